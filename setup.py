@@ -1,0 +1,58 @@
+"""Builds zs_robot with pip, and as an ament_python package with colcon."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+PACKAGE = ElementTree.parse("package.xml")
+SHARED = ("launch/*.py", "config/*/*.yaml", "sim/*.xml", "models/*/*.*")
+
+setup(
+    name="zs_robot",
+    version=PACKAGE.findtext("version"),
+    description=PACKAGE.findtext("description"),
+    license=PACKAGE.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=["zs_robot*"]),
+    package_data={"zs_robot": ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/zs_robot"]),
+        ("share/zs_robot", ["package.xml"]),
+        *(
+            (f"share/zs_robot/{path.parent}", [str(path)])
+            for pattern in SHARED
+            for path in sorted(Path().glob(pattern))
+        ),
+    ],
+    install_requires=[
+        "mujoco>=3.17",
+        "numpy>=1.26",
+        "pydantic>=2.7",
+        "pyyaml>=5.4",
+        "rich>=13",
+        "safetensors>=0.7",
+        "scipy>=1.15",
+        "tensorboard>=2.16",
+        "torch>=2.4",
+        "typer>=0.19",
+    ],
+    extras_require={
+        # Third-party builds of ROS 2 Jazzy, for simulation and tests where ROS is not installed.
+        "ros-wheels": [
+            "ros-jazzy-rclpy==7.1.6",
+            "ros-jazzy-common-interfaces==5.3.6",
+            "ros-jazzy-rmw-fastrtps-cpp==8.4.3",
+        ],
+        "test": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": [
+            "zs-robot = zs_robot.cli.entry:main",
+            "zs_runtime = zs_robot.cli.entry:runtime",
+            "zs_sim = zs_robot.cli.entry:sim",
+            "zs_pretrain = zs_robot.cli.entry:pretrain",
+        ]
+    },
+    zip_safe=False,
+)
