@@ -1,0 +1,34 @@
+"""Collects transitions with no task in mind: short random walks from random starts."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from zs_robot.data.transitions import Transitions
+from zs_robot.environments.batch import BatchSimulation
+from zs_robot.robots.arm import Arm
+from zs_robot.robots.geometry import Geometry
+
+_WALKERS = 512
+_WALK_LENGTH = 8
+
+
+def explore(
+    arm: Arm, period: float, rng: np.random.Generator, enough: Callable[[int], bool]
+) -> Transitions:
+    """Collect until `enough(count)` says so. Walks run into the table and the arm itself too."""
+    limits = arm.description.limits
+    simulation = BatchSimulation(arm, period)
+    geometry = Geometry(arm, limits.standoff)
+    steps: list[np.ndarray] = []
+    while not (steps and enough(len(steps) * _WALKERS)):
+        joints = np.array([geometry.place_at_random(rng) for _ in range(_WALKERS)])
+        drift = rng.uniform(-1, 1, joints.shape)  # carries a walk as far as the surfaces around it
+        for _ in range(_WALK_LENGTH):
+            action = (0.7 * drift + rng.normal(0, 0.5, joints.shape)).clip(-1, 1)
+            velocities = limits.joint_speed * action
+            next_joints = simulation.step(joints, velocities)
+            steps.append(np.stack([joints, velocities, next_joints]).astype(np.float32))
+            joints = next_joints
+    before, commanded, after = np.concatenate(steps, axis=1)
+    return Transitions(before, commanded, after, period)

@@ -1,0 +1,51 @@
+"""A dataset of reward-free transitions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from zs_robot.errors import InputError
+from zs_robot.robots.arm import Arm
+from zs_robot.storage import read_arrays, write_arrays
+
+FORMAT_VERSION = 1
+_COLUMNS = ("joints", "velocities", "next_joints")
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """Commanding `velocities` at `joints` led to `next_joints`, `period` later. Each is (n, j)."""
+
+    joints: np.ndarray
+    velocities: np.ndarray
+    next_joints: np.ndarray
+    period: float
+
+    def __len__(self) -> int:
+        return len(self.joints)
+
+    def select(self, rows: np.ndarray) -> "Transitions":
+        """The transitions at the indices `rows`."""
+        columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
+        return Transitions(**columns, period=self.period)
+
+    def save(self, path: Path, arm: Arm) -> None:
+        """Store the dataset, with the name of the robot that made it."""
+        arrays = {name: getattr(self, name) for name in _COLUMNS}
+        description = arm.description
+        notes = {"robot": description.name, "joints": description.joints, "period": self.period}
+        write_arrays(path, "dataset", FORMAT_VERSION, arrays, notes)
+
+    @classmethod
+    def load(cls, path: Path, arm: Arm) -> "Transitions":
+        """Read a dataset, which `arm` must have made."""
+        arrays, notes = read_arrays(path, "dataset", FORMAT_VERSION)
+        description = arm.description
+        if (notes["robot"], tuple(notes["joints"])) != (description.name, description.joints):
+            raise InputError(
+                f"{path} is for the robot '{notes['robot']}', not '{description.name}'"
+            )
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise InputError(f"{path} holds values that are not finite")
+        return cls(**arrays, period=notes["period"])

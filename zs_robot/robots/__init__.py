@@ -1,0 +1,1 @@
+"""A robot's description: observation, task space, command and limits."""

@@ -1,0 +1,125 @@
+"""An arm: its description, checked against its MJCF."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zs_robot.errors import InputError
+from zs_robot.resources import find_robot
+from zs_robot.robots.description import Description
+from zs_robot.schema import read_yaml
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A chain of position-controlled hinge joints, fixed to a table."""
+
+    description: Description
+    mjcf: str
+
+    @classmethod
+    def load(cls, name_or_path: str | Path) -> "Arm":
+        """Read a shipped robot, or a robot's YAML file."""
+        path = find_robot(name_or_path)
+        description = read_yaml(Description, path)
+        try:
+            arm = cls(description, (path.parent / description.mjcf).read_text("utf-8-sig"))
+            arm._check()
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+        return arm
+
+    def compile(self, margin: float = 0.0) -> mujoco.MjModel:
+        """A new MuJoCo model, in which shapes are in contact from `margin` metres apart."""
+        model = mujoco.MjModel.from_xml_string(self.mjcf)
+        if margin:
+            model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_OVERRIDE
+            model.opt.o_margin = margin
+            model.opt.o_solref = model.geom_solref[0]
+        return model
+
+    def at_zero(self) -> mujoco.MjData:
+        """The positions of all parts when every joint is at zero."""
+        data = mujoco.MjData(self._model)
+        data.qpos = 0
+        mujoco.mj_kinematics(self._model, data)
+        return data
+
+    def in_order(self, positions: ArrayLike | Mapping[str, float]) -> np.ndarray:
+        """Joint positions (j,), from a sequence in the arm's order or a mapping by name."""
+        names = self.description.joints
+        if isinstance(positions, Mapping):
+            missing = [name for name in names if name not in positions]
+            if missing:
+                raise InputError(f"the state lacks the joints {', '.join(missing)}")
+            positions = [positions[name] for name in names]
+        joints = np.array(positions, dtype=float)
+        if joints.shape != (len(names),):
+            raise InputError(f"a state needs {len(names)} positions, not the shape {joints.shape}")
+        return joints
+
+    def moves_like(self, other: "Arm") -> bool:
+        """Whether both have the same joints, axes, ranges and tool point. Shapes may differ."""
+        return self.description.joints == other.description.joints and np.allclose(
+            self._kinematics, other._kinematics, rtol=0, atol=1e-5
+        )
+
+    @cached_property
+    def lower(self) -> np.ndarray:
+        """The lowest position of each joint."""
+        return np.array(self._model.jnt_range[:, 0])
+
+    @cached_property
+    def upper(self) -> np.ndarray:
+        """The highest position of each joint."""
+        return np.array(self._model.jnt_range[:, 1])
+
+    @cached_property
+    def fixed_frames(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The rotation and origin, in the base frame, of each named body that cannot move."""
+        data = self.at_zero()
+        bodies = map(self._model.body, range(1, self._model.nbody))
+        return {
+            body.name: (data.xmat[body.id].reshape(3, 3).copy(), data.xpos[body.id].copy())
+            for body in bodies
+            if body.name and body.weldid == 0
+        }
+
+    @property
+    def _kinematics(self) -> np.ndarray:
+        zero = self.at_zero()
+        tool = zero.site(self.description.tool_frame).xpos
+        return np.concatenate([zero.xaxis, zero.xanchor, tool, self.lower, self.upper], axis=None)
+
+    @cached_property
+    def _model(self) -> mujoco.MjModel:
+        return self.compile()
+
+    def _check(self) -> None:
+        model, description = self._model, self.description
+        joints = tuple(model.joint(index).name for index in range(model.njnt))
+        if joints != description.joints:
+            raise InputError(f"joints must be those of the MJCF, in order: {', '.join(joints)}")
+        if (model.jnt_type != mujoco.mjtJoint.mjJNT_HINGE).any() or not model.jnt_limited.all():
+            raise InputError("every joint of the MJCF must be a hinge with a range")
+        if model.actuator_trnid[:, 0].tolist() != list(range(model.njnt)):
+            raise InputError("the MJCF must have one position servo for each joint, in order")
+        sites = [model.site(index).name for index in range(model.nsite)]
+        if description.tool_frame not in sites:
+            raise InputError(f"tool_frame must be a site of the MJCF: {', '.join(sites)}")
+        tool_link = model.body_weldid[model.site(description.tool_frame).bodyid[0]]
+        if (
+            tool_link != model.jnt_bodyid[-1]
+            or (model.dof_parentid != np.arange(model.nv) - 1).any()
+        ):
+            raise InputError("the joints must form one chain that ends at tool_frame")
+        base = self.fixed_frames.get(description.base_frame)
+        if base is None or not np.allclose(np.column_stack(base), np.eye(3, 4)):
+            raise InputError("base_frame must be a fixed body at the origin of the MJCF")
+        if ((description.home < self.lower) | (description.home > self.upper)).any():
+            raise InputError("home is outside the joint ranges")

@@ -1,0 +1,55 @@
+"""Joint positions to what the networks see. Training and the runtime both come through here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.robots.arm import Arm
+
+
+class Observation(NamedTuple):
+    """A batch of n states of an arm with j joints."""
+
+    joints: Array
+    """(n, j) positions, in radians."""
+    posture: Array
+    """(n, 3j) sine, cosine and place in its range of each joint."""
+    rotations: Array
+    """(n, j, 3, 3) how each link has turned since the zero pose."""
+    tool: Array
+    """(n, 3) the task space: the tool's position in the base frame, in metres."""
+
+
+class Observer:
+    """Batched forward kinematics, differentiable where the backend is."""
+
+    def __init__(self, arm: Arm, backend: Backend) -> None:
+        zero = arm.at_zero()
+        twists = np.zeros((len(zero.qpos), 4, 4))
+        twists[:, :3, :3] = np.cross(np.eye(3), zero.xaxis[:, None])
+        twists[:, :3, 3] = np.cross(zero.xanchor, zero.xaxis)
+        self._xp = backend.xp
+        # Rodrigues: exp(Kq) = (I + K²) + K sin q − K² cos q.
+        self._constant = backend.asarray(np.eye(4) + twists @ twists)
+        self._sine = backend.asarray(twists)
+        self._cosine = backend.asarray(-twists @ twists)
+        self._tool = backend.asarray(np.append(zero.site(arm.description.tool_frame).xpos, 1))
+        self._middle = backend.asarray((arm.upper + arm.lower) / 2)
+        self._quarter_range = backend.asarray((arm.upper - arm.lower) / 4)
+
+    def __call__(self, joints: Array) -> Observation:
+        """Observe a batch of joint positions (n, j)."""
+        xp = self._xp
+        sine, cosine = xp.sin(joints), xp.cos(joints)
+        turns = self._sine * sine[..., None, None] + self._cosine * cosine[..., None, None]
+        frames: list[Array] = []
+        for turn in (self._constant + turns).swapaxes(0, 1):
+            frames.append(frames[-1] @ turn if frames else turn)
+        place = (joints - self._middle) / self._quarter_range
+        return Observation(
+            joints=joints,
+            posture=xp.concatenate([sine, cosine, place], -1),
+            rotations=xp.stack(frames, 1)[..., :3, :3],
+            tool=(frames[-1] @ self._tool)[:, :3],
+        )

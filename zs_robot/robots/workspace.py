@@ -1,0 +1,72 @@
+"""The tool positions that tasks may ask for."""
+
+import numpy as np
+import pydantic
+
+from zs_robot.schema import Schema
+
+_SLACK = 1e-3  # m; a typed position on the boundary counts as inside
+
+
+class Workspace(Schema):
+    """A spherical shell above the table, less a column around its vertical axis. In metres."""
+
+    centre: tuple[float, float, float]
+    min_radius: pydantic.NonNegativeFloat
+    max_radius: pydantic.PositiveFloat
+    min_height: float
+    min_axis_distance: pydantic.NonNegativeFloat = 0.0
+
+    @pydantic.model_validator(mode="after")
+    def _not_empty(self) -> "Workspace":
+        inner = max(self.min_radius, self.min_axis_distance, self.min_height - self.centre[2])
+        if inner >= self.max_radius:
+            raise ValueError("max_radius is too small: the workspace is empty")
+        return self
+
+    def contains(self, points: np.ndarray, margin: float = _SLACK) -> np.ndarray:
+        """Whether each of the points (..., 3) is inside, or outside by at most `margin`."""
+        return np.maximum.reduce(list(self._excesses(points).values())) <= margin
+
+    def objection(self, point: np.ndarray) -> str | None:
+        """Why `point` is outside, or None if it is inside."""
+        for bound, excess in self._excesses(point).items():
+            if excess > _SLACK:
+                return f"{excess:.3g} m {bound}"
+        return None
+
+    def pull_in(self, points: np.ndarray) -> np.ndarray:
+        """The points (..., 3), with those outside moved to the boundary nearby."""
+        offset = points - self.centre + [1e-9, 0, 0]
+        floor = self.min_height - self.centre[2]
+        radius = np.linalg.norm(offset, axis=-1, keepdims=True)
+        offset *= radius.clip(self.min_radius, self.max_radius) / radius
+        height = offset[..., 2:].clip(
+            floor, np.sqrt(self.max_radius**2 - self.min_axis_distance**2)
+        )
+        inner = np.sqrt((self.min_radius**2 - height**2).clip(min=self.min_axis_distance**2))
+        outer = np.sqrt((self.max_radius**2 - height**2).clip(min=0))
+        across = np.linalg.norm(offset[..., :2], axis=-1, keepdims=True)
+        level = offset[..., :2] * across.clip(inner, outer) / across
+        return self.centre + np.concatenate([level, height], -1)
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Points (count, 3), spread evenly."""
+        points = np.empty((0, 3))
+        while len(points) < count:
+            cube = self.centre + rng.uniform(-self.max_radius, self.max_radius, (4 * count, 3))
+            points = np.concatenate([points, cube[self.contains(cube, margin=0.0)]])
+        return points[:count]
+
+    def _excesses(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        offset = points - self.centre
+        axis_distance = np.hypot(offset[..., 0], offset[..., 1])
+        radius = np.hypot(axis_distance, offset[..., 2])
+        return {
+            f"beyond the reach of {self.max_radius} m": radius - self.max_radius,
+            f"below the lowest height of {self.min_height} m": self.min_height - points[..., 2],
+            f"inside the inner radius of {self.min_radius} m": self.min_radius - radius,
+            f"inside the column of radius {self.min_axis_distance} m above the base": (
+                self.min_axis_distance - axis_distance
+            ),
+        }
