@@ -1,0 +1,1 @@
+"""One control tick: policy, assistance, safety filter and status."""

@@ -1,0 +1,1 @@
+"""Task generators, episodes in MuJoCo, and scores."""

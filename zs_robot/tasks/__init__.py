@@ -1,0 +1,1 @@
+"""Goals and reward samples, and the task vectors that they become."""
