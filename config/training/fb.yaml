@@ -1,0 +1,21 @@
+# The recipe for `zs-robot pretrain --method fb`. To change it, pass a copy as --recipe.
+architecture:
+  dimension: 96              # length of B, F and z
+  hidden: [192, 192, 192]    # layers of W and of the actor
+  step_hidden: [128, 128]    # layers of the step model
+  period: 0.2                # seconds between decisions in training
+  discount: 0.98             # for each period
+
+max_transitions: 1000000     # collection ends here, or when its share of the time is spent
+references: 4096             # tool positions that stand for the distribution of states
+dictionary_size: 256         # Gaussian bumps that B mixes
+
+batch_size: 256
+rollout_length: 16           # decisions imagined for each start and task
+action_noise: 0.2            # added to the actions of those rollouts
+learning_rate: 1.0e-3        # of W and the actor; all rates fall to zero as time runs out
+backward_learning_rate: 1.0e-5
+target_rate: 0.05            # at which the target copy of W follows W
+orthonormality_weight: 10000
+value_weight: 10             # of the Bellman error along z, beside the FB loss
+effort_weight: 0.02          # breaks ties between actions in favour of keeping still

@@ -1,0 +1,52 @@
+"""The states and tasks that F and the actor train on."""
+
+import torch
+from torch import Tensor
+
+from zs_robot.learning.training_tasks import draw_task_vectors
+from zs_robot.model.backward import Backward
+from zs_robot.tasks.inference import Inference
+
+_BATCHES = 32
+
+
+class Imagination:
+    """Batches that start at states of the data and then follow the actor through the step model.
+
+    So training goes where the policy goes: up to the peak, and into the places where it sticks.
+    The batches take turns, and each starts afresh after `length` decisions.
+    """
+
+    def __init__(self, starts: Tensor, batch_size: int, length: int, reach: float) -> None:
+        self._starts, self._batch_size, self._length, self._reach = (
+            starts,
+            batch_size,
+            length,
+            reach,
+        )
+        self._batches: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
+        self._turn = 0
+
+    @property
+    def fresh(self) -> bool:
+        """Whether the current batch comes straight from the data, independent of its tasks."""
+        lap, slot = divmod(self._turn, _BATCHES)
+        return lap == 0 or (lap + slot) % self._length == 0
+
+    @torch.no_grad()
+    def batch(self, backward: Backward) -> tuple[Tensor, Tensor, Tensor]:
+        """The joints, task vectors and peaks of the batch whose turn it is."""
+        slot = self._turn % _BATCHES
+        if self.fresh:
+            inference = Inference(backward)
+            latent = inference.latent(draw_task_vectors(inference, self._batch_size, self._reach))
+            rows = torch.randint(len(self._starts), (self._batch_size,), device=self._starts.device)
+            self._batches[slot] = self._starts[rows], latent.task_vector, latent.peak
+        return self._batches[slot]
+
+    def advance(self, next_joints: Tensor) -> None:
+        """Move the current batch on, and pass the turn."""
+        slot = self._turn % _BATCHES
+        _, task_vectors, peaks = self._batches[slot]
+        self._batches[slot] = next_joints, task_vectors, peaks
+        self._turn += 1

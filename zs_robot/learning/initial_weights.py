@@ -1,0 +1,68 @@
+"""Where training starts: reference states, B at the slowest modes of the data, random layers."""
+
+import itertools
+
+import numpy as np
+import scipy.linalg
+
+from zs_robot.arrays import NUMPY
+from zs_robot.data.transitions import Transitions
+from zs_robot.learning.settings import Recipe
+from zs_robot.model.backward import Backward
+from zs_robot.robots.arm import Arm
+from zs_robot.robots.observation import Observer
+
+_EVEN_TRANSITIONS = 65_536
+_CELLS_PER_REACH = 10
+
+
+def spread_evenly(arm: Arm, data: Transitions, rng: np.random.Generator) -> Transitions:
+    """A resampling of the data whose tool positions fill space evenly. This defines ρ."""
+    rows = rng.permutation(len(data))[: 4 * _EVEN_TRANSITIONS]
+    tools = Observer(arm, NUMPY)(data.next_joints[rows]).tool
+    cell = arm.description.workspace.max_radius / _CELLS_PER_REACH
+    _, cells, counts = np.unique(tools // cell, axis=0, return_inverse=True, return_counts=True)
+    weights = 1 / np.maximum(counts, np.median(counts) / 2)[cells.ravel()]  # the rim stays thin
+    return data.select(rng.choice(rows, _EVEN_TRANSITIONS, p=weights / weights.sum()))
+
+
+def initial_weights(
+    arm: Arm, even: Transitions, recipe: Recipe, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """All weights. B's mix comes as two factors, `backward.basis` and `backward.coordinates`."""
+    observe = Observer(arm, NUMPY)
+    before, after = observe(even.joints).tool, observe(even.next_joints).tool
+    references = rng.choice(after, recipe.references, replace=False)
+    centres, spacing = _spread(references, recipe.dictionary_size)
+    weights = {
+        "references": references,
+        "backward.centres": centres,
+        "backward.width": np.array(1.7 * spacing),
+    }
+    bumps = Backward({**weights, "backward.mix": np.eye(len(centres))}, NUMPY).dictionary
+    weights["backward.basis"] = _slow_modes(bumps(before), bumps(after))
+    weights["backward.coordinates"] = np.eye(len(centres), recipe.architecture.dimension)
+    for name, sizes in recipe.architecture.layer_sizes(len(arm.lower)).items():
+        for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
+            gain = 0.05 if index == len(sizes) - 2 else 1.2
+            weights[f"{name}.{index}.weight"] = rng.normal(0, gain / inputs**0.5, (outputs, inputs))
+            weights[f"{name}.{index}.bias"] = np.zeros(outputs)
+    return weights
+
+
+def _spread(points: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """`count` of the points, each the farthest from those before, and the largest gap left."""
+    gaps = np.full(len(points), np.inf)
+    chosen = []
+    for _ in range(count):
+        chosen.append(points[gaps.argmax()])
+        gaps = np.minimum(gaps, np.linalg.norm(points - chosen[-1], axis=1))
+    return np.array(chosen), float(gaps.max())
+
+
+def _slow_modes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Mixes of the features, orthonormal under ρ, ordered by how little a step changes them."""
+    features, changes = after.astype(float), (after - before).astype(float)
+    covariance, unrest = features.T @ features / len(after), changes.T @ changes / len(after)
+    ridge = 1e-9 * np.trace(covariance) * np.eye(len(covariance))
+    return np.array(scipy.linalg.eigh(unrest + 100 * ridge, covariance + ridge)[1])

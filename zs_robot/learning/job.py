@@ -1,0 +1,51 @@
+"""What a user asks of pretraining, and what it reports back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pydantic
+
+from zs_robot.schema import Schema
+
+DEFAULT_MINUTES = 10.0
+
+
+class Job(Schema):
+    """The options of `zs-robot pretrain`, and the parameters of `zs_pretrain`."""
+
+    robot: str = pydantic.Field("ur5e", description="A shipped robot, or a robot's YAML file.")
+    out: Path = pydantic.Field(description="The model folder to write.")
+    minutes: float | None = pydantic.Field(
+        None, gt=0, description="Wall time for the whole job: 10, or that of the run being resumed."
+    )
+    method: str = pydantic.Field("fb", description="The learning method.")
+    recipe: Path | None = pydantic.Field(None, description="A changed copy of the method's recipe.")
+    device: str = pydantic.Field("auto", description="auto, cpu, cuda or cuda:N.")
+    seed: int = pydantic.Field(0, ge=0, lt=2**63, description="Seeds the data and the weights.")
+    data: Path | None = pydantic.Field(None, description="A dataset to use instead of collecting.")
+    resume: bool = pydantic.Field(False, description="Go on from the last checkpoint in `out`.")
+    overwrite: bool = pydantic.Field(False, description="Replace the model or run in `out`.")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a job has come."""
+
+    stage: str
+    """collecting, training, evaluating or finished."""
+    seconds: float
+    total_seconds: float
+    updates: int = 0
+    goal_error: float | None = None
+    """The latest median on validation goals, in metres."""
+
+    @property
+    def seconds_left(self) -> float:
+        """The time until the job should end."""
+        return 0.0 if self.stage == "finished" else max(0.0, self.total_seconds - self.seconds)
+
+    def describe(self) -> str:
+        """The stage, the time left and the goal error, for people."""
+        minutes, seconds = divmod(round(self.seconds_left), 60)
+        error = "" if self.goal_error is None else f", goal error {100 * self.goal_error:.2f} cm"
+        return f"{self.stage}, {minutes}:{seconds:02d} left{error}"

@@ -1,0 +1,140 @@
+"""The pretraining job: collect, learn, evaluate, and write the model folder."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import Any, get_args
+
+import numpy as np
+import torch
+
+from zs_robot.control.guidance import Mode
+from zs_robot.control.settings import Settings
+from zs_robot.data.exploration import explore
+from zs_robot.data.transitions import Transitions
+from zs_robot.environments.batch import usable_cores
+from zs_robot.errors import InputError
+from zs_robot.evaluation.episodes import Episodes
+from zs_robot.evaluation.generators import Stream
+from zs_robot.evaluation.scores import evaluate
+from zs_robot.learning.checkpoint import Checkpoint, Run
+from zs_robot.learning.device import choose_device, has_bfloat16
+from zs_robot.learning.forward_backward import ForwardBackward
+from zs_robot.learning.initial_weights import initial_weights, spread_evenly
+from zs_robot.learning.job import DEFAULT_MINUTES, Job, Progress
+from zs_robot.learning.run_folder import RunFolder
+from zs_robot.learning.settings import load_recipe
+from zs_robot.learning.training import train
+from zs_robot.model.folder import Manifest, Model, read_manifest
+from zs_robot.robots.arm import Arm
+
+_COLLECTION_SHARE = 0.08  # of the wall time
+_MIN_TRANSITIONS = 4096
+_EPISODES_A_MINUTE, _MAX_EPISODES = 2, 100
+
+
+def pretrain(job: Job, report: Callable[[Progress], None] = lambda _: None) -> Manifest:
+    """Run `job`, calling `report` about twice a second. Resuming a finished job does nothing."""
+    began = time.monotonic()
+    folder, device, run = RunFolder(job.out), choose_device(job.device), _new_run(job)
+    if job.resume and folder.finished and not job.overwrite:
+        return read_manifest(job.out)
+    given = _read_data(job, run)
+    with folder.claim(job):
+        checkpoint = None
+        if job.resume and folder.checkpoint.exists():
+            checkpoint = Checkpoint(folder.checkpoint)
+            run = _resumed_run(job, run, checkpoint.run)
+            data = Transitions.load(folder.dataset, run.arm)
+        else:
+            data = _collect(run, report) if given is None else given
+            folder.checkpoint.unlink(missing_ok=True)
+            data.save(folder.dataset, run.arm)
+
+        learner = _make_learner(run, data, device, checkpoint)
+        run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
+        run = train(learner, run, folder, report)
+
+        progress = Progress("evaluating", run.seconds, 60 * run.minutes, run.updates)
+        report(progress)
+        model = Model(run.arm, run.recipe.architecture, learner.export())
+        scores = _validate(model, run, lambda: report(progress))
+        model.save(job.out, _settings(run, data, device), scores)
+        folder.checkpoint.unlink()
+        error = scores["policy"]["goal"]["median_error_m"]
+        report(dataclasses.replace(progress, stage="finished", goal_error=error))
+    return read_manifest(job.out)
+
+
+def _new_run(job: Job) -> Run:
+    arm = Arm.load(job.robot)
+    return Run(
+        description=arm.description,
+        mjcf=arm.mjcf,
+        method=job.method,
+        recipe=load_recipe(job.method, job.recipe),
+        seed=job.seed,
+        minutes=job.minutes or DEFAULT_MINUTES,
+    )
+
+
+def _resumed_run(job: Job, asked: Run, stored: Run) -> Run:
+    if asked.arm != stored.arm:
+        raise InputError(f"the run in {job.out} began with a robot other than '{job.robot}'")
+    if job.recipe and asked.recipe != stored.recipe:
+        raise InputError(f"the run in {job.out} began with a recipe other than {job.recipe}")
+    return stored.model_copy(update={"minutes": job.minutes or stored.minutes})
+
+
+def _read_data(job: Job, run: Run) -> Transitions | None:
+    if job.data is None:
+        return None
+    path = RunFolder(job.data).dataset if job.data.is_dir() else job.data
+    data, period = Transitions.load(path, run.arm), run.recipe.architecture.period
+    if len(data) < _MIN_TRANSITIONS:
+        raise InputError(f"{path} has {len(data)} transitions: {_MIN_TRANSITIONS} are needed")
+    if data.period != period:
+        raise InputError(f"{path} has a period of {data.period} s, and the recipe {period} s")
+    return data
+
+
+def _collect(run: Run, report: Callable[[Progress], None]) -> Transitions:
+    began, total = time.monotonic(), 60 * run.minutes
+
+    def enough(count: int) -> bool:
+        spent = time.monotonic() - began
+        report(Progress("collecting", spent, total))
+        done = count >= run.recipe.max_transitions or spent >= _COLLECTION_SHARE * total
+        return done and count >= _MIN_TRANSITIONS
+
+    return explore(run.arm, run.recipe.architecture.period, np.random.default_rng(run.seed), enough)
+
+
+def _make_learner(
+    run: Run, data: Transitions, device: torch.device, checkpoint: Checkpoint | None
+) -> ForwardBackward:
+    arm, rng = run.arm, np.random.default_rng(run.seed)
+    torch.manual_seed(run.seed + run.updates)
+    even = spread_evenly(arm, data, rng)
+    weights = checkpoint.weights if checkpoint else initial_weights(arm, even, run.recipe, rng)
+    learner = ForwardBackward(arm, data, even, run.recipe, weights, device)
+    if checkpoint:
+        checkpoint.restore(learner.optimiser)
+    return learner
+
+
+def _validate(model: Model, run: Run, advance: Callable[[], None]) -> dict[str, Any]:
+    count = int(np.clip(_EPISODES_A_MINUTE * run.minutes, 1, _MAX_EPISODES))
+    return {
+        mode: evaluate(Episodes(model, Settings(mode=mode), Stream.VALIDATION), count, advance)
+        for mode in get_args(Mode)
+    }
+
+
+def _settings(run: Run, data: Transitions, device: torch.device) -> dict[str, Any]:
+    return run.model_dump(include={"method", "recipe", "seed", "minutes", "updates"}) | {
+        "transitions": len(data),
+        "device": device.type,
+        "cores": usable_cores(),
+        "bfloat16": has_bfloat16(device),
+    }
