@@ -1,0 +1,70 @@
+"""`zs-robot pretrain`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import rich.console
+import rich.progress
+import typer
+
+from zs_robot.cli.evaluate import summary
+from zs_robot.learning.job import Job, Progress
+from zs_robot.schema import validate
+
+_LINE_PERIOD = 10.0  # s between lines, where there is no terminal for a bar
+
+
+def _option(name: str) -> Any:
+    return typer.Option(f"--{name}", help=Job.model_fields[name].description)
+
+
+def pretrain(
+    context: typer.Context,
+    out: Annotated[Path, _option("out")],
+    robot: Annotated[str, _option("robot")] = "ur5e",
+    minutes: Annotated[float | None, _option("minutes")] = None,
+    method: Annotated[str, _option("method")] = "fb",
+    recipe: Annotated[Path | None, _option("recipe")] = None,
+    device: Annotated[str, _option("device")] = "auto",
+    seed: Annotated[int, _option("seed")] = 0,
+    data: Annotated[Path | None, _option("data")] = None,
+    resume: Annotated[bool, _option("resume")] = False,
+    overwrite: Annotated[bool, _option("overwrite")] = False,
+) -> None:
+    """Learn a model from reward-free transitions in MuJoCo."""
+    job = validate(Job, context.params, "")
+    from zs_robot.learning import pretrain
+
+    try:
+        with _progress_display() as show:
+            manifest = pretrain.pretrain(job, show)
+    except KeyboardInterrupt:
+        typer.echo("interrupted: run the same command with --resume to go on", err=True)
+        raise
+    typer.echo(f"The model is in {job.out}. On validation tasks:")
+    for result in manifest.scores.values():
+        typer.echo(summary(result))
+
+
+@contextmanager
+def _progress_display() -> Iterator[Callable[[Progress], None]]:
+    console = rich.console.Console(stderr=True)
+    columns = (rich.progress.BarColumn(), "{task.description}")
+    due = 0.0
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        left = progress.seconds_left
+        bar.update(
+            row, description=progress.describe(), completed=1 - left / progress.total_seconds
+        )
+        if bar.disable and time.monotonic() >= due:
+            due = time.monotonic() + _LINE_PERIOD
+            typer.echo(progress.describe(), err=True)
+
+    with rich.progress.Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        row = bar.add_task("starting", total=1)
+        yield show

@@ -1,0 +1,1 @@
+"""ROS-shaped messages to plain values."""

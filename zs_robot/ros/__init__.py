@@ -1,0 +1,1 @@
+"""The nodes: wiring, with no control logic."""

@@ -1,0 +1,59 @@
+"""`zs_pretrain`: the pretraining job, with its progress on a topic."""
+
+import threading
+from collections.abc import Sequence
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from zs_robot.learning.job import Job, Progress
+from zs_robot.learning.pretrain import pretrain
+from zs_robot.ros import parameters, topics
+from zs_robot.ros.process import ros_context
+from zs_robot.ros.reporting import key_values
+
+
+class PretrainNode(Node):
+    """Runs one job, and ends."""
+
+    def __init__(self, ending: threading.Event) -> None:
+        super().__init__("zs_pretrain")
+        parameters.declare(self, Job)
+        self._ending = ending
+        self._progress = self.create_publisher(DiagnosticStatus, topics.PROGRESS, topics.LATCHED)
+
+    def run(self) -> None:
+        """Train until the model is written, or a signal comes."""
+        job = parameters.read(self, Job)
+        try:
+            pretrain(job, self._report)
+        except KeyboardInterrupt:
+            self.get_logger().info("interrupted: start again with resume:=true to go on")
+        else:
+            self.get_logger().info(f"the model is in {job.out}")
+            self._progress.wait_for_all_acked(Duration(seconds=2))
+
+    def _report(self, progress: Progress) -> None:
+        values = {
+            "seconds": round(progress.seconds, 1),
+            "seconds_left": round(progress.seconds_left, 1),
+            "updates": progress.updates,
+            "goal_error_m": progress.goal_error,
+        }
+        self._progress.publish(
+            DiagnosticStatus(
+                name=self.get_name(), message=progress.stage, values=key_values(values)
+            )
+        )
+        self.get_logger().info(progress.describe(), throttle_duration_sec=10.0)
+        rclpy.spin_once(self, timeout_sec=0)
+        if self._ending.is_set() and progress.stage != "finished":
+            raise KeyboardInterrupt
+
+
+def main(arguments: Sequence[str]) -> None:
+    """Run the node."""
+    with ros_context(arguments) as ending:
+        PretrainNode(ending).run()

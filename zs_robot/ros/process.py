@@ -1,0 +1,50 @@
+"""The life of a process that holds a node."""
+
+import gc
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import rclpy
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from zs_robot.errors import InputError
+
+STEADY_CLOCK = Clock(clock_type=ClockType.STEADY_TIME)
+"""For timers that must run whatever `/clock` does."""
+
+
+@contextmanager
+def ros_context(arguments: Sequence[str] = ()) -> Iterator[threading.Event]:
+    """Start ROS, and give an event that is set when a signal asks the process to end.
+
+    rclpy's own handlers would kill the context first, and then no stop could be sent.
+    """
+    ending = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: ending.set())
+    try:
+        rclpy.init(args=["zs_robot", *arguments], signal_handler_options=SignalHandlerOptions.NO)
+    except (rclpy_implementation.RCLError, rclpy_implementation.UnknownROSArgsError) as error:
+        raise InputError(f"ROS cannot start: {' '.join(str(error).split())}") from None
+    try:
+        yield ending
+    finally:
+        rclpy.shutdown()
+
+
+def spin(node: Node, ending: threading.Event) -> None:
+    """Serve the node's callbacks until `ending` is set, and then destroy it."""
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    gc.freeze()  # a full collection would otherwise take longer than a tick
+    try:
+        while not ending.is_set():
+            executor.spin_once(timeout_sec=0.1)
+    finally:
+        node.destroy_node()
