@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from setuptools import find_packages, setup
 
 PACKAGE = ElementTree.parse("package.xml")
-SHARED = ("launch/*.py", "config/*/*.yaml", "sim/*.xml", "models/*/*.*")
+SHARED = ("launch/*.py", "config/*.rviz", "config/*/*.yaml", "sim/*.xml", "models/*/*.*")
 
 setup(
     name="zs_robot",
@@ -26,11 +26,13 @@ setup(
         ),
     ],
     install_requires=[
+        "matplotlib>=3.8",
         "mujoco>=3.17",
         "numpy>=1.26",
         "pydantic>=2.7",
         "pyyaml>=5.4",
         "rich>=13",
+        "rosbags>=0.10",
         "safetensors>=0.7",
         "scipy>=1.15",
         "tensorboard>=2.16",
@@ -44,7 +46,16 @@ setup(
             "ros-jazzy-common-interfaces==5.3.6",
             "ros-jazzy-rmw-fastrtps-cpp==8.4.3",
         ],
-        "test": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "benchmarks": ["mink"],
+        "test": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "ruff",
+            "setuptools>=70.1",
+            "types-PyYAML",
+        ],
     },
     entry_points={
         "console_scripts": [

@@ -7,15 +7,30 @@ if TYPE_CHECKING:
     from zs_robot.control.controller import Controller
     from zs_robot.environments.simulation import Simulation
     from zs_robot.errors import InputError
-    from zs_robot.tasks.kinds import Goal, RewardSamples
+    from zs_robot.robots.obstacles import Obstacle
+    from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardFunction, RewardSamples
 
-__all__ = ["Controller", "Goal", "InputError", "RewardSamples", "Simulation"]
+__all__ = [
+    "Controller",
+    "Goal",
+    "InputError",
+    "Obstacle",
+    "Overlay",
+    "Path",
+    "RewardFunction",
+    "RewardSamples",
+    "Simulation",
+]
 
 # Loaded on first use, so that the command line can set up NumPy's threads before it is imported.
 _HOMES = {
     "Controller": "control.controller",
     "Goal": "tasks.kinds",
     "InputError": "errors",
+    "Obstacle": "robots.obstacles",
+    "Overlay": "tasks.kinds",
+    "Path": "tasks.kinds",
+    "RewardFunction": "tasks.kinds",
     "RewardSamples": "tasks.kinds",
     "Simulation": "environments.simulation",
 }

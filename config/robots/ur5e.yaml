@@ -24,12 +24,27 @@ workspace:
   max_radius: 0.85
   min_height: 0.05
   min_axis_distance: 0.034     # the wrist's offset keeps the tool this far from the base's axis
+  box: null                    # {lower: [x, y, z], upper: [x, y, z]}; the tool never leaves it
 
 # What the safety filter enforces.
 limits:
   joint_speed: 1.5             # the arm itself can do pi
   joint_acceleration: 8.0
+  joint_jerk: 400.0
   tool_speed: 1.0
   clearance: 0.01              # to the table, and between links
   max_lead: 0.25               # of a target over the measured joint
-  state_timeout: 0.1
+
+# Silence on an input for this long stops the robot. null means never.
+timeouts:
+  joint_states: 0.1
+  transforms: 1.0              # of a task that follows a frame such as map
+  obstacles: null
+  estop: null                  # a number makes estop a heartbeat
+
+# Your cell. These need no retraining: see docs/hardware.md.
+table_height: 0.0
+calibration: null              # the file that ur_calibration wrote for your arm
+tool:
+  offset: [0.0, 0.0, 0.0]      # of the point that tasks refer to, in tool_frame
+  shapes: []                   # such as {shape: box, position: [0, 0, 0.07], size: [0.1, 0.06, 0.14]}

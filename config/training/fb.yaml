@@ -1,14 +1,14 @@
 # The recipe for `zs-robot pretrain --method fb`. To change it, pass a copy as --recipe.
 architecture:
-  dimension: 96              # length of B, F and z
+  dimension: 192             # features of position in B; nine of orientation follow them
   hidden: [192, 192, 192]    # layers of W and of the actor
   step_hidden: [128, 128]    # layers of the step model
   period: 0.2                # seconds between decisions in training
-  discount: 0.98             # for each period
+  discount: 0.99             # for each period
 
 max_transitions: 1000000     # collection ends here, or when its share of the time is spent
 references: 4096             # tool positions that stand for the distribution of states
-dictionary_size: 256         # Gaussian bumps that B mixes
+dictionary_size: 448         # Gaussian bumps that B mixes
 
 batch_size: 256
 rollout_length: 16           # decisions imagined for each start and task

@@ -2,7 +2,7 @@
 
 import typer
 
-from zs_robot.cli import demo, evaluate, node, pretrain, send
+from zs_robot.cli import demo, doctor, evaluate, node, pretrain, send
 
 app = typer.Typer(
     help="Zero-shot robot control: pretrain without rewards, then give any goal or reward.",
@@ -18,3 +18,4 @@ app.command("eval")(evaluate.evaluate)
 app.command("goal", context_settings={"ignore_unknown_options": True})(send.goal)
 app.command("reward")(send.reward)
 app.command("node", context_settings={"ignore_unknown_options": True})(node.node)
+app.command("doctor", context_settings={"ignore_unknown_options": True})(doctor.doctor)

@@ -17,7 +17,7 @@ from zs_robot.model.folder import DESCRIPTION, Model
 from zs_robot.resources import find_model
 from zs_robot.robots.workspace import Workspace
 from zs_robot.ros.isolation import private_settings
-from zs_robot.tasks.kinds import Goal, RewardSamples, Task
+from zs_robot.tasks.kinds import Goal, RewardSamples
 
 _TIMEOUT = 60.0  # s
 
@@ -50,7 +50,7 @@ def demo(
     raise typer.Exit(1 if failures else 0)
 
 
-def _tour(workspace: Workspace) -> Iterator[tuple[str, Task]]:
+def _tour(workspace: Workspace) -> Iterator[tuple[str, Goal | RewardSamples]]:
     """Tasks in proportion to the arm's reach."""
     ahead, behind, left, right = workspace.centre + workspace.max_radius * np.array(
         [[0.6, -0.3, 0.2], [-0.6, -0.2, 0.05], [0.1, 0.6, 0.3], [0.1, -0.6, 0.3]]

@@ -7,12 +7,16 @@ import typer
 
 from zs_robot.errors import InputError
 
+RosArguments = Annotated[list[str] | None, typer.Argument(metavar="[--ros-args ...]")]
 
-def node(
-    name: Literal["runtime", "sim", "pretrain"],
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[--ros-args ...]")] = None,
-) -> None:
+
+def node(name: Literal["runtime", "sim", "pretrain"], arguments: RosArguments = None) -> None:
     """Run a node, as `ros2 run` does."""
+    importlib.import_module(f"zs_robot.ros.{name}_node").main(checked(arguments))
+
+
+def checked(arguments: list[str] | None) -> list[str]:
+    """The arguments for ROS, which would silently ignore any before `--ros-args`."""
     if arguments and arguments[0] != "--ros-args":
         raise InputError(f"'{arguments[0]}' is not understood: write --ros-args -p NAME:=VALUE")
-    importlib.import_module(f"zs_robot.ros.{name}_node").main(arguments or [])
+    return arguments or []

@@ -10,7 +10,7 @@ import rich.console
 import rich.progress
 import typer
 
-from zs_robot.cli.evaluate import summary
+from zs_robot.evaluation.summary import summary
 from zs_robot.learning.job import Job, Progress
 from zs_robot.schema import validate
 
@@ -30,7 +30,8 @@ def pretrain(
     recipe: Annotated[Path | None, _option("recipe")] = None,
     device: Annotated[str, _option("device")] = "auto",
     seed: Annotated[int, _option("seed")] = 0,
-    data: Annotated[Path | None, _option("data")] = None,
+    data: Annotated[list[Path] | None, _option("data")] = None,
+    mix: Annotated[bool, _option("mix")] = False,
     resume: Annotated[bool, _option("resume")] = False,
     overwrite: Annotated[bool, _option("overwrite")] = False,
 ) -> None:
@@ -57,6 +58,8 @@ def _progress_display() -> Iterator[Callable[[Progress], None]]:
 
     def show(progress: Progress) -> None:
         nonlocal due
+        if progress.news:
+            console.print(progress.news, markup=False, highlight=False, soft_wrap=True)
         left = progress.seconds_left
         bar.update(
             row, description=progress.describe(), completed=1 - left / progress.total_seconds

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from zs_robot.errors import InputError
-from zs_robot.tasks.kinds import Goal, Task
+from zs_robot.tasks.kinds import Goal, RewardSamples
 from zs_robot.tasks.sample_file import read_samples
 
 Frame = Annotated[str, typer.Option(help="The frame of the positions, if not the robot's base.")]
@@ -35,7 +35,7 @@ def reward(
     _perform(read_samples(file), frame, namespace, timeout)
 
 
-def _perform(task: Task, frame: str, namespace: str, timeout: float) -> None:
+def _perform(task: Goal | RewardSamples, frame: str, namespace: str, timeout: float) -> None:
     from zs_robot.ros.client import Client
     from zs_robot.ros.process import ros_context
 

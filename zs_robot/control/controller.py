@@ -1,47 +1,72 @@
 """The controller that evaluation, the node and the Python API all run."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zs_robot.control.guidance import Assisted, Policy, aimed_at
+from zs_robot.control.assistance.assisted import Assisted
+from zs_robot.control.assistance.foresight import LearnedForesight
+from zs_robot.control.guide import Guide
+from zs_robot.control.interlock import Hindrance, Interlock
+from zs_robot.control.policy import Policy
 from zs_robot.control.pursuit import Pursuit
 from zs_robot.control.safety import FaultError, SafetyFilter
 from zs_robot.control.settings import Settings
-from zs_robot.control.status import Phase, Status
+from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
-from zs_robot.robots.geometry import Geometry
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.scene import Scene
 from zs_robot.schema import validate
+from zs_robot.tasks.agenda import Agenda
 from zs_robot.tasks.inference import Inference
-from zs_robot.tasks.kinds import Task
-from zs_robot.tasks.objective import Objective, make_objective
+from zs_robot.tasks.interpreter import Interpreter
+from zs_robot.tasks.kinds import Overlay, Task
+from zs_robot.tasks.objective import Objective
+from zs_robot.tasks.overlay import OverlayTerm
 
 _STALE_TICKS = 2  # one may only mean that this process was held up before it read the state
 _MAX_WAIT = 5.0  # s that a task waits for a state; later, its start would surprise people
 
+GuideFactory = Callable[["Controller"], Guide]
+
+
+def guide_of_mode(controller: "Controller") -> Guide:
+    """The guide that the controller's mode stands for."""
+    networks, inference = controller.networks, controller.interpreter.inference
+    if controller.settings.mode == "policy":
+        return Policy(networks, inference)
+    return Assisted(LearnedForesight(networks, inference), controller.scene, controller.settings)
+
 
 class Controller:
-    """Takes a task and joint states, and gives safe joint targets. Call `step` at `rate`."""
+    """Takes a task and joint states, and gives safe joint targets. Call `step` at `rate`.
 
-    def __init__(self, model: Model, settings: Settings) -> None:
-        self.model, self.settings = model, settings
-        self.objective: Objective | None = None
-        """The current task, as inferred."""
-        self._period = 1 / settings.rate
-        self._networks = model.networks()
-        self._inference = Inference(self._networks.backward)
-        self._geometry = Geometry(model.arm, horizon=0.0)
-        self._safety = SafetyFilter(model.arm, self._period, settings.speed_scale)
+    Input that is refused raises InputError, shows in the status, and changes nothing else.
+    """
+
+    def __init__(
+        self, model: Model, settings: Settings, make_guide: GuideFactory = guide_of_mode
+    ) -> None:
+        self.model, self.settings, self._make_guide = model, settings.model_copy(), make_guide
+        self.gate: Hindrance | None = None
+        """Why no task may run, if whoever sends the targets knows a reason."""
+        self.networks, self.scene = model.networks(), Scene(model.arm)
+        workspace = model.arm.description.workspace
+        self.interpreter = Interpreter(Inference(self.networks.backward), workspace)
+        self.agenda = Agenda(self.interpreter)
+        self._safety = SafetyFilter(self.scene, self.settings)
+        self._interlock = Interlock()
+        self._hindrance: Hindrance | None = Hindrance("waiting", "no joint state yet")
         self._pursuit: Pursuit | None = None
-        self._task_id = 0
+        self._tool: np.ndarray | None = None
         self._rejected = ""
-        self._hindrance: tuple[Phase, str] | None = ("waiting", "no joint state yet")
-        self._latch: tuple[Phase, str] | None = None
-        self._estop = False
-        self._ticks_without_state = 0
+        self._ticks_without_state = self._ticks_waited = 0
+        self._pose_in_doubt = False
 
     @classmethod
     def load(
@@ -60,56 +85,83 @@ class Controller:
     @property
     def status(self) -> Status:
         """What the controller is doing, as of the last call."""
-        phase, detail = self._latch or self._hindrance or self._task_phase()
-        error = self._pursuit.error if self._pursuit else None
-        return Status(phase, detail, self._task_id, error, self._rejected)
-
-    def infer(self, task: Task) -> Objective:
-        """The slow part of `set_task`. It changes nothing, so another thread may run it."""
-        return make_objective(task, self._inference, self.model.arm.description.workspace)
+        pursuit, known = self._pursuit, (self.agenda.task_id, self._rejected)
+        if hindrance := self._interlock.latch or self._hindrance:
+            return Status(*hindrance, *known)
+        if self.agenda.aim is None:
+            return Status("idle", "no task", *known)
+        explained = self.agenda.explained_variance
+        if pursuit is None:
+            return Status("running", "", *known, explained_variance=explained)
+        return Status(
+            pursuit.phase, pursuit.detail, *known, pursuit.error, pursuit.angle, explained
+        )
 
     def set_task(self, task: Task | Objective) -> None:
-        """Replace the task. A refusal raises InputError, and leaves the current task as it was."""
-        try:
-            objective = task if isinstance(task, Objective) else self.infer(task)
-            phase, detail = self._latch or self._hindrance or ("idle", "")
-            if phase in ("stopped", "fault", "blocked"):
-                raise InputError(f"no task is taken now: {detail}")
-        except InputError as error:
-            self.reject(str(error))
-            raise
-        if self.objective is None or not objective.same_as(self.objective):
-            self.objective, self._pursuit = objective, None
-            self._task_id += 1
-            self._ticks_without_state = 0
+        """Replace the task, from the next step on. The same one again changes nothing."""
+        with self.noting_refusal():
+            objective = self.interpreter.objective(task)
+            self._require_freedom()
+        if self.agenda.replace(objective):
+            self._pursuit, self._ticks_waited = None, 0
 
-    def reject(self, reason: str) -> None:
-        """Note in the status that a task was refused."""
+    def give_feedback(self, reward: float) -> None:
+        """Score where the tool was at the last step. This starts a task, and then refines it."""
+        with self.noting_refusal():
+            self._require_freedom()
+            if self._tool is None:
+                raise InputError("feedback needs the robot's state, and there is none")
+            if self.agenda.score(self._tool, reward):
+                self._pursuit, self._ticks_waited = None, 0
+
+    def set_overlay(self, overlay: Overlay | OverlayTerm | None) -> None:
+        """Add rewards to this and every later task. None, or an empty overlay, clears them."""
+        with self.noting_refusal():
+            term = self.interpreter.overlay(overlay) if isinstance(overlay, Overlay) else overlay
+        self.agenda.set_overlay(term)
+
+    def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
+        """Replace the obstacles. A refusal stops the arm, until good ones come and it resumes."""
+        try:
+            changed = self.scene.furnish(obstacles)
+        except InputError as error:
+            self.distrust_obstacles(str(error))
+            raise
+        self._interlock.clear("obstacles", "obstacles were refused: call resume")
+        if changed:
+            self._pose_in_doubt = True
+            if self._pursuit and self._pursuit.phase == "blocked":
+                self._pursuit = None
+
+    def distrust_obstacles(self, reason: str) -> None:
+        """Stop, because what is in the arm's way is no longer known."""
         self._rejected = reason
+        self._halt(Hindrance("fault", f"{reason}: send good obstacles, then resume"), "obstacles")
+
+    def fault(self, reason: str) -> None:
+        """Brake, drop the task and latch, until `resume` is called."""
+        self._halt(Hindrance("fault", f"{reason}: call resume"))
 
     def cancel(self) -> None:
         """Drop the task. The steps that follow brake."""
-        self.objective = self._pursuit = None
+        self.agenda.clear()
+        self._pursuit = None
 
     def wind_down(self) -> list[np.ndarray]:
         """Drop the task before the steps end. Send these targets, one a tick, to come to rest."""
         self.cancel()
         return self._safety.release()
 
-    def estop(self, pressed: bool) -> None:
+    def estop(self, pressed: bool, why: str = "estop is true") -> None:
         """True brakes, drops the task and latches, until it is False and `resume` is called."""
-        self._estop = pressed
         if pressed:
-            self._halt("stopped", "estop is true: set it to false, then call resume")
-        elif self._latch and self._latch[0] == "stopped":
-            self._halt("stopped", "estop was true: call resume")
+            self._halt(Hindrance("stopped", f"{why}: send false, then resume"), "estop")
+        else:
+            self._interlock.clear("estop", "estop has stopped the arm: call resume")
 
     def resume(self) -> bool:
         """Release a latched stop or fault, and say if there was one. No task comes back."""
-        if self._estop:
-            raise InputError("estop is still true")
-        latch, self._latch = self._latch, None
-        return latch is not None
+        return self._interlock.resume()
 
     def step(
         self, state: ArrayLike | Mapping[str, float] | None, absence: str = "no joint state"
@@ -124,62 +176,66 @@ class Controller:
             self._miss_state(absence if joints is None else "the joint state is not finite")
             return self._safety.stop(None)
         self._ticks_without_state, self._hindrance = 0, None
-        if self._pursuit is None and not self._safety.moving:
-            self._check_start(joints)
-        if self.objective is None:
-            return self._safety.stop(joints)
+        self._tool = self.scene.bare.place(joints).tool()
+        self._check_way(joints)
         try:
-            return self._pursue(self.objective, joints)
+            return self._pursue(joints, self._tool)
         except FaultError as fault:
-            self._halt("fault", f"{fault}: call resume")
+            self.fault(str(fault))
             return self._safety.stop(joints)
 
-    def _pursue(self, objective: Objective, joints: np.ndarray) -> np.ndarray:
-        tool = self._geometry.place(joints).tool()
-        pursuit = self._pursuit = self._pursuit or self._begin(objective, tool)
-        pursuit.update(joints, tool, self._period)
+    @contextmanager
+    def noting_refusal(self) -> Iterator[None]:
+        """Show an InputError in the status as it passes."""
+        try:
+            yield
+        except InputError as error:
+            self._rejected = str(error)
+            raise
+
+    def _pursue(self, joints: np.ndarray, tool: np.ndarray) -> np.ndarray | None:
+        if self._pursuit:
+            lag = math.inf if self._pursuit.guide.activity else self._pursuit.lag
+            self.agenda.advance(tool, lag, 1 / self.settings.rate)
+        if self.agenda.aim is None or self._hindrance:
+            return self._safety.stop(joints)
+        pursuit = self._pursuit = self._pursuit or Pursuit(self._make_guide(self), self.settings)
+        pursuit.update(self.agenda.aim, joints, self.scene.bare)
         if pursuit.settled:
             return self._safety.hold(joints)
         return self._safety.move(joints, *pursuit.guide(joints))
 
-    def _begin(self, objective: Objective, tool: np.ndarray) -> Pursuit:
-        points, speed = objective.best_points, self.model.arm.description.limits.joint_speed
-        target = points[np.linalg.norm(points - tool, axis=1).argmin()]
-        guide: Policy | Assisted = Policy(self._networks, objective.latent, speed)
-        if self.settings.mode == "assisted":
-            policy = Policy(
-                self._networks, aimed_at(target, objective.latent, self._inference), speed
-            )
-            guide = Assisted(policy, self._geometry, target)
-        return Pursuit(objective, target, guide, self.settings.speed_scale)
+    def _require_freedom(self) -> None:
+        hindrance = self._interlock.latch or self._hindrance or self.gate
+        if hindrance and hindrance.phase != "waiting":
+            raise InputError(f"no task is taken now: {hindrance.detail}")
 
-    def _check_start(self, joints: np.ndarray) -> None:
-        objection = self._safety.objection(joints)
-        if objection:
-            detail = f"cannot start from this pose: {objection}"
-            self._hindrance = ("blocked", detail)
-            if self.objective:
-                self.reject(detail)
-                self.cancel()
+    def _check_way(self, joints: np.ndarray) -> None:
+        starting, doubt, self._pose_in_doubt = self._pursuit is None, self._pose_in_doubt, False
+        if (starting or doubt) and (objection := self._safety.objection(joints)):
+            self._hinder(Hindrance("blocked", f"cannot start from this pose: {objection}"))
+        elif self.gate and (starting or self.gate.phase == "blocked"):
+            self._hinder(self.gate)
 
     def _miss_state(self, reason: str) -> None:
+        self._tool = None
         self._ticks_without_state += 1
-        if self._pursuit or self._safety.moving:
-            if self._ticks_without_state >= _STALE_TICKS and not self._latch:
-                self._halt("fault", f"{reason}: call resume once the state is back")
-            return
-        self._hindrance = ("waiting", reason)
-        if self.objective and self._ticks_without_state * self._period > _MAX_WAIT:
-            self.reject(f"the task was dropped after {_MAX_WAIT:g} s of waiting: {reason}")
+        if not (self._pursuit or self._safety.moving):
+            self._hinder(Hindrance("waiting", reason))
+        elif self._ticks_without_state >= _STALE_TICKS:
+            self.fault(reason)
+
+    def _hinder(self, hindrance: Hindrance) -> None:
+        """Keep the task from beginning in this tick. It may wait a little, and no more."""
+        self._hindrance = hindrance
+        self._ticks_waited += 1
+        waiting = (
+            hindrance.phase == "waiting" and self._ticks_waited < _MAX_WAIT * self.settings.rate
+        )
+        if self.agenda.aim and not waiting:
+            self._rejected = f"the task was dropped: {hindrance.detail}"
             self.cancel()
 
-    def _halt(self, phase: Phase, detail: str) -> None:
-        self._latch = (phase, detail)
+    def _halt(self, hindrance: Hindrance, cause: str | None = None) -> None:
+        self._interlock.trip(hindrance, cause)
         self.cancel()
-
-    def _task_phase(self) -> tuple[Phase, str]:
-        if self._pursuit is None:
-            return ("running", "") if self.objective else ("idle", "no task")
-        if self._pursuit.phase == "blocked":
-            return "blocked", "the tool gets no nearer"
-        return self._pursuit.phase, ""

@@ -1,60 +1,95 @@
 """One task under way: how near it is to done, and whether there is any point in going on."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 
-from zs_robot.control.guidance import Wish
+from zs_robot.control.guide import Guide
+from zs_robot.control.settings import Settings
 from zs_robot.control.status import Phase
-from zs_robot.tasks.objective import Objective
+from zs_robot.robots.geometry import Geometry
+from zs_robot.robots.rotations import turn_between
+from zs_robot.tasks.objective import Aim
 
-TOLERANCE = 0.01
-"""In metres: how near the tool must stay for `reached`."""
-_DWELL = 0.5  # s within the tolerance before `reached`
-_PROGRESS = 1e-4  # m
+_TOLERANCES = {"assisted": (0.002, math.radians(1)), "policy": (0.01, math.radians(5))}  # m, rad
+_DWELL = 0.3  # s within the tolerance before `reached`
+_PROGRESS = 0.02  # of the error, or of the tolerance within that
 _PATIENCE_THERE, _PATIENCE_AWAY = 1.0, 10.0  # s without progress; the way round can be long
-_STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s
+_STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s; the times away and still are those at full speed
 
 
 class Pursuit:
     """Once the error stops falling the pursuit has settled, and the arm should hold still."""
 
-    def __init__(
-        self,
-        objective: Objective,
-        target: np.ndarray,
-        guide: Callable[[np.ndarray], Wish],
-        speed_scale: float,
-    ) -> None:
-        self.target, self.guide = target, guide
-        self.error = np.inf
+    def __init__(self, guide: Guide, settings: Settings) -> None:
+        self.guide, self._settings = guide, settings
+        self.aim: Aim | None = None
         self.phase: Phase = "running"
+        self.detail = ""
+        self.lag = self.error = math.inf
+        """In metres: from the tool to its target, and to the goal that the user named."""
+        self.angle: float | None = None
+        self._now = 0.0
+        self._target = self._anchor = np.full(3, np.inf)
+        self._start_over()
+
+    def update(self, aim: Aim, joints: np.ndarray, kinematics: Geometry) -> None:
+        """Take in the aim and the state of one more tick."""
+        self._now += 1 / self._settings.rate
+        reach, turn = _TOLERANCES[self._settings.mode]
+        if aim is not self.aim:
+            self.aim, self._target = aim, self.guide.aim_at(aim, joints)
+            if np.linalg.norm(self._target - self._anchor) > reach / 2:
+                self._anchor = self._target
+                self._start_over()
+        tool = kinematics.place(joints).tool()
+        self.lag = math.dist(tool, self._target)
+        self.error = self.lag if aim.goal is None else math.dist(tool, aim.goal)
+        if aim.orientation is not None:
+            self.angle = math.hypot(*turn_between(kinematics.orientation(), aim.orientation))
+        miss = max(self.lag / reach, (self.angle or 0) / turn)
+
+        if self.guide.activity or (self.settled and miss > max(1, self._least_miss + 0.5)):
+            self._start_over()  # a detour has begun, or the arm has been pushed away
+        if not self.settled:
+            self._watch(miss, joints)
+        there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())
+        rewarded = self.settled and aim.reward(tool[None])[0] >= aim.good_reward
+        self.phase, self.detail = "running", self.guide.activity or aim.activity
+        if (there or rewarded) and not self.detail:
+            self.phase = "reached"
+        elif self.settled:
+            self.phase, self.detail = "blocked", _obstruction(aim, at_target=miss <= 1)
+
+    def _start_over(self) -> None:
         self.settled = False
-        self._objective, self._speed_scale = objective, speed_scale
-        self._least_error = np.inf
-        self._last_moved_to: np.ndarray | float = np.inf
-        self._now = self._progressed = self._moved = self._away = 0.0
+        self._least_miss = math.inf
+        self._rest: np.ndarray | float = math.inf
+        self._progressed = self._moved = self._away = self._now
 
-    def update(self, joints: np.ndarray, tool: np.ndarray, period: float) -> None:
-        """Take in the state of one more tick."""
-        self._now += period
-        self.error = float(np.linalg.norm(self.target - tool))
-        there = self.error <= TOLERANCE
-        if self.settled:
-            if self.error <= max(TOLERANCE, self._least_error + TOLERANCE / 2):
-                self.phase = "reached" if there or self._objective.is_rewarding(tool) else "blocked"
-                return
-            self._least_error, self._last_moved_to = np.inf, np.inf  # the arm has been pushed away
-
-        if self.error < self._least_error - _PROGRESS:
-            self._least_error, self._progressed = self.error, self._now
-        if np.abs(joints - self._last_moved_to).max() > _STILLNESS * self._speed_scale:
-            self._last_moved_to, self._moved = joints, self._now
-        if not there:
+    def _watch(self, miss: float, joints: np.ndarray) -> None:
+        scale = self._settings.speed_scale
+        if miss + _PROGRESS * max(1, miss) < self._least_miss:
+            self._least_miss, self._progressed = miss, self._now
+        if np.abs(joints - self._rest).max() > _STILLNESS * scale:
+            self._rest, self._moved = joints, self._now
+        if miss > 1:
             self._away = self._now
-
-        patience = _PATIENCE_THERE if there else _PATIENCE_AWAY / self._speed_scale
-        self.settled = self._now > min(self._progressed + patience, self._moved + _STILL_TIME)
+        if miss <= 1:
+            self.settled = self._now > self._progressed + _PATIENCE_THERE
+        else:
+            ends = (self._progressed + _PATIENCE_AWAY / scale, self._moved + _STILL_TIME / scale)
+            self.settled = self._now > min(ends)
         if self.settled:
-            self._least_error = self.error
-        self.phase = "reached" if self._now - self._away >= _DWELL else "running"
+            self._least_miss = miss
+
+    def _dwelt(self) -> bool:
+        return self._now - self._away >= _DWELL
+
+
+def _obstruction(aim: Aim, at_target: bool) -> str:
+    if not at_target:
+        return "the tool gets no nearer"
+    if aim.goal is None:
+        return "no more feedback has come"
+    return "under the overlay, another place is better than the goal"

@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from zs_robot.control.sliding import HORIZON, slide
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.geometry import Geometry
+from zs_robot.control.motion import Motion, Smoother
+from zs_robot.control.settings import Settings
+from zs_robot.control.sliding import slide
+from zs_robot.robots.scene import Scene
 
 _RANGE_SLACK = 1e-3  # rad
 _PATH_SPACING = 0.04  # rad of summed joint travel between the poses checked on a braking path
-_TOOL_SPEED_SHARE = 0.95  # leaves room for the Jacobian's change while the velocity catches up
+# Shares of the speed limits. They leave room to ease off, and for the Jacobian's change.
+_JOINT_SPEED_SHARE, _TOOL_SPEED_SHARE, _TOOL_SPEED_CHECKED = 0.99, 0.95, 0.985
+_BRAKING = 1.5  # v² / (a × distance), a little below the 2 of braking without a jerk limit
 _SETTLING_TIME, _WITHDRAWAL_TIME = 0.3, 3.0  # s
 _WITHDRAWAL_GAIN = 4.0  # 1/s
 # Shares of max_lead.
@@ -22,26 +25,26 @@ class FaultError(Exception):
 
 
 class SafetyFilter:
-    """Turns wanted velocities into joint targets, one for each `period` seconds.
+    """Turns wanted velocities into joint targets, one for each tick.
 
     A step is taken only if the arm could brake from it without breaking a limit. Otherwise the
-    arm brakes at once, along the path that the step before has checked.
+    arm brakes at once, as the step before had planned and checked.
     """
 
-    def __init__(self, arm: Arm, period: float, speed_scale: float = 1.0) -> None:
-        self._arm, self._limits = arm, arm.description.limits
-        self._period, self._speed_scale = period, speed_scale
-        self._wide = Geometry(arm, HORIZON)
-        self._close = Geometry(arm, self._limits.standoff)
+    def __init__(self, scene: Scene, settings: Settings) -> None:
+        self._scene, self._arm, self._limits = scene, scene.arm, scene.arm.description.limits
+        self._settings, self._period = settings, 1 / settings.rate
+        self._smoother = Smoother(self._limits, self._period)
         self._target: np.ndarray | None = None
-        self._velocity = np.zeros(len(arm.lower))
+        self._motion = Motion(0 * scene.arm.lower, 0 * scene.arm.lower)
+        self._plan = np.empty((0, len(scene.arm.lower)))
         self._time_at_rest = 0.0
         self._refuge: np.ndarray | None = None
 
     @property
     def moving(self) -> bool:
         """Whether the targets are still changing."""
-        return bool(self._velocity.any())
+        return len(self._plan) > 0
 
     def objection(self, joints: np.ndarray) -> str | None:
         """Why no motion may start from `joints`, if so."""
@@ -49,8 +52,8 @@ class SafetyFilter:
         if excess.max() > _RANGE_SLACK:
             name = self._arm.description.joints[excess.argmax()]
             return f"{name} is {excess.max():.3g} rad outside its range"
-        if self._close.place(joints).clearance() <= 0:
-            return f"{self._close.closest_pair()} are in collision"
+        if self._scene.close.place(joints).clearance() <= 0:
+            return f"{self._scene.close.closest_pair()} are in collision"
         return None
 
     def move(
@@ -64,7 +67,7 @@ class SafetyFilter:
 
     def hold(self, measured: np.ndarray) -> np.ndarray:
         """The next target of an arm that should stay where it comes to rest."""
-        return self._brake(self._follow(measured))
+        return self._advance(self._follow(measured))
 
     def stop(self, measured: np.ndarray | None) -> np.ndarray | None:
         """The next target on the way to rest, and None from then on.
@@ -77,7 +80,7 @@ class SafetyFilter:
         if self._time_at_rest or not self.moving:
             self._time_at_rest += self._period
         if self._time_at_rest < _SETTLING_TIME:
-            return self._brake(self._target)
+            return self._advance(self._target)
         if self._refuge is None and measured is not None:
             self._refuge = measured if _LEAD_AT_REST < self._lead(measured) <= 1 else self._target
         in_time = self._time_at_rest < _WITHDRAWAL_TIME
@@ -85,7 +88,7 @@ class SafetyFilter:
             velocity = _WITHDRAWAL_GAIN * (self._refuge - self._target)
             return self._step(self._target, self._refuge, velocity, None)
         if self.moving:
-            return self._brake(self._target)
+            return self._advance(self._target)
         self._target = None
         return None
 
@@ -93,7 +96,7 @@ class SafetyFilter:
         """All the targets from here to rest. The next motion starts from the measured joints."""
         targets = []
         while self._target is not None and self.moving:
-            targets.append(self._brake(self._target))
+            targets.append(self._advance(self._target))
         self._target = None
         return targets
 
@@ -122,53 +125,58 @@ class SafetyFilter:
         velocity: np.ndarray,
         metric: np.ndarray | None,
     ) -> np.ndarray:
-        posed = self._wide.place(target)
-        jacobian, lead = posed.tool_jacobian(), target - measured
+        posed = self._scene.wide.place(target)
+        jacobian, lead = posed.tool_jacobian()[:3], target - measured
         velocity = slide(self._arm, posed, target, self._slowed(velocity, jacobian, lead), metric)
-        velocity = self._accelerated(self._slowed(velocity, jacobian, lead))
-        if not self._can_brake(target, velocity, measured, posed.clearance()):
-            return self._brake(target)
-        return self._advance(target, velocity)
+        motion = self._smoother.towards(self._motion, self._slowed(velocity, jacobian, lead))
+        plan = np.vstack([motion.velocity, self._smoother.braking(motion)])
+        path = target + self._period * plan.cumsum(0)
+        if (
+            self._is_slow(plan, jacobian)
+            and self._is_in_range(path, target, measured)
+            and self._is_clear(path, plan, posed.clearance())
+        ):
+            self._plan = plan
+        return self._advance(target)
 
     def _slowed(self, velocity: np.ndarray, jacobian: np.ndarray, lead: np.ndarray) -> np.ndarray:
         """`velocity` within the speed limits, and slow enough for a lagging arm to keep up."""
-        limits = self._limits
+        limits, scale = self._limits, self._settings.speed_scale
         room = (_LEAD_PLANNED * limits.max_lead - lead * np.sign(velocity)).clip(min=1e-12)
-        speeds = np.sqrt(1.6 * limits.joint_acceleration * room)
-        speeds = speeds.clip(max=self._speed_scale * limits.joint_speed)
-        tool_speed = _TOOL_SPEED_SHARE * self._speed_scale * limits.tool_speed
+        speeds = np.sqrt(_BRAKING * limits.joint_acceleration * room)
+        speeds = speeds.clip(max=_JOINT_SPEED_SHARE * scale * limits.joint_speed)
+        tool_speed = _TOOL_SPEED_SHARE * scale * limits.tool_speed
         excess = max(
             (np.abs(velocity) / speeds).max(), math.hypot(*jacobian @ velocity) / tool_speed
         )
         return velocity / max(1.0, float(excess))
 
-    def _accelerated(self, velocity: np.ndarray) -> np.ndarray:
-        """The velocity after one tick of changing straight towards `velocity`."""
-        change = velocity - self._velocity
-        excess = np.abs(change).max() / (self._limits.joint_acceleration * self._period)
-        return velocity if excess <= 1 else self._velocity + change / excess
-
-    def _can_brake(
-        self, target: np.ndarray, velocity: np.ndarray, measured: np.ndarray, clearance: float
-    ) -> bool:
-        """Whether a tick at `velocity`, then braking, goes past no limit, or no further."""
-        limits, arm = self._limits, self._arm
-        travel = velocity * (
-            self._period + np.abs(velocity).max() / (2 * limits.joint_acceleration)
+    def _is_slow(self, plan: np.ndarray, jacobian: np.ndarray) -> bool:
+        limits, scale = self._limits, self._settings.speed_scale
+        tool_speed = math.sqrt(((plan @ jacobian.T) ** 2).sum(1).max())
+        return (
+            np.abs(plan).max() <= scale * limits.joint_speed
+            and tool_speed <= _TOOL_SPEED_CHECKED * scale * limits.tool_speed
         )
-        lower = np.maximum(arm.lower, measured - limits.max_lead)
-        upper = np.minimum(arm.upper, measured + limits.max_lead)
-        end = target + travel
-        if not ((np.minimum(lower, target) <= end) & (end <= np.maximum(upper, target))).all():
-            return False
-        poses = math.ceil(np.abs(travel).sum() / _PATH_SPACING)
-        steps = [velocity * self._period, *(travel * (n + 1) / poses for n in range(poses))]
-        least = min(limits.clearance, clearance)
-        return all(self._close.place(target + step).clearance() >= least for step in steps)
 
-    def _brake(self, target: np.ndarray) -> np.ndarray:
-        return self._advance(target, self._accelerated(np.zeros_like(target)))
+    def _is_in_range(self, path: np.ndarray, target: np.ndarray, measured: np.ndarray) -> bool:
+        """Whether the path keeps to the joint ranges and max_lead, or goes no further past them."""
+        lower = np.maximum(self._arm.lower, measured - self._limits.max_lead)
+        upper = np.minimum(self._arm.upper, measured + self._limits.max_lead)
+        return bool(
+            ((np.minimum(lower, target) <= path) & (path <= np.maximum(upper, target))).all()
+        )
 
-    def _advance(self, target: np.ndarray, velocity: np.ndarray) -> np.ndarray:
-        self._target, self._velocity = target + velocity * self._period, velocity
+    def _is_clear(self, path: np.ndarray, plan: np.ndarray, clearance: float) -> bool:
+        """Whether the path keeps the clearance, or loses none of what is left of it."""
+        stretches = (np.abs(plan).sum(1).cumsum() * (self._period / _PATH_SPACING)).astype(int)
+        rows = {0, len(path) - 1, *np.flatnonzero(np.diff(stretches)).tolist()}
+        least = min(self._limits.clearance, clearance)
+        return all(self._scene.close.place(path[row]).clearance() >= least for row in rows)
+
+    def _advance(self, target: np.ndarray) -> np.ndarray:
+        """Take the next tick of the last plan that was found safe. Each plan ends at rest."""
+        velocity = self._plan[0] if len(self._plan) else 0 * target
+        self._motion = Motion(velocity, (velocity - self._motion.velocity) / self._period)
+        self._target, self._plan = target + velocity * self._period, self._plan[1:]
         return self._target.copy()

@@ -6,9 +6,7 @@ import scipy.optimize
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.geometry import Geometry
 
-HORIZON = 0.3
-"""In metres: shapes farther apart than this do not slow the arm."""
-_APPROACH_RATE = 5.0  # 1/s; a gap may close by this much of itself
+_APPROACH_RATE = 10.0  # 1/s; a narrow gap may close by this much of itself
 _JOINT_STANDOFF = 0.02  # rad
 _RETREAT_SPEED = 0.1  # rad/s, out of a gap that is already narrower than the standoff
 _GIVE = 1e-2  # keeps the problem solvable where bounds conflict
@@ -23,15 +21,19 @@ def slide(
     `posed` is the arm at `joints`.
     """
     distances, rates = posed.gaps()
-    identity = np.eye(len(joints))
+    identity, limits = np.eye(len(joints)), arm.description.limits
     rows = np.concatenate([rates, identity, -identity])
-    room = [
-        distances - arm.description.limits.standoff,
-        joints - arm.lower - _JOINT_STANDOFF,
-        arm.upper - joints - _JOINT_STANDOFF,
-    ]
-    retreats = _RETREAT_SPEED * np.linalg.norm(rows, axis=1)
-    violations = np.minimum(-_APPROACH_RATE * np.concatenate(room), retreats) - rows @ velocity
+    room = np.concatenate(
+        [
+            distances - limits.standoff,
+            joints - arm.lower - _JOINT_STANDOFF,
+            arm.upper - joints - _JOINT_STANDOFF,
+        ]
+    )
+    levers = np.linalg.norm(rows, axis=1)
+    stoppable = np.sqrt(limits.joint_acceleration * levers * room.clip(min=0))  # by half braking
+    closing = np.minimum(_APPROACH_RATE * room, stoppable).clip(min=-_RETREAT_SPEED * levers)
+    violations = -closing - rows @ velocity
     if violations.max() <= 0:
         return velocity
     root = identity if metric is None else np.linalg.cholesky(np.linalg.inv(metric))

@@ -11,6 +11,7 @@ from zs_robot.robots.geometry import Geometry
 
 _WALKERS = 512
 _WALK_LENGTH = 8
+_SENSOR_NOISE = 5e-4  # rad
 
 
 def explore(
@@ -27,8 +28,10 @@ def explore(
         for _ in range(_WALK_LENGTH):
             action = (0.7 * drift + rng.normal(0, 0.5, joints.shape)).clip(-1, 1)
             velocities = limits.joint_speed * action
+            simulation.randomise(rng)
             next_joints = simulation.step(joints, velocities)
-            steps.append(np.stack([joints, velocities, next_joints]).astype(np.float32))
+            before, after = rng.normal([joints, next_joints], _SENSOR_NOISE)
+            steps.append(np.stack([before, velocities, after]).astype(np.float32))
             joints = next_joints
     before, commanded, after = np.concatenate(steps, axis=1)
     return Transitions(before, commanded, after, period)

@@ -1,5 +1,6 @@
 """A dataset of reward-free transitions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,14 @@ class Transitions:
         """The transitions at the indices `rows`."""
         columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
         return Transitions(**columns, period=self.period)
+
+    @classmethod
+    def join(cls, parts: Sequence["Transitions"]) -> "Transitions":
+        """Several datasets of one period, as one."""
+        columns = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS
+        }
+        return cls(**columns, period=parts[0].period)
 
     def save(self, path: Path, arm: Arm) -> None:
         """Store the dataset, with the name of the robot that made it."""

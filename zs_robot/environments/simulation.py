@@ -1,17 +1,22 @@
 """One simulated arm behind position servos."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.robots.arm import Arm
+from zs_robot.robots.obstacles import Obstacle
 
 
 class Simulation:
     """Takes joint targets and reports joint states, as a driver does. The last target stands."""
 
-    def __init__(self, arm: Arm, start: ArrayLike | None = None) -> None:
-        self._model = arm.compile()
+    def __init__(
+        self, arm: Arm, start: ArrayLike | None = None, obstacles: Sequence[Obstacle] = ()
+    ) -> None:
+        self._model = arm.compile(obstacles=obstacles)
         self._data = mujoco.MjData(self._model)
         self._tool_frame = arm.description.tool_frame
         self._clock = 0.0
@@ -48,3 +53,9 @@ class Simulation:
         """The tool's position in the base frame."""
         mujoco.mj_kinematics(self._model, self._data)
         return np.array(self._data.site(self._tool_frame).xpos)
+
+    @property
+    def orientation(self) -> np.ndarray:
+        """The tool's axes in the base frame, as columns."""
+        mujoco.mj_kinematics(self._model, self._data)
+        return np.array(self._data.site(self._tool_frame).xmat).reshape(3, 3)

@@ -1,19 +1,20 @@
-"""Random starts, goals and rewards, on which every score is taken."""
+"""Random starts, goals, obstacles and paths, on which every score is taken."""
 
-from collections.abc import Callable
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from zs_robot.control.assistance.postures import find_postures
+from zs_robot.control.assistance.routes import Router, finish
 from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
-from zs_robot.robots.geometry import Geometry
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.scene import Scene
 
-Reward = Callable[[np.ndarray], np.ndarray]
-"""From tool positions (..., 3) to their rewards (...)."""
-
-REWARD_FAMILIES = ("bumps", "slope", "box")
 _MAX_DRAWS = 10_000
+_PROOF_BUDGET = 100_000  # poses checked, five times as many as the controller may
 
 
 class Stream(IntEnum):
@@ -23,48 +24,89 @@ class Stream(IntEnum):
     VALIDATION = 1
 
 
+class Pose(NamedTuple):
+    """The tool's position (3,) and axes (3, 3)."""
+
+    position: np.ndarray
+    orientation: np.ndarray
+
+
 class Generator:
     """Draws the parts of one episode after another."""
 
     def __init__(self, arm: Arm, rng: np.random.Generator) -> None:
-        self._workspace = arm.description.workspace
-        self._geometry = Geometry(arm, arm.description.limits.clearance)
-        self._rng = rng
+        self.rng, self.workspace = rng, arm.description.workspace
+        self._scene = Scene(arm)
+        self._geometry = self._scene.close  # which stays free of obstacles
 
     def start(self) -> np.ndarray:
         """Any configuration in the joint ranges that is free of collision."""
-        return self._geometry.place_at_random(self._rng)
+        return self._geometry.place_at_random(self.rng)
 
-    def goal(self) -> np.ndarray:
-        """The tool's position in another such configuration, inside the workspace."""
+    def pose(self) -> Pose:
+        """The tool's pose in another such configuration, inside the workspace."""
         for _ in range(_MAX_DRAWS):
             self.start()
-            if self._workspace.contains(self._geometry.tool(), margin=0.0):
-                return self._geometry.tool()
+            if self.workspace.contains(self._geometry.tool(), margin=0.0):
+                return Pose(self._geometry.tool(), self._geometry.orientation())
         raise InputError("the robot's tool never came into its workspace: check the YAML file")
 
-    def reward(self, family: str) -> Reward:
-        """One to three Gaussian bumps of either sign, a linear slope, or a box."""
-        rng = self._rng
-        if family == "slope":
-            direction = rng.normal(size=3)
-            return lambda points: points @ direction
-        if family == "box":
-            centre, side = self.goal(), rng.uniform(0.2, 0.4)
-            return lambda points: 1.0 * (np.abs(points - centre).max(-1) <= side / 2)
-        count = rng.integers(1, 4)
-        centres = np.array([self.goal() for _ in range(count)])
-        widths = rng.uniform(0.10, 0.25, count)
-        heights = rng.choice([-1, 1], count) * rng.uniform(0.5, 1, count)
-
-        def bumps(points: np.ndarray) -> np.ndarray:
-            distances = np.linalg.norm(points[..., None, :] - centres, axis=-1)
-            return np.exp(-0.5 * (distances / widths) ** 2) @ heights
-
-        return bumps
+    def goal(self) -> np.ndarray:
+        """The position of such a pose."""
+        return self.pose().position
 
     def sample_positions(self, count: int, even: bool) -> np.ndarray:
         """Where an operator samples a reward. If not `even`, half crowd around one random spot."""
-        spread = self._workspace.sample(count if even else count // 2, self._rng)
-        crowd = self._rng.normal(self.goal(), 0.1, (count - len(spread), 3))
+        spread = self.workspace.sample(count if even else count // 2, self.rng)
+        crowd = self.rng.normal(self.goal(), 0.1, (count - len(spread), 3))
         return np.concatenate([spread, crowd])
+
+    def obstacle_course(self) -> tuple[np.ndarray, np.ndarray, list[Obstacle]]:
+        """A start, a goal, and one to three solids, the first across the tool's straight line.
+
+        The start and the goal are free, and a route between them has been found.
+        """
+        rng, scene = self.rng, self._scene
+        count = rng.integers(1, 4)
+        while True:
+            start = self.start()
+            tool, goal = self._geometry.tool(), self.goal()
+            centres = [tool + rng.uniform(0.3, 0.7) * (goal - tool), self.goal(), self.goal()]
+            obstacles = [self.solid(centre) for centre in centres[:count]]
+            scene.furnish(obstacles)
+            if scene.close.place(start).clearance() > 0 and self._has_route(start, goal):
+                return start, goal, obstacles
+
+    def closed_path(self, shape: str) -> tuple[np.ndarray, np.ndarray]:
+        """A start, and a `circle` or `square` 20 to 40 cm across, in any plane, in the workspace.
+
+        From the start, a route has been found to each eighth of the path.
+        """
+        rng, turns = self.rng, np.linspace(0, 1, 201)
+        ring = np.exp(2j * np.pi * turns)
+        if shape == "square":
+            ring = np.interp(
+                turns, np.linspace(0, 1, 5), [1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j]
+            )
+        radius = rng.uniform(0.1, 0.2)
+        while True:
+            flat = radius * np.column_stack([ring.real, ring.imag, 0 * turns])
+            points = self.goal() + self._turn().apply(flat)
+            if self.workspace.contains(points, margin=0.0).all():
+                start = self.start()
+                if all(self._has_route(start, point) for point in points[:-1:25]):
+                    return start, points
+
+    def _has_route(self, start: np.ndarray, goal: np.ndarray) -> bool:
+        ends = finish(find_postures(self._scene, start, goal, None, self.rng))
+        return bool(finish(Router(self._scene, self.rng, _PROOF_BUDGET).route(start, ends)))
+
+    def solid(self, centre: np.ndarray) -> Obstacle:
+        """A box, sphere or cylinder of 10 to 30 cm, turned at random."""
+        shape = self.rng.choice(["box", "sphere", "cylinder"])
+        x, y, z = self.rng.uniform(0.1, 0.3, 3)
+        size = {"box": (x, y, z), "sphere": (x, x, x), "cylinder": (x, x, z)}[shape]
+        return Obstacle(shape, tuple(centre), size, tuple(self._turn().as_quat()))
+
+    def _turn(self) -> Rotation:
+        return Rotation.from_quat(self.rng.normal(size=4))

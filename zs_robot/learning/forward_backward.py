@@ -11,8 +11,10 @@ from zs_robot.learning.device import has_bfloat16, torch_backend
 from zs_robot.learning.imagination import Imagination
 from zs_robot.learning.losses import forward_backward_loss, orthonormality_loss, value_loss
 from zs_robot.learning.settings import Recipe
-from zs_robot.model.networks import Latent, Networks
+from zs_robot.model.backward import ORIENTATION_FEATURES
+from zs_robot.model.networks import Networks
 from zs_robot.robots.arm import Arm
+from zs_robot.tasks.inference import latent_at
 
 _STEP_SHARE = 0.08  # of the training time
 _STEP_BATCH = 1024
@@ -59,7 +61,10 @@ class ForwardBackward:
         modes = (
             self._networks.backward.dictionary(self._networks.observe(starts).tool) @ self._basis
         )
-        self._rho = torch.linalg.qr(modes).R * (modes.shape[1] / len(modes)) ** 0.5
+        rows = modes.shape[1] + ORIENTATION_FEATURES
+        self._rho = torch.linalg.qr(modes).R * (rows / len(modes)) ** 0.5
+        self._rho_of_orientation = backend.asarray(np.eye(ORIENTATION_FEATURES) * rows**0.5)
+        self._backward = self._backward_over_rho()
 
         self._rates = {
             "step": _STEP_RATE,
@@ -85,7 +90,9 @@ class ForwardBackward:
             group["lr"] = rate * min(progress / _WARM_UP, 1 - progress)
         self.optimiser.step()
         with torch.no_grad():
-            self._mix.copy_(self._basis @ self._coordinates)
+            if self._coordinates.grad is not None:
+                self._mix.copy_(self._basis @ self._coordinates)
+                self._backward = self._backward_over_rho()
             for name, average in self._averages.items():
                 average.lerp_(self.weights[name], self._recipe.target_rate)
         return {name: loss.detach() for name, loss in losses.items()}
@@ -95,6 +102,9 @@ class ForwardBackward:
         weights = {name: w for name, w in self.weights.items() if name not in _FACTORS}
         weights["backward.mix"] = self._mix
         return {name: w.numpy(force=True).copy() for name, w in weights.items()}
+
+    def _backward_over_rho(self) -> Tensor:
+        return torch.block_diag(self._rho @ self._coordinates, self._rho_of_orientation)
 
     def _step_gradients(self) -> dict[str, Tensor]:
         rows = torch.randint(len(self._joints), (_STEP_BATCH,), device=self._joints.device)
@@ -107,8 +117,8 @@ class ForwardBackward:
     def _fb_gradients(self) -> dict[str, Tensor]:
         networks, recipe = self._networks, self._recipe
         discount = recipe.architecture.discount
-        joints, task_vector, peak = self._imagination.batch(networks.backward)
-        latent = Latent(task_vector, peak, networks.backward(peak))
+        joints, task_vector, peak = self._imagination.batch(networks)
+        latent = latent_at(peak, task_vector, networks.backward)
 
         # F(s, a, z) depends on s and a only through s′, so a batch holds the states arrived at.
         arrival = networks.view(networks.observe(joints), latent)
@@ -119,16 +129,17 @@ class ForwardBackward:
 
         # B learns only where s′ is drawn from ρ. Imagined states crowd at peaks, and would draw
         # B's resolution there too.
+        arrived, backward, coordinates = arrival.features, self._backward, self._coordinates
+        critic = torch.zeros((), device=arrived.device)
         if self._imagination.fresh:
-            modes = networks.backward.dictionary(arrival.state.tool) @ self._basis
-            arrived, backward = modes @ self._coordinates, self._rho @ self._coordinates
-        else:
-            arrived, backward = arrival.features, self._rho @ self._coordinates.detach()
+            placed = networks.backward.dictionary(arrival.state.tool) @ self._basis @ coordinates
+            arrived = torch.cat([placed, arrived[:, -ORIENTATION_FEATURES:]], -1)
+            backward = self._backward_over_rho()
+            critic = recipe.orthonormality_weight * orthonormality_loss(backward)
 
         fb = forward_backward_loss(forward, arrived, onward, backward, discount)
         value = value_loss(forward, arrived, onward, task_vector, discount)
-        orthonormality = orthonormality_loss(backward)
-        critic = fb + recipe.value_weight * value + recipe.orthonormality_weight * orthonormality
+        critic = critic + fb + recipe.value_weight * value
         critic.backward(inputs=[*self._parameters["onward"], self._coordinates])
 
         # Near the peak actions differ in F·z only by the square of the distance: even that out.
@@ -141,4 +152,4 @@ class ForwardBackward:
         with torch.no_grad():
             noisy = (action + recipe.action_noise * torch.randn_like(action)).clamp(-1, 1)
             self._imagination.advance(networks.step(arrival.state, noisy))
-        return {"fb": fb, "value": value, "orthonormality": orthonormality, "actor": actor}
+        return {"fb": fb, "value": value, "actor": actor}

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from zs_robot.learning.training_tasks import draw_task_vectors
-from zs_robot.model.backward import Backward
+from zs_robot.learning.training_tasks import draw_task_vectors, pick
+from zs_robot.model.networks import Networks
 from zs_robot.tasks.inference import Inference
 
 _BATCHES = 32
@@ -25,6 +25,7 @@ class Imagination:
             reach,
         )
         self._batches: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
+        self._inference: Inference | None = None
         self._turn = 0
 
     @property
@@ -34,14 +35,17 @@ class Imagination:
         return lap == 0 or (lap + slot) % self._length == 0
 
     @torch.no_grad()
-    def batch(self, backward: Backward) -> tuple[Tensor, Tensor, Tensor]:
+    def batch(self, networks: Networks) -> tuple[Tensor, Tensor, Tensor]:
         """The joints, task vectors and peaks of the batch whose turn it is."""
         slot = self._turn % _BATCHES
         if self.fresh:
-            inference = Inference(backward)
-            latent = inference.latent(draw_task_vectors(inference, self._batch_size, self._reach))
-            rows = torch.randint(len(self._starts), (self._batch_size,), device=self._starts.device)
-            self._batches[slot] = self._starts[rows], latent.task_vector, latent.peak
+            if self._inference is None or slot == 0:  # B moves too slowly to need it more often
+                self._inference = Inference(networks.backward)
+            inference = self._inference
+            goals = networks.observe(pick(self._starts, self._batch_size))
+            latent = inference.latent(draw_task_vectors(inference, goals, self._reach))
+            starts = pick(self._starts, self._batch_size)
+            self._batches[slot] = starts, latent.task_vector, latent.peak
         return self._batches[slot]
 
     def advance(self, next_joints: Tensor) -> None:

@@ -22,9 +22,17 @@ class Job(Schema):
     recipe: Path | None = pydantic.Field(None, description="A changed copy of the method's recipe.")
     device: str = pydantic.Field("auto", description="auto, cpu, cuda or cuda:N.")
     seed: int = pydantic.Field(0, ge=0, lt=2**63, description="Seeds the data and the weights.")
-    data: Path | None = pydantic.Field(None, description="A dataset to use instead of collecting.")
+    data: tuple[Path, ...] = pydantic.Field(
+        (), description="Datasets, earlier runs or rosbag2 recordings to use instead of simulating."
+    )
+    mix: bool = pydantic.Field(False, description="Simulate too, and learn from both.")
     resume: bool = pydantic.Field(False, description="Go on from the last checkpoint in `out`.")
     overwrite: bool = pydantic.Field(False, description="Replace the model or run in `out`.")
+
+    @pydantic.field_validator("data", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return (value,) if isinstance(value, str | Path) else value or ()
 
 
 @dataclass(frozen=True)
@@ -32,12 +40,14 @@ class Progress:
     """How far a job has come."""
 
     stage: str
-    """collecting, training, evaluating or finished."""
+    """reading, collecting, training, evaluating or finished."""
     seconds: float
     total_seconds: float
     updates: int = 0
     goal_error: float | None = None
     """The latest median on validation goals, in metres."""
+    news: str = ""
+    """Something to tell once, such as what a recording covers."""
 
     @property
     def seconds_left(self) -> float:

@@ -8,18 +8,17 @@ from typing import Any, get_args
 import numpy as np
 import torch
 
-from zs_robot.control.guidance import Mode
+from zs_robot.control.guide import Mode
 from zs_robot.control.settings import Settings
-from zs_robot.data.exploration import explore
 from zs_robot.data.transitions import Transitions
-from zs_robot.environments.batch import usable_cores
 from zs_robot.errors import InputError
+from zs_robot.evaluation import scores
 from zs_robot.evaluation.episodes import Episodes
 from zs_robot.evaluation.generators import Stream
-from zs_robot.evaluation.scores import evaluate
 from zs_robot.learning.checkpoint import Checkpoint, Run
 from zs_robot.learning.device import choose_device, has_bfloat16
 from zs_robot.learning.forward_backward import ForwardBackward
+from zs_robot.learning.gathering import gather
 from zs_robot.learning.initial_weights import initial_weights, spread_evenly
 from zs_robot.learning.job import DEFAULT_MINUTES, Job, Progress
 from zs_robot.learning.run_folder import RunFolder
@@ -27,9 +26,8 @@ from zs_robot.learning.settings import load_recipe
 from zs_robot.learning.training import train
 from zs_robot.model.folder import Manifest, Model, read_manifest
 from zs_robot.robots.arm import Arm
+from zs_robot.workers import usable_cores
 
-_COLLECTION_SHARE = 0.08  # of the wall time
-_MIN_TRANSITIONS = 4096
 _EPISODES_A_MINUTE, _MAX_EPISODES = 2, 100
 
 
@@ -39,7 +37,6 @@ def pretrain(job: Job, report: Callable[[Progress], None] = lambda _: None) -> M
     folder, device, run = RunFolder(job.out), choose_device(job.device), _new_run(job)
     if job.resume and folder.finished and not job.overwrite:
         return read_manifest(job.out)
-    given = _read_data(job, run)
     with folder.claim(job):
         checkpoint = None
         if job.resume and folder.checkpoint.exists():
@@ -47,7 +44,7 @@ def pretrain(job: Job, report: Callable[[Progress], None] = lambda _: None) -> M
             run = _resumed_run(job, run, checkpoint.run)
             data = Transitions.load(folder.dataset, run.arm)
         else:
-            data = _collect(run, report) if given is None else given
+            data = gather(job, run, report)
             folder.checkpoint.unlink(missing_ok=True)
             data.save(folder.dataset, run.arm)
 
@@ -58,10 +55,10 @@ def pretrain(job: Job, report: Callable[[Progress], None] = lambda _: None) -> M
         progress = Progress("evaluating", run.seconds, 60 * run.minutes, run.updates)
         report(progress)
         model = Model(run.arm, run.recipe.architecture, learner.export())
-        scores = _validate(model, run, lambda: report(progress))
-        model.save(job.out, _settings(run, data, device), scores)
+        results = _validate(model, run, lambda: report(progress))
+        model.save(job.out, _settings(run, data, device), results)
         folder.checkpoint.unlink()
-        error = scores["policy"]["goal"]["median_error_m"]
+        error = results["policy"]["goal"]["median_error_m"]
         report(dataclasses.replace(progress, stage="finished", goal_error=error))
     return read_manifest(job.out)
 
@@ -86,34 +83,12 @@ def _resumed_run(job: Job, asked: Run, stored: Run) -> Run:
     return stored.model_copy(update={"minutes": job.minutes or stored.minutes})
 
 
-def _read_data(job: Job, run: Run) -> Transitions | None:
-    if job.data is None:
-        return None
-    path = RunFolder(job.data).dataset if job.data.is_dir() else job.data
-    data, period = Transitions.load(path, run.arm), run.recipe.architecture.period
-    if len(data) < _MIN_TRANSITIONS:
-        raise InputError(f"{path} has {len(data)} transitions: {_MIN_TRANSITIONS} are needed")
-    if data.period != period:
-        raise InputError(f"{path} has a period of {data.period} s, and the recipe {period} s")
-    return data
-
-
-def _collect(run: Run, report: Callable[[Progress], None]) -> Transitions:
-    began, total = time.monotonic(), 60 * run.minutes
-
-    def enough(count: int) -> bool:
-        spent = time.monotonic() - began
-        report(Progress("collecting", spent, total))
-        done = count >= run.recipe.max_transitions or spent >= _COLLECTION_SHARE * total
-        return done and count >= _MIN_TRANSITIONS
-
-    return explore(run.arm, run.recipe.architecture.period, np.random.default_rng(run.seed), enough)
-
-
 def _make_learner(
     run: Run, data: Transitions, device: torch.device, checkpoint: Checkpoint | None
 ) -> ForwardBackward:
     arm, rng = run.arm, np.random.default_rng(run.seed)
+    # At these sizes a second thread gains nothing on two cores, and loses much if one is busy.
+    torch.set_num_threads(int(np.clip(usable_cores() // 2, 1, 4)))
     torch.manual_seed(run.seed + run.updates)
     even = spread_evenly(arm, data, rng)
     weights = checkpoint.weights if checkpoint else initial_weights(arm, even, run.recipe, rng)
@@ -125,10 +100,9 @@ def _make_learner(
 
 def _validate(model: Model, run: Run, advance: Callable[[], None]) -> dict[str, Any]:
     count = int(np.clip(_EPISODES_A_MINUTE * run.minutes, 1, _MAX_EPISODES))
-    return {
-        mode: evaluate(Episodes(model, Settings(mode=mode), Stream.VALIDATION), count, advance)
-        for mode in get_args(Mode)
-    }
+    counts = scores.plan(count, ("goal", "pose", "reward"))
+    suites = {m: Episodes(model, Settings(mode=m), Stream.VALIDATION) for m in get_args(Mode)}
+    return {m: scores.score(s, scores.measure(s, counts, advance)) for m, s in suites.items()}
 
 
 def _settings(run: Run, data: Transitions, device: torch.device) -> dict[str, Any]:

@@ -4,24 +4,37 @@ import torch
 from torch import Tensor
 
 from zs_robot.arrays import squared_distances
+from zs_robot.model.backward import ORIENTATION_FEATURES
+from zs_robot.robots.observation import Observation
 from zs_robot.tasks.inference import Inference
 
-_GOALS, _OVERLAID, _RANDOM = 0.55, 0.1, 0.05  # shares of a batch; the rest are bumps and slopes
+_POSES, _GOALS, _RANDOM = 0.35, 0.35, 0.03  # shares of a batch; the rest are bumps and slopes
+_OVERLAID = 0.2  # share of the poses and goals
 
 
-def draw_task_vectors(inference: Inference, count: int, reach: float) -> Tensor:
-    """Goals, goals under an overlay, sums of bumps and slopes, and random directions."""
-    references = inference.references
-    plain, overlaid, random = (round(share * count) for share in (_GOALS, _OVERLAID, _RANDOM))
-    goals = inference.from_goals(_pick(references, plain + overlaid))
-    fields = inference.from_rewards(_fields(references, count - plain - random, reach))
-    mixed = goals[plain:] + torch.rand_like(goals[plain:, :1]) * fields[:overlaid]
-    vectors = [goals[:plain], mixed, fields[overlaid:], torch.randn_like(goals[:random])]
-    return torch.nn.functional.normalize(torch.cat(vectors))
+def draw_task_vectors(inference: Inference, states: Observation, reach: float) -> Tensor:
+    """One for each of `states`, some of which serve as poses and goals: (n, d).
+
+    Some of those lie under an overlay. The others are sums of bumps and slopes, or random.
+    """
+    count, references = len(states.tool), inference.references
+    poses, goals, random = (round(share * count) for share in (_POSES, _GOALS, _RANDOM))
+    cones = torch.cat(
+        [
+            inference.from_goals(states.tool[:poses], states.orientation[:poses]),
+            inference.from_goals(states.tool[poses : poses + goals]),
+        ]
+    )
+    fields = inference.from_rewards(_fields(references, count - len(cones), reach))
+    overlaid = torch.rand_like(cones[:, :1]) < _OVERLAID
+    cones += overlaid * torch.randn_like(cones[:, :1]) * 0.5 * pick(fields, len(cones))
+    fields[:random, :-ORIENTATION_FEATURES].normal_()
+    return torch.cat([cones, fields])
 
 
-def _pick(points: Tensor, count: int) -> Tensor:
-    return points[torch.randint(len(points), (count,), device=points.device)]
+def pick(rows: Tensor, count: int) -> Tensor:
+    """`count` of the rows, at random."""
+    return rows[torch.randint(len(rows), (count,), device=rows.device)]
 
 
 def _fields(references: Tensor, count: int, reach: float) -> Tensor:
@@ -33,7 +46,7 @@ def _fields(references: Tensor, count: int, reach: float) -> Tensor:
     rewards = (uniform(-1, 1, 3) * (uniform(0, 1) < 0.2) / reach) @ references.T
     for chance in (1.0, 0.6, 0.3):
         height = uniform(-0.5, 1) * (uniform(0, 1) < chance)
-        distances = squared_distances(_pick(references, count), references)
+        distances = squared_distances(pick(references, count), references)
         exponent = distances * (-0.5 / (reach * uniform(0.1, 0.35)) ** 2)
         rewards += height * exponent.clamp(min=-30).exp()
     return rewards

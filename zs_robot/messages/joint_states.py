@@ -29,7 +29,11 @@ class JointTracker:
 
     def positions(self, now: float) -> np.ndarray | None:
         """The positions in the arm's order, if all are fresh."""
-        return self._positions.copy() if now - self._times.min() <= self._timeout else None
+        return self._positions.copy() if self.age(now) <= self._timeout else None
+
+    def age(self, now: float) -> float:
+        """Of the oldest position, in seconds."""
+        return float(now - self._times.min())
 
     def absence(self) -> str:
         """Why there are no positions, when there are none."""

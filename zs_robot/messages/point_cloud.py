@@ -14,6 +14,8 @@ _TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))  #
 def read_cloud(cloud: Any) -> np.ndarray:
     """The x, y, z and reward (n, 4) of each point, whatever the cloud's layout and types."""
     check_sample_count(cloud.width * cloud.height)
+    if cloud.width * cloud.height == 0:
+        return np.empty((0, len(FIELDS)))
     fields = {field.name: field for field in cloud.fields}
     for name in FIELDS:
         if name not in fields:

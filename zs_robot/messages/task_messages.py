@@ -1,43 +1,50 @@
-"""Messages to tasks, in the arm's base frame."""
+"""Messages to tasks in the arm's base frame. `placement` is that of the message's own frame."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from zs_robot.errors import InputError
+from zs_robot.messages.frames import Placement, name_of
 from zs_robot.messages.point_cloud import read_cloud
-from zs_robot.robots.arm import Arm
-from zs_robot.tasks.kinds import Goal, RewardSamples
+from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardSamples, check_waypoint_count
+from zs_robot.values import as_vector
 
 
-def goal_from_point(message: Any, arm: Arm) -> Goal:
+def goal_from_point(message: Any, placement: Placement) -> Goal:
     """From a PointStamped."""
-    return _goal(message.point, message.header, arm)
+    return Goal(position_of(message.point, placement, "the goal"))
 
 
-def goal_from_pose(message: Any, arm: Arm) -> Goal:
-    """From the position of a PoseStamped."""
-    turn = message.pose.orientation
-    if not 1e-6 < math.hypot(turn.x, turn.y, turn.z, turn.w) < math.inf:
-        raise InputError("the goal's quaternion is zero or not finite")
-    return _goal(message.pose.position, message.header, arm)
+def goal_from_pose(message: Any, placement: Placement) -> Goal:
+    """From a PoseStamped."""
+    position = position_of(message.pose.position, placement, "the goal")
+    return Goal(position, placement.quaternion(message.pose.orientation, "the goal"))
 
 
-def samples_from_cloud(message: Any, arm: Arm) -> RewardSamples:
+def path_from_poses(message: Any, placement: Placement, speed: float) -> Path:
+    """From the positions in a nav_msgs/Path."""
+    check_waypoint_count(len(message.poses))
+    frame = name_of(message.header)
+    strangers = {name_of(pose.header) for pose in message.poses} - {"", frame}
+    if strangers:
+        raise InputError(f"the path is in the frame '{frame}', but a pose in '{strangers.pop()}'")
+    points = [pose.pose.position for pose in message.poses]
+    return Path(placement.points(np.array([(p.x, p.y, p.z) for p in points]).reshape(-1, 3)), speed)
+
+
+def samples_from_cloud(message: Any, placement: Placement) -> RewardSamples:
     """From a PointCloud2."""
     table = read_cloud(message)
-    with np.errstate(invalid="ignore"):  # holes
-        return RewardSamples(_to_base(table[:, :3], message.header, arm), table[:, 3])
+    return RewardSamples(placement.points(table[:, :3]), table[:, 3])
 
 
-def _goal(point: Any, header: Any, arm: Arm) -> Goal:
-    return Goal(_to_base(Goal([point.x, point.y, point.z]).position, header, arm))
+def overlay_from_cloud(message: Any, placement: Placement) -> Overlay:
+    """From a PointCloud2, which may be empty."""
+    table = read_cloud(message)
+    return Overlay(placement.points(table[:, :3]), table[:, 3])
 
 
-def _to_base(points: np.ndarray, header: Any, arm: Arm) -> np.ndarray:
-    frame = header.frame_id.lstrip("/") or arm.description.base_frame
-    if frame not in arm.fixed_frames:
-        raise InputError(f"unknown frame '{frame}': use one of: {', '.join(arm.fixed_frames)}")
-    rotation, origin = arm.fixed_frames[frame]
-    return np.array(points @ rotation.T + origin)
+def position_of(point: Any, placement: Placement, what: str) -> np.ndarray:
+    """A Point message, in the base frame."""
+    return placement.points(as_vector([point.x, point.y, point.z], what))

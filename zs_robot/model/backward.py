@@ -6,12 +6,21 @@ import numpy as np
 
 from zs_robot.arrays import Array, Backend, norm, squared_distances
 
+ORIENTATION_FEATURES = 9
 _NEWTON_STEPS = 6
 _TRUST_RADIUS = 0.3  # of the dictionary's width
 
 
+def orientation_features(orientations: Array) -> Array:
+    """The last nine features of B, (n, 9), for rotation matrices (n, 3, 3).
+
+    A rotation's entries are already the slowest modes of turning, and orthogonal.
+    """
+    return 3**0.5 * orientations.reshape(-1, ORIENTATION_FEATURES)
+
+
 class Backward:
-    """B(x) = φ(x)A: a learned mix A of a fixed dictionary φ of Gaussian bumps.
+    """B's features of position, φ(x)A: a learned mix A of a fixed dictionary φ of Gaussian bumps.
 
     `weights` holds `backward.centres` (k, 3), `backward.width` (), `backward.mix` (k, d), and
     `references` (m, 3): tool positions from the data, spread evenly, which stand for ρ.
@@ -23,6 +32,7 @@ class Backward:
         self._centres = weights["backward.centres"]
         self._width = weights["backward.width"]
         self._mix = weights["backward.mix"]
+        self.dimension = self._mix.shape[1]
 
     def __call__(self, points: Array) -> Array:
         """B at points (n, 3), as (n, d)."""
@@ -42,7 +52,7 @@ class Backward:
         xp = self.backend.xp
         identity = self.backend.asarray(np.eye(3))
         lowest, highest = xp.amin(self.references, 0), xp.amax(self.references, 0)
-        heights = task_vectors @ self._mix.T
+        heights = task_vectors[:, :-ORIENTATION_FEATURES] @ self._mix.T
         for _ in range(_NEWTON_STEPS):
             offsets = self._offsets(points)
             terms = (self.dictionary(points) * heights)[:, None]

@@ -111,7 +111,8 @@ def _stand_in(arm: Arm, trained: Arm, folder: Path) -> Arm:
     ours, theirs = trained.description, arm.description
     if theirs.name != ours.name:
         raise InputError(f"the model {folder} is for the robot '{ours.name}', not '{theirs.name}'")
-    if not arm.moves_like(trained) or theirs.workspace != ours.workspace:
+    shells = [one.workspace.model_dump(exclude={"box"}) for one in (ours, theirs)]
+    if not arm.moves_like(trained) or shells[0] != shells[1]:
         raise InputError(
             f"the model {folder} is for another robot: its '{ours.name}' has other joints, "
             "kinematics or workspace"

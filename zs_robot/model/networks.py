@@ -6,19 +6,20 @@ from typing import NamedTuple
 import pydantic
 
 from zs_robot.arrays import Array, Backend, norm
-from zs_robot.model.backward import Backward
+from zs_robot.model.backward import ORIENTATION_FEATURES, Backward, orientation_features
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.observation import Observation, Observer
 from zs_robot.schema import Schema
 
 _NEAR = 0.15  # of the arm's reach: the scale on which the networks see the way to the peak
+_LEVER = 0.25  # of the reach: the distance that counts as much as a radian
 
 
 class Architecture(Schema):
     """What gives the weights their shapes and meaning."""
 
     dimension: pydantic.PositiveInt
-    """d, the length of B, F and z."""
+    """The number of B's features of position. With nine of orientation, d is their sum."""
     hidden: tuple[pydantic.PositiveInt, ...]
     """Hidden layers of W and of the actor."""
     step_hidden: tuple[pydantic.PositiveInt, ...]
@@ -30,10 +31,10 @@ class Architecture(Schema):
 
     def layer_sizes(self, joints: int) -> dict[str, tuple[int, ...]]:
         """The width of every layer of each network, inputs first."""
-        inputs = 6 * joints + 11 + self.dimension
+        inputs = 12 * joints + 22 + self.dimension
         return {
             "step": (4 * joints + 3, *self.step_hidden, joints),
-            "onward": (inputs, *self.hidden, self.dimension + 1),
+            "onward": (inputs, *self.hidden, self.dimension + ORIENTATION_FEATURES + 1),
             "actor": (inputs, *self.hidden, joints),
         }
 
@@ -46,7 +47,11 @@ class Latent(NamedTuple):
     peak: Array
     """(n, 3) where B(x)·z is highest."""
     peak_features: Array
-    """(n, d) B at the peak."""
+    """(n, d) B at the peak. Where z ignores orientation, those features are zero."""
+
+    def select(self, rows: Array) -> "Latent":
+        """The tasks at the indices `rows`."""
+        return Latent(*(part[rows] for part in self))
 
 
 class View(NamedTuple):
@@ -77,7 +82,8 @@ class Networks:
         self._backend = backend
         self._lower, self._upper = backend.asarray(arm.lower), backend.asarray(arm.upper)
         self._reach = arm.description.workspace.max_radius
-        self._stride = arm.description.limits.joint_speed * architecture.period
+        self.speed = arm.description.limits.joint_speed
+        self._stride = self.speed * architecture.period
         self._layers = {
             name: [
                 (weights[f"{name}.{index}.weight"], weights[f"{name}.{index}.bias"])
@@ -89,24 +95,35 @@ class Networks:
     def view(self, state: Observation, latent: Latent) -> View:
         """Join states and tasks. Seen from the links, a task looks alike all round the base."""
         xp = self._backend.xp
-        features = self.backward(state.tool)
+        count, rotations = len(state.tool), state.rotations
+        aim = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(count, 3, 3) / 3**0.5
+        posed = (aim[:, 0] ** 2).sum(-1)[:, None]  # 1 if z asks for an orientation, else 0
+        features = xp.concatenate(
+            [self.backward(state.tool), posed * orientation_features(state.orientation)], -1
+        )
         offset = (latent.peak - state.tool) / self._reach
+        turn = aim @ state.orientation.swapaxes(1, 2)
+        twist = (turn - turn.swapaxes(1, 2)).reshape(count, 9)[:, [7, 2, 3]] * (_LEVER / 2)
+        chord = norm((aim - posed[..., None] * state.orientation).reshape(count, 9)) / 2**0.5
         distance = norm(offset)
-        softened = (distance**2 + _NEAR**2) ** 0.5
-        bearings = (state.rotations * (2 * offset / softened)[:, None, :, None]).sum(-2)
-        ends = xp.stack([state.tool, latent.peak], 1) @ state.rotations[:, 0] * (2 / self._reach)
+        gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
+        softened = (gap**2 + _NEAR**2) ** 0.5
+        ways = xp.stack([2 * offset / softened, 3 * twist / softened, aim[..., 2]], 1)
+        ends = xp.stack([state.tool, latent.peak], 1) @ rotations[:, 0] * (2 / self._reach)
         shortfall = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
-        count = len(offset)
         inputs = [
             state.posture,
-            bearings.reshape(count, -1),
+            (ways @ rotations.swapaxes(1, 2).reshape(count, 3, -1)).reshape(count, -1),
             ends.reshape(count, -1),
+            (aim.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
             latent.peak / self._reach,
             distance,
+            chord,
+            posed,
             shortfall / 4,
-            latent.task_vector,
+            latent.task_vector[:, :-ORIENTATION_FEATURES],
         ]
-        return View(state, latent, features, xp.concatenate(inputs, -1), distance / softened)
+        return View(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
 
     def act(self, view: View, intent: Array | None = None) -> Array:
         """The actor's estimate of argmax F·z, (n, j). At the peak, that is to stand still."""

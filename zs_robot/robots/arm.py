@@ -1,6 +1,6 @@
 """An arm: its description, checked against its MJCF."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,13 @@ from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
 from zs_robot.resources import find_robot
+from zs_robot.robots.calibration import calibrate
 from zs_robot.robots.description import Description
+from zs_robot.robots.fittings import add_box, fit_out
+from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import read_yaml
+
+_ALIKE = 0.02  # m, or rad
 
 
 @dataclass(frozen=True)
@@ -30,13 +35,24 @@ class Arm:
         try:
             arm = cls(description, (path.parent / description.mjcf).read_text("utf-8-sig"))
             arm._check()
+            if description.calibration:
+                arm = arm._calibrated(path.parent / Path(description.calibration).expanduser())
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: {' '.join(str(error).split())}") from None
         return arm
 
-    def compile(self, margin: float = 0.0) -> mujoco.MjModel:
-        """A new MuJoCo model, in which shapes are in contact from `margin` metres apart."""
-        model = mujoco.MjModel.from_xml_string(self.mjcf)
+    def compile(self, margin: float = 0.0, obstacles: Sequence[Obstacle] = ()) -> mujoco.MjModel:
+        """A new MuJoCo model. One with a `margin` is for keeping distances.
+
+        Its shapes are in contact from that many metres apart, and the workspace box has walls.
+        """
+        spec = mujoco.MjSpec.from_string(self.mjcf)
+        fit_out(spec, self.description)
+        if margin:
+            add_box(spec, self.description)
+        for number, obstacle in enumerate(obstacles, 1):
+            obstacle.add_to(spec.worldbody, f"obstacle {number} {obstacle.name}".strip())
+        model = spec.compile()
         if margin:
             model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_OVERRIDE
             model.opt.o_margin = margin
@@ -64,10 +80,12 @@ class Arm:
         return joints
 
     def moves_like(self, other: "Arm") -> bool:
-        """Whether both have the same joints, axes, ranges and tool point. Shapes may differ."""
-        return self.description.joints == other.description.joints and np.allclose(
-            self._kinematics, other._kinematics, rtol=0, atol=1e-5
-        )
+        """Whether both have the same joints, placed alike to within a calibration."""
+        if self.description.joints != other.description.joints:
+            return False
+        ours, theirs = self.at_zero(), other.at_zero()
+        places = [(ours.xaxis, theirs.xaxis), (ours.xanchor, theirs.xanchor)]
+        return all(np.abs(first - second).max() <= _ALIKE for first, second in places)
 
     @cached_property
     def lower(self) -> np.ndarray:
@@ -90,18 +108,19 @@ class Arm:
             if body.name and body.weldid == 0
         }
 
-    @property
-    def _kinematics(self) -> np.ndarray:
-        zero = self.at_zero()
-        tool = zero.site(self.description.tool_frame).xpos
-        return np.concatenate([zero.xaxis, zero.xanchor, tool, self.lower, self.upper], axis=None)
-
     @cached_property
     def _model(self) -> mujoco.MjModel:
         return self.compile()
 
+    def _calibrated(self, path: Path) -> "Arm":
+        description = self.description.model_copy(update={"calibration": None})
+        arm = Arm(description, calibrate(self.mjcf, path))
+        if not arm.moves_like(self):
+            raise InputError(f"{path} is for another type of robot: its links are centimetres off")
+        return arm
+
     def _check(self) -> None:
-        model, description = self._model, self.description
+        model, description = mujoco.MjModel.from_xml_string(self.mjcf), self.description
         joints = tuple(model.joint(index).name for index in range(model.njnt))
         if joints != description.joints:
             raise InputError(f"joints must be those of the MJCF, in order: {', '.join(joints)}")

@@ -14,15 +14,42 @@ class Limits(Schema):
 
     joint_speed: PositiveFloat
     joint_acceleration: PositiveFloat
+    joint_jerk: PositiveFloat
     tool_speed: PositiveFloat
     clearance: PositiveFloat
     max_lead: PositiveFloat
-    state_timeout: PositiveFloat
 
     @property
     def standoff(self) -> float:
         """The distance at which the arm slides along a surface, before `clearance` stops it."""
         return 2 * self.clearance
+
+
+class Timeouts(Schema):
+    """Seconds of silence on each input after which the robot stops. None means never."""
+
+    joint_states: PositiveFloat = 0.1
+    transforms: PositiveFloat = 1.0
+    obstacles: PositiveFloat | None = None
+    estop: PositiveFloat | None = None
+
+
+class Shape(Schema):
+    """A solid on the flange, in the flange's frame."""
+
+    shape: Literal["box", "sphere", "cylinder"]
+    position: tuple[float, float, float]
+    size: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    orientation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
+
+
+class Tool(Schema):
+    """What is mounted on the flange."""
+
+    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """Of the point that tasks refer to."""
+    shapes: tuple[Shape, ...] = ()
+    """If there are none, a rod stands for whatever reaches out to `offset`."""
 
 
 class Description(Schema):
@@ -37,6 +64,11 @@ class Description(Schema):
     home: tuple[float, ...]
     workspace: Workspace
     limits: Limits
+    timeouts: Timeouts = Timeouts()
+    tool: Tool = Tool()
+    table_height: float = 0.0
+    calibration: str | None = None
+    """A Universal Robots calibration file. A loaded arm has it built into its MJCF."""
 
     @pydantic.model_validator(mode="after")
     def _home_fits_joints(self) -> "Description":

@@ -1,10 +1,13 @@
 """Distances and Jacobians of one configuration at a time, from MuJoCo."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
+from zs_robot.robots.obstacles import Obstacle
 
 _MAX_DRAWS = 10_000
 
@@ -12,12 +15,14 @@ _MAX_DRAWS = 10_000
 class Geometry:
     """The arm, posed by `place`. It sees the pairs of shapes that are within `horizon` metres."""
 
-    def __init__(self, arm: Arm, horizon: float) -> None:
+    def __init__(self, arm: Arm, horizon: float, obstacles: Sequence[Obstacle] = ()) -> None:
         self._arm = arm
         self._horizon = horizon
-        self._model = arm.compile(margin=horizon)
+        self._model = arm.compile(horizon, obstacles)
         self._data = mujoco.MjData(self._model)
         self._tool = self._model.site(arm.description.tool_frame).id
+        solids = [self._model.geom(index).name for index in range(self._model.ngeom)]
+        self._is_obstacle = np.array([name.startswith("obstacle ") for name in solids])
 
     def place(self, joints: np.ndarray) -> "Geometry":
         """Pose the arm for the queries that follow."""
@@ -39,11 +44,22 @@ class Geometry:
         """The tool's position."""
         return np.array(self._data.site_xpos[self._tool])
 
+    def orientation(self) -> np.ndarray:
+        """The tool's axes, as columns."""
+        return np.array(self._data.site_xmat[self._tool]).reshape(3, 3)
+
     def tool_jacobian(self) -> np.ndarray:
-        """The tool's velocity for each joint's, (3, j)."""
-        jacobian = np.empty((3, self._model.nv))
-        mujoco.mj_jacSite(self._model, self._data, jacobian, None, self._tool)
+        """The tool's linear and then angular velocity for each joint's, (6, j)."""
+        jacobian = np.empty((6, self._model.nv))
+        mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._tool)
         return jacobian
+
+    def hits_obstacle(self) -> bool:
+        """Whether the arm overlaps an obstacle."""
+        if not self._data.ncon:
+            return False
+        contacts = self._data.contact
+        return bool(self._is_obstacle[contacts.geom[contacts.dist < 0]].any())
 
     def clearance(self) -> float:
         """The smallest distance between shapes, up to the horizon. Negative where they overlap."""

@@ -18,7 +18,9 @@ class Observation(NamedTuple):
     rotations: Array
     """(n, j, 3, 3) how each link has turned since the zero pose."""
     tool: Array
-    """(n, 3) the task space: the tool's position in the base frame, in metres."""
+    """(n, 3) the tool's position in the base frame, in metres."""
+    orientation: Array
+    """(n, 3, 3) the tool's axes, as columns. With `tool`, this is the task space."""
 
 
 class Observer:
@@ -34,7 +36,11 @@ class Observer:
         self._constant = backend.asarray(np.eye(4) + twists @ twists)
         self._sine = backend.asarray(twists)
         self._cosine = backend.asarray(-twists @ twists)
-        self._tool = backend.asarray(np.append(zero.site(arm.description.tool_frame).xpos, 1))
+        site, tool = zero.site(arm.description.tool_frame), np.eye(4)
+        tool[:3] = np.column_stack([site.xmat.reshape(3, 3), site.xpos])
+        self._tool = backend.asarray(tool)
+        axes = np.stack([np.insert(zero.xaxis, 3, 0, 1), np.insert(zero.xanchor, 3, 1, 1)], -1)
+        self._axes = backend.asarray(axes)
         self._middle = backend.asarray((arm.upper + arm.lower) / 2)
         self._quarter_range = backend.asarray((arm.upper - arm.lower) / 4)
 
@@ -42,14 +48,25 @@ class Observer:
         """Observe a batch of joint positions (n, j)."""
         xp = self._xp
         sine, cosine = xp.sin(joints), xp.cos(joints)
-        turns = self._sine * sine[..., None, None] + self._cosine * cosine[..., None, None]
-        frames: list[Array] = []
-        for turn in (self._constant + turns).swapaxes(0, 1):
-            frames.append(frames[-1] @ turn if frames else turn)
+        frames = self._frames(sine, cosine)
+        tool = frames[:, -1] @ self._tool
         place = (joints - self._middle) / self._quarter_range
         return Observation(
             joints=joints,
             posture=xp.concatenate([sine, cosine, place], -1),
-            rotations=xp.stack(frames, 1)[..., :3, :3],
-            tool=(frames[-1] @ self._tool)[:, :3],
+            rotations=frames[..., :3, :3],
+            tool=tool[:, :3, 3],
+            orientation=tool[:, :3, :3],
         )
+
+    def axes(self, joints: Array) -> tuple[Array, Array]:
+        """The direction (n, j, 3) of each joint's axis, and a point (n, j, 3) on it."""
+        moved = self._frames(self._xp.sin(joints), self._xp.cos(joints)) @ self._axes
+        return moved[..., :3, 0], moved[..., :3, 1]
+
+    def _frames(self, sine: Array, cosine: Array) -> Array:
+        turns = self._sine * sine[..., None, None] + self._cosine * cosine[..., None, None]
+        frames: list[Array] = []
+        for turn in (self._constant + turns).swapaxes(0, 1):
+            frames.append(frames[-1] @ turn if frames else turn)
+        return self._xp.stack(frames, 1)

@@ -3,9 +3,23 @@
 import numpy as np
 import pydantic
 
+from zs_robot.errors import InputError
 from zs_robot.schema import Schema
 
 _SLACK = 1e-3  # m; a typed position on the boundary counts as inside
+
+
+class Box(Schema):
+    """A box along the axes of the base frame."""
+
+    lower: tuple[float, float, float]
+    upper: tuple[float, float, float]
+
+    @pydantic.model_validator(mode="after")
+    def _not_empty(self) -> "Box":
+        if np.min(np.subtract(self.upper, self.lower)) <= 0:
+            raise ValueError("each of upper must be above the same of lower")
+        return self
 
 
 class Workspace(Schema):
@@ -16,24 +30,34 @@ class Workspace(Schema):
     max_radius: pydantic.PositiveFloat
     min_height: float
     min_axis_distance: pydantic.NonNegativeFloat = 0.0
+    box: Box | None = None
+    """Unlike the other bounds, this holds on the way too: the safety filter enforces it."""
 
     @pydantic.model_validator(mode="after")
     def _not_empty(self) -> "Workspace":
         inner = max(self.min_radius, self.min_axis_distance, self.min_height - self.centre[2])
         if inner >= self.max_radius:
             raise ValueError("max_radius is too small: the workspace is empty")
+        if (
+            not self.contains(self._draw(10_000, np.random.default_rng(0)), margin=0.0).mean()
+            > 0.01
+        ):
+            raise ValueError("the box leaves too little of the workspace")
         return self
 
     def contains(self, points: np.ndarray, margin: float = _SLACK) -> np.ndarray:
         """Whether each of the points (..., 3) is inside, or outside by at most `margin`."""
         return np.maximum.reduce(list(self._excesses(points).values())) <= margin
 
-    def objection(self, point: np.ndarray) -> str | None:
-        """Why `point` is outside, or None if it is inside."""
-        for bound, excess in self._excesses(point).items():
-            if excess > _SLACK:
-                return f"{excess:.3g} m {bound}"
-        return None
+    def require(self, points: np.ndarray, what: str) -> None:
+        """Refuse points (..., 3) of which any is outside. `what` names such a one."""
+        points = points.reshape(-1, 3)
+        for bound, excess in self._excesses(points).items():
+            if excess.max() > _SLACK:
+                place = ", ".join(f"{value:.4g}" for value in points[excess.argmax()])
+                raise InputError(
+                    f"{what} is unreachable: ({place}) is {excess.max():.3g} m {bound}"
+                )
 
     def pull_in(self, points: np.ndarray) -> np.ndarray:
         """The points (..., 3), with those outside moved to the boundary nearby."""
@@ -48,21 +72,34 @@ class Workspace(Schema):
         outer = np.sqrt((self.max_radius**2 - height**2).clip(min=0))
         across = np.linalg.norm(offset[..., :2], axis=-1, keepdims=True)
         level = offset[..., :2] * across.clip(inner, outer) / across
-        return self.centre + np.concatenate([level, height], -1)
+        return self._in_box(self.centre + np.concatenate([level, height], -1))
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Points (count, 3), spread evenly."""
         points = np.empty((0, 3))
         while len(points) < count:
-            cube = self.centre + rng.uniform(-self.max_radius, self.max_radius, (4 * count, 3))
+            cube = self._draw(4 * count, rng)
             points = np.concatenate([points, cube[self.contains(cube, margin=0.0)]])
         return points[:count]
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        lower, upper = (
+            np.subtract(self.centre, self.max_radius),
+            np.add(self.centre, self.max_radius),
+        )
+        return self._in_box(lower) + rng.random((count, 3)) * (
+            self._in_box(upper) - self._in_box(lower)
+        )
+
+    def _in_box(self, points: np.ndarray) -> np.ndarray:
+        return points.clip(self.box.lower, self.box.upper) if self.box else points
 
     def _excesses(self, points: np.ndarray) -> dict[str, np.ndarray]:
         offset = points - self.centre
         axis_distance = np.hypot(offset[..., 0], offset[..., 1])
         radius = np.hypot(axis_distance, offset[..., 2])
         return {
+            "outside the workspace box": np.abs(points - self._in_box(points)).max(-1),
             f"beyond the reach of {self.max_radius} m": radius - self.max_radius,
             f"below the lowest height of {self.min_height} m": self.min_height - points[..., 2],
             f"inside the inner radius of {self.min_radius} m": self.min_radius - radius,

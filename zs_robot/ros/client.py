@@ -19,7 +19,7 @@ from zs_robot.errors import InputError
 from zs_robot.messages.point_cloud import FIELDS
 from zs_robot.ros import topics
 from zs_robot.ros.reporting import stamp_text
-from zs_robot.tasks.kinds import Goal, RewardSamples, Task
+from zs_robot.tasks.kinds import Goal, RewardSamples, Samples
 
 _RESEND_PERIOD = 2.0  # s; the same task again changes nothing, so this is harmless
 
@@ -39,18 +39,19 @@ def point_message(goal: Goal) -> PointStamped:
     return message
 
 
-def cloud_message(samples: RewardSamples) -> PointCloud2:
-    """Reward samples as a message, in double precision."""
-    table = np.column_stack([samples.positions, samples.rewards]).astype("<f8")
+def cloud_message(samples: Samples, kind: type[np.floating] = np.float64) -> PointCloud2:
+    """Samples as a message. Single precision would lose small differences of large rewards."""
+    table = np.column_stack([samples.positions, samples.rewards]).astype(kind)
+    datatype = {4: PointField.FLOAT32, 8: PointField.FLOAT64}[table.itemsize]
     fields = [
-        PointField(name=name, offset=8 * index, datatype=PointField.FLOAT64, count=1)
+        PointField(name=name, offset=table.itemsize * index, datatype=datatype, count=1)
         for index, name in enumerate(FIELDS)
     ]
     return PointCloud2(
         height=1,
         width=len(table),
         fields=fields,
-        point_step=8 * len(FIELDS),
+        point_step=table.itemsize * len(FIELDS),
         row_step=table.nbytes,
         data=array.array("B", table.tobytes()),
     )
@@ -67,10 +68,10 @@ class Client(Node):
         self._clouds = self.create_publisher(PointCloud2, topics.REWARD_SAMPLES, topics.RELIABLE)
         self._cancel = self.create_client(Trigger, topics.CANCEL)
         self.create_subscription(
-            DiagnosticStatus, topics.STATUS, self._statuses.append, topics.LATCHED
+            DiagnosticStatus, topics.STATUS, lambda s: self._statuses.append(s), topics.LATCHED
         )
 
-    def perform(self, task: Task, frame: str = "") -> Ending:
+    def perform(self, task: Goal | RewardSamples, frame: str = "") -> Ending:
         """Send `task` and wait for its end. A signal cancels it."""
         self._wait_until_ready()
         try:
@@ -87,21 +88,24 @@ class Client(Node):
             if time.monotonic() > deadline:
                 raise InputError(f"zs_runtime is still waiting: {status['detail']}")
 
-    def _send(self, task: Task, frame: str) -> dict[str, str]:
+    def _send(self, task: Goal | RewardSamples, frame: str) -> dict[str, str]:
         publisher = self._goals if isinstance(task, Goal) else self._clouds
         message = point_message(task) if isinstance(task, Goal) else cloud_message(task)
         message.header.frame_id, message.header.stamp = frame, self.get_clock().now().to_msg()
         stamp, deadline, due = stamp_text(message.header), time.monotonic() + self._timeout, 0.0
+        status = {"detail": "no time was allowed"}
         while time.monotonic() < deadline:
             if time.monotonic() >= due and publisher.get_subscription_count():
                 publisher.publish(message)
                 due = time.monotonic() + _RESEND_PERIOD
             status = self._next_status()
-            if status["accepted_stamp"] == stamp:
+            if status.get("accepted_stamp") == stamp:
                 return status
-            if status["rejected_stamp"] == stamp:
+            if status.get("rejected_stamp") == stamp:
                 raise InputError(f"refused: {status['rejected']}")
-        raise InputError(f"zs_runtime did not answer on {publisher.topic_name}")
+        raise InputError(
+            f"zs_runtime did not answer on {publisher.topic_name} ({status['detail']})"
+        )
 
     def _follow(self, status: dict[str, str]) -> Ending:
         task_id = status["task_id"]

@@ -1,45 +1,102 @@
-"""Reward samples on their way to the controller, without holding up its ticks."""
+"""One kind of input on its way to the controller: placed, worked out, and kept in its frame."""
 
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
+from nav_msgs.msg import Path
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from zs_robot.tasks.objective import Objective
+from zs_robot.errors import InputError
+from zs_robot.messages.frames import UNMOVED, Frames, Placement, name_of
+from zs_robot.ros.back_office import BackOffice, Reader
 
+_BULKY = (PointCloud2, Path)
 _BACKLOG = 2
 
 
-class _Job(NamedTuple):
-    header: Header
-    result: Future[Objective]
+class Order(NamedTuple):
+    """A stamped message as it came off the wire, and how to read it."""
+
+    read: Reader
+    kind: type
+    raw: bytes
+    placement: Placement = UNMOVED
+    shifted: bool = False
+    """Whether this is the current order again, because its frame has moved."""
+
+    @property
+    def header(self) -> Header:
+        """The header, which comes first and so can be decoded alone."""
+        return deserialize_message(self.raw, Header)
 
 
 class Intake:
-    """A queue of inferences, which a second thread works through."""
+    """Small orders are delivered at once, and bulky ones when they are done. The newest wins.
 
-    def __init__(self) -> None:
-        self._worker = ThreadPoolExecutor(1)
-        self._jobs: list[_Job] = []
+    `deliver` gets each order with a call that gives its result or raises its refusal, and says
+    whether it took the result.
+    """
 
-    def submit(self, header: Header, infer: Callable[[], Objective]) -> None:
-        """Queue an inference. Under a flood of them, the oldest that have not begun are skipped."""
-        for job in self._jobs[:-_BACKLOG]:
-            job.result.cancel()
-        self._jobs.append(_Job(header, self._worker.submit(infer)))
+    def __init__(
+        self,
+        frames: Frames,
+        office: BackOffice,
+        deliver: Callable[[Order, Callable[[], Any]], bool],
+    ) -> None:
+        self._frames, self._office, self._deliver = frames, office, deliver
+        self._waiting: deque[Order] = deque(maxlen=_BACKLOG)  # a flood pushes the oldest out
+        self._busy: tuple[Order, Future[Any]] | None = None
+        self._current: Order | None = None
 
-    def finished(self) -> list[tuple[Header, Callable[[], Objective]]]:
-        """The results since the last call. Calling one gives its task, or raises its refusal."""
-        results: list[tuple[Header, Callable[[], Objective]]] = []
-        while self._jobs and self._jobs[0].result.done():
-            job = self._jobs.pop(0)
-            if not job.result.cancelled():
-                results.append((job.header, job.result.result))
-        return results
+    def submit(self, order: Order) -> None:
+        """Take an order."""
+        try:
+            place = self._frames.latest if order.shifted else self._frames.place
+            order = order._replace(placement=place(order.header))
+        except InputError as error:
+            refusal: Future[Any] = Future()
+            refusal.set_exception(error)
+            self._deliver(order, refusal.result)
+            return
+        read, kind, raw, placement, _ = order
+        if kind in _BULKY:
+            self._waiting.append(order)
+        elif self._deliver(order, lambda: read(deserialize_message(raw, kind), placement)):
+            self.clear()
+            self._current = order
+
+    def collect(self) -> None:
+        """Deliver what has been worked out, and pass on what is next."""
+        if self._busy and self._busy[1].done():
+            (order, job), self._busy = self._busy, None
+            if self._deliver(order, job.result):
+                self._current = order
+        if self._waiting and not self._busy:
+            order = self._waiting.popleft()
+            self._busy = (
+                order,
+                self._office.submit(order.read, order.kind, order.raw, order.placement),
+            )
+
+    def follow(self, frames: Collection[str]) -> None:
+        """If the current order is in one of `frames`, and that has moved, work it out again.
+
+        Raises InputError if the frame is lost.
+        """
+        if self._current and name_of(header := self._current.header) in frames:
+            moved = self._frames.latest(header).differs_from(self._current.placement)
+            if moved and not (self._busy or self._waiting):
+                self.submit(self._current._replace(shifted=True))
+
+    def forget_current(self) -> None:
+        """Stop following the last order that was taken."""
+        self._current = None
 
     def clear(self) -> None:
-        """Forget all that is queued or under way."""
-        for job in self._jobs:
-            job.result.cancel()
-        self._jobs.clear()
+        """Forget every order, done or not."""
+        self._waiting.clear()
+        self._busy = self._current = None

@@ -14,7 +14,7 @@ def declare(node: Node, schema: type[Schema], read_only: bool = True) -> None:
         descriptor = ParameterDescriptor(
             description=field.description, dynamic_typing=True, read_only=read_only
         )
-        unset = field.is_required() or field.default is None
+        unset = field.is_required() or field.default in (None, ())
         node.declare_parameter(name, _UNSET if unset else field.default, descriptor)
 
 

@@ -36,6 +36,8 @@ class PretrainNode(Node):
             self._progress.wait_for_all_acked(Duration(seconds=2))
 
     def _report(self, progress: Progress) -> None:
+        if progress.news:
+            self.get_logger().info(progress.news)
         values = {
             "seconds": round(progress.seconds, 1),
             "seconds_left": round(progress.seconds_left, 1),

@@ -45,6 +45,9 @@ def spin(node: Node, ending: threading.Event) -> None:
     gc.freeze()  # a full collection would otherwise take longer than a tick
     try:
         while not ending.is_set():
-            executor.spin_once(timeout_sec=0.1)
+            try:
+                executor.spin_once(timeout_sec=0.1)
+            except (UnicodeDecodeError, rclpy_implementation.RMWError) as error:  # undecodable
+                node.get_logger().error(f"dropped a message: {error}", throttle_duration_sec=1.0)
     finally:
         node.destroy_node()

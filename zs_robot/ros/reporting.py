@@ -1,6 +1,5 @@
 """What `zs_runtime` publishes about itself: status, task vector, markers and diagnostics."""
 
-import dataclasses
 import time
 from collections.abc import Mapping
 
@@ -10,14 +9,13 @@ from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Float32MultiArray, Header, MultiArrayDimension
 from visualization_msgs.msg import Marker, MarkerArray
 
-from zs_robot.control.controller import Controller
 from zs_robot.control.status import Status
-from zs_robot.model.folder import Model
 from zs_robot.ros import topics
-from zs_robot.tasks.objective import Objective
+from zs_robot.tasks.objective import Aim
 
-INACTIVE = "zs_runtime is not active"
-STATUS_PERIOD, _DIAGNOSTICS_PERIOD = 0.1, 1.0  # s
+PERIOD = 0.1
+"""Seconds between reports, when there is no news."""
+_NEWS = ("message", "detail", "task_id", "rejected")
 _LEVELS = {
     "waiting": DiagnosticStatus.WARN,
     "blocked": DiagnosticStatus.WARN,
@@ -37,72 +35,65 @@ def key_values(values: Mapping[str, object]) -> list[KeyValue]:
 
 
 class Reporter:
-    """Publishes the status at once when it changes, and ten times a second anyway."""
+    """Publishes news at once, and figures that merely drift ten times a second."""
 
     def __init__(self, node: Node) -> None:
-        self._stamps = {"accepted_stamp": "", "rejected_stamp": ""}
         self._node = node
         self._status = node.create_publisher(DiagnosticStatus, topics.STATUS, topics.LATCHED)
         self._vector = node.create_publisher(Float32MultiArray, topics.TASK_VECTOR, topics.LATCHED)
         self._markers = node.create_publisher(MarkerArray, topics.MARKERS, topics.LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", topics.RELIABLE)
-        self._news: dict[str, object] = {}
-        self._objective: Objective | None = None
-        self._status_due = self._diagnostics_due = 0.0
+        self._last = Status("waiting", "")
+        self._stamps: dict[str, str] = {}
+        self._aim: Aim | None = None
+        self._status_due = self._aim_due = 0.0
 
-    def accept(self, header: Header) -> None:
-        """Note that the task with this header was taken."""
-        self._stamps["accepted_stamp"] = stamp_text(header)
-
-    def refuse(self, header: Header, reason: str) -> None:
-        """Note that the task with this header was refused."""
-        self._stamps["rejected_stamp"] = stamp_text(header)
-        self._node.get_logger().warning(f"refused a task: {reason}", throttle_duration_sec=1.0)
-
-    def publish(self, controller: Controller | None, active: bool) -> None:
-        """Publish whatever is new or due."""
-        if controller is None:
-            rejected = INACTIVE if self._stamps["rejected_stamp"] else ""
-            self._publish_status(Status("stopped", INACTIVE, 0, None, rejected))
+    def status(self, status: Status, stamps: dict[str, str]) -> None:
+        """Publish the status, with the stamps of the messages that it answers."""
+        last, now = self._last, time.monotonic()
+        news = {name for name in _NEWS if getattr(status, name) != getattr(last, name)}
+        if not news and stamps == self._stamps and now < self._status_due:
             return
-        self._publish_task(controller.objective, controller.model)
-        status = controller.status
-        self._publish_status(
-            status if active else dataclasses.replace(status, message="stopped", detail=INACTIVE)
-        )
-
-    def _publish_status(self, status: Status) -> None:
-        values, now = vars(status) | self._stamps, time.monotonic()
-        news = values | {"error_m": None}
-        if news == self._news and now < self._status_due:
-            return
-        if news["detail"] != self._news.get("detail") and status.message in _LEVELS:
+        if "detail" in news and status.message in _LEVELS:
             self._node.get_logger().info(f"{status.message}: {status.detail}")
-        self._news, self._status_due = news, now + STATUS_PERIOD
-        message = DiagnosticStatus(
-            level=_LEVELS.get(status.message, DiagnosticStatus.OK),
-            name=self._node.get_name(),
-            message=values.pop("message"),
-            values=key_values(values),
-        )
-        self._status.publish(message)
-        if now >= self._diagnostics_due:
-            self._diagnostics_due = now + _DIAGNOSTICS_PERIOD
-            header = Header(stamp=self._node.get_clock().now().to_msg())
-            self._diagnostics.publish(DiagnosticArray(header=header, status=[message]))
+        if "rejected" in news and status.rejected:
+            self._node.get_logger().warning(
+                f"refused: {status.rejected}", throttle_duration_sec=1.0
+            )
+        if "task_id" in news:
+            self._aim_due = now
+        self._last, self._stamps, self._status_due = status, dict(stamps), now + 0.9 * PERIOD
+        values = {name: value for name, value in vars(status).items() if name != "message"}
+        self._status.publish(self._diagnostic(values | stamps))
 
-    def _publish_task(self, objective: Objective | None, model: Model) -> None:
-        if objective is self._objective:
+    def aim(self, aim: Aim | None, frame: str, model: str) -> None:
+        """Publish z_R and the markers of an aim that has changed."""
+        now = time.monotonic()
+        if aim is self._aim or now < self._aim_due:
             return
-        self._objective = objective
+        self._aim, self._aim_due = aim, now + PERIOD
         marker = Marker(ns="best_points", type=Marker.SPHERE_LIST, action=Marker.DELETE)
-        marker.header.frame_id = model.arm.description.base_frame
-        if objective:
-            vector = Float32MultiArray(data=objective.latent.task_vector[0].tolist())
+        marker.header.frame_id = frame
+        if aim:
+            vector = Float32MultiArray(data=aim.latent.task_vector[0].tolist())
             size = len(vector.data)
-            vector.layout.dim = [MultiArrayDimension(label=model.identity, size=size, stride=size)]
+            vector.layout.dim = [MultiArrayDimension(label=model, size=size, stride=size)]
             self._vector.publish(vector)
             marker.action, marker.color = Marker.ADD, ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.9)
             marker.scale.x = marker.scale.y = marker.scale.z = 0.03
-            marker.points = [Point(x=x, y=y, z=z) for x, y, z in objective.best_points.tolist()]
+            marker.points = [Point(x=x, y=y, z=z) for x, y, z in aim.points.tolist()]
         self._markers.publish(MarkerArray(markers=[marker]))
+
+    def diagnostics(self, figures: Mapping[str, object]) -> None:
+        """Publish the node's health."""
+        header = Header(stamp=self._node.get_clock().now().to_msg())
+        entry = self._diagnostic({"detail": self._last.detail, **figures})
+        self._diagnostics.publish(DiagnosticArray(header=header, status=[entry]))
+
+    def _diagnostic(self, values: Mapping[str, object]) -> DiagnosticStatus:
+        return DiagnosticStatus(
+            level=_LEVELS.get(self._last.message, DiagnosticStatus.OK),
+            name=self._node.get_name(),
+            message=self._last.message,
+            values=key_values(values),
+        )

@@ -7,12 +7,12 @@ from typing import Any
 
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.serialization import deserialize_message
 
 JOINT_STATES = "joint_states"
 COMMANDS = "forward_position_controller/commands"
 GOAL_POINT, GOAL_POSE, REWARD_SAMPLES = "goal_point", "goal_pose", "reward_samples"
-ESTOP = "estop"
+PATH, REWARD_OVERLAY, REWARD_FEEDBACK = "path", "reward_overlay", "reward_feedback"
+OBSTACLES, ESTOP = "obstacles", "estop"
 STATUS, TASK_VECTOR, MARKERS = "zs_runtime/status", "zs_runtime/task_vector", "zs_runtime/markers"
 CANCEL, RESUME = "zs_runtime/cancel", "zs_runtime/resume"
 PROGRESS = "zs_pretrain/progress"
@@ -20,33 +20,35 @@ PROGRESS = "zs_pretrain/progress"
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_HISTORY = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _TWIN_WINDOW = 2.0  # s between the two deliveries of one message, at most
+_DIGESTED = 4096  # bytes; should two messages begin alike, the later one still gets through
 
 
 def hear_all(node: Node, kind: type, topic: str, callback: Callable[[Any], None]) -> None:
     """Subscribe to latched, reliable and best-effort publishers. A message may come repeatedly."""
-    for profile in (LATCHED, RELIABLE, BEST_EFFORT):
+    for profile in (_HISTORY, QoSProfile(depth=100), BEST_EFFORT):
         node.create_subscription(kind, topic, callback, profile, event_callbacks=_no_warnings())
 
 
-def hear_once(node: Node, kind: type, topic: str, callback: Callable[[Any], None]) -> None:
+def hear_once(node: Node, kind: type, topic: str, callback: Callable[[bytes], None]) -> None:
     """Subscribe to reliable and best-effort publishers, but never to what was sent before.
 
     A reliable subscription is deaf to best-effort publishers, and a best-effort one loses large
-    clouds. So there is one of each, and a message that both deliver is passed on once.
+    clouds. So there is one of each, and a message that both deliver is passed on once, undecoded.
     """
     unpaired: list[tuple[float, int, int]] = []
 
     def receive(lane: int, raw: bytes) -> None:
-        now, digest = time.monotonic(), hash(raw)
+        now, digest = time.monotonic(), hash((len(raw), raw[:_DIGESTED]))
         unpaired[:] = [entry for entry in unpaired if now - entry[0] < _TWIN_WINDOW]
         for entry in unpaired:
             if entry[1:] == (1 - lane, digest):
                 unpaired.remove(entry)
                 return
         unpaired.append((now, lane, digest))
-        callback(deserialize_message(raw, kind))
+        callback(raw)
 
     for lane, profile in enumerate((RELIABLE, BEST_EFFORT)):
         node.create_subscription(

@@ -1,63 +1,100 @@
-"""The tasks that users give. Positions are those of the tool, in metres, in the base frame."""
+"""What users ask for. Positions are those of the tool, in metres, in the base frame."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
+from zs_robot.values import as_numbers, as_quaternion, as_vector
 
 MAX_SAMPLES = 2_000_000
+MAX_WAYPOINTS = 100_000
 
 
 class Goal:
-    """Bring the tool to `position`: x, y and z."""
+    """Bring the tool to `position`, and into `orientation` (x, y, z, w) if that is given."""
 
-    def __init__(self, position: ArrayLike) -> None:
-        self.position = _numbers(position, "a goal")
-        if self.position.shape != (3,):
-            raise InputError(f"a goal needs x, y and z, not the shape {self.position.shape}")
-        if not np.isfinite(self.position).all():
-            raise InputError(f"the goal {self.position.tolist()} is not finite (NaN or infinite)")
+    def __init__(self, position: ArrayLike, orientation: ArrayLike | None = None) -> None:
+        self.position = as_vector(position, "the goal")
+        self.orientation = None if orientation is None else as_quaternion(orientation, "the goal")
 
 
-class RewardSamples:
-    """Maximise a reward of which `rewards` (n,) are known at `positions` (n, 3).
+class Path:
+    """Go to the first of `positions` (n, 3), then along the lines between them at `speed` m/s."""
 
-    Shifting the rewards, scaling them by a positive factor or repeating samples changes nothing.
-    Samples whose position is not finite are holes, and are skipped.
-    """
+    def __init__(self, positions: ArrayLike, speed: float = 0.1) -> None:
+        self.positions, self.speed = as_numbers(positions, "the path"), speed
+        if self.positions.size == 0:
+            raise InputError("the path is empty")
+        if self.positions.ndim != 2 or self.positions.shape[1] != 3:
+            raise InputError(f"a path needs positions (n, 3), not {self.positions.shape}")
+        check_waypoint_count(len(self.positions))
+        if not np.isfinite(self.positions).all():
+            raise InputError("a point of the path is not finite (NaN or infinite)")
+        if not 0 < speed < math.inf:
+            raise InputError(f"the speed along a path must be above 0, not {speed}")
+
+
+class Samples:
+    """Rewards (n,) at positions (n, 3). Those with a position that is not finite are skipped."""
 
     def __init__(self, positions: ArrayLike, rewards: ArrayLike) -> None:
-        points, values = _numbers(positions, "positions"), _numbers(rewards, "rewards")
+        points, values = as_numbers(positions, "positions"), as_numbers(rewards, "rewards")
         check_sample_count(values.size)
+        points = points.reshape(0, 3) if points.size == 0 else points
         if values.ndim != 1 or points.shape != (len(values), 3):
             raise InputError(
                 f"samples need positions (n, 3) and rewards (n,), not {points.shape} and "
                 f"{values.shape}"
             )
         present = np.isfinite(points).all(1)
-        if not present.any():
-            raise InputError("the samples are empty: every position is NaN")
         bad = np.flatnonzero(present & ~np.isfinite(values))
         if len(bad):
             raise InputError(f"the reward of sample {bad[0] + 1} is not finite (NaN or infinite)")
         self.positions, self.rewards = points[present], values[present]
+
+
+class RewardSamples(Samples):
+    """Maximise the reward of which these are samples.
+
+    Shifting the rewards, scaling them by a positive factor or repeating samples changes nothing.
+    """
+
+    def __init__(self, positions: ArrayLike, rewards: ArrayLike) -> None:
+        super().__init__(positions, rewards)
+        if len(self.rewards) == 0:
+            raise InputError("the samples are empty: there is no point with a finite position")
         if self.rewards.min() == self.rewards.max():
             raise InputError("the rewards are equal everywhere, so no place is better than another")
 
 
-Task = Goal | RewardSamples
+class Overlay(Samples):
+    """Rewards to add to every task, in units of its range. Away from the samples they are zero."""
+
+
+@dataclass(frozen=True)
+class RewardFunction:
+    """Maximise `reward`, which takes positions (n, 3) and gives rewards (n,).
+
+    It is called only while the task is set, never during a tick.
+    """
+
+    reward: Callable[[np.ndarray], ArrayLike]
+
+
+Task = Goal | Path | RewardSamples | RewardFunction
 
 
 def check_sample_count(count: int) -> None:
-    """Refuse a set of samples that is empty or too large."""
-    if count == 0:
-        raise InputError("the samples are empty")
+    """Refuse a set of samples that is too large."""
     if count > MAX_SAMPLES:
         raise InputError(f"there are more than {MAX_SAMPLES:,} samples")
 
 
-def _numbers(values: ArrayLike, what: str) -> np.ndarray:
-    try:
-        return np.array(values, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{what} must be an array of numbers") from None
+def check_waypoint_count(count: int) -> None:
+    """Refuse a path that is too long."""
+    if count > MAX_WAYPOINTS:
+        raise InputError(f"the path has more than {MAX_WAYPOINTS:,} points")

@@ -1,72 +1,61 @@
-"""A task, worked out for one model: its task vector, and the places where it is done."""
+"""A task, worked out for one model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from zs_robot.errors import InputError
 from zs_robot.model.networks import Latent
-from zs_robot.robots.workspace import Workspace
-from zs_robot.tasks.best_points import best_points
-from zs_robot.tasks.inference import Inference
-from zs_robot.tasks.kinds import Goal, RewardSamples, Task
-from zs_robot.tasks.reward_field import RewardField
-
-_GOOD_ENOUGH = 0.9  # of the best reward's gain over the mean
-_SPARSE = 0.01  # of the range of the rewards
+from zs_robot.tasks.search import Reward
 
 
-@dataclass(frozen=True)
-class Objective:
-    """What the controller needs of a task."""
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """What a task asks for at this moment."""
 
+    vector: np.ndarray
+    """(1, d) w: the reward as the model understands it, in units of its range."""
     latent: Latent
     """z_R, as a batch of one."""
-    best_points: np.ndarray
-    """(k, 3) the goal, or the equally good places where the reward is highest."""
-    field: RewardField | None = None
-    good_reward: float = 1.0
+    reward: Reward
+    """The true reward of the tool's position, in the same units."""
+    reference_rewards: np.ndarray
+    """(m,) that reward at the model's reference states."""
+    points: np.ndarray
+    """(k, 3) the equally good places where it is highest."""
+    goal: np.ndarray | None = None
+    """The position that the user named, if any. An overlay may put `points` elsewhere."""
+    orientation: np.ndarray | None = None
+    """(3, 3) the tool's axes there, if they matter."""
+    good_reward: float = np.inf
+    """A reward that counts as done wherever it is won."""
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    """Of `goal` along a path."""
+    ahead: np.ndarray | None = None
+    """(n, 3) a path that is about to be followed from `goal`."""
+    on_path: bool = False
+    """Whether the tool is following a path, which it must not leave to find a better posture."""
+    activity: str = ""
+    """What the task is busy with, for as long as arriving at `points` would not finish it."""
 
-    def is_rewarding(self, tool: np.ndarray) -> bool:
-        """Whether a sampled reward is close to its best at `tool`. Never so for a goal."""
-        return self.field is not None and bool(self.field(tool[None])[0] >= self.good_reward)
+
+class Objective:
+    """A task whose aim stands still. Those that move on override `advance`."""
+
+    def __init__(self, aim: Aim) -> None:
+        self.aim = aim
+
+    def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
+        """Take in a tick. `lag` is the tool's distance from its target: infinite if not ready."""
+
+    def carry_on(self, earlier: "Objective") -> None:
+        """Take over from the same task, which lay a little elsewhere."""
 
     def same_as(self, other: "Objective") -> bool:
         """Whether both ask for the same motion, rounding aside."""
+        ours, theirs = self.aim, other.aim
         return (
-            self.best_points.shape == other.best_points.shape
-            and np.allclose(self.best_points, other.best_points, rtol=0, atol=1e-6)
-            and np.allclose(self.latent.task_vector, other.latent.task_vector, rtol=0, atol=1e-4)
+            type(self) is type(other)
+            and ours.points.shape == theirs.points.shape
+            and np.allclose(ours.points, theirs.points, rtol=0, atol=1e-6)
+            and np.allclose(ours.vector, theirs.vector, rtol=0, atol=1e-6)
         )
-
-
-def make_objective(task: Task, inference: Inference, workspace: Workspace) -> Objective:
-    """Infer z_R. Raises InputError for a task that this robot cannot do."""
-    if isinstance(task, Goal):
-        return _from_goal(task, inference, workspace)
-    if isinstance(task, RewardSamples):
-        return _from_samples(task, inference, workspace)
-    raise InputError(f"a task must be a Goal or RewardSamples, not {type(task).__name__}")
-
-
-def _from_goal(goal: Goal, inference: Inference, workspace: Workspace) -> Objective:
-    objection = workspace.objection(goal.position)
-    if objection:
-        place = ", ".join(f"{value:.4g}" for value in goal.position)
-        raise InputError(f"the goal ({place}) is unreachable: it is {objection}")
-    points = goal.position[None]
-    return Objective(inference.latent(inference.from_goals(points.astype(np.float32))), points)
-
-
-def _from_samples(samples: RewardSamples, inference: Inference, workspace: Workspace) -> Objective:
-    field = RewardField(samples, workspace)
-    rewards = field(inference.references)
-    mean = rewards[workspace.contains(inference.references)].mean()
-    points = best_points(field, workspace, mean)
-    if rewards.std() < _SPARSE:
-        # The reward lies between the reference states, so regression would see noise or nothing.
-        task_vector = inference.from_goals(points[:1].astype(np.float32))
-    else:
-        task_vector = inference.from_rewards(rewards[None].astype(np.float32))
-    good_reward = mean + _GOOD_ENOUGH * (field(points).max() - mean)
-    return Objective(inference.latent(task_vector), points, field, good_reward)

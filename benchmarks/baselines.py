@@ -1,0 +1,151 @@
+"""What pretraining buys: other controllers on the same tasks, behind the same safety filter.
+
+    python benchmarks/baselines.py [EPISODES]
+
+It needs mink: pip install '.[benchmarks]'. For rewards, each is told our best points.
+"""
+
+import json
+import sys
+from functools import partial
+
+import mink
+import numpy as np
+
+from zs_robot.control.assistance.assisted import Assisted
+from zs_robot.control.assistance.foresight import LearnedForesight
+from zs_robot.control.assistance.postures import damped_steps
+from zs_robot.control.assistance.servo import LEVER
+from zs_robot.control.controller import Controller
+from zs_robot.control.guide import Wish
+from zs_robot.control.settings import Settings
+from zs_robot.evaluation import scores
+from zs_robot.evaluation.episodes import Episodes
+from zs_robot.model.folder import Model
+from zs_robot.tasks.inference import orientation_reward
+
+
+def nearest_point(aim, controller: Controller, joints: np.ndarray) -> np.ndarray:
+    """Of the aim's equally good points, the one nearest to the tool."""
+    tool = controller.scene.bare.place(joints).tool()
+    return aim.points[np.linalg.norm(aim.points - tool, axis=1).argmin()]
+
+
+class Mink:
+    """mink's differential IK, with limits on position and velocity, and collision avoidance."""
+
+    activity = ""
+    GAIN = 8.0  # 1/s
+
+    def __init__(self, controller: Controller) -> None:
+        arm, self._controller = controller.model.arm, controller
+        description, self._period = arm.description, 1 / controller.settings.rate
+        model = arm.compile(obstacles=controller.scene.obstacles)
+        self._configuration, self._damping = (
+            mink.Configuration(model),
+            mink.DampingTask(model, 0.02),
+        )
+        moving = [g for g in range(model.ngeom) if model.body_weldid[model.geom_bodyid[g]]]
+        ends = {(sign >> 16, sign & 0xFFFF) for sign in model.exclude_signature.tolist()}
+        pairs = [
+            ([first], [second])
+            for first in range(model.ngeom)
+            for second in moving
+            if tuple(sorted(model.geom_bodyid[[first, second]].tolist())) not in ends
+        ]
+        speeds = dict.fromkeys(description.joints, description.limits.joint_speed)
+        self._limits = [
+            mink.ConfigurationLimit(model, gain=0.1, min_distance_from_limits=0.02),
+            mink.VelocityLimit(model, speeds),
+            mink.CollisionAvoidanceLimit(
+                model,
+                pairs,
+                gain=0.1,
+                minimum_distance_from_collisions=description.limits.standoff,
+                collision_detection_distance=0.2,
+            ),
+        ]
+
+    def aim_at(self, aim, joints: np.ndarray) -> np.ndarray:
+        """Aim ahead of a moving goal by what the gain would otherwise lag."""
+        target = nearest_point(aim, self._controller, joints)
+        posed = aim.orientation is not None
+        self._task = mink.FrameTask(
+            self._controller.model.arm.description.tool_frame,
+            "site",
+            position_cost=1.0,
+            orientation_cost=LEVER * posed,
+            gain=self.GAIN * self._period,
+        )
+        self._turn = mink.SO3.from_matrix(aim.orientation) if posed else None
+        self._target = target + aim.velocity / self.GAIN
+        return target
+
+    def __call__(self, joints: np.ndarray) -> Wish:
+        """Solve mink's quadratic program."""
+        self._configuration.update(joints)
+        frame = self._configuration.get_transform_frame_to_world(self._task.frame_name, "site")
+        turn = self._turn or frame.rotation()
+        self._task.set_target(mink.SE3.from_rotation_and_translation(turn, self._target))
+        tasks = [self._task, self._damping]
+        return Wish(
+            mink.solve_ik(self._configuration, tasks, self._period, "daqp", limits=self._limits)
+        )
+
+
+class Kinematic:
+    """The look-ahead's foresight with nothing learned: least squares, and the reward for ever."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller, self._arm = controller, controller.model.arm
+        self._observe = controller.scene.observe
+        self.period = controller.model.architecture.period
+        self.discount = controller.model.architecture.discount
+        self._stride = self._arm.description.limits.joint_speed * self.period
+
+    def focus(self, aim, joints: np.ndarray) -> np.ndarray:
+        """Choose the nearest point."""
+        self._aim, self._target = aim, nearest_point(aim, self._controller, joints)
+        return self._target
+
+    def act(self, joints: np.ndarray) -> np.ndarray:
+        """Damped least squares, at up to full speed."""
+        steps = damped_steps(self._observe, joints, self._target, self._aim.orientation, 0.05)
+        return steps / np.abs(steps).max(1, keepdims=True).clip(min=self._stride)
+
+    def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Joints move as they are told."""
+        return (joints + self._stride * actions).clip(self._arm.lower, self._arm.upper)
+
+    def value(self, joints: np.ndarray) -> np.ndarray:
+        """That of staying put."""
+        state, orientation = self._observe(joints), self._aim.orientation
+        turning = 0 if orientation is None else orientation_reward(state.orientation, orientation)
+        return (self._aim.reward(state.tool) + turning) / (1 - self.discount)
+
+
+def assisted(controller: Controller, learned: bool, detours: int) -> Assisted:
+    """`assisted` mode, with parts taken out."""
+    inference = controller.interpreter.inference
+    foresight = (
+        LearnedForesight(controller.networks, inference) if learned else Kinematic(controller)
+    )
+    return Assisted(foresight, controller.scene, controller.settings, detours)
+
+
+ROWS = {
+    "assisted": partial(assisted, learned=True, detours=4),
+    "assisted, no detours": partial(assisted, learned=True, detours=0),
+    "no model": partial(assisted, learned=False, detours=4),
+    "no model, no detours": partial(assisted, learned=False, detours=0),
+    "mink": Mink,
+}
+
+if __name__ == "__main__":
+    model, count = Model.load("ur5e"), int(sys.argv[1] if sys.argv[1:] else 150)
+    counts = scores.plan(count, ("goal", "pose", "obstacle", "path", "return"))
+    yardstick = scores.measure(Episodes(model, Settings()), {"yardstick": counts.pop("yardstick")})
+    for name, make_guide in ROWS.items():
+        episodes = Episodes(model, Settings(), make_guide=make_guide)
+        result = scores.score(episodes, scores.measure(episodes, counts) | yardstick)
+        print(json.dumps({"controller": name} | result), flush=True)

@@ -1,0 +1,142 @@
+"""The real nodes under load, with an empty node's timer beside them for comparison.
+
+python benchmarks/soak.py tasks [MINUTES]    a new task each second, of every kind in turn
+python benchmarks/soak.py bulk [MINUTES]     100,000 reward samples ten times a second
+"""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import Point, PointStamped, Pose, PoseStamped, Quaternion
+from nav_msgs.msg import Path as PathMessage
+from rclpy.node import Node
+from scipy.spatial.transform import Rotation
+from sensor_msgs.msg import PointCloud2
+from std_srvs.srv import Trigger
+
+from zs_robot.evaluation.generators import Generator
+from zs_robot.evaluation.rewards import bumps
+from zs_robot.robots.arm import Arm
+from zs_robot.ros import topics
+from zs_robot.ros.client import cloud_message, point_message
+from zs_robot.ros.isolation import private_settings
+from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
+from zs_robot.ros.reporting import key_values
+from zs_robot.ros.timing import TickTimer
+from zs_robot.tasks.kinds import Goal, RewardSamples
+
+
+def empty_node() -> None:
+    """A node that does nothing at 100 Hz, and reports as the runtime does."""
+    with ros_context() as ending:
+        node, timing = Node("empty"), TickTimer(100.0)
+        publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+
+        def tick() -> None:
+            with timing.tick():
+                pass
+
+        def report() -> None:
+            entry = DiagnosticStatus(name="empty", values=key_values(timing.figures()))
+            publisher.publish(DiagnosticArray(status=[entry]))
+
+        node.create_timer(0.01, tick, clock=STEADY_CLOCK)
+        node.create_timer(1.0, report, clock=STEADY_CLOCK)
+        spin(node, ending)
+
+
+def cloud(draw: Generator, count: int) -> PointCloud2:
+    """Samples of a random reward."""
+    points = draw.sample_positions(count, even=True)
+    return cloud_message(RewardSamples(points, bumps(draw)(points)), np.float32)
+
+
+def mixed_tasks(draw: Generator):
+    """A goal, a pose, samples and a path, over and over."""
+    while True:
+        yield point_message(Goal(draw.goal()))
+        position, axes = draw.pose()
+        turn = dict(zip("xyzw", Rotation.from_matrix(axes).as_quat().tolist(), strict=True))
+        yield PoseStamped(pose=Pose(position=point(position), orientation=Quaternion(**turn)))
+        yield cloud(draw, 1000)
+        corners = [position, draw.workspace.pull_in(position + 0.02)]
+        yield PathMessage(poses=[PoseStamped(pose=Pose(position=point(p))) for p in corners])
+
+
+def point(position: np.ndarray) -> Point:
+    """A position as a message."""
+    return point_message(Goal(position)).point
+
+
+def megabytes(process: subprocess.Popen) -> int:
+    """Resident memory."""
+    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    return round(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
+
+
+def soak(bulk: bool, minutes: float) -> dict:
+    """Overruns count from the first task. A fault is counted, and then released."""
+    os.environ.update(private_settings())
+    draw = Generator(Arm.load("ur5e"), np.random.default_rng(0))
+    tasks = itertools.cycle([cloud(draw, 100_000) for _ in range(8)]) if bulk else mixed_tasks(draw)
+    node_command = [sys.executable, "-m", "zs_robot", "node"]
+    commands = [
+        [sys.executable, __file__, "empty"],
+        [*node_command, "sim"],
+        [*node_command, "runtime"],
+    ]
+    with ExitStack() as stack, ros_context():
+        for command in commands:
+            runtime = stack.enter_context(subprocess.Popen(command))
+            stack.callback(runtime.terminate)
+        node, heard, memory, faults = Node("soak"), {}, [], 0
+
+        def hear(entry: DiagnosticStatus, name: str) -> None:
+            heard[name] = {"message": entry.message} | {p.key: p.value for p in entry.values}
+
+        node.create_subscription(
+            DiagnosticArray, "/diagnostics", lambda m: hear(m.status[0], m.status[0].name), 10
+        )
+        node.create_subscription(DiagnosticStatus, topics.STATUS, lambda m: hear(m, "status"), 10)
+        resume = node.create_client(Trigger, topics.RESUME)
+        kinds = {PointStamped: topics.GOAL_POINT, PoseStamped: topics.GOAL_POSE}
+        kinds |= {PointCloud2: topics.REWARD_SAMPLES, PathMessage: topics.PATH}
+        publishers = {kind: node.create_publisher(kind, topic, 1) for kind, topic in kinds.items()}
+        while "empty" not in heard or heard.get("zs_runtime", {}).get("message") != "idle":
+            rclpy.spin_once(node)
+        before, began, period = dict(heard), time.monotonic(), 0.1 if bulk else 1.0
+        for count in range(1, round(60 * minutes / period) + 1):
+            message = next(tasks)
+            publishers[type(message)].publish(message)
+            while (left := began + count * period - time.monotonic()) > 0:
+                rclpy.spin_once(node, timeout_sec=left)
+            memory.append(megabytes(runtime))
+            if heard["status"]["message"] == "fault":
+                faults += 1
+                resume.call_async(Trigger.Request())
+    return {
+        "tasks_taken": int(heard["status"]["task_id"]),
+        "faults": faults,
+        "overruns": {
+            name: int(heard[name]["overruns"]) - int(before[name]["overruns"])
+            for name in ("zs_runtime", "empty")
+        },
+        "megabytes_by_sixth": [int(np.median(part)) for part in np.array_split(memory, 6)],
+        "last_diagnostics": heard["zs_runtime"],
+    }
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "empty":
+        empty_node()
+    else:
+        print(json.dumps(soak(sys.argv[1] == "bulk", float(sys.argv[2] if sys.argv[2:] else 30))))

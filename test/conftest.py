@@ -1,0 +1,84 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import hypothesis
+import numpy as np
+import pytest
+import yaml
+
+from zs_robot.control.controller import Controller
+from zs_robot.control.settings import Settings
+from zs_robot.evaluation.trial import Trial
+from zs_robot.model.folder import Model
+from zs_robot.resources import find_robot
+from zs_robot.ros.isolation import private_settings
+
+os.environ.update(private_settings())
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model.load("ur5e")
+
+
+@pytest.fixture(scope="session")
+def arm(model):
+    return model.arm
+
+
+@pytest.fixture(scope="session")
+def home(arm):
+    return np.array(arm.description.home)
+
+
+@pytest.fixture
+def trial(model, home):
+    """Makes a controller and a simulation, after their first tick."""
+
+    def make(start=home, obstacles=(), model=model, **settings):
+        made = Trial(Controller(model, Settings(**settings)), np.array(start), obstacles)
+        made.run(1 / made.controller.settings.rate)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def robot_file(tmp_path):
+    """Writes the UR5e's YAML with some keys changed. Sections are merged."""
+
+    def write(**changes):
+        path = find_robot("ur5e")
+        values = yaml.safe_load(path.read_text())
+        values["mjcf"] = str(path.parent / values["mjcf"])
+        for key, value in changes.items():
+            values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
+        (tmp_path / "cell.yaml").write_text(yaml.safe_dump(values))
+        return tmp_path / "cell.yaml"
+
+    return write
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    """A DDS domain of its own, on loopback."""
+    from dds import Bench
+
+    monkeypatch.setenv("ROS_DOMAIN_ID", private_settings()["ROS_DOMAIN_ID"])
+    made = Bench()
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def runtime(bench, robot_file):
+    """Starts zs_runtime, with a state timeout that a busy test machine can meet."""
+
+    def start(timeouts={}, **parameters):  # noqa: B006
+        robot = robot_file(timeouts={"joint_states": 0.5} | timeouts)
+        return bench.start("runtime", **{"robot": robot, "speed_scale": 0.5} | parameters)
+
+    return start

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+from builtin_interfaces.msg import Duration, Time
+from dds import marker
+from hypothesis import given
+from hypothesis import strategies as st
+from sensor_msgs.msg import JointState, PointCloud2, PointField
+from std_msgs.msg import Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from zs_robot import InputError
+from zs_robot.messages.clocks import ClockWatch
+from zs_robot.messages.frames import Frames, Placement
+from zs_robot.messages.joint_states import JointTracker
+from zs_robot.messages.markers import ObstacleBook
+from zs_robot.messages.point_cloud import FIELDS, read_cloud
+
+TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
+
+
+@given(
+    order=st.permutations(FIELDS),
+    types=st.lists(st.sampled_from(TYPES), min_size=4, max_size=4),
+    big=st.booleans(),
+    pads=st.tuples(st.integers(0, 5), st.integers(0, 9)),
+    height=st.sampled_from([1, 2, 3]),
+)
+def test_clouds_of_any_legal_layout_are_read(order, types, big, pads, height):
+    table = np.arange(24).reshape(6, 4)
+    columns = [(name, "<>"[big] + kind) for name, kind in zip(order, types, strict=True)]
+    points = np.zeros(6, [("pad", "u1", pads[0]), *columns])
+    for name, values in zip(FIELDS, table.T, strict=True):
+        points[name] = values
+    rows = [row.tobytes() + bytes(pads[1]) for row in points.reshape(height, -1)]
+    fields = [
+        PointField(name=name, offset=points.dtype.fields[name][1], datatype=1 + TYPES.index(kind))
+        for name, kind in zip(order, types, strict=True)
+    ]
+    shape = {"height": height, "width": 6 // height, "point_step": points.itemsize}
+    cloud = PointCloud2(
+        fields=fields, is_bigendian=big, row_step=len(rows[0]), data=b"".join(rows), **shape
+    )
+    assert (read_cloud(cloud) == table).all()
+    cloud.data = cloud.data[: -1 - pads[1]]
+    with pytest.raises(InputError, match="shorter"):
+        read_cloud(cloud)
+
+
+def test_joints_are_gathered_by_name_and_each_goes_stale():
+    tracker = JointTracker(["a", "b"], timeout=0.1)
+    tracker.update(JointState(name=["gripper", "b"], position=[9.0, 2.0]), now=0.0)
+    assert tracker.positions(0.0) is None
+    assert tracker.absence().endswith("for a")
+    tracker.update(JointState(name=["a"], position=[1.0]), now=0.05)
+    tracker.update(JointState(name=["a", "b"], position=[7.0]), now=0.06)
+    assert tracker.positions(0.09).tolist() == [1, 2]
+    assert tracker.positions(0.11) is None
+
+
+class Tree:
+    """Knows `map`, which was at x = 1 at the time 5, and is now at `x`."""
+
+    x, age = 2.0, 0.0
+
+    def __call__(self, target, source, stamp):
+        if (target, source) != ("base_link", "map") or (stamp and stamp.sec != 5):
+            raise InputError("not connected")
+        return Placement(np.eye(3), np.array([1.0 if stamp else self.x, 0, 0])), self.age
+
+
+def test_frames_come_from_the_model_or_the_lookup(arm):
+    frames = Frames(arm, tree := Tree())
+
+    def x_of(frame, seconds=0):
+        return frames.place(Header(frame_id=frame, stamp=Time(sec=seconds))).points([0.5, 0, 0])[0]
+
+    assert [x_of(""), x_of("/base_link"), x_of("base")] == pytest.approx([0.5, 0.5, -0.5])
+    assert [x_of("map"), x_of("map", 5), x_of("map", 6)] == [2.5, 1.5, 2.5]
+    with pytest.raises(InputError, match="unknown frame 'moon'"):
+        x_of("moon")
+    tree.age = 3.0
+    with pytest.raises(InputError, match="'map' is stale"):
+        x_of("map")
+
+
+def test_markers_follow_ns_id_delete_lifetime_and_their_frame(arm):
+    book, frames = ObstacleBook(), Frames(arm, tree := Tree())
+
+    def after(*markers, now=0.0, followed=()):
+        book.update(MarkerArray(markers=markers), now)
+        return {o.name: o.position[0] for o in book.obstacles(frames, followed, now)}
+
+    first = [marker([1, 0, 0], ns="a"), marker([2, 0, 0], ns="b", lifetime=Duration(sec=1))]
+    assert after(*first) == {"a/0": 1, "b/0": 2}
+    assert after(marker([3, 0, 0], ns="a"), now=2.0) == {"a/0": 3}
+    assert after(Marker(ns="a", action=Marker.DELETE)) == {}
+    assert after(marker([0, 0, 0], header=Header(frame_id="map"))) == {"/0": 2}
+    tree.x = 4.0
+    assert (after(), after(followed=["map"])) == ({"/0": 2}, {"/0": 4})
+    with pytest.raises(InputError, match="CUBE, SPHERE or CYLINDER"):
+        after(Marker(action=Marker.DELETEALL), Marker(type=Marker.MESH_RESOURCE))
+    assert after() == {"/0": 4}
+    assert after(Marker(action=Marker.DELETEALL)) == {}
+
+
+def test_clocks_that_disagree_or_jump_back_are_named():
+    watch = ClockWatch()
+    assert not watch.update(Time(), 1000.0)
+    assert watch.remark() == ""
+    watch.update(Time(sec=3), 1000.0)
+    assert "use_sim_time" in watch.remark()
+    assert watch.update(Time(sec=1), 1.0)
+    assert "jumped back" in watch.remark()

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+from safety import attack, share_unchanged
+
+from zs_robot import Controller, Goal, InputError, Obstacle
+from zs_robot.control.guide import Wish
+from zs_robot.control.settings import Settings
+
+FAR = Goal([-0.2, -0.6, 0.4])
+
+
+def moving(trial, **settings):
+    run = trial(**settings)
+    run.controller.set_task(FAR)
+    run.run(0.5)
+    return run
+
+
+def test_hostile_policies_approach_every_limit_and_pass_none():
+    outcomes = [attack(seed) for seed in range(10)]
+    shares = {name: max(outcome[name] for outcome in outcomes) for name in outcomes[0]}
+    assert shares.pop("contact") == 0
+    del shares["ticks"]
+    assert {name: share for name, share in shares.items() if not 0.5 < share < 1 + 1e-9} == {}
+
+
+def test_safe_commands_pass_unchanged():
+    assert share_unchanged(seed=1, count=10) >= 0.99
+
+
+@pytest.mark.parametrize("cause", ["estop", "stale", "nan"])
+def test_braking_begins_in_the_next_tick_and_the_stop_latches(trial, cause):
+    run = moving(trial)
+    controller, joints = run.controller, run.simulation.positions
+    before = [controller.step(joints), controller.step(joints)]
+    controller.estop(cause == "estop")
+    state = {"estop": joints, "stale": None, "nan": joints * np.nan}[cause]
+    targets = np.array([*before, *(controller.step(state) for _ in range(30))])
+    steps = np.linalg.norm(np.diff(targets, axis=0), axis=1)
+    assert steps[2] < steps[1] < steps[0]
+    assert steps[-1] == 0
+    assert controller.status.message == ("stopped" if cause == "estop" else "fault")
+    with pytest.raises(InputError, match="no task is taken"):
+        controller.set_task(FAR)
+
+
+def test_estop_needs_false_and_then_resume_and_the_task_is_gone(trial):
+    run = moving(trial)
+    run.controller.estop(True)
+    with pytest.raises(InputError, match="estop is true"):
+        run.controller.resume()
+    run.controller.estop(False)
+    run.run(1)
+    assert run.controller.status.message == "stopped"
+    run.controller.resume()
+    assert np.ptp(run.run(1), axis=0).max() < 1e-6
+    assert run.controller.status.message == "idle"
+
+
+def test_an_arm_moved_by_hand_goes_on_from_where_it_is(trial, home):
+    run = moving(trial)
+    run.controller.cancel()
+    run.run(0.3)
+    run.controller.set_task(FAR)
+    assert np.abs(run.controller.step(home - 0.5) - (home - 0.5)).max() < 1e-3
+
+
+def test_a_paused_arm_is_never_led_far_and_the_target_comes_back(trial, home):
+    controller = trial().controller
+    controller.set_task(FAR)
+    targets = [controller.step(home) for _ in range(400)]
+    leads = [np.abs(target - home).max() for target in targets if target is not None]
+    assert 0.2 < max(leads) <= 0.25
+    assert leads[-1] < 0.005
+    assert targets[-1] is None
+    assert "not following" in controller.status.detail
+
+
+def test_an_output_that_is_not_finite_is_a_fault(model, home):
+    class Broken:
+        activity = ""
+
+        def aim_at(self, aim, joints):
+            return aim.points[0]
+
+        def __call__(self, joints):
+            return Wish(joints * np.nan)
+
+    controller = Controller(model, Settings(), lambda _: Broken())
+    controller.set_task(FAR)
+    assert controller.step(home) is None
+    assert (controller.status.message, "not finite" in controller.status.detail) == ("fault", True)
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [([0, 0.6, 0, 0, 0, 0], "table"), ([7, -1.5, 1.5, 0, 0, 0], "shoulder_pan_joint")],
+)
+def test_a_start_that_cannot_be_served_is_named_and_nothing_moves(start, cause):
+    controller = Controller.load("ur5e")
+    controller.set_task(FAR)
+    assert [controller.step(start) for _ in range(3)] == [None] * 3
+    assert controller.status.message == "blocked"
+    assert cause in controller.status.detail
+
+
+def test_a_task_waits_a_little_for_the_first_state_and_no_longer(home):
+    for ticks, runs in ((100, True), (600, False)):
+        controller = Controller.load("ur5e")
+        controller.set_task(FAR)
+        assert not any(controller.step(None) is not None for _ in range(ticks))
+        assert controller.status.message == "waiting"
+        assert (controller.step(home) is not None) == runs
+
+
+def test_speed_scale_changes_live(trial):
+    run = moving(trial)
+    run.controller.settings.speed_scale = 0.1
+    run.run(0.4)
+    assert 0.02 < np.linalg.norm(np.diff(run.run(1), axis=0), axis=1).max() * 100 < 0.1
+
+
+def test_an_obstacle_that_appears_on_the_arm_drops_the_task(trial):
+    run = moving(trial)
+    run.controller.set_obstacles([Obstacle("sphere", run.simulation.tool, (0.1,) * 3, name="hand")])
+    run.run(0.02)
+    assert "hand" in run.controller.status.rejected
+    assert run.controller.agenda.aim is None
+
+
+def test_refused_obstacles_stop_the_arm_until_good_ones_come(trial):
+    controller = moving(trial).controller
+    with pytest.raises(InputError, match="more than 256"):
+        controller.set_obstacles([Obstacle("box", (2, 2, 2), (1, 1, 1))] * 300)
+    with pytest.raises(InputError, match="send good obstacles"):
+        controller.resume()
+    controller.set_obstacles([])
+    assert controller.resume()

@@ -1,0 +1,56 @@
+import pytest
+
+from zs_robot import InputError
+from zs_robot.tasks.sample_file import read_samples
+
+CLEAN = "x,y,z,reward\n0.4,-0.2,0.3,1.5\n0.5,0.1,0.2,0\n"
+
+
+def read(tmp_path, content):
+    (tmp_path / "r.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_samples(tmp_path / "r.csv")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "  "),
+        CLEAN.replace(",", " , ").upper(),
+        CLEAN.replace("\n", ",,\n,,,,,\n"),
+        "Rewards, by hand\n\n" + CLEAN,
+        "# " + CLEAN + "# the end\n",
+        CLEAN.partition("\n")[2],
+        'note,Reward,z (m),y,x\n"a, b",1.5,0.3,-0.2,0.4\n,0,0.2,0.1,0.5',
+        '"x","y","z","reward"\n"0,4","-0,2","0,3","1,5"\n"0,5","0,1","0,2","0"\n',
+    ],
+)
+def test_files_as_people_save_them_read_alike(tmp_path, content):
+    samples = read(tmp_path, content)
+    assert samples.positions.tolist() == [[0.4, -0.2, 0.3], [0.5, 0.1, 0.2]]
+    assert samples.rewards.tolist() == [1.5, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("x,y,z,reward\n", "empty"),
+        (CLEAN.replace("reward", "value"), "no column is named 'reward'"),
+        (CLEAN.replace("x,", "x (mm),"), "no column is named 'x'"),
+        (CLEAN.replace("reward", "reward,X"), "two columns named 'x'"),
+        (CLEAN.replace("1.5", "high"), "line 2: reward is 'high'"),
+        (CLEAN.replace(",1.5", ""), "line 2: reward is missing"),
+        (CLEAN.replace(".", ","), "line 2 has 8 values"),
+        (CLEAN.replace(",", ";").replace("1.5", "1,500"), "line 2: reward is '1,500'"),
+        (CLEAN.replace("1.5", "nan"), "not finite"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_what_is_unclear_is_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content)

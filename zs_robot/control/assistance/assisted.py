@@ -1,0 +1,105 @@
+"""The guide of `assisted` mode."""
+
+import numpy as np
+
+from zs_robot.control.assistance.detour import Detour
+from zs_robot.control.assistance.foresight import Foresight
+from zs_robot.control.assistance.look_ahead import LookAhead
+from zs_robot.control.assistance.servo import GAIN, ToolError
+from zs_robot.control.guide import Wish
+from zs_robot.control.settings import Settings
+from zs_robot.robots.scene import Scene
+from zs_robot.tasks.objective import Aim
+
+_FAR, _NEAR, _THERE = 0.12, 0.04, 0.001  # m; the servo fades in from the first to the second
+_PIECES_A_SECOND = 100
+_NEW_TARGET = 0.02  # m
+_PROGRESS = 0.85  # the error must fall to this share of its least
+_RESTING = 0.15  # rad moved, at most
+_PATIENCE_RESTING, _PATIENCE_MOVING = 0.6, 3.0  # s, at full speed
+
+
+class Assisted:
+    """The look-ahead steers the policy, and a servo settles. At a dead end it plans a detour."""
+
+    def __init__(
+        self, foresight: Foresight, scene: Scene, settings: Settings, detours: int = 4
+    ) -> None:
+        self._foresight, self._scene, self._detours = foresight, scene, detours
+        self._period, self._settings = 1 / settings.rate, settings
+        self._pieces = max(1, round(_PIECES_A_SECOND / settings.rate))
+        self._speed = scene.arm.description.limits.joint_speed
+        self._look_ahead = LookAhead(foresight, scene)
+        self._rng = np.random.default_rng(0)
+        self._anchor = np.full(3, np.inf)
+        self._detour: Detour | None = None
+        self._unrehearsed = False
+
+    @property
+    def activity(self) -> str:
+        """What it is busy with."""
+        if self._detour:
+            return self._detour.activity
+        return "going to the path" if self._unrehearsed else ""
+
+    def aim_at(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
+        """Take a new aim. A detour goes on unless the target has moved away from its end."""
+        self._aim, self._target = aim, self._foresight.focus(aim, joints)
+        if np.linalg.norm(self._target - self._anchor) > _NEW_TARGET:
+            self._anchor, self._detour, self._servo_only = self._target, None, False
+            self._detours_left = self._detours
+            self._unrehearsed = aim.ahead is not None and self._detours > 0
+            self._stall = _Stall()
+        return self._target
+
+    def __call__(self, joints: np.ndarray) -> Wish:
+        """What to do at `joints`."""
+        if self._detour:
+            for _ in range(self._pieces):
+                self._detour.think()
+            if wish := self._detour.follow(joints, self._period):
+                return wish
+            # Where no detour helps, the servo at least comes to rest as near as it can.
+            self._servo_only = self._detour.final or not self._detours_left
+            self._detour, self._stall = None, _Stall()
+        aim = self._aim
+        error = ToolError.of(self._scene.bare.place(joints), self._target, aim.orientation)
+        stalled = self._stall.update(error.size, joints, self._period * self._settings.speed_scale)
+        due = self._unrehearsed if error.size < _THERE else stalled and not aim.on_path
+        if due and self._detours_left:
+            self._detour = Detour(self._scene, joints, aim, self._target, self._rng)
+            self._detours_left, self._unrehearsed = self._detours_left - 1, False
+        wanted = GAIN * error.vector
+        wanted[:3] += aim.velocity
+        if self._servo_only or aim.on_path or error.size < _THERE:
+            return error.steer(0 * joints, wanted)
+        velocity = self._speed * min(1.0, error.size / _NEAR) * self._action(joints, error.size)
+        if error.size >= _FAR:
+            return Wish(velocity)
+        return error.steer(velocity, wanted, min(1.0, (_FAR - error.size) / (_FAR - _NEAR)))
+
+    def _action(self, joints: np.ndarray, distance: float) -> np.ndarray:
+        action = self._foresight.act(joints[None])[0].astype(float)
+        if distance > _NEAR:
+            for _ in range(self._pieces):
+                self._look_ahead.think(joints, self._aim)
+            action += self._look_ahead.variation * min(1.0, (distance - _NEAR) / (_FAR - _NEAR))
+        return action.clip(-1, 1)
+
+
+class _Stall:
+    """Notices that the error has stopped falling: soon if the arm rests, later if it moves."""
+
+    def __init__(self) -> None:
+        self._least_error = np.inf
+        self._rest: np.ndarray | float = np.inf
+        self._since_progress = self._since_motion = 0.0
+
+    def update(self, error: float, joints: np.ndarray, seconds: float) -> bool:
+        self._since_progress += seconds
+        self._since_motion += seconds
+        if error < _PROGRESS * self._least_error:
+            self._least_error, self._since_progress, self._since_motion = error, 0.0, 0.0
+        if np.abs(joints - self._rest).max() > _RESTING:
+            self._rest, self._since_motion = joints, 0.0
+        return self._since_motion > _PATIENCE_RESTING or self._since_progress > _PATIENCE_MOVING

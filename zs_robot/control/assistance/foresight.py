@@ -1,0 +1,83 @@
+"""What the learned model gives the look-ahead: actions to start from, their effect, and a value."""
+
+from typing import Protocol
+
+import numpy as np
+
+from zs_robot.arrays import norm
+from zs_robot.control.policy import values, view_of
+from zs_robot.model.networks import Networks
+from zs_robot.tasks.inference import Inference, latent_at
+from zs_robot.tasks.objective import Aim
+
+_ON_TARGET = 0.05  # m
+_COMPARED = 8
+
+
+class Foresight(Protocol):
+    """Batches are (n, j), and actions are shares of the joint speed limit."""
+
+    period: float
+    discount: float
+
+    def focus(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
+        """Take a new aim, and choose among its points."""
+
+    def act(self, joints: np.ndarray) -> np.ndarray:
+        """The actions to start from."""
+
+    def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The joints one period later."""
+
+    def value(self, joints: np.ndarray) -> np.ndarray:
+        """The discounted reward (n,) of arriving at `joints` and all after, up to a constant."""
+
+
+class LearnedForesight:
+    """The actor, the fitted step model, and F·z."""
+
+    def __init__(self, networks: Networks, inference: Inference) -> None:
+        self._networks, self._inference = networks, inference
+        self.period, self.discount = networks.architecture.period, networks.architecture.discount
+
+    def focus(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
+        """Choose the point that is cheapest to get to, and make sure that z peaks there.
+
+        B blurs a reward, and so may move its peak or prefer another. z_R is then averaged with
+        the point's own goal vector.
+        """
+        target = aim.points[self._cheapest(aim.points, joints)]
+        self._latent, self._scale = aim.latent, norm(aim.vector)[0]
+        if np.linalg.norm(aim.latent.peak - target) > _ON_TARGET:
+            peak = target[None].astype(np.float32)
+            mix = (aim.vector + self._inference.from_goals(peak)) / 2
+            self._scale = norm(mix)[0]
+            self._latent = latent_at(peak, mix / self._scale, self._inference.backward)
+        return target
+
+    def act(self, joints: np.ndarray) -> np.ndarray:
+        """The actor's actions."""
+        return self._networks.act(view_of(self._networks, joints, self._latent))
+
+    def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The step model's prediction."""
+        state = self._networks.observe(joints.astype(np.float32))
+        return self._networks.step(state, actions.astype(np.float32))
+
+    def value(self, joints: np.ndarray) -> np.ndarray:
+        """F·z, in the units of the reward."""
+        forward = self._networks.forward(view_of(self._networks, joints, self._latent))
+        return self._scale * (forward @ self._latent.task_vector[0])
+
+    def _cheapest(self, points: np.ndarray, joints: np.ndarray) -> int:
+        """Of the nearest points as goals, the one where least is lost on the way, by F·z."""
+        if len(points) == 1:
+            return 0
+        tool = self._networks.observe(joints[None]).tool
+        rows = np.linalg.norm(points - tool, axis=1).argsort()[:_COMPARED]
+        peaks = points[rows].astype(np.float32)
+        vectors = self._inference.from_goals(peaks)
+        latent = latent_at(peaks, vectors / norm(vectors), self._inference.backward)
+        ideal = (latent.peak_features * latent.task_vector).sum(1) / (1 - self.discount)
+        losses = (ideal - values(self._networks, joints, latent)) * norm(vectors)[:, 0]
+        return int(rows[losses.argmin()])

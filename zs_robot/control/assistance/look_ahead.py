@@ -1,0 +1,80 @@
+"""Tries variations of the policy a second ahead, against the true reward and the obstacles."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from zs_robot.control.assistance.foresight import Foresight
+from zs_robot.robots.scene import Scene
+from zs_robot.tasks.inference import orientation_reward
+from zs_robot.tasks.objective import Aim
+
+_CANDIDATES, _HORIZON = 24, 5
+_SPREADS = np.geomspace(0.15, 1.5, _CANDIDATES)[:, None]
+_FADING = 0.75  # of a variation, for each period
+_EFFORT = 0.01  # reward lost for a variation of unit length, so that noise is not worth following
+_OBSTRUCTION = 2.0  # reward lost for each period that an obstacle stops the arm
+
+
+class LookAhead:
+    """Chooses a variation b of the policy π.
+
+    It maximises
+
+        Σₜ γᵗ r(sₜ₊₁) + γᴴ⁻¹ F·z at the last state,    with aₜ = π(sₜ) + b·fadingᵗ.
+
+    The work is spread over ticks, a period of the future in each, so that none takes long.
+    """
+
+    def __init__(self, foresight: Foresight, scene: Scene) -> None:
+        self.variation = np.zeros(len(scene.arm.lower))
+        """The best so far, to be added to the policy's action."""
+        self._foresight, self._scene = foresight, scene
+        self._observe = scene.observe
+        limits = scene.arm.description.limits
+        self._tool_stride = limits.tool_speed * foresight.period
+        self._rng = np.random.default_rng(0)
+        self._work: Iterator[None] = iter(())
+
+    def think(self, joints: np.ndarray, aim: Aim) -> None:
+        """Do one tick's share. When a round is over, the next starts from `joints`."""
+        if next(self._work, "over"):
+            self._work = self._round(joints, aim)
+            next(self._work)
+
+    def _round(self, start: np.ndarray, aim: Aim) -> Iterator[None]:
+        foresight = self._foresight
+        variations = self.variation + _SPREADS * self._rng.normal(size=(_CANDIDATES, len(start)))
+        variations[:3] = [0 * self.variation, self.variation, self.variation / 2]
+        joints = start[None].repeat(_CANDIDATES, 0)
+        tool = self._observe(joints).tool
+        scores = -_EFFORT * np.linalg.norm(variations, axis=1)
+        for time in range(_HORIZON):
+            actions = (foresight.act(joints) + variations * _FADING**time).clip(-1, 1)
+            moves = foresight.step(joints, actions) - joints
+            strides = np.linalg.norm(self._observe(joints + moves).tool - tool, axis=1)
+            moves /= (strides / self._tool_stride).clip(min=1)[:, None]
+            obstructed = self._obstructed(joints, moves)
+            joints = joints + moves * ~obstructed[:, None]
+            state = self._observe(joints)
+            rewards, tool = aim.reward(state.tool), state.tool
+            if aim.orientation is not None:
+                rewards = rewards + orientation_reward(state.orientation, aim.orientation)
+            yield
+            if time == _HORIZON - 1:
+                rewards = foresight.value(joints)
+            scores += foresight.discount**time * (rewards - _OBSTRUCTION * obstructed)
+        self.variation = variations[scores.argmax()].clip(-2, 2)
+        yield
+
+    def _obstructed(self, joints: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Whether each move runs into an obstacle. The step model knows only the table and arm."""
+        if not self._scene.obstacles:
+            return np.zeros(len(joints), bool)
+        place = self._scene.close.place
+        return np.array(
+            [
+                place(start + move).hits_obstacle() or place(start + move / 2).hits_obstacle()
+                for start, move in zip(joints, moves, strict=True)
+            ]
+        )

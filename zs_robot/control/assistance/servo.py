@@ -1,0 +1,44 @@
+"""Damped least squares on the tool's error, for the last centimetres."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zs_robot.control.guide import Wish
+from zs_robot.robots.geometry import Geometry
+from zs_robot.robots.rotations import turn_between
+
+LEVER = 0.15
+"""In metres: the distance that counts as much as a radian."""
+GAIN = 6.0
+"""Each second, the servo asks to close the error this many times over."""
+_DAMPING = 0.02  # m
+
+
+class ToolError(NamedTuple):
+    """From the tool to its target: three rows for a position, six for a pose. All in metres."""
+
+    vector: np.ndarray
+    jacobian: np.ndarray
+
+    @classmethod
+    def of(cls, posed: Geometry, target: np.ndarray, orientation: np.ndarray | None) -> "ToolError":
+        """The error of the arm as it is posed."""
+        offset, jacobian = target - posed.tool(), posed.tool_jacobian()
+        if orientation is None:
+            return cls(offset, jacobian[:3])
+        jacobian[3:] *= LEVER
+        turn = turn_between(posed.orientation(), orientation)
+        return cls(np.concatenate([offset, LEVER * turn]), jacobian)
+
+    @property
+    def size(self) -> float:
+        """Its length."""
+        return float(np.linalg.norm(self.vector))
+
+    def steer(self, velocity: np.ndarray, wanted: np.ndarray, share: float = 1.0) -> Wish:
+        """Change joint velocities so that the tool's become `wanted`, or by a share of that."""
+        jacobian = self.jacobian
+        metric = jacobian.T @ jacobian + _DAMPING**2 * np.eye(len(velocity))
+        correction = np.linalg.solve(metric, jacobian.T @ (wanted - jacobian @ velocity))
+        return Wish(velocity + share * correction, metric)

@@ -1,0 +1,32 @@
+"""What turns an aim into wanted joint velocities. The safety filter has the last word."""
+
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from zs_robot.tasks.objective import Aim
+
+Mode = Literal["policy", "assisted"]
+
+
+class Wish(NamedTuple):
+    """Joint velocities, and how to judge others where these are not safe."""
+
+    velocity: np.ndarray
+    """(j,) in radians a second."""
+    metric: np.ndarray | None = None
+    """(j, j) M: a change d of the velocities costs dᵀMd. None stands for the identity."""
+
+
+class Guide(Protocol):
+    """Each mode has one, made anew for each task. So has each baseline."""
+
+    @property
+    def activity(self) -> str:
+        """What it is busy with, during which the error need not fall. Usually empty."""
+
+    def aim_at(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
+        """Take a new aim, and say for which of its points the tool will make."""
+
+    def __call__(self, joints: np.ndarray) -> Wish:
+        """What to do at `joints`. Called once a tick."""

@@ -1,0 +1,55 @@
+"""The zero-shot policy: the actor's argmax of F·z, and nothing else."""
+
+import numpy as np
+
+from zs_robot.control.guide import Wish
+from zs_robot.model.networks import Latent, Networks, View
+from zs_robot.tasks.inference import Inference, latent_at
+from zs_robot.tasks.objective import Aim
+from zs_robot.tasks.search import well_apart
+
+_RIVALS, _RIVAL_SPACING = 12, 0.25  # m
+_RIVAL_HEIGHT = 0.7  # of the highest peak, over the mean
+
+
+class Policy:
+    """It sees a task only through z_R."""
+
+    activity = ""
+
+    def __init__(self, networks: Networks, inference: Inference) -> None:
+        self._networks, self._inference = networks, inference
+
+    def aim_at(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
+        """Take a new z_R. Of several peaks, F·z picks the one that is best from here."""
+        self._latent = aim.latent
+        if aim.goal is None:
+            rivals = self._rival_peaks(aim.latent)
+            self._latent = rivals.select([values(self._networks, joints, rivals).argmax()])
+        return aim.points[np.linalg.norm(aim.points - self._latent.peak, axis=1).argmin()]
+
+    def __call__(self, joints: np.ndarray) -> Wish:
+        """What to do at `joints`."""
+        action = self._networks.act(view_of(self._networks, joints[None], self._latent))[0]
+        return Wish(self._networks.speed * action.astype(float))
+
+    def _rival_peaks(self, latent: Latent) -> Latent:
+        references, backward = self._inference.references, self._inference.backward
+        heights = self._inference.understood(latent.task_vector)[0]
+        order = np.argsort(-heights)[: max(1, (heights > _RIVAL_HEIGHT * heights.max()).sum())]
+        starts = references[well_apart(references, order, _RIVAL_SPACING, _RIVALS)]
+        task_vectors = latent.task_vector.repeat(len(starts), 0)
+        return latent_at(backward.climb(starts, task_vectors), task_vectors, backward)
+
+
+def view_of(networks: Networks, joints: np.ndarray, latent: Latent) -> View:
+    """The view of each of `joints` (n, j) under `latent`, which is a batch of n or of one."""
+    if len(latent.peak) < len(joints):
+        latent = latent.select([0] * len(joints))
+    return networks.view(networks.observe(joints.astype(np.float32)), latent)
+
+
+def values(networks: Networks, joints: np.ndarray, latent: Latent) -> np.ndarray:
+    """F·z (n,) of the actor's action at `joints` (j,), under each of a batch of tasks."""
+    view = view_of(networks, joints[None].repeat(len(latent.peak), 0), latent)
+    return networks.value(view, networks.act(view))

@@ -1,0 +1,45 @@
+"""How much of what an arm can do a dataset has seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from zs_robot.arrays import NUMPY
+from zs_robot.data.transitions import Transitions
+from zs_robot.robots.arm import Arm
+from zs_robot.robots.observation import Observer
+
+_NEAR = 0.1  # m
+_BINS, _MAX_ROWS = 36, 100_000
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Shares run from 0 to 1."""
+
+    transitions: int
+    workspace: float
+    """The share of it within 10 cm of where the tool has been."""
+    joints: dict[str, float]
+    """The share of each joint's range that was visited."""
+
+    @classmethod
+    def of(cls, data: Transitions, arm: Arm) -> "Coverage":
+        """Measure a dataset."""
+        joints = data.joints[:: 1 + len(data) // _MAX_ROWS]
+        places = arm.description.workspace.sample(2000, np.random.default_rng(0))
+        distances, _ = KDTree(Observer(arm, NUMPY)(joints).tool).query(places)
+        bins = (
+            ((joints - arm.lower) / (arm.upper - arm.lower) * _BINS).astype(int).clip(0, _BINS - 1)
+        )
+        shares = [len(np.unique(column)) / _BINS for column in bins.T]
+        ranges = dict(zip(arm.description.joints, shares, strict=True))
+        return cls(len(data), float(np.mean(distances < _NEAR)), ranges)
+
+    def __str__(self) -> str:
+        ranges = ", ".join(f"{name} {share:.0%}" for name, share in self.joints.items())
+        return (
+            f"{self.transitions:,} transitions, {self.workspace:.0%} of the workspace; "
+            f"of the joints' ranges: {ranges}"
+        )

@@ -1,0 +1,20 @@
+"""F·z over tool positions, though F is a function of the joints."""
+
+import numpy as np
+
+from zs_robot.control.assistance.postures import damped_steps
+from zs_robot.control.controller import Controller
+from zs_robot.control.policy import view_of
+from zs_robot.model.networks import Latent
+
+_ITERATIONS, _DAMPING = 60, 0.1
+
+
+def value_map(controller: Controller, latent: Latent, points: np.ndarray) -> np.ndarray:
+    """The values (n,) of the postures that take the tool from home to points (n, 3)."""
+    joints = np.tile(controller.model.arm.description.home, (len(points), 1))
+    for _ in range(_ITERATIONS):
+        joints += damped_steps(controller.scene.observe, joints, points, None, _DAMPING)
+    networks = controller.networks
+    view = view_of(networks, joints, latent)
+    return networks.value(view, networks.act(view))

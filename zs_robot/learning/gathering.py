@@ -1,0 +1,63 @@
+"""The transitions of a run: given, simulated, or both."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from zs_robot.data.bags import read_bag
+from zs_robot.data.coverage import Coverage
+from zs_robot.data.exploration import explore
+from zs_robot.data.transitions import Transitions
+from zs_robot.errors import InputError
+from zs_robot.learning.checkpoint import Run
+from zs_robot.learning.job import Job, Progress
+from zs_robot.learning.run_folder import RunFolder
+
+_COLLECTION_SHARE = 0.08  # of the wall time
+_MIN_TRANSITIONS = 4096
+_MIN_COVERAGE = 0.25  # of the workspace; with less, B has nothing to stand on
+
+
+def gather(job: Job, run: Run, report: Callable[[Progress], None]) -> Transitions:
+    """Read what the job names, saying what each covers, and simulate if that is wanted."""
+    parts = []
+    for path in job.data:
+        parts.append(_read(path, run))
+        news = f"{path}: {Coverage.of(parts[-1], run.arm)}"
+        report(Progress("reading", 0.0, 60 * run.minutes, news=news))
+    if job.mix or not parts:
+        return Transitions.join([*parts, _collect(run, report)])
+    data = Transitions.join(parts)
+    coverage = Coverage.of(data, run.arm)
+    if len(data) < _MIN_TRANSITIONS or coverage.workspace < _MIN_COVERAGE:
+        raise InputError(
+            f"the data is too little to learn from alone ({coverage}): it needs "
+            f"{_MIN_TRANSITIONS} transitions and {_MIN_COVERAGE:.0%} of the workspace, or pass mix"
+        )
+    return data
+
+
+def _read(path: Path, run: Run) -> Transitions:
+    period = run.recipe.architecture.period
+    if RunFolder(path).dataset.is_file():
+        path = RunFolder(path).dataset
+    if path.suffix.lower() != ".safetensors":
+        return read_bag(path, run.arm, period)
+    data = Transitions.load(path, run.arm)
+    if data.period != period:
+        raise InputError(f"{path} has a period of {data.period} s, and the recipe {period} s")
+    return data
+
+
+def _collect(run: Run, report: Callable[[Progress], None]) -> Transitions:
+    began, total = time.monotonic(), 60 * run.minutes
+
+    def enough(count: int) -> bool:
+        spent = time.monotonic() - began
+        report(Progress("collecting", spent, total))
+        done = count >= run.recipe.max_transitions or spent >= _COLLECTION_SHARE * total
+        return done and count >= _MIN_TRANSITIONS
+
+    return explore(run.arm, run.recipe.architecture.period, np.random.default_rng(run.seed), enough)

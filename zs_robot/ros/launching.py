@@ -1,0 +1,54 @@
+"""What the launch files share. Only they import this, so only they need `launch`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from launch import LaunchContext
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from zs_robot.schema import Schema
+
+
+def node_actions(
+    executable: str, schema: type[Schema], defaults: Mapping[str, str] = {}, prefix: str = ""
+) -> list[Any]:
+    """A launch argument for each parameter of a node, and the node. When it ends, all does.
+
+    An argument that is left empty leaves the node its own default. All but `robot`, which
+    the nodes share, have `prefix` before their names.
+    """
+
+    def node(context: LaunchContext) -> list[Node]:
+        simulated_time = ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)
+        parameters = {"use_sim_time": simulated_time}
+        for name, field in schema.model_fields.items():
+            argument = LaunchConfiguration(names[name])
+            if argument.perform(context):
+                text = field.annotation in (str, str | None, Path, Path | None)
+                parameters[name] = ParameterValue(argument, value_type=str if text else None)
+        namespace = LaunchConfiguration("namespace")
+        return [
+            Node(
+                package="zs_robot",
+                executable=executable,
+                namespace=namespace,
+                parameters=[parameters],
+                output="screen",
+                on_exit=Shutdown(),
+            )
+        ]
+
+    names = {name: name if name == "robot" else prefix + name for name in schema.model_fields}
+    arguments = [
+        DeclareLaunchArgument(
+            names[name], default_value=defaults.get(name, ""), description=field.description
+        )
+        for name, field in schema.model_fields.items()
+    ]
+    namespace = DeclareLaunchArgument("namespace", default_value="", description="Of the nodes.")
+    clock = DeclareLaunchArgument("use_sim_time", default_value="false", description="Use /clock.")
+    return [namespace, clock, *arguments, OpaqueFunction(function=node)]

@@ -1,0 +1,53 @@
+"""The parameters of `zs_runtime`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from zs_robot.control.settings import Settings
+from zs_robot.errors import InputError
+from zs_robot.robots.description import Description
+
+LIVE = ("speed_scale", "path_speed")
+"""Those that may change while a model is loaded."""
+
+
+class Parameters(Settings):
+    """docs/ros.md lists these."""
+
+    model: str = Field("ur5e", description="A shipped model, or a model folder.")
+    robot: str | None = Field(
+        None, description="A robot whose tool, table and limits replace those in the model."
+    )
+    device: Literal["auto", "cpu"] = Field("auto", description="The runtime uses the CPU.")
+    autostart: bool = Field(True, description="Configure and activate without being told.")
+    path_speed: float = Field(0.1, gt=0, description="Metres a second along the next path.")
+    controller: Literal["forward_position", "joint_trajectory"] = Field(
+        "forward_position", description="The kind of ros2_control controller to command."
+    )
+    controller_name: str | None = Field(
+        None,
+        pattern=r"^(/?[A-Za-z_]\w*)(/[A-Za-z_]\w*)*$",
+        description="Its name, if not that kind with `_controller` added.",
+    )
+    prefix: str = Field("", description="Put before the name of each joint and frame.")
+    joint_names: tuple[str, ...] | None = Field(
+        None, description="The driver's name for each joint, in the robot's order."
+    )
+    followed_frames: tuple[str, ...] = Field(
+        ("map",), description="Tasks and obstacles in these frames move with them."
+    )
+
+    def driver_joints(self, description: Description) -> list[str]:
+        """The joints, as the driver names them."""
+        names = self.joint_names or description.joints
+        if not len(names) == len(set(names)) == len(description.joints):
+            raise InputError(
+                f"joint_names needs one name for each of {', '.join(description.joints)}"
+            )
+        return [self.prefix + name for name in names]
+
+    def command_topic(self) -> str:
+        """Where the controller listens."""
+        leaf = "commands" if self.controller == "forward_position" else "joint_trajectory"
+        return f"{self.controller_name or f'{self.controller}_controller'}/{leaf}"

@@ -1,0 +1,83 @@
+"""The current task and overlay, and the aim that they make together."""
+
+import math
+
+import numpy as np
+
+from zs_robot.errors import InputError
+from zs_robot.tasks.feedback import FeedbackObjective
+from zs_robot.tasks.interpreter import Interpreter
+from zs_robot.tasks.objective import Aim, Objective
+from zs_robot.tasks.overlay import OverlayTerm
+
+
+class Agenda:
+    """`aim` is a new object whenever it has changed."""
+
+    def __init__(self, interpreter: Interpreter) -> None:
+        self.task_id = 0
+        self.aim: Aim | None = None
+        self._interpreter = interpreter
+        self._objective: Objective | None = None
+        self._overlay: OverlayTerm | None = None
+        self._explained: float | None = None
+
+    @property
+    def explained_variance(self) -> float | None:
+        """How much of the reward the model can represent."""
+        if self.aim and self._explained is None:
+            self._explained = self._interpreter.explained_variance(self.aim)
+            if isinstance(self._objective, FeedbackObjective):
+                self._explained = self._objective.explained_variance
+        return self._explained
+
+    def replace(self, objective: Objective) -> bool:
+        """Take a task, and say whether it is another than the current one."""
+        if self._objective and objective.same_as(self._objective):
+            return False
+        self._objective = objective
+        self.task_id += 1
+        self._refresh()
+        return True
+
+    def shift(self, objective: Objective) -> None:
+        """Take the current task again, where its frame has now moved it."""
+        if self._objective:
+            objective.carry_on(self._objective)
+            self._objective = objective
+            self._refresh()
+
+    def score(self, tool: np.ndarray, reward: float) -> bool:
+        """Take feedback, and say whether it has started a task."""
+        if not math.isfinite(reward):
+            raise InputError("the feedback is not finite (NaN or infinite)")
+        if isinstance(self._objective, FeedbackObjective):
+            self._objective.score(tool, reward)
+            return False
+        interpreter = self._interpreter
+        return self.replace(
+            FeedbackObjective(interpreter.inference, interpreter.workspace, tool, reward)
+        )
+
+    def set_overlay(self, overlay: OverlayTerm | None) -> None:
+        """Replace the overlay."""
+        self._overlay = overlay
+        self._refresh()
+
+    def clear(self) -> None:
+        """Drop the task. The overlay stays."""
+        self._objective = None
+        self._refresh()
+
+    def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
+        """Let a task that moves on do so."""
+        if self._objective:
+            before = self._objective.aim
+            self._objective.advance(tool, lag, period)
+            if self._objective.aim is not before:
+                self._refresh()
+
+    def _refresh(self) -> None:
+        self.aim, self._explained = self._objective.aim if self._objective else None, None
+        if self.aim and self._overlay:
+            self.aim = self._overlay.added_to(self.aim, self._interpreter.inference)

@@ -1,0 +1,71 @@
+"""Adds an overlay's preferences and soft keep-outs to any aim."""
+
+import dataclasses
+
+import numpy as np
+
+from zs_robot.robots.workspace import Workspace
+from zs_robot.tasks.inference import Inference
+from zs_robot.tasks.objective import Aim
+from zs_robot.tasks.reward_field import Field
+from zs_robot.tasks.search import Reward, ascend
+
+_GAIN = 0.02  # of the task's range: what another place must offer to replace the task's own best
+_SWERVES = np.array([0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3])[:, None, None]  # m
+_AROUND = np.exp(2j * np.pi * np.arange(12) / 12)[:, None]
+_SWERVE_COST = 1.0  # for each metre away from the swerve of the tick before
+
+
+class OverlayTerm:
+    """An overlay, worked out for one model."""
+
+    def __init__(self, field: Field, inference: Inference, workspace: Workspace) -> None:
+        self._field, self._workspace, self._references = field, workspace, inference.references
+        self._reference_rewards = field(inference.references)
+        self._vector = inference.from_rewards(self._reference_rewards[None].astype(np.float32))
+        self._inside = workspace.contains(inference.references)
+        self._favourite = workspace.pull_in(field.positions[field.rewards.argmax()])
+        self._swerve = np.zeros(3)
+
+    def added_to(self, aim: Aim, inference: Inference) -> Aim:
+        """`aim`, under the sum of both rewards."""
+
+        def reward(points: np.ndarray) -> np.ndarray:
+            return aim.reward(points) + self._field(points)
+
+        vector, rewards = aim.vector + self._vector, aim.reference_rewards + self._reference_rewards
+        if aim.on_path and aim.activity:
+            points = self._beside_path(aim, reward)
+        else:
+            points = self._best_points(aim, reward, rewards)
+        return dataclasses.replace(
+            aim,
+            vector=vector,
+            latent=inference.latent(vector),
+            reward=reward,
+            reference_rewards=rewards,
+            points=points,
+            good_reward=aim.good_reward + reward(points).max() - aim.reward(aim.points).max(),
+        )
+
+    def _best_points(self, aim: Aim, reward: Reward, reference_rewards: np.ndarray) -> np.ndarray:
+        extras = self._field(aim.points)
+        own = aim.points[extras >= extras.max() - _GAIN]
+        reference = self._references[self._inside][reference_rewards[self._inside].argmax()]
+        starts = np.array([own[0], reference, self._favourite])
+        point, best = ascend(reward, starts[reward(starts).argmax()], self._workspace)
+        return point[None] if best > aim.reward(aim.points).max() + extras.max() + _GAIN else own
+
+    def _beside_path(self, aim: Aim, reward: Reward) -> np.ndarray:
+        """The best point in the plane across the path, so that the tool swerves round keep-outs."""
+        if self._field(aim.points)[0] >= 0:
+            self._swerve = np.zeros(3)
+        elif aim.velocity.any():
+            _, first, second = np.linalg.svd(aim.velocity[None])[2]
+            ring = _SWERVES * (_AROUND.real * first + _AROUND.imag * second)
+            kept = (self._swerve @ first) * first + (self._swerve @ second) * second
+            swerves = np.vstack([np.zeros(3), kept, *ring])
+            swerves = swerves[self._workspace.contains(aim.points + swerves)]
+            change = np.linalg.norm(swerves - self._swerve, axis=1)
+            self._swerve = swerves[(reward(aim.points + swerves) - _SWERVE_COST * change).argmax()]
+        return aim.points + self._swerve

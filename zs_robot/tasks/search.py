@@ -1,0 +1,36 @@
+"""Searches over tool positions."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from zs_robot.robots.workspace import Workspace
+
+Reward = Callable[[np.ndarray], np.ndarray]
+"""From tool positions (n, 3) to their rewards (n,)."""
+
+_RADII = (0.1, 0.05, 0.02, 0.008, 0.003)  # m
+_PATTERN = np.stack(np.meshgrid(*3 * [[0, -1, -0.5, 0.5, 1]]), -1).reshape(-1, 3)
+
+
+def ascend(
+    reward: Reward, point: np.ndarray, workspace: Workspace, among: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
+    """The best place near `point`, and its reward. It stays in the box around `among`, if given."""
+    for radius in _RADII:
+        candidates = point + radius * _PATTERN
+        if among is not None:
+            candidates = candidates.clip(among.min(0), among.max(0))
+        candidates = workspace.pull_in(candidates)
+        rewards = reward(candidates)
+        point = candidates[rewards.argmax()]
+    return point, float(rewards.max())
+
+
+def well_apart(points: np.ndarray, order: np.ndarray, spacing: float, count: int) -> list[int]:
+    """Up to `count` of the rows in `order`, skipping each within `spacing` of one taken before."""
+    rows: list[int] = []
+    while len(order) and len(rows) < count:
+        rows.append(order[0])
+        order = order[np.linalg.norm(points[order] - points[order[0]], axis=1) > spacing]
+    return rows
