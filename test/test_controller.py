@@ -3,7 +3,7 @@ import pytest
 from robustness import episode
 from scipy.spatial.transform import Rotation
 
-from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction
+from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, Simulation
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import scores
 from zs_robot.evaluation.episodes import Episodes
@@ -99,6 +99,7 @@ def test_a_goal_inside_an_obstacle_ends_blocked_and_untouched(trial):
     finish(run, Goal(GOAL))
     assert run.controller.status.message == "blocked"
     assert not run.simulation.touched
+    run.simulation = Simulation(run.controller.model.arm, run.simulation.positions)
     run.controller.set_obstacles([])
     run.run(5)
     assert run.controller.status.message == "reached"
@@ -176,3 +177,9 @@ def test_delay_jitter_loss_and_a_payload_cause_no_shaking():
     outcome = episode("assisted", 1000)
     assert outcome["error"] < 0.005
     assert outcome["motion"] < 0.0005
+
+
+def test_a_pose_that_no_posture_takes_gets_its_position_and_is_not_called_reached(trial):
+    run, low = trial(), np.array([0.5, 0.2, 0.06])  # pointing up, the wrist would be in the table
+    assert np.linalg.norm(finish(run, Goal(low, [0, 0, 0, 1]))[-1] - low) < 0.002
+    assert run.controller.status.message == "blocked"

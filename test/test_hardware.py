@@ -15,7 +15,7 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool, Float64MultiArray
+from std_msgs.msg import Bool, Float64MultiArray, String
 from std_srvs.srv import Trigger
 
 from zs_robot.ros import topics
@@ -225,3 +225,11 @@ def test_the_doctor_passes_a_good_system_without_moving_it(bench, robot_file):
     assert "FAIL     joint names" in bad.stdout
     assert "FAIL     command topic" in bad.stdout
     assert driver.targets == []
+
+
+def test_a_larger_arm_with_the_same_joint_names_is_not_commanded(bench, runtime):
+    joints = "".join(f'<joint name="{name}"><origin xyz="0.6 0 0"/></joint>' for name in JOINTS)
+    publisher = bench.node.create_publisher(String, "robot_description", topics.LATCHED)
+    publisher.publish(String(data=f"<robot>{joints}</robot>"))
+    StandIn(bench), runtime()
+    bench.expect("blocked", detail="another robot")

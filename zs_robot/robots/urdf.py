@@ -11,8 +11,8 @@ from zs_robot.robots.arm import Arm
 _ALIKE = 0.005  # m
 
 
-def urdf_mismatch(urdf: str, arm: Arm, names: Sequence[str]) -> str:
-    """How the URDF differs, if it does. `names` are its names for the arm's joints.
+def urdf_mismatch(urdf: str, arm: Arm, names: Sequence[str]) -> str | None:
+    """How the URDF differs: empty if it does not, and None if it has no joints by `names`.
 
     Arms of one maker share joint names, so only the lengths of their links tell them apart.
     """
@@ -23,7 +23,7 @@ def urdf_mismatch(urdf: str, arm: Arm, names: Sequence[str]) -> str:
         }
         for name, length in zip(names[1:], ours, strict=True):
             if name not in joints:
-                return f"robot_description has no joint {name}"
+                return None
             origin = joints[name].find("origin")
             theirs = (
                 0.0 if origin is None else math.hypot(*map(float, origin.get("xyz", "0").split()))
@@ -33,6 +33,6 @@ def urdf_mismatch(urdf: str, arm: Arm, names: Sequence[str]) -> str:
                     f"the model is for another robot: the link before {name} is {length:.3f} m "
                     f"long, and {theirs:.3f} m in robot_description"
                 )
-    except (ElementTree.ParseError, ValueError) as error:
-        return f"robot_description cannot be read: {error}"
+    except (ElementTree.ParseError, ValueError):
+        return None
     return ""

@@ -49,7 +49,7 @@ class Doctor(Node):
             JointState, topics.JOINT_STATES, self._on_state, topics.BEST_EFFORT
         )
         self.create_subscription(
-            String, "robot_description", lambda d: self._descriptions.append(d), topics.LATCHED
+            String, topics.DESCRIPTION, lambda d: self._descriptions.append(d), topics.LATCHED
         )
 
     def examine(self, seconds: float) -> list[Finding]:
@@ -106,11 +106,11 @@ class Doctor(Node):
             yield Finding("joint order", None, f"{self._order.controller} cannot be asked")
 
     def _model_findings(self) -> Iterator[Finding]:
-        if self._descriptions:
-            mismatch = urdf_mismatch(self._descriptions[-1].data, self._arm, self._joints)
-            yield Finding("model", not mismatch, mismatch or "its links match robot_description")
+        urdf = self._descriptions[-1].data if self._descriptions else ""
+        if (mismatch := urdf_mismatch(urdf, self._arm, self._joints)) is None:
+            yield Finding("model", None, "there is no robot_description of this arm to compare")
         else:
-            yield Finding("model", None, "there is no robot_description to compare it with")
+            yield Finding("model", not mismatch, mismatch or "its links match robot_description")
         joints = self._tracker.positions(time.monotonic())
         if joints is not None and math.isfinite(self._tracker.age(time.monotonic())):
             scene = Scene(self._arm)

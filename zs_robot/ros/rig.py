@@ -10,6 +10,7 @@ from typing import Any
 from rclpy.node import Node
 
 from zs_robot.control.controller import Controller
+from zs_robot.control.interlock import Hindrance
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.messages.clocks import ClockWatch
@@ -17,6 +18,7 @@ from zs_robot.messages.frames import Frames, Lookup
 from zs_robot.messages.joint_states import JointTracker
 from zs_robot.messages.markers import ObstacleBook
 from zs_robot.model.folder import Model
+from zs_robot.robots.urdf import urdf_mismatch
 from zs_robot.ros.driver import Driver
 from zs_robot.ros.intake import Order
 from zs_robot.ros.runtime_parameters import Parameters
@@ -29,6 +31,7 @@ class Surroundings:
 
     obstacles: ObstacleBook = field(default_factory=ObstacleBook)
     overlay: Order | None = None
+    urdf: str = ""
     estop: bool = False
     estop_heard_at: float = -math.inf
 
@@ -48,7 +51,8 @@ class Rig:
         self._timeouts, self._followed = model.arm.description.timeouts, settings.followed_frames
         self.tracker = JointTracker(joints, self._timeouts.joint_states)
         self._node, self._surroundings, self._clocks = node, surroundings, ClockWatch()
-        self._remark = ""
+        self._joints, self._remark = joints, ""
+        self.check_description()
         self.controller.estop(surroundings.estop)
         if surroundings.overlay:
             self.desk.overlays.submit(surroundings.overlay)
@@ -81,11 +85,20 @@ class Rig:
 
     def look_around(self) -> None:
         """Check on what changes slowly: the controller, the clocks, frames and obstacles."""
-        self.controller.gate = self.driver.hindrance()
+        self.update_gate()
         self._remark = "; ".join(filter(None, (self._clocks.remark(), self.driver.remark())))
         self.desk.collect()
         self.desk.follow_frames()
         self.update_obstacles()
+
+    def check_description(self) -> None:
+        """Compare the model with the driver's URDF: a larger arm would be steered into things."""
+        mismatch = urdf_mismatch(self._surroundings.urdf, self.controller.model.arm, self._joints)
+        self._misfit = Hindrance("blocked", mismatch) if mismatch else None
+
+    def update_gate(self) -> None:
+        """Tell the controller if there is a reason not to command."""
+        self.controller.gate = self._misfit or self.driver.hindrance()
 
     def update_obstacles(self) -> None:
         """Give the controller the present obstacles, or stop it if they are not known."""

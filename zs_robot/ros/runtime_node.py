@@ -14,7 +14,7 @@ from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message
 from rclpy.timer import Timer
 from sensor_msgs.msg import JointState, PointCloud2
-from std_msgs.msg import Bool, Float64
+from std_msgs.msg import Bool, Float64, String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
@@ -109,6 +109,7 @@ class RuntimeNode(LifecycleNode):
         self.create_subscription(
             JointState, topics.JOINT_STATES, self._on_state, topics.BEST_EFFORT
         )
+        self.create_subscription(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)
         topics.hear_all(self, Bool, topics.ESTOP, self._on_estop)
         topics.hear_all(self, MarkerArray, topics.OBSTACLES, self._on_obstacles)
         for kind, topic, read in (
@@ -151,6 +152,11 @@ class RuntimeNode(LifecycleNode):
         if self._rig:
             self._rig.hear_state(message)
 
+    def _on_description(self, message: String) -> None:
+        self._surroundings.urdf = message.data
+        if self._rig:
+            self._rig.check_description()
+
     def _on_estop(self, message: Bool) -> None:
         self._surroundings.estop, self._surroundings.estop_heard_at = message.data, time.monotonic()
         if self._rig:
@@ -163,7 +169,7 @@ class RuntimeNode(LifecycleNode):
 
     def _on_task(self, read: Reader, kind: type, raw: bytes) -> None:
         if self._rig:
-            self._rig.controller.gate = self._rig.driver.hindrance()
+            self._rig.update_gate()
             self._rig.desk.tasks.submit(Order(read, kind, raw))
 
     def _on_path(self, raw: bytes) -> None:

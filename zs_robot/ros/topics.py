@@ -8,7 +8,7 @@ from typing import Any
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-JOINT_STATES = "joint_states"
+JOINT_STATES, DESCRIPTION = "joint_states", "robot_description"
 COMMANDS = "forward_position_controller/commands"
 GOAL_POINT, GOAL_POSE, REWARD_SAMPLES = "goal_point", "goal_pose", "reward_samples"
 PATH, REWARD_OVERLAY, REWARD_FEEDBACK = "path", "reward_overlay", "reward_feedback"

@@ -46,7 +46,8 @@ class Assisted:
         """Take a new aim. A detour goes on unless the target has moved away from its end."""
         self._aim, self._target = aim, self._foresight.focus(aim, joints)
         if np.linalg.norm(self._target - self._anchor) > _NEW_TARGET:
-            self._anchor, self._detour, self._servo_only = self._target, None, False
+            self._anchor, self._detour = self._target, None
+            self._servo_only = self._position_only = False
             self._detours_left = self._detours
             self._unrehearsed = aim.ahead is not None and self._detours > 0
             self._stall = _Stall()
@@ -59,11 +60,10 @@ class Assisted:
                 self._detour.think()
             if wish := self._detour.follow(joints, self._period):
                 return wish
-            # Where no detour helps, the servo at least comes to rest as near as it can.
-            self._servo_only = self._detour.final or not self._detours_left
-            self._detour, self._stall = None, _Stall()
+            self._end_detour(self._detour)
         aim = self._aim
-        error = ToolError.of(self._scene.bare.place(joints), self._target, aim.orientation)
+        orientation = None if self._position_only else aim.orientation
+        error = ToolError.of(self._scene.bare.place(joints), self._target, orientation)
         stalled = self._stall.update(error.size, joints, self._period * self._settings.speed_scale)
         due = self._unrehearsed if error.size < _THERE else stalled and not aim.on_path
         if due and self._detours_left:
@@ -77,6 +77,13 @@ class Assisted:
         if error.size >= _FAR:
             return Wish(velocity)
         return error.steer(velocity, wanted, min(1.0, (_FAR - error.size) / (_FAR - _NEAR)))
+
+    def _end_detour(self, detour: Detour) -> None:
+        """Where none helps, the servo comes to rest as near as it can, with the position first."""
+        hopeless = detour.impossible or not (detour.arrived or self._detours_left)
+        self._servo_only, self._position_only = detour.arrived or hopeless, hopeless
+        self._detours_left = 0 if hopeless else self._detours_left
+        self._detour, self._stall = None, _Stall()
 
     def _action(self, joints: np.ndarray, distance: float) -> np.ndarray:
         action = self._foresight.act(joints[None])[0].astype(float)

@@ -34,8 +34,9 @@ class Detour:
         target: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        self.final = False
-        """Whether it has arrived, or has found that no posture fits the target."""
+        self.arrived = False
+        self.impossible = False
+        """Whether no posture fits the target."""
         self._scene, self._rng = scene, rng
         self._planning: Work[None] | None = self._plan(joints, aim, target)
         self._waypoints: list[np.ndarray] = []
@@ -64,7 +65,7 @@ class Detour:
                 speed = GAIN if last else 2 * GAIN
                 return Wish(speed * offset) if self._time_stuck < _CREEPING else None
             self._waypoints.pop(0)
-            self._nearest, self.final = np.inf, last
+            self._nearest, self.arrived = np.inf, last
         return None
 
     def _plan(self, joints: np.ndarray, aim: Aim, target: np.ndarray) -> Work[None]:
@@ -72,7 +73,7 @@ class Detour:
             self._waypoints = [joints]
             return
         ends = yield from find_postures(self._scene, joints, target, aim.orientation, self._rng)
-        self.final = len(ends) == 0
+        self.impossible = len(ends) == 0
         if aim.ahead is not None:
             for end in ends[:: 1 + len(ends) // _REHEARSALS]:
                 if (yield from self._can_follow(end, aim.ahead)):
