@@ -183,3 +183,10 @@ def test_a_pose_that_no_posture_takes_gets_its_position_and_is_not_called_reache
     run, low = trial(), np.array([0.5, 0.2, 0.06])  # pointing up, the wrist would be in the table
     assert np.linalg.norm(finish(run, Goal(low, [0, 0, 0, 1]))[-1] - low) < 0.002
     assert run.controller.status.message == "blocked"
+
+
+def test_a_very_slow_path_is_not_taken_for_a_block(trial):
+    run = trial()
+    start = run.simulation.tool
+    finish(run, Path([start, start + np.array([0, 0.003, 0])], speed=0.0005))
+    assert run.controller.status.message == "reached"

@@ -47,6 +47,7 @@ def test_files_as_people_save_them_read_alike(tmp_path, content):
         (CLEAN.replace(",1.5", ""), "line 2: reward is missing"),
         (CLEAN.replace(".", ","), "line 2 has 8 values"),
         (CLEAN.replace(",", ";").replace("1.5", "1,500"), "line 2: reward is '1,500'"),
+        (CLEAN.replace("0.4", "#DIV/0!"), "line 2: x is '#DIV/0!'"),
         (CLEAN.replace("1.5", "nan"), "not finite"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],

@@ -49,8 +49,12 @@ class Pursuit:
             self.angle = math.hypot(*turn_between(kinematics.orientation(), aim.orientation))
         miss = max(self.lag / reach, (self.angle or 0) / turn)
 
-        if self.guide.activity or (self.settled and miss > max(1, self._least_miss + 0.5)):
-            self._start_over()  # a detour has begun, or the arm has been pushed away
+        pushed_away = self.settled and miss > max(1, self._least_miss + 0.5)
+        keeping_up = (
+            aim.activity and aim.goal is not None and miss <= 1
+        )  # with a path, however slow
+        if self.guide.activity or pushed_away or keeping_up:
+            self._start_over()
         if not self.settled:
             self._watch(miss, joints)
         there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())

@@ -13,6 +13,7 @@ _COLUMNS = ("x", "y", "z", "reward")
 _SEPARATORS = ";\t,| "
 _MAX_BYTES = 100 * MAX_SAMPLES
 _MAX_TITLE_LINES = 20
+_COMMENT = re.compile(r"\s*#(?![A-Z/]{2}|#)")  # and not a spreadsheet's #N/A or ###
 
 Lines = list[tuple[int, str]]
 
@@ -42,7 +43,7 @@ def _parse(text: str) -> np.ndarray:
     first, separator, columns, width = _layout(lines)
     rows = []
     for number, line in lines[first:]:
-        if not line.lstrip().startswith("#"):
+        if not _COMMENT.match(line):
             cells = _cells(line, separator)
             if len(cells) > width:
                 raise InputError(f"line {number} has {len(cells)} values for {width} columns")
