@@ -37,7 +37,8 @@ class ForwardBackward:
     ) -> None:
         self._recipe = recipe
         backend = torch_backend(device, has_bfloat16(device))
-        self.weights = {name: backend.asarray(array) for name, array in weights.items()}
+        # Sorted, because a checkpoint matches the optimiser's state to the weights by their order.
+        self.weights = {name: backend.asarray(weights[name]) for name in sorted(weights)}
         self._basis, self._coordinates = (self.weights[name] for name in _FACTORS)
         self._mix = self._basis @ self._coordinates
         weights_in_use = {**self.weights, "backward.mix": self._mix}
