@@ -1,10 +1,10 @@
 """Shows that learning does the work.
 
     python benchmarks/learning.py argmax
-    python benchmarks/learning.py shuffle RUN_FOLDER OUT.safetensors
+    python benchmarks/learning.py shuffle RUN_FOLDER next_joints|velocities OUT.safetensors
 
 `argmax` compares the actor's F·z with the best of many sampled actions. `shuffle` writes a dataset
-in which no action belongs to its transition, for `zs-robot pretrain --data`.
+with that column shuffled, for `zs-robot pretrain --data`.
 """
 
 import dataclasses
@@ -40,17 +40,16 @@ def actor_against_samples(model: Model, states: int, samples: int) -> dict[str, 
     }
 
 
-def shuffled(data: Transitions) -> Transitions:
-    """The same states and next states, each with the action of another transition."""
-    return dataclasses.replace(
-        data, velocities=np.random.default_rng(0).permutation(data.velocities)
-    )
+def shuffled(data: Transitions, column: str) -> Transitions:
+    """The data with one column, `next_joints` or `velocities`, taken from other transitions."""
+    mixed = np.random.default_rng(0).permutation(getattr(data, column))
+    return dataclasses.replace(data, **{column: mixed})
 
 
 if __name__ == "__main__":
     shipped = Model.load("ur5e")
     if sys.argv[1:2] == ["shuffle"]:
         real = Transitions.load(RunFolder(Path(sys.argv[2])).dataset, shipped.arm)
-        shuffled(real).save(Path(sys.argv[3]), shipped.arm)
+        shuffled(real, sys.argv[3]).save(Path(sys.argv[4]), shipped.arm)
     else:
         print(json.dumps(actor_against_samples(shipped, states=300, samples=1024)))

@@ -11,6 +11,7 @@ from zs_robot.robots.scene import Scene
 
 _RANGE_SLACK = 1e-3  # rad
 _PATH_SPACING = 0.04  # rad of summed joint travel between the poses checked on a braking path
+_SAG = 5e-4  # m by which a gap may be narrower between two such poses
 # Shares of the speed limits. They leave room to ease off, and for the Jacobian's change.
 _JOINT_SPEED_SHARE, _TOOL_SPEED_SHARE, _TOOL_SPEED_CHECKED = 0.99, 0.95, 0.985
 _BRAKING = 1.5  # v² / (a × distance), a little below the 2 of braking without a jerk limit
@@ -171,7 +172,7 @@ class SafetyFilter:
         """Whether the path keeps the clearance, or loses none of what is left of it."""
         stretches = (np.abs(plan).sum(1).cumsum() * (self._period / _PATH_SPACING)).astype(int)
         rows = {0, len(path) - 1, *np.flatnonzero(np.diff(stretches)).tolist()}
-        least = min(self._limits.clearance, clearance)
+        least = min(self._limits.clearance + _SAG, clearance)
         return all(self._scene.close.place(path[row]).clearance() >= least for row in rows)
 
     def _advance(self, target: np.ndarray) -> np.ndarray:

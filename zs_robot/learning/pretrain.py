@@ -1,6 +1,5 @@
 """The pretraining job: collect, learn, evaluate, and write the model folder."""
 
-import dataclasses
 import time
 from collections.abc import Callable
 from typing import Any, get_args
@@ -52,14 +51,17 @@ def pretrain(job: Job, report: Callable[[Progress], None] = lambda _: None) -> M
         run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
         run = train(learner, run, folder, report)
 
-        progress = Progress("evaluating", run.seconds, 60 * run.minutes, run.updates)
-        report(progress)
+        trained = time.monotonic()
+
+        def announce(stage: str, goal_error: float | None = None) -> None:
+            seconds = run.seconds + time.monotonic() - trained
+            report(Progress(stage, seconds, 60 * run.minutes, run.updates, goal_error))
+
         model = Model(run.arm, run.recipe.architecture, learner.export())
-        results = _validate(model, run, lambda: report(progress))
+        results = _validate(model, run, lambda: announce("evaluating"))
         model.save(job.out, _settings(run, data, device), results)
         folder.checkpoint.unlink()
-        error = results["policy"]["goal"]["median_error_m"]
-        report(dataclasses.replace(progress, stage="finished", goal_error=error))
+        announce("finished", results["policy"]["goal"]["median_error_m"])
     return read_manifest(job.out)
 
 
