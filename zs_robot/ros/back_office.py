@@ -14,7 +14,7 @@ from zs_robot.tasks.interpreter import Interpreter
 from zs_robot.tasks.kinds import Overlay, RewardSamples
 from zs_robot.workers import Workers
 
-_NICENESS = 5
+_NICENESS = 10
 
 Reader = Callable[[Any, Placement], Any]
 """From a message and the placement of its frame, to a task or an overlay."""
