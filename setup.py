@@ -47,13 +47,15 @@ setup(
             "ros-jazzy-rmw-fastrtps-cpp==8.4.3",
         ],
         "benchmarks": ["mink"],
+        # colcon builds with this environment's setuptools, and needs one before 80.
         "test": [
             "hypothesis",
             "import-linter",
             "mypy",
+            "packaging>=24.2",
             "pytest",
             "ruff",
-            "setuptools>=70.1",
+            "setuptools>=70.1,<80",
             "types-PyYAML",
         ],
     },
