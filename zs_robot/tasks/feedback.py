@@ -19,6 +19,7 @@ _UNCERTAIN = 0.5  # share of the prior variance above which a place is worth a l
 _PROMISE, _TRAVEL = 0.3, 0.25  # worth of a whole range of expected reward; cost of a metre
 _PERIOD = 0.1  # s between estimates, at least
 _PATIENCE = 3.0  # s for the way to one place
+_COMMITMENT = 10.0  # s for the way to the best place, which may need a detour
 _RETRY = 300.0  # s before a place is sought again
 _NEAR = 0.12  # m
 _WORTHWHILE = 0.01  # of the range: a smaller hope does not move the tool
@@ -37,7 +38,7 @@ class FeedbackObjective(Objective):
         prior = np.exp(-np.arange(inference.backward.dimension, dtype=np.float32) / _SMOOTH_MODES)
         self._prior = prior / prior.sum()
         self._book = Scorebook()
-        self._now = self._estimated_at = 0.0
+        self._now = self._estimated_at = self._committed_until = 0.0
         self._place: int | None = None
         self.score(tool, reward)
         super().__init__(self._estimate(tool))
@@ -73,8 +74,14 @@ class FeedbackObjective(Objective):
         variances[self._tried_at > self._now - _RETRY] = 0  # the arm may not get there
         if rewards.max() == 0 or variances.max() > _UNCERTAIN:
             return self._explore(tool, variances, places @ vector)
-        self._place = None
+        explored, self._place = self._place is not None, None
+        if not explored and self._now < self._committed_until and self._far_from_aim(tool):
+            return self.aim  # a target that kept moving would hide a dead end from the guide
+        self._committed_until = self._now + _COMMITMENT
         return self._exploit(positions, rewards, vector)
+
+    def _far_from_aim(self, tool: np.ndarray) -> bool:
+        return bool(np.linalg.norm(self.aim.points[0] - tool) > _NEAR)
 
     def _explore(self, tool: np.ndarray, variances: np.ndarray, expected: np.ndarray) -> Aim:
         distances = np.linalg.norm(self._places - tool, axis=1)
