@@ -23,6 +23,8 @@ from zs_robot.ros.driver import MESSAGE_TYPES
 from zs_robot.ros.joint_order import JointOrder
 from zs_robot.ros.runtime_parameters import Parameters
 
+_DISCOVERY = 8.0  # s; DDS can take several to find a driver
+
 
 class Finding(NamedTuple):
     """The result of one check. `good` is None if it could not be made."""
@@ -53,7 +55,10 @@ class Doctor(Node):
         )
 
     def examine(self, seconds: float) -> list[Finding]:
-        """Listen for a while, and then judge."""
+        """Wait for the first state, listen for `seconds` more, and then judge."""
+        end = time.monotonic() + _DISCOVERY
+        while not self._arrivals and time.monotonic() < end:
+            rclpy.spin_once(self, timeout_sec=0.05)
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             rclpy.spin_once(self, timeout_sec=0.05)
