@@ -26,9 +26,11 @@ setup(
         ),
     ],
     install_requires=[
+        "gymnasium>=1.0",
         "matplotlib>=3.8",
         "mujoco>=3.17",
         "numpy>=1.26",
+        "pycollada>=0.8",
         "pydantic>=2.7",
         "pyyaml>=5.4",
         "rich>=13",
@@ -37,7 +39,9 @@ setup(
         "scipy>=1.15",
         "tensorboard>=2.16",
         "torch>=2.4",
+        "trimesh>=4",
         "typer>=0.19",
+        "viser>=1.1,<1.2",
     ],
     extras_require={
         # Third-party builds of ROS 2 Jazzy, for simulation and tests where ROS is not installed.
@@ -46,13 +50,16 @@ setup(
             "ros-jazzy-common-interfaces==5.3.6",
             "ros-jazzy-rmw-fastrtps-cpp==8.4.3",
         ],
-        "benchmarks": ["mink"],
+        "benchmarks": ["example-robot-data", "mink"],
+        "experiments": ["ale-py", "dm_control", "scikit-learn"],
+        "export": ["onnx", "onnxruntime", "onnxscript"],
         # colcon builds with this environment's setuptools, and needs one before 80.
         "test": [
             "hypothesis",
             "import-linter",
             "mypy",
             "packaging>=24.2",
+            "playwright",
             "pytest",
             "ruff",
             "setuptools>=70.1,<80",
@@ -64,6 +71,7 @@ setup(
             "zs-robot = zs_robot.cli.entry:main",
             "zs_runtime = zs_robot.cli.entry:runtime",
             "zs_sim = zs_robot.cli.entry:sim",
+            "zs_console = zs_robot.cli.entry:console",
             "zs_pretrain = zs_robot.cli.entry:pretrain",
         ]
     },

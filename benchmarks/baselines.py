@@ -12,11 +12,11 @@ from functools import partial
 import mink
 import numpy as np
 
+from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.assistance.assisted import Assisted
 from zs_robot.control.assistance.foresight import LearnedForesight
 from zs_robot.control.assistance.postures import damped_steps
 from zs_robot.control.assistance.servo import LEVER
-from zs_robot.control.controller import Controller
 from zs_robot.control.guide import Wish
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import scores
@@ -25,7 +25,7 @@ from zs_robot.model.folder import Model
 from zs_robot.tasks.inference import orientation_reward
 
 
-def nearest_point(aim, controller: Controller, joints: np.ndarray) -> np.ndarray:
+def nearest_point(aim, controller: ArmController, joints: np.ndarray) -> np.ndarray:
     """Of the aim's equally good points, the one nearest to the tool."""
     tool = controller.scene.bare.place(joints).tool()
     return aim.points[np.linalg.norm(aim.points - tool, axis=1).argmin()]
@@ -37,7 +37,7 @@ class Mink:
     activity = ""
     GAIN = 8.0  # 1/s
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: ArmController) -> None:
         arm, self._controller = controller.model.arm, controller
         description, self._period = arm.description, 1 / controller.settings.rate
         model = arm.compile(obstacles=controller.scene.obstacles)
@@ -96,7 +96,7 @@ class Mink:
 class Kinematic:
     """The look-ahead's foresight with nothing learned: least squares, and the reward for ever."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: ArmController) -> None:
         self._controller, self._arm = controller, controller.model.arm
         self._observe = controller.scene.observe
         self.period = controller.model.architecture.period
@@ -124,7 +124,7 @@ class Kinematic:
         return (self._aim.reward(state.tool) + turning) / (1 - self.discount)
 
 
-def assisted(controller: Controller, learned: bool, detours: int) -> Assisted:
+def assisted(controller: ArmController, learned: bool, detours: int) -> Assisted:
     """`assisted` mode, with parts taken out."""
     inference = controller.interpreter.inference
     foresight = (

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
-from zs_robot.control.controller import Controller
+from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation.trial import Trial
 from zs_robot.model.folder import Model
@@ -39,7 +39,7 @@ def trial(model, home):
     """Makes a controller and a simulation, after their first tick."""
 
     def make(start=home, obstacles=(), model=model, **settings):
-        made = Trial(Controller(model, Settings(**settings)), np.array(start), obstacles)
+        made = Trial(ArmController(model, Settings(**settings)), np.array(start), obstacles)
         made.run(1 / made.controller.settings.rate)
         return made
 

@@ -5,7 +5,7 @@ import torch
 from zs_robot.arrays import NUMPY
 from zs_robot.learning.device import torch_backend
 from zs_robot.learning.losses import forward_backward_loss, orthonormality_loss
-from zs_robot.model.networks import Networks
+from zs_robot.model.kinds import networks_of
 from zs_robot.tasks.inference import Inference
 
 
@@ -57,7 +57,7 @@ def test_torch_and_numpy_run_the_same_networks(model, home, device):
     results = []
     for backend in (NUMPY, torch_backend(torch.device(device))):
         weights = {name: backend.asarray(weight) for name, weight in model.weights.items()}
-        networks = Networks(model.arm, model.architecture, weights, backend)
+        networks = networks_of(model.arm, model.architecture, weights, backend)
         inference, goal = (
             Inference(networks.backward),
             networks.observe(backend.asarray(home[None])),

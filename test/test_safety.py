@@ -3,6 +3,7 @@ import pytest
 from safety import attack, share_unchanged
 
 from zs_robot import Controller, Goal, InputError, Obstacle
+from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.guide import Wish
 from zs_robot.control.settings import Settings
 
@@ -86,7 +87,7 @@ def test_an_output_that_is_not_finite_is_a_fault(model, home):
         def __call__(self, joints):
             return Wish(joints * np.nan)
 
-    controller = Controller(model, Settings(), lambda _: Broken())
+    controller = ArmController(model, Settings(), lambda _: Broken())
     controller.set_task(FAR)
     assert controller.step(home) is None
     assert (controller.status.message, "not finite" in controller.status.detail) == ("fault", True)

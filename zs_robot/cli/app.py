@@ -2,7 +2,7 @@
 
 import typer
 
-from zs_robot.cli import demo, doctor, evaluate, node, pretrain, send
+from zs_robot.cli import demo, doctor, evaluate, export, new_robot, node, pretrain, reproduce, send
 
 app = typer.Typer(
     help="Zero-shot robot control: pretrain without rewards, then give any goal or reward.",
@@ -14,8 +14,12 @@ app = typer.Typer(
 app.command("demo")(demo.demo)
 app.command("pretrain")(pretrain.pretrain)
 app.command("eval")(evaluate.evaluate)
+app.command("new-robot")(new_robot.new_robot)
+app.command("export")(export.export)
+app.command("reproduce")(reproduce.reproduce)
 # Unknown options pass as arguments: negative numbers, and ROS's own flags.
 app.command("goal", context_settings={"ignore_unknown_options": True})(send.goal)
 app.command("reward")(send.reward)
+app.command("task")(send.task)
 app.command("node", context_settings={"ignore_unknown_options": True})(node.node)
 app.command("doctor", context_settings={"ignore_unknown_options": True})(doctor.doctor)

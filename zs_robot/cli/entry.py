@@ -40,3 +40,8 @@ def sim() -> None:
 def pretrain() -> None:
     """`ros2 run zs_robot zs_pretrain`."""
     main(["node", "pretrain"])
+
+
+def console() -> None:
+    """`ros2 run zs_robot zs_console`."""
+    main(["node", "console"])

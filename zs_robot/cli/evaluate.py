@@ -40,7 +40,13 @@ def evaluate(
 
         check_destination(report)
     loaded, counts = Model.load(model, robot), scores.plan(episodes, kinds)
-    suite = Episodes(loaded, Settings(mode=mode), seed=seed, samples=samples, even=not uneven)
+    suite = Episodes(
+        loaded,
+        Settings(mode=mode).for_robot(loaded.robot),
+        seed=seed,
+        samples=samples,
+        even=not uneven,
+    )
     console = rich.console.Console(stderr=True)
     with rich.progress.Progress(console=console, disable=not console.is_terminal) as bar:
         row = bar.add_task("episodes", total=sum(counts.values()))

@@ -43,3 +43,8 @@ def _perform(task: Goal | RewardSamples, frame: str, namespace: str, timeout: fl
         ending = Client(signalled, namespace, timeout).perform(task, frame)
     typer.echo(ending.text)
     raise typer.Exit(0 if ending.reached else 1)
+
+
+def task() -> None:
+    """Send a task that the console has saved."""
+    raise InputError("this command is not built yet")

@@ -1,29 +1,24 @@
 """The controller that evaluation, the node and the Python API all run."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zs_robot.control.assistance.assisted import Assisted
-from zs_robot.control.assistance.foresight import LearnedForesight
-from zs_robot.control.guide import Guide
 from zs_robot.control.interlock import Hindrance, Interlock
-from zs_robot.control.policy import Policy
-from zs_robot.control.pursuit import Pursuit
-from zs_robot.control.safety import FaultError, SafetyFilter
+from zs_robot.control.pursuit import Kinematics, Pursuit
+from zs_robot.control.safeguard import FaultError, Safety
 from zs_robot.control.settings import Settings
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.robots.scene import Scene
 from zs_robot.schema import validate
 from zs_robot.tasks.agenda import Agenda
-from zs_robot.tasks.inference import Inference
 from zs_robot.tasks.interpreter import Interpreter
 from zs_robot.tasks.kinds import Overlay, Task
 from zs_robot.tasks.objective import Objective
@@ -32,55 +27,51 @@ from zs_robot.tasks.overlay import OverlayTerm
 _STALE_TICKS = 2  # one may only mean that this process was held up before it read the state
 _MAX_WAIT = 5.0  # s that a task waits for a state; later, its start would surprise people
 
-GuideFactory = Callable[["Controller"], Guide]
 
+class Controller(ABC):
+    """Takes a task and states, and gives safe commands. Call `step` at `settings.rate`.
 
-def guide_of_mode(controller: "Controller") -> Guide:
-    """The guide that the controller's mode stands for."""
-    networks, inference = controller.networks, controller.interpreter.inference
-    if controller.settings.mode == "policy":
-        return Policy(networks, inference)
-    return Assisted(LearnedForesight(networks, inference), controller.scene, controller.settings)
-
-
-class Controller:
-    """Takes a task and joint states, and gives safe joint targets. Call `step` at `rate`.
-
-    Input that is refused raises InputError, shows in the status, and changes nothing else.
+    Input that is refused raises InputError, shows in the status, and changes nothing else. Each
+    kind of robot has a subclass, which provides the attributes below.
     """
 
-    def __init__(
-        self, model: Model, settings: Settings, make_guide: GuideFactory = guide_of_mode
-    ) -> None:
-        self.model, self.settings, self._make_guide = model, settings.model_copy(), make_guide
+    interpreter: Interpreter
+    agenda: Agenda
+    _safety: Safety
+    _kinematics: Kinematics
+    _STATE: str
+    """What its state is called."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.model, self.settings = model, settings.for_robot(model.robot)
         self.gate: Hindrance | None = None
-        """Why no task may run, if whoever sends the targets knows a reason."""
-        self.networks, self.scene = model.networks(), Scene(model.arm)
-        workspace = model.arm.description.workspace
-        self.interpreter = Interpreter(Inference(self.networks.backward), workspace)
-        self.agenda = Agenda(self.interpreter)
-        self._safety = SafetyFilter(self.scene, self.settings)
+        """Why no task may run, if whoever sends the commands knows a reason."""
+        self.networks = model.networks()
         self._interlock = Interlock()
-        self._hindrance: Hindrance | None = Hindrance("waiting", "no joint state yet")
+        self._hindrance: Hindrance | None = Hindrance("waiting", f"no {self._STATE} yet")
         self._pursuit: Pursuit | None = None
         self._tool: np.ndarray | None = None
         self._rejected = ""
         self._ticks_without_state = self._ticks_waited = 0
         self._pose_in_doubt = False
 
-    @classmethod
+    @staticmethod
     def load(
-        cls,
         model: str | Path,
         *,
         mode: str = "assisted",
-        rate: float = 100.0,
+        rate: float | None = None,
         speed_scale: float = 1.0,
         robot: str | Path | None = None,
     ) -> "Controller":
         """Load a shipped model or a model folder. `robot` replaces its limits and shapes."""
-        settings = validate(Settings, {"mode": mode, "rate": rate, "speed_scale": speed_scale}, "")
-        return cls(Model.load(model, robot), settings)
+        from zs_robot.control.kinds import controller_of  # whose classes derive from this one
+
+        given = {"mode": mode, "speed_scale": speed_scale} | (
+            {} if rate is None else {"rate": rate}
+        )
+        settings = validate(Settings, given, "")
+        return controller_of(Model.load(model, robot), settings)
 
     @property
     def status(self) -> Status:
@@ -121,9 +112,9 @@ class Controller:
         self.agenda.set_overlay(term)
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
-        """Replace the obstacles. A refusal stops the arm, until good ones come and it resumes."""
+        """Replace the obstacles. A refusal stops the robot, until good ones come and `resume`."""
         try:
-            changed = self.scene.furnish(obstacles)
+            changed = self._furnish(obstacles)
         except InputError as error:
             self.distrust_obstacles(str(error))
             raise
@@ -134,7 +125,7 @@ class Controller:
                 self._pursuit = None
 
     def distrust_obstacles(self, reason: str) -> None:
-        """Stop, because what is in the arm's way is no longer known."""
+        """Stop, because what is in the robot's way is no longer known."""
         self._rejected = reason
         self._halt(Hindrance("fault", f"{reason}: send good obstacles, then resume"), "obstacles")
 
@@ -148,7 +139,7 @@ class Controller:
         self._pursuit = None
 
     def wind_down(self) -> list[np.ndarray]:
-        """Drop the task before the steps end. Send these targets, one a tick, to come to rest."""
+        """Drop the task before the steps end. Send these commands, one a tick, to come to rest."""
         self.cancel()
         return self._safety.release()
 
@@ -157,26 +148,28 @@ class Controller:
         if pressed:
             self._halt(Hindrance("stopped", f"{why}: send false, then resume"), "estop")
         else:
-            self._interlock.clear("estop", "estop has stopped the arm: call resume")
+            self._interlock.clear("estop", "estop has stopped the robot: call resume")
 
     def resume(self) -> bool:
         """Release a latched stop or fault, and say if there was one. No task comes back."""
         return self._interlock.resume()
 
     def step(
-        self, state: ArrayLike | Mapping[str, float] | None, absence: str = "no joint state"
+        self, state: ArrayLike | Mapping[str, float] | None, absence: str = ""
     ) -> np.ndarray | None:
-        """One tick: joint positions in, joint targets out. None means that nothing is to be sent.
+        """One tick: a state in, a command out. None means that nothing is to be sent.
 
-        `state` is in the order of the robot's joints, or by name. Pass None, with the reason as
+        An arm gives joint positions, in order or by name, and gets joint targets. A base gives
+        x, y and heading, and gets a speed and a turn speed. Pass None, with the reason as
         `absence`, when there is no fresh state.
         """
-        joints = None if state is None else self.model.arm.in_order(state)
+        joints = None if state is None else self._read(state)
         if joints is None or not np.isfinite(joints).all():
-            self._miss_state(absence if joints is None else "the joint state is not finite")
+            broken = f"the {self._STATE} is not finite"
+            self._miss_state(absence or f"no {self._STATE}" if joints is None else broken)
             return self._safety.stop(None)
         self._ticks_without_state, self._hindrance = 0, None
-        self._tool = self.scene.bare.place(joints).tool()
+        self._tool = self._kinematics.place(joints).tool()
         self._check_way(joints)
         try:
             return self._pursue(joints, self._tool)
@@ -193,14 +186,26 @@ class Controller:
             self._rejected = str(error)
             raise
 
+    @abstractmethod
+    def _read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
+        """A state as the user gave it, as an array."""
+
+    @abstractmethod
+    def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
+        """Replace the obstacles, and say whether that changed them."""
+
+    @abstractmethod
+    def _begin(self) -> Pursuit:
+        """A new pursuit, with a new guide."""
+
     def _pursue(self, joints: np.ndarray, tool: np.ndarray) -> np.ndarray | None:
         if self._pursuit:
             lag = math.inf if self._pursuit.guide.activity else self._pursuit.lag
             self.agenda.advance(tool, lag, 1 / self.settings.rate)
         if self.agenda.aim is None or self._hindrance:
             return self._safety.stop(joints)
-        pursuit = self._pursuit = self._pursuit or Pursuit(self._make_guide(self), self.settings)
-        pursuit.update(self.agenda.aim, joints, self.scene.bare)
+        pursuit = self._pursuit = self._pursuit or self._begin()
+        pursuit.update(self.agenda.aim, joints, self._kinematics)
         if pursuit.settled:
             return self._safety.hold(joints)
         return self._safety.move(joints, *pursuit.guide(joints))

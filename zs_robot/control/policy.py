@@ -31,7 +31,7 @@ class Policy:
     def __call__(self, joints: np.ndarray) -> Wish:
         """What to do at `joints`."""
         action = self._networks.act(view_of(self._networks, joints[None], self._latent))[0]
-        return Wish(self._networks.speed * action.astype(float))
+        return Wish(self._networks.speeds * action.astype(float))
 
     def _rival_peaks(self, latent: Latent) -> Latent:
         references, backward = self._inference.references, self._inference.backward

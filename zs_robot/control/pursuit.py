@@ -1,28 +1,44 @@
 """One task under way: how near it is to done, and whether there is any point in going on."""
 
 import math
+from typing import Protocol
 
 import numpy as np
 
 from zs_robot.control.guide import Guide
 from zs_robot.control.settings import Settings
 from zs_robot.control.status import Phase
-from zs_robot.robots.geometry import Geometry
 from zs_robot.robots.rotations import turn_between
 from zs_robot.tasks.objective import Aim
 
-_TOLERANCES = {"assisted": (0.002, math.radians(1)), "policy": (0.01, math.radians(5))}  # m, rad
 _DWELL = 0.3  # s within the tolerance before `reached`
 _PROGRESS = 0.02  # of the error, or of the tolerance within that
+_FAR = 500  # tolerances, beyond which no more progress is asked for
 _PATIENCE_THERE, _PATIENCE_AWAY = 1.0, 10.0  # s without progress; the way round can be long
 _STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s; the times away and still are those at full speed
 
 
-class Pursuit:
-    """Once the error stops falling the pursuit has settled, and the arm should hold still."""
+class Kinematics(Protocol):
+    """Where a robot's tool is. A base is its own."""
 
-    def __init__(self, guide: Guide, settings: Settings) -> None:
-        self.guide, self._settings = guide, settings
+    def place(self, joints: np.ndarray) -> "Kinematics":
+        """Pose the robot for the queries that follow."""
+
+    def tool(self) -> np.ndarray:
+        """The tool's position."""
+
+    def orientation(self) -> np.ndarray:
+        """The tool's axes, as columns."""
+
+
+class Pursuit:
+    """Once the error stops falling the pursuit has settled, and the robot should hold still.
+
+    `tolerance` is in metres and radians.
+    """
+
+    def __init__(self, guide: Guide, settings: Settings, tolerance: tuple[float, float]) -> None:
+        self.guide, self._settings, self._tolerance = guide, settings, tolerance
         self.aim: Aim | None = None
         self.phase: Phase = "running"
         self.detail = ""
@@ -33,10 +49,10 @@ class Pursuit:
         self._target = self._anchor = np.full(3, np.inf)
         self._start_over()
 
-    def update(self, aim: Aim, joints: np.ndarray, kinematics: Geometry) -> None:
+    def update(self, aim: Aim, joints: np.ndarray, kinematics: Kinematics) -> None:
         """Take in the aim and the state of one more tick."""
         self._now += 1 / self._settings.rate
-        reach, turn = _TOLERANCES[self._settings.mode]
+        reach, turn = self._tolerance
         if aim is not self.aim:
             self.aim, self._target = aim, self.guide.aim_at(aim, joints)
             if np.linalg.norm(self._target - self._anchor) > reach / 2:
@@ -73,7 +89,7 @@ class Pursuit:
 
     def _watch(self, miss: float, joints: np.ndarray) -> None:
         scale = self._settings.speed_scale
-        if miss + _PROGRESS * max(1, miss) < self._least_miss:
+        if miss + _PROGRESS * min(max(1, miss), _FAR) < self._least_miss:
             self._least_miss, self._progressed = miss, self._now
         if np.abs(joints - self._rest).max() > _STILLNESS * scale:
             self._rest, self._moved = joints, self._now

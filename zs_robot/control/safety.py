@@ -1,10 +1,11 @@
-"""The safety filter: the one source of joint targets. It knows nothing of the learned model."""
+"""An arm's safety filter: the one source of joint targets. It knows nothing of the model."""
 
 import math
 
 import numpy as np
 
 from zs_robot.control.motion import Motion, Smoother
+from zs_robot.control.safeguard import FaultError
 from zs_robot.control.settings import Settings
 from zs_robot.control.sliding import slide
 from zs_robot.robots.scene import Scene
@@ -19,10 +20,6 @@ _SETTLING_TIME, _WITHDRAWAL_TIME = 0.3, 3.0  # s
 _WITHDRAWAL_GAIN = 4.0  # 1/s
 # Shares of max_lead.
 _LEAD_WITHDRAWN, _LEAD_AT_REST, _LEAD_FAULT, _LEAD_PLANNED = 0.01, 0.2, 0.8, 0.9
-
-
-class FaultError(Exception):
-    """The robot must stop. The message says why."""
 
 
 class SafetyFilter:

@@ -1,9 +1,14 @@
 """How a controller runs."""
 
+from typing import TypeVar
+
 import pydantic
 
 from zs_robot.control.guide import Mode
+from zs_robot.robots.kinds import Robot
 from zs_robot.schema import Schema
+
+SettingsT = TypeVar("SettingsT", bound="Settings")
 
 
 class Settings(Schema):
@@ -18,8 +23,17 @@ class Settings(Schema):
         "assisted", frozen=True, description="`policy` is the learned argmax alone."
     )
     rate: float = pydantic.Field(
-        100.0, frozen=True, ge=20, le=1000, description="Commands a second."
+        100.0,
+        frozen=True,
+        ge=20,
+        le=1000,
+        description="Commands a second, if not the robot's own rate.",
     )
     speed_scale: float = pydantic.Field(
-        1.0, gt=0, le=1, description="The share of the joint and tool speed limits to use."
+        1.0, gt=0, le=1, description="The share of the speed limits to use."
     )
+
+    def for_robot(self: SettingsT, robot: Robot) -> SettingsT:
+        """A copy, with the robot's own rate unless another was given."""
+        given = "rate" in self.model_fields_set
+        return self.model_copy(update={} if given else {"rate": robot.description.rate})

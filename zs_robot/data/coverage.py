@@ -1,4 +1,4 @@
-"""How much of what an arm can do a dataset has seen."""
+"""How much of what a robot can do a dataset has seen."""
 
 from dataclasses import dataclass
 
@@ -19,10 +19,11 @@ class Coverage:
     """Shares run from 0 to 1."""
 
     transitions: int
-    workspace: float
-    """The share of it within 10 cm of where the tool has been."""
-    joints: dict[str, float]
-    """The share of each joint's range that was visited."""
+    share: float
+    """Of `scope`. An arm has seen what is within 10 cm of where its tool has been."""
+    ranges: dict[str, float]
+    """The share that was visited of the range of each joint, or of each part of a twist."""
+    scope: str = "the workspace"
 
     @classmethod
     def of(cls, data: Transitions, arm: Arm) -> "Coverage":
@@ -38,8 +39,8 @@ class Coverage:
         return cls(len(data), float(np.mean(distances < _NEAR)), ranges)
 
     def __str__(self) -> str:
-        ranges = ", ".join(f"{name} {share:.0%}" for name, share in self.joints.items())
+        ranges = ", ".join(f"{name} {share:.0%}" for name, share in self.ranges.items())
         return (
-            f"{self.transitions:,} transitions, {self.workspace:.0%} of the workspace; "
-            f"of the joints' ranges: {ranges}"
+            f"{self.transitions:,} transitions, {self.share:.0%} of {self.scope}; "
+            f"of the ranges: {ranges}"
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.robots.arm import Arm
+from zs_robot.robots.kinds import Robot
 from zs_robot.storage import read_arrays, write_arrays
 
 FORMAT_VERSION = 1
@@ -16,7 +16,10 @@ _COLUMNS = ("joints", "velocities", "next_joints")
 
 @dataclass(frozen=True)
 class Transitions:
-    """Commanding `velocities` at `joints` led to `next_joints`, `period` later. Each is (n, j)."""
+    """Commanding `velocities` at `joints` led to `next_joints`, `period` later.
+
+    Each has a row for each transition. A base's joints are its pose, and its velocities a twist.
+    """
 
     joints: np.ndarray
     velocities: np.ndarray
@@ -39,18 +42,18 @@ class Transitions:
         }
         return cls(**columns, period=parts[0].period)
 
-    def save(self, path: Path, arm: Arm) -> None:
+    def save(self, path: Path, robot: Robot) -> None:
         """Store the dataset, with the name of the robot that made it."""
         arrays = {name: getattr(self, name) for name in _COLUMNS}
-        description = arm.description
+        description = robot.description
         notes = {"robot": description.name, "joints": description.joints, "period": self.period}
         write_arrays(path, "dataset", FORMAT_VERSION, arrays, notes)
 
     @classmethod
-    def load(cls, path: Path, arm: Arm) -> "Transitions":
-        """Read a dataset, which `arm` must have made."""
+    def load(cls, path: Path, robot: Robot) -> "Transitions":
+        """Read a dataset, which `robot` must have made."""
         arrays, notes = read_arrays(path, "dataset", FORMAT_VERSION)
-        description = arm.description
+        description = robot.description
         if (notes["robot"], tuple(notes["joints"])) != (description.name, description.joints):
             raise InputError(
                 f"{path} is for the robot '{notes['robot']}', not '{description.name}'"

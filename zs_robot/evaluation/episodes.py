@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from zs_robot.control.controller import Controller, GuideFactory, guide_of_mode
+from zs_robot.control.arm_controller import ArmController, GuideFactory, guide_of_mode
 from zs_robot.control.guide import Guide
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
@@ -116,7 +116,7 @@ class Episodes:
     def return_of(self, guide: Guide, number: int) -> float:
         """The return of a guide that knows the reward of that episode by itself."""
         start, reward = self.return_task(number)
-        trial = Trial(Controller(self.model, self.settings, lambda _: guide), start)
+        trial = Trial(ArmController(self.model, self.settings, lambda _: guide), start)
         trial.controller.set_task(Goal(self._survey[0]))  # any task sets the guide going
         return float(reward(trial.run(SHORT)).mean())
 
@@ -127,8 +127,8 @@ class Episodes:
             trial.controller.give_feedback(float(reward(tool)))
         return {"gain": self._gain(reward, tool)}, trial
 
-    def _controller(self) -> Controller:
-        return Controller(self.model, self.settings, self.make_guide)
+    def _controller(self) -> ArmController:
+        return ArmController(self.model, self.settings, self.make_guide)
 
     def _gain(self, reward: Reward, tool: np.ndarray) -> float:
         """The share won of the best reachable gain over the workspace's mean."""

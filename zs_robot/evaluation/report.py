@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from zs_robot.control.controller import Controller
+from zs_robot.control.arm_controller import ArmController
 from zs_robot.errors import InputError
 from zs_robot.evaluation.episodes import Episodes
 from zs_robot.evaluation.rewards import ALL_FAMILIES
@@ -58,7 +58,7 @@ def _draw_errors(axes: Axes, kind: str, errors: np.ndarray | None) -> None:
 def _draw_reward(column: np.ndarray, episodes: Episodes, name: str, number: int) -> None:
     """The level slice through the reward's best point."""
     (_, reward), workspace = episodes.return_task(number), episodes.model.arm.description.workspace
-    controller = Controller(episodes.model, episodes.settings)
+    controller = ArmController(episodes.model, episodes.settings)
     aim = controller.interpreter.objective(RewardFunction(reward)).aim
     span = workspace.max_radius * np.linspace(-1, 1, _PIXELS)
     x, y = np.meshgrid(workspace.centre[0] + span, workspace.centre[1] + span)

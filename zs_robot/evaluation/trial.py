@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from zs_robot.control.controller import Controller
+from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.status import Status
 from zs_robot.environments.simulation import Simulation
 from zs_robot.robots.obstacles import Obstacle
@@ -14,7 +14,7 @@ class Trial:
     """Records the tool's position after each tick."""
 
     def __init__(
-        self, controller: Controller, start: np.ndarray, obstacles: Sequence[Obstacle] = ()
+        self, controller: ArmController, start: np.ndarray, obstacles: Sequence[Obstacle] = ()
     ) -> None:
         self.controller = controller
         self.simulation = Simulation(controller.model.arm, start, obstacles)

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.assistance.postures import damped_steps
-from zs_robot.control.controller import Controller
 from zs_robot.control.policy import view_of
 from zs_robot.model.networks import Latent
 
 _ITERATIONS, _DAMPING = 60, 0.1
 
 
-def value_map(controller: Controller, latent: Latent, points: np.ndarray) -> np.ndarray:
+def value_map(controller: ArmController, latent: Latent, points: np.ndarray) -> np.ndarray:
     """The values (n,) of the postures that take the tool from home to points (n, 3)."""
     joints = np.tile(controller.model.arm.description.home, (len(points), 1))
     for _ in range(_ITERATIONS):

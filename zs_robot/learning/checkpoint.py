@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+import pydantic
 import torch
 
-from zs_robot.learning.forward_backward import ForwardBackward
+from zs_robot.learning.learner import Learner
 from zs_robot.learning.settings import Recipe
-from zs_robot.robots.arm import Arm
 from zs_robot.robots.description import Description
+from zs_robot.robots.kinds import Robot, robot_of
+from zs_robot.robots.mobile.description import MobileDescription
 from zs_robot.schema import Schema, validate
 from zs_robot.storage import read_arrays, write_arrays
 
@@ -19,7 +21,7 @@ _OPTIMISER = "optimiser/"
 class Run(Schema):
     """A run's settings, and how far it has come."""
 
-    description: Description
+    description: Description | MobileDescription = pydantic.Field(discriminator="kind")
     mjcf: str
     method: str
     recipe: Recipe
@@ -32,12 +34,12 @@ class Run(Schema):
     updates: int = 0
 
     @property
-    def arm(self) -> Arm:
+    def robot(self) -> Robot:
         """The robot, as it was when the run began."""
-        return Arm(self.description, self.mjcf)
+        return robot_of(self.description, self.mjcf)
 
 
-def write_checkpoint(path: Path, run: Run, learner: ForwardBackward) -> None:
+def write_checkpoint(path: Path, run: Run, learner: Learner) -> None:
     """Store the run with the learner's weights and optimiser."""
     tensors = dict(learner.weights)
     for index, moments in learner.optimiser.state_dict()["state"].items():

@@ -12,8 +12,8 @@ from zs_robot.learning.imagination import Imagination
 from zs_robot.learning.losses import forward_backward_loss, orthonormality_loss, value_loss
 from zs_robot.learning.settings import Recipe
 from zs_robot.model.backward import ORIENTATION_FEATURES
-from zs_robot.model.networks import Networks
-from zs_robot.robots.arm import Arm
+from zs_robot.model.kinds import networks_of
+from zs_robot.robots.kinds import Robot
 from zs_robot.tasks.inference import latent_at
 
 _STEP_SHARE = 0.08  # of the training time
@@ -28,7 +28,7 @@ class ForwardBackward:
 
     def __init__(
         self,
-        arm: Arm,
+        robot: Robot,
         data: Transitions,
         even: Transitions,
         recipe: Recipe,
@@ -42,21 +42,20 @@ class ForwardBackward:
         self._basis, self._coordinates = (self.weights[name] for name in _FACTORS)
         self._mix = self._basis @ self._coordinates
         weights_in_use = {**self.weights, "backward.mix": self._mix}
-        self._networks = Networks(arm, recipe.architecture, weights_in_use, backend)
+        self._networks = networks_of(robot, recipe.architecture, weights_in_use, backend)
 
         self._averages = {
             name: weight.clone() for name, weight in self.weights.items() if "onward" in name
         }
-        self._target = Networks(
-            arm, recipe.architecture, {**weights_in_use, **self._averages}, backend
+        self._target = networks_of(
+            robot, recipe.architecture, {**weights_in_use, **self._averages}, backend
         )
 
         self._joints = backend.asarray(data.joints)
         self._next_joints = backend.asarray(data.next_joints)
-        self._actions = backend.asarray(data.velocities / arm.description.limits.joint_speed)
-        reach = arm.description.workspace.max_radius
+        self._actions = backend.asarray(data.velocities / robot.speeds)
         starts = backend.asarray(even.next_joints)
-        self._imagination = Imagination(starts, recipe.batch_size, recipe.rollout_length, reach)
+        self._imagination = Imagination(starts, recipe, robot.reach)
         # The losses see ρ only through second moments. These few rows have the same ones as all
         # of its states together, so that part of the gradient is exact and cheap.
         modes = (
@@ -78,7 +77,9 @@ class ForwardBackward:
             for part in self._rates
         }
         groups = [{"params": parameters} for parameters in self._parameters.values()]
-        self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        self.optimiser: torch.optim.Optimizer = torch.optim.Adam(
+            groups, betas=(0.9, 0.99), fused=True
+        )
 
     def update(self, progress: float) -> dict[str, Tensor]:
         """Take the step that is due when `progress`, from 0 to 1, of the time is spent."""

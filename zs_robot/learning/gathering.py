@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zs_robot.data.bags import read_bag
-from zs_robot.data.coverage import Coverage
-from zs_robot.data.exploration import explore
+from zs_robot.data.kinds import coverage_of, recorded, simulated
 from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
 from zs_robot.learning.checkpoint import Run
@@ -17,7 +15,7 @@ from zs_robot.learning.run_folder import RunFolder
 
 _COLLECTION_SHARE = 0.08  # of the wall time
 _MIN_TRANSITIONS = 4096
-_MIN_COVERAGE = 0.25  # of the workspace; with less, B has nothing to stand on
+_MIN_COVERAGE = 0.25  # with less, B has nothing to stand on
 
 
 def gather(job: Job, run: Run, report: Callable[[Progress], None]) -> Transitions:
@@ -25,16 +23,16 @@ def gather(job: Job, run: Run, report: Callable[[Progress], None]) -> Transition
     parts = []
     for path in job.data:
         parts.append(_read(path, run))
-        news = f"{path}: {Coverage.of(parts[-1], run.arm)}"
+        news = f"{path}: {coverage_of(parts[-1], run.robot)}"
         report(Progress("reading", 0.0, 60 * run.minutes, news=news))
     if job.mix or not parts:
         return Transitions.join([*parts, _collect(run, report)])
     data = Transitions.join(parts)
-    coverage = Coverage.of(data, run.arm)
-    if len(data) < _MIN_TRANSITIONS or coverage.workspace < _MIN_COVERAGE:
+    coverage = coverage_of(data, run.robot)
+    if len(data) < _MIN_TRANSITIONS or coverage.share < _MIN_COVERAGE:
         raise InputError(
-            f"the data is too little to learn from alone ({coverage}): it needs "
-            f"{_MIN_TRANSITIONS} transitions and {_MIN_COVERAGE:.0%} of the workspace, or pass mix"
+            f"the data is too little to learn from alone ({coverage}): it needs {_MIN_TRANSITIONS} "
+            f"transitions and {_MIN_COVERAGE:.0%} of {coverage.scope}, or pass mix"
         )
     return data
 
@@ -44,8 +42,8 @@ def _read(path: Path, run: Run) -> Transitions:
     if RunFolder(path).dataset.is_file():
         path = RunFolder(path).dataset
     if path.suffix.lower() != ".safetensors":
-        return read_bag(path, run.arm, period)
-    data = Transitions.load(path, run.arm)
+        return recorded(path, run.robot, period)
+    data = Transitions.load(path, run.robot)
     if data.period != period:
         raise InputError(f"{path} has a period of {data.period} s, and the recipe {period} s")
     return data
@@ -60,4 +58,6 @@ def _collect(run: Run, report: Callable[[Progress], None]) -> Transitions:
         done = count >= run.recipe.max_transitions or spent >= _COLLECTION_SHARE * total
         return done and count >= _MIN_TRANSITIONS
 
-    return explore(run.arm, run.recipe.architecture.period, np.random.default_rng(run.seed), enough)
+    return simulated(
+        run.robot, run.recipe.architecture.period, np.random.default_rng(run.seed), enough
+    )

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from zs_robot.learning.settings import Recipe
 from zs_robot.learning.training_tasks import draw_task_vectors, pick
 from zs_robot.model.networks import Networks
 from zs_robot.tasks.inference import Inference
@@ -14,16 +15,12 @@ class Imagination:
     """Batches that start at states of the data and then follow the actor through the step model.
 
     So training goes where the policy goes: up to the peak, and into the places where it sticks.
-    The batches take turns, and each starts afresh after `length` decisions.
+    The batches take turns, and each starts afresh after the recipe's `rollout_length`.
     """
 
-    def __init__(self, starts: Tensor, batch_size: int, length: int, reach: float) -> None:
-        self._starts, self._batch_size, self._length, self._reach = (
-            starts,
-            batch_size,
-            length,
-            reach,
-        )
+    def __init__(self, starts: Tensor, recipe: Recipe, reach: float) -> None:
+        self._starts, self._reach, self._keep_out_share = starts, reach, recipe.keep_out_share
+        self._batch_size, self._length = recipe.batch_size, recipe.rollout_length
         self._batches: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
         self._inference: Inference | None = None
         self._turn = 0
@@ -43,7 +40,8 @@ class Imagination:
                 self._inference = Inference(networks.backward)
             inference = self._inference
             goals = networks.observe(pick(self._starts, self._batch_size))
-            latent = inference.latent(draw_task_vectors(inference, goals, self._reach))
+            vectors = draw_task_vectors(inference, goals, self._reach, self._keep_out_share)
+            latent = inference.latent(vectors)
             starts = pick(self._starts, self._batch_size)
             self._batches[slot] = starts, latent.task_vector, latent.peak
         return self._batches[slot]

@@ -9,28 +9,28 @@ from zs_robot.arrays import NUMPY
 from zs_robot.data.transitions import Transitions
 from zs_robot.learning.settings import Recipe
 from zs_robot.model.backward import Backward
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.observation import Observer
+from zs_robot.model.kinds import layer_sizes
+from zs_robot.robots.kinds import Robot, observer_of
 
 _EVEN_TRANSITIONS = 65_536
 _CELLS_PER_REACH = 10
 
 
-def spread_evenly(arm: Arm, data: Transitions, rng: np.random.Generator) -> Transitions:
+def spread_evenly(robot: Robot, data: Transitions, rng: np.random.Generator) -> Transitions:
     """A resampling of the data whose tool positions fill space evenly. This defines ρ."""
     rows = rng.permutation(len(data))[: 4 * _EVEN_TRANSITIONS]
-    tools = Observer(arm, NUMPY)(data.next_joints[rows]).tool
-    cell = arm.description.workspace.max_radius / _CELLS_PER_REACH
+    tools = observer_of(robot, NUMPY)(data.next_joints[rows]).tool
+    cell = robot.reach / _CELLS_PER_REACH
     _, cells, counts = np.unique(tools // cell, axis=0, return_inverse=True, return_counts=True)
     weights = 1 / np.maximum(counts, np.median(counts) / 2)[cells.ravel()]  # the rim stays thin
     return data.select(rng.choice(rows, _EVEN_TRANSITIONS, p=weights / weights.sum()))
 
 
 def initial_weights(
-    arm: Arm, even: Transitions, recipe: Recipe, rng: np.random.Generator
+    robot: Robot, even: Transitions, recipe: Recipe, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """All weights. B's mix comes as two factors, `backward.basis` and `backward.coordinates`."""
-    observe = Observer(arm, NUMPY)
+    observe = observer_of(robot, NUMPY)
     before, after = observe(even.joints).tool, observe(even.next_joints).tool
     references = rng.choice(after, recipe.references, replace=False)
     centres, spacing = _spread(references, recipe.dictionary_size)
@@ -42,7 +42,7 @@ def initial_weights(
     bumps = Backward({**weights, "backward.mix": np.eye(len(centres))}, NUMPY).dictionary
     weights["backward.basis"] = _slow_modes(bumps(before), bumps(after))
     weights["backward.coordinates"] = np.eye(len(centres), recipe.architecture.dimension)
-    for name, sizes in recipe.architecture.layer_sizes(len(arm.lower)).items():
+    for name, sizes in layer_sizes(robot, recipe.architecture).items():
         for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
             gain = 0.05 if index == len(sizes) - 2 else 1.2
             weights[f"{name}.{index}.weight"] = rng.normal(0, gain / inputs**0.5, (outputs, inputs))

@@ -8,12 +8,9 @@ import numpy as np
 import torch
 
 from zs_robot.control.guide import Mode
-from zs_robot.control.settings import Settings
 from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
-from zs_robot.evaluation import scores
-from zs_robot.evaluation.episodes import Episodes
-from zs_robot.evaluation.generators import Stream
+from zs_robot.evaluation.kinds import validation_scores
 from zs_robot.learning.checkpoint import Checkpoint, Run
 from zs_robot.learning.device import choose_device, has_bfloat16
 from zs_robot.learning.forward_backward import ForwardBackward
@@ -24,7 +21,7 @@ from zs_robot.learning.run_folder import RunFolder
 from zs_robot.learning.settings import load_recipe
 from zs_robot.learning.training import train
 from zs_robot.model.folder import Manifest, Model, read_manifest
-from zs_robot.robots.arm import Arm
+from zs_robot.robots.kinds import load_robot
 from zs_robot.workers import usable_cores
 
 _EPISODES_A_MINUTE, _MAX_EPISODES = 2, 100
@@ -41,11 +38,11 @@ def pretrain(job: Job, report: Callable[[Progress], None] = lambda _: None) -> M
         if job.resume and folder.checkpoint.exists():
             checkpoint = Checkpoint(folder.checkpoint)
             run = _resumed_run(job, run, checkpoint.run)
-            data = Transitions.load(folder.dataset, run.arm)
+            data = Transitions.load(folder.dataset, run.robot)
         else:
             data = gather(job, run, report)
             folder.checkpoint.unlink(missing_ok=True)
-            data.save(folder.dataset, run.arm)
+            data.save(folder.dataset, run.robot)
 
         learner = _make_learner(run, data, device, checkpoint)
         run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
@@ -57,7 +54,7 @@ def pretrain(job: Job, report: Callable[[Progress], None] = lambda _: None) -> M
             seconds = run.seconds + time.monotonic() - trained
             report(Progress(stage, seconds, 60 * run.minutes, run.updates, goal_error))
 
-        model = Model(run.arm, run.recipe.architecture, learner.export())
+        model = Model(run.robot, run.recipe.architecture, learner.export())
         results = _validate(model, run, lambda: announce("evaluating"))
         model.save(job.out, _settings(run, data, device), results)
         folder.checkpoint.unlink()
@@ -66,19 +63,19 @@ def pretrain(job: Job, report: Callable[[Progress], None] = lambda _: None) -> M
 
 
 def _new_run(job: Job) -> Run:
-    arm = Arm.load(job.robot)
+    robot = load_robot(job.robot)
     return Run(
-        description=arm.description,
-        mjcf=arm.mjcf,
+        description=robot.description,
+        mjcf=robot.mjcf,
         method=job.method,
-        recipe=load_recipe(job.method, job.recipe),
+        recipe=load_recipe(job.method, robot, job.recipe),
         seed=job.seed,
         minutes=job.minutes or DEFAULT_MINUTES,
     )
 
 
 def _resumed_run(job: Job, asked: Run, stored: Run) -> Run:
-    if asked.arm != stored.arm:
+    if asked.robot != stored.robot:
         raise InputError(f"the run in {job.out} began with a robot other than '{job.robot}'")
     if job.recipe and asked.recipe != stored.recipe:
         raise InputError(f"the run in {job.out} began with a recipe other than {job.recipe}")
@@ -88,13 +85,13 @@ def _resumed_run(job: Job, asked: Run, stored: Run) -> Run:
 def _make_learner(
     run: Run, data: Transitions, device: torch.device, checkpoint: Checkpoint | None
 ) -> ForwardBackward:
-    arm, rng = run.arm, np.random.default_rng(run.seed)
+    robot, rng = run.robot, np.random.default_rng(run.seed)
     # At these sizes a second thread gains nothing on two cores, and loses much if one is busy.
     torch.set_num_threads(int(np.clip(usable_cores() // 2, 1, 4)))
     torch.manual_seed(run.seed + run.updates)
-    even = spread_evenly(arm, data, rng)
-    weights = checkpoint.weights if checkpoint else initial_weights(arm, even, run.recipe, rng)
-    learner = ForwardBackward(arm, data, even, run.recipe, weights, device)
+    even = spread_evenly(robot, data, rng)
+    weights = checkpoint.weights if checkpoint else initial_weights(robot, even, run.recipe, rng)
+    learner = ForwardBackward(robot, data, even, run.recipe, weights, device)
     if checkpoint:
         checkpoint.restore(learner.optimiser)
     return learner
@@ -102,9 +99,7 @@ def _make_learner(
 
 def _validate(model: Model, run: Run, advance: Callable[[], None]) -> dict[str, Any]:
     count = int(np.clip(_EPISODES_A_MINUTE * run.minutes, 1, _MAX_EPISODES))
-    counts = scores.plan(count, ("goal", "pose", "reward"))
-    suites = {m: Episodes(model, Settings(mode=m), Stream.VALIDATION) for m in get_args(Mode)}
-    return {m: scores.score(s, scores.measure(s, counts, advance)) for m, s in suites.items()}
+    return {mode: validation_scores(model, mode, count, advance) for mode in get_args(Mode)}
 
 
 def _settings(run: Run, data: Transitions, device: torch.device) -> dict[str, Any]:

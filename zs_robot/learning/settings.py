@@ -2,16 +2,19 @@
 
 from pathlib import Path
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from zs_robot.errors import InputError
 from zs_robot.model.networks import Architecture
 from zs_robot.resources import share_directory
+from zs_robot.robots.kinds import Robot
 from zs_robot.schema import Schema, read_yaml
+
+METHODS = ("fb",)
 
 
 class Recipe(Schema):
-    """How to learn. `config/training/fb.yaml` explains each setting."""
+    """How to learn. `config/training/arm.yaml` explains each setting."""
 
     architecture: Architecture
     max_transitions: PositiveInt
@@ -20,6 +23,7 @@ class Recipe(Schema):
     batch_size: PositiveInt
     rollout_length: PositiveInt
     action_noise: NonNegativeFloat
+    keep_out_share: float = Field(ge=0, le=1)
     learning_rate: PositiveFloat
     backward_learning_rate: PositiveFloat
     target_rate: PositiveFloat
@@ -28,9 +32,9 @@ class Recipe(Schema):
     effort_weight: NonNegativeFloat
 
 
-def load_recipe(method: str, path: Path | None = None) -> Recipe:
-    """The shipped recipe of a method, or the one in `path`."""
-    shipped = {file.stem: file for file in share_directory().glob("config/training/*.yaml")}
-    if method not in shipped:
-        raise InputError(f"no method '{method}': use one of: {', '.join(sorted(shipped))}")
-    return read_yaml(Recipe, path or shipped[method])
+def load_recipe(method: str, robot: Robot, path: Path | None = None) -> Recipe:
+    """The shipped recipe for that kind of robot, or the one in `path`."""
+    if method not in METHODS:
+        raise InputError(f"no method '{method}': use one of: {', '.join(METHODS)}")
+    shipped = share_directory() / "config" / "training" / f"{robot.description.kind}.yaml"
+    return read_yaml(Recipe, path or shipped)

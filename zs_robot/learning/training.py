@@ -9,8 +9,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 from zs_robot.errors import InputError
 from zs_robot.learning.checkpoint import Run, write_checkpoint
-from zs_robot.learning.forward_backward import ForwardBackward
 from zs_robot.learning.job import Progress
+from zs_robot.learning.learner import Learner
 from zs_robot.learning.probe import median_goal_error
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.model.folder import Model
@@ -22,9 +22,7 @@ _PROBES = 40
 _MIN_PROBE_PERIOD = 5.0  # s
 
 
-def train(
-    learner: ForwardBackward, run: Run, folder: RunFolder, report: Callable[[Progress], None]
-) -> Run:
+def train(learner: Learner, run: Run, folder: RunFolder, report: Callable[[Progress], None]) -> Run:
     """Update `learner` until the run's time is spent, and return the run as it then stands."""
     total = 60 * run.minutes
     before, began = run, time.monotonic()
@@ -50,7 +48,7 @@ def train(
                 write_checkpoint(folder.checkpoint, run, learner)
             if probes.due() or run.learned == 1:
                 _check_finite(learner, losses)
-                model = Model(run.arm, run.recipe.architecture, learner.export())
+                model = Model(run.robot, run.recipe.architecture, learner.export())
                 goal_error = median_goal_error(model)
                 curves.add_scalar("goal/median_error_m", goal_error, run.updates)
             if reports.due() or run.learned == 1:
@@ -60,7 +58,7 @@ def train(
     return run
 
 
-def _check_finite(learner: ForwardBackward, losses: dict[str, Tensor]) -> None:
+def _check_finite(learner: Learner, losses: dict[str, Tensor]) -> None:
     if not all(np.isfinite(weight).all() for weight in learner.export().values()):
         values = ", ".join(f"{name} {loss.item():.3g}" for name, loss in losses.items())
         raise InputError(f"training diverged (losses: {values}): lower the recipe's learning rates")

@@ -12,10 +12,13 @@ _POSES, _GOALS, _RANDOM = 0.35, 0.35, 0.03  # shares of a batch; the rest are bu
 _OVERLAID = 0.2  # share of the poses and goals
 
 
-def draw_task_vectors(inference: Inference, states: Observation, reach: float) -> Tensor:
+def draw_task_vectors(
+    inference: Inference, states: Observation, reach: float, keep_out_share: float
+) -> Tensor:
     """One for each of `states`, some of which serve as poses and goals: (n, d).
 
-    Some of those lie under an overlay. The others are sums of bumps and slopes, or random.
+    Some of those lie under an overlay, and `keep_out_share` of them among forbidden regions. The
+    others are sums of bumps and slopes, or random.
     """
     count, references = len(states.tool), inference.references
     poses, goals, random = (round(share * count) for share in (_POSES, _GOALS, _RANDOM))
@@ -28,6 +31,9 @@ def draw_task_vectors(inference: Inference, states: Observation, reach: float) -
     fields = inference.from_rewards(_fields(references, count - len(cones), reach))
     overlaid = torch.rand_like(cones[:, :1]) < _OVERLAID
     cones += overlaid * torch.randn_like(cones[:, :1]) * 0.5 * pick(fields, len(cones))
+    if keep_out_share:
+        forbidden = inference.from_rewards(_keep_outs(references, len(cones), reach))
+        cones += (torch.rand_like(cones[:, :1]) < keep_out_share) * forbidden
     fields[:random, :-ORIENTATION_FEATURES].normal_()
     return torch.cat([cones, fields])
 
@@ -35,6 +41,16 @@ def draw_task_vectors(inference: Inference, states: Observation, reach: float) -
 def pick(rows: Tensor, count: int) -> Tensor:
     """`count` of the rows, at random."""
     return rows[torch.randint(len(rows), (count,), device=rows.device)]
+
+
+def _keep_outs(references: Tensor, count: int, reach: float) -> Tensor:
+    """Rewards (count, m) that are zero but in up to five balls, where they are from −2 to −0.4."""
+    draws = torch.rand(6, count, 1, device=references.device)
+    inside = torch.zeros(count, len(references), dtype=torch.bool, device=references.device)
+    for draw, chance in zip(draws, (1.0, 0.8, 0.6, 0.4, 0.3), strict=False):
+        radius = reach * (0.1 + 0.25 * draw / chance) * (draw < chance)
+        inside |= squared_distances(pick(references, count), references) < radius**2
+    return inside * (1.6 * draws[-1] - 2)
 
 
 def _fields(references: Tensor, count: int, reach: float) -> Tensor:

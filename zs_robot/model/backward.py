@@ -43,6 +43,12 @@ class Backward:
         exponent = squared_distances(points, self._centres) * (-0.5 / self._width**2)
         return self.backend.xp.exp(exponent.clip(min=-30))  # denormal numbers are slow
 
+    def rewards(self, points: Array, task_vectors: Array) -> Array:
+        """B·z (n, p) at points (n, p, 3), of which each row has its own z (n, d)."""
+        bumps = self.dictionary(points.reshape(-1, 3)).reshape(*points.shape[:2], -1)
+        heights = task_vectors[:, :-ORIENTATION_FEATURES] @ self._mix.T
+        return (bumps @ heights[..., None])[..., 0]
+
     def slopes(self, points: Array) -> Array:
         """∂B/∂x at points (n, 3), as (n, 3, d)."""
         return (self._offsets(points) * self.dictionary(points)[:, None]) @ self._mix

@@ -12,9 +12,12 @@ import yaml
 
 from zs_robot.arrays import NUMPY
 from zs_robot.errors import InputError
+from zs_robot.model.kinds import networks_of
 from zs_robot.model.networks import Architecture, Networks
 from zs_robot.resources import find_model
 from zs_robot.robots.arm import Arm
+from zs_robot.robots.kinds import Robot, load_robot
+from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.schema import Schema, validate
 from zs_robot.storage import check_version, read_arrays, write_arrays, write_atomically
 
@@ -38,7 +41,7 @@ class Manifest(Schema):
 class Model:
     """Trained weights, with all that is needed to run them."""
 
-    arm: Arm
+    robot: Robot
     architecture: Architecture
     weights: dict[str, np.ndarray]
 
@@ -52,44 +55,57 @@ class Model:
                 raise InputError(f"the model {folder} is damaged: {name} is missing")
             if _checksum(folder / name) != manifest.checksums.get(name):
                 raise InputError(f"the model {folder} is damaged: {name} fails its checksum")
-        arm = Arm.load(folder / DESCRIPTION)
-        if manifest.robot != arm.description.name:
+        trained = load_robot(folder / DESCRIPTION)
+        if manifest.robot != trained.description.name:
             raise InputError(
                 f"the model {folder} is for the robot '{manifest.robot}', "
-                f"but describes '{arm.description.name}'"
+                f"but describes '{trained.description.name}'"
             )
-        if robot is not None:
-            arm = _stand_in(Arm.load(robot), arm, folder)
+        in_use = trained if robot is None else _stand_in(load_robot(robot), trained, folder)
         weights, architecture = read_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION)
         if not all(np.isfinite(weight).all() for weight in weights.values()):
             raise InputError(f"the model {folder} is damaged: some weights are not finite")
-        return cls(arm, validate(Architecture, architecture, folder / _WEIGHTS), weights)
+        return cls(in_use, validate(Architecture, architecture, folder / _WEIGHTS), weights)
 
     def save(self, folder: Path, training: dict[str, Any], scores: dict[str, Any]) -> None:
         """Write the folder. The manifest comes last, and marks the model as finished."""
-        description = self.arm.description.model_dump(mode="json") | {"mjcf": _MJCF}
+        description = self.robot.description.model_dump(mode="json") | {"mjcf": _MJCF}
         architecture = self.architecture.model_dump()
         write_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION, self.weights, architecture)
         write_atomically(folder / DESCRIPTION, yaml.dump(description, sort_keys=False).encode())
-        write_atomically(folder / _MJCF, self.arm.mjcf.encode())
+        write_atomically(folder / _MJCF, self.robot.mjcf.encode())
         manifest = Manifest(
             format_version=FORMAT_VERSION,
-            robot=self.arm.description.name,
+            robot=self.robot.description.name,
             checksums={name: _checksum(folder / name) for name in CONTENTS},
             training=training,
             scores=scores,
         )
         write_atomically(folder / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
 
+    @property
+    def arm(self) -> Arm:
+        """The robot, which must be an arm."""
+        if not isinstance(self.robot, Arm):
+            raise InputError(f"this needs an arm, and '{self.robot.description.name}' is not one")
+        return self.robot
+
+    @property
+    def base(self) -> MobileBase:
+        """The robot, which must be a mobile base."""
+        if not isinstance(self.robot, MobileBase):
+            raise InputError(f"this needs a base, and '{self.robot.description.name}' is not one")
+        return self.robot
+
     @cached_property
     def identity(self) -> str:
         """A name for these very weights. A task vector means nothing to any other model."""
         digest = hashlib.sha256(b"".join(w.tobytes() for _, w in sorted(self.weights.items())))
-        return f"{self.arm.description.name}-{digest.hexdigest()[:12]}"
+        return f"{self.robot.description.name}-{digest.hexdigest()[:12]}"
 
     def networks(self) -> Networks:
         """The networks, on NumPy."""
-        return Networks(self.arm, self.architecture, self.weights, NUMPY)
+        return networks_of(self.robot, self.architecture, self.weights, NUMPY)
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -106,18 +122,24 @@ def read_manifest(folder: Path) -> Manifest:
     return validate(Manifest, values, path)
 
 
-def _stand_in(arm: Arm, trained: Arm, folder: Path) -> Arm:
-    """`arm`, if weights that were trained on the other are right for it."""
-    ours, theirs = trained.description, arm.description
-    if theirs.name != ours.name:
-        raise InputError(f"the model {folder} is for the robot '{ours.name}', not '{theirs.name}'")
-    shells = [one.workspace.model_dump(exclude={"box"}) for one in (ours, theirs)]
-    if not arm.moves_like(trained) or shells[0] != shells[1]:
+def _stand_in(robot: Robot, trained: Robot, folder: Path) -> Robot:
+    """`robot`, if weights that were trained on the other are right for it."""
+    ours, theirs = trained.description.name, robot.description.name
+    if theirs != ours:
+        raise InputError(f"the model {folder} is for the robot '{ours}', not '{theirs}'")
+    if not _alike(robot, trained):
         raise InputError(
-            f"the model {folder} is for another robot: its '{ours.name}' has other joints, "
+            f"the model {folder} is for another robot: its '{ours}' has other joints, "
             "kinematics or workspace"
         )
-    return arm
+    return robot
+
+
+def _alike(first: Robot, second: Robot) -> bool:
+    if isinstance(first, Arm) and isinstance(second, Arm):
+        shells = [arm.description.workspace.model_dump(exclude={"box"}) for arm in (first, second)]
+        return first.moves_like(second) and shells[0] == shells[1]
+    return type(first) is type(second) and first.reach == second.reach
 
 
 def _checksum(path: Path) -> str:

@@ -1,18 +1,16 @@
-"""F and the actor, written once for every array backend."""
+"""F and the actor, written once for every array backend and kind of robot."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import pydantic
 
-from zs_robot.arrays import Array, Backend, norm
+from zs_robot.arrays import Array, Backend
 from zs_robot.model.backward import ORIENTATION_FEATURES, Backward, orientation_features
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.observation import Observation, Observer
+from zs_robot.robots.kinds import Robot, observer_of
+from zs_robot.robots.observation import Observation
 from zs_robot.schema import Schema
-
-_NEAR = 0.15  # of the arm's reach: the scale on which the networks see the way to the peak
-_LEVER = 0.25  # of the reach: the distance that counts as much as a radian
 
 
 class Architecture(Schema):
@@ -28,15 +26,6 @@ class Architecture(Schema):
     """Seconds from one decision to the next, in training."""
     discount: float = pydantic.Field(gt=0, lt=1)
     """γ, for each period."""
-
-    def layer_sizes(self, joints: int) -> dict[str, tuple[int, ...]]:
-        """The width of every layer of each network, inputs first."""
-        inputs = 12 * joints + 22 + self.dimension
-        return {
-            "step": (4 * joints + 3, *self.step_hidden, joints),
-            "onward": (inputs, *self.hidden, self.dimension + ORIENTATION_FEATURES + 1),
-            "actor": (inputs, *self.hidden, joints),
-        }
 
 
 class Latent(NamedTuple):
@@ -67,63 +56,54 @@ class View(NamedTuple):
     """(n, 1) 0 at the peak, rising towards 1 far from it."""
 
 
-class Networks:
+class Networks(ABC):
     """The next-state form of FB: F(s, a, z) = B(s′) + γW(s′, z), with s′ = step(s, a).
 
-    An action is a velocity for each joint, as a share of the arm's joint speed limit.
+    An action is a command, as shares of the robot's `speeds`. Each kind of robot has a subclass.
     """
 
     def __init__(
-        self, arm: Arm, architecture: Architecture, weights: Mapping[str, Array], backend: Backend
+        self,
+        robot: Robot,
+        architecture: Architecture,
+        weights: Mapping[str, Array],
+        backend: Backend,
     ) -> None:
-        self.architecture = architecture
+        self.architecture, self.speeds = architecture, robot.speeds
         self.backward = Backward(weights, backend)
-        self.observe = Observer(arm, backend)
-        self._backend = backend
-        self._lower, self._upper = backend.asarray(arm.lower), backend.asarray(arm.upper)
-        self._reach = arm.description.workspace.max_radius
-        self.speed = arm.description.limits.joint_speed
-        self._stride = self.speed * architecture.period
+        self.observe = observer_of(robot, backend)
+        self._backend, self._reach = backend, robot.reach
         self._layers = {
             name: [
                 (weights[f"{name}.{index}.weight"], weights[f"{name}.{index}.bias"])
                 for index in range(len(sizes) - 1)
             ]
-            for name, sizes in architecture.layer_sizes(len(arm.lower)).items()
+            for name, sizes in self.layer_sizes(robot, architecture).items()
         }
 
+    @classmethod
+    def layer_sizes(cls, robot: Robot, architecture: Architecture) -> dict[str, tuple[int, ...]]:
+        """The width of every layer of each network, inputs first."""
+        (step_inputs, inputs), actions = cls._input_sizes(robot, architecture), len(robot.speeds)
+        features = architecture.dimension + ORIENTATION_FEATURES
+        return {
+            "step": (step_inputs, *architecture.step_hidden, actions),
+            "onward": (inputs, *architecture.hidden, features + 1),
+            "actor": (inputs, *architecture.hidden, actions),
+        }
+
+    @staticmethod
+    @abstractmethod
+    def _input_sizes(robot: Robot, architecture: Architecture) -> tuple[int, int]:
+        """How many numbers the step model reads, and how many a view holds."""
+
+    @abstractmethod
     def view(self, state: Observation, latent: Latent) -> View:
-        """Join states and tasks. Seen from the links, a task looks alike all round the base."""
-        xp = self._backend.xp
-        count, rotations = len(state.tool), state.rotations
-        aim = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(count, 3, 3) / 3**0.5
-        posed = (aim[:, 0] ** 2).sum(-1)[:, None]  # 1 if z asks for an orientation, else 0
-        features = xp.concatenate(
-            [self.backward(state.tool), posed * orientation_features(state.orientation)], -1
-        )
-        offset = (latent.peak - state.tool) / self._reach
-        turn = aim @ state.orientation.swapaxes(1, 2)
-        twist = (turn - turn.swapaxes(1, 2)).reshape(count, 9)[:, [7, 2, 3]] * (_LEVER / 2)
-        chord = norm((aim - posed[..., None] * state.orientation).reshape(count, 9)) / 2**0.5
-        distance = norm(offset)
-        gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
-        softened = (gap**2 + _NEAR**2) ** 0.5
-        ways = xp.stack([2 * offset / softened, 3 * twist / softened, aim[..., 2]], 1)
-        ends = xp.stack([state.tool, latent.peak], 1) @ rotations[:, 0] * (2 / self._reach)
-        shortfall = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
-        inputs = [
-            state.posture,
-            (ways @ rotations.swapaxes(1, 2).reshape(count, 3, -1)).reshape(count, -1),
-            ends.reshape(count, -1),
-            (aim.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
-            latent.peak / self._reach,
-            distance,
-            chord,
-            posed,
-            shortfall / 4,
-            latent.task_vector[:, :-ORIENTATION_FEATURES],
-        ]
-        return View(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
+        """Join states and tasks."""
+
+    @abstractmethod
+    def step(self, state: Observation, action: Array) -> Array:
+        """The state one period later. The fitted part is how much of each move comes about."""
 
     def act(self, view: View, intent: Array | None = None) -> Array:
         """The actor's estimate of argmax F·z, (n, j). At the peak, that is to stand still."""
@@ -133,14 +113,6 @@ class Networks:
     def intent(self, view: View) -> Array:
         """The actor's output before it is squashed."""
         return self._run("actor", view.inputs)
-
-    def step(self, state: Observation, action: Array) -> Array:
-        """The joints one period later. The fitted part is how much of each move comes about."""
-        xp = self._backend.xp
-        inputs = xp.concatenate([state.posture, state.tool / self._reach, action], -1)
-        share = 0.5 + 0.5 * xp.tanh(self._run("step", inputs))
-        moved = state.joints + self._stride * share * action
-        return self._backend.clamp(moved, self._lower, self._upper)
 
     def after(self, view: View, action: Array) -> View:
         """The view one period later."""
@@ -163,6 +135,13 @@ class Networks:
     def value(self, view: View, action: Array) -> Array:
         """Q = F(s, a, z)·z, as (n,)."""
         return (self.forward(self.after(view, action)) * view.latent.task_vector).sum(-1)
+
+    def _features(self, state: Observation, latent: Latent) -> tuple[Array, Array, Array]:
+        """B of the state (n, d); the axes that z asks for (n, 3, 3); 1 if it does, or 0 (n, 1)."""
+        aim = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(-1, 3, 3) / 3**0.5
+        posed = (aim[:, 0] ** 2).sum(-1)[:, None]
+        parts = [self.backward(state.tool), posed * orientation_features(state.orientation)]
+        return self._backend.xp.concatenate(parts, -1), aim, posed
 
     def _run(self, name: str, x: Array) -> Array:
         *hidden, last = self._layers[name]

@@ -87,6 +87,16 @@ class Arm:
         places = [(ours.xaxis, theirs.xaxis), (ours.xanchor, theirs.xanchor)]
         return all(np.abs(first - second).max() <= _ALIKE for first, second in places)
 
+    @property
+    def reach(self) -> float:
+        """The radius of the space that the model's features cover."""
+        return self.description.workspace.max_radius
+
+    @property
+    def speeds(self) -> np.ndarray:
+        """The joint velocities that an action of ones stands for."""
+        return np.full(len(self.description.joints), self.description.limits.joint_speed)
+
     @cached_property
     def lower(self) -> np.ndarray:
         """The lowest position of each joint."""

@@ -64,6 +64,8 @@ class Description(Schema):
     home: tuple[float, ...]
     workspace: Workspace
     limits: Limits
+    rate: float = pydantic.Field(100.0, ge=20, le=1000)
+    """Commands a second, unless the runtime is given another."""
     timeouts: Timeouts = Timeouts()
     tool: Tool = Tool()
     table_height: float = 0.0

@@ -1,5 +1,7 @@
 """A node's parameters, declared and checked from a schema."""
 
+from collections.abc import Collection
+
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
@@ -8,13 +10,18 @@ from zs_robot.schema import Schema, SchemaT, validate
 _UNSET = ""  # ROS has no None
 
 
-def declare(node: Node, schema: type[Schema], read_only: bool = True) -> None:
-    """Declare a parameter for each field. The schema checks types, so 100 does for 100.0."""
+def declare(
+    node: Node, schema: type[Schema], read_only: bool = True, unstated: Collection[str] = ()
+) -> None:
+    """Declare a parameter for each field. The schema checks types, so 100 does for 100.0.
+
+    The defaults of the fields in `unstated` depend on something else, and are not shown.
+    """
     for name, field in schema.model_fields.items():
         descriptor = ParameterDescriptor(
             description=field.description, dynamic_typing=True, read_only=read_only
         )
-        unset = field.is_required() or field.default in (None, ())
+        unset = field.is_required() or field.default in (None, ()) or name in unstated
         node.declare_parameter(name, _UNSET if unset else field.default, descriptor)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from rclpy.node import Node
 
-from zs_robot.control.controller import Controller
+from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.interlock import Hindrance
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
@@ -43,8 +43,9 @@ class Rig:
         self, node: Node, settings: Parameters, lookup: Lookup, surroundings: Surroundings
     ) -> None:
         model = Model.load(settings.model, settings.robot)
+        settings = settings.for_robot(model.robot)
         joints = settings.driver_joints(model.arm.description)
-        self.controller = Controller(model, settings)
+        self.controller = ArmController(model, settings)
         self.frames = Frames(model.arm, lookup, settings.prefix)
         self.desk = TaskDesk(self.controller, self.frames, settings.followed_frames)
         self.driver = Driver(node, settings, joints)

@@ -39,7 +39,7 @@ class RuntimeNode(LifecycleNode):
 
     def __init__(self) -> None:
         super().__init__("zs_runtime")
-        parameters.declare(self, Parameters, read_only=False)
+        parameters.declare(self, Parameters, read_only=False, unstated=["rate"])
         self._settings = parameters.read(self, Parameters)
         self._lookup, self._surroundings = make_lookup(self), Surroundings()
         self._reporter, self._timing = reporting.Reporter(self), TickTimer(self._settings.rate)
@@ -67,7 +67,7 @@ class RuntimeNode(LifecycleNode):
         """Start ticking, on the steady clock."""
         assert self._rig
         self._rig.desk.tasks.clear()  # these were sent while it was inactive
-        rate, self._rig.desk.open = self._settings.rate, True
+        rate, self._rig.desk.open = self._rig.controller.settings.rate, True
         self._rig.look_around()
         self._timing = TickTimer(rate)
         self._ticker = self.create_timer(
@@ -102,8 +102,8 @@ class RuntimeNode(LifecycleNode):
     def _load(self) -> None:
         settings = self._settings = parameters.read(self, Parameters)
         self._rig = Rig(self, settings, self._lookup, self._surroundings)
-        identity = self._rig.controller.model.identity
-        self.get_logger().info(f"loaded {identity}: {settings.mode} at {settings.rate:g} Hz")
+        identity, rate = self._rig.controller.model.identity, self._rig.controller.settings.rate
+        self.get_logger().info(f"loaded {identity}: {settings.mode} at {rate:g} Hz")
 
     def _listen(self) -> None:
         self.create_subscription(

@@ -6,6 +6,8 @@ r(x) ≈ r̄ + B(x)·w. The task vector z is w at unit length.
 
 import math
 
+import numpy as np
+
 from zs_robot.arrays import Array, norm, squared_distances
 from zs_robot.model.backward import ORIENTATION_FEATURES, Backward, orientation_features
 from zs_robot.model.networks import Latent
@@ -34,6 +36,7 @@ class Inference:
         self.features = backward(self.references)
         self._xp = backward.backend.xp
         self._precision = self._xp.linalg.inv(self.features.T @ self.features)
+        self._ridge = backward.backend.asarray(1e-9 * np.eye(3))  # on a floor, B has no slope in z
         self._regressor = self.features @ self._precision
 
     def from_rewards(self, rewards: Array) -> Array:
@@ -51,7 +54,8 @@ class Inference:
         cone = self._regress(goal_reward(distances, xp))[..., None]
         slopes = self.backward.slopes(goals)
         directions = (slopes @ self._precision).swapaxes(1, 2)
-        levelled = (cone - directions @ xp.linalg.solve(slopes @ directions, slopes @ cone))[..., 0]
+        pushes = xp.linalg.solve(slopes @ directions + self._ridge, slopes @ cone)
+        levelled = (cone - directions @ pushes)[..., 0]
         if orientations is None:
             return self.padded(levelled)
         return xp.concatenate([levelled, orientation_features(orientations) * _TURN_WEIGHT / 3], -1)

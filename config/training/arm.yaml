@@ -1,4 +1,4 @@
-# The recipe for `zs-robot pretrain --method fb`. To change it, pass a copy as --recipe.
+# How `zs-robot pretrain` trains an arm. To change it, pass a copy as --recipe.
 architecture:
   dimension: 192             # features of position in B; nine of orientation follow them
   hidden: [192, 192, 192]    # layers of W and of the actor
@@ -13,6 +13,7 @@ dictionary_size: 448         # Gaussian bumps that B mixes
 batch_size: 256
 rollout_length: 16           # decisions imagined for each start and task
 action_noise: 0.2            # added to the actions of those rollouts
+keep_out_share: 0            # of the goals to train on, which get forbidden regions
 learning_rate: 1.0e-3        # of W and the actor; all rates fall to zero as time runs out
 backward_learning_rate: 1.0e-5
 target_rate: 0.05            # at which the target copy of W follows W

@@ -1,0 +1,22 @@
+# How `zs-robot pretrain` trains a mobile base. arm.yaml explains each setting.
+architecture:
+  dimension: 112
+  hidden: [128, 128, 128]
+  step_hidden: [32]
+  period: 0.25
+  discount: 0.98
+
+max_transitions: 50000
+references: 2048
+dictionary_size: 176
+
+batch_size: 256
+rollout_length: 32
+action_noise: 0.2
+keep_out_share: 0.7
+learning_rate: 1.5e-3
+backward_learning_rate: 1.0e-5
+target_rate: 0.05
+orthonormality_weight: 10000
+value_weight: 10
+effort_weight: 0.01

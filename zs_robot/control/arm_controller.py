@@ -1,0 +1,59 @@
+"""The controller of an arm."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zs_robot.control.assistance.assisted import Assisted
+from zs_robot.control.assistance.foresight import LearnedForesight
+from zs_robot.control.controller import Controller
+from zs_robot.control.guide import Guide
+from zs_robot.control.policy import Policy
+from zs_robot.control.pursuit import Pursuit
+from zs_robot.control.safety import SafetyFilter
+from zs_robot.control.settings import Settings
+from zs_robot.model.folder import Model
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.scene import Scene
+from zs_robot.tasks.agenda import Agenda
+from zs_robot.tasks.inference import Inference
+from zs_robot.tasks.interpreter import Interpreter
+
+_TOLERANCES = {"assisted": (0.002, math.radians(1)), "policy": (0.01, math.radians(5))}  # m, rad
+
+GuideFactory = Callable[["ArmController"], Guide]
+
+
+def guide_of_mode(controller: "ArmController") -> Guide:
+    """The guide that the controller's mode stands for."""
+    networks, inference = controller.networks, controller.interpreter.inference
+    if controller.settings.mode == "policy":
+        return Policy(networks, inference)
+    return Assisted(LearnedForesight(networks, inference), controller.scene, controller.settings)
+
+
+class ArmController(Controller):
+    """Joint positions in, joint targets out."""
+
+    _STATE = "joint state"
+
+    def __init__(
+        self, model: Model, settings: Settings, make_guide: GuideFactory = guide_of_mode
+    ) -> None:
+        super().__init__(model, settings)
+        self._make_guide, self.scene = make_guide, Scene(model.arm)
+        workspace = model.arm.description.workspace
+        self.interpreter = Interpreter(Inference(self.networks.backward), workspace)
+        self.agenda = Agenda(self.interpreter)
+        self._safety, self._kinematics = SafetyFilter(self.scene, self.settings), self.scene.bare
+
+    def _read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
+        return self.scene.arm.in_order(state)
+
+    def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
+        return self.scene.furnish(obstacles)
+
+    def _begin(self) -> Pursuit:
+        return Pursuit(self._make_guide(self), self.settings, _TOLERANCES[self.settings.mode])

@@ -1,0 +1,1 @@
+"""Transitions of a mobile base."""

@@ -1,0 +1,90 @@
+"""A base's transitions from a rosbag2 recording, and how much of its driving they cover."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from zs_robot.data.coverage import Coverage
+from zs_robot.data.mobile.scattering import scattered
+from zs_robot.data.recordings import Series, messages, sampled, starts
+from zs_robot.data.transitions import Transitions
+from zs_robot.errors import InputError
+from zs_robot.robots.mobile.base import MobileBase
+
+_TOPICS = {
+    "nav_msgs/msg/Odometry": "odom",
+    "geometry_msgs/msg/Twist": "cmd_vel",
+    "geometry_msgs/msg/TwistStamped": "cmd_vel",
+}
+_MOVED, _TOO_FAST = 0.02, 1.5  # of the speed limits
+_BINS = 8
+
+
+def read_drive(path: Path, base: MobileBase, period: float) -> Transitions:
+    """Read `odom`, and `cmd_vel` if that is there too.
+
+    Where there are no commands, the motion itself stands for them. Gaps, rests, and moves faster
+    than the speed limits, such as a jump of the odometry, are left out.
+    """
+    poses, commands = _series(path)
+    times = np.concatenate(list(starts(poses[0], period)))
+    before, halfway, after = (sampled(poses, times + period * share) for share in (0, 0.5, 1))
+    x, y, turn = (after - before).T
+    moved = np.column_stack([x * np.cos(halfway[:, 2]) + y * np.sin(halfway[:, 2]), turn]) / period
+    twists = moved if commands is None else _mean_commands(commands, times, period)
+    twists = np.where(np.isnan(twists), moved, twists)
+    paces = np.abs([np.hypot(x, y) / period, moved[:, 1]] / base.speeds[:, None]).max(0)
+    usable = np.isfinite(moved).all(1) & (paces > _MOVED) & (paces <= _TOO_FAST)
+    usable &= (np.abs(twists) <= _TOO_FAST * base.speeds).all(1)
+    if not usable.any():
+        raise InputError(f"{path} holds no {period:g} s of unbroken motion within the speed limit")
+    moves = Transitions(before[usable], twists[usable], after[usable], period)
+    return scattered(moves, base.reach, np.random.default_rng(0))
+
+
+def twist_coverage(data: Transitions, base: MobileBase) -> Coverage:
+    """Every place is alike to a base, so what counts is which twists were tried."""
+    lowest = np.array([-base.description.limits.reverse_speed, -base.speeds[1]])
+
+    def cells(twists: np.ndarray) -> np.ndarray:
+        return ((twists - lowest) / (base.speeds - lowest) * _BINS).astype(int).clip(0, _BINS - 1)
+
+    possible = base.feasible(np.random.default_rng(0).uniform(lowest, base.speeds, (2000, 2)))
+    tried = cells(data.velocities)
+    share = np.isin(cells(possible) @ [_BINS, 1], tried @ [_BINS, 1]).mean()
+    speeds, turns = (len(np.unique(column)) / _BINS for column in tried.T)
+    return Coverage(len(data), float(share), {"speed": speeds, "turn": turns}, "the twists")
+
+
+def _series(path: Path) -> tuple[list[Series], np.ndarray | None]:
+    """x, y and the unwrapped heading; and the commands' times and twists (n, 3), if any."""
+    poses, commands = defaultdict(list), defaultdict(list)
+    for topic, time, message in messages(path, _TOPICS):
+        if hasattr(message, "pose"):
+            place, turn = message.pose.pose.position, message.pose.pose.orientation
+            poses[topic].append((time, place.x, place.y, 2 * np.arctan2(turn.z, turn.w)))
+        else:
+            twist = getattr(message, "twist", message)
+            commands[topic].append((time, twist.linear.x, twist.angular.z))
+    if len(poses) != 1:
+        raise InputError(f"{path} must have one odom topic, and has: {', '.join(poses) or 'none'}")
+    if len(commands) > 1:
+        raise InputError(f"{path} has commands on several topics: {', '.join(commands)}")
+    table = np.array(sorted(*poses.values()))
+    times, x, y, headings = table[np.isfinite(table).all(1)].T
+    if len(times) == 0:
+        raise InputError(f"{path} has no finite pose in its odom")
+    series = [list(zip(times, values, strict=True)) for values in (x, y, np.unwrap(headings))]
+    return series, np.array(sorted(*commands.values())) if commands else None
+
+
+def _mean_commands(commands: np.ndarray, times: np.ndarray, period: float) -> np.ndarray:
+    """Over the period from each of `times`; NaN where none came in the second before.
+
+    Teleoperation sends a twist only now and then, and each stands until the next.
+    """
+    moments = times[:, None] + period * np.linspace(0.1, 0.9, 5)
+    latest = commands[np.searchsorted(commands[:, 0], moments, "right") - 1]
+    ages = moments - latest[..., 0]
+    return np.where(((ages >= 0) & (ages < 1))[..., None], latest[..., 1:], np.nan).mean(1)

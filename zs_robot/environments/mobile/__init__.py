@@ -1,0 +1,1 @@
+"""A mobile base in MuJoCo, and the worlds that it drives in."""

@@ -1,0 +1,49 @@
+"""The kinds of robot, for code that serves them all."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import pydantic
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.resources import find_robot
+from zs_robot.robots.arm import Arm
+from zs_robot.robots.description import Description
+from zs_robot.robots.mobile.base import MobileBase
+from zs_robot.robots.mobile.description import MobileDescription
+from zs_robot.robots.mobile.poses import PoseObserver
+from zs_robot.robots.observation import Observation, Observer
+from zs_robot.schema import Schema, read_yaml
+
+Robot: TypeAlias = Arm | MobileBase
+
+
+class _Kind(Schema):
+    kind: Literal["arm", "differential_base"]
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, values: object) -> object:
+        """The other keys are left to the schema of that kind."""
+        return {"kind": values.get("kind", "arm")} if isinstance(values, dict) else values
+
+
+def load_robot(name_or_path: str | Path) -> Robot:
+    """Read a shipped robot, or a robot's YAML file."""
+    path = find_robot(name_or_path)
+    return Arm.load(path) if read_yaml(_Kind, path).kind == "arm" else MobileBase.load(path)
+
+
+def robot_of(description: Description | MobileDescription, mjcf: str) -> Robot:
+    """A robot that was loaded before, from its parts."""
+    if isinstance(description, Description):
+        return Arm(description, mjcf)
+    return MobileBase(description, mjcf)
+
+
+def observer_of(robot: Robot, backend: Backend) -> Callable[[Array], Observation]:
+    """From a batch of states to what the networks see."""
+    return (
+        Observer(robot, backend) if isinstance(robot, Arm) else PoseObserver(robot.reach, backend)
+    )

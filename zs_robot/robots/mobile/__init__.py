@@ -1,0 +1,1 @@
+"""A differential base: its description, its poses and what it sees."""

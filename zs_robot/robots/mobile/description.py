@@ -1,0 +1,66 @@
+"""The schema of a mobile base's YAML file."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from zs_robot.schema import Schema
+
+
+class MobileLimits(Schema):
+    """What the safety filter enforces, in metres, radians and seconds."""
+
+    speed: PositiveFloat
+    """Of each wheel over the floor, so that a base at full speed cannot turn."""
+    reverse_speed: PositiveFloat
+    turn_speed: PositiveFloat
+    acceleration: PositiveFloat
+    turn_acceleration: PositiveFloat
+    clearance: PositiveFloat
+    reaction_time: PositiveFloat
+
+
+class MobileTimeouts(Schema):
+    """Seconds of silence on each input after which the robot stops. None means never."""
+
+    odom: PositiveFloat = 0.25
+    scan: PositiveFloat | None = 0.6
+    transforms: PositiveFloat = 1.0
+    obstacles: PositiveFloat | None = None
+    estop: PositiveFloat | None = None
+
+
+class StockDriver(Schema):
+    """How the robot's own driver behaves, for the simulation to copy."""
+
+    command_step: NonNegativeFloat
+    odom_rate: float = Field(ge=1, le=1000)
+    scan_rate: float = Field(ge=1, le=100)
+    beams: int = Field(ge=8, le=10_000)
+    min_range: NonNegativeFloat
+    max_range: PositiveFloat
+
+
+class MobileDescription(Schema):
+    """All that the code knows of a base, beside its MJCF."""
+
+    name: str
+    kind: Literal["differential_base"]
+    mjcf: str
+    odom_frame: str
+    base_frame: str
+    scan_frame: str
+    rate: float = Field(20.0, ge=20, le=1000)
+    track: PositiveFloat
+    wheel_radius: PositiveFloat
+    radius: PositiveFloat
+    height: PositiveFloat
+    window: PositiveFloat
+    limits: MobileLimits
+    timeouts: MobileTimeouts = MobileTimeouts()
+    driver: StockDriver
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        """A base moves as if on a planar joint."""
+        return ("x", "y", "heading")

@@ -1,0 +1,64 @@
+"""Poses on the floor: x, y and heading. Points have a z too, which is zero."""
+
+import math
+
+import numpy as np
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.robots.observation import Observation
+
+
+def wrapped(angles: Array) -> Array:
+    """Angles, from −π to π."""
+    return (angles + math.pi) % (2 * math.pi) - math.pi
+
+
+def axes_at(heading: float) -> np.ndarray:
+    """The axes (3, 3) of a base with this heading, as columns."""
+    cosine, sine = math.cos(heading), math.sin(heading)
+    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+
+
+def heading_of(axes: np.ndarray) -> float:
+    """Where the x axis of (3, 3) points, seen from above."""
+    return math.atan2(axes[1, 0], axes[0, 0])
+
+
+def point_at(pose: np.ndarray) -> np.ndarray:
+    """The point (..., 3) under each pose (..., 3)."""
+    return pose * [1, 1, 0]
+
+
+def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Points (..., 3) in the frame of a base at `pose`."""
+    return (points - point_at(pose)) @ axes_at(pose[2])
+
+
+def placed_by(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The inverse of `seen_from`."""
+    return points @ axes_at(pose[2]).T + point_at(pose)
+
+
+class PoseObserver:
+    """Poses to what the networks see. The base is its own tool, and its own only link."""
+
+    def __init__(self, reach: float, backend: Backend) -> None:
+        self._xp, self._reach = backend.xp, reach
+        self._flat = backend.asarray(np.array([1, 1, 0]))
+        upright = np.diag([0, 0, 1])
+        self._upright = backend.asarray(upright)
+        self._cosine = backend.asarray(axes_at(0) - upright)
+        self._sine = backend.asarray(axes_at(math.pi / 2).round() - upright)
+
+    def __call__(self, poses: Array) -> Observation:
+        """Observe a batch of poses (n, 3)."""
+        xp = self._xp
+        sine, cosine = xp.sin(poses[:, 2:]), xp.cos(poses[:, 2:])
+        axes = self._upright + self._cosine * cosine[..., None] + self._sine * sine[..., None]
+        return Observation(
+            joints=poses,
+            posture=xp.concatenate([sine, cosine, poses[:, :2] / self._reach], -1),
+            rotations=axes[:, None],
+            tool=poses * self._flat,
+            orientation=axes,
+        )
