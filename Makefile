@@ -4,10 +4,10 @@ BIN := .venv/bin
 # A sourced ROS install is used as it is, and its messages are built against the system's NumPy.
 ifdef ROS_DISTRO
 VENV_FLAGS := --system-site-packages
-EXTRAS := test,experiments,export
+EXTRAS := test,experiments
 PINS := $(if $(filter humble jazzy,$(ROS_DISTRO)),'numpy<2')
 else
-EXTRAS := test,experiments,export,ros-wheels
+EXTRAS := test,experiments,ros-wheels
 endif
 
 # Without an NVIDIA GPU, torch comes from PyTorch's CPU index, which saves gigabytes.

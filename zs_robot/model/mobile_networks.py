@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from zs_robot.arrays import Array, Backend, norm
+from zs_robot.model.backward import ORIENTATION_FEATURES
 from zs_robot.model.networks import Architecture, Latent, Networks, View
 from zs_robot.robots.kinds import Robot
 from zs_robot.robots.mobile.base import MobileBase
@@ -21,6 +22,7 @@ _FEELERS = np.array(
     ]
 )
 """Places around the base, in windows, at which the networks read the reward B·z."""
+_CELL, _LINES = 0.1, np.arange(-11, 12)  # windows between a grid's lines, and their numbers
 
 
 class MobileNetworks(Networks):
@@ -43,6 +45,9 @@ class MobileNetworks(Networks):
         )
         self._stride = backend.asarray(base.speeds * architecture.period)
         self._feelers = backend.asarray(_FEELERS * base.reach)
+        grid = np.stack(np.meshgrid(_LINES, _LINES, [0], indexing="ij"), -1).reshape(-1, 3)
+        self._grid_bumps = self.backward.dictionary(backend.asarray(_CELL * base.reach * grid)).T
+        self._grid_lines, self._mix = backend.asarray(_LINES), weights["backward.mix"]
         self._bound = backend.asarray(np.array([base.reach, base.reach, 1e6]))
 
     @staticmethod
@@ -91,7 +96,14 @@ class MobileNetworks(Networks):
         return self._backend.clamp(state.joints + shift, -self._bound, self._bound)
 
     def _felt(self, state: Observation, latent: Latent) -> Array:
-        """How much higher B·z is at each feeler than at their mean nearby, (n, feelers)."""
+        """How much higher B·z is at each feeler than at the nearest ones, (n, feelers).
+
+        It is read off a grid, which costs a sixth of what B at every feeler would.
+        """
+        heights = latent.task_vector[:, :-ORIENTATION_FEATURES] @ self._mix.T @ self._grid_bumps
         places = state.tool[:, None] + self._feelers @ state.orientation.swapaxes(1, 2)
-        heights = self.backward.rewards(places, latent.task_vector)
-        return heights - heights[:, :6].mean(-1)[:, None]
+        cells = places[..., :2, None] / (_CELL * self._reach)
+        shares = (1 - abs(cells - self._grid_lines)).clip(min=0)
+        rows = shares[:, :, 0] @ heights.reshape(-1, len(_LINES), len(_LINES))
+        felt = (rows * shares[:, :, 1]).sum(-1)
+        return felt - felt[:, :6].mean(-1)[:, None]
