@@ -27,8 +27,8 @@ from zs_robot.evaluation.generators import Generator
 from zs_robot.evaluation.rewards import bumps
 from zs_robot.robots.arm import Arm
 from zs_robot.ros import topics
-from zs_robot.ros.client import cloud_message, point_message
 from zs_robot.ros.isolation import private_settings
+from zs_robot.ros.outgoing import cloud_message, point_message
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 from zs_robot.ros.reporting import key_values
 from zs_robot.ros.timing import TickTimer

@@ -90,7 +90,7 @@ def test_mistakes_give_one_line_and_a_failure(tmp_path, robot_file):
 def test_the_demo_plays_its_tour():
     result = run("demo", "--headless")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout.count("reached") == 4
+    assert result.stdout.count("reached") == 5
 
 
 def test_an_installed_wheel_finds_its_files_and_runs_without_torch(tmp_path):

@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.ros import topics
-from zs_robot.ros.client import cloud_message
+from zs_robot.ros.outgoing import cloud_message
 from zs_robot.tasks.kinds import Samples
 
 GOAL = np.array([0.4, -0.2, 0.3])

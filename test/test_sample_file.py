@@ -1,7 +1,7 @@
 import pytest
 
 from zs_robot import InputError
-from zs_robot.tasks.sample_file import read_samples
+from zs_robot.tasks.sample_file import NoHeightError, read_samples
 
 CLEAN = "x,y,z,reward\n0.4,-0.2,0.3,1.5\n0.5,0.1,0.2,0\n"
 
@@ -55,3 +55,11 @@ def test_files_as_people_save_them_read_alike(tmp_path, content):
 def test_what_is_unclear_is_named(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+def test_a_file_with_no_height_is_read_only_for_the_floor(tmp_path):
+    with pytest.raises(NoHeightError, match="no column is named 'z'"):
+        read(tmp_path, "Costs, by hand, today\nreward;Y;x\n1,5;-2;4\n0;1;5\n")
+    samples = read_samples(tmp_path / "r.csv", flat=True)
+    assert samples.positions.tolist() == [[4, -2, 0], [5, 1, 0]]
+    assert samples.rewards.tolist() == [1.5, 0]

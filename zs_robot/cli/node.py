@@ -10,9 +10,12 @@ from zs_robot.errors import InputError
 RosArguments = Annotated[list[str] | None, typer.Argument(metavar="[--ros-args ...]")]
 
 
-def node(name: Literal["runtime", "sim", "pretrain"], arguments: RosArguments = None) -> None:
+def node(
+    name: Literal["runtime", "sim", "pretrain", "console"], arguments: RosArguments = None
+) -> None:
     """Run a node, as `ros2 run` does."""
-    importlib.import_module(f"zs_robot.ros.{name}_node").main(checked(arguments))
+    module = "console.node" if name == "console" else f"ros.{name}_node"
+    importlib.import_module(f"zs_robot.{module}").main(checked(arguments))
 
 
 def checked(arguments: list[str] | None) -> list[str]:

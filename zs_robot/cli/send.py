@@ -1,4 +1,4 @@
-"""`zs-robot goal` and `zs-robot reward`."""
+"""`zs-robot goal`, `zs-robot reward` and `zs-robot task`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from zs_robot.errors import InputError
-from zs_robot.tasks.kinds import Goal, RewardSamples
-from zs_robot.tasks.sample_file import read_samples
+from zs_robot.tasks.kinds import Goal
+from zs_robot.tasks.sample_file import NoHeightError, read_samples
+from zs_robot.tasks.task_file import TaskFile
 
-Frame = Annotated[str, typer.Option(help="The frame of the positions, if not the robot's base.")]
+Frame = Annotated[
+    str, typer.Option(help="The frame of the positions, if not an arm's base or a base's odom.")
+]
 Namespace = Annotated[str, typer.Option(help="The namespace of zs_runtime.")]
 Timeout = Annotated[float, typer.Option(min=0, help="Seconds to wait for a silent zs_runtime.")]
 
@@ -22,29 +25,44 @@ def goal(
     namespace: Namespace = "",
     timeout: Timeout = 15.0,
 ) -> None:
-    """Send the tool to X Y Z, in metres, and report how that ends. Ctrl-C cancels."""
-    if z is None:
-        raise InputError("an arm's goal needs a height too: X Y Z")
-    _perform(Goal([x, y, z]), frame, namespace, timeout)
+    """Send a tool to X Y Z or a base to X Y, in metres, and report how that ends.
+
+    Ctrl-C cancels.
+    """
+    too_flat = "an arm's goal needs a height too: X Y Z" if z is None else ""
+    _perform(TaskFile(Goal([x, y, z or 0.0])), frame, namespace, timeout, too_flat)
 
 
 def reward(
     file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Timeout = 15.0
 ) -> None:
-    """Send the samples in a CSV file (x, y, z, reward), and report how that ends."""
-    _perform(read_samples(file), frame, namespace, timeout)
+    """Send the samples in a CSV file (x, y, z, reward), and report how that ends.
+
+    A base needs no z.
+    """
+    try:
+        samples, too_flat = read_samples(file), ""
+    except NoHeightError as error:
+        samples, too_flat = read_samples(file, flat=True), str(error)
+    _perform(TaskFile(samples), frame, namespace, timeout, too_flat)
 
 
-def _perform(task: Goal | RewardSamples, frame: str, namespace: str, timeout: float) -> None:
+def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
+    """Send a task file, such as the console saves, and report how that ends."""
+    _perform(TaskFile.read(file), frame, namespace, timeout)
+
+
+def _perform(
+    file: TaskFile, frame: str, namespace: str, timeout: float, too_flat: str = ""
+) -> None:
+    """`too_flat` is the error to give if the robot turns out to be an arm."""
     from zs_robot.ros.client import Client
     from zs_robot.ros.process import ros_context
 
     with ros_context() as signalled:
-        ending = Client(signalled, namespace, timeout).perform(task, frame)
+        client = Client(signalled, namespace, timeout)
+        if too_flat and client.wait_until_ready().get("kind", "arm") == "arm":
+            raise InputError(too_flat)
+        ending = client.perform(file, frame)
     typer.echo(ending.text)
     raise typer.Exit(0 if ending.reached else 1)
-
-
-def task() -> None:
-    """Send a task that the console has saved."""
-    raise InputError("this command is not built yet")

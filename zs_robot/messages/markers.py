@@ -57,7 +57,10 @@ class ObstacleBook:
             if entry.placement is None or follows:
                 placement = frames.latest(header) if follows else frames.place(header)
                 if entry.placement is None or placement.differs_from(entry.placement):
-                    entry.placement, entry.obstacle = placement, _obstacle(entry.marker, placement)
+                    entry.placement, entry.obstacle = (
+                        placement,
+                        obstacle_of(entry.marker, placement),
+                    )
         return [entry.obstacle for entry in self._entries.values() if entry.obstacle]
 
 
@@ -70,14 +73,15 @@ def _apply(marker: Any, entries: dict[tuple[str, int], _Entry], now: float) -> N
     elif marker.action != _ADD:
         raise InputError(f"the obstacle {_name(marker)} has the unknown action {marker.action}")
     elif marker.type != _TEXT:
-        _obstacle(marker, UNMOVED)
+        obstacle_of(marker, UNMOVED)
         lifetime = marker.lifetime.sec + 1e-9 * marker.lifetime.nanosec
         entries[marker.ns, marker.id] = _Entry(marker, now + lifetime if lifetime > 0 else math.inf)
         if len(entries) > MAX_OBSTACLES:
             raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")
 
 
-def _obstacle(marker: Any, placement: Placement) -> Obstacle:
+def obstacle_of(marker: Any, placement: Placement) -> Obstacle:
+    """The obstacle that a marker stands for. Its name is the marker's `ns/id`."""
     what, scale = f"the obstacle {_name(marker)}", marker.scale
     if marker.type not in _SHAPES:
         raise InputError(f"{what} has the type {marker.type}: use CUBE, SPHERE or CYLINDER")

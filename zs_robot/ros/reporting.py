@@ -10,7 +10,8 @@ from std_msgs.msg import ColorRGBA, Float32MultiArray, Header, MultiArrayDimensi
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.control.status import Status
-from zs_robot.ros import topics
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.ros import outgoing, topics
 from zs_robot.tasks.objective import Aim
 
 PERIOD = 0.1
@@ -42,10 +43,12 @@ class Reporter:
         self._status = node.create_publisher(DiagnosticStatus, topics.STATUS, topics.LATCHED)
         self._vector = node.create_publisher(Float32MultiArray, topics.TASK_VECTOR, topics.LATCHED)
         self._markers = node.create_publisher(MarkerArray, topics.MARKERS, topics.LATCHED)
+        self._held = node.create_publisher(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", topics.RELIABLE)
         self._last = Status("waiting", "")
         self._stamps: dict[str, str] = {}
         self._aim: Aim | None = None
+        self._obstacles: tuple[Obstacle, ...] | None = None
         self._status_due = self._aim_due = 0.0
 
     def status(self, status: Status, stamps: dict[str, str]) -> None:
@@ -84,6 +87,12 @@ class Reporter:
             marker.points = [Point(x=x, y=y, z=z) for x, y, z in aim.points.tolist()]
         self._markers.publish(MarkerArray(markers=[marker]))
 
+    def obstacles(self, obstacles: tuple[Obstacle, ...], frame: str) -> None:
+        """Publish the obstacles that the controller holds, if they have changed."""
+        if obstacles != self._obstacles:
+            self._obstacles = obstacles
+            self._held.publish(outgoing.held_obstacles(obstacles, frame))
+
     def diagnostics(self, figures: Mapping[str, object]) -> None:
         """Publish the node's health."""
         header = Header(stamp=self._node.get_clock().now().to_msg())
@@ -94,6 +103,7 @@ class Reporter:
         return DiagnosticStatus(
             level=_LEVELS.get(self._last.message, DiagnosticStatus.OK),
             name=self._node.get_name(),
+            hardware_id=self._node.get_namespace(),
             message=self._last.message,
             values=key_values(values),
         )

@@ -133,6 +133,7 @@ class RuntimeNode(LifecycleNode):
     def _look_around(self) -> None:
         if self._rig:
             self._rig.look_around()
+            self._reporter.obstacles(self._rig.controller.scene.obstacles, self._rig.frames.base)
         self._report()
 
     def _report(self) -> None:

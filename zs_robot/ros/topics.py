@@ -16,6 +16,8 @@ OBSTACLES, ESTOP = "obstacles", "estop"
 STATUS, TASK_VECTOR, MARKERS = "zs_runtime/status", "zs_runtime/task_vector", "zs_runtime/markers"
 CANCEL, RESUME = "zs_runtime/cancel", "zs_runtime/resume"
 PROGRESS = "zs_pretrain/progress"
+ODOM, SCAN, REWARD_MAP, IMITATE = "odom", "scan", "reward_map", "imitate"
+HELD_OBSTACLES, ACTIVITY = "zs_runtime/obstacles", "zs_console/activity"
 
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)

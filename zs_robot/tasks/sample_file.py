@@ -16,22 +16,33 @@ _MAX_TITLE_LINES = 20
 _COMMENT = re.compile(r"\s*#(?![A-Z/]{2}|#)")  # and not a spreadsheet's #N/A or ###
 
 Lines = list[tuple[int, str]]
+Names = tuple[str, ...]
 
 
-def read_samples(path: Path) -> RewardSamples:
-    """Read the columns x, y, z and reward. With no header, there must be just those, in order."""
+class NoHeightError(InputError):
+    """The header lacks only z, which a robot on the floor does not need."""
+
+
+def read_samples(path: Path, flat: bool = False) -> RewardSamples:
+    """Read the columns x, y, z and reward. With no header, there must be just those, in order.
+
+    If `flat`, z is not read, and is zero.
+    """
+    wanted = tuple(name for name in _COLUMNS if name != "z" or not flat)
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"the file is larger than {_MAX_BYTES // 10**6} MB")
-        table = _parse(path.read_text("utf-8-sig", errors="replace"))
-        return RewardSamples(table[:, :3], table[:, 3])
+        table = _parse(path.read_text("utf-8-sig", errors="replace"), wanted)
+        return RewardSamples(np.pad(table[:, :-1], [(0, 0), (0, int(flat))]), table[:, -1])
+    except NoHeightError as error:
+        raise NoHeightError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _parse(text: str) -> np.ndarray:
+def _parse(text: str, wanted: Names) -> np.ndarray:
     if "\0" in text:
         raise InputError("this is not UTF-8 text: save it as CSV (UTF-8)")
     if text.count("\n") > MAX_SAMPLES + _MAX_TITLE_LINES:
@@ -40,7 +51,7 @@ def _parse(text: str) -> np.ndarray:
     lines = [(number, line) for number, line in numbered if line.strip(_SEPARATORS + '"\xa0')]
     if not lines:
         raise InputError("the file is empty")
-    first, separator, columns, width = _layout(lines)
+    first, separator, columns, width = _layout(lines, wanted)
     rows = []
     for number, line in lines[first:]:
         if not _COMMENT.match(line):
@@ -49,22 +60,26 @@ def _parse(text: str) -> np.ndarray:
                 raise InputError(f"line {number} has {len(cells)} values for {width} columns")
             rows.append((number, [(cells + [""] * width)[column] for column in columns]))
     decimal_point = any("." in cell for _, cells in rows for cell in cells)
-    return np.array([_numbers(*row, decimal_point) for row in rows]).reshape(-1, len(_COLUMNS))
+    return np.reshape([_numbers(*row, wanted, decimal_point) for row in rows], (-1, len(wanted)))
 
 
-def _layout(lines: Lines) -> tuple[int, str, list[int], int]:
+def _layout(lines: Lines, wanted: Names) -> tuple[int, str, list[int], int]:
     """The index of the first line of data, the separator, our columns, and the count of all."""
     names: list[str] = []
+    flat = False
     for index, (_, line) in enumerate(lines[:_MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
             cells = [_name(cell) for cell in _cells(line.lstrip("# "), separator)]
-            if set(_COLUMNS) <= set(cells):
-                for name in _COLUMNS:
+            if set(wanted) <= set(cells):
+                for name in wanted:
                     if cells.count(name) > 1:
                         raise InputError(f"there are two columns named '{name}'")
-                return index + 1, separator, [cells.index(name) for name in _COLUMNS], len(cells)
+                return index + 1, separator, [cells.index(name) for name in wanted], len(cells)
+            flat = flat or set(_COLUMNS) - set(cells) == {"z"}
             if len(cells) >= 3 and (set(cells) & set(_COLUMNS) or separator != " "):
                 names = names or cells
+    if flat:
+        raise NoHeightError("no column is named 'z': an arm's samples need a height, in metres")
     if all(map(_is_number, names)) or not names:
         for index, (_, line) in enumerate(lines[:_MAX_TITLE_LINES]):
             for separator in _SEPARATORS:
@@ -92,10 +107,10 @@ def _is_number(cell: str) -> bool:
     return re.fullmatch(r"[-+−]?[\d.,]+(e[-+]?\d+)?", cell.lower()) is not None
 
 
-def _numbers(number: int, cells: list[str], decimal_point: bool) -> list[float]:
+def _numbers(number: int, cells: list[str], names: Names, decimal_point: bool) -> list[float]:
     """The values of a line. Commas are decimal ones only in a file with no decimal points."""
     values = []
-    for name, cell in zip(_COLUMNS, cells, strict=True):
+    for name, cell in zip(names, cells, strict=True):
         try:
             values.append(
                 float((cell if decimal_point else cell.replace(",", ".")).replace("−", "-"))

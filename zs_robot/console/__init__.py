@@ -1,0 +1,1 @@
+"""The operator's page in the browser. It reaches the runtime through the public topics only."""

@@ -1,0 +1,72 @@
+"""The task and the overlay in force, overheard on their topics, whoever sent them."""
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from geometry_msgs.msg import PointStamped, PoseStamped
+from nav_msgs.msg import Path
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Float64, Header, String
+
+from zs_robot.errors import InputError
+from zs_robot.messages import task_messages
+from zs_robot.messages.frames import Placement
+from zs_robot.ros import topics
+from zs_robot.ros.intake import Order
+from zs_robot.ros.reporting import stamp_text
+from zs_robot.tasks.kinds import Overlay
+from zs_robot.tasks.task_file import Sendable
+
+_OFFERS = 4  # messages kept until the status says which the runtime took
+
+
+class Asked:
+    """`task` is None for one that was sent before the console started, or is not a message."""
+
+    def __init__(self, node: Node) -> None:
+        self.task: Sendable | None = None
+        self.overlay: Overlay | None = None
+        self._offers: dict[str, Order] = {}
+        self._new_overlay: Order | None = None
+        self._task_id = self._stamp = ""
+        for kind, topic, read in (
+            (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
+            (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
+            (Path, topics.PATH, partial(task_messages.path_from_poses, speed=1.0)),
+            (PointCloud2, topics.REWARD_SAMPLES, task_messages.samples_from_cloud),
+        ):
+            topics.hear_once(node, kind, topic, partial(self._on_task, read, kind))
+        topics.hear_once(node, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
+        for kind, topic in ((Float64, topics.REWARD_FEEDBACK), (String, topics.IMITATE)):
+            topics.hear_once(node, kind, topic, lambda _: self._offers.clear())
+
+    def refresh(self, status: dict[str, str], place: Callable[[Header], Placement]) -> None:
+        """Read the message that the status names, once it has come."""
+        task_id, stamp = status.get("task_id", ""), status.get("accepted_stamp", "")
+        if task_id != self._task_id:
+            self.task = None
+        if (self.task is None or stamp != self._stamp) and stamp in self._offers:
+            with contextlib.suppress(InputError):
+                self.task = _read(self._offers.pop(stamp), place)
+        self._task_id, self._stamp = task_id, stamp
+        order, self._new_overlay = self._new_overlay, None
+        if order:
+            with contextlib.suppress(InputError):  # the runtime says why it refuses it
+                overlay = _read(order, place)
+                self.overlay = overlay if len(overlay.rewards) else None
+
+    def _on_task(self, read: Callable[..., Sendable], kind: type, raw: bytes) -> None:
+        order = Order(read, kind, raw)
+        recent = list(self._offers.items())[1 - _OFFERS :]
+        self._offers = dict(recent) | {stamp_text(order.header): order}
+
+    def _on_overlay(self, raw: bytes) -> None:
+        self._new_overlay = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
+
+
+def _read(order: Order, place: Callable[[Header], Placement]) -> Any:
+    return order.read(deserialize_message(order.raw, order.kind), place(order.header))

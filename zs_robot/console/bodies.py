@@ -1,0 +1,173 @@
+"""What differs between an arm and a base, as far as the page is concerned."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.console.watch import Watch
+from zs_robot.environments.mobile.motors import poses_of, positions_at
+from zs_robot.messages.frames import UNMOVED, Frames, Lookup, Placement, name_of
+from zs_robot.messages.joint_states import JointTracker
+from zs_robot.robots.arm import Arm
+from zs_robot.robots.kinds import Robot
+from zs_robot.robots.mobile.base import MobileBase
+from zs_robot.robots.mobile.poses import point_at
+
+_FLOOR = 2.5  # windows: how far from a base the page shows rewards
+
+
+class Body(ABC):
+    """A robot in MuJoCo, posed as the real one is. Its `point` is the one that tasks refer to."""
+
+    flat: bool
+    """Whether tasks lie on the floor."""
+    extent: float
+    """The radius of the space that is shown. All that is drawn is in proportion to it."""
+    centre: np.ndarray
+    """Of that space."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot, self.model = robot, robot.compile()
+        self.data = mujoco.MjData(self.model)
+        self.heard = False
+        """Whether the pose is the robot's, and not a default."""
+
+    def refresh(self, watch: Watch) -> None:
+        """Take the latest state."""
+        positions = self._positions(watch)
+        if positions is not None and np.isfinite(positions).all():
+            self.data.qpos[: len(positions)], self.heard = positions, True
+        mujoco.mj_kinematics(self.model, self.data)
+
+    @property
+    @abstractmethod
+    def point(self) -> np.ndarray:
+        """The tool's position, or the base's."""
+
+    @property
+    @abstractmethod
+    def orientation(self) -> np.ndarray:
+        """Its quaternion: x, y, z, w."""
+
+    @abstractmethod
+    def pull_in(self, points: np.ndarray) -> np.ndarray:
+        """The points (..., 3), moved to where a task may ask for them."""
+
+    @abstractmethod
+    def survey(self, count: int) -> np.ndarray:
+        """Points (count, 3), spread evenly over that space."""
+
+    @abstractmethod
+    def place(self, header: Any) -> Placement:
+        """A message's frame, in that of tasks. Raises InputError if it is not known."""
+
+    @abstractmethod
+    def _positions(self, watch: Watch) -> np.ndarray | None: ...
+
+
+class ArmBody(Body):
+    """Follows `joint_states`."""
+
+    def __init__(self, arm: Arm, lookup: Lookup, prefix: str, names: Sequence[str]) -> None:
+        super().__init__(arm)
+        self._workspace, self._frames = arm.description.workspace, Frames(arm, lookup, prefix)
+        self.flat, self.extent, self.centre = False, arm.reach, np.array(self._workspace.centre)
+        if len(names) != len(arm.description.joints):
+            names = arm.description.joints
+        self._tracker = JointTracker([prefix + name for name in names], timeout=1.0)
+        self._tool = self.data.site(arm.description.tool_frame)
+        self.data.qpos = arm.description.home
+        mujoco.mj_kinematics(self.model, self.data)
+
+    @property
+    def point(self) -> np.ndarray:
+        """The tool's position."""
+        return np.array(self._tool.xpos)
+
+    @property
+    def orientation(self) -> np.ndarray:
+        """The tool's quaternion."""
+        return Rotation.from_matrix(self._tool.xmat.reshape(3, 3)).as_quat()
+
+    def pull_in(self, points: np.ndarray) -> np.ndarray:
+        """Into the workspace."""
+        return self._workspace.pull_in(points)
+
+    def survey(self, count: int) -> np.ndarray:
+        """Over the workspace."""
+        return self._workspace.sample(count, np.random.default_rng(0))
+
+    def place(self, header: Any) -> Placement:
+        """In the base frame."""
+        return self._frames.place(header)
+
+    def _positions(self, watch: Watch) -> np.ndarray | None:
+        now = time.monotonic()
+        while watch.joint_states:
+            self._tracker.update(watch.joint_states.popleft(), now)
+        return self._tracker.positions(now)
+
+
+class BaseBody(Body):
+    """Follows `odom`. The space that is shown moves on when the base nears its edge."""
+
+    def __init__(self, base: MobileBase, lookup: Lookup, prefix: str) -> None:
+        super().__init__(base)
+        self.flat, self.extent, self.centre = True, _FLOOR * base.reach, np.zeros(3)
+        self._lookup, self._frame = lookup, prefix + base.description.odom_frame
+        self._mounts = {prefix + name: mount for name, mount in base.mounted_frames.items()}
+        mujoco.mj_kinematics(self.model, self.data)
+
+    @property
+    def pose(self) -> np.ndarray:
+        """x, y and heading."""
+        return poses_of(self.data.qpos)
+
+    @property
+    def point(self) -> np.ndarray:
+        """The base's position."""
+        return point_at(self.pose)
+
+    @property
+    def orientation(self) -> np.ndarray:
+        """The base's quaternion."""
+        return np.roll(positions_at(self.pose)[3:], -1)
+
+    def pull_in(self, points: np.ndarray) -> np.ndarray:
+        """Onto the floor."""
+        return point_at(points)
+
+    def survey(self, count: int) -> np.ndarray:
+        """Over the floor that is shown."""
+        square = np.random.default_rng(0).uniform(-self.extent, self.extent, (count, 3))
+        return point_at(self.centre + square)
+
+    def place(self, header: Any) -> Placement:
+        """In the odometry frame."""
+        frame = name_of(header)
+        if frame in self._mounts:
+            own = Placement(Rotation.from_quat(self.orientation).as_matrix(), self.point)
+            rotation, origin = self._mounts[frame]
+            return Placement(own.rotation @ rotation, own.points(origin))
+        return UNMOVED if frame in ("", self._frame) else self._lookup(self._frame, frame, None)[0]
+
+    def _positions(self, watch: Watch) -> np.ndarray | None:
+        if watch.odom is None:
+            return None
+        place, turn = watch.odom.pose.pose.position, watch.odom.pose.pose.orientation
+        pose = poses_of(np.array([place.x, place.y, 0, turn.w, turn.x, turn.y, turn.z]))
+        if np.isfinite(pose).all() and np.abs(point_at(pose) - self.centre).max() > self.extent:
+            self.centre = point_at(pose)
+        return positions_at(pose)
+
+
+def body_of(robot: Robot, lookup: Lookup, prefix: str, joint_names: Sequence[str]) -> Body:
+    """The body of a robot, whose driver may have its own names for the joints."""
+    if isinstance(robot, Arm):
+        return ArmBody(robot, lookup, prefix, joint_names)
+    return BaseBody(robot, lookup, prefix)

@@ -1,0 +1,167 @@
+"""Heat maps of one level: the reward as asked, as understood (B·z), and its value (F·z)."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from zs_robot.control.arm_controller import ArmController
+from zs_robot.control.policy import view_of
+from zs_robot.control.settings import Settings
+from zs_robot.evaluation.value_map import value_map
+from zs_robot.model.folder import Model
+from zs_robot.model.networks import Latent, Networks
+from zs_robot.robots.arm import Arm
+from zs_robot.robots.mobile.poses import point_at, seen_from
+from zs_robot.tasks.inference import Inference, goal_reward
+from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardSamples
+from zs_robot.tasks.reward_field import Field, overlay_field, task_field
+from zs_robot.tasks.task_file import Sendable
+
+LAYERS = ("Asked", "Understood", "Value")
+_PIXELS = 256
+_SAMPLES = {"Asked": 96, "Understood": 48, "Value": 28}  # along each side
+_HEADINGS = np.linspace(0, 2 * np.pi, 4, endpoint=False)
+
+Reward = Callable[[np.ndarray], np.ndarray]
+
+
+class Square(NamedTuple):
+    """A level square."""
+
+    centre: np.ndarray
+    half: float
+
+    def grid(self, count: int) -> np.ndarray:
+        """Points (count², 3), row by row, as x and y rise."""
+        x, y = np.meshgrid(*2 * [np.linspace(-self.half, self.half, count)])
+        return self.centre + np.column_stack([x.ravel(), y.ravel(), np.zeros(x.size)])
+
+
+class HeatMap(NamedTuple):
+    """Levels from 0 to 1 over a square, with NaN where there are none."""
+
+    square: Square
+    levels: np.ndarray
+
+    def image(self, least_opacity: float) -> np.ndarray:
+        """RGBA pixels. Low levels let more of the scene through."""
+        levels = np.nan_to_num(self.levels)
+        pixels = matplotlib.colormaps["magma"](0.12 + 0.86 * levels)
+        pixels[..., 3] = np.isfinite(self.levels) * np.maximum(least_opacity, 0.3 + 0.6 * levels)
+        return (255 * pixels).astype(np.uint8)
+
+
+class Cartographer:
+    """It works in a process of its own, which is told of each task and overlay just once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._workspace = model.arm.description.workspace if isinstance(model.robot, Arm) else None
+        self._reward: Reward | None = None
+        self._overlay: Reward | None = None
+
+    def __call__(self, method: str, *arguments: Any) -> Any:
+        """Call a method by name."""
+        return getattr(self, method)(*arguments)
+
+    def take_task(self, task: Sendable | None) -> None:
+        """Work out the reward of a task."""
+        self._reward = None
+        if isinstance(task, RewardSamples) and self._workspace:
+            self._reward = task_field(task, self._workspace)
+        elif isinstance(task, RewardSamples):
+            levels = _scaled(task.rewards / 2, task.rewards / 2)
+            self._reward = Field(point_at(task.positions), levels, spread=(0.1, 0.5))
+        elif task:
+            places = KDTree(task.position[None] if isinstance(task, Goal) else _along(task))
+            self._reward = lambda points: goal_reward(places.query(points)[0], np)
+
+    def take_overlay(self, overlay: Overlay | None) -> None:
+        """Work out the rewards that are added to it."""
+        self._overlay = None
+        if overlay and self._workspace:
+            self._overlay = overlay_field(overlay, self._workspace)
+        elif overlay:
+            self._overlay = Field(overlay.positions, overlay.rewards, (0.03, 0.15))
+
+    def draw(
+        self, square: Square, task_vector: np.ndarray | None, pose: np.ndarray | None
+    ) -> tuple[dict[str, HeatMap], float]:
+        """The maps that are known, and the seconds of CPU that they took.
+
+        A base's task vector is for a disc around its `pose`.
+        """
+        maps, began = {}, time.process_time()
+        if reward := self._reward:
+            extra = self._overlay or (lambda points: np.zeros(len(points)))
+            maps["Asked"] = self._map("Asked", square, lambda p: reward(p) + extra(p))
+        if task_vector is not None:
+            latent = self._inference.latent(task_vector[None])
+            everywhere = self._inference.understood(latent.task_vector)
+            backward = self._inference.backward
+            weights = task_vector[: backward.dimension]
+            if pose is not None:
+                square = Square(point_at(pose), self._model.robot.reach)
+
+            def own(points: np.ndarray) -> np.ndarray:
+                return (points if pose is None else seen_from(pose, points)).astype(np.float32)
+
+            maps["Understood"] = self._map(
+                "Understood", square, lambda p: _scaled(backward(own(p)) @ weights, everywhere)
+            )
+            maps["Value"] = self._map("Value", square, lambda p: self._values(latent, own(p)))
+        return maps, time.process_time() - began
+
+    def _map(self, layer: str, square: Square, levels_at: Reward) -> HeatMap:
+        """Sampled coarsely and then smoothed. Points outside stand for the edge near them."""
+        count, pixels = _SAMPLES[layer], square.grid(_PIXELS)
+        points, inside = square.grid(count), np.full(len(pixels), True)
+        if self._workspace:
+            points, inside = self._workspace.pull_in(points), self._workspace.contains(pixels)
+        elif layer != "Asked":
+            offsets = points - square.centre
+            excess = (np.linalg.norm(offsets, axis=1, keepdims=True) / square.half).clip(min=1)
+            points = square.centre + offsets / excess
+            inside = np.linalg.norm(pixels - square.centre, axis=1) <= square.half
+        coarse = levels_at(points).reshape(count, count)
+        fine = ndimage.zoom(coarse, _PIXELS / count, order=2).clip(0, 1)
+        return HeatMap(square, np.where(inside.reshape(fine.shape), fine, np.nan))
+
+    def _values(self, latent: Latent, points: np.ndarray) -> np.ndarray:
+        if self._workspace:
+            values = value_map(self._controller, latent, points.astype(float))
+        else:
+            poses = np.concatenate([points + np.array([0, 0, turn]) for turn in _HEADINGS])
+            view = view_of(self._networks, poses, latent)
+            values = self._networks.value(view, self._networks.act(view))
+            values = values.reshape(len(_HEADINGS), -1).max(0)
+        return _scaled(values, values)
+
+    @cached_property
+    def _networks(self) -> Networks:
+        return self._model.networks()
+
+    @cached_property
+    def _inference(self) -> Inference:
+        return Inference(self._networks.backward)
+
+    @cached_property
+    def _controller(self) -> ArmController:
+        return ArmController(self._model, Settings())
+
+
+def _scaled(values: np.ndarray, over: np.ndarray) -> np.ndarray:
+    return (values - over.min()) / max(float(np.ptp(over)), 1e-30)
+
+
+def _along(path: Path) -> np.ndarray:
+    steps = np.linalg.norm(np.diff(path.positions, axis=0), axis=1)
+    lengths = np.append(0, steps.cumsum())
+    stops = np.linspace(0, lengths[-1], 1000)
+    return np.column_stack([np.interp(stops, lengths, axis) for axis in path.positions.T])

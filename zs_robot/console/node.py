@@ -1,0 +1,145 @@
+"""`zs_console`: the node, which serves the page and keeps it up to date."""
+
+import traceback
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rclpy.node import Node
+
+from zs_robot.console.asked import Asked
+from zs_robot.console.bar import Bar
+from zs_robot.console.bodies import body_of
+from zs_robot.console.desk import Desk, Inbox
+from zs_robot.console.gate import Gate
+from zs_robot.console.headlines import Headlines
+from zs_robot.console.page import Page
+from zs_robot.console.parameters import Parameters
+from zs_robot.console.remote import Remote
+from zs_robot.console.server import Server
+from zs_robot.console.stop import StopButton
+from zs_robot.console.watch import Watch
+from zs_robot.errors import InputError
+from zs_robot.model.folder import Model
+from zs_robot.ros import parameters
+from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
+from zs_robot.ros.transforms import make_lookup
+
+_FRAME, _BAR_PERIOD = 1 / 30, 0.1  # s
+_DEFAULT_MODEL = "ur5e"
+
+
+class _Subject(NamedTuple):
+    """The runtime's parameters that say what to draw."""
+
+    model: str
+    robot: str = ""
+    prefix: str = ""
+    joint_names: Sequence[str] = ()
+
+
+class ConsoleNode(Node):
+    """All but the bar's buttons runs on the node's one thread."""
+
+    def __init__(self) -> None:
+        super().__init__("zs_console")
+        parameters.declare(self, Parameters)
+        settings = self._settings = parameters.read(self, Parameters)
+        self._subject = _Subject(settings.model or _DEFAULT_MODEL)
+        model = Model.load(self._subject.model)
+        self._watch, self._asked, self._lookup = Watch(self), Asked(self), make_lookup(self)
+        self._headlines, self._inbox = Headlines(self._watch), Inbox()
+        self._remote = Remote(self, self._headlines.complain)
+        self._stop = StopButton(self, self._headlines.complain)
+        self._bar = Bar(
+            {
+                "stop": self._on_stop,
+                "resume": self._stop.release,
+                "cancel": lambda: self._inbox.append(self._remote.cancel),
+            }
+        )
+        self._server = Server(settings.host, settings.port, Gate(settings.token), self._bar.serve)
+        self._page, self._trouble, self._was_online = self._page_of(model), "", False
+        self.create_timer(_FRAME, self._refresh, clock=STEADY_CLOCK)
+        self.create_timer(_BAR_PERIOD, self._report, clock=STEADY_CLOCK)
+        path = "TOKEN/" if settings.token else ""  # logs are kept, and published
+        print(f"The console is at {self._server.address}{path}", flush=True)
+
+    def destroy_node(self) -> None:
+        """The robot is left as it is: stopped or not, and among its obstacles."""
+        self._server.stop()
+        self._page.close()
+        super().destroy_node()
+
+    def _on_stop(self) -> None:
+        self._stop.press()
+        self._inbox.clear()
+
+    def _refresh(self) -> None:
+        self._watch.admit_states()
+        if self._inbox:
+            self._remote.announce()
+        for _ in range(len(self._inbox)):
+            self._attempt(lambda: self._inbox and self._inbox.popleft()())
+        self._attempt(self._page.refresh)
+
+    def _report(self) -> None:
+        for step in (self._stop.refresh, self._remote.refresh, self._follow_runtime):
+            self._attempt(step)
+        name = self._page.desk.model.robot.description.name
+        texts = self._headlines.texts(name, self._trouble or self._mismatch())
+        self._server.get_event_loop().call_soon_threadsafe(self._bar.show, texts)
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        """Whatever goes wrong, the stop button must stay."""
+        try:
+            action()
+        except InputError as error:
+            self._headlines.complain(str(error))
+        except Exception as error:
+            self._headlines.complain(f"the console has failed ({error!r})")
+            self.get_logger().error(traceback.format_exc(), throttle_duration_sec=5.0)
+
+    def _follow_runtime(self) -> None:
+        """Draw the robot that it drives, and give it back the overlay if it has started again."""
+        online, fresh = self._watch.online, self._watch.status.get("task_id") == "0"
+        if online and fresh and not self._was_online and self._asked.overlay:
+            self._remote.send(self._asked.overlay)
+        self._was_online, known = online, self._remote.parameters
+        if not known.get("model"):
+            return
+        subject = _Subject(**{key: known[key] for key in _Subject._fields if known[key]})
+        if self._settings.model:
+            subject = subject._replace(model=self._settings.model, robot="")
+        if subject != self._subject:
+            self._subject = subject
+            try:
+                model, self._trouble = Model.load(subject.model, subject.robot or None), ""
+            except InputError as error:
+                self._trouble = (
+                    f"This is not the runtime's robot ({error}). Set the parameter model."
+                )
+                return
+            self._inbox.clear()
+            self._page.close()
+            self._page = self._page_of(model)
+
+    def _mismatch(self) -> str:
+        ours, theirs = self._page.desk.model.identity, self._watch.identity
+        if not self._watch.has_task or theirs in ("", ours):
+            return ""
+        return (
+            f"zs_runtime runs the model {theirs}, and the console has {ours}. "
+            "So what it understood cannot be shown, and the robot may look different."
+        )
+
+    def _page_of(self, model: Model) -> Page:
+        body = body_of(model.robot, self._lookup, self._subject.prefix, self._subject.joint_names)
+        return Page(
+            Desk(self._server, model, body, self._watch, self._asked, self._remote, self._inbox)
+        )
+
+
+def main(arguments: Sequence[str]) -> None:
+    """Run the node until a signal ends it."""
+    with ros_context(arguments) as ending:
+        spin(ConsoleNode(), ending)

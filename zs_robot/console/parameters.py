@@ -1,0 +1,31 @@
+"""The parameters of `zs_console`."""
+
+import re
+
+import pydantic
+from pydantic import Field
+
+from zs_robot.console.gate import is_loopback
+from zs_robot.schema import Schema
+
+
+class Parameters(Schema):
+    """docs/console.md lists these."""
+
+    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
+
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(8080, ge=0, le=65535, description="The port. 0 takes any that is free.")
+    token: str | None = Field(None, description="A secret that begins the page's path.")
+    model: str | None = Field(None, description="The model to draw, if not that of zs_runtime.")
+
+    @pydantic.model_validator(mode="after")
+    def _guarded(self) -> "Parameters":
+        if self.token is None and not is_loopback(self.host):
+            raise ValueError(
+                f"listening on {self.host} needs a token, since whoever opens the console commands "
+                "the robot: add -p token:=$(openssl rand -hex 16)"
+            )
+        if self.token is not None and not re.fullmatch(r"[A-Za-z0-9_-]{16,}", self.token):
+            raise ValueError("token needs at least 16 letters, digits, - or _, and nothing else")
+        return self

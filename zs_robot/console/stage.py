@@ -1,0 +1,112 @@
+"""The scene: the robot on its table or floor, where it has been, and where it is going."""
+
+import contextlib
+from collections import deque
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.console.desk import Desk
+from zs_robot.console.figure import Figure
+from zs_robot.console.marks import NOWHERE, Dots, Line
+from zs_robot.errors import InputError
+from zs_robot.robots.arm import Arm
+from zs_robot.tasks.kinds import Path
+from zs_robot.values import as_quaternion
+
+_TRAIL_POINTS, _TRAIL_STEP = 300, 0.008  # of the extent
+_BLUE, _WHITE, _GREEN, _RED = (77, 171, 247), (240, 240, 240), (81, 207, 102), (255, 90, 90)
+
+
+class Stage:
+    """It only shows, and takes no input."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk, scene, body = desk, desk.server.scene, desk.body
+        self._figure = Figure(scene, body.model)
+        self._ground = body.robot.description.table_height if isinstance(body.robot, Arm) else 0.0
+        _set_scene(desk, self._ground)
+        size = body.extent / (2 if body.flat else 1)
+        self._lift = np.array([0, 0, 0.02 * body.flat])  # clear of the floor
+        self._trail: deque[np.ndarray] = deque(maxlen=_TRAIL_POINTS)
+        self._trail_line = Line(scene, "/trail", _BLUE, 2.5)
+        self._predicted = Line(scene, "/predicted_path", _WHITE, 3.5)
+        self._plumb = Line(scene, "/plumb_line", (134, 142, 150), 1.0)
+        self._path = Line(scene, "/path", _GREEN, 2.0)
+        self._best = Dots(scene, "/best_points", _GREEN, 0.03 * size)
+        self._keep_outs = Dots(scene, "/keep_outs", _RED, 0.016 * size)
+        self._walls = Dots(scene, "/scan", (255, 212, 59), 0.02 * size)
+        self._costs = Dots(scene, "/reward_map", (134, 142, 150), 0.025 * size)
+        self._scan = self._grid = None
+
+    def refresh(self) -> None:
+        """Draw what has changed."""
+        body, watch, asked = self._desk.body, self._desk.watch, self._desk.asked
+        self._figure.pose(body.data)
+        self._plumb.show(np.array([body.point, [*body.point[:2], self._ground]]).round(3))
+        step = np.linalg.norm(body.point - self._trail[-1]) if self._trail else np.inf
+        if body.heard and step > _TRAIL_STEP * body.extent:
+            self._trail.append(body.point)
+            self._trail_line.show(np.array(self._trail) + self._lift)
+        markers = watch.markers if watch.has_task else {}
+        self._predicted.show(markers.get("predicted_path", NOWHERE) + self._lift)
+        self._best.show(markers.get("best_points", NOWHERE) + self._lift)
+        path = asked.task if watch.has_task else None
+        self._path.show(path.positions + self._lift if isinstance(path, Path) else NOWHERE)
+        overlay = asked.overlay
+        self._keep_outs.show(
+            overlay.positions[overlay.rewards < 0] + self._lift if overlay else NOWHERE
+        )
+        if body.flat:
+            self._draw_surroundings(watch.scan, watch.reward_map)
+
+    def _draw_surroundings(self, scan: Any, grid: Any) -> None:
+        place = self._desk.body.place
+        with contextlib.suppress(InputError):  # the runtime says why it refuses one
+            if scan is not self._scan:
+                self._scan = scan
+                self._walls.show(place(scan.header).points(_returns(scan)))
+            if grid is not self._grid:
+                self._grid = grid
+                self._costs.show(place(grid.header).points(_occupied(grid)) + self._lift)
+
+
+def _set_scene(desk: Desk, ground: float) -> None:
+    scene, body, camera = desk.server.scene, desk.body, desk.server.initial_camera
+    cell = 0.5 if body.flat else 0.1 if body.extent > 0.5 else 0.05
+    side = 2 * cell * np.ceil((8 if body.flat else 1.05) * body.extent / cell)
+    scene.configure_default_lights(cast_shadow=False)
+    scene.add_grid(
+        "/ground",
+        side,
+        side,
+        cell_size=cell,
+        section_size=side / 2,  # the axes
+        cell_color=(74, 79, 90),
+        section_color=(104, 111, 126),
+        plane_color=(42, 45, 52),
+        plane_opacity=1.0,
+        shadow_opacity=0.0,
+        position=(0, 0, ground - 0.002 * body.extent),
+    )
+    away = [-0.25, -1.45, 1.55] if body.flat else [1.9, -0.95, 1.3]
+    camera.look_at = body.centre + body.extent * np.array([0, 0, 0 if body.flat else 0.12])
+    camera.position = body.centre + body.extent * np.array(away)
+    camera.fov = np.radians(45)
+
+
+def _returns(scan: Any) -> np.ndarray:
+    ranges = np.array(scan.ranges, float)
+    angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
+    seen = (ranges >= scan.range_min) & (ranges < scan.range_max) & np.isfinite(angles)
+    ranges, angles = ranges[seen], angles[seen]
+    return np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles), 0 * ranges])
+
+
+def _occupied(grid: Any) -> np.ndarray:
+    info, corner, turn = grid.info, grid.info.origin.position, grid.info.origin.orientation
+    rows, columns = np.divmod(np.flatnonzero(np.array(grid.data) > 0), max(1, info.width))
+    cells = info.resolution * np.column_stack([columns + 0.5, rows + 0.5, 0 * rows])
+    axes = Rotation.from_quat(as_quaternion([turn.x, turn.y, turn.z, turn.w], "the map"))
+    return cells @ axes.as_matrix().T + [corner.x, corner.y, 0]

@@ -1,0 +1,1 @@
+"""The ways to give a task. One is in hand at a time."""

@@ -1,0 +1,22 @@
+"""What every tool has."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from zs_robot.console.desk import Desk
+
+
+class Tool:
+    """It adds its controls to the panel when it is made."""
+
+    name: str
+    hint: str
+    pen: Callable[[np.ndarray], None] | None = None
+    """Takes the strokes on the sheet, if this tool draws."""
+
+    def __init__(self, desk: Desk) -> None:
+        self.desk = desk
+
+    def refresh(self, in_hand: bool) -> None:
+        """Keep its part of the scene up to date."""

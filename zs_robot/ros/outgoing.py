@@ -1,0 +1,78 @@
+"""Tasks and obstacles, as the messages that carry them."""
+
+import array
+from collections.abc import Iterable
+
+import numpy as np
+from geometry_msgs.msg import Point, PointStamped, Pose, PoseStamped, Quaternion, Vector3
+from nav_msgs.msg import Path as PathMessage
+from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from zs_robot.messages.point_cloud import FIELDS
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.tasks.kinds import Goal, Path, Samples
+
+_MARKER_TYPES = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker.CYLINDER}
+
+
+def point_message(goal: Goal) -> PointStamped:
+    """A goal's position."""
+    return PointStamped(point=_pose(goal.position).position)
+
+
+def pose_message(goal: Goal) -> PoseStamped:
+    """A goal with its orientation."""
+    return PoseStamped(pose=_pose(goal.position, goal.orientation))
+
+
+def path_message(path: Path) -> PathMessage:
+    """A path's points. Its speed is a parameter of the runtime."""
+    return PathMessage(poses=[PoseStamped(pose=_pose(point)) for point in path.positions])
+
+
+def cloud_message(samples: Samples, kind: type[np.floating] = np.float64) -> PointCloud2:
+    """Samples as a message. Single precision would lose small differences of large rewards."""
+    table = np.column_stack([samples.positions, samples.rewards]).astype(kind)
+    datatype = {4: PointField.FLOAT32, 8: PointField.FLOAT64}[table.itemsize]
+    fields = [
+        PointField(name=name, offset=table.itemsize * index, datatype=datatype, count=1)
+        for index, name in enumerate(FIELDS)
+    ]
+    return PointCloud2(
+        height=1,
+        width=len(table),
+        fields=fields,
+        point_step=table.itemsize * len(FIELDS),
+        row_step=table.nbytes,
+        data=array.array("B", table.tobytes()),
+    )
+
+
+def obstacle_marker(obstacle: Obstacle, frame: str, action: int = Marker.ADD) -> Marker:
+    """An obstacle whose name is `ns/id`, as those that came from markers have."""
+    namespace, _, number = obstacle.name.rpartition("/")
+    return Marker(
+        header=Header(frame_id=frame),
+        ns=namespace,
+        id=int(number),
+        type=_MARKER_TYPES[obstacle.shape],
+        action=action,
+        pose=_pose(obstacle.position, obstacle.orientation),
+        scale=Vector3(**dict(zip("xyz", obstacle.size, strict=True))),
+        color=ColorRGBA(r=0.95, g=0.6, b=0.25, a=0.8),
+    )
+
+
+def held_obstacles(obstacles: Iterable[Obstacle], frame: str) -> MarkerArray:
+    """All the obstacles that there are, in place of any shown before."""
+    markers = [obstacle_marker(obstacle, frame) for obstacle in obstacles]
+    return MarkerArray(markers=[Marker(action=Marker.DELETEALL), *markers])
+
+
+def _pose(position: Iterable[float], orientation: Iterable[float] | None = None) -> Pose:
+    pose = Pose(position=Point(**dict(zip("xyz", map(float, position), strict=True))))
+    if orientation is not None:
+        pose.orientation = Quaternion(**dict(zip("xyzw", map(float, orientation), strict=True)))
+    return pose

@@ -1,0 +1,144 @@
+"""A task with its keep-outs and obstacles, as a YAML file that people can read and edit."""
+
+import pathlib
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pydantic
+import yaml
+from numpy.typing import ArrayLike
+
+from zs_robot.errors import InputError
+from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
+from zs_robot.schema import Schema, read_yaml
+from zs_robot.storage import check_version
+from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardSamples, Samples
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1_000_000
+
+Sendable = Goal | Path | RewardSamples
+"""The tasks that a message or a file can hold."""
+
+
+def _not_a_word(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("this must be a number")
+    return value
+
+
+_Number = Annotated[float, pydantic.BeforeValidator(_not_a_word)]
+_Three = tuple[_Number, _Number, _Number]
+_Four = tuple[_Number, _Number, _Number, _Number]
+
+
+class _Goal(Schema):
+    position: _Three
+    orientation: _Four | None = None
+
+
+class _Solid(Schema):
+    shape: Literal["box", "sphere", "cylinder"]
+    position: _Three
+    size: _Three
+    orientation: _Four = (0.0, 0.0, 0.0, 1.0)
+
+
+class _Contents(Schema):
+    format_version: int = FORMAT_VERSION
+    goal: _Goal | None = None
+    path: list[_Three] | None = None
+    reward: list[_Four] | None = None
+    overlay: list[_Four] | None = None
+    obstacles: list[_Solid] = pydantic.Field([], max_length=MAX_OBSTACLES)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _known_format(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            raise ValueError("this is not a task file: it needs a key such as goal, path or reward")
+        check_version(pathlib.Path("it"), values.get("format_version", 1), FORMAT_VERSION)
+        return values
+
+
+@dataclass(frozen=True)
+class TaskFile:
+    """Sending one adds its obstacles, replaces the overlay if it has one, and starts its task."""
+
+    task: Sendable | None = None
+    overlay: Overlay | None = None
+    obstacles: tuple[Obstacle, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (self.task or self.overlay or self.obstacles):
+            raise InputError("there is no goal, path, reward, overlay or obstacle")
+
+    @classmethod
+    def read(cls, path: pathlib.Path) -> "TaskFile":
+        """Read and check a file."""
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a task file may have {MAX_BYTES // 10**6} MB at most")
+        try:
+            contents = read_yaml(_Contents, path)
+        except RecursionError:
+            raise InputError(f"{path}: it is nested too deeply") from None
+        try:
+            overlay = None if contents.overlay is None else Overlay(*_columns(contents.overlay))
+            obstacles = tuple(Obstacle(**solid.model_dump()) for solid in contents.obstacles)
+            return cls(_task(contents), overlay, obstacles)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def text(self) -> str:
+        """What the file holds. Lengths are rounded to a micrometre, and rewards not at all."""
+        task = self.task
+        values: dict[str, object] = {"format_version": FORMAT_VERSION}
+        if isinstance(task, Goal):
+            turn = {} if task.orientation is None else {"orientation": _rounded(task.orientation)}
+            values["goal"] = {"position": _rounded(task.position)} | turn
+        if self.obstacles:
+            values["obstacles"] = [
+                {"shape": solid.shape}
+                | {
+                    key: _rounded(getattr(solid, key))
+                    for key in ("position", "size", "orientation")
+                }
+                for solid in self.obstacles
+            ]
+        if isinstance(task, Path):
+            values["path"] = _rounded(task.positions)
+        for key, samples in (("reward", task), ("overlay", self.overlay)):
+            if isinstance(samples, Samples):
+                _check_size(samples.rewards.size * len("- [0.0, 0.0, 0.0, 0.0]"))
+                values[key] = np.column_stack(
+                    [samples.positions.round(6), samples.rewards]
+                ).tolist()
+        text = yaml.safe_dump(values, default_flow_style=None, sort_keys=False, width=100)
+        _check_size(len(text))
+        return text
+
+
+def _task(contents: _Contents) -> Sendable | None:
+    given = [key for key in ("goal", "path", "reward") if getattr(contents, key) is not None]
+    if len(given) > 1:
+        raise InputError(f"it has both {given[0]} and {given[1]}: a file holds one task")
+    if contents.goal:
+        return Goal(contents.goal.position, contents.goal.orientation)
+    if contents.path is not None:
+        return Path(contents.path)
+    return None if contents.reward is None else RewardSamples(*_columns(contents.reward))
+
+
+def _columns(rows: list[_Four]) -> tuple[np.ndarray, np.ndarray]:
+    table = np.reshape(rows, (-1, 4))
+    return table[:, :3], table[:, 3]
+
+
+def _rounded(values: ArrayLike) -> Any:
+    return np.round(np.asarray(values), 6).tolist()
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"the task has too many points for a file of {MAX_BYTES // 10**6} MB")
