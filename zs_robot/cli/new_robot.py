@@ -1,8 +1,54 @@
 """`zs-robot new-robot`."""
 
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
 from zs_robot.errors import InputError
+from zs_robot.storage import write_atomically
 
 
-def new_robot() -> None:
-    """Describe an arm from its URDF or MJCF."""
-    raise InputError("this command is not built yet")
+def new_robot(
+    file: Annotated[Path, Argument(help="The arm's URDF or MJCF.")],
+    tip: Annotated[str, Option(help="The link, body or site that tasks refer to.")],
+    out: Annotated[
+        Path | None, Option(help="The YAML file to write. By default, FILE's name, here.")
+    ] = None,
+    base: Annotated[
+        str | None, Option(help="The link that stands still, if not the file's root.")
+    ] = None,
+    meshes: Annotated[list[Path] | None, Option(help="A folder with a URDF's meshes.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results.")] = False,
+) -> None:
+    """Describe an arm from its URDF or MJCF, in a YAML file and an MJCF beside it."""
+    from zs_robot.robots.importing.importer import MJCF_SUFFIX, import_arm
+    from zs_robot.robots.importing.yaml_writer import write_yaml
+
+    out = out or Path(f"{file.stem}.yaml")
+    if out.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"--out is {out}: give a name that ends in .yaml")
+    mjcf = out.with_name(out.stem + MJCF_SUFFIX)
+    for path in filter(Path.exists, (out, mjcf)):
+        if path.samefile(file):
+            raise InputError(f"{path} would replace the file that is read: give another --out")
+        if not overwrite:
+            raise InputError(f"{path} exists: give another --out, or pass --overwrite")
+    imported = import_arm(file, tip, out.stem, base, meshes or ())
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(mjcf, imported.arm.mjcf.encode())
+    write_atomically(out, write_yaml(imported, file.name).encode())
+
+    description = imported.arm.description
+    typer.echo(f"Wrote {out} and {mjcf}.")
+    typer.echo(f"From {description.base_frame} to {tip}: {', '.join(description.joints)}.")
+    typer.echo(
+        f"The workspace reaches {imported.arm.reach:g} m, and holds {imported.share:.0%} of the "
+        "tool's collision-free positions."
+    )
+    for note in imported.notes:
+        typer.echo(f"note: {note}")
+    robot, model = shlex.quote(str(out)), shlex.quote(f"runs/{out.stem}")
+    typer.echo(f"Next: zs-robot pretrain --robot {robot} --out {model} --minutes 15")

@@ -17,6 +17,7 @@ from zs_robot.control.settings import Settings
 from zs_robot.model.folder import Model
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.scene import Scene
+from zs_robot.robots.winding import Winding
 from zs_robot.tasks.agenda import Agenda
 from zs_robot.tasks.inference import Inference
 from zs_robot.tasks.interpreter import Interpreter
@@ -48,9 +49,22 @@ class ArmController(Controller):
         self.interpreter = Interpreter(Inference(self.networks.backward), workspace)
         self.agenda = Agenda(self.interpreter)
         self._safety, self._kinematics = SafetyFilter(self.scene, self.settings), self.scene.bare
+        self._winding, self._at_rest = Winding(model.arm), True
+
+    def step(
+        self, state: ArrayLike | Mapping[str, float] | None, absence: str = ""
+    ) -> np.ndarray | None:
+        """One tick. Continuous joints keep the count of turns that `state` began with."""
+        targets = super().step(state, absence)
+        self._at_rest = targets is None
+        return None if targets is None else self._winding.outward(targets)
+
+    def wind_down(self) -> list[np.ndarray]:
+        """Drop the task before the steps end. Send these targets, one a tick, to come to rest."""
+        return [self._winding.outward(targets) for targets in super().wind_down()]
 
     def _read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
-        return self.scene.arm.in_order(state)
+        return self._winding.inward(self.scene.arm.in_order(state), self._at_rest)
 
     def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
         return self.scene.furnish(obstacles)

@@ -79,7 +79,7 @@ class Pursuit:
         if (there or rewarded) and not self.detail:
             self.phase = "reached"
         elif self.settled:
-            self.phase, self.detail = "blocked", _obstruction(aim, at_target=miss <= 1)
+            self.phase, self.detail = "blocked", self._obstruction(aim)
 
     def _start_over(self) -> None:
         self.settled = False
@@ -106,10 +106,15 @@ class Pursuit:
     def _dwelt(self) -> bool:
         return self._now - self._away >= _DWELL
 
-
-def _obstruction(aim: Aim, at_target: bool) -> str:
-    if not at_target:
-        return "the tool gets no nearer"
-    if aim.goal is None:
-        return "no more feedback has come"
-    return "under the overlay, another place is better than the goal"
+    def _obstruction(self, aim: Aim) -> str:
+        reach, turn = self._tolerance
+        if self.lag > reach:
+            return "the tool gets no nearer"
+        if self.angle and self.angle > turn:
+            return (
+                "the position is reached, but not the orientation: this is the nearest found, "
+                f"{math.degrees(self.angle):.1f} degrees off"
+            )
+        if aim.goal is None:
+            return "no more feedback has come"
+        return "under the overlay, another place is better than the goal"

@@ -33,6 +33,7 @@ class SafetyFilter:
         self._scene, self._arm, self._limits = scene, scene.arm, scene.arm.description.limits
         self._settings, self._period = settings, 1 / settings.rate
         self._smoother = Smoother(self._limits, self._period)
+        self._speeds, self._leads = self._arm.speeds, self._limits.max_lead * self._arm.scales
         self._target: np.ndarray | None = None
         self._motion = Motion(0 * scene.arm.lower, 0 * scene.arm.lower)
         self._plan = np.empty((0, len(scene.arm.lower)))
@@ -48,8 +49,7 @@ class SafetyFilter:
         """Why no motion may start from `joints`, if so."""
         excess = np.maximum(self._arm.lower - joints, joints - self._arm.upper)
         if excess.max() > _RANGE_SLACK:
-            name = self._arm.description.joints[excess.argmax()]
-            return f"{name} is {excess.max():.3g} rad outside its range"
+            return f"{self._offender(excess, '.3g')} outside its range"
         if self._scene.close.place(joints).clearance() <= 0:
             return f"{self._scene.close.closest_pair()} are in collision"
         return None
@@ -105,16 +105,21 @@ class SafetyFilter:
             self._target = measured
         self._time_at_rest, self._refuge = 0.0, None
         if self._lead(measured) > _LEAD_FAULT:
-            lags = np.abs(self._target - measured)
-            name = self._arm.description.joints[lags.argmax()]
-            raise FaultError(f"the robot is not following: {name} is {lags.max():.2f} rad behind")
+            offender = self._offender(np.abs(self._target - measured), ".2f")
+            raise FaultError(f"the robot is not following: {offender} behind")
         return self._target
+
+    def _offender(self, distances: np.ndarray, form: str) -> str:
+        """The name of the joint that is farthest, and how far."""
+        index = (distances / self._arm.scales).argmax()
+        unit = "m" if self._arm.slides[index] else "rad"
+        return f"{self._arm.description.joints[index]} is {distances[index]:{form}} {unit}"
 
     def _lead(self, joints: np.ndarray) -> float:
         """How far the target is from `joints`, as a share of max_lead."""
         if self._target is None:
             return 0.0
-        return float(np.abs(self._target - joints).max()) / self._limits.max_lead
+        return float(np.abs((self._target - joints) / self._leads).max())
 
     def _step(
         self,
@@ -140,9 +145,9 @@ class SafetyFilter:
     def _slowed(self, velocity: np.ndarray, jacobian: np.ndarray, lead: np.ndarray) -> np.ndarray:
         """`velocity` within the speed limits, and slow enough for a lagging arm to keep up."""
         limits, scale = self._limits, self._settings.speed_scale
-        room = (_LEAD_PLANNED * limits.max_lead - lead * np.sign(velocity)).clip(min=1e-12)
-        speeds = np.sqrt(_BRAKING * limits.joint_acceleration * room)
-        speeds = speeds.clip(max=_JOINT_SPEED_SHARE * scale * limits.joint_speed)
+        room = (_LEAD_PLANNED * self._leads - lead * np.sign(velocity)).clip(min=1e-12)
+        speeds = np.sqrt(_BRAKING * limits.joint_acceleration * self._arm.scales * room)
+        speeds = speeds.clip(max=_JOINT_SPEED_SHARE * scale * self._speeds)
         tool_speed = _TOOL_SPEED_SHARE * scale * limits.tool_speed
         excess = max(
             (np.abs(velocity) / speeds).max(), math.hypot(*jacobian @ velocity) / tool_speed
@@ -153,14 +158,14 @@ class SafetyFilter:
         limits, scale = self._limits, self._settings.speed_scale
         tool_speed = math.sqrt(((plan @ jacobian.T) ** 2).sum(1).max())
         return (
-            np.abs(plan).max() <= scale * limits.joint_speed
+            bool((np.abs(plan) <= scale * self._speeds).all())
             and tool_speed <= _TOOL_SPEED_CHECKED * scale * limits.tool_speed
         )
 
     def _is_in_range(self, path: np.ndarray, target: np.ndarray, measured: np.ndarray) -> bool:
         """Whether the path keeps to the joint ranges and max_lead, or goes no further past them."""
-        lower = np.maximum(self._arm.lower, measured - self._limits.max_lead)
-        upper = np.minimum(self._arm.upper, measured + self._limits.max_lead)
+        lower = np.maximum(self._arm.lower, measured - self._leads)
+        upper = np.minimum(self._arm.upper, measured + self._leads)
         return bool(
             ((np.minimum(lower, target) <= path) & (path <= np.maximum(upper, target))).all()
         )

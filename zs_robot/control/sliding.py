@@ -26,11 +26,11 @@ def slide(
     room = np.concatenate(
         [
             distances - limits.standoff,
-            joints - arm.lower - _JOINT_STANDOFF,
-            arm.upper - joints - _JOINT_STANDOFF,
+            joints - arm.lower - _JOINT_STANDOFF * arm.scales,
+            arm.upper - joints - _JOINT_STANDOFF * arm.scales,
         ]
     )
-    levers = np.linalg.norm(rows, axis=1)
+    levers = np.linalg.norm(rows * arm.scales, axis=1)
     stoppable = np.sqrt(limits.joint_acceleration * levers * room.clip(min=0))  # by half braking
     closing = np.minimum(_APPROACH_RATE * room, stoppable).clip(min=-_RETREAT_SPEED * levers)
     violations = -closing - rows @ velocity

@@ -24,19 +24,35 @@ def read_bag(path: Path, arm: Arm, period: float) -> Transitions:
     faster than the robot's speed limit are left out.
     """
     states, commands = _series(path, arm)
+    for index in np.flatnonzero(arm.continuous):
+        states[index], commands[index] = _unwrapped(states[index]), _unwrapped(commands[index])
     times = np.concatenate(list(starts(states[0], period)))
     before, after = sampled(states, times), sampled(states, times + period)
     # In simulation the target runs from the arm's position to where it is a period later.
     ends = sampled(commands, times + period) if commands[0] else after
-    velocities = (np.where(np.isnan(ends), after, ends) - before) / period
+    moves = np.where(np.isnan(ends), after, ends) - before
+    velocities = (moves - _whole_turns(moves, arm)) / period
+    before, after = before - _whole_turns(before, arm), after - _whole_turns(before, arm)
     halfway = sampled(states, times + period / 2)
     usable = np.isfinite(before + halfway + after).all(1)
-    speeds = np.abs(velocities).max(1)
+    speeds = np.abs(velocities / arm.scales).max(1)
     usable &= (speeds > _MOVED / period) & (speeds <= 1.5 * arm.description.limits.joint_speed)
     if not usable.any():
         raise InputError(f"{path} holds no {period:g} s of unbroken motion within the speed limit")
     before, velocities, after = (a[usable].astype(np.float32) for a in (before, velocities, after))
     return Transitions(before, velocities, after, period)
+
+
+def _unwrapped(series: Series) -> Series:
+    times, positions = np.array(sorted(series)).reshape(-1, 2).T
+    finite = np.isfinite(positions)
+    positions[finite] = np.unwrap(positions[finite])
+    return list(zip(times, positions, strict=True))
+
+
+def _whole_turns(joints: np.ndarray, arm: Arm) -> np.ndarray:
+    """Those that continuous joints have made, which change nothing."""
+    return 2 * np.pi * np.round(joints / (2 * np.pi)) * arm.continuous
 
 
 def _series(path: Path, arm: Arm) -> tuple[list[Series], list[Series]]:

@@ -10,7 +10,7 @@ from zs_robot.data.transitions import Transitions
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.observation import Observer
 
-_NEAR = 0.1  # m
+_NEAR = 0.1  # m, for an arm of full size
 _BINS, _MAX_ROWS = 36, 100_000
 
 
@@ -31,12 +31,13 @@ class Coverage:
         joints = data.joints[:: 1 + len(data) // _MAX_ROWS]
         places = arm.description.workspace.sample(2000, np.random.default_rng(0))
         distances, _ = KDTree(Observer(arm, NUMPY)(joints).tool).query(places)
+        near = _NEAR * arm.description.workspace.scale
         bins = (
             ((joints - arm.lower) / (arm.upper - arm.lower) * _BINS).astype(int).clip(0, _BINS - 1)
         )
         shares = [len(np.unique(column)) / _BINS for column in bins.T]
         ranges = dict(zip(arm.description.joints, shares, strict=True))
-        return cls(len(data), float(np.mean(distances < _NEAR)), ranges)
+        return cls(len(data), float(np.mean(distances < near)), ranges)
 
     def __str__(self) -> str:
         ranges = ", ".join(f"{name} {share:.0%}" for name, share in self.ranges.items())

@@ -18,19 +18,18 @@ def explore(
     arm: Arm, period: float, rng: np.random.Generator, enough: Callable[[int], bool]
 ) -> Transitions:
     """Collect until `enough(count)` says so. Walks run into the table and the arm itself too."""
-    limits = arm.description.limits
     simulation = BatchSimulation(arm, period)
-    geometry = Geometry(arm, limits.standoff)
+    geometry = Geometry(arm, arm.description.limits.standoff)
     steps: list[np.ndarray] = []
     while not (steps and enough(len(steps) * _WALKERS)):
         joints = np.array([geometry.place_at_random(rng) for _ in range(_WALKERS)])
         drift = rng.uniform(-1, 1, joints.shape)  # carries a walk as far as the surfaces around it
         for _ in range(_WALK_LENGTH):
             action = (0.7 * drift + rng.normal(0, 0.5, joints.shape)).clip(-1, 1)
-            velocities = limits.joint_speed * action
+            velocities = arm.speeds * action
             simulation.randomise(rng)
             next_joints = simulation.step(joints, velocities)
-            before, after = rng.normal([joints, next_joints], _SENSOR_NOISE)
+            before, after = rng.normal([joints, next_joints], _SENSOR_NOISE * arm.scales)
             steps.append(np.stack([before, velocities, after]).astype(np.float32))
             joints = next_joints
     before, commanded, after = np.concatenate(steps, axis=1)

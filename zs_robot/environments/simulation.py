@@ -16,15 +16,16 @@ class Simulation:
     def __init__(
         self, arm: Arm, start: ArrayLike | None = None, obstacles: Sequence[Obstacle] = ()
     ) -> None:
-        self._model = arm.compile(obstacles=obstacles)
-        self._data = mujoco.MjData(self._model)
+        self.model = arm.compile(obstacles=obstacles)
+        self.model.jnt_limited[arm.continuous] = False
+        self._data = mujoco.MjData(self.model)
         self._tool_frame = arm.description.tool_frame
         self._clock = 0.0
         self.touched = False
         """Whether any shapes have been in contact so far."""
         joints = arm.in_order(arm.description.home if start is None else start)
         self._data.qpos = self._data.ctrl = joints
-        mujoco.mj_forward(self._model, self._data)
+        mujoco.mj_forward(self.model, self._data)
 
     def command(self, targets: np.ndarray | None) -> None:
         """Give the servos new targets. None leaves the last ones standing."""
@@ -34,28 +35,28 @@ class Simulation:
     def advance(self, seconds: float) -> None:
         """Simulate `seconds`. A remainder shorter than a physics step carries over."""
         self._clock += seconds
-        for _ in range(round((self._clock - self._data.time) / self._model.opt.timestep)):
-            mujoco.mj_step(self._model, self._data)
+        for _ in range(round((self._clock - self._data.time) / self.model.opt.timestep)):
+            mujoco.mj_step(self.model, self._data)
             self.touched |= self._data.ncon > 0
 
     @property
     def positions(self) -> np.ndarray:
-        """Joint positions, in radians."""
+        """Joint positions, in radians or metres."""
         return np.array(self._data.qpos)
 
     @property
     def velocities(self) -> np.ndarray:
-        """Joint velocities, in radians a second."""
+        """Joint velocities, in radians or metres a second."""
         return np.array(self._data.qvel)
 
     @property
     def tool(self) -> np.ndarray:
         """The tool's position in the base frame."""
-        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_kinematics(self.model, self._data)
         return np.array(self._data.site(self._tool_frame).xpos)
 
     @property
     def orientation(self) -> np.ndarray:
         """The tool's axes in the base frame, as columns."""
-        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_kinematics(self.model, self._data)
         return np.array(self._data.site(self._tool_frame).xmat).reshape(3, 3)

@@ -1,5 +1,7 @@
 """Random starts, goals, obstacles and paths, on which every score is taken."""
 
+import itertools
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.scene import Scene
 
 _MAX_DRAWS = 10_000
+_MAX_DEAD_ENDS, _SEARCH_COST = 600, 20  # a search for a route counts as this many for postures
 _PROOF_BUDGET = 100_000  # poses checked, five times as many as the controller may
 
 
@@ -32,12 +35,17 @@ class Pose(NamedTuple):
 
 
 class Generator:
-    """Draws the parts of one episode after another."""
+    """Draws the parts of one episode after another. A small arm gets them smaller, by `scale`."""
 
     def __init__(self, arm: Arm, rng: np.random.Generator) -> None:
         self.rng, self.workspace = rng, arm.description.workspace
+        self.scale = self.workspace.scale
         self._scene = Scene(arm)
         self._geometry = self._scene.close  # which stays free of obstacles
+
+    def length(self, low: float, high: float) -> float:
+        """Between these, for an arm of full size."""
+        return self.scale * self.rng.uniform(low, high)
 
     def start(self) -> np.ndarray:
         """Any configuration in the joint ranges that is free of collision."""
@@ -58,7 +66,7 @@ class Generator:
     def sample_positions(self, count: int, even: bool) -> np.ndarray:
         """Where an operator samples a reward. If not `even`, half crowd around one random spot."""
         spread = self.workspace.sample(count if even else count // 2, self.rng)
-        crowd = self.rng.normal(self.goal(), 0.1, (count - len(spread), 3))
+        crowd = self.rng.normal(self.goal(), 0.1 * self.scale, (count - len(spread), 3))
         return np.concatenate([spread, crowd])
 
     def obstacle_course(self) -> tuple[np.ndarray, np.ndarray, list[Obstacle]]:
@@ -68,7 +76,7 @@ class Generator:
         """
         rng, scene = self.rng, self._scene
         count = rng.integers(1, 4)
-        while True:
+        for _ in self._attempts():
             start = self.start()
             tool, goal = self._geometry.tool(), self.goal()
             centres = [tool + rng.uniform(0.3, 0.7) * (goal - tool), self.goal(), self.goal()]
@@ -76,37 +84,53 @@ class Generator:
             scene.furnish(obstacles)
             if scene.close.place(start).clearance() > 0 and self._has_route(start, goal):
                 return start, goal, obstacles
+        raise NoTaskError("obstacle")
 
     def closed_path(self, shape: str) -> tuple[np.ndarray, np.ndarray]:
         """A start, and a `circle` or `square` 20 to 40 cm across, in any plane, in the workspace.
 
         From the start, a route has been found to each eighth of the path.
         """
-        rng, turns = self.rng, np.linspace(0, 1, 201)
+        turns = np.linspace(0, 1, 201)
         ring = np.exp(2j * np.pi * turns)
         if shape == "square":
             ring = np.interp(
                 turns, np.linspace(0, 1, 5), [1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j]
             )
-        radius = rng.uniform(0.1, 0.2)
-        while True:
+        radius = self.length(0.1, 0.2)
+        for _ in self._attempts():
             flat = radius * np.column_stack([ring.real, ring.imag, 0 * turns])
             points = self.goal() + self._turn().apply(flat)
             if self.workspace.contains(points, margin=0.0).all():
                 start = self.start()
                 if all(self._has_route(start, point) for point in points[:-1:25]):
                     return start, points
+        raise NoTaskError("path")
+
+    def _attempts(self) -> Iterator[int]:
+        """Goes on until too many have been drawn, or too many have had no route."""
+        self._dead_ends = 0
+        return itertools.takewhile(lambda _: self._dead_ends < _MAX_DEAD_ENDS, range(_MAX_DRAWS))
 
     def _has_route(self, start: np.ndarray, goal: np.ndarray) -> bool:
         ends = finish(find_postures(self._scene, start, goal, None, self.rng))
-        return bool(finish(Router(self._scene, self.rng, _PROOF_BUDGET).route(start, ends)))
+        found = bool(finish(Router(self._scene, self.rng, _PROOF_BUDGET).route(start, ends)))
+        self._dead_ends += 0 if found else _SEARCH_COST if len(ends) else 1
+        return found
 
     def solid(self, centre: np.ndarray) -> Obstacle:
         """A box, sphere or cylinder of 10 to 30 cm, turned at random."""
         shape = self.rng.choice(["box", "sphere", "cylinder"])
-        x, y, z = self.rng.uniform(0.1, 0.3, 3)
+        x, y, z = self.scale * self.rng.uniform(0.1, 0.3, 3)
         size = {"box": (x, y, z), "sphere": (x, x, x), "cylinder": (x, x, z)}[shape]
         return Obstacle(shape, tuple(centre), size, tuple(self._turn().as_quat()))
 
     def _turn(self) -> Rotation:
         return Rotation.from_quat(self.rng.normal(size=4))
+
+
+class NoTaskError(InputError):
+    """No task of some kind fits this arm."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__(f"no {kind} task that this arm can do was found")

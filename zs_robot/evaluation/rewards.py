@@ -1,4 +1,7 @@
-"""Families of random rewards. Each maps tool positions (..., 3) to rewards (...)."""
+"""Families of random rewards. Each maps tool positions (..., 3) to rewards (...).
+
+Lengths are those for an arm of full size.
+"""
 
 from collections.abc import Callable
 
@@ -10,7 +13,7 @@ from zs_robot.tasks.search import Reward
 
 def hill(draw: Generator, centre: np.ndarray | None = None) -> Reward:
     """A Gaussian bump of height 1, with σ of 10 to 25 cm."""
-    centre, width = draw.goal() if centre is None else centre, draw.rng.uniform(0.10, 0.25)
+    centre, width = draw.goal() if centre is None else centre, draw.length(0.10, 0.25)
     return lambda points: _bell(_distance(points, centre), width)
 
 
@@ -30,20 +33,20 @@ def slope(draw: Generator) -> Reward:
 
 def box(draw: Generator) -> Reward:
     """1 inside a box of side 20 to 40 cm, and 0 elsewhere."""
-    centre, side = draw.goal(), draw.rng.uniform(0.2, 0.4)
+    centre, side = draw.goal(), draw.length(0.2, 0.4)
     return lambda points: 1.0 * (np.abs(points - centre).max(-1) <= side / 2)
 
 
 def shell(draw: Generator) -> Reward:
     """Keep a distance of 20 to 40 cm from a point."""
-    centre, radius = draw.goal(), draw.rng.uniform(0.2, 0.4)
-    return lambda points: _bell(_distance(points, centre) - radius, 0.1)
+    centre, radius = draw.goal(), draw.length(0.2, 0.4)
+    return lambda points: _bell(_distance(points, centre) - radius, 0.1 * draw.scale)
 
 
 def plane(draw: Generator) -> Reward:
     """Be on a plane."""
     origin, normal = draw.goal(), _direction(draw)
-    return lambda points: _bell((points - origin) @ normal, 0.1)
+    return lambda points: _bell((points - origin) @ normal, 0.1 * draw.scale)
 
 
 def twins(draw: Generator) -> Reward:
@@ -55,13 +58,14 @@ def twins(draw: Generator) -> Reward:
 def hazard(draw: Generator) -> Reward:
     """A goal, and 30 to 50 cm from it a penalised ball of radius 20 cm."""
     goal = draw.goal()
-    centre = goal + draw.rng.uniform(0.3, 0.5) * _direction(draw)
-    return lambda points: -_distance(points, goal) - 2.0 * (_distance(points, centre) < 0.2)
+    centre = goal + draw.length(0.3, 0.5) * _direction(draw)
+    radius = 0.2 * draw.scale
+    return lambda points: -_distance(points, goal) - 2.0 * (_distance(points, centre) < radius)
 
 
 def waves(draw: Generator) -> Reward:
     """The sum of two plane waves, each 60 to 120 cm long."""
-    numbers = [2 * np.pi / draw.rng.uniform(0.6, 1.2) * _direction(draw) for _ in range(2)]
+    numbers = [2 * np.pi / draw.length(0.6, 1.2) * _direction(draw) for _ in range(2)]
     phases = draw.rng.uniform(0, 2 * np.pi, 2)
     return lambda points: np.sin(points @ np.transpose(numbers) + phases).sum(-1)
 

@@ -88,6 +88,8 @@ def _goal(columns: Columns) -> Figures:
     return (
         bootstrapped("median_error_m", np.median, errors)
         | share("within_2mm", (errors <= 0.002) & (columns["motion"] <= _STILL))
+        | share("within_3mm", errors <= 0.003)
+        | share("within_5mm", errors <= 0.005)
         | share("within_1cm", errors <= 0.01)
         | share("within_15cm", errors <= 0.15)
         | bootstrapped("mean_time_s", np.mean, columns["time"])

@@ -75,7 +75,7 @@ class Specialist:
         return finish(find_postures(self._scene, self._start, peak, None, self._rng))[:_ENDS_A_PEAK]
 
     def _improve(self, best: np.ndarray) -> np.ndarray:
-        mean, spread = best, np.full(best.shape, 0.25)
+        mean, spread = best, np.full(best.shape, 0.25) * self._scene.arm.scales
         for _ in range(_ROUNDS):
             sizes = self._rng.choice([0.2, 1.0], (_POPULATION, _KNOTS, 1))
             routes = mean + sizes * spread * self._rng.normal(size=(_POPULATION, *best.shape))
@@ -100,7 +100,7 @@ class Specialist:
         flat = poses.reshape(-1, len(self._start)).astype(np.float32)
         tools = self._observe(flat).tool.reshape(len(routes), -1, 3)
         durations = np.maximum(
-            np.abs(np.diff(poses, axis=1)).max(-1) / limits.joint_speed,
+            np.abs(np.diff(poses, axis=1) / self._scene.arm.speeds).max(-1),
             np.linalg.norm(np.diff(tools, axis=1), axis=-1) / limits.tool_speed,
         )
         rewards = self._reward(tools)
@@ -112,7 +112,7 @@ class Specialist:
 
     def _is_free(self, route: np.ndarray) -> bool:
         arm, poses = self._scene.arm, self._poses(route[None])[0]
-        if ((route < arm.lower + 0.02) | (route > arm.upper - 0.02)).any():
+        if (np.minimum(route - arm.lower, arm.upper - route) < 0.02 * arm.scales).any():
             return False
         least = min(self._description.limits.standoff, self._clearance(self._start))
         return all(self._clearance(pose) >= least for pose in poses[::-1])

@@ -22,7 +22,7 @@ _ALIKE = 0.02  # m, or rad
 
 @dataclass(frozen=True)
 class Arm:
-    """A chain of position-controlled hinge joints, fixed to a table."""
+    """A chain of position-controlled joints that turn or slide, fixed to a table."""
 
     description: Description
     mjcf: str
@@ -95,7 +95,22 @@ class Arm:
     @property
     def speeds(self) -> np.ndarray:
         """The joint velocities that an action of ones stands for."""
-        return np.full(len(self.description.joints), self.description.limits.joint_speed)
+        return self.description.limits.joint_speed * self.scales
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """Each joint's share of the joint limits. Margins in radians shrink by it too."""
+        return np.array(self.description.limits.joint_scales or np.ones(len(self.lower)))
+
+    @cached_property
+    def slides(self) -> np.ndarray:
+        """Whether each joint is prismatic, and so in metres."""
+        return np.array(self._model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE)
+
+    @cached_property
+    def continuous(self) -> np.ndarray:
+        """Whether each joint turns without end."""
+        return np.isin(self.description.joints, self.description.continuous)
 
     @cached_property
     def lower(self) -> np.ndarray:
@@ -110,8 +125,8 @@ class Arm:
     @cached_property
     def fixed_frames(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The rotation and origin, in the base frame, of each named body that cannot move."""
-        data = self.at_zero()
-        bodies = map(self._model.body, range(1, self._model.nbody))
+        data, first = self.at_zero(), 0 if self.description.base_frame == "world" else 1
+        bodies = map(self._model.body, range(first, self._model.nbody))
         return {
             body.name: (data.xmat[body.id].reshape(3, 3).copy(), data.xpos[body.id].copy())
             for body in bodies
@@ -134,10 +149,15 @@ class Arm:
         joints = tuple(model.joint(index).name for index in range(model.njnt))
         if joints != description.joints:
             raise InputError(f"joints must be those of the MJCF, in order: {', '.join(joints)}")
-        if (model.jnt_type != mujoco.mjtJoint.mjJNT_HINGE).any() or not model.jnt_limited.all():
-            raise InputError("every joint of the MJCF must be a hinge with a range")
-        if model.actuator_trnid[:, 0].tolist() != list(range(model.njnt)):
-            raise InputError("the MJCF must have one position servo for each joint, in order")
+        if model.nq != model.njnt or not model.jnt_limited.all():
+            raise InputError("every joint of the MJCF must be a hinge or a slide, with a range")
+        if model.actuator_trnid[:, 0].tolist() != list(
+            range(0 if description.servos else model.nq)
+        ):
+            raise InputError("either servos or the MJCF must give each joint a servo, in order")
+        bodies = [model.body(index).name for index in range(1, model.nbody)]
+        if not {body for pair in description.touching for body in pair} <= set(bodies):
+            raise InputError(f"touching must name bodies of the MJCF: {', '.join(bodies)}")
         sites = [model.site(index).name for index in range(model.nsite)]
         if description.tool_frame not in sites:
             raise InputError(f"tool_frame must be a site of the MJCF: {', '.join(sites)}")
@@ -150,5 +170,10 @@ class Arm:
         base = self.fixed_frames.get(description.base_frame)
         if base is None or not np.allclose(np.column_stack(base), np.eye(3, 4)):
             raise InputError("base_frame must be a fixed body at the origin of the MJCF")
+        endless = ~self.slides & (self.lower < -np.pi) & (self.upper > np.pi)
+        if (self.continuous & ~endless).any():
+            raise InputError(
+                "a continuous joint must be a hinge whose range goes beyond -pi and pi"
+            )
         if ((description.home < self.lower) | (description.home > self.upper)).any():
             raise InputError("home is outside the joint ranges")

@@ -1,10 +1,10 @@
-"""Adds to a robot's MJCF what its YAML file says of the cell: the tool, the table and the box."""
+"""Adds to a robot's MJCF what its YAML file says of it: servos, the tool, the table and the box."""
 
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from zs_robot.robots.description import Description, Shape
+from zs_robot.robots.description import Description, Servo, Shape
 from zs_robot.robots.obstacles import Obstacle
 
 _ROD_RADIUS = 0.02  # m
@@ -12,8 +12,12 @@ _POINT_RADIUS = 1e-6  # m
 
 
 def fit_out(spec: mujoco.MjSpec, description: Description) -> None:
-    """Move the table, mount the tool, and move the tool's frame to its tip."""
-    for geom in spec.worldbody.geoms:
+    """Add the servos, move the table, mount the tool, and move the tool's frame to its tip."""
+    for joint in description.joints if description.servos else ():
+        _add_servo(spec, joint, description.servos[joint])
+    for first, second in description.touching:
+        spec.add_exclude(bodyname1=first, bodyname2=second)
+    for geom in spec.geoms:
         if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
             geom.pos[2] += description.table_height
     tool, site = description.tool, spec.site(description.tool_frame)
@@ -45,6 +49,16 @@ def add_box(spec: mujoco.MjSpec, description: Description) -> None:
                 name=name, type=plane, size=[0, 0, 1], pos=place, quat=_facing(inward), **ghost
             )
             spec.add_pair(geomname1=name, geomname2="the tool", condim=1)
+
+
+def _add_servo(spec: mujoco.MjSpec, joint: str, servo: Servo) -> None:
+    spec.joint(joint).armature = servo.rotor_inertia(servo.effort)
+    actuator = spec.add_actuator(
+        target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-servo.effort, servo.effort]
+    )
+    actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
+    actuator.gainprm[0] = servo.stiffness
+    actuator.biasprm[:3] = [0, -servo.stiffness, -servo.damping]
 
 
 def _rod(offset: np.ndarray) -> Shape:

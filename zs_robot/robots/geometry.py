@@ -16,7 +16,7 @@ class Geometry:
     """The arm, posed by `place`. It sees the pairs of shapes that are within `horizon` metres."""
 
     def __init__(self, arm: Arm, horizon: float, obstacles: Sequence[Obstacle] = ()) -> None:
-        self._arm = arm
+        self.arm = arm
         self._horizon = horizon
         self._model = arm.compile(horizon, obstacles)
         self._data = mujoco.MjData(self._model)
@@ -35,7 +35,7 @@ class Geometry:
     def place_at_random(self, rng: np.random.Generator) -> np.ndarray:
         """Pose the arm anywhere in its ranges that is free of collision; return the joints."""
         for _ in range(_MAX_DRAWS):
-            joints = rng.uniform(self._arm.lower, self._arm.upper)
+            joints = rng.uniform(self.arm.lower, self.arm.upper)
             if self.place(joints).clearance() > 0:
                 return joints
         raise InputError(f"the robot collides in every pose tried ({self.closest_pair()})")

@@ -12,7 +12,7 @@ class Observation(NamedTuple):
     """A batch of n states of an arm with j joints."""
 
     joints: Array
-    """(n, j) positions, in radians."""
+    """(n, j) positions, in radians or metres."""
     posture: Array
     """(n, 3j) sine, cosine and place in its range of each joint."""
     rotations: Array
@@ -29,10 +29,13 @@ class Observer:
     def __init__(self, arm: Arm, backend: Backend) -> None:
         zero = arm.at_zero()
         twists = np.zeros((len(zero.qpos), 4, 4))
-        twists[:, :3, :3] = np.cross(np.eye(3), zero.xaxis[:, None])
-        twists[:, :3, 3] = np.cross(zero.xanchor, zero.xaxis)
+        twists[:, :3, :3] = np.cross(np.eye(3), zero.xaxis[:, None]) * ~arm.slides[:, None, None]
+        twists[:, :3, 3] = np.where(
+            arm.slides[:, None], zero.xaxis, np.cross(zero.xanchor, zero.xaxis)
+        )
         self._xp = backend.xp
-        # Rodrigues: exp(Kq) = (I + K²) + K sin q − K² cos q.
+        self._slides = backend.asarray(arm.slides) if arm.slides.any() else None
+        # Rodrigues: exp(Kq) = (I + K²) + K sin q − K² cos q. For a slide, it is I + Kq.
         self._constant = backend.asarray(np.eye(4) + twists @ twists)
         self._sine = backend.asarray(twists)
         self._cosine = backend.asarray(-twists @ twists)
@@ -48,7 +51,7 @@ class Observer:
         """Observe a batch of joint positions (n, j)."""
         xp = self._xp
         sine, cosine = xp.sin(joints), xp.cos(joints)
-        frames = self._frames(sine, cosine)
+        frames = self._frames(joints, sine, cosine)
         tool = frames[:, -1] @ self._tool
         place = (joints - self._middle) / self._quarter_range
         return Observation(
@@ -59,12 +62,19 @@ class Observer:
             orientation=tool[:, :3, :3],
         )
 
-    def axes(self, joints: Array) -> tuple[Array, Array]:
-        """The direction (n, j, 3) of each joint's axis, and a point (n, j, 3) on it."""
-        moved = self._frames(self._xp.sin(joints), self._xp.cos(joints)) @ self._axes
-        return moved[..., :3, 0], moved[..., :3, 1]
+    def rates(self, joints: np.ndarray, tool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The linear and the angular velocity (n, j, 3) that each joint gives the tool."""
+        moved = self._frames(joints, np.sin(joints), np.cos(joints)) @ self._axes
+        axes = moved[..., :3, 0]
+        swings = np.cross(axes, tool[:, None] - moved[..., :3, 1])
+        if self._slides is None:
+            return swings, axes
+        slides = self._slides[:, None]
+        return swings + slides * (axes - swings), (1 - slides) * axes
 
-    def _frames(self, sine: Array, cosine: Array) -> Array:
+    def _frames(self, joints: Array, sine: Array, cosine: Array) -> Array:
+        if self._slides is not None:
+            sine = sine + self._slides * (joints - sine)
         turns = self._sine * sine[..., None, None] + self._cosine * cosine[..., None, None]
         frames: list[Array] = []
         for turn in (self._constant + turns).swapaxes(0, 1):

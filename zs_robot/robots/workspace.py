@@ -7,6 +7,7 @@ from zs_robot.errors import InputError
 from zs_robot.schema import Schema
 
 _SLACK = 1e-3  # m; a typed position on the boundary counts as inside
+_FULL_SIZE = 0.85  # m of reach
 
 
 class Box(Schema):
@@ -29,6 +30,7 @@ class Workspace(Schema):
     min_radius: pydantic.NonNegativeFloat
     max_radius: pydantic.PositiveFloat
     min_height: float
+    max_height: float | None = None
     min_axis_distance: pydantic.NonNegativeFloat = 0.0
     box: Box | None = None
     """Unlike the other bounds, this holds on the way too: the safety filter enforces it."""
@@ -42,8 +44,13 @@ class Workspace(Schema):
             not self.contains(self._draw(10_000, np.random.default_rng(0)), margin=0.0).mean()
             > 0.01
         ):
-            raise ValueError("the box leaves too little of the workspace")
+            raise ValueError("the bounds leave too little of the workspace")
         return self
+
+    @property
+    def scale(self) -> float:
+        """The factor for lengths that were chosen for an arm of full size. It is at most 1."""
+        return min(1.0, self.max_radius / _FULL_SIZE)
 
     def contains(self, points: np.ndarray, margin: float = _SLACK) -> np.ndarray:
         """Whether each of the points (..., 3) is inside, or outside by at most `margin`."""
@@ -65,9 +72,8 @@ class Workspace(Schema):
         floor = self.min_height - self.centre[2]
         radius = np.linalg.norm(offset, axis=-1, keepdims=True)
         offset *= radius.clip(self.min_radius, self.max_radius) / radius
-        height = offset[..., 2:].clip(
-            floor, np.sqrt(self.max_radius**2 - self.min_axis_distance**2)
-        )
+        top = np.sqrt(self.max_radius**2 - self.min_axis_distance**2)
+        height = offset[..., 2:].clip(max(floor, -top), min(top, self._ceiling - self.centre[2]))
         inner = np.sqrt((self.min_radius**2 - height**2).clip(min=self.min_axis_distance**2))
         outer = np.sqrt((self.max_radius**2 - height**2).clip(min=0))
         across = np.linalg.norm(offset[..., :2], axis=-1, keepdims=True)
@@ -82,11 +88,14 @@ class Workspace(Schema):
             points = np.concatenate([points, cube[self.contains(cube, margin=0.0)]])
         return points[:count]
 
+    @property
+    def _ceiling(self) -> float:
+        return np.inf if self.max_height is None else self.max_height
+
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        lower, upper = (
-            np.subtract(self.centre, self.max_radius),
-            np.add(self.centre, self.max_radius),
-        )
+        lower, upper = (np.add(self.centre, side * self.max_radius) for side in (-1, 1))
+        if self.max_height is not None:  # the workspace may be a thin slice
+            lower[2], upper[2] = max(lower[2], self.min_height), min(upper[2], self.max_height)
         return self._in_box(lower) + rng.random((count, 3)) * (
             self._in_box(upper) - self._in_box(lower)
         )
@@ -102,6 +111,7 @@ class Workspace(Schema):
             "outside the workspace box": np.abs(points - self._in_box(points)).max(-1),
             f"beyond the reach of {self.max_radius} m": radius - self.max_radius,
             f"below the lowest height of {self.min_height} m": self.min_height - points[..., 2],
+            f"above the greatest height of {self.max_height} m": points[..., 2] - self._ceiling,
             f"inside the inner radius of {self.min_radius} m": self.min_radius - radius,
             f"inside the column of radius {self.min_axis_distance} m above the base": (
                 self.min_axis_distance - axis_distance

@@ -11,7 +11,7 @@ from zs_robot.tasks.search import ascend, well_apart
 _TIE = 0.01  # of the best reward's gain over the mean: rewards this close count as equal
 _CONTENDERS = 3000
 _SEEDS, _REFINED_SEEDS = 48, 8
-_SEED_SPACING = 0.15  # m
+_SEED_SPACING = 0.15  # m, for an arm of full size
 
 
 def best_points(field: Field, workspace: Workspace, mean: float) -> np.ndarray:
@@ -27,7 +27,7 @@ def best_points(field: Field, workspace: Workspace, mean: float) -> np.ndarray:
     tied = np.flatnonzero(rewards >= rewards.max() - _TIE * abs(rewards.max() - mean))
     # Of two that climbed the same hill, only the higher is kept.
     order = tied[np.argsort(-rewards[tied], kind="stable")]
-    return points[well_apart(points, order, _SEED_SPACING / 2, _SEEDS)]
+    return points[well_apart(points, order, workspace.scale * _SEED_SPACING / 2, _SEEDS)]
 
 
 def _seeds(field: Field, workspace: Workspace, mean: float) -> list[int]:
@@ -42,7 +42,7 @@ def _seeds(field: Field, workspace: Workspace, mean: float) -> list[int]:
     depths[rows] -= np.linalg.norm(workspace.pull_in(positions[rows]) - positions[rows], axis=1)
     promising = np.flatnonzero(rewards >= min(best, (best + mean) / 2))
     order = promising[np.lexsort((-rewards[promising], -depths[promising]))]
-    return well_apart(positions, order[: 4 * _CONTENDERS], _SEED_SPACING, _SEEDS)
+    return well_apart(positions, order[: 4 * _CONTENDERS], workspace.scale * _SEED_SPACING, _SEEDS)
 
 
 def _refine(field: Field, workspace: Workspace, seed: int) -> tuple[np.ndarray, float]:

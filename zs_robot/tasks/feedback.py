@@ -21,7 +21,7 @@ _PERIOD = 0.1  # s between estimates, at least
 _PATIENCE = 3.0  # s for the way to one place
 _COMMITMENT = 10.0  # s for the way to the best place, which may need a detour
 _RETRY = 300.0  # s before a place is sought again
-_NEAR = 0.12  # m
+_NEAR = 0.12  # m, for an arm of full size
 _WORTHWHILE = 0.01  # of the range: a smaller hope does not move the tool
 
 
@@ -32,6 +32,7 @@ class FeedbackObjective(Objective):
         self, inference: Inference, workspace: Workspace, tool: np.ndarray, reward: float
     ) -> None:
         self._inference, self._workspace = inference, workspace
+        self._near, self._travel = workspace.scale * _NEAR, _TRAVEL / workspace.scale
         rows = np.flatnonzero(workspace.contains(inference.references))[:_CANDIDATES]
         self._places, self._place_features = inference.references[rows], inference.features[rows]
         self._tried_at = np.full(len(rows), -np.inf)
@@ -81,21 +82,21 @@ class FeedbackObjective(Objective):
         return self._exploit(positions, rewards, vector)
 
     def _far_from_aim(self, tool: np.ndarray) -> bool:
-        return bool(np.linalg.norm(self.aim.points[0] - tool) > _NEAR)
+        return bool(np.linalg.norm(self.aim.points[0] - tool) > self._near)
 
     def _explore(self, tool: np.ndarray, variances: np.ndarray, expected: np.ndarray) -> Aim:
         distances = np.linalg.norm(self._places - tool, axis=1)
         if self._place is not None:
             overdue = self._now - self._tried_at[self._place] > _PATIENCE
-            if distances[self._place] > _NEAR and not overdue:
+            if distances[self._place] > self._near and not overdue:
                 return self.aim
         if not variances.any():  # all has been tried, and all scored alike
             self._tried_at[:] = -np.inf
         open_ = variances >= min(_UNCERTAIN, 0.8 * variances.max())
-        worth = np.where(open_, variances + _PROMISE * expected - _TRAVEL * distances, -np.inf)
+        worth = np.where(open_, variances + _PROMISE * expected - self._travel * distances, -np.inf)
         self._place = int(worth.argmax())
         point = self._places[self._place].astype(float)
-        self._tried_at[np.linalg.norm(self._places - point, axis=1) < _NEAR] = self._now
+        self._tried_at[np.linalg.norm(self._places - point, axis=1) < self._near] = self._now
         aim = aim_at_point(point, self._inference)
         return dataclasses.replace(aim, goal=None, activity="exploring")
 

@@ -11,7 +11,8 @@ from zs_robot.control.settings import Settings
 from zs_robot.robots.scene import Scene
 from zs_robot.tasks.objective import Aim
 
-_FAR, _NEAR, _THERE = 0.12, 0.04, 0.001  # m; the servo fades in from the first to the second
+_FAR, _NEAR = 0.12, 0.04  # m, for an arm of full size: the servo fades in between them
+_THERE = 0.001  # m
 _PIECES_A_SECOND = 100
 _NEW_TARGET = 0.02  # m
 _PROGRESS = 0.85  # the error must fall to this share of its least
@@ -28,7 +29,8 @@ class Assisted:
         self._foresight, self._scene, self._detours = foresight, scene, detours
         self._period, self._settings = 1 / settings.rate, settings
         self._pieces = max(1, round(_PIECES_A_SECOND / settings.rate))
-        self._speed = scene.arm.description.limits.joint_speed
+        self._speeds, scale = scene.arm.speeds, scene.arm.description.workspace.scale
+        self._far, self._near = scale * _FAR, scale * _NEAR
         self._look_ahead = LookAhead(foresight, scene)
         self._rng = np.random.default_rng(0)
         self._anchor = np.full(3, np.inf)
@@ -48,6 +50,7 @@ class Assisted:
         if np.linalg.norm(self._target - self._anchor) > _NEW_TARGET:
             self._anchor, self._detour = self._target, None
             self._servo_only = self._position_only = False
+            self._compromise: np.ndarray | None = None
             self._detours_left = self._detours
             self._unrehearsed = aim.ahead is not None and self._detours > 0
             self._stall = _Stall()
@@ -62,9 +65,11 @@ class Assisted:
                 return wish
             self._end_detour(self._detour)
         aim = self._aim
-        orientation = None if self._position_only else aim.orientation
+        orientation = aim.orientation if self._compromise is None else self._compromise
+        orientation = None if self._position_only else orientation
         error = ToolError.of(self._scene.bare.place(joints), self._target, orientation)
-        stalled = self._stall.update(error.size, joints, self._period * self._settings.speed_scale)
+        seconds = self._period * self._settings.speed_scale
+        stalled = self._stall.update(error.size, joints / self._scene.arm.scales, seconds)
         due = self._unrehearsed if error.size < _THERE else stalled and not aim.on_path
         if due and self._detours_left:
             self._detour = Detour(self._scene, joints, aim, self._target, self._rng)
@@ -73,25 +78,33 @@ class Assisted:
         wanted[:3] += aim.velocity
         if self._servo_only or aim.on_path or error.size < _THERE:
             return error.steer(0 * joints, wanted)
-        velocity = self._speed * min(1.0, error.size / _NEAR) * self._action(joints, error.size)
-        if error.size >= _FAR:
+        velocity = (
+            self._speeds * min(1.0, error.size / self._near) * self._action(joints, error.size)
+        )
+        if error.size >= self._far:
             return Wish(velocity)
-        return error.steer(velocity, wanted, min(1.0, (_FAR - error.size) / (_FAR - _NEAR)))
+        return error.steer(velocity, wanted, 1 - self._remoteness(error.size))
 
     def _end_detour(self, detour: Detour) -> None:
         """Where none helps, the servo comes to rest as near as it can, with the position first."""
         hopeless = detour.impossible or not (detour.arrived or self._detours_left)
-        self._servo_only, self._position_only = detour.arrived or hopeless, hopeless
+        self._servo_only = detour.arrived or hopeless
+        self._compromise = detour.compromise if detour.arrived else None
+        self._position_only = hopeless
         self._detours_left = 0 if hopeless else self._detours_left
         self._detour, self._stall = None, _Stall()
 
     def _action(self, joints: np.ndarray, distance: float) -> np.ndarray:
         action = self._foresight.act(joints[None])[0].astype(float)
-        if distance > _NEAR:
+        if distance > self._near:
             for _ in range(self._pieces):
                 self._look_ahead.think(joints, self._aim)
-            action += self._look_ahead.variation * min(1.0, (distance - _NEAR) / (_FAR - _NEAR))
+            action += self._look_ahead.variation * self._remoteness(distance)
         return action.clip(-1, 1)
+
+    def _remoteness(self, distance: float) -> float:
+        """0 where the servo has taken over, and 1 where it has no part."""
+        return min(1.0, max(0.0, (distance - self._near) / (self._far - self._near)))
 
 
 class _Stall:

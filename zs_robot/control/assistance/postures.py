@@ -5,6 +5,7 @@ from collections.abc import Generator
 import numpy as np
 
 from zs_robot.control.assistance.servo import LEVER
+from zs_robot.robots.arm import Arm
 from zs_robot.robots.observation import Observer
 from zs_robot.robots.scene import Scene
 
@@ -27,21 +28,32 @@ def find_postures(
     It yields after each small piece of work.
     """
     arm, observe = scene.arm, scene.observe
-    guesses = rng.normal(joints, np.geomspace(0.05, 3, _GUESSES)[:, None])
-    for damping in _DAMPINGS:
+    guesses = rng.normal(joints, np.geomspace(0.05, 3, _GUESSES)[:, None] * arm.scales)
+    lower, upper = arm.lower + _MARGIN * arm.scales, arm.upper - _MARGIN * arm.scales
+    for damping in arm.description.workspace.scale * _DAMPINGS:
         guesses += damped_steps(observe, guesses, target, orientation, damping)
-        guesses[::2] = guesses[::2].clip(arm.lower + _MARGIN, arm.upper - _MARGIN)
+        guesses[::2] = guesses[::2].clip(lower, upper)
         yield
-    errors, _ = _linearise(observe, guesses, target, orientation)
-    solved = guesses[np.linalg.norm(errors, axis=1) < _PRECISION]
-    solved = joints + (solved - joints + np.pi) % (2 * np.pi) - np.pi
+    errors, _ = linearise(observe, guesses, target, orientation)
+    solved = guesses[np.linalg.norm(errors, axis=1) < precision_of(arm)]
+    solved = np.where(arm.slides, solved, joints + (solved - joints + np.pi) % (2 * np.pi) - np.pi)
     _, distinct = np.unique(np.round(solved / _SAME), axis=0, return_index=True)
     least = arm.description.limits.standoff
     clearances = np.array([scene.close.place(posture).clearance() for posture in solved[distinct]])
     least = max(min(least, clearances.max(initial=0)), arm.description.limits.clearance)
     yield
-    postures = _windings(solved[distinct][clearances >= least], joints, arm.lower, arm.upper)
-    return postures[np.abs(postures - joints).max(1).argsort(kind="stable")]
+    postures = _windings(solved[distinct][clearances >= least], joints, arm)
+    return postures[np.abs((postures - joints) / arm.scales).max(1).argsort(kind="stable")]
+
+
+def joint_bounds(arm: Arm) -> tuple[np.ndarray, np.ndarray]:
+    """The joint ranges, less a little more than the safety filter keeps clear of."""
+    return arm.lower + 0.9 * _MARGIN * arm.scales, arm.upper - 0.9 * _MARGIN * arm.scales
+
+
+def precision_of(arm: Arm) -> float:
+    """How near to its target a posture must put the tool."""
+    return _PRECISION * arm.description.workspace.scale
 
 
 def damped_steps(
@@ -52,31 +64,33 @@ def damped_steps(
     damping: float,
 ) -> np.ndarray:
     """One step (n, j) of damped least squares from each of `joints`, of bounded length."""
-    errors, jacobians = _linearise(observe, joints, target, orientation)
+    errors, jacobians = linearise(observe, joints, target, orientation)
     gram = jacobians @ jacobians.swapaxes(1, 2) + damping**2 * np.eye(errors.shape[1])
     steps = (jacobians.swapaxes(1, 2) @ np.linalg.solve(gram, errors[..., None]))[..., 0]
     return steps / (np.abs(steps).max(1, keepdims=True) / _MAX_STEP).clip(min=1)
 
 
-def _linearise(
-    observe: Observer, joints: np.ndarray, target: np.ndarray, orientation: np.ndarray | None
+def linearise(
+    observe: Observer,
+    joints: np.ndarray,
+    target: np.ndarray,
+    orientation: np.ndarray | None,
+    lever: float = LEVER,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The tool's errors (n, 3 or 6), and their Jacobians."""
-    state, (axes, anchors) = observe(joints), observe.axes(joints)
-    errors, columns = target - state.tool, np.cross(axes, state.tool[:, None] - anchors)
+    """The tool's errors (n, 3 or 6), and their Jacobians. A radian counts as `lever` metres."""
+    state = observe(joints)
+    errors, (columns, axes) = target - state.tool, observe.rates(joints, state.tool)
     if orientation is not None:
         turns = np.cross(state.orientation, orientation, axisa=1, axisb=0).sum(1) / 2
-        errors = np.concatenate([errors, LEVER * turns], -1)
-        columns = np.concatenate([columns, LEVER * axes], -1)
+        errors = np.concatenate([errors, lever * turns], -1)
+        columns = np.concatenate([columns, lever * axes], -1)
     return errors, columns.swapaxes(1, 2)
 
 
-def _windings(
-    postures: np.ndarray, joints: np.ndarray, lower: np.ndarray, upper: np.ndarray
-) -> np.ndarray:
+def _windings(postures: np.ndarray, joints: np.ndarray, arm: Arm) -> np.ndarray:
     """Each posture within the joint ranges, as it is and with one joint the other way round."""
-    lower, upper = lower + 0.9 * _MARGIN, upper - 0.9 * _MARGIN
-    postures = postures + 2 * np.pi * ((postures < lower) * 1 - (postures > upper))
-    others = -2 * np.pi * np.sign(postures - joints)[:, None] * np.eye(len(joints))
+    (lower, upper), turns = joint_bounds(arm), 2 * np.pi * ~arm.slides
+    postures = postures + turns * ((postures < lower) * 1 - (postures > upper))
+    others = -np.sign(postures - joints)[:, None] * np.diag(turns)[~arm.slides]
     postures = np.concatenate([postures, *(postures[:, None] + others)])
     return postures[((postures >= lower) & (postures <= upper)).all(1)]

@@ -1,0 +1,79 @@
+"""Encloses a mesh in a few convex hulls with few vertices, which are quick to keep apart."""
+
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull, HalfspaceIntersection
+
+from zs_robot.robots.importing.solids import CORNERS
+
+DECIMALS = 4
+"""Of a vertex in metres. Hulls are padded so that they still enclose once rounded."""
+_PADDING = 1e-4  # m
+_MAX_FACES = 36
+_SPLITS = 2  # one after the other, so there are at most four pieces
+_WORTHWHILE = 0.75  # of a hull's volume: what its two halves must shrink to
+_CUTS = np.linspace(0.2, 0.8, 7)  # of the extent along an axis
+_SAMPLES = 3000
+
+
+def convex_pieces(triangles: np.ndarray, tolerance: float) -> list[np.ndarray]:
+    """The vertices (n, 3) of hulls that together enclose all the triangles (m, 3, 3)."""
+    return [
+        enclose(piece.reshape(-1, 3), tolerance) for piece in _split(triangles, tolerance, _SPLITS)
+    ]
+
+
+def enclose(points: np.ndarray, tolerance: float) -> np.ndarray:
+    """The vertices of a hull around the points, within about `tolerance` of them if few will do.
+
+    It whittles their bounding box, each time along the face of their own hull that cuts deepest.
+    """
+    points = (outermost(points)[:, None] + _PADDING * CORNERS).reshape(-1, 3)
+    hull = ConvexHull(points, qhull_options="QJ")
+    normals = np.vstack([np.eye(3), -np.eye(3)])
+    planes = np.column_stack([normals, -(points @ normals.T).max(0)])
+    while True:
+        vertices = HalfspaceIntersection(planes, points.mean(0), qhull_options="QJ").intersections
+        depths = (vertices @ hull.equations[:, :3].T + hull.equations[:, 3]).max(0)
+        if depths.max() <= tolerance or len(planes) == _MAX_FACES:
+            return np.unique(vertices.round(DECIMALS), axis=0)
+        normal = hull.equations[depths.argmax(), :3]
+        planes = np.vstack([planes, [*normal, -(points @ normal).max()]])
+
+
+def outermost(points: np.ndarray) -> np.ndarray:
+    """Those of the points (n, 3) that span their hull."""
+    points = np.unique(points, axis=0)
+    return points[ConvexHull(points, qhull_options="QJ").vertices] if len(points) > 8 else points
+
+
+def _split(triangles: np.ndarray, tolerance: float, splits: int) -> list[np.ndarray]:
+    """Cut in two where that takes most air out of the hull, if it takes enough."""
+    surface = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles), process=False)
+    if splits == 0 or surface.area == 0:
+        return [triangles]
+    points = trimesh.sample.sample_surface(surface, _SAMPLES, seed=0)[0]
+    axes = np.vstack([np.eye(3), np.linalg.eigh(np.cov(points.T))[1].T])
+    cuts = [
+        (axis, heights.min() + share * np.ptp(heights))
+        for axis, heights in zip(axes, axes @ points.T, strict=True)
+        for share in _CUTS
+    ]
+    volumes = [
+        _volume(points[points @ axis < height]) + _volume(points[points @ axis >= height])
+        for axis, height in cuts
+    ]
+    whole, (axis, height) = _volume(points), cuts[np.argmin(volumes)]
+    if min(volumes) > min(_WORTHWHILE * whole, whole - (15 * tolerance) ** 3):
+        return [triangles]
+    pieces = []
+    for side in (axis, -axis):
+        vertices, faces, _ = trimesh.intersections.slice_faces_plane(
+            surface.vertices, surface.faces, side, height * axis
+        )
+        pieces += _split(vertices[faces], tolerance, splits - 1)
+    return pieces
+
+
+def _volume(points: np.ndarray) -> float:
+    return float(ConvexHull(points, qhull_options="QJ").volume) if len(points) > 4 else 0.0

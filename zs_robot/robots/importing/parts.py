@@ -1,0 +1,127 @@
+"""A robot's links as the rigid parts of an arm, with shapes that MuJoCo can keep apart."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.errors import InputError
+from zs_robot.robots.importing.chain import Chain
+from zs_robot.robots.importing.gripper import swept
+from zs_robot.robots.importing.hulls import convex_pieces, enclose
+from zs_robot.robots.importing.solids import Mesh, Primitive, Solid, transform
+from zs_robot.robots.importing.tree import Joint, Link
+
+_TOLERANCE, _ROD_RADIUS, _SHORTEST_ROD = 0.002, 0.04, 0.01  # shares of the chain's length
+_OVERSIZE = 10.0  # times that length, or metres if that is more
+_THINNEST = 1e-4  # m
+
+Shape = Primitive | np.ndarray
+"""A round primitive, or the vertices (n, 3) of a convex hull."""
+
+
+class Part(NamedTuple):
+    """A link with no joint but the chain's."""
+
+    name: str
+    parent: str | None
+    origin: np.ndarray
+    joint: Joint | None
+    shapes: list[Shape]
+    mass: float
+
+
+def parts_of(chain: Chain, note: Callable[[str], None]) -> list[Part]:
+    """Fingers become the hulls of their travel. Other joints off the chain are at rest."""
+    rigid, fingers = _sort_links(chain, note)
+    solids = {link.name: _solids(link, chain) for link in rigid}
+    for count in range(len(chain.joints) + 1):
+        if not any(solids[link.name] for link in rigid if chain.carriers(link.name) == count):
+            solids |= _rod(chain, count, note)
+    parts = [_part(chain, link, solids[link.name]) for link in rigid]
+    return parts + [_finger(chain, links) for links in fingers]
+
+
+def _sort_links(chain: Chain, note: Callable[[str], None]) -> tuple[list[Link], list[list[Link]]]:
+    """The links that only the chain moves, and those of each finger."""
+    rigid, resting, loose = list[Link](), list[str](), list[str]()
+    fingers: dict[str, list[Link]] = defaultdict(list)
+    for name, link in chain.tree.links.items():
+        aside = chain.tree.lineage(name)
+        aside = [one for one in aside if one.joint and one.joint.name not in chain.names]
+        joint, carriers = aside[0].joint if aside else None, chain.carriers(name)
+        driven = joint and joint.mimic and joint.mimic.leader in chain.names
+        if joint and joint.kind == "free" and carriers == 0:
+            loose.append(name)
+        elif joint and (driven or carriers == len(chain.joints)):
+            fingers[joint.name].append(link)
+        else:
+            rigid.append(link)
+            resting += [link.joint.name] if joint and link.joint else []
+    frozen = [link.joint.name for links in fingers.values() for link in links if link.joint]
+    for names, fate in (
+        (frozen, "not commanded, with shapes that cover all of their travel"),
+        (resting, "not commanded, and taken to stay at zero or their nearest limit"),
+        (loose, "left out, as they lie about loose (publish them as obstacles)"),
+    ):
+        if names:
+            note(f"{fate}: {', '.join(names)}")
+    return rigid, list(fingers.values())
+
+
+def _solids(link: Link, chain: Chain) -> list[Solid]:
+    solids = link.solids()
+    for solid in solids:
+        extent = np.ptp(solid.points, axis=0).max()
+        if isinstance(solid, Mesh) and extent > _OVERSIZE * max(chain.length, 1):
+            raise InputError(
+                f"a mesh of {link.name} is {extent:.0f} m across: if it is in millimetres, "
+                'give it scale="0.001 0.001 0.001"'
+            )
+    return solids
+
+
+def _rod(chain: Chain, count: int, note: Callable[[str], None]) -> dict[str, list[Solid]]:
+    """A stand-in for the shapeless link that `count` joints move, to the next joint or the tip."""
+    link, following = [chain.mount, *chain.moving, chain.path[-1]][count : count + 2]
+    anchors = [np.zeros(3), *(joint.anchor for joint in chain.joints), np.zeros(3)]
+    start = anchors[count]
+    way = (chain.tree.pose(following.name, {}, link.name) @ [*anchors[count + 1], 1])[:3] - start
+    length, radius = float(np.linalg.norm(way)), _ROD_RADIUS * chain.length
+    if length <= _SHORTEST_ROD * chain.length:
+        return {}
+    note(f"{link.name} has no shape, so a rod {2 * radius:.3f} m thick stands for it")
+    turn = Rotation.align_vectors(way, [0, 0, 1])[0].as_matrix()
+    return {
+        link.name: [Primitive("cylinder", (radius, length / 2), transform(start + way / 2, turn))]
+    }
+
+
+def _part(chain: Chain, link: Link, solids: Sequence[Solid]) -> Part:
+    """Boxes become hulls, between which MuJoCo's distances are truer. Meshes are taken together."""
+    joint, origin = None, link.origin
+    if link.joint and link.joint.name in chain.names:
+        joint = chain.joints[chain.names.index(link.joint.name)]
+    elif link.joint:
+        origin = origin @ link.joint.motion(np.clip(0, *link.joint.range or (0, 0)))
+    shapes: list[Shape] = [
+        enclose(one.points, _THINNEST) if one.kind == "box" or min(one.size) < _THINNEST else one
+        for one in solids
+        if isinstance(one, Primitive)
+    ]
+    if meshes := [solid.triangles for solid in solids if isinstance(solid, Mesh)]:
+        shapes += convex_pieces(np.concatenate(meshes), _TOLERANCE * chain.length)
+    return Part(link.name, link.parent, origin, joint, shapes, link.mass)
+
+
+def _finger(chain: Chain, links: Sequence[Link]) -> Part:
+    within = links[0].parent or chain.tree.root
+    points = [
+        swept(chain.tree, link, solids, within)
+        for link in links
+        if (solids := _solids(link, chain))
+    ]
+    shapes: list[Shape] = [enclose(np.vstack(points), _TOLERANCE * chain.length)] if points else []
+    return Part(links[0].name, within, np.eye(4), None, shapes, sum(link.mass for link in links))

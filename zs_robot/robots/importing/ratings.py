@@ -1,0 +1,87 @@
+"""Limits and servos that suit an arm's size and masses, within those that its file gives."""
+
+import math
+from collections.abc import Callable
+
+import mujoco
+import numpy as np
+
+from zs_robot.robots.description import Limits, Servo
+from zs_robot.robots.importing.chain import Chain
+from zs_robot.robots.importing.tree import Joint
+
+_TURN_SPEED, _SLIDE_SPEED, _TOOL_SPEED = 1.5, 0.5, 1.0  # rad/s and m/s, at most
+_UNRATED = 2 / 3  # of those, for a joint whose file gives no speed
+_STROKE_TIME = 2.0  # s, at least, from one end of a prismatic joint to the other
+_SPEED_TIME, _ACCELERATION_TIME = 0.1875, 0.02  # s to reach the full speed and acceleration
+_MAX_LEAD = 0.25  # rad
+_CLEARANCES = (0.004, 0.01)  # m
+_LAG = 0.03  # s by which a servo trails its target
+_RESERVE = 6.0  # of effort, over what the acceleration limit needs: payloads vary in training
+_POSES = 100
+
+
+def clearance_for(chain: Chain, standoff: float = np.inf) -> float:
+    """A hundredth of the arm's length, or what `standoff` allows, within bounds."""
+    wanted = min(round(chain.length / 100, 3), np.floor(1000 * standoff / 2 + 1e-6) / 1000)
+    return float(np.clip(wanted, *_CLEARANCES))
+
+
+def limits_for(chain: Chain, clearance: float, note: Callable[[str], None]) -> Limits:
+    """No joint is faster than its file allows."""
+    speeds = np.array([_speed(joint) for joint in chain.joints])
+    if unrated := [joint.name for joint in chain.joints if joint.speed is None]:
+        note(f"the file gives no speed limit, so check the one chosen, for: {', '.join(unrated)}")
+    turning = [joint.kind != "prismatic" for joint in chain.joints]
+    speed = _rounded(speeds[turning].max()) if any(turning) else _TURN_SPEED
+    scales = tuple(_rounded(share) for share in (speeds / speed).clip(max=1))
+    return Limits(
+        joint_speed=speed,
+        joint_acceleration=_rounded(speed / _SPEED_TIME),
+        joint_jerk=_rounded(speed / _SPEED_TIME / _ACCELERATION_TIME),
+        tool_speed=round(min(_TOOL_SPEED, chain.length), 2),
+        clearance=clearance,
+        max_lead=_MAX_LEAD,
+        joint_scales=scales if min(scales) < 1 else None,
+    )
+
+
+def servos_for(chain: Chain, mjcf: str, limits: Limits) -> dict[str, Servo]:
+    """Each is critically damped under the largest inertia that its joint meets."""
+    scales, servos = limits.joint_scales or len(chain.joints) * (1.0,), {}
+    for joint, inertia, scale in zip(chain.joints, _inertias(mjcf), scales, strict=True):
+        effort = max(joint.effort or 0, _RESERVE * inertia * scale * limits.joint_acceleration)
+        stiffness = 4 * (inertia + Servo.rotor_inertia(effort)) / _LAG**2
+        servos[joint.name] = Servo(
+            stiffness=_rounded(stiffness),
+            damping=_rounded(_LAG * stiffness),
+            effort=_rounded(effort),
+        )
+    return servos
+
+
+def _speed(joint: Joint) -> float:
+    fastest = _TURN_SPEED
+    if joint.kind == "prismatic":
+        fastest = min(_SLIDE_SPEED, float(np.ptp(joint.range or 0)) / _STROKE_TIME)
+    return min(fastest, joint.speed or _UNRATED * fastest)
+
+
+def _inertias(mjcf: str) -> np.ndarray:
+    model = mujoco.MjModel.from_xml_string(mjcf)
+    data, rng, largest = mujoco.MjData(model), np.random.default_rng(0), np.zeros(model.nv)
+    pushes = np.empty((model.nv, model.nv))
+    for _ in range(_POSES):
+        data.qpos = rng.uniform(*model.jnt_range.T)
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_makeM):
+            stage(model, data)
+        for push, direction in zip(pushes, np.eye(model.nv), strict=True):
+            mujoco.mj_mulM(model, data, push, direction)
+        largest = np.maximum(largest, pushes.diagonal())
+    return largest
+
+
+def _rounded(value: float) -> float:
+    """Down, to three digits."""
+    places = 2 - math.floor(math.log10(value))
+    return round(math.floor(value * 10.0**places + 1e-9) / 10.0**places, places)
