@@ -76,6 +76,7 @@ setup(
             "zs_runtime = zs_robot.cli.entry:runtime",
             "zs_sim = zs_robot.cli.entry:sim",
             "zs_console = zs_robot.cli.entry:console",
+            "zs_watchdog = zs_robot.cli.entry:watchdog",
             "zs_pretrain = zs_robot.cli.entry:pretrain",
         ]
     },

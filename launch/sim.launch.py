@@ -3,17 +3,18 @@
 from launch import LaunchDescription
 from launch.actions import SetEnvironmentVariable
 
-from zs_robot.ros import runtime_parameters, sim_node
+from zs_robot.ros import runtime_parameters, sim_parameters
 from zs_robot.ros.isolation import loopback_settings
-from zs_robot.ros.launching import node_actions
+from zs_robot.ros.launching import WatchdogParameters, node_actions
 
 
 def generate_launch_description() -> LaunchDescription:
-    """Both stay on loopback, so that no robot elsewhere on the network hears the commands."""
+    """All stay on loopback, so that no robot elsewhere on the network hears the commands."""
     return LaunchDescription(
         [
             *(SetEnvironmentVariable(*setting) for setting in loopback_settings().items()),
             *node_actions("zs_runtime", runtime_parameters.Parameters),
-            *node_actions("zs_sim", sim_node.Parameters, prefix="sim_"),
+            *node_actions("zs_sim", sim_parameters.SimParameters, prefix="sim_"),
+            *node_actions("zs_watchdog", WatchdogParameters),
         ]
     )

@@ -61,7 +61,9 @@ def test_typed_samples_lead_to_the_best_of_them(interpreter):
 
 def test_explained_variance_tells_smooth_rewards_from_fine_ones(interpreter):
     def explained(reward):
-        return interpreter.explained_variance(interpreter.objective(RewardFunction(reward)).aim)
+        return interpreter.objective(RewardFunction(reward)).aim.explained_variance(
+            interpreter.inference
+        )
 
     assert explained(lambda points: bump(points, 0.25)) > 0.9
     assert explained(lambda points: np.sin(60 * points[:, 0])) < 0.3

@@ -5,33 +5,42 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from zs_robot.control.controller import Controller
+    from zs_robot.environments.mobile.simulation import MobileSimulation
     from zs_robot.environments.simulation import Simulation
     from zs_robot.errors import InputError
+    from zs_robot.robots.mobile.cost_map import CostMap
+    from zs_robot.robots.mobile.scan import Scan
     from zs_robot.robots.obstacles import Obstacle
     from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardFunction, RewardSamples
 
 __all__ = [
     "Controller",
+    "CostMap",
     "Goal",
     "InputError",
+    "MobileSimulation",
     "Obstacle",
     "Overlay",
     "Path",
     "RewardFunction",
     "RewardSamples",
+    "Scan",
     "Simulation",
 ]
 
 # Loaded on first use, so that the command line can set up NumPy's threads before it is imported.
 _HOMES = {
     "Controller": "control.controller",
+    "CostMap": "robots.mobile.cost_map",
     "Goal": "tasks.kinds",
     "InputError": "errors",
+    "MobileSimulation": "environments.mobile.simulation",
     "Obstacle": "robots.obstacles",
     "Overlay": "tasks.kinds",
     "Path": "tasks.kinds",
     "RewardFunction": "tasks.kinds",
     "RewardSamples": "tasks.kinds",
+    "Scan": "robots.mobile.scan",
     "Simulation": "environments.simulation",
 }
 

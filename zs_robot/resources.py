@@ -20,6 +20,12 @@ def find_robot(name_or_path: str | Path) -> Path:
     return _find("robot", name_or_path, shipped)
 
 
+def find_world(name_or_path: str | Path) -> Path:
+    """The YAML file of a shipped world, or the given path."""
+    shipped = {path.stem: path for path in share_directory().glob("config/worlds/*.yaml")}
+    return _find("world", name_or_path, shipped)
+
+
 def find_model(name_or_path: str | Path) -> Path:
     """The folder of a shipped model, or the given path."""
     manifests = share_directory().glob("models/*/manifest.json")

@@ -45,3 +45,8 @@ def pretrain() -> None:
 def console() -> None:
     """`ros2 run zs_robot zs_console`."""
     main(["node", "console"])
+
+
+def watchdog() -> None:
+    """`ros2 run zs_robot zs_watchdog`."""
+    main(["node", "watchdog"])

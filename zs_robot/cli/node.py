@@ -11,10 +11,11 @@ RosArguments = Annotated[list[str] | None, typer.Argument(metavar="[--ros-args .
 
 
 def node(
-    name: Literal["runtime", "sim", "pretrain", "console"], arguments: RosArguments = None
+    name: Literal["runtime", "sim", "pretrain", "console", "watchdog"],
+    arguments: RosArguments = None,
 ) -> None:
     """Run a node, as `ros2 run` does."""
-    module = "console.node" if name == "console" else f"ros.{name}_node"
+    module = {"console": "console.node", "watchdog": "ros.watchdog"}.get(name, f"ros.{name}_node")
     importlib.import_module(f"zs_robot.{module}").main(checked(arguments))
 
 

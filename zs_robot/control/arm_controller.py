@@ -39,6 +39,8 @@ class ArmController(Controller):
     """Joint positions in, joint targets out."""
 
     _STATE = "joint state"
+    agenda: Agenda
+    interpreter: Interpreter
 
     def __init__(
         self, model: Model, settings: Settings, make_guide: GuideFactory = guide_of_mode
@@ -62,6 +64,15 @@ class ArmController(Controller):
     def wind_down(self) -> list[np.ndarray]:
         """Drop the task before the steps end. Send these targets, one a tick, to come to rest."""
         return [self._winding.outward(targets) for targets in super().wind_down()]
+
+    @property
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        """Those that it has been given."""
+        return self.scene.obstacles
+
+    def predicted_path(self) -> np.ndarray:
+        """Where the policy would take the tool. Detours and obstacles are left out."""
+        return self._imagine(self._state)
 
     def _read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
         return self._winding.inward(self.scene.arm.in_order(state), self._at_rest)

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from zs_robot.control.guide import Mode, Wish
 from zs_robot.control.interlock import Hindrance, Interlock
+from zs_robot.control.policy import view_of
 from zs_robot.control.pursuit import Kinematics, Pursuit
 from zs_robot.control.safeguard import FaultError, Safety
 from zs_robot.control.settings import Settings
@@ -18,14 +20,14 @@ from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import validate
-from zs_robot.tasks.agenda import Agenda
-from zs_robot.tasks.interpreter import Interpreter
 from zs_robot.tasks.kinds import Overlay, Task
 from zs_robot.tasks.objective import Objective
 from zs_robot.tasks.overlay import OverlayTerm
+from zs_robot.tasks.protocols import Interprets, KeepsAgenda
 
 _STALE_TICKS = 2  # one may only mean that this process was held up before it read the state
 _MAX_WAIT = 5.0  # s that a task waits for a state; later, its start would surprise people
+_IMAGINED_STEPS, _AT_PEAK = 16, 0.1  # the second is a remoteness
 
 
 class Controller(ABC):
@@ -35,8 +37,8 @@ class Controller(ABC):
     kind of robot has a subclass, which provides the attributes below.
     """
 
-    interpreter: Interpreter
-    agenda: Agenda
+    interpreter: Interprets
+    agenda: KeepsAgenda
     _safety: Safety
     _kinematics: Kinematics
     _STATE: str
@@ -50,6 +52,7 @@ class Controller(ABC):
         self._interlock = Interlock()
         self._hindrance: Hindrance | None = Hindrance("waiting", f"no {self._STATE} yet")
         self._pursuit: Pursuit | None = None
+        self._state: np.ndarray | None = None
         self._tool: np.ndarray | None = None
         self._rejected = ""
         self._ticks_without_state = self._ticks_waited = 0
@@ -88,6 +91,15 @@ class Controller(ABC):
             pursuit.phase, pursuit.detail, *known, pursuit.error, pursuit.angle, explained
         )
 
+    @property
+    @abstractmethod
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        """Those that it has been given."""
+
+    @abstractmethod
+    def predicted_path(self) -> np.ndarray:
+        """Points (n, 3) through which the tool or the base is likely to go next."""
+
     def set_task(self, task: Task | Objective) -> None:
         """Replace the task, from the next step on. The same one again changes nothing."""
         with self.noting_refusal():
@@ -116,18 +128,23 @@ class Controller(ABC):
         try:
             changed = self._furnish(obstacles)
         except InputError as error:
-            self.distrust_obstacles(str(error))
+            self.distrust("obstacles", str(error))
             raise
-        self._interlock.clear("obstacles", "obstacles were refused: call resume")
+        self._trust("obstacles")
         if changed:
             self._pose_in_doubt = True
             if self._pursuit and self._pursuit.phase == "blocked":
                 self._pursuit = None
 
-    def distrust_obstacles(self, reason: str) -> None:
-        """Stop, because what is in the robot's way is no longer known."""
+    def distrust(self, topic: str, reason: str) -> None:
+        """Stop, because that input was refused, and what is in the way is no longer known."""
         self._rejected = reason
-        self._halt(Hindrance("fault", f"{reason}: send good obstacles, then resume"), "obstacles")
+        self._halt(Hindrance("fault", f"{reason}: send good {topic}, then resume"), topic)
+
+    def set_mode(self, mode: Mode) -> None:
+        """Go on with the task in that mode."""
+        if mode != self.settings.mode:
+            self.settings.mode, self._pursuit = mode, None
 
     def fault(self, reason: str) -> None:
         """Brake, drop the task and latch, until `resume` is called."""
@@ -169,7 +186,7 @@ class Controller(ABC):
             self._miss_state(absence or f"no {self._STATE}" if joints is None else broken)
             return self._safety.stop(None)
         self._ticks_without_state, self._hindrance = 0, None
-        self._tool = self._kinematics.place(joints).tool()
+        self._state, self._tool = joints, self._kinematics.place(joints).tool()
         self._check_way(joints)
         try:
             return self._pursue(joints, self._tool)
@@ -208,7 +225,22 @@ class Controller(ABC):
         pursuit.update(self.agenda.aim, joints, self._kinematics)
         if pursuit.settled:
             return self._safety.hold(joints)
-        return self._safety.move(joints, *pursuit.guide(joints))
+        return self._safety.move(joints, *self._wish(pursuit, joints))
+
+    def _wish(self, pursuit: Pursuit, joints: np.ndarray) -> Wish:
+        return pursuit.guide(joints)
+
+    def _imagine(self, start: np.ndarray | None) -> np.ndarray:
+        """The tool's positions (n, 3) under the policy and the step model, if a task is running."""
+        if start is None or self.agenda.aim is None or self.status.message != "running":
+            return np.empty((0, 3))
+        views = [view_of(self.networks, start[None], self.agenda.aim.latent)]
+        while len(views) < _IMAGINED_STEPS and views[-1].remoteness[0, 0] > _AT_PEAK:
+            views.append(self.networks.after(views[-1], self.networks.act(views[-1])))
+        return np.concatenate([view.state.tool for view in views]).astype(float)
+
+    def _trust(self, topic: str) -> None:
+        self._interlock.clear(topic, f"a message on {topic} was refused: call resume")
 
     def _require_freedom(self) -> None:
         hindrance = self._interlock.latch or self._hindrance or self.gate
@@ -223,7 +255,7 @@ class Controller(ABC):
             self._hinder(self.gate)
 
     def _miss_state(self, reason: str) -> None:
-        self._tool = None
+        self._state = self._tool = None
         self._ticks_without_state += 1
         if not (self._pursuit or self._safety.moving):
             self._hinder(Hindrance("waiting", reason))

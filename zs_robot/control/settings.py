@@ -14,14 +14,12 @@ SettingsT = TypeVar("SettingsT", bound="Settings")
 class Settings(Schema):
     """The options of `Controller`, which are parameters of `zs_runtime` too.
 
-    Only `speed_scale` may change while it runs.
+    `rate` may not change while it runs.
     """
 
     model_config = pydantic.ConfigDict(frozen=False, validate_assignment=True)
 
-    mode: Mode = pydantic.Field(
-        "assisted", frozen=True, description="`policy` is the learned argmax alone."
-    )
+    mode: Mode = pydantic.Field("assisted", description="`policy` is the learned argmax alone.")
     rate: float = pydantic.Field(
         100.0,
         frozen=True,

@@ -65,7 +65,7 @@ def _draw_reward(column: np.ndarray, episodes: Episodes, name: str, number: int)
     points = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, aim.points[0, 2])])
     backward, explained = (
         controller.networks.backward,
-        controller.interpreter.explained_variance(aim),
+        aim.explained_variance(controller.interpreter.inference),
     )
     maps = {
         f"{name}: reward asked": reward(points),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,6 +19,13 @@ _STILL = 5e-4  # m of motion in the last half second
 _THINNING = {"obstacle": 2, "path": 5, "return": 3, "feedback": 6}  # these episodes cost more
 
 
+class Numbered(Protocol):
+    """The episodes of any kind of robot."""
+
+    def outcome(self, kind: str, number: int) -> Outcome:
+        """The figures of one."""
+
+
 def plan(count: int, kinds: Sequence[str] = KINDS) -> dict[str, int]:
     """How many episodes of each kind go with `count` goals. Returns come in whole rounds."""
     counts = {kind: math.ceil(count / _THINNING.get(kind, 1)) for kind in kinds}
@@ -29,7 +36,7 @@ def plan(count: int, kinds: Sequence[str] = KINDS) -> dict[str, int]:
 
 
 def measure(
-    episodes: Episodes, counts: dict[str, int], advance: Callable[[], None] = lambda: None
+    episodes: Numbered, counts: dict[str, int], advance: Callable[[], None] = lambda: None
 ) -> dict[str, Columns]:
     """Run the episodes, on all cores. `advance` is told of each."""
     jobs = [(kind, number) for kind, count in counts.items() for number in range(count)]
@@ -52,13 +59,13 @@ def score(episodes: Episodes, measured: dict[str, Columns]) -> dict[str, Any]:
     }
     for kind, figures in _FIGURES.items():
         if columns := measured.get(kind):
-            result[kind] = figures(columns) | _conduct(columns)
+            result[kind] = figures(columns) | conduct(columns)
     if "reward" in measured:
         result["reward"] |= {"samples": episodes.samples, "even": episodes.even}
     if columns := measured.get("return"):
-        conduct = {f"score_{name}": value for name, value in _conduct(columns).items()}
+        scored = {f"score_{name}": value for name, value in conduct(columns).items()}
         returns = return_figures(columns["return"], measured["yardstick"])
-        result["reward"] = result.get("reward", {}) | returns | conduct
+        result["reward"] = result.get("reward", {}) | returns | scored
     return result
 
 
@@ -131,7 +138,8 @@ def _feedback(columns: Columns) -> Figures:
     return share("success", columns["gain"] >= _SUCCESS)
 
 
-def _conduct(columns: Columns) -> Figures:
+def conduct(columns: Columns) -> Figures:
+    """The number of episodes, of those with a contact, and the share with a detour."""
     return {
         "episodes": len(columns["contact"]),
         "contacts": int(columns["contact"].sum()),

@@ -3,7 +3,13 @@
 import math
 from typing import Any
 
-_UNITS = {"m": (1000, " mm"), "rad": (180 / math.pi, "°"), "s": (1, " s"), "score": (1, "")}
+_UNITS = {
+    "m": (1000, " mm"),
+    "rad": (180 / math.pi, "°"),
+    "s": (1, " s"),
+    "score": (1, ""),
+    "ratio": (1, " times"),
+}
 
 
 def summary(result: dict[str, Any]) -> str:
@@ -19,9 +25,9 @@ def summary(result: dict[str, Any]) -> str:
                 scale, sign = _UNITS.get(unit, (100, "%"))
                 low, high = (f"{scale * bound:.3f}" for bound in figures[f"{name}_ci"])
                 label = stem if stem and unit in _UNITS else name
-                lines.append(f"  {label:<16}{scale * value:8.3f}{sign:<3}  {low} to {high}")
+                lines.append(f"  {label:<18}{scale * value:8.3f}{sign:<3}  {low} to {high}")
             elif name.endswith(("episodes", "contacts")):
-                lines.append(f"  {name:<16}{value:4d}")
+                lines.append(f"  {name:<18}{value:4d}")
             elif name.endswith("detours"):
-                lines.append(f"  {name:<16}{100 * value:8.3f}%")
+                lines.append(f"  {name:<18}{100 * value:8.3f}%")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Where the frames of messages lie in the arm's base frame."""
+"""Where the frames of messages lie in the base frame: an arm's own, or a mobile base's odom."""
 
 import contextlib
 from typing import Any, NamedTuple, Protocol
@@ -8,6 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
+from zs_robot.robots.kinds import Robot
+from zs_robot.robots.mobile.base import MobileBase
+from zs_robot.robots.mobile.poses import axes_at, placed_by
 from zs_robot.values import as_quaternion
 
 _SHIFT = 5e-4  # m, or rad; less is not worth following
@@ -48,12 +51,38 @@ class Lookup(Protocol):
 
 
 class Frames:
-    """The robot's own fixed frames come from its model, and all others from `lookup`."""
+    """The robot's own frames come from its model, and all others from `lookup`."""
 
-    def __init__(self, arm: Arm, lookup: Lookup, prefix: str = "") -> None:
-        self.base = prefix + arm.description.base_frame
-        self._own = {prefix + name: Placement(*pose) for name, pose in arm.fixed_frames.items()}
-        self._lookup, self._timeout = lookup, arm.description.timeouts.transforms
+    def __init__(self, robot: Robot, lookup: Lookup, prefix: str = "") -> None:
+        self._robot, self._lookup, self._prefix = robot, lookup, prefix
+        self._timeout = robot.description.timeouts.transforms
+        if isinstance(robot, Arm):
+            self.base, fixed = prefix + robot.description.base_frame, robot.fixed_frames
+        else:
+            self.base = prefix + robot.description.odom_frame
+            fixed = {robot.description.odom_frame: UNMOVED}
+        self._own = {prefix + name: Placement(*pose) for name, pose in fixed.items()}
+
+    def carry(self, pose: np.ndarray) -> None:
+        """Take in where a mobile base is, and with it the frames on it."""
+        assert isinstance(self._robot, MobileBase)
+        for name, (axes, origin) in self._robot.mounted_frames.items():
+            self._own[self._prefix + name] = Placement(
+                axes_at(pose[2]) @ axes, placed_by(pose, origin)
+            )
+
+    def mount(self, header: Any) -> Placement:
+        """The frame of a sensor's header, on a mobile base."""
+        assert isinstance(self._robot, MobileBase)
+        description, frame = self._robot.description, name_of(header)
+        name = frame.removeprefix(self._prefix) or description.scan_frame
+        if name in self._robot.mounted_frames:
+            return Placement(*self._robot.mounted_frames[name])
+        try:
+            return self._lookup(self._prefix + description.base_frame, frame, None)[0]
+        except InputError as error:
+            known = ", ".join(self._robot.mounted_frames)
+            raise InputError(f"unknown frame '{frame}': the robot has {known}; {error}") from None
 
     def place(self, header: Any) -> Placement:
         """The frame of a header, at its stamp if that is known and else now."""
@@ -62,6 +91,12 @@ class Frames:
             with contextlib.suppress(InputError):  # a stamp of now is often just ahead of tf
                 return self._lookup(self.base, frame, header.stamp)[0]
         return self.latest(header)
+
+    def knows(self, header: Any) -> bool:
+        """Whether `latest` would answer."""
+        with contextlib.suppress(InputError):
+            return bool(self.latest(header))
+        return False
 
     def latest(self, header: Any) -> Placement:
         """The frame of a header, as it is now."""

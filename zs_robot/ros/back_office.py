@@ -7,17 +7,17 @@ from typing import Any
 
 from rclpy.serialization import deserialize_message
 
+from zs_robot.control.kinds import interpreter_of
 from zs_robot.messages.frames import Placement
 from zs_robot.model.folder import Model
-from zs_robot.tasks.inference import Inference
-from zs_robot.tasks.interpreter import Interpreter
 from zs_robot.tasks.kinds import Overlay, RewardSamples
+from zs_robot.tasks.protocols import Interprets
 from zs_robot.workers import Workers
 
 _NICENESS = 10
 
 Reader = Callable[[Any, Placement], Any]
-"""From a message and the placement of its frame, to a task or an overlay."""
+"""From a message and the placement of its frame, to a task, an overlay or a map."""
 
 
 class BackOffice:
@@ -28,7 +28,7 @@ class BackOffice:
         self._start()
 
     def submit(self, read: Reader, kind: type, raw: bytes, placement: Placement) -> Future[Any]:
-        """The result is for `Controller.set_task` or `set_overlay`."""
+        """The result is for the controller's `set_task`, `set_overlay` or `set_map`."""
         try:
             return self._workers.submit(read, kind, raw, placement)
         except BrokenExecutor:  # the process was killed, perhaps for want of memory
@@ -55,6 +55,5 @@ class _Clerk:
         return self._interpreter.objective(given) if isinstance(given, RewardSamples) else given
 
     @cached_property
-    def _interpreter(self) -> Interpreter:
-        inference = Inference(self._model.networks().backward)
-        return Interpreter(inference, self._model.arm.description.workspace)
+    def _interpreter(self) -> Interprets:
+        return interpreter_of(self._model)

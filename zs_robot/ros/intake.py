@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from nav_msgs.msg import Path
+from nav_msgs.msg import OccupancyGrid, Path
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
@@ -14,7 +14,7 @@ from zs_robot.errors import InputError
 from zs_robot.messages.frames import UNMOVED, Frames, Placement, name_of
 from zs_robot.ros.back_office import BackOffice, Reader
 
-_BULKY = (PointCloud2, Path)
+_BULKY = (PointCloud2, Path, OccupancyGrid)
 _BACKLOG = 2
 
 
@@ -51,6 +51,12 @@ class Intake:
         self._waiting: deque[Order] = deque(maxlen=_BACKLOG)  # a flood pushes the oldest out
         self._busy: tuple[Order, Future[Any]] | None = None
         self._current: Order | None = None
+
+    @property
+    def has_news(self) -> bool:
+        """Whether a new order is still being worked out."""
+        orders = [*self._waiting, *(self._busy[:1] if self._busy else ())]
+        return any(not order.shifted for order in orders)
 
     def submit(self, order: Order) -> None:
         """Take an order."""

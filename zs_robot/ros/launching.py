@@ -9,8 +9,21 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from pydantic import Field
 
+from zs_robot.ros import watchdog
+from zs_robot.ros.topics import CMD_VEL
 from zs_robot.schema import Schema
+
+_SHARED = ("robot", "model", "enable_stamped_cmd_vel")
+# A base's twists go by way of the watchdog, so that it does not move unless that is running.
+_REMAPPINGS = {"zs_runtime": [(CMD_VEL, watchdog.INPUT)]}
+
+
+class WatchdogParameters(Schema):
+    """The parameters of `zs_watchdog`."""
+
+    enable_stamped_cmd_vel: bool = Field(True, description="TwistStamped, and not Twist.")
 
 
 def node_actions(
@@ -18,8 +31,8 @@ def node_actions(
 ) -> list[Any]:
     """A launch argument for each parameter of a node, and the node. When it ends, all does.
 
-    An argument that is left empty leaves the node its own default. All but `robot`, which
-    the nodes share, have `prefix` before their names.
+    An argument that is left empty leaves the node its own default. Those that the nodes do
+    not share have `prefix` before their names.
     """
 
     def node(context: LaunchContext) -> list[Node]:
@@ -37,12 +50,13 @@ def node_actions(
                 executable=executable,
                 namespace=namespace,
                 parameters=[parameters],
+                remappings=_REMAPPINGS.get(executable),
                 output="screen",
                 on_exit=Shutdown(),
             )
         ]
 
-    names = {name: name if name == "robot" else prefix + name for name in schema.model_fields}
+    names = {name: name if name in _SHARED else prefix + name for name in schema.model_fields}
     arguments = [
         DeclareLaunchArgument(
             names[name], default_value=defaults.get(name, ""), description=field.description

@@ -1,8 +1,9 @@
 """What `zs_runtime` publishes about itself: status, task vector, markers and diagnostics."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Point
 from rclpy.node import Node
@@ -16,6 +17,7 @@ from zs_robot.tasks.objective import Aim
 
 PERIOD = 0.1
 """Seconds between reports, when there is no news."""
+_FORECAST_PERIOD = 0.28  # s
 _NEWS = ("message", "detail", "task_id", "rejected")
 _LEVELS = {
     "waiting": DiagnosticStatus.WARN,
@@ -35,6 +37,10 @@ def key_values(values: Mapping[str, object]) -> list[KeyValue]:
     return [KeyValue(key=k, value="nan" if v is None else str(v)) for k, v in values.items()]
 
 
+def _points(points: np.ndarray) -> list[Point]:
+    return [Point(x=x, y=y, z=z) for x, y, z in points.astype(float).tolist()]
+
+
 class Reporter:
     """Publishes news at once, and figures that merely drift ten times a second."""
 
@@ -46,16 +52,17 @@ class Reporter:
         self._held = node.create_publisher(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", topics.RELIABLE)
         self._last = Status("waiting", "")
-        self._stamps: dict[str, str] = {}
+        self._extras: dict[str, str] = {}
         self._aim: Aim | None = None
         self._obstacles: tuple[Obstacle, ...] | None = None
-        self._status_due = self._aim_due = 0.0
+        self._best_points, self._forecast_shown = Marker(action=Marker.DELETE), False
+        self._status_due = self._aim_due = self._forecast_due = 0.0
 
-    def status(self, status: Status, stamps: dict[str, str]) -> None:
-        """Publish the status, with the stamps of the messages that it answers."""
+    def status(self, status: Status, extras: dict[str, str]) -> None:
+        """Publish the status, with more values, such as the stamps of what it answers."""
         last, now = self._last, time.monotonic()
         news = {name for name in _NEWS if getattr(status, name) != getattr(last, name)}
-        if not news and stamps == self._stamps and now < self._status_due:
+        if not news and extras == self._extras and now < self._status_due:
             return
         if "detail" in news and status.message in _LEVELS:
             self._node.get_logger().info(f"{status.message}: {status.detail}")
@@ -65,9 +72,9 @@ class Reporter:
             )
         if "task_id" in news:
             self._aim_due = now
-        self._last, self._stamps, self._status_due = status, dict(stamps), now + 0.9 * PERIOD
+        self._last, self._extras, self._status_due = status, dict(extras), now + 0.9 * PERIOD
         values = {name: value for name, value in vars(status).items() if name != "message"}
-        self._status.publish(self._diagnostic(values | stamps))
+        self._status.publish(self._diagnostic(values | extras))
 
     def aim(self, aim: Aim | None, frame: str, model: str) -> None:
         """Publish z_R and the markers of an aim that has changed."""
@@ -84,8 +91,22 @@ class Reporter:
             self._vector.publish(vector)
             marker.action, marker.color = Marker.ADD, ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.9)
             marker.scale.x = marker.scale.y = marker.scale.z = 0.03
-            marker.points = [Point(x=x, y=y, z=z) for x, y, z in aim.points.tolist()]
+            marker.points = _points(aim.points)
+        self._best_points = marker
         self._markers.publish(MarkerArray(markers=[marker]))
+
+    def forecast(self, predict: Callable[[], np.ndarray]) -> None:
+        """Publish the predicted path, now and then. It is costly, so only if someone looks."""
+        now = time.monotonic()
+        if now < self._forecast_due or not self._markers.get_subscription_count():
+            return
+        self._forecast_due, points = now + _FORECAST_PERIOD, predict()
+        line = Marker(header=self._best_points.header, ns="predicted_path", type=Marker.LINE_STRIP)
+        line.action, line.scale.x = Marker.ADD if len(points) > 1 else Marker.DELETE, 0.006
+        line.color, line.points = ColorRGBA(r=0.2, g=0.5, b=1.0, a=0.9), _points(points)
+        if len(points) > 1 or self._forecast_shown:
+            self._markers.publish(MarkerArray(markers=[self._best_points, line]))
+        self._forecast_shown = len(points) > 1
 
     def obstacles(self, obstacles: tuple[Obstacle, ...], frame: str) -> None:
         """Publish the obstacles that the controller holds, if they have changed."""

@@ -5,22 +5,22 @@ import math
 import time
 import traceback
 from dataclasses import dataclass, field
-from typing import Any
 
 from rclpy.node import Node
 
-from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.interlock import Hindrance
+from zs_robot.control.kinds import controller_of
+from zs_robot.control.mobile.controller import MobileController
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
-from zs_robot.messages.clocks import ClockWatch
 from zs_robot.messages.frames import Frames, Lookup
-from zs_robot.messages.joint_states import JointTracker
 from zs_robot.messages.markers import ObstacleBook
-from zs_robot.model.folder import Model
-from zs_robot.robots.urdf import urdf_mismatch
-from zs_robot.ros.driver import Driver
+from zs_robot.ros import topics
+from zs_robot.ros.arm_link import ArmLink
 from zs_robot.ros.intake import Order
+from zs_robot.ros.link import Link
+from zs_robot.ros.map_desk import MapDesk
+from zs_robot.ros.mobile_link import MobileLink
 from zs_robot.ros.runtime_parameters import Parameters
 from zs_robot.ros.task_desk import TaskDesk
 
@@ -31,7 +31,7 @@ class Surroundings:
 
     obstacles: ObstacleBook = field(default_factory=ObstacleBook)
     overlay: Order | None = None
-    urdf: str = ""
+    cost_map: Order | None = None
     estop: bool = False
     estop_heard_at: float = -math.inf
 
@@ -42,18 +42,24 @@ class Rig:
     def __init__(
         self, node: Node, settings: Parameters, lookup: Lookup, surroundings: Surroundings
     ) -> None:
-        model = Model.load(settings.model, settings.robot)
+        model = settings.load_model()
         settings = settings.for_robot(model.robot)
-        joints = settings.driver_joints(model.arm.description)
-        self.controller = ArmController(model, settings)
-        self.frames = Frames(model.arm, lookup, settings.prefix)
-        self.desk = TaskDesk(self.controller, self.frames, settings.followed_frames)
-        self.driver = Driver(node, settings, joints)
-        self._timeouts, self._followed = model.arm.description.timeouts, settings.followed_frames
-        self.tracker = JointTracker(joints, self._timeouts.joint_states)
-        self._node, self._surroundings, self._clocks = node, surroundings, ClockWatch()
-        self._joints, self._remark = joints, ""
-        self.check_description()
+        self.controller = controller = controller_of(model, settings)
+        self.frames = Frames(model.robot, lookup, settings.prefix)
+        self._timeouts, self._followed = model.robot.description.timeouts, settings.followed_frames
+        self.link: Link = (
+            MobileLink(node, settings, controller, self.frames)
+            if isinstance(controller, MobileController)
+            else ArmLink(node, settings, model.arm)
+        )
+        self.link.clock_jumped = self.wind_down
+        self.desk = TaskDesk(controller, self.frames, self._followed)
+        self.maps: MapDesk | None = None
+        if isinstance(controller, MobileController):
+            self.maps = MapDesk(controller, self.frames, self.desk.office, self._followed)
+            if surroundings.cost_map:
+                self.maps.submit(surroundings.cost_map)
+        self._node, self._surroundings, self._remark = node, surroundings, ""
         self.controller.estop(surroundings.estop)
         if surroundings.overlay:
             self.desk.overlays.submit(surroundings.overlay)
@@ -67,16 +73,8 @@ class Rig:
         detail = "; ".join(filter(None, (status.detail, self._remark)))
         return dataclasses.replace(status, detail=detail) if self._remark else status
 
-    def hear_state(self, message: Any) -> None:
-        """Take in a JointState."""
-        self.tracker.update(message, time.monotonic())
-        if self._clocks.update(
-            message.header.stamp, 1e-9 * self._node.get_clock().now().nanoseconds
-        ):
-            self.wind_down()
-
     def tick(self) -> None:
-        """Send one command, if one is due. If this code fails, the arm still brakes."""
+        """Send one command, if one is due. If this code fails, the robot still brakes."""
         try:
             self._step()
         except Exception as error:
@@ -87,19 +85,19 @@ class Rig:
     def look_around(self) -> None:
         """Check on what changes slowly: the controller, the clocks, frames and obstacles."""
         self.update_gate()
-        self._remark = "; ".join(filter(None, (self._clocks.remark(), self.driver.remark())))
+        self._remark = self.link.remark()
+        if self.maps:
+            self.maps.look_around()
         self.desk.collect()
         self.desk.follow_frames()
         self.update_obstacles()
 
-    def check_description(self) -> None:
-        """Compare the model with the driver's URDF: a larger arm would be steered into things."""
-        mismatch = urdf_mismatch(self._surroundings.urdf, self.controller.model.arm, self._joints)
-        self._misfit = Hindrance("blocked", mismatch) if mismatch else None
-
     def update_gate(self) -> None:
         """Tell the controller if there is a reason not to command."""
-        self.controller.gate = self._misfit or self.driver.hindrance()
+        reading = (
+            Hindrance("waiting", "reading the map") if self.maps and self.maps.reading else None
+        )
+        self.controller.gate = self.link.hindrance() or reading
 
     def update_obstacles(self) -> None:
         """Give the controller the present obstacles, or stop it if they are not known."""
@@ -113,19 +111,19 @@ class Rig:
                 raise InputError(f"obstacles is stale (older than {timeout:g} s)")
             self.controller.set_obstacles(book.obstacles(self.frames, self._followed, now))
         except InputError as error:
-            self.controller.distrust_obstacles(str(error))
+            self.controller.distrust(topics.OBSTACLES, str(error))
 
     def wind_down(self) -> None:
-        """Drop the task and bring the arm to rest, before anything else happens."""
+        """Drop the task and bring the robot to rest, before anything else happens."""
         self.desk.tasks.clear()
-        for targets in self.controller.wind_down():
-            self.driver.send(targets)
+        for command in self.controller.wind_down():
+            self.link.send(command)
             time.sleep(1 / self.controller.settings.rate)
 
     def close(self) -> None:
         """Let go of the controller, and keep the overlay for the next model."""
         self._surroundings.overlay = self.desk.overlay
-        self.driver.close()
+        self.link.close()
         self.desk.office.close()
 
     def _step(self) -> None:
@@ -133,7 +131,6 @@ class Rig:
         if heartbeat and now > self._surroundings.estop_heard_at + heartbeat:
             self.controller.estop(True, f"estop has been silent for over {heartbeat:g} s")
         self.desk.collect()
-        joints = self.tracker.positions(now)
-        targets = self.controller.step(joints, self.tracker.absence() if joints is None else "")
-        if targets is not None:
-            self.driver.send(targets)
+        command = self.controller.step(*self.link.state(now))
+        if command is not None:
+            self.link.send(command)

@@ -7,20 +7,21 @@ from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PointStamped, PoseStamped
-from nav_msgs.msg import Path
+from nav_msgs.msg import OccupancyGrid, Path
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message
 from rclpy.timer import Timer
-from sensor_msgs.msg import JointState, PointCloud2
-from std_msgs.msg import Bool, Float64, String
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Bool, Float64
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.messages import task_messages
+from zs_robot.messages.floor import map_from_grid
 from zs_robot.ros import parameters, reporting, topics
 from zs_robot.ros.back_office import Reader
 from zs_robot.ros.intake import Order
@@ -76,7 +77,7 @@ class RuntimeNode(LifecycleNode):
         return _SUCCESS
 
     def on_deactivate(self, _: LifecycleState | None) -> TransitionCallbackReturn:
-        """Bring the arm to rest, and stop ticking."""
+        """Bring the robot to rest, and stop ticking."""
         if self._rig and self._ticker:
             self.destroy_timer(self._ticker)
             self._ticker, self._rig.desk.open = None, False
@@ -106,12 +107,9 @@ class RuntimeNode(LifecycleNode):
         self.get_logger().info(f"loaded {identity}: {settings.mode} at {rate:g} Hz")
 
     def _listen(self) -> None:
-        self.create_subscription(
-            JointState, topics.JOINT_STATES, self._on_state, topics.BEST_EFFORT
-        )
-        self.create_subscription(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)
         topics.hear_all(self, Bool, topics.ESTOP, self._on_estop)
         topics.hear_all(self, MarkerArray, topics.OBSTACLES, self._on_obstacles)
+        topics.hear_all(self, OccupancyGrid, topics.REWARD_MAP, self._on_map, raw=True)
         for kind, topic, read in (
             (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
             (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
@@ -133,12 +131,14 @@ class RuntimeNode(LifecycleNode):
     def _look_around(self) -> None:
         if self._rig:
             self._rig.look_around()
-            self._reporter.obstacles(self._rig.controller.scene.obstacles, self._rig.frames.base)
+            self._reporter.obstacles(self._rig.controller.obstacles, self._rig.frames.base)
+            self._reporter.forecast(self._rig.controller.predicted_path)
         self._report()
 
     def _report(self) -> None:
         if rig := self._rig:
-            self._reporter.status(rig.status, rig.desk.stamps)
+            kind = rig.controller.model.robot.description.kind
+            self._reporter.status(rig.status, rig.desk.stamps | {"kind": kind})
             self._reporter.aim(
                 rig.controller.agenda.aim, rig.frames.base, rig.controller.model.identity
             )
@@ -146,17 +146,8 @@ class RuntimeNode(LifecycleNode):
             self._reporter.status(Status("stopped", "zs_runtime is not configured"), {})
 
     def _diagnose(self) -> None:
-        age = round(self._rig.tracker.age(time.monotonic()), 4) if self._rig else None
+        age = round(self._rig.link.age(time.monotonic()), 4) if self._rig else None
         self._reporter.diagnostics({**self._timing.figures(), "state_age_s": age})
-
-    def _on_state(self, message: JointState) -> None:
-        if self._rig:
-            self._rig.hear_state(message)
-
-    def _on_description(self, message: String) -> None:
-        self._surroundings.urdf = message.data
-        if self._rig:
-            self._rig.check_description()
 
     def _on_estop(self, message: Bool) -> None:
         self._surroundings.estop, self._surroundings.estop_heard_at = message.data, time.monotonic()
@@ -174,9 +165,16 @@ class RuntimeNode(LifecycleNode):
             self._rig.desk.tasks.submit(Order(read, kind, raw))
 
     def _on_path(self, raw: bytes) -> None:
-        self._on_task(
-            partial(task_messages.path_from_poses, speed=self._settings.path_speed), Path, raw
-        )
+        if self._rig:
+            speed = self._settings.speed_on_paths(self._rig.controller.model.robot)
+            self._on_task(partial(task_messages.path_from_poses, speed=speed), Path, raw)
+
+    def _on_map(self, raw: bytes) -> None:
+        known = self._surroundings.cost_map
+        if not (known and known.raw == raw):
+            self._surroundings.cost_map = order = Order(map_from_grid, OccupancyGrid, raw)
+            if self._rig and self._rig.maps:
+                self._rig.maps.submit(order)
 
     def _on_overlay(self, raw: bytes) -> None:
         order = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
@@ -198,7 +196,7 @@ class RuntimeNode(LifecycleNode):
     def _on_resume(self, *_: Any) -> Trigger.Response:
         try:
             if self._rig and self._rig.controller.resume():
-                self._rig.desk.tasks.clear()  # these were sent while the arm was stopped
+                self._rig.desk.tasks.clear()  # these were sent while the robot was stopped
         except InputError as error:
             return Trigger.Response(success=False, message=str(error))
         return Trigger.Response(success=True)
@@ -212,9 +210,10 @@ class RuntimeNode(LifecycleNode):
         try:
             if self._rig and values:
                 if not set(values) <= set(LIVE):
-                    raise InputError(f"only {' and '.join(LIVE)} change live: clean up first")
+                    raise InputError(f"only {', '.join(LIVE)} change live: clean up first")
                 self._settings = validate(Parameters, self._settings.model_dump() | values, "")
                 self._rig.controller.settings.speed_scale = self._settings.speed_scale
+                self._rig.controller.set_mode(self._settings.mode)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

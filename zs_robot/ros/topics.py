@@ -17,6 +17,7 @@ STATUS, TASK_VECTOR, MARKERS = "zs_runtime/status", "zs_runtime/task_vector", "z
 CANCEL, RESUME = "zs_runtime/cancel", "zs_runtime/resume"
 PROGRESS = "zs_pretrain/progress"
 ODOM, SCAN, REWARD_MAP, IMITATE = "odom", "scan", "reward_map", "imitate"
+CMD_VEL = "cmd_vel"
 HELD_OBSTACLES, ACTIVITY = "zs_runtime/obstacles", "zs_console/activity"
 
 RELIABLE = QoSProfile(depth=10)
@@ -28,10 +29,14 @@ _TWIN_WINDOW = 2.0  # s between the two deliveries of one message, at most
 _DIGESTED = 4096  # bytes; should two messages begin alike, the later one still gets through
 
 
-def hear_all(node: Node, kind: type, topic: str, callback: Callable[[Any], None]) -> None:
+def hear_all(
+    node: Node, kind: type, topic: str, callback: Callable[[Any], None], raw: bool = False
+) -> None:
     """Subscribe to latched, reliable and best-effort publishers. A message may come repeatedly."""
     for profile in (_HISTORY, QoSProfile(depth=100), BEST_EFFORT):
-        node.create_subscription(kind, topic, callback, profile, event_callbacks=_no_warnings())
+        node.create_subscription(
+            kind, topic, callback, profile, event_callbacks=_no_warnings(), raw=raw
+        )
 
 
 def hear_once(node: Node, kind: type, topic: str, callback: Callable[[bytes], None]) -> None:

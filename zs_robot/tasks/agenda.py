@@ -26,7 +26,7 @@ class Agenda:
     def explained_variance(self) -> float | None:
         """How much of the reward the model can represent."""
         if self.aim and self._explained is None:
-            self._explained = self._interpreter.explained_variance(self.aim)
+            self._explained = self.aim.explained_variance(self._interpreter.inference)
             if isinstance(self._objective, FeedbackObjective):
                 self._explained = self._objective.explained_variance
         return self._explained

@@ -4,14 +4,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.arrays import norm
-from zs_robot.errors import InputError
 from zs_robot.robots.workspace import Workspace
 from zs_robot.tasks.best_points import best_points
 from zs_robot.tasks.inference import Inference, goal_reward, latent_at
 from zs_robot.tasks.kinds import Goal, RewardFunction, RewardSamples
 from zs_robot.tasks.objective import Aim
 from zs_robot.tasks.reward_field import task_field
-from zs_robot.values import as_numbers
 
 _GOOD_ENOUGH = 0.9  # of the best reward's gain over the mean
 _SPARSE = 0.01  # of the range of the rewards
@@ -57,21 +55,11 @@ def aim_at_samples(samples: RewardSamples, inference: Inference, workspace: Work
 
 def sample_function(task: RewardFunction, workspace: Workspace) -> RewardSamples:
     """Samples over the whole workspace, and ever more closely around the best."""
-
-    def rewards_at(points: np.ndarray) -> np.ndarray:
-        rewards = as_numbers(task.reward(points.copy()), "the rewards")
-        if rewards.shape != (len(points),):
-            raise InputError(
-                f"a reward function must give the shape (n,) for positions (n, 3): it gave "
-                f"{rewards.shape} for {points.shape}"
-            )
-        return rewards
-
     rng = np.random.default_rng(0)
     positions = workspace.sample(_FUNCTION_SAMPLES, rng)
-    rewards = rewards_at(positions)
+    rewards = task.at(positions)
     for zoom in _ZOOMS:
         best = positions[np.argsort(-rewards)[:20]].repeat(50, axis=0)
         closer = workspace.pull_in(rng.normal(best, zoom))
-        positions, rewards = np.vstack([positions, closer]), np.append(rewards, rewards_at(closer))
+        positions, rewards = np.vstack([positions, closer]), np.append(rewards, task.at(closer))
     return RewardSamples(positions, rewards)

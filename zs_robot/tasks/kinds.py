@@ -1,4 +1,4 @@
-"""What users ask for. Positions are those of the tool, in metres, in the base frame."""
+"""What users ask for. Positions are in metres, in an arm's base frame or a base's odom."""
 
 import math
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from zs_robot.values import as_numbers, as_quaternion, as_vector
 
 MAX_SAMPLES = 2_000_000
 MAX_WAYPOINTS = 100_000
+_MAX_OVERLAY = 1e6
 
 
 class Goal:
@@ -74,6 +75,11 @@ class RewardSamples(Samples):
 class Overlay(Samples):
     """Rewards to add to every task, in units of its range. Away from the samples they are zero."""
 
+    def __init__(self, positions: ArrayLike, rewards: ArrayLike) -> None:
+        super().__init__(positions, rewards)
+        if np.abs(self.rewards).max(initial=0) > _MAX_OVERLAY:
+            raise InputError(f"an overlay's rewards must be within ±{_MAX_OVERLAY:g}")
+
 
 @dataclass(frozen=True)
 class RewardFunction:
@@ -84,8 +90,24 @@ class RewardFunction:
 
     reward: Callable[[np.ndarray], ArrayLike]
 
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """The rewards (n,) at points (n, 3), checked."""
+        rewards = as_numbers(self.reward(points.copy()), "the rewards")
+        if rewards.shape != (len(points),):
+            raise InputError(
+                f"a reward function must give the shape (n,) for positions (n, 3): it gave "
+                f"{rewards.shape} for {points.shape}"
+            )
+        return rewards
+
 
 Task = Goal | Path | RewardSamples | RewardFunction
+
+
+def not_a_task(given: object) -> InputError:
+    """The error for what is none of these."""
+    kinds = "Goal, Path, RewardSamples or RewardFunction"
+    return InputError(f"a task must be a {kinds}, not {type(given).__name__}")
 
 
 def check_sample_count(count: int) -> None:

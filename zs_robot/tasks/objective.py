@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from zs_robot.model.backward import ORIENTATION_FEATURES
 from zs_robot.model.networks import Latent
+from zs_robot.tasks.inference import Inference
 from zs_robot.tasks.search import Reward
 
 
@@ -36,6 +38,12 @@ class Aim:
     """Whether the tool is following a path, which it must not leave to find a better posture."""
     activity: str = ""
     """What the task is busy with, for as long as arriving at `points` would not finish it."""
+
+    def explained_variance(self, inference: Inference) -> float:
+        """The share of the reward's variance over ρ that B·w accounts for."""
+        misfit = np.var(self.reference_rewards - inference.understood(self.vector)[0])
+        turning = np.sum(self.vector[0, -ORIENTATION_FEATURES:] ** 2)  # which B holds exactly
+        return max(0.0, 1 - float(misfit / (np.var(self.reference_rewards) + turning + 1e-30)))
 
 
 class Objective:

@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from zs_robot.arrays import Array, Backend
+from zs_robot.errors import InputError
 from zs_robot.robots.observation import Observation
+
+_LEVEL = math.cos(math.radians(10))
 
 
 def wrapped(angles: Array) -> Array:
@@ -24,6 +27,13 @@ def heading_of(axes: np.ndarray) -> float:
     return math.atan2(axes[1, 0], axes[0, 0])
 
 
+def level_heading(axes: np.ndarray, what: str) -> float:
+    """The same, for axes that must be about level. `what` has them."""
+    if axes[2, 2] < _LEVEL:
+        raise InputError(f"{what} is tilted: a base can only turn about the vertical")
+    return heading_of(axes)
+
+
 def point_at(pose: np.ndarray) -> np.ndarray:
     """The point (..., 3) under each pose (..., 3)."""
     return pose * [1, 1, 0]
@@ -37,6 +47,23 @@ def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
 def placed_by(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The inverse of `seen_from`."""
     return points @ axes_at(pose[2]).T + point_at(pose)
+
+
+class PoseKinematics:
+    """A base, posed by `place`, as its own tool."""
+
+    def place(self, joints: np.ndarray) -> "PoseKinematics":
+        """Pose the base for the queries that follow."""
+        self._pose = joints
+        return self
+
+    def tool(self) -> np.ndarray:
+        """The point under it."""
+        return point_at(self._pose)
+
+    def orientation(self) -> np.ndarray:
+        """Its axes, as columns."""
+        return axes_at(self._pose[2])
 
 
 class PoseObserver:

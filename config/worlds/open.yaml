@@ -1,0 +1,2 @@
+# An open floor.
+walls: []

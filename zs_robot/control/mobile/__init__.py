@@ -1,0 +1,1 @@
+"""One tick of a mobile base."""

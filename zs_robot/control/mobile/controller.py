@@ -1,0 +1,159 @@
+"""The controller of a mobile base."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zs_robot.control.controller import Controller
+from zs_robot.control.guide import Guide, Wish
+from zs_robot.control.mobile.assisted import MobileAssisted
+from zs_robot.control.mobile.foresight import MobileForesight
+from zs_robot.control.mobile.policy import CENTRE, MobilePolicy
+from zs_robot.control.mobile.safety import MobileSafety
+from zs_robot.control.pursuit import Pursuit
+from zs_robot.control.settings import Settings
+from zs_robot.errors import InputError
+from zs_robot.model.folder import Model
+from zs_robot.robots.mobile.cost_map import CostMap
+from zs_robot.robots.mobile.poses import PoseKinematics, placed_by, point_at, wrapped
+from zs_robot.robots.mobile.scan import Scan
+from zs_robot.robots.mobile.vicinity import Vicinity
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.tasks.inference import Inference
+from zs_robot.tasks.mobile.agenda import MobileAgenda
+from zs_robot.tasks.mobile.interpreter import MobileInterpreter
+from zs_robot.values import as_numbers
+
+_TOLERANCES = {"assisted": (0.02, math.radians(2)), "policy": (0.05, math.radians(5))}  # m, rad
+_JUMP = 3.0  # times as far as the base can go before its odometry counts as stale
+_NEARBY, _CLEARED = 1.0, 0.15  # m: around a blocked base; by which something there has gone
+
+MobileGuideFactory = Callable[["MobileController"], Guide]
+Mount = tuple[np.ndarray, np.ndarray]
+
+
+def mobile_guide(controller: "MobileController") -> Guide:
+    """The guide that the controller's mode stands for."""
+    if controller.settings.mode == "policy":
+        return MobilePolicy(controller.networks)
+    foresight = MobileForesight(controller.networks)
+    return MobileAssisted(foresight, controller.agenda, controller.settings)
+
+
+class MobileController(Controller):
+    """Poses and scans in, twists out. Tasks are in the odometry's frame."""
+
+    _STATE = "odometry"
+    agenda: MobileAgenda
+    interpreter: MobileInterpreter
+
+    def __init__(
+        self, model: Model, settings: Settings, make_guide: MobileGuideFactory = mobile_guide
+    ) -> None:
+        super().__init__(model, settings)
+        self._make_guide, self._base, self.vicinity = make_guide, model.base, Vicinity(model.base)
+        self.interpreter = MobileInterpreter()
+        self.agenda = MobileAgenda(Inference(self.networks.backward), self.vicinity)
+        self._safety, self._kinematics = (
+            MobileSafety(self.vicinity, self.settings),
+            PoseKinematics(),
+        )
+        self._pose: np.ndarray | None = None
+        self._scan: tuple[Scan, np.ndarray | None, Mount] | None = None
+        self._now, self._scanned_at = 0.0, -math.inf
+        self._blockers = np.empty((0, 3))
+
+    @property
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        """Those that it has been given."""
+        return self.vicinity.obstacles
+
+    def set_scan(
+        self, scan: Scan, pose: np.ndarray | None = None, mount: Mount | None = None
+    ) -> None:
+        """Take the lidar's latest sweep, from the next step on.
+
+        Give the `pose` at which it was made, unless that is the next step's. `mount` has the
+        lidar's axes and origin on the base, unless it is the robot's `scan_frame`.
+        """
+        description = self._base.description
+        self._scan = scan, pose, mount or self._base.mounted_frames[description.scan_frame]
+        self._trust("scan")
+
+    def set_map(self, cost_map: CostMap | None) -> None:
+        """Replace the costs and walls on the floor. None clears them."""
+        self.vicinity.cost_map, self._pose_in_doubt = cost_map, True
+        self._trust("reward_map")
+
+    def step(
+        self, state: ArrayLike | Mapping[str, float] | None, absence: str = ""
+    ) -> np.ndarray | None:
+        """One tick, as for every robot. A stale scan counts as a stale state."""
+        self._now += 1 / self.settings.rate
+        pose = None if state is None else self._read(state)
+        if pose is None or not np.isfinite(pose).all():
+            return super().step(pose, absence)
+        self._arrive(pose)
+        timeout = self._base.description.timeouts.scan
+        if timeout and self._now - self._scanned_at > timeout:
+            never = self._scanned_at == -math.inf
+            return super().step(
+                None, "no scan yet" if never else f"scan is stale (older than {timeout:g} s)"
+            )
+        self.agenda.look(pose, 1 / self.settings.rate)
+        self._retry_if_cleared(point_at(pose))
+        return super().step(pose)
+
+    def predicted_path(self) -> np.ndarray:
+        """The detour, if there is one, and else where the policy would go."""
+        guide = self._pursuit.guide if self._pursuit else None
+        if isinstance(guide, MobileAssisted) and guide.navigator and len(guide.navigator.route):
+            return guide.navigator.route[::2]
+        return placed_by(self.agenda.window.pose, self._imagine(CENTRE[0]))
+
+    def _arrive(self, pose: np.ndarray) -> None:
+        """What was seen before a jump of the odometry is no longer where it was."""
+        last, self._pose, self.interpreter.centre = self._pose, pose, point_at(pose)
+        if last is not None:
+            moves = math.dist(pose[:2], last[:2]), abs(pose[2] - last[2])
+            if (
+                moves > _JUMP * self._base.description.timeouts.odom * self._base.speeds + 0.1
+            ).any():
+                self.vicinity.forget()
+                self._scanned_at = -math.inf
+                if self._pursuit:
+                    self.fault("the odometry has jumped")
+        if self._scan:
+            (scan, taken_at, mount), self._scan, self._scanned_at = self._scan, None, self._now
+            self.vicinity.see(scan, pose if taken_at is None else taken_at, mount, self._now)
+
+    def _retry_if_cleared(self, here: np.ndarray) -> None:
+        if not (self._pursuit and self._pursuit.phase == "blocked"):
+            self._blockers = self._blockers[:0]
+        elif len(self._blockers) == 0:
+            self._blockers = self.vicinity.around(here, _NEARBY)
+        elif self.vicinity.distances(self._blockers, _CLEARED).max() >= _CLEARED:
+            self._pursuit = None
+
+    def _read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
+        """The heading is unwrapped, so that it never leaps at ±π."""
+        names = self._base.description.joints
+        given = [state.get(name) for name in names] if isinstance(state, Mapping) else state
+        pose = as_numbers(given, "a base's state")  # type: ignore[arg-type]
+        if pose.shape != (3,):
+            raise InputError(f"a base's state is x, y and heading, not the shape {pose.shape}")
+        if self._pose is not None and math.isfinite(pose[2]):
+            pose[2] = self._pose[2] + wrapped(pose[2] - self._pose[2])
+        return pose
+
+    def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
+        return self.vicinity.furnish(obstacles)
+
+    def _begin(self) -> Pursuit:
+        return Pursuit(self._make_guide(self), self.settings, _TOLERANCES[self.settings.mode])
+
+    def _wish(self, pursuit: Pursuit, joints: np.ndarray) -> Wish:
+        twist = pursuit.guide(joints).velocity
+        return Wish(twist / max(1.0, abs(twist[0]) / self.agenda.speed))

@@ -1,0 +1,1 @@
+"""Rooms, episodes and scores of a mobile base."""

@@ -1,0 +1,32 @@
+"""LaserScan and OccupancyGrid messages, to what a base sees of the floor."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.errors import InputError
+from zs_robot.messages.frames import Placement
+from zs_robot.messages.task_messages import position_of
+from zs_robot.robots.mobile.cost_map import CostMap
+from zs_robot.robots.mobile.poses import level_heading
+from zs_robot.robots.mobile.scan import Scan
+
+
+def scan_from_message(message: Any) -> Scan:
+    """From a LaserScan."""
+    angles = message.angle_min + message.angle_increment * np.arange(len(message.ranges))
+    return Scan(angles, message.ranges, message.range_min, message.range_max)
+
+
+def map_from_grid(message: Any, placement: Placement) -> CostMap | None:
+    """From an OccupancyGrid. None if that is empty."""
+    info = message.info
+    if len(message.data) != info.width * info.height:
+        raise InputError(f"the map has {len(message.data)} cells for {info.width} by {info.height}")
+    if len(message.data) == 0:
+        return None
+    x, y, _ = position_of(info.origin.position, placement, "the map's origin")
+    turn = Rotation.from_quat(placement.quaternion(info.origin.orientation, "the map's origin"))
+    cells = np.asarray(message.data, np.int8).reshape(info.height, info.width)
+    return CostMap(cells, info.resolution, (x, y, level_heading(turn.as_matrix(), "the map")))

@@ -1,0 +1,81 @@
+"""All that a base must not touch: what its lidar saw, the obstacles, and the map's walls."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from zs_robot.errors import InputError
+from zs_robot.robots.mobile.base import MobileBase
+from zs_robot.robots.mobile.cost_map import CostMap
+from zs_robot.robots.mobile.footprints import Footprint
+from zs_robot.robots.mobile.scan import Scan
+from zs_robot.robots.mobile.sightings import Sightings
+from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
+
+_NOTHING = KDTree(np.empty((0, 3)))
+
+
+class Vicinity:
+    """Points are (n, 3), in the odometry's frame."""
+
+    def __init__(self, base: MobileBase) -> None:
+        self.base, self.sightings = base, Sightings(base.description.radius)
+        self.obstacles: tuple[Obstacle, ...] = ()
+        self.cost_map: CostMap | None = None
+        self._footprints: list[Footprint] = []
+        self._seen = self._outlines = _NOTHING
+
+    def see(
+        self, scan: Scan, pose: np.ndarray, mount: tuple[np.ndarray, np.ndarray], now: float
+    ) -> None:
+        """Take in a scan."""
+        self.sightings.add(scan, pose, mount, now)
+        self._seen = KDTree(self.sightings.points, balanced_tree=False)
+
+    def forget(self) -> None:
+        """Drop what the lidar has seen."""
+        self.sightings, self._seen = Sightings(self.base.description.radius), _NOTHING
+
+    def furnish(self, obstacles: Iterable[Obstacle]) -> bool:
+        """Replace the obstacles, and say whether that changed them. Those overhead do not count."""
+        wanted, description = tuple(obstacles), self.base.description
+        if len(wanted) > MAX_OBSTACLES:
+            raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")
+        if wanted == self.obstacles:
+            return False
+        headroom = description.height + description.limits.clearance
+        self.obstacles = wanted
+        self._footprints = [
+            one
+            for one in map(Footprint, wanted)
+            if one.heights[0] < headroom and one.heights[1] > 0
+        ]
+        outlines = [_NOTHING.data, *(footprint.outline() for footprint in self._footprints)]
+        self._outlines = KDTree(np.concatenate(outlines), balanced_tree=False)
+        return True
+
+    def distances(self, points: np.ndarray, horizon: float) -> np.ndarray:
+        """From each of the points to the nearest thing (n,), up to `horizon`."""
+        nearest = np.full(len(points), horizon)
+        for tree in self._trees():
+            np.minimum(nearest, tree.query(points, distance_upper_bound=horizon)[0], out=nearest)
+        return nearest
+
+    def around(self, point: np.ndarray, radius: float) -> np.ndarray:
+        """The points of all things within `radius`."""
+        found = [tree.data[tree.query_ball_point(point, radius)] for tree in self._trees()]
+        return np.concatenate([_NOTHING.data, *found])
+
+    def enclosure(self, point: np.ndarray) -> str:
+        """What `point` is inside of, if anything."""
+        for footprint in self._footprints:
+            if footprint.covers(point[None])[0]:
+                return f"the obstacle {footprint.name}".strip()
+        return (
+            "a wall of the map" if self.cost_map and self.cost_map.costs(point[None]) == 1 else ""
+        )
+
+    def _trees(self) -> list[KDTree]:
+        walls = self.cost_map.walls if self.cost_map else _NOTHING
+        return [tree for tree in (self._seen, self._outlines, walls) if tree.n]

@@ -1,0 +1,152 @@
+"""What a base is asked to do, in the odometry's frame."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from zs_robot.robots.mobile.poses import placed_by, point_at, seen_from
+from zs_robot.robots.workspace import Box, Workspace
+from zs_robot.tasks.feedback import FeedbackObjective
+from zs_robot.tasks.inference import Inference
+from zs_robot.tasks.mobile.patches import Patches
+from zs_robot.tasks.paths import Polyline
+from zs_robot.tasks.search import Reward
+
+_STEP = 0.025  # m between the places of a path that are compared
+_LEAD, _MAX_LEAD = 0.25, 2.0  # m by which the target runs ahead; more, to pass what is in the way
+_JOINING = 0.5  # m from the path's beginning, within which the base takes it up where it is
+_SEARCHED = 0.85  # of the window
+_SEARCH_PACE = 0.3  # the search's patience was made for arms, so its clock runs this slowly
+
+IsFree = Callable[[np.ndarray], np.ndarray]
+"""Whether the base may stand at each of points (n, 3)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Destination:
+    """Where an errand wants the base at this moment."""
+
+    points: np.ndarray
+    """(k, 3) equally good places."""
+    goal: np.ndarray | None = None
+    """The position that the user named, if any."""
+    heading: float | None = None
+    reward: Reward | None = None
+    """In units of its range. None stands for a cone around the nearest of `points`."""
+    pits: Patches | None = None
+    """Where that reward is lower than all around, and by how much: places to steer clear of."""
+    activity: str = ""
+    speed: float = np.inf
+
+
+class Errand:
+    """One whose destination stands still. Those that move on override `advance`."""
+
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
+
+    def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
+        """Take in a tick."""
+
+    def carry_on(self, earlier: "Errand") -> None:
+        """Take over from the same errand, which lay a little elsewhere."""
+
+    def same_as(self, other: "Errand") -> bool:
+        """Whether both ask for the same motion, rounding aside."""
+        ours, theirs = self.destination, other.destination
+        if type(self) is not type(other) or ours.points.shape != theirs.points.shape:
+            return False
+        if ours.heading is None or theirs.heading is None:
+            alike = ours.heading is theirs.heading
+        else:
+            alike = np.cos(ours.heading - theirs.heading) > 1 - 1e-12
+        return bool(
+            alike and ours.pits == theirs.pits and np.abs(ours.points - theirs.points).max() < 1e-6
+        )
+
+
+class PathErrand(Errand):
+    """The target runs a little ahead of the base along the path."""
+
+    def __init__(self, points: np.ndarray, speed: float) -> None:
+        self._points, self._line, self._speed = points, Polyline(points), speed
+        self._done: float | None = None
+        self._ahead = _JOINING
+        super().__init__(Destination(points[:1], points[-1], activity="going to the path"))
+
+    def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
+        """Move the target on."""
+        since = self._done or 0.0
+        marks = np.arange(since, self._ahead + _STEP, _STEP)
+        gaps = np.linalg.norm(self._line.at(marks) - point_at(pose), axis=1)
+        if self._done is None and gaps.min() > _LEAD:
+            return
+        self._done = float(marks[gaps.argmin()])
+        marks = self._done + np.arange(_LEAD, _MAX_LEAD, _STEP)
+        passed = is_free(self._line.at(marks)).argmax()
+        self._ahead = float(marks[passed])
+        on_course = passed == 0 and self._ahead < self._line.length
+        target = self._along_tangent(self._done) if on_course else self._line.at(self._ahead)
+        self.destination = dataclasses.replace(
+            self.destination,
+            points=target[None],
+            activity="following the path" if self._ahead < self._line.length else "",
+            speed=self._speed,
+        )
+
+    def carry_on(self, earlier: Errand) -> None:
+        """Go on from as far along as `earlier` had come."""
+        if isinstance(earlier, PathErrand):
+            self._done, self._ahead = earlier._done, earlier._ahead
+
+    def same_as(self, other: Errand) -> bool:
+        """Whether both are the same path, however far along."""
+        return (
+            isinstance(other, PathErrand)
+            and self._speed == other._speed
+            and np.array_equal(self._points, other._points)
+        )
+
+    def _along_tangent(self, distance: float) -> np.ndarray:
+        """A target on the path itself would make the base cut every curve."""
+        here, near, far = self._line.at(distance + _LEAD * np.array([0, 0.1, 0.6]))
+        return here + 2 * (far - near)
+
+
+class FeedbackErrand(Errand):
+    """Searches the model's window around the pose of the first score."""
+
+    def __init__(
+        self, inference: Inference, window: float, pose: np.ndarray, reward: float
+    ) -> None:
+        radius = _SEARCHED * window
+        disc = Workspace(
+            centre=(0, 0, 0),
+            min_radius=0,
+            max_radius=radius,
+            min_height=-1e-4,
+            box=Box(lower=(-radius, -radius, -1e-4), upper=(radius, radius, 1e-4)),
+        )
+        self._anchor, self._search = pose, FeedbackObjective(inference, disc, np.zeros(3), reward)
+        super().__init__(self._destination())
+
+    def score(self, pose: np.ndarray, reward: float) -> None:
+        """Take in the reward of the place under `pose`."""
+        self._search.score(seen_from(self._anchor, point_at(pose)), reward)
+
+    def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
+        """Think again, if there are new scores."""
+        before = self._search.aim
+        self._search.advance(seen_from(self._anchor, point_at(pose)), 0.0, _SEARCH_PACE * period)
+        if self._search.aim is not before:
+            self.destination = self._destination()
+
+    def same_as(self, other: Errand) -> bool:
+        """Never: each is a history of its own."""
+        return False
+
+    def _destination(self) -> Destination:
+        aim = self._search.aim
+        return Destination(point_at(placed_by(self._anchor, aim.points)), activity=aim.activity)

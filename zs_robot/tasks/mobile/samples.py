@@ -1,0 +1,84 @@
+"""From samples of a reward on the floor, to its best places and its pits."""
+
+import numpy as np
+import scipy.ndimage
+
+from zs_robot.errors import InputError
+from zs_robot.tasks.kinds import RewardSamples
+from zs_robot.tasks.local_fit import NEIGHBOURS, LocalFit
+from zs_robot.tasks.mobile.errands import Destination
+from zs_robot.tasks.mobile.patches import Patches, on_floor, thinned
+from zs_robot.tasks.reward_field import Field
+from zs_robot.tasks.search import well_apart
+
+_SPREAD = (0.3, 1.0)  # m for which a sample speaks
+_TIE = 0.04  # of the best reward's gain over the mean: of rewards this close, the nearest will do
+_CONTENDERS, _PEAKS, _PEAK_SPACING = 4000, 24, 0.5  # m
+_PEAK_NEIGHBOURS = 12
+_ZOOMS = (1.0, 0.3, 0.1)
+_PATTERN = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, 7)], [0]), -1).reshape(-1, 3)
+_PIT_WIDTH, _PIT_DEPTH = 2.5, 0.1  # m, at most; of the range, at least
+_CELLS, _MAX_PIT_SAMPLES = 160, 50_000
+
+
+def destination_of(samples: RewardSamples) -> Destination:
+    """Rewards are scaled to run from 0 to 1, so that unsampled places count as the worst."""
+    points = on_floor(samples.positions, "a sample")
+    rows = thinned(points, samples.rewards)
+    rows = rows[np.lexsort(points[rows].T)]
+    halves = samples.rewards[rows] / 2  # so that no difference overflows
+    if halves.min() == halves.max():
+        raise InputError("the rewards are equal everywhere on the floor")
+    field = Field(points[rows], (halves - halves.min()) / np.ptp(halves), _SPREAD)
+    return Destination(_best_points(field), reward=field.light(), pits=_pits(field))
+
+
+def _best_points(field: Field) -> np.ndarray:
+    """The peaks that are as good as the highest. On a plateau, places well inside it."""
+    mean = field.rewards.mean()
+    rows = np.flatnonzero(field.rewards >= (1 + mean) / 2)
+    rows = np.union1d(rows[:: 1 + len(rows) // _CONTENDERS], field.rewards.argmax())
+    distances, neighbours = field.nearest(field.positions[rows], _PEAK_NEIGHBOURS)
+    around = np.where(distances < _SPREAD[1], field.rewards[neighbours], 0)
+    highest = field.rewards[rows] >= around.max(1)
+    order = rows[highest][np.lexsort((-around[highest].mean(1), -field.rewards[rows[highest]]))]
+    found = [
+        _climb(field, row) for row in well_apart(field.positions, order, _PEAK_SPACING, _PEAKS)
+    ]
+    points, rewards = map(np.array, zip(*found, strict=True))
+    return points[rewards >= rewards.max() - _TIE * (rewards.max() - mean)]
+
+
+def _climb(field: Field, row: int) -> tuple[np.ndarray, float]:
+    """From a sample to where its neighbours make a higher reward likely."""
+    start = field.positions[row]
+    distances, rows = (column[0] for column in field.nearest(start[None], NEIGHBOURS))
+    offsets, rewards = field.positions[rows] - start, field.rewards[rows]
+    if len(rows) < NEIGHBOURS or len(np.unique(rewards)) <= 3:  # which say nothing of in between
+        level = offsets[(rewards == rewards[0]) & (distances < _PEAK_SPACING)]
+        return start + level[np.linalg.norm(level - level.mean(0), axis=1).argmin()], rewards[0]
+    fit, best = LocalFit(offsets, rewards), np.zeros(3)
+    for zoom in _ZOOMS:
+        candidates = (best + zoom * distances[4] * _PATTERN).clip(offsets.min(0), offsets.max(0))
+        heights = fit.cautious(candidates)
+        best = candidates[heights.argmax()]
+    return start + best, float(heights.max())
+
+
+def _pits(field: Field) -> Patches | None:
+    """How far the reward is below its usual level, or below the rim of a hollow, if at all."""
+    lower, usual = field.positions.min(0), np.median(field.rewards)
+    cell = max(0.1, np.ptp(field.positions, axis=0).max() / _CELLS)
+    places = np.round((field.positions - lower)[:, :2] / cell).astype(int)
+    grid = np.full(places.max(0) + 1, -1.0)
+    np.maximum.at(grid, tuple(places.T), field.rewards)
+    nearest = scipy.ndimage.distance_transform_edt(grid < 0, return_indices=True)[1]
+    grid = grid[tuple(nearest)]
+    filled = scipy.ndimage.grey_closing(
+        grid, size=1 + 2 * round(_PIT_WIDTH / cell / 2), mode="nearest"
+    )
+    depths = np.maximum((filled - grid)[tuple(places.T)], usual - field.rewards)
+    if depths.max() < _PIT_DEPTH:
+        return None
+    rows = slice(None, None, 1 + len(depths) // _MAX_PIT_SAMPLES)
+    return Patches(field.positions[rows], -depths[rows] * (depths[rows] >= _PIT_DEPTH))

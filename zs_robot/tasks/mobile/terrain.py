@@ -1,0 +1,42 @@
+"""The rewards that lie on the way, whatever the destination."""
+
+import numpy as np
+
+from zs_robot.robots.mobile.vicinity import Vicinity
+from zs_robot.tasks.mobile.patches import Patches
+
+_MAP_WEIGHT = 0.3  # a map's dearest cell, in units of the task's range
+_KEEP_OUT = 0.4  # a place this much worse than nothing is none to make for
+_MARGIN = 0.03  # m
+
+
+class Terrain:
+    """The overlay, the task's own pits, the map's costs, and the things that the base has seen."""
+
+    def __init__(self, vicinity: Vicinity) -> None:
+        self.vicinity = vicinity
+        self.overlay: Patches | None = None
+        self.pits: Patches | None = None
+
+    def preferences(self, points: np.ndarray) -> np.ndarray:
+        """The rewards (n,) at points (n, 3), obstacles aside."""
+        rewards = np.zeros(len(points))
+        for patches in (self.overlay, self.pits):
+            if patches:
+                rewards += patches(points)
+        if self.vicinity.cost_map:
+            rewards -= _MAP_WEIGHT * self.vicinity.cost_map.costs(points)
+        return rewards
+
+    def rewards(self, points: np.ndarray) -> np.ndarray:
+        """The same, less 1 wherever the base would be too near an obstacle."""
+        return self.preferences(points) - ~self._is_clear(points)
+
+    def is_free(self, points: np.ndarray) -> np.ndarray:
+        """Whether each point is clear of obstacles and of the overlay's keep-outs."""
+        allowed = self.overlay(points) > -_KEEP_OUT if self.overlay else True
+        return self._is_clear(points) & allowed
+
+    def _is_clear(self, points: np.ndarray) -> np.ndarray:
+        room = self.vicinity.base.berth + _MARGIN
+        return self.vicinity.distances(points, room) >= room
