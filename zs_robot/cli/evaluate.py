@@ -29,6 +29,9 @@ def evaluate(
     uneven: Annotated[bool, Option("--uneven", help="Crowd half of the samples.")] = False,
     robot: Annotated[str | None, Option(help="A robot with another tool or limits.")] = None,
     report: Annotated[Path | None, Option(help="Draw a report into this image or PDF.")] = None,
+    video: Annotated[
+        Path | None, Option(help="Film the first episode of each kind: .mp4, .gif or .webp.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a model in MuJoCo on unseen tasks."""
@@ -47,6 +50,11 @@ def evaluate(
         samples=samples,
         even=not uneven,
     )
+    if video:
+        from zs_robot.evaluation.video.clip import arm_clip
+        from zs_robot.evaluation.video.film import write_film
+
+        write_film((arm_clip(kind, suite.play(kind, 0)[1]) for kind in kinds), video)
     console = rich.console.Console(stderr=True)
     with rich.progress.Progress(console=console, disable=not console.is_terminal) as bar:
         row = bar.add_task("episodes", total=sum(counts.values()))

@@ -86,7 +86,8 @@ class ConsoleNode(Node):
         for step in (self._stop.refresh, self._remote.refresh, self._follow_runtime):
             self._attempt(step)
         name = self._page.desk.model.robot.description.name
-        texts = self._headlines.texts(name, self._trouble or self._mismatch())
+        held = "Another publisher holds estop." if self._stop.held_elsewhere else ""
+        texts = self._headlines.texts(name, held or self._trouble or self._mismatch())
         self._server.get_event_loop().call_soon_threadsafe(self._bar.show, texts)
 
     def _attempt(self, action: Callable[[], object]) -> None:

@@ -27,10 +27,15 @@ class StopButton:
         self._publisher = node.create_publisher(Bool, topics.ESTOP, topics.LATCHED)
         self._resume = node.create_client(Trigger, topics.RESUME)
         self._echoes: Counter[bool] = Counter()
-        self._held_elsewhere = False
+        self._others_say = False
         self._deadline: float | None = None
         self._call: Any = None
         topics.hear_all(node, Bool, topics.ESTOP, self._hear)
+
+    @property
+    def held_elsewhere(self) -> bool:
+        """Whether the last word of others was true, and any of them is still there."""
+        return self._others_say and self._node.count_publishers(self._publisher.topic_name) > 1
 
     def press(self) -> None:
         """Stop the robot."""
@@ -41,10 +46,10 @@ class StopButton:
     def release(self) -> None:
         """Resume, unless someone else's button is down: our false would overrule it."""
         with self._lock:
-            if self._held_elsewhere and self._node.count_publishers(self._publisher.topic_name) > 1:
+            if self.held_elsewhere:
                 self._complain("another publisher holds estop: release that one first")
             else:
-                self._held_elsewhere = False
+                self._others_say = False
                 self._publish(False)
                 self._deadline = time.monotonic() + _PATIENCE
 
@@ -69,4 +74,4 @@ class StopButton:
             if self._echoes[message.data]:
                 self._echoes[message.data] -= 1
             else:
-                self._held_elsewhere = message.data
+                self._others_say = message.data

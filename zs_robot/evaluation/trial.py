@@ -11,7 +11,7 @@ from zs_robot.robots.obstacles import Obstacle
 
 
 class Trial:
-    """Records the tool's position after each tick."""
+    """Records the joints, the tool's position and the task's best points after each tick."""
 
     def __init__(
         self, controller: ArmController, start: np.ndarray, obstacles: Sequence[Obstacle] = ()
@@ -19,6 +19,8 @@ class Trial:
         self.controller = controller
         self.simulation = Simulation(controller.model.arm, start, obstacles)
         self.tools: list[np.ndarray] = []
+        self.states: list[np.ndarray] = []
+        self.aims: list[np.ndarray | None] = []
         self.statuses: list[Status] = []
         controller.set_obstacles(obstacles)
 
@@ -29,6 +31,8 @@ class Trial:
             self.simulation.command(self.controller.step(self.simulation.positions))
             self.simulation.advance(1 / rate)
             self.tools.append(self.simulation.tool)
+            self.states.append(self.simulation.positions)
+            self.aims.append(aim.points if (aim := self.controller.agenda.aim) else None)
             self.statuses.append(self.controller.status)
             if until(self.statuses[-1]):
                 break

@@ -59,7 +59,7 @@ class _Contents(Schema):
         if not isinstance(values, dict):
             raise ValueError("this is not a task file: it needs a key such as goal, path or reward")
         check_version(pathlib.Path("it"), values.get("format_version", 1), FORMAT_VERSION)
-        return values
+        return {key: value for key, value in values.items() if value is not None}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,226 @@
+"""The console against the real nodes: through its bar's socket, and in headless Chromium."""
+
+import io
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from dds import StandIn, tool_at, wait_for
+from diagnostic_msgs.msg import DiagnosticStatus
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Float64, String
+from visualization_msgs.msg import MarkerArray
+from websockets.sync.client import connect
+
+from zs_robot import Goal, RewardSamples
+from zs_robot.ros import topics
+from zs_robot.ros.reporting import key_values
+from zs_robot.tasks.task_file import TaskFile
+
+COMMAND = [sys.executable, "-m", "zs_robot"]
+EXAMPLE = Path(__file__).parents[1] / "examples" / "past_a_pillar.yaml"
+MARKUP = "<img src=x onerror=alert(1)>**bold**"
+# A console whose own thread never comes back, once it has had SIGUSR1.
+BUSY = (
+    "import signal, zs_robot.cli.entry as e;"
+    "signal.signal(signal.SIGUSR1, lambda *_: any(False for _ in iter(int, 1))); e.main(['node'])"
+)
+
+
+@pytest.fixture
+def console(bench):
+    """Starts zs_console, and gives its process and its address once it listens."""
+
+    def start(**options):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        process = bench.start("console", port=port, **options)
+
+        def listening():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        wait_for(listening)
+        return process, f"http://127.0.0.1:{port}/"
+
+    return start
+
+
+@pytest.fixture
+def page():
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("neither chromium nor google-chrome is on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--enable-unsafe-swiftshader"]
+        )
+        page = browser.new_page(viewport={"width": 800, "height": 500})
+        page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
+        yield page
+        browser.close()
+
+
+def open_bar(address):
+    return connect(f"ws{address.removeprefix('http')}bar", proxy=None, open_timeout=60)
+
+
+def hear(bar, key, text):
+    wait_for(lambda: text in json.loads(bar.recv(60)).get(key, ""))
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).dispatch_event("click")
+
+
+def drag(page, start, end):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=3)
+    page.mouse.up()
+
+
+def red_arrow(page):
+    """The tip of the handle's x axis, on the screen."""
+    pixels = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[60:, :440]
+    rows, columns = np.nonzero(np.abs(pixels - [255, 40, 100]).max(-1) < 20)
+    return len(rows) > 20 and (np.sort(columns)[-20:].mean(), 60 + np.sort(rows)[-20:].mean())
+
+
+def test_a_stop_passes_a_busy_console_and_outlasts_its_crash(bench, runtime, console):
+    driver, held = StandIn(bench), bench.record(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
+    runtime(speed_scale=1)
+    process, address = console(command=("-c", BUSY))
+    sent = subprocess.run([*COMMAND, "task", EXAMPLE, "--timeout", "60"], stdout=subprocess.PIPE)
+    assert sent.stdout.startswith(b"reached")
+    assert driver.tool == pytest.approx([0.4, -0.45, 0.3], abs=0.002)
+
+    with open_bar(address) as bar:
+        hear(bar, "phase", "reached")
+        process.send_signal(signal.SIGUSR1)
+        with pytest.raises(TimeoutError):
+            wait_for(lambda: not bar.recv(1))
+        bar.send("stop")
+        bench.expect("stopped")
+    process.kill()
+
+    _, address = console()
+    with open_bar(address) as bar:
+        hear(bar, "phase", "stopped")
+        assert "estop is true" in bench.status["detail"]
+        assert [marker.ns for marker in held[-1].markers[1:]] == ["operator"]
+
+        bench.send(topics.ESTOP, Bool(data=True), topics.LATCHED)
+        hear(bar, "warning", "Another publisher holds estop")
+        bar.send("resume")
+        hear(bar, "refusal", "another publisher holds estop")
+        bench.send(topics.ESTOP, Bool(data=False), topics.LATCHED)
+        bench.expect("stopped", detail="has stopped")
+        wait_for(lambda: bar.send("resume") or json.loads(bar.recv(60))["phase"] == "idle")
+
+
+def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
+    states = bench.record(JointState, topics.JOINT_STATES, topics.BEST_EFFORT)
+    held = bench.record(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
+    scores = bench.record(Float64, topics.REWARD_FEEDBACK)
+    bench.start("sim", rate=50)
+    node, requests = runtime(timeouts={"joint_states": 5.0}, rate=50), []
+    process, address = console()
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address)
+    phase = page.locator("#phase")
+    expect(phase).to_have_text("idle")
+    page.add_style_tag(content=".mantine-Notifications-root { display: none }")
+
+    start, tip = tool_at(states[-1].position), wait_for(lambda: red_arrow(page), 120)
+    drag(page, tip, np.add(tip, [10, 14]))
+    expect(phase).to_have_text("reached")
+    moved = tool_at(states[-1].position) - start
+    assert moved[0] > 0.03
+    assert moved[1:] == pytest.approx([0, 0], abs=0.003)
+
+    page.locator("input[inputmode=decimal]").first.fill("3")
+    press(page, "Go")
+    expect(page.locator("#refusal")).to_contain_text("unreachable")
+
+    press(page, "Reward")
+    expect(page.get_by_text("Start afresh")).to_be_visible()
+    drag(page, (90, 330), (130, 370))
+    expect(page.locator(".maps img")).to_have_count(3)
+    wait_for(lambda: np.linalg.norm(tool_at(states[-1].position) - start) > 0.3, 120)
+    expect(phase).to_have_text("reached")
+
+    press(page, "Obstacle")
+    expect(page.get_by_text("Remove the selected one")).to_be_visible()
+    page.mouse.click(400, 290)
+    wait_for(lambda: len(held[-1].markers) == 2)
+    expect(page.get_by_role("button", name="Remove the selected one")).to_be_enabled()
+    with page.expect_download() as download:
+        press(page, "Save")
+    saved = TaskFile.read(Path(download.value.path()))
+    assert isinstance(saved.task, RewardSamples)
+    assert len(saved.obstacles) == 1
+
+    upload, goal = page.locator("input[type=file]"), Goal(start)
+    (tmp_path / "bad.yaml").write_text(f"'{MARKUP}': 1")
+    upload.set_input_files(tmp_path / "bad.yaml")
+    expect(page.locator("#refusal")).to_contain_text(f"bad.yaml: unknown key '{MARKUP}'")
+    (tmp_path / "good.yaml").write_text(TaskFile(goal, obstacles=saved.obstacles).text())
+    upload.set_input_files(tmp_path / "good.yaml")
+    wait_for(lambda: np.linalg.norm(tool_at(states[-1].position) - start) < 0.002, 120)
+    assert len(held[-1].markers) == 2
+
+    press(page, "Feedback")
+    page.get_by_role("button", name="Good here").click(delay=200)
+    assert wait_for(lambda: scores)[0].data == 1
+    page.locator("#stop").click()
+    bench.expect("stopped")
+    expect(phase).to_have_text("stopped")
+    page.locator("#resume").click()
+    bench.expect("idle")
+
+    node.kill()
+    expect(page.locator("#lost")).to_contain_text("zs_runtime")
+    expect(page.get_by_text("Demonstrators")).to_be_hidden()
+    names = bench.record(String, topics.IMITATE)
+    for topic, values in (
+        (topics.STATUS, {"demonstrators": f"{MARKUP},ada", "rejected": MARKUP}),
+        (topics.PROGRESS, {"seconds": 30, "seconds_left": 90, "goal_error_m": 0.0123}),
+    ):
+        status = DiagnosticStatus(message=MARKUP, values=key_values(values))
+        bench.send(topic, status, topics.LATCHED)
+    for text in ("12.3 mm", "1:30"):
+        expect(page.get_by_text(text, exact=True)).to_be_attached()
+    expect(page.locator("dd", has_text=MARKUP)).to_have_count(2)
+    press(page, "Imitate")
+    assert wait_for(lambda: names)[0].data == MARKUP
+    assert page.locator("img[src=x]").count() == 0
+
+    process.kill()
+    expect(page.locator("#lost")).to_contain_text("Connection to the console lost")
+    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [address]
+
+
+def test_the_demo_prints_its_address_and_gives_way():
+    with subprocess.Popen(
+        [*COMMAND, "demo", "--port", "0"], stdout=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            with open_bar(demo.stdout.readline().split()[-1]) as bar:
+                hear(bar, "phase", "running")
+                bar.send("stop")
+                assert "The robot is yours.\n" in iter(demo.stdout.readline, "")
+                bar.send("resume")
+                hear(bar, "phase", "idle")
+        finally:
+            demo.terminate()
+        assert demo.wait(60) == 0

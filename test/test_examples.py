@@ -1,0 +1,23 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from dds import StandIn
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+OUTPUTS = {
+    "reach_a_goal.py": ["reached at [ 0.4  -0.45  0.3 ] touched: False"],
+    "maximise_rewards.py": ["high up: reached", "near a point: reached", "and low: reached"],
+    "publish_a_goal.py": ["reached"],
+}
+
+
+@pytest.mark.parametrize("script", sorted(path.name for path in EXAMPLES.glob("*.py")))
+def test_example(script, request):
+    if "rclpy" in (EXAMPLES / script).read_text():
+        StandIn(request.getfixturevalue("bench"))
+        request.getfixturevalue("runtime")(speed_scale=1)
+    output = subprocess.check_output([sys.executable, EXAMPLES / script], text=True, timeout=120)
+    for line, expected in zip(output.splitlines(), OUTPUTS[script], strict=True):
+        assert expected in line

@@ -1,0 +1,39 @@
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from PIL import Image, ImageSequence
+
+from zs_robot import InputError, RewardFunction
+from zs_robot.evaluation.video.camera import HEIGHT, WIDTH, graphics
+from zs_robot.evaluation.video.clip import arm_clip
+from zs_robot.evaluation.video.film import write_film
+
+
+def frames_of(path):
+    if path.suffix == ".mp4":
+        _, *frames = imageio_ffmpeg.read_frames(path)
+        return [np.frombuffer(frame, np.uint8).reshape(HEIGHT, WIDTH, 3) for frame in frames]
+    with Image.open(path) as image:
+        return [np.array(frame.convert("RGB")) for frame in ImageSequence.Iterator(image)]
+
+
+@pytest.mark.parametrize("name", ["film.mp4", "film.GIF"])
+def test_a_film_shows_the_arm_moving(trial, tmp_path, name):
+    try:
+        with graphics():
+            episode = trial()
+    except InputError as error:
+        pytest.skip(str(error))
+    episode.controller.set_task(RewardFunction(lambda p: -p[:, 1]))
+    episode.run(0.39)
+    write_film([arm_clip("reward", episode)], tmp_path / name)
+    frames = np.array(frames_of(tmp_path / name), int)[:, 40:-40]  # less the captions
+    assert len(frames) == 8
+    assert (np.abs(frames[-1] - frames[0]).max(-1) > 60).mean() > 0.005
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.avi", "must end in"), ("b/a.gif", "no folder")])
+def test_a_bad_name_is_refused_before_any_episode(tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
+        write_film(map(pytest.fail, ["an episode was run"]), tmp_path / name)
