@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Array: TypeAlias = Any
 """A NumPy array or a torch tensor, according to the backend in use."""
+
+LEAST_EXPONENT = -30.0
+"""Of a bump. Below it come denormal numbers, which are slow."""
 
 
 @dataclass(frozen=True)
@@ -20,20 +24,37 @@ class Backend:
     """SiLU(x Wᵀ + b), from x, W and b."""
     output_layer: Callable[[Array, Array, Array], Array]
     """x Wᵀ + b."""
+    rough_layer: Callable[[Array, Array, Array], Array]
+    """The same, for outputs that need be no more precise than a hidden layer."""
+    bump_layer: Callable[[Array, Array, Array], Array]
+    """exp(x Wᵀ + b)."""
+    product: Callable[[Array, Array], Array]
+    """x W, where these are large enough for the choice of routine to matter."""
     clamp: Callable[[Array, Array, Array], Array]
+    solve: Callable[[Array, Array], Array]
+    """A⁻¹b, for A (n, 3, 3) and b (n, 3, 1)."""
+    top_eigenvalue: Callable[[Array], Array]
+    """(n, 1), of symmetric matrices (n, 3, 3)."""
 
 
-def _hidden_layer(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    half = 0.5 * (x @ weight.T + bias)
+@singledispatch
+def silu(x: Array) -> Array:
+    """The activation x / (1 + e⁻ˣ)."""
+    half = 0.5 * x
     return half + half * np.tanh(half)
 
 
 NUMPY = Backend(
     xp=np,
     asarray=lambda array: np.asarray(array, np.float32),
-    hidden_layer=_hidden_layer,
+    hidden_layer=lambda x, weight, bias: silu(x @ weight.T + bias),
     output_layer=lambda x, weight, bias: x @ weight.T + bias,
+    rough_layer=lambda x, weight, bias: x @ weight.T + bias,
+    bump_layer=lambda x, weight, bias: np.exp(np.maximum(x @ weight.T + bias, LEAST_EXPONENT)),
+    product=np.matmul,
     clamp=np.clip,
+    solve=np.linalg.solve,
+    top_eigenvalue=lambda matrices: np.linalg.eigvalsh(matrices)[:, -1:],
 )
 
 
@@ -45,4 +66,4 @@ def squared_distances(points: Array, others: Array) -> Array:
 
 def norm(vectors: Array) -> Array:
     """Lengths along the last axis, which is kept. Differentiable at zero."""
-    return ((vectors * vectors).sum(-1)[..., None] + 1e-12) ** 0.5
+    return ((vectors * vectors).sum(-1, keepdims=True) + 1e-12) ** 0.5

@@ -37,11 +37,15 @@ def pretrain(
 ) -> None:
     """Learn a model from reward-free transitions in MuJoCo."""
     job = validate(Job, context.params, "")
-    from zs_robot.learning import pretrain
+    from zs_robot.learning import pretrain, processes
 
     try:
-        with _progress_display() as show:
-            manifest = pretrain.pretrain(job, show)
+        with processes.joined(job.device):
+            if processes.rank():
+                pretrain.assist(job)
+                return
+            with _progress_display() as show:
+                manifest = pretrain.pretrain(job, show)
     except KeyboardInterrupt:
         typer.echo("interrupted: run the same command with --resume to go on", err=True)
         raise

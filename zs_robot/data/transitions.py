@@ -1,5 +1,6 @@
 """A dataset of reward-free transitions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,11 @@ import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.robots.kinds import Robot
-from zs_robot.storage import read_arrays, write_arrays
+from zs_robot.storage import map_tables, pieces, write_tables
 
 FORMAT_VERSION = 1
 _COLUMNS = ("joints", "velocities", "next_joints")
+_RUN = 256  # rows
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,17 @@ class Transitions:
     def __len__(self) -> int:
         return len(self.joints)
 
-    def select(self, rows: np.ndarray) -> "Transitions":
+    def select(self, rows: np.ndarray | slice) -> "Transitions":
         """The transitions at the indices `rows`."""
         columns = {name: getattr(self, name)[rows] for name in _COLUMNS}
         return Transitions(**columns, period=self.period)
+
+    def sample(self, count: int, rng: np.random.Generator) -> "Transitions":
+        """All of it, or at most `count` transitions in runs, which are quick to read."""
+        if len(self) <= count:
+            return self
+        starts = np.sort(rng.integers(len(self), size=(math.ceil(count / _RUN), 1)), axis=0)
+        return self.select((starts + np.arange(_RUN)).ravel()[:count] % len(self))
 
     @classmethod
     def join(cls, parts: Sequence["Transitions"]) -> "Transitions":
@@ -42,22 +51,24 @@ class Transitions:
         }
         return cls(**columns, period=parts[0].period)
 
-    def save(self, path: Path, robot: Robot) -> None:
-        """Store the dataset, with the name of the robot that made it."""
-        arrays = {name: getattr(self, name) for name in _COLUMNS}
+    def save(self, path: Path, robot: Robot, more: Sequence["Transitions"] = ()) -> None:
+        """Store the dataset, and any `more` of its period, with the name of the robot."""
+        tables = {name: [getattr(part, name) for part in (self, *more)] for name in _COLUMNS}
         description = robot.description
         notes = {"robot": description.name, "joints": description.joints, "period": self.period}
-        write_arrays(path, "dataset", FORMAT_VERSION, arrays, notes)
+        write_tables(path, "dataset", FORMAT_VERSION, tables, notes)
 
     @classmethod
     def load(cls, path: Path, robot: Robot) -> "Transitions":
-        """Read a dataset, which `robot` must have made."""
-        arrays, notes = read_arrays(path, "dataset", FORMAT_VERSION)
+        """Map a dataset, which `robot` must have made. It may be larger than memory."""
+        tables, notes = map_tables(path, "dataset", FORMAT_VERSION)
         description = robot.description
         if (notes["robot"], tuple(notes["joints"])) != (description.name, description.joints):
             raise InputError(
                 f"{path} is for the robot '{notes['robot']}', not '{description.name}'"
             )
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        if set(tables) != set(_COLUMNS) or len(set(map(len, tables.values()))) != 1:
+            raise InputError(f"{path} must hold equally many rows of {', '.join(_COLUMNS)}")
+        if not all(np.isfinite(rows).all() for table in tables.values() for rows in pieces(table)):
             raise InputError(f"{path} holds values that are not finite")
-        return cls(**arrays, period=notes["period"])
+        return cls(**tables, period=notes["period"])

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from zs_robot.arrays import Backend
+from zs_robot.arrays import LEAST_EXPONENT, Backend
 from zs_robot.errors import InputError
+from zs_robot.learning.kernels import quick_bumps, quick_linear, solve, top_eigenvalue
 
 
 def choose_device(name: str) -> torch.device:
@@ -26,13 +27,20 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def torch_backend(device: torch.device, bfloat16: bool = False) -> Backend:
-    """With `bfloat16`, hidden layers use it. Kinematics, B, outputs and losses stay in fp32."""
-    hidden_type = torch.bfloat16 if bfloat16 else torch.float32
+def torch_backend(device: torch.device, bfloat16: bool = False, plain: bool = False) -> Backend:
+    """With `bfloat16`, hidden and rough layers use it. All else stays in fp32.
 
-    def layer(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        operands = (operand.to(hidden_type) for operand in (x, weight, bias))
-        return functional.silu(functional.linear(*operands))
+    Nothing in it waits for a GPU. Unless it is `plain`, it has quicker routines for a CPU.
+    """
+    hidden_type = torch.bfloat16 if bfloat16 else torch.float32
+    quick = device.type == "cpu" and not plain
+    linear = quick_linear if quick else functional.linear
+
+    def rough(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return linear(*(part.to(hidden_type) for part in (x, weight, bias)))
+
+    def bumps(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return linear(x, weight, bias).clamp(min=LEAST_EXPONENT).exp()
 
     def clamp(x: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
         # The gradient passes through, or an actor that leans on a limit would never learn to leave.
@@ -41,7 +49,12 @@ def torch_backend(device: torch.device, bfloat16: bool = False) -> Backend:
     return Backend(
         xp=torch,
         asarray=lambda array: torch.tensor(array, dtype=torch.float32, device=device),
-        hidden_layer=layer,
-        output_layer=lambda x, weight, bias: functional.linear(x.float(), weight, bias),
+        hidden_layer=lambda x, weight, bias: functional.silu(rough(x, weight, bias)),
+        rough_layer=lambda x, weight, bias: rough(x, weight, bias).float(),
+        output_layer=lambda x, weight, bias: linear(x.float(), weight, bias),
+        bump_layer=quick_bumps if quick else bumps,
+        product=lambda x, weight: linear(x, weight.T, None),
         clamp=clamp,
+        solve=solve,
+        top_eigenvalue=top_eigenvalue,
     )

@@ -1,11 +1,13 @@
 """The transitions of a run: given, simulated, or both."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from zs_robot.data.coverage import Coverage
 from zs_robot.data.kinds import coverage_of, recorded, simulated
 from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
@@ -14,27 +16,33 @@ from zs_robot.learning.job import Job, Progress
 from zs_robot.learning.run_folder import RunFolder
 
 _COLLECTION_SHARE = 0.08  # of the wall time
-_MIN_TRANSITIONS = 4096
+_MIN_TRANSITIONS, _SURVEYED = 4096, 100_000
 _MIN_COVERAGE = 0.25  # with less, B has nothing to stand on
 
 
-def gather(job: Job, run: Run, report: Callable[[Progress], None]) -> Transitions:
+def gather(job: Job, run: Run, report: Callable[[Progress], None]) -> list[Transitions]:
     """Read what the job names, saying what each covers, and simulate if that is wanted."""
     parts = []
     for path in job.data:
         parts.append(_read(path, run))
-        news = f"{path}: {coverage_of(parts[-1], run.robot)}"
+        news = f"{path}: {_coverage(parts[-1:], run)}"
         report(Progress("reading", 0.0, 60 * run.minutes, news=news))
     if job.mix or not parts:
-        return Transitions.join([*parts, _collect(run, report)])
-    data = Transitions.join(parts)
-    coverage = coverage_of(data, run.robot)
-    if len(data) < _MIN_TRANSITIONS or coverage.share < _MIN_COVERAGE:
+        return [*parts, _collect(run, report)]
+    coverage = _coverage(parts, run)
+    if coverage.transitions < _MIN_TRANSITIONS or coverage.share < _MIN_COVERAGE:
         raise InputError(
             f"the data is too little to learn from alone ({coverage}): it needs {_MIN_TRANSITIONS} "
             f"transitions and {_MIN_COVERAGE:.0%} of {coverage.scope}, or pass mix"
         )
-    return data
+    return parts
+
+
+def _coverage(parts: list[Transitions], run: Run) -> Coverage:
+    count = sum(map(len, parts))
+    some = slice(None, None, 1 + count // _SURVEYED)
+    coverage = coverage_of(Transitions.join([part.select(some) for part in parts]), run.robot)
+    return dataclasses.replace(coverage, transitions=count)
 
 
 def _read(path: Path, run: Run) -> Transitions:

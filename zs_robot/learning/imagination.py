@@ -5,6 +5,7 @@ from torch import Tensor
 
 from zs_robot.learning.settings import Recipe
 from zs_robot.learning.training_tasks import draw_task_vectors, pick
+from zs_robot.model.backward import ORIENTATION_FEATURES
 from zs_robot.model.networks import Networks
 from zs_robot.tasks.inference import Inference
 
@@ -15,40 +16,41 @@ class Imagination:
     """Batches that start at states of the data and then follow the actor through the step model.
 
     So training goes where the policy goes: up to the peak, and into the places where it sticks.
-    The batches take turns, and each starts afresh after the recipe's `rollout_length`.
+    The batches take turns, and each starts afresh after the recipe's `rollout_length`. Only
+    `pass_turn` needs the host: a CUDA graph can hold the rest.
     """
 
-    def __init__(self, starts: Tensor, recipe: Recipe, reach: float) -> None:
-        self._starts, self._reach, self._keep_out_share = starts, reach, recipe.keep_out_share
-        self._batch_size, self._length = recipe.batch_size, recipe.rollout_length
-        self._batches: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
-        self._inference: Inference | None = None
-        self._turn = 0
+    def __init__(self, networks: Networks, starts: Tensor, recipe: Recipe, reach: float) -> None:
+        self._networks, self._starts, self._recipe, self._reach = networks, starts, recipe, reach
+        self._inference = Inference(networks.backward)
+        widths = (starts.shape[1], networks.backward.dimension + ORIENTATION_FEATURES, 3)
+        self._batches = [starts.new_zeros(_BATCHES, recipe.batch_size, width) for width in widths]
+        self._slot = starts.new_zeros(1, dtype=torch.long)
+        self._turn = -1
 
-    @property
-    def fresh(self) -> bool:
-        """Whether the current batch comes straight from the data, independent of its tasks."""
-        lap, slot = divmod(self._turn, _BATCHES)
-        return lap == 0 or (lap + slot) % self._length == 0
-
-    @torch.no_grad()
-    def batch(self, networks: Networks) -> tuple[Tensor, Tensor, Tensor]:
-        """The joints, task vectors and peaks of the batch whose turn it is."""
-        slot = self._turn % _BATCHES
-        if self.fresh:
-            if self._inference is None or slot == 0:  # B moves too slowly to need it more often
-                self._inference = Inference(networks.backward)
-            inference = self._inference
-            goals = networks.observe(pick(self._starts, self._batch_size))
-            vectors = draw_task_vectors(inference, goals, self._reach, self._keep_out_share)
-            latent = inference.latent(vectors)
-            starts = pick(self._starts, self._batch_size)
-            self._batches[slot] = starts, latent.task_vector, latent.peak
-        return self._batches[slot]
-
-    def advance(self, next_joints: Tensor) -> None:
-        """Move the current batch on, and pass the turn."""
-        slot = self._turn % _BATCHES
-        _, task_vectors, peaks = self._batches[slot]
-        self._batches[slot] = next_joints, task_vectors, peaks
+    def pass_turn(self) -> bool:
+        """Go on to the next batch, and say whether it is due to start afresh."""
         self._turn += 1
+        lap, slot = divmod(self._turn, _BATCHES)
+        self._slot.fill_(slot)
+        fresh = lap == 0 or (lap + slot) % self._recipe.rollout_length == 0
+        if fresh and slot == 0:  # B moves too slowly to need it more often
+            self._inference.refresh()
+        return fresh
+
+    def draw(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Joints straight from the data, and task vectors and their peaks, independent of those."""
+        inference, recipe = self._inference, self._recipe
+        goals = self._networks.observe(pick(self._starts, recipe.batch_size))
+        vectors = draw_task_vectors(inference, goals, self._reach, recipe.keep_out_share)
+        latent = inference.latent(vectors)
+        return pick(self._starts, recipe.batch_size), latent.task_vector, latent.peak
+
+    def batch(self) -> list[Tensor]:
+        """The joints, task vectors and peaks of the batch whose turn it is."""
+        return [stored.index_select(0, self._slot)[0] for stored in self._batches]
+
+    def keep(self, *parts: Tensor) -> None:
+        """Replace its joints, and its task vectors and peaks too if those are given."""
+        for stored, part in zip(self._batches, parts, strict=False):
+            stored.index_copy_(0, self._slot, part[None])

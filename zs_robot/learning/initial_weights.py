@@ -12,12 +12,13 @@ from zs_robot.model.backward import Backward
 from zs_robot.model.kinds import layer_sizes
 from zs_robot.robots.kinds import Robot, observer_of
 
-_EVEN_TRANSITIONS = 65_536
+_CONSIDERED, _EVEN_TRANSITIONS = 1 << 21, 65_536
 _CELLS_PER_REACH = 10
 
 
 def spread_evenly(robot: Robot, data: Transitions, rng: np.random.Generator) -> Transitions:
     """A resampling of the data whose tool positions fill space evenly. This defines ρ."""
+    data = data.sample(_CONSIDERED, rng)
     rows = rng.permutation(len(data))[: 4 * _EVEN_TRANSITIONS]
     tools = observer_of(robot, NUMPY)(data.next_joints[rows]).tool
     cell = robot.reach / _CELLS_PER_REACH

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from zs_robot.learning.kernels import quick_linear
+
 
 def forward_backward_loss(
     forward: Tensor, arrived: Tensor, onward: Tensor, backward: Tensor, discount: float
@@ -25,6 +27,19 @@ def forward_backward_loss(
     cross = backward.T @ backward.detach() / len(backward)
     pull = 0.5 * forward @ covariance - discount * onward.detach() @ cross.T - arrived
     return (forward * pull).sum(-1).mean()
+
+
+def forward_loss(
+    forward: Tensor, arrived: Tensor, onward: Tensor, covariance: Tensor, discount: float
+) -> Tensor:
+    """A stand-in for the FB loss while B, and so its `covariance` C (d, d), is held fixed.
+
+    It has another value, but the same gradient in F, (F − γF̄′)C − B(s′), at a third of the cost.
+    """
+    with torch.no_grad():
+        error = torch.add(forward, onward, alpha=-discount)
+        gradient = quick_linear(error, covariance, None).sub_(arrived)
+    return (forward * gradient).sum(-1).mean()
 
 
 def orthonormality_loss(backward: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
 from zs_robot.errors import InputError
+from zs_robot.learning import processes
 from zs_robot.learning.checkpoint import Run, write_checkpoint
 from zs_robot.learning.job import Progress
 from zs_robot.learning.learner import Learner
@@ -24,7 +25,10 @@ _MIN_PROBE_PERIOD = 5.0  # s
 
 def train(learner: Learner, run: Run, folder: RunFolder, report: Callable[[Progress], None]) -> Run:
     """Update `learner` until the run's time is spent, and return the run as it then stands."""
-    total = 60 * run.minutes
+    total, began = 60 * run.minutes, time.monotonic()
+    if run.learned < 1:  # on a GPU the first update compiles, and that is part of the set-up
+        learner.update(processes.agreed(run.learned))
+    run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
     before, began = run, time.monotonic()
     # Even if slow set-up took all the time, the whole schedule is gone through.
     duration = max((1 - EVALUATION_SHARE) * total - run.seconds, 0.3 * total * (1 - run.learned))
@@ -33,7 +37,7 @@ def train(learner: Learner, run: Run, folder: RunFolder, report: Callable[[Progr
     goal_error = None
     with SummaryWriter(str(folder.curves), purge_step=run.updates, flush_secs=5) as curves:
         while run.learned < 1:
-            losses = learner.update(run.learned)
+            losses = learner.update(processes.agreed(run.learned))
             spent = time.monotonic() - began
             learned = before.learned + (1 - before.learned) * spent / duration
             run = run.model_copy(
@@ -55,7 +59,14 @@ def train(learner: Learner, run: Run, folder: RunFolder, report: Callable[[Progr
                 for name, loss in losses.items():
                     curves.add_scalar(f"loss/{name}", loss.item(), run.updates)
                 report(Progress("training", run.seconds, total, run.updates, goal_error))
+    processes.agreed(run.learned)
     return run
+
+
+def follow(learner: Learner) -> None:
+    """In another of torchrun's processes, make each update that `train` makes."""
+    while (progress := processes.agreed()) < 1:
+        learner.update(progress)
 
 
 def _check_finite(learner: Learner, losses: dict[str, Tensor]) -> None:

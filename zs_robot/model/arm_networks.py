@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from zs_robot.arrays import Array, Backend, norm
 from zs_robot.model.backward import ORIENTATION_FEATURES
 from zs_robot.model.networks import Architecture, Latent, Networks, View
@@ -22,6 +24,9 @@ class ArmNetworks(Networks):
         super().__init__(arm, architecture, weights, backend)
         self._lower, self._upper = backend.asarray(arm.lower), backend.asarray(arm.upper)
         self._stride = backend.asarray(arm.speeds * architecture.period)
+        # From a rotation's nine entries to its axis, times the sine of its angle, times the lever.
+        axis = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(9, 3) / 2
+        self._twist = backend.asarray(_LEVER * axis)
 
     @staticmethod
     def _input_sizes(robot: Robot, architecture: Architecture) -> tuple[int, int]:
@@ -35,7 +40,7 @@ class ArmNetworks(Networks):
         features, aim, posed = self._features(state, latent)
         offset = (latent.peak - state.tool) / self._reach
         turn = aim @ state.orientation.swapaxes(1, 2)
-        twist = (turn - turn.swapaxes(1, 2)).reshape(count, 9)[:, [7, 2, 3]] * (_LEVER / 2)
+        twist = turn.reshape(count, 9) @ self._twist
         chord = norm((aim - posed[..., None] * state.orientation).reshape(count, 9)) / 2**0.5
         distance = norm(offset)
         gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5

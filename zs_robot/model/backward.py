@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from zs_robot.arrays import Array, Backend, norm, squared_distances
+from zs_robot.arrays import Array, Backend, norm
 
 ORIENTATION_FEATURES = 9
 _NEWTON_STEPS = 6
@@ -27,49 +27,56 @@ class Backward:
     """
 
     def __init__(self, weights: Mapping[str, Array], backend: Backend) -> None:
-        self.backend = backend
+        self.backend, xp = backend, backend.xp
         self.references = weights["references"]
-        self._centres = weights["backward.centres"]
+        centres = self._centres = weights["backward.centres"]
         self._width = weights["backward.width"]
         self._mix = weights["backward.mix"]
         self.dimension = self._mix.shape[1]
+        self._identity = backend.asarray(np.eye(3))
+        # −‖x − c‖² / 2w² is linear in x and ‖x‖².
+        ones, sharpness = xp.ones_like(centres[:, :1]), -0.5 / self._width**2
+        self._bump_weight = sharpness * xp.concatenate([-2 * centres, ones], -1)
+        self._bump_bias = sharpness * (centres * centres).sum(-1)
+        squares = (centres[:, :, None] * centres[:, None]).reshape(-1, 9)
+        self._powers = xp.concatenate([ones, centres, squares], -1)
 
     def __call__(self, points: Array) -> Array:
         """B at points (n, 3), as (n, d)."""
-        return self.dictionary(points) @ self._mix
+        return self.backend.product(self.dictionary(points), self._mix)
 
     def dictionary(self, points: Array) -> Array:
         """φ at points (n, 3), as (n, k)."""
-        exponent = squared_distances(points, self._centres) * (-0.5 / self._width**2)
-        return self.backend.xp.exp(exponent.clip(min=-30))  # denormal numbers are slow
-
-    def rewards(self, points: Array, task_vectors: Array) -> Array:
-        """B·z (n, p) at points (n, p, 3), of which each row has its own z (n, d)."""
-        bumps = self.dictionary(points.reshape(-1, 3)).reshape(*points.shape[:2], -1)
-        heights = task_vectors[:, :-ORIENTATION_FEATURES] @ self._mix.T
-        return (bumps @ heights[..., None])[..., 0]
+        squares = (points * points).sum(-1, keepdims=True)
+        lifted = self.backend.xp.concatenate([points, squares], -1)
+        return self.backend.bump_layer(lifted, self._bump_weight, self._bump_bias)
 
     def slopes(self, points: Array) -> Array:
         """∂B/∂x at points (n, 3), as (n, 3, d)."""
-        return (self._offsets(points) * self.dictionary(points)[:, None]) @ self._mix
+        offsets = (self._centres.T - points[..., None]) / self._width**2
+        return self.backend.product(offsets * self.dictionary(points)[:, None], self._mix)
 
     def climb(self, points: Array, task_vectors: Array) -> Array:
         """The local maximum of B(x)·z from each of points (n, 3), by damped Newton steps."""
-        xp = self.backend.xp
-        identity = self.backend.asarray(np.eye(3))
-        lowest, highest = xp.amin(self.references, 0), xp.amax(self.references, 0)
-        heights = task_vectors[:, :-ORIENTATION_FEATURES] @ self._mix.T
+        backend, heights = self.backend, self._heights(task_vectors)
+        lowest, highest = backend.xp.amin(self.references, 0), backend.xp.amax(self.references, 0)
         for _ in range(_NEWTON_STEPS):
-            offsets = self._offsets(points)
-            terms = (self.dictionary(points) * heights)[:, None]
-            slope = (offsets * terms).sum(-1)
-            curvature = (offsets * terms) @ offsets.swapaxes(1, 2)
-            curvature = curvature - identity * terms.sum(-1)[..., None] / self._width**2
-            convexity = xp.linalg.eigvalsh(curvature)[:, -1:].clip(min=0)
+            slope, curvature = self._derivatives(points, heights)
+            convexity = backend.top_eigenvalue(curvature).clip(min=0)
             damping = convexity + norm(slope) / (_TRUST_RADIUS * self._width) + 1e-3
-            step = xp.linalg.solve(damping[..., None] * identity - curvature, slope[..., None])
+            step = backend.solve(damping[..., None] * self._identity - curvature, slope[..., None])
             points = (points + step[..., 0]).clip(lowest, highest)
         return points
 
-    def _offsets(self, points: Array) -> Array:
-        return (self._centres.T - points[..., None]) / self._width**2
+    def _heights(self, task_vectors: Array) -> Array:
+        """(n, k) of each bump in B·z."""
+        return self.backend.product(task_vectors[:, :-ORIENTATION_FEATURES], self._mix.T)
+
+    def _derivatives(self, points: Array, heights: Array) -> tuple[Array, Array]:
+        """The slope (n, 3) and curvature (n, 3, 3) of B·z, by the moments of the centres."""
+        moments = (self.dictionary(points) * heights) @ self._powers
+        total, first, second = moments[:, :1], moments[:, 1:4], moments[:, 4:].reshape(-1, 3, 3)
+        pull = first - total * points
+        spread = second - points[..., None] * pull[:, None] - first[..., None] * points[:, None]
+        curvature = spread / self._width**2 - total[..., None] * self._identity
+        return pull / self._width**2, curvature / self._width**2

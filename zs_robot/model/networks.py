@@ -119,22 +119,27 @@ class Networks(ABC):
         return self.view(self.observe(self.step(view.state, action)), view.latent)
 
     def forward(self, arrival: View) -> Array:
-        """F (n, d) of any state and action that lead to `arrival`.
+        """F (n, d) of any state and action that lead to `arrival`."""
+        return self.outlook(arrival)[0]
+
+    def outlook(self, arrival: View) -> tuple[Array, Array]:
+        """That F, and F·z (n,) by a shorter way, which leaves out all that is across z.
 
         W is that of resting at the peak for ever, plus a learned term that vanishes there. The
         term's part along z, which decides actions, has an output of its own that is never a gain.
         """
-        discount = self.architecture.discount
-        outputs = self._run("onward", arrival.inputs)
-        z, across, along = arrival.latent.task_vector, outputs[:, :-1], outputs[:, -1:]
-        loss = 10 * (along + (along**2 + 0.25) ** 0.5)
-        detour = across - ((across * z).sum(-1)[:, None] + loss) * z
-        onward = arrival.latent.peak_features / (1 - discount) + arrival.remoteness**2 * detour
-        return arrival.features + discount * onward
+        discount, z = self.architecture.discount, arrival.latent.task_vector
+        hidden, (weight, bias) = self._hidden("onward", arrival.inputs), self._layers["onward"][-1]
+        across = self._backend.rough_layer(hidden, weight[:-1], bias[:-1])
+        along = self._backend.output_layer(hidden, weight[-1:], bias[-1:])
+        share, loss = discount * arrival.remoteness**2, 10 * (along + (along**2 + 0.25) ** 0.5)
+        resting = arrival.features + discount / (1 - discount) * arrival.latent.peak_features
+        forward = resting + share * across - share * (_dot(across, z) + loss) * z
+        return forward, (_dot(resting, z) - share * loss)[:, 0]
 
     def value(self, view: View, action: Array) -> Array:
         """Q = F(s, a, z)·z, as (n,)."""
-        return (self.forward(self.after(view, action)) * view.latent.task_vector).sum(-1)
+        return self.outlook(self.after(view, action))[1]
 
     def _features(self, state: Observation, latent: Latent) -> tuple[Array, Array, Array]:
         """B of the state (n, d); the axes that z asks for (n, 3, 3); 1 if it does, or 0 (n, 1)."""
@@ -144,7 +149,13 @@ class Networks(ABC):
         return self._backend.xp.concatenate(parts, -1), aim, posed
 
     def _run(self, name: str, x: Array) -> Array:
-        *hidden, last = self._layers[name]
-        for weight, bias in hidden:
+        return self._backend.output_layer(self._hidden(name, x), *self._layers[name][-1])
+
+    def _hidden(self, name: str, x: Array) -> Array:
+        for weight, bias in self._layers[name][:-1]:
             x = self._backend.hidden_layer(x, weight, bias)
-        return self._backend.output_layer(x, *last)
+        return x
+
+
+def _dot(first: Array, second: Array) -> Array:
+    return (first * second).sum(-1, keepdims=True)

@@ -8,13 +8,15 @@ import math
 
 import numpy as np
 
-from zs_robot.arrays import Array, norm, squared_distances
+from zs_robot.arrays import Array, norm
 from zs_robot.model.backward import ORIENTATION_FEATURES, Backward, orientation_features
 from zs_robot.model.networks import Latent
 
 _CONE_TIP = 0.3  # m; a goal's reward falls linearly within this distance, more slowly beyond
 _CONE_RANGE = math.log(1 + 1.7 / _CONE_TIP)  # so that it spans about 1 across a workspace
 _TURN_WEIGHT = 0.1  # a pose's reward loses this much for each radian squared
+# ‖p − o‖² = lifted(o) · this · lifted(p)
+_TO_DISTANCES = np.diag([-2.0, -2, -2, 1, 1])[[0, 1, 2, 4, 3]]
 
 
 def goal_reward(distances: Array, xp: Array) -> Array:
@@ -27,17 +29,30 @@ def orientation_reward(orientations: Array, goal: Array) -> Array:
     return _TURN_WEIGHT * ((orientations * goal).sum((-2, -1)) - 3)
 
 
+def lifted(points: Array, xp: Array) -> Array:
+    """x, ‖x‖² and 1, as (n, 5). Squared distances are linear in these."""
+    squares = (points * points).sum(-1, keepdims=True)
+    return xp.concatenate([points, squares, xp.ones_like(squares)], -1)
+
+
 class Inference:
     """w = Cov(B)⁻¹ E_ρ[(r − r̄) B], over the model's reference states."""
 
     def __init__(self, backward: Backward) -> None:
-        self.backward = backward
+        self.backward, backend = backward, backward.backend
         self.references = backward.references
-        self.features = backward(self.references)
-        self._xp = backward.backend.xp
-        self._precision = self._xp.linalg.inv(self.features.T @ self.features)
-        self._ridge = backward.backend.asarray(1e-9 * np.eye(3))  # on a floor, B has no slope in z
-        self._regressor = self.features @ self._precision
+        self._xp, self._product = backend.xp, backend.product
+        self._ridge = backend.asarray(1e-9 * np.eye(3))  # on a floor, B has no slope in z
+        self._lifted = lifted(self.references, backend.xp) @ backend.asarray(_TO_DISTANCES)
+        self.features, self._precision, self._regressor = self._statistics()
+
+    def refresh(self) -> None:
+        """Catch up with a B that is being trained. The arrays stay where they are."""
+        self.features[:], self._precision[:], self._regressor[:] = self._statistics()
+
+    def squared_distances(self, points: Array) -> Array:
+        """From points (n, 3) to the references, as (n, m). Rounding may take them below 0."""
+        return self._product(lifted(points, self._xp), self._lifted.T)
 
     def from_rewards(self, rewards: Array) -> Array:
         """Vectors w (n, d) for rewards (n, m) given at the reference states."""
@@ -50,11 +65,14 @@ class Inference:
         regresses a cone around g instead, under the constraint that the fit is level at g.
         """
         xp = self._xp
-        distances = squared_distances(goals, self.references).clip(min=0) ** 0.5
-        cone = self._regress(goal_reward(distances, xp))[..., None]
+        distances = xp.sqrt(abs(self.squared_distances(goals)))
+        # This is `goal_reward`, less a constant that regression would drop.
+        cone = (
+            self._product(xp.log(distances + _CONE_TIP), self._regressor)[..., None] / -_CONE_RANGE
+        )
         slopes = self.backward.slopes(goals)
-        directions = (slopes @ self._precision).swapaxes(1, 2)
-        pushes = xp.linalg.solve(slopes @ directions + self._ridge, slopes @ cone)
+        directions = self._product(slopes, self._precision).swapaxes(1, 2)
+        pushes = self.backward.backend.solve(slopes @ directions + self._ridge, slopes @ cone)
         levelled = (cone - directions @ pushes)[..., 0]
         if orientations is None:
             return self.padded(levelled)
@@ -62,12 +80,12 @@ class Inference:
 
     def padded(self, vectors: Array) -> Array:
         """Vectors over B's features of position, with zeros for those of orientation."""
-        zeros = 0 * vectors[:, [0] * ORIENTATION_FEATURES]
+        zeros = self._xp.concatenate([0 * vectors[:, :1]] * ORIENTATION_FEATURES, -1)
         return self._xp.concatenate([vectors, zeros], -1)
 
     def understood(self, vectors: Array) -> Array:
         """The centred rewards (n, m) that vectors (n, d) stand for, at the references."""
-        return vectors[:, :-ORIENTATION_FEATURES] @ self.features.T
+        return self._product(vectors[:, :-ORIENTATION_FEATURES], self.features.T)
 
     def latent(self, vectors: Array) -> Latent:
         """Scale vectors (n, d) to task vectors, and find the peak of each one's reward."""
@@ -76,7 +94,13 @@ class Inference:
         return latent_at(self.backward.climb(start, task_vectors), task_vectors, self.backward)
 
     def _regress(self, rewards: Array) -> Array:
-        return (rewards - rewards.mean(-1)[:, None]) @ self._regressor
+        return self._product(rewards - rewards.mean(-1)[:, None], self._regressor)
+
+    def _statistics(self) -> tuple[Array, Array, Array]:
+        features = self.backward(self.references)
+        precision = self._xp.linalg.inv(features.T @ features)
+        regressor = features @ precision
+        return features, precision, regressor - regressor.mean(0)
 
 
 def latent_at(peaks: Array, task_vectors: Array, backward: Backward) -> Latent:

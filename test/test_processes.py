@@ -1,0 +1,100 @@
+"""Two gloo processes on loopback."""
+
+import os
+import socket
+import sys
+import time
+from subprocess import PIPE, Popen
+
+import pytest
+import torch
+import yaml
+from test_learning import assert_alike, gradients, learner_of, small_start
+from torch.distributed import TCPStore
+
+from zs_robot.learning import processes
+from zs_robot.learning.checkpoint import Checkpoint
+from zs_robot.learning.run_folder import RunFolder
+from zs_robot.model.folder import read_manifest
+
+
+@pytest.fixture
+def two():
+    """Starts a pair as torchrun does, but for its store, which would listen on every address."""
+    started, stores = [], []
+
+    def start(*arguments):
+        listener = socket.create_server(("127.0.0.1", 0))
+        host, port = listener.getsockname()
+        stores.append(TCPStore(host, port, is_master=True, master_listen_fd=listener.detach()))
+        settings = {"WORLD_SIZE": "2", "MASTER_ADDR": host, "MASTER_PORT": str(port)}
+        settings |= {"TORCHELASTIC_USE_AGENT_STORE": "True", "TORCHELASTIC_RESTART_COUNT": "0"}
+        settings |= {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+        for rank in "01":
+            command, env = [sys.executable, *map(str, arguments)], os.environ | settings
+            started.append(Popen(command, env=env | {"RANK": rank}, stderr=PIPE, text=True))
+        return started[-2:]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def gradients_of_a_share(start, batch):
+    """Those of a fresh update, and then of the same batch as if it had been imagined."""
+    robot, data, even, recipe, weights = start
+    share = [part.chunk(processes.count())[processes.rank()] for part in batch]
+    recipe = recipe.model_copy(update={"batch_size": len(share[0])})
+    learner, results = learner_of((robot, data, even, recipe, weights)), []
+    learner._imagination.draw = lambda: share
+    for fresh in (True, False):
+        learner._imagination.keep(*share)
+        learner._imagination.pass_turn = lambda fresh=fresh: fresh
+        learner.update(0.5)
+        results.append(gradients(learner))
+    return results
+
+
+def test_two_processes_have_the_gradients_of_one_large_batch(two, tmp_path):
+    start = small_start("ur5e")
+    batch = learner_of(start)._imagination.draw()
+    torch.save((start, batch), tmp_path / "given")
+    pair = two(__file__, tmp_path)
+    whole = gradients_of_a_share(start, batch)
+    assert [process.wait(120) for process in pair] == [0, 0], pair[0].stderr.read()
+    first, second = (torch.load(tmp_path / str(rank)) for rank in range(2))
+    for expected, ours, theirs in zip(whole, first, second, strict=True):
+        assert_alike(ours, theirs, 0)
+        assert_alike(expected, ours, 2e-3)
+
+
+def test_a_run_of_two_processes_survives_the_loss_of_one(two, tmp_path):
+    robot, data, _, recipe, _ = small_start("ur5e")
+    data.save(tmp_path / "data.safetensors", robot, [data])
+    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe.model_dump(mode="json")))
+    folder = RunFolder(tmp_path / "model")
+    command = ["-m", "zs_robot", "pretrain", "--out", folder.out, "--device", "cpu", "--resume"]
+    command += ["--recipe", tmp_path / "recipe.yaml", "--data", tmp_path / "data.safetensors"]
+    leader, other = two(*command, "--minutes", 5)
+    deadline = time.monotonic() + 120
+    while not folder.checkpoint.exists():
+        assert leader.poll() is None, leader.stderr.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    other.kill()
+    assert leader.wait(120) == 1
+    assert "error: another process of this run is out of reach" in leader.stderr.read()
+    before = Checkpoint(folder.checkpoint).run
+
+    pair = two(*command, "--minutes", 0.03, "--seed", 7)
+    assert [process.wait(240) for process in pair] == [0, 0], pair[0].stderr.read()
+    training = read_manifest(folder.out).training
+    assert (training["processes"], training["seed"]) == (2, before.seed)
+    assert training["updates"] > before.updates
+
+
+if __name__ == "__main__":
+    with processes.joined("cpu"):
+        given = torch.load(f"{sys.argv[1]}/given", weights_only=False)
+        torch.save(gradients_of_a_share(*given), f"{sys.argv[1]}/{processes.rank()}")

@@ -1,0 +1,71 @@
+"""Tensor operations whose usual routines are slow on a CPU, or make the host wait for a GPU."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from zs_robot.arrays import LEAST_EXPONENT
+
+LOG2_E = math.log2(math.e)
+_LEAST_WORK = 1 << 18  # multiplications, below which a call to oneDNN does not repay its set-up
+
+
+def quick_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A linear layer. On a CPU, torch would give fp32 to MKL, which is half as fast on AMD's."""
+    worthwhile = x.dtype == torch.float32 and x.numel() * len(weight) >= _LEAST_WORK
+    if x.is_cpu and worthwhile and torch.backends.mkldnn.is_available():
+        return _OneDnnLinear.apply(x, weight, bias)
+    return functional.linear(x, weight, bias)
+
+
+def quick_bumps(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """A bump layer on a CPU, where powers of 2 are several times quicker than those of e."""
+    exponent = quick_linear(x, LOG2_E * weight, LOG2_E * bias)
+    exponent.detach().clamp_(min=LOG2_E * LEAST_EXPONENT)  # the slope there is 0 anyway
+    return exponent.exp2_()
+
+
+def solve(matrices: Tensor, columns: Tensor) -> Tensor:
+    """A⁻¹b by Cramer's rule, for A (n, 3, 3) and b (n, 3, 1)."""
+    cofactors, determinants = _cofactors(matrices.double())
+    return ((cofactors * columns).sum(1) / determinants)[..., None].to(columns.dtype)
+
+
+def top_eigenvalue(matrices: Tensor) -> Tensor:
+    """(n, 1), of symmetric matrices (n, 3, 3), from the characteristic cubic."""
+    mean = matrices.diagonal(dim1=1, dim2=2).double().mean(1, keepdim=True)
+    centred = matrices - mean[..., None] * torch.eye(3, device=matrices.device)
+    spread = (centred.square().sum((1, 2))[:, None] / 6).sqrt() + 1e-30
+    angle = (_cofactors(centred)[1] / (2 * spread**3)).clamp(-1, 1).acos() / 3
+    return (mean + 2 * spread * angle.cos()).to(matrices.dtype)
+
+
+def _cofactors(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """With the determinants (n, 1)."""
+    cofactors = torch.linalg.cross(matrices.roll(-1, 1), matrices.roll(1, 1))
+    return cofactors, (cofactors[:, 0] * matrices[:, 0]).sum(1, keepdim=True)
+
+
+def _one_dnn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    dense = weight if weight.T.is_contiguous() else weight.contiguous()
+    return torch.ops.mkldnn._linear_pointwise(x, dense, bias, "none", [], "")
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _one_dnn(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), needed = context.saved_tensors, context.needs_input_grad
+        rows = gradient.flatten(0, -2)
+        return (
+            _one_dnn(gradient, weight.T) if needed[0] else None,
+            _one_dnn(rows.T, x.flatten(0, -2).T) if needed[1] else None,
+            rows.sum(0) if needed[2] else None,
+        )
