@@ -78,8 +78,9 @@ class Bench:
             node.destroy_node()
         rclpy.shutdown(context=self.context)
 
-    def start(self, name, command=("-m", "zs_robot", "node"), **parameters):
+    def start(self, name, command=("-m", "zs_robot", "node"), remap=None, **parameters):
         arguments = [word for pair in parameters.items() for word in ("-p", "{}:={}".format(*pair))]
+        arguments += ["-r", remap] if remap else []
         self._processes.append(
             subprocess.Popen([sys.executable, *command, name, "--ros-args", *arguments])
         )

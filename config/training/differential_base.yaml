@@ -11,7 +11,7 @@ references: 2048
 dictionary_size: 176
 
 batch_size: 256
-rollout_length: 32
+rollout_length: 48
 action_noise: 0.2
 keep_out_share: 0.7
 learning_rate: 1.5e-3
@@ -19,4 +19,4 @@ backward_learning_rate: 1.0e-5
 target_rate: 0.05
 orthonormality_weight: 10000
 value_weight: 10
-effort_weight: 0.01
+effort_weight: 0.005

@@ -6,18 +6,19 @@ from zs_robot.control.assistance.foresight import Foresight
 from zs_robot.control.guide import Wish
 from zs_robot.control.mobile.look_ahead import best_variation
 from zs_robot.control.mobile.navigator import Navigator
-from zs_robot.control.mobile.parking import Parking
 from zs_robot.control.mobile.policy import CENTRE
+from zs_robot.control.mobile.servos import Parking, steer
 from zs_robot.control.settings import Settings
-from zs_robot.robots.mobile.poses import heading_of, point_at
+from zs_robot.robots.mobile.poses import heading_of, point_at, seen_from
 from zs_robot.tasks.mobile.agenda import MobileAgenda
 from zs_robot.tasks.objective import Aim
 
 _THINKING_PERIOD = 0.1  # s
+_PATIENCE = 3.0  # s
 
 
 class MobileAssisted:
-    """The look-ahead steers the policy, to the target or a detour's waypoint, and a servo parks."""
+    """The look-ahead steers the policy, to the target or a detour's waypoint. Servos finish."""
 
     def __init__(
         self, foresight: Foresight, agenda: MobileAgenda, settings: Settings, detours: bool = True
@@ -44,10 +45,14 @@ class MobileAssisted:
         if self.navigator:
             seconds = period * self._settings.speed_scale
             waypoint = self.navigator.waypoint(point_at(joints), target, seconds)
+        if waypoint is target and aim.on_path:
+            return Wish(steer(seen_from(joints, target)))
         if waypoint is target and not aim.activity:
             heading = None if aim.orientation is None else heading_of(aim.orientation)
             if (twist := self._parking.twist(joints, target, heading)) is not None:
                 return Wish(twist)
+        if self.navigator and self.navigator.still > _PATIENCE:  # the model shies at narrow places
+            return Wish(steer(seen_from(joints, waypoint)))
         if waypoint is not target or aim.orientation is not None:
             aim = window.aim_at(waypoint)  # turning on the spot is left until the end
         self._foresight.focus(aim, joints)

@@ -31,14 +31,18 @@ class Navigator:
         self._least, self._dead_end = math.inf, False
 
     @property
+    def still(self) -> float:
+        """For how many seconds the base has got nowhere."""
+        return self._now - self._stirred_at
+
+    @property
     def activity(self) -> str:
         """For the status. It falls silent on giving up, so that the task ends as blocked."""
-        still = self._now - self._stirred_at
         if len(self.route) == 0 or self._now - self._nearer_at > _LOST:
             return ""
         if self._dead_end:
-            return "waiting for the way to clear" if still < _WAITING else ""
-        return "taking a detour" if still < _STUCK else ""
+            return "waiting for the way to clear" if self.still < _WAITING else ""
+        return "taking a detour" if self.still < _STUCK else ""
 
     def waypoint(self, here: np.ndarray, target: np.ndarray, seconds: float) -> np.ndarray:
         """Where to make for now: `target` itself, if nothing is in the way."""

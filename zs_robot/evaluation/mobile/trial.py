@@ -29,7 +29,8 @@ class MobileTrial:
         self.states: list[np.ndarray] = []
         self.aims: list[np.ndarray | None] = []
         self.statuses: list[Status] = []
-        self._sent: np.ndarray | None = None
+        self.commands: list[np.ndarray] = []
+        """Those that were sent."""
 
     @property
     def tools(self) -> np.ndarray:
@@ -44,8 +45,9 @@ class MobileTrial:
         for _ in range(round(seconds * rate)):
             if len(self.poses) % ticks_a_scan == 0:
                 controller.set_scan(simulation.scan())
-            simulation.command(self._sent)
-            self._sent = controller.step(simulation.odometry)
+            simulation.command(self.commands[-1] if self.commands else None)
+            if (command := controller.step(simulation.odometry)) is not None:
+                self.commands.append(command)
             simulation.advance(1 / rate)
             self.poses.append(simulation.odometry)
             self.states.append(simulation.positions)

@@ -98,7 +98,9 @@ class MobileAgenda:
         self.terrain.pits, self.speed = destination.pits, destination.speed
         self.window = Window(self._inference, self.terrain, self._pose)
         aim = self.window.aim_at(nearest, destination.heading)
-        self.aim = dataclasses.replace(aim, goal=destination.goal, activity=destination.activity)
+        self.aim = dataclasses.replace(
+            aim, goal=destination.goal, activity=destination.activity, on_path=destination.on_path
+        )
 
     def _under_overlay(self, destination: Destination) -> np.ndarray:
         """The best places for the sum of both rewards."""

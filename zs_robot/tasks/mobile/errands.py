@@ -38,6 +38,8 @@ class Destination:
     pits: Patches | None = None
     """Where that reward is lower than all around, and by how much: places to steer clear of."""
     activity: str = ""
+    on_path: bool = False
+    """Whether `points` is the next stretch of a path, and not merely a place to get to."""
     speed: float = np.inf
 
 
@@ -93,6 +95,7 @@ class PathErrand(Errand):
             self.destination,
             points=target[None],
             activity="following the path" if self._ahead < self._line.length else "",
+            on_path=bool(on_course),
             speed=self._speed,
         )
 

@@ -1,5 +1,7 @@
 """From samples of a reward on the floor, to its best places and its pits."""
 
+import itertools
+
 import numpy as np
 import scipy.ndimage
 
@@ -17,7 +19,7 @@ _CONTENDERS, _PEAKS, _PEAK_SPACING = 4000, 24, 0.5  # m
 _PEAK_NEIGHBOURS = 12
 _ZOOMS = (1.0, 0.3, 0.1)
 _PATTERN = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, 7)], [0]), -1).reshape(-1, 3)
-_PIT_WIDTH, _PIT_DEPTH = 2.5, 0.1  # m, at most; of the range, at least
+_PIT_WIDTH, _PIT_DEPTH = 2.0, 0.1  # m, at most; of the range, at least
 _CELLS, _MAX_PIT_SAMPLES = 160, 50_000
 
 
@@ -74,11 +76,20 @@ def _pits(field: Field) -> Patches | None:
     np.maximum.at(grid, tuple(places.T), field.rewards)
     nearest = scipy.ndimage.distance_transform_edt(grid < 0, return_indices=True)[1]
     grid = grid[tuple(nearest)]
-    filled = scipy.ndimage.grey_closing(
-        grid, size=1 + 2 * round(_PIT_WIDTH / cell / 2), mode="nearest"
-    )
-    depths = np.maximum((filled - grid)[tuple(places.T)], usual - field.rewards)
+    hollows = (_rims(grid, round(_PIT_WIDTH / cell)) - grid)[tuple(places.T)]
+    depths = np.maximum(hollows, usual - field.rewards)
     if depths.max() < _PIT_DEPTH:
         return None
     rows = slice(None, None, 1 + len(depths) // _MAX_PIT_SAMPLES)
     return Patches(field.positions[rows], -depths[rows] * (depths[rows] >= _PIT_DEPTH))
+
+
+def _rims(grid: np.ndarray, reach: int) -> np.ndarray:
+    """The height to which the grid rises within `reach` cells of each, in all eight directions."""
+    padded, (rows, columns) = np.pad(grid, reach), grid.shape
+    rises = []
+    for way in itertools.product((-1, 0, 1), repeat=2):
+        if any(way):
+            corners = reach + np.arange(reach + 1)[:, None] * way
+            rises.append(np.max([padded[x : x + rows, y : y + columns] for x, y in corners], 0))
+    return np.min(rises, 0)

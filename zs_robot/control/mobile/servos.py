@@ -1,4 +1,4 @@
-"""A base's last centimetres: turn, drive, turn."""
+"""What a base does by rule: keeping to a path, and its last centimetres."""
 
 import math
 
@@ -10,11 +10,19 @@ _BEGIN, _ABANDON = 0.1, 0.2  # m
 _THERE, _ADRIFT = 0.008, 0.018  # m
 _ALIGNED, _FACING = 0.008, 0.4  # rad
 _GAINS = np.array([2.2, 3.5])  # 1/s
+_FULL_SPEED = 0.12  # m; a farther point draws no harder
 _SLOWEST = np.array([0.015, 0.025])  # a driver cuts less than 0.01 down to zero
 
 
+def steer(offsets: np.ndarray) -> np.ndarray:
+    """Twists (..., 2) that head for points (..., 3) of the base's own frame."""
+    bearings = np.arctan2(offsets[..., 1], offsets[..., 0])
+    ahead = offsets[..., 0].clip(0, _FULL_SPEED) * np.cos(bearings) ** 2
+    return _GAINS * np.stack([ahead, bearings], -1)
+
+
 class Parking:
-    """A servo for a base, which cannot move sideways."""
+    """Turn, drive, turn: a base cannot move sideways."""
 
     def __init__(self) -> None:
         self._begun = self._there = False

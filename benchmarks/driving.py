@@ -1,0 +1,206 @@
+"""A base's controller beside a dynamic window, and beside itself without its parts.
+
+    python benchmarks/driving.py rooms [ROOMS] [MODEL]    the first rooms of `zs-robot eval`
+    python benchmarks/driving.py tune [ROOMS]             the dynamic window's weights, on others
+    python benchmarks/driving.py hostile [TICKS]          the safety filter, under bad policies
+
+All run behind the same safety filter, with the same memory of the lidar and the same parking.
+"""
+
+import itertools
+import json
+import sys
+from functools import partial
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from zs_robot.control.guide import Wish
+from zs_robot.control.mobile.assisted import MobileAssisted
+from zs_robot.control.mobile.controller import MobileController, mobile_guide
+from zs_robot.control.mobile.foresight import MobileForesight
+from zs_robot.control.mobile.servos import Parking, steer
+from zs_robot.control.settings import Settings
+from zs_robot.evaluation import kinds, scores
+from zs_robot.evaluation.generators import Stream
+from zs_robot.evaluation.mobile.rooms import draw_room
+from zs_robot.evaluation.mobile.trial import MobileTrial
+from zs_robot.model.folder import Model
+from zs_robot.robots.mobile.footprints import Footprint
+from zs_robot.robots.mobile.poses import placed_by, point_at, seen_from, wrapped
+from zs_robot.tasks.kinds import Goal
+
+
+def moved(poses, twists, seconds):
+    """Poses (n, 3) after ideal arcs."""
+    length, turn = (twists * seconds).T
+    course = poses[:, 2] + turn / 2
+    return poses + np.column_stack([length * np.cos(course), length * np.sin(course), turn])
+
+
+class NoModel:
+    """Steering in place of the policy, ideal arcs, and the present reward in place of F·z."""
+
+    period, discount = 0.25, 0.98
+    _REMAINING = 15  # periods for which the last reward counts
+
+    def __init__(self, base):
+        self._base = base
+
+    def focus(self, aim, pose):
+        """Take this tick's aim."""
+        self._aim, self._pose, self._target = aim, pose, seen_from(pose, aim.points[0])
+        return aim.points[0]
+
+    def act(self, poses):
+        """Head for the target."""
+        offsets = np.array([seen_from(pose, self._target) for pose in poses])
+        return self._base.feasible(steer(offsets)) / self._base.speeds
+
+    def step(self, poses, actions):
+        """One period on."""
+        return moved(poses, self._base.speeds * actions, self.period)
+
+    def value(self, poses):
+        """As if the base stayed there."""
+        return self._REMAINING * self._aim.reward(placed_by(self._pose, point_at(poses)))
+
+
+class DynamicWindow:
+    """Fox, Burgard and Thrun (1997): of the twists that can be reached soon, the best free arc."""
+
+    activity = ""
+    _WINDOW, _HORIZON, _STEPS, _ROOM = 0.25, 3.0, 12, 0.3  # s, s, count, m
+
+    def __init__(self, controller, clearance_weight=1.0, speed_weight=0.8):
+        self._vicinity, self._base = controller.vicinity, controller.model.base
+        self._weights, self._parking = (1, clearance_weight, speed_weight), Parking()
+        self._twist = np.zeros(2)
+
+    def aim_at(self, aim, pose):
+        """Take this tick's aim."""
+        self._target = aim.points[0]
+        return self._target
+
+    def __call__(self, pose):
+        """What to do at `pose`."""
+        if (twist := self._parking.twist(pose, self._target, None)) is not None:
+            return Wish(twist)
+        base, limits = self._base, self._base.description.limits
+        shares = np.array(list(itertools.product(np.linspace(-1, 1, 7), np.linspace(-1, 1, 21))))
+        changes = self._WINDOW * shares * [limits.acceleration, limits.turn_acceleration]
+        twists = base.feasible((self._twist + changes).clip([0, -np.inf]))
+        poses, step = [np.tile(pose, (len(twists), 1))], self._HORIZON / self._STEPS
+        for _ in range(self._STEPS):
+            poses.append(moved(poses[-1], twists, step))
+        points = point_at(np.array(poses))
+        gaps = self._vicinity.distances(points.reshape(-1, 3), base.berth + self._ROOM)
+        gaps = gaps.reshape(len(poses), -1) - base.berth
+        free = step * np.logical_and.accumulate(gaps[1:] >= min(0.005, gaps[0, 0])).sum(0)
+        admissible = free >= limits.reaction_time + twists[:, 0] / limits.acceleration
+        x, y, _ = (self._target - points[2]).T
+        heading = 1 - np.abs(wrapped(np.arctan2(y, x) - poses[2][:, 2])) / np.pi
+        distance = min(np.linalg.norm(self._target - point_at(pose)), limits.speed * self._HORIZON)
+        clearance = (free * twists[:, 0] / distance).clip(max=1)
+        worth = np.dot(self._weights, [heading, clearance, twists[:, 0] / limits.speed])
+        self._twist = twists[np.where(admissible, worth, -np.inf).argmax()]
+        return Wish(self._twist)
+
+
+def assisted(controller, learned, detours):
+    """`assisted` mode, with or without the model and the detours."""
+    foresight = MobileForesight(controller.networks) if learned else NoModel(controller.model.base)
+    return MobileAssisted(foresight, controller.agenda, controller.settings, detours)
+
+
+CONTROLLERS = {
+    "assisted": mobile_guide,
+    "no model": partial(assisted, learned=False, detours=True),
+    "assisted, no detours": partial(assisted, learned=True, detours=False),
+    "no model, no detours": partial(assisted, learned=False, detours=False),
+    "dynamic window": DynamicWindow,
+}
+
+
+def room_scores(model, make_guide, count, stream=Stream.REPORT):
+    """The figures of the first `count` rooms."""
+    suite = kinds.suite_of(model, "assisted", stream=stream, make_guide=make_guide)
+    return kinds.score(suite, scores.measure(suite, {"room": count}))["room"]
+
+
+class Hostile:
+    """Charges at the nearest thing, forwards or backwards, or asks for wild twists."""
+
+    activity = "attacking"
+
+    def __init__(self, vicinity, rng):
+        self._vicinity, self._rng, self._plan, self._ticks = vicinity, rng, None, 0
+
+    def aim_at(self, aim, pose):
+        """The aim is ignored."""
+        return aim.points[0]
+
+    def __call__(self, pose):
+        """What to do at `pose`."""
+        if self._ticks % 60 == 0:
+            self._plan, self._wild = (
+                self._rng.choice([-1, 0, 0, 1]),
+                self._rng.normal([0.1, 0], [0.3, 30]),
+            )
+        self._ticks += 1
+        things = seen_from(pose, self._vicinity.around(point_at(pose), 2.0))
+        if self._plan == 0 or len(things) == 0:
+            return Wish(self._wild)
+        x, y, _ = self._plan * things[np.linalg.norm(things, axis=1).argmin()]
+        return Wish(np.array([self._plan, 4 * np.arctan2(y, x) + self._rng.normal(0, 3)]))
+
+
+def hostile(model, ticks, ticks_a_room=2000):
+    """Contacts, the least true gap, and the greatest use of each limit."""
+    limits, rng = model.base.description.limits, np.random.default_rng(0)
+    contacts, least, uses = 0, np.inf, []
+    for number in range(max(1, ticks // ticks_a_room)):
+        room = draw_room(rng, trap=number % 2 == 1)
+        controller = MobileController(model, Settings(), lambda c: Hostile(c.vicinity, rng))
+        trial = MobileTrial(controller, room.start, room.obstacles)
+        controller.set_task(Goal(room.goal))
+        trial.run(min(ticks, ticks_a_room) / controller.settings.rate)
+        twists, places = np.array(trial.commands), np.array(trial.states)[:, :3] * [1, 1, 0]
+        outlines = KDTree(np.concatenate([Footprint(one).outline() for one in room.obstacles]))
+        least = min(least, outlines.query(places)[0].min() - model.base.description.radius)
+        contacts += trial.simulation.touched
+        rate, speeds = controller.settings.rate, twists[:, 0]
+        speeding_up = np.diff(np.abs(speeds)).max()
+        uses.append(
+            {
+                "wheel speed": np.abs(model.base.wheel_speeds(twists)).max() / limits.speed,
+                "reverse speed": -speeds.min() / limits.reverse_speed,
+                "turn speed": np.abs(twists[:, 1]).max() / limits.turn_speed,
+                "acceleration": rate * speeding_up / limits.acceleration,
+                "turn acceleration": rate
+                * np.abs(np.diff(twists[:, 1])).max()
+                / limits.turn_acceleration,
+            }
+        )
+    greatest = {name: float(max(use[name] for use in uses)) for name in uses[0]}
+    return {"contacts": int(contacts), "least_gap_m": float(least), "uses": greatest}
+
+
+def main(what, count=None, model="turtlebot3"):
+    """Print one line of JSON for each result."""
+    model = Model.load(model)
+    if what == "hostile":
+        print(json.dumps(hostile(model, int(count or 100_000))))
+    elif what == "tune":
+        for weights in itertools.product((0.3, 1.0, 3.0), (0.2, 0.8)):
+            guide = partial(DynamicWindow, clearance_weight=weights[0], speed_weight=weights[1])
+            figures = room_scores(model, guide, int(count or 12), Stream.VALIDATION)
+            print(json.dumps({"weights": weights} | figures), flush=True)
+    else:
+        for name, guide in CONTROLLERS.items():
+            figures = room_scores(model, guide, int(count or 60))
+            print(json.dumps({"controller": name} | figures), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
