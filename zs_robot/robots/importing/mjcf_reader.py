@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import quoteattr
 
 import mujoco
 import numpy as np
@@ -35,7 +36,12 @@ def read_mjcf(path: Path, tip: str, note: Callable[[str], None]) -> Tree:
 
 def _compiled(path: Path) -> mujoco.MjModel:
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        if path.suffix == ".xml":
+            spec = mujoco.MjSpec.from_file(str(path))
+        else:  # MuJoCo opens no other name, but includes any
+            include = f"<include file={quoteattr(str(path.absolute()))}/>"
+            spec = mujoco.MjSpec.from_string(f"<mujoco>{include}</mujoco>")
+            spec.modelfiledir = str(path.absolute().parent)
         spec.compiler.boundmass = spec.compiler.boundinertia = 1e-9
         spec.compiler.balanceinertia = True
         spec.compiler.fusestatic = spec.compiler.discardvisual = False

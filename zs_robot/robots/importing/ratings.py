@@ -17,8 +17,8 @@ _SPEED_TIME, _ACCELERATION_TIME = 0.1875, 0.02  # s to reach the full speed and 
 _MAX_LEAD = 0.25  # rad
 _CLEARANCES = (0.004, 0.01)  # m
 _LAG = 0.03  # s by which a servo trails its target
-_RESERVE = 6.0  # of effort, over what the acceleration limit needs: payloads vary in training
-_POSES = 100
+_RESERVE = 4.0  # times the largest load: training adds payloads, and starts its moves abruptly
+_POSES = 500
 
 
 def clearance_for(chain: Chain, standoff: float = np.inf) -> float:
@@ -47,11 +47,13 @@ def limits_for(chain: Chain, clearance: float, note: Callable[[str], None]) -> L
 
 
 def servos_for(chain: Chain, mjcf: str, limits: Limits) -> dict[str, Servo]:
-    """Each is critically damped under the largest inertia that its joint meets."""
-    scales, servos = limits.joint_scales or len(chain.joints) * (1.0,), {}
-    for joint, inertia, scale in zip(chain.joints, _inertias(mjcf), scales, strict=True):
-        effort = max(joint.effort or 0, _RESERVE * inertia * scale * limits.joint_acceleration)
-        stiffness = 4 * (inertia + Servo.rotor_inertia(effort)) / _LAG**2
+    """Each is well damped under the largest load that motion within the limits puts on it."""
+    scales, servos = np.array(limits.joint_scales or np.ones(len(chain.joints))), {}
+    accelerations = limits.joint_acceleration * scales
+    loads = _loads(mjcf, limits.joint_speed * scales, accelerations)
+    for joint, load, acceleration in zip(chain.joints, loads, accelerations, strict=True):
+        effort = max(joint.effort or 0, _RESERVE * load)
+        stiffness = 4 * (load / acceleration + Servo.rotor_inertia(effort)) / _LAG**2
         servos[joint.name] = Servo(
             stiffness=_rounded(stiffness),
             damping=_rounded(_LAG * stiffness),
@@ -67,18 +69,18 @@ def _speed(joint: Joint) -> float:
     return min(fastest, joint.speed or _UNRATED * fastest)
 
 
-def _inertias(mjcf: str) -> np.ndarray:
+def _loads(mjcf: str, speeds: np.ndarray, accelerations: np.ndarray) -> np.ndarray:
+    """The largest force or torque on each joint, with gravity compensated."""
     model = mujoco.MjModel.from_xml_string(mjcf)
-    data, rng, largest = mujoco.MjData(model), np.random.default_rng(0), np.zeros(model.nv)
-    pushes = np.empty((model.nv, model.nv))
-    for _ in range(_POSES):
+    data, rng, loads = mujoco.MjData(model), np.random.default_rng(0), np.empty((_POSES, model.nv))
+    model.opt.gravity = 0
+    for load in loads:
         data.qpos = rng.uniform(*model.jnt_range.T)
-        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_makeM):
+        data.qvel, data.qacc = rng.choice([-1, 1], (2, model.nv)) * [speeds, accelerations]
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
             stage(model, data)
-        for push, direction in zip(pushes, np.eye(model.nv), strict=True):
-            mujoco.mj_mulM(model, data, push, direction)
-        largest = np.maximum(largest, pushes.diagonal())
-    return largest
+        mujoco.mj_rne(model, data, 1, load)
+    return np.abs(loads).max(0).clip(min=1e-3)
 
 
 def _rounded(value: float) -> float:
