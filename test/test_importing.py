@@ -203,6 +203,12 @@ def test_an_arm_that_hangs_or_begins_further_on_works(imported):
     assert any("left out" in note and "foot" in note for note in short.notes)
 
 
+def test_the_table_stays_under_an_arm_whose_shapes_dip_into_it(imported):
+    dipping = urdfs.crane().replace('<sphere radius="0.03"/>', '<sphere radius="0.14"/>')
+    assert imported(dipping).arm.at_zero().geom("the table").xpos[2] == 0.1
+    assert imported(dipping, table_height=-0.1).arm.description.workspace.min_height < 0.1
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

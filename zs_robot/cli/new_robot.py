@@ -21,6 +21,9 @@ def new_robot(
         str | None, Option(help="The link that stands still, if not the file's root.")
     ] = None,
     meshes: Annotated[list[Path] | None, Option(help="A folder with a URDF's meshes.")] = None,
+    table: Annotated[
+        float | None, Option(min=-100, max=100, help="The table's height, if not under the base.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results.")] = False,
 ) -> None:
     """Describe an arm from its URDF or MJCF, in a YAML file and an MJCF beside it."""
@@ -36,7 +39,7 @@ def new_robot(
             raise InputError(f"{path} would replace the file that is read: give another --out")
         if not overwrite:
             raise InputError(f"{path} exists: give another --out, or pass --overwrite")
-    imported = import_arm(file, tip, out.stem, base, meshes or ())
+    imported = import_arm(file, tip, out.stem, base, meshes or (), table)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(mjcf, imported.arm.mjcf.encode())
     write_atomically(out, write_yaml(imported, file.name).encode())

@@ -25,6 +25,8 @@ from zs_robot.robots.urdf import parse_xml
 
 MJCF_SUFFIX = ".mjcf.xml"
 _MAX_BYTES = 50_000_000
+_HANGING = 0.7  # of the poses: an arm whose tool is under a table so often does not stand on it
+_UPRIGHT = 0.99  # the cosine of a tilt
 _FLUSH = 0.005  # m; a base that ends this near its link's origin stands on that
 
 
@@ -39,13 +41,18 @@ class Imported:
 
 
 def import_arm(
-    path: Path, tip: str, name: str, base: str | None = None, folders: Sequence[Path] = ()
+    path: Path,
+    tip: str,
+    name: str,
+    base: str | None = None,
+    folders: Sequence[Path] = (),
+    table_height: float | None = None,
 ) -> Imported:
     """Read a URDF or MJCF. The description expects the arm's MJCF in a file named after it."""
     notes: list[str] = []
     try:
         chain = Chain(_read(path, tip, folders, notes.append), tip, base, notes.append)
-        arm, share = _arm(chain, name, notes.append)
+        arm, share = _arm(chain, name, table_height, notes.append)
     except ValueError as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
     return Imported(arm, list(dict.fromkeys(notes)), share)
@@ -72,19 +79,16 @@ def _is_xacro(root: Element) -> bool:
     )
 
 
-def _arm(chain: Chain, name: str, note: Callable[[str], None]) -> tuple[Arm, float]:
+def _arm(
+    chain: Chain, name: str, table_height: float | None, note: Callable[[str], None]
+) -> tuple[Arm, float]:
     parts, standoff = parts_of(chain, note), 2 * clearance_for(chain)
-    table = _table_height(chain, parts)
-    mjcf = write_mjcf(chain, parts, table)
-    survey = Survey(mjcf, chain.tip, standoff)
-    if survey.overlap(TABLE) > 0.9:
-        table = round(min(table, 0) - 1.5 * chain.length, 3)
+    for table in _table_heights(chain, parts) if table_height is None else [table_height]:
         mjcf = write_mjcf(chain, parts, table)
         survey = Survey(mjcf, chain.tip, standoff)
-        note("the arm hangs below its base, so the table is out of its reach")
-    note(
-        f"the table is at z = {table:g} m in {chain.tree.root}: `table_height` moves it from there"
-    )
+        if survey.share_below(table) < _HANGING:
+            break
+    note(f"the table is taken to be at z = {table:g} m in {chain.tree.root}: --table changes that")
     touching = survey.touching((body_name(chain.mount.name), chain.moving[0].name), note)
     limits = limits_for(chain, clearance_for(chain, survey.standoff(touching)), note)
     workspace, share = survey.workspace(touching, table + limits.standoff + limits.clearance)
@@ -106,19 +110,21 @@ def _arm(chain: Chain, name: str, note: Callable[[str], None]) -> tuple[Arm, flo
     return Arm(description.model_copy(update={"home": home}), mjcf), share
 
 
-def _table_height(chain: Chain, parts: Sequence[Part]) -> float:
-    """Right under the shapes that stand still, if the arm stands on them. Else at the origin."""
+def _table_heights(chain: Chain, parts: Sequence[Part]) -> list[float]:
+    """Right under an arm that stands; else at the origin; else out of reach of one that hangs."""
     tree = chain.tree
-    mount = tree.pose(chain.mount.name, {})
-    if tree.floor is not None or mount[2, 2] < 0.99:
-        return tree.floor or 0.0
-    heights = [
+    if tree.floor is not None:
+        return [tree.floor]
+    mount, first = tree.pose(chain.mount.name, {}), tree.pose(chain.moving[0].name, {})
+    lower = [0.0, round(min(0.0, first[2, 3] - 1.5 * chain.length), 2)]
+    if mount[2, 2] < _UPRIGHT:
+        return lower
+    fixed = [
         moved(shape.points if isinstance(shape, Primitive) else shape, tree.pose(part.name, {}))
         for part in parts
         for shape in part.shapes
         if chain.carriers(part.name) == 0
     ]
-    lowest = min((points[:, 2].min() for points in heights), default=mount[2, 3])
-    return round(
-        float(mount[2, 3] if abs(lowest - mount[2, 3]) < _FLUSH else np.max([lowest, 0])), 4
-    )
+    lowest = min((points[:, 2].min() for points in fixed), default=mount[2, 3])
+    under = mount[2, 3] if abs(lowest - mount[2, 3]) < _FLUSH else max(lowest, min(0, mount[2, 3]))
+    return list(dict.fromkeys([round(float(under), 4), *lower]))

@@ -65,10 +65,9 @@ class Survey:
                     )
         return pairs
 
-    def overlap(self, body: str) -> float:
-        """The largest share of the poses in which any one body overlaps this one."""
-        shares = [np.mean(gaps < 0) for pair, gaps in self._gaps.items() if body in pair]
-        return float(max(shares, default=0.0))
+    def share_below(self, height: float) -> float:
+        """Of the poses, in which the tool is lower than that."""
+        return float(np.mean(self._tools[:, 2] < height))
 
     def workspace(self, touching: Collection[Pair], lowest: float) -> tuple[Workspace, float]:
         """A shell around the tool's collision-free positions, and the share of them in it."""
@@ -84,7 +83,7 @@ class Survey:
         workspace = Workspace(
             centre=tuple(centre + 0.0),
             min_radius=round(inner, 3),
-            max_radius=round(outer, 3),
+            max_radius=round(outer + _APART, 3),
             min_height=round(min(max(low, lowest), np.median(tools[:, 2]) - self._standoff), 3),
             max_height=round(high, 3) if high < centre[2] + 0.9 * outer else None,
             min_axis_distance=round(min(across.min(), inner), 3),
@@ -111,7 +110,7 @@ class Survey:
             first, second = max(kept, key=lambda pair: np.mean(self._gaps[pair] < 0))
             raise InputError(
                 f"the arm collides in nearly every pose, most often {first} with {second}: "
-                "check the size and origin of their shapes"
+                "check the size and origin of their shapes, and --table"
             )
         return free
 

@@ -36,6 +36,8 @@ def read_urdf(
                 raise InputError(f"the {end} of the joint {name} is no link of the file")
         if above.setdefault(linked(joint, "child"), joint) is not joint:
             raise InputError(f"two joints hold {linked(joint, 'child')}: open the loop")
+    if not elements:
+        raise InputError("it has no links: give the file that holds them")
     order = [name for name in elements if name not in above]
     if len(order) != 1:
         roots = ", ".join(order) or "none"

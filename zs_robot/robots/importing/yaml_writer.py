@@ -59,7 +59,7 @@ def write_yaml(imported: Imported, source: str) -> str:
         *_rows("touching", values["touching"]),
         "",
         "# Your cell. These need no retraining: see docs/hardware.md.",
-        *keys(table_height="", tool="a tool that the file did not have"),
+        *keys(table_height="above that of the MJCF", tool="a tool that the file did not have"),
     ]
     return "\n".join(lines) + "\n"
 
