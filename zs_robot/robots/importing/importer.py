@@ -91,6 +91,8 @@ def _arm(
     note(f"the table is taken to be at z = {table:g} m in {chain.tree.root}: --table changes that")
     touching = survey.touching((body_name(chain.mount.name), chain.moving[0].name), note)
     limits = limits_for(chain, clearance_for(chain, survey.standoff(touching)), note)
+    if limits.standoff < standoff:
+        note(f"the links pass so close to each other that clearance is only {limits.clearance} m")
     workspace, share = survey.workspace(touching, table + limits.standoff + limits.clearance)
     description = Description(
         name=name,

@@ -19,6 +19,7 @@ _NEIGHBOURS = 2  # joints between two links, so few that the poses try all of th
 _APART = 1e-3  # m
 _LEAST_FREE = 0.02  # of the poses
 _RIM, _CORE = 0.01, 0.002  # shares of the tool's positions that a bound may cut off
+_HOLE = 0.55  # with no hole, a tenth as many are within 0.46 times the radius
 _CRAMPED = 0.15  # of the collision-free poses, that may be nearer than the standoff
 
 
@@ -79,14 +80,14 @@ class Survey:
         across = np.linalg.norm((tools - centre)[:, :2], axis=1)
         low, high = tools[:, 2].min() - self._standoff / 2, tools[:, 2].max() + self._standoff / 2
         outer = float(np.quantile(radii, 1 - _RIM))
-        inner = min(float(np.quantile(radii, _CORE)), 0.9 * outer)
+        inner = min(_hole(radii), 0.9 * outer)
         workspace = Workspace(
             centre=tuple(centre + 0.0),
             min_radius=round(inner, 3),
             max_radius=round(outer + _APART, 3),
             min_height=round(min(max(low, lowest), np.median(tools[:, 2]) - self._standoff), 3),
             max_height=round(high, 3) if high < centre[2] + 0.9 * outer else None,
-            min_axis_distance=round(min(across.min(), inner), 3),
+            min_axis_distance=round(min(_hole(across), across.min(), inner), 3),
         )
         return workspace, float(workspace.contains(tools, margin=0.0).mean())
 
@@ -121,6 +122,12 @@ class Survey:
         first, second = (self._model.body(name).weldid[0] for name in pair)
         welds = [0, *self._model.jnt_bodyid]
         return abs(welds.index(first) - welds.index(second))
+
+
+def _hole(distances: np.ndarray) -> float:
+    """The radius within which there are hardly any, unless that is only for want of room."""
+    inner, outer = np.quantile(distances, [_CORE, 10 * _CORE])
+    return float(inner) if inner > _HOLE * outer else 0.0
 
 
 def _centre(points: np.ndarray) -> np.ndarray:
