@@ -141,7 +141,7 @@ def test_servos_follow_in_collection_whatever_the_masses(imported, mass):
 def test_a_file_as_people_save_it_gives_the_same_arm(imported):
     plugin = "<gazebo><sensor:camera/></gazebo></robot>"
     saved = urdfs.crane().replace("</robot>", plugin).replace("\n", "\r\n")
-    assert imported("\ufeff" + saved).arm == imported("\n  " + urdfs.crane()).arm
+    assert imported("\ufeff<!-- ---- -->" + saved).arm == imported("\n  " + urdfs.crane()).arm
 
 
 @pytest.mark.parametrize(("name", "scale", "unit"), [("l.STL", 0.001, 1), ("l.dae", 0.1, 0.01)])

@@ -12,7 +12,7 @@ from zs_robot.control.guide import Guide
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.evaluation import rewards
-from zs_robot.evaluation.generators import Generator, Stream
+from zs_robot.evaluation.generators import Generator, NoTaskError, Stream
 from zs_robot.evaluation.specialist import RouteGuide, Specialist
 from zs_robot.evaluation.trial import Trial
 from zs_robot.model.folder import Model
@@ -49,8 +49,14 @@ class Episodes:
         return outcome | trial.conduct(), trial
 
     def outcome(self, kind: str, number: int) -> Outcome:
-        """The figures of one episode. A `yardstick` has those by which a return is judged."""
-        return self._yardstick(number) if kind == "yardstick" else self.play(kind, number)[0]
+        """The figures of one episode, or none if no such task fits the arm.
+
+        A `yardstick` has those by which a return is judged.
+        """
+        try:
+            return self._yardstick(number) if kind == "yardstick" else self.play(kind, number)[0]
+        except NoTaskError:
+            return {}
 
     def generator(self, kind: str, number: int) -> Generator:
         """The source of all that is random in an episode."""

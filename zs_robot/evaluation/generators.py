@@ -15,8 +15,8 @@ from zs_robot.robots.arm import Arm
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.scene import Scene
 
-_MAX_DRAWS = 10_000
-_MAX_DEAD_ENDS, _SEARCH_COST = 600, 20  # a search for a route counts as this many for postures
+_MAX_DRAWS, _MAX_ATTEMPTS = 10_000, 3000
+_MAX_DEAD_ENDS, _SEARCH_COST = 300, 20  # a search for a route counts as this many for postures
 _PROOF_BUDGET = 100_000  # poses checked, five times as many as the controller may
 
 
@@ -39,7 +39,7 @@ class Generator:
 
     def __init__(self, arm: Arm, rng: np.random.Generator) -> None:
         self.rng, self.workspace = rng, arm.description.workspace
-        self.scale = self.workspace.scale
+        self.scale, self._dead_ends = self.workspace.scale, 0
         self._scene = Scene(arm)
         self._geometry = self._scene.close  # which stays free of obstacles
 
@@ -89,7 +89,8 @@ class Generator:
     def closed_path(self, shape: str) -> tuple[np.ndarray, np.ndarray]:
         """A start, and a `circle` or `square` 20 to 40 cm across, in any plane, in the workspace.
 
-        From the start, a route has been found to each eighth of the path.
+        From the start, a route has been found to each eighth of the path. In a workspace that is
+        a low slice, as a SCARA's is, the plane is level.
         """
         turns = np.linspace(0, 1, 201)
         ring = np.exp(2j * np.pi * turns)
@@ -97,10 +98,10 @@ class Generator:
             ring = np.interp(
                 turns, np.linspace(0, 1, 5), [1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j]
             )
-        radius = self.length(0.1, 0.2)
+        radius, level = self.length(0.1, 0.2), self.workspace.max_height is not None
         for _ in self._attempts():
             flat = radius * np.column_stack([ring.real, ring.imag, 0 * turns])
-            points = self.goal() + self._turn().apply(flat)
+            points = self.goal() + (flat if level else self._turn().apply(flat))
             if self.workspace.contains(points, margin=0.0).all():
                 start = self.start()
                 if all(self._has_route(start, point) for point in points[:-1:25]):
@@ -110,7 +111,7 @@ class Generator:
     def _attempts(self) -> Iterator[int]:
         """Goes on until too many have been drawn, or too many have had no route."""
         self._dead_ends = 0
-        return itertools.takewhile(lambda _: self._dead_ends < _MAX_DEAD_ENDS, range(_MAX_DRAWS))
+        return itertools.takewhile(lambda _: self._dead_ends < _MAX_DEAD_ENDS, range(_MAX_ATTEMPTS))
 
     def _has_route(self, start: np.ndarray, goal: np.ndarray) -> bool:
         ends = finish(find_postures(self._scene, start, goal, None, self.rng))

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from zs_robot.control.arm_controller import ArmController
 from zs_robot.errors import InputError
 from zs_robot.evaluation.episodes import Episodes
+from zs_robot.evaluation.generators import NoTaskError
 from zs_robot.evaluation.rewards import ALL_FAMILIES
 from zs_robot.evaluation.scores import Columns
 from zs_robot.evaluation.value_map import value_map
@@ -35,7 +36,7 @@ def draw_report(episodes: Episodes, measured: dict[str, Columns], path: Path) ->
     figure.suptitle(title, size="x-large", parse_math=False)
     grid = figure.subplots(5, 4)
     for axes, (kind, column) in zip(grid[0], _ERRORS.items(), strict=True):
-        _draw_errors(axes, kind, measured[kind][column] if kind in measured else None)
+        _draw_errors(axes, kind, measured[kind][column] if measured.get(kind) else None)
     names = [family.__name__ for family in ALL_FAMILIES]
     for column, name in zip(grid[1:4].T, _DRAWN_FAMILIES, strict=True):
         _draw_reward(column, episodes, name, names.index(name))
@@ -83,7 +84,10 @@ def _draw_reward(column: np.ndarray, episodes: Episodes, name: str, number: int)
 
 def _draw_trails(axes: Axes, episodes: Episodes, kind: str) -> None:
     for number in range(1 if kind == "feedback" else 3):
-        trial = episodes.play(kind, number)[1]
+        try:
+            trial = episodes.play(kind, number)[1]
+        except NoTaskError:
+            break
         trail = np.array(trial.tools)
         (line,) = axes.plot(trail[:, 0], trail[:, 1], lw=1)
         axes.plot(*trail[-1, :2], "o", color=line.get_color())

@@ -42,10 +42,10 @@ def measure(
     jobs = [(kind, number) for kind, count in counts.items() for number in range(count)]
     outcomes: dict[str, list[Outcome]] = {kind: [] for kind in counts}
     for (kind, _), outcome in zip(jobs, run_all(episodes.outcome, jobs), strict=True):
-        outcomes[kind].append(outcome)
+        outcomes[kind] += [outcome] if outcome else []
         advance()
     return {
-        kind: {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        kind: {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
         for kind, rows in outcomes.items()
     }
 
@@ -60,6 +60,8 @@ def score(episodes: Episodes, measured: dict[str, Columns]) -> dict[str, Any]:
     for kind, figures in _FIGURES.items():
         if columns := measured.get(kind):
             result[kind] = figures(columns) | conduct(columns)
+    if unfit := [kind for kind, columns in measured.items() if not columns]:
+        result["no_task_fits"] = unfit
     if "reward" in measured:
         result["reward"] |= {"samples": episodes.samples, "even": episodes.even}
     if columns := measured.get("return"):

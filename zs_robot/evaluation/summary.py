@@ -30,4 +30,5 @@ def summary(result: dict[str, Any]) -> str:
                 lines.append(f"  {name:<18}{value:4d}")
             elif name.endswith("detours"):
                 lines.append(f"  {name:<18}{100 * value:8.3f}%")
+    lines += [f"{kind}\n  no such task fits this arm" for kind in result.get("no_task_fits", ())]
     return "\n".join(lines)

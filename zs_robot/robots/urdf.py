@@ -1,5 +1,7 @@
 """Reads a URDF's joints, and tells whether a driver's is of the same type of arm as ours."""
 
+import codecs
+import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -11,6 +13,7 @@ from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
 
 _ALIKE = 0.005  # m
+_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 def urdf_mismatch(urdf: str, arm: Arm, names: Sequence[str]) -> str | None:
@@ -40,11 +43,12 @@ def urdf_mismatch(urdf: str, arm: Arm, names: Sequence[str]) -> str | None:
 
 
 def parse_xml(text: bytes | str) -> Element:
-    """The root. As in ROS, a prefix need not be declared: it is just a part of a name."""
+    """The root. As in ROS, prefixes need not be declared, and comments may be anywhere."""
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    content = text.encode() if isinstance(text, str) else text.removeprefix(codecs.BOM_UTF8)
     try:
-        parser.Parse(text.lstrip(), True)
+        parser.Parse(_COMMENT.sub(lambda c: b"\n" * c[0].count(b"\n"), content).lstrip(), True)
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise InputError(f"it is not well-formed XML: {error}") from None
     return builder.close()

@@ -14,6 +14,7 @@ from zs_robot.messages.joint_states import JointTracker
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.scene import Scene
 from zs_robot.robots.urdf import urdf_mismatch
+from zs_robot.robots.winding import Winding
 from zs_robot.ros import topics
 from zs_robot.ros.arm_link import MESSAGE_TYPES
 from zs_robot.ros.findings import Finding, command_findings, rate_finding, source_finding
@@ -80,7 +81,7 @@ class ArmChecks:
             yield Finding("model", not mismatch, mismatch or "its links match robot_description")
         joints = self._tracker.positions(time.monotonic())
         if joints is not None and math.isfinite(self._tracker.age(time.monotonic())):
-            scene = Scene(self._arm)
+            scene, joints = Scene(self._arm), Winding(self._arm).inward(joints)
             objection = SafetyFilter(scene, self._settings).objection(joints)
             tool = ", ".join(f"{value:.4f}" for value in scene.bare.place(joints).tool())
             yield Finding("pose", not objection, objection or f"free, with the tool at ({tool})")

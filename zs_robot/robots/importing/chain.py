@@ -10,7 +10,7 @@ from zs_robot.errors import InputError
 from zs_robot.robots.importing.tree import Joint, Link, Tree
 
 _TURN = 2 * np.pi
-_MAX_JOINTS = 12
+_MAX_JOINTS, _MAX_LINKS = 12, 500
 _SHORTEST = 0.05  # m
 
 
@@ -18,6 +18,10 @@ class Chain:
     """The arm within a tree. Each of its `joints` has a range."""
 
     def __init__(self, tree: Tree, tip: str, base: str | None, note: Callable[[str], None]) -> None:
+        if len(tree.links) > _MAX_LINKS:
+            raise InputError(
+                f"it has more than {_MAX_LINKS} links: take out those far from the arm"
+            )
         _require_link(tree, tip, "--tip")
         self.tree, self.tip = _from_base(tree, base, tip, note) if base else tree, tip
         self.path = self.tree.lineage(tip)

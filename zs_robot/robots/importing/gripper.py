@@ -11,7 +11,7 @@ from zs_robot.robots.importing.hulls import enclose, outermost
 from zs_robot.robots.importing.solids import CORNERS, Solid, moved
 from zs_robot.robots.importing.tree import Joint, Link, Tree
 
-_POSES, _MAX_STEPS = 400, 33
+_POSES, _STEPS, _MAX_JOINTS = 400, (5, 33), 5
 _FINE = 1e-3  # m
 
 
@@ -21,7 +21,11 @@ def swept(tree: Tree, link: Link, solids: Sequence[Solid], within: str) -> np.nd
     carriers = tree.lineage(link.name)[len(tree.lineage(within)) :]
     joints = [carrier.joint for carrier in carriers if carrier.joint]
     leaders = {leader.name: leader for leader in (_leader(joint, named) for joint in joints)}
-    steps = int(np.clip(_POSES ** (1 / len(leaders)), 3, _MAX_STEPS))
+    if len(leaders) > _MAX_JOINTS:
+        raise InputError(
+            f"{len(leaders)} joints beyond the tip move {link.name}: give a later --tip"
+        )
+    steps = int(np.clip(_POSES ** (1 / len(leaders)), *_STEPS))
     grid = itertools.product(*(np.linspace(*_travel(one), steps) for one in leaders.values()))
     shape = enclose(np.vstack([solid.points for solid in solids]), _FINE)
     poses = []
@@ -30,8 +34,9 @@ def swept(tree: Tree, link: Link, solids: Sequence[Solid], within: str) -> np.nd
         positions = {joint.name: _position(joint, named, leading) for joint in joints}
         poses.append(moved(shape, tree.pose(link.name, positions, within)))
     places = np.reshape(poses, (*len(leaders) * [steps], -1, 3))
-    # Between two poses an arc bulges from its chord, by an eighth of the second difference.
-    bulge = sum(np.abs(np.diff(places, 2, axis)).max() / 7 for axis in range(len(leaders)))
+    # An arc of up to a quarter turn is within a sixth of the second difference from its chord.
+    bends = (np.diff(places, 2, axis) for axis in range(len(leaders)))
+    bulge = sum(np.linalg.norm(bend, axis=-1).max() / 6 for bend in bends)
     return (outermost(places.reshape(-1, 3))[:, None] + bulge * CORNERS).reshape(-1, 3)
 
 
@@ -53,4 +58,6 @@ def _position(joint: Joint, named: dict[str, Joint], leading: dict[str, float]) 
 def _travel(joint: Joint) -> tuple[float, float]:
     if joint.kind == "free" or (joint.kind == "prismatic" and joint.range is None):
         raise InputError(f"{joint.name} may take its link anywhere: give it limits, or fix it")
-    return joint.range or (-np.pi, np.pi)
+    if joint.range is None or (joint.kind != "prismatic" and np.ptp(joint.range) > 2 * np.pi):
+        return -np.pi, np.pi
+    return joint.range

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
 from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.description import Description
 from zs_robot.robots.importing.chain import Chain
 from zs_robot.robots.importing.home import find_home
 from zs_robot.robots.importing.mjcf_reader import read_mjcf
-from zs_robot.robots.importing.mjcf_writer import TABLE, body_name, write_mjcf
+from zs_robot.robots.importing.mjcf_writer import body_name, write_mjcf
 from zs_robot.robots.importing.parts import Part, parts_of
 from zs_robot.robots.importing.ratings import clearance_for, limits_for, servos_for
 from zs_robot.robots.importing.solids import Primitive, moved

@@ -1,7 +1,7 @@
 """Reads a URDF."""
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -42,8 +42,11 @@ def read_urdf(
     if len(order) != 1:
         roots = ", ".join(order) or "none"
         raise InputError(f"the links must form one tree, with one root, and the roots are: {roots}")
+    children = defaultdict(list)
+    for name, joint in above.items():
+        children[linked(joint, "parent")].append(name)
     for parent in order:
-        order += [name for name, joint in above.items() if linked(joint, "parent") == parent]
+        order += children[parent]
     if loop := elements.keys() - set(order):
         raise InputError(f"{', '.join(sorted(loop))} hang on each other: open the loop")
 
