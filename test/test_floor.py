@@ -42,6 +42,8 @@ def test_what_is_too_near_to_measure_stops_the_base():
     assert top_speed(scan(-np.inf)) == 0
     assert top_speed(scan(-np.inf), direction=-1) == pytest.approx(0.08)
     assert top_speed(scan(0.17), scan(0.0), scan(np.nan), pause=10) == 0
+    silent = Scan(ANGLES, np.zeros(360), min_range=0, max_range=100)
+    assert top_speed(scan(0.17), silent, pause=10) == 0
     assert top_speed(scan(0.17), scan(2.0)) == pytest.approx(0.22)
 
 

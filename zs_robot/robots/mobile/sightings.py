@@ -8,7 +8,9 @@ from zs_robot.robots.mobile.scan import Scan
 _CELL = 0.02  # m
 _KEPT_WITHIN = 10.0  # m
 _NOISE = 0.03  # m
-_BLIND_MARGIN = 0.15  # m beyond the least range, where a silent beam may mean "too near"
+# Metres beyond the least range in which a silent beam may mean "too near". The LDS-02 claims a
+# least range of 0, and sees nothing within 0.16.
+_BLIND_MARGIN = 0.25
 _DOUBT = 3.0  # s for which a point outlives beams that say nothing
 _WIDEST_GAP = 0.2  # rad between beams; a wider one is outside the field of view
 
