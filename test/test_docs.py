@@ -1,19 +1,46 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from zs_robot.learning.job import Job
+from zs_robot.ros import topics
 from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.sim_parameters import SimParameters
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_readmes_example_reaches_its_reward(capsys):
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1], {})
+@pytest.mark.parametrize("page", ["README.md", "docs/mobile-base.md"])
+def test_the_examples_reach_their_ends(capsys, page):
+    exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1], {})
     assert capsys.readouterr().out.startswith("reached [")
 
 
 def test_the_tables_list_exactly_the_parameters_and_options():
     table = (ROOT / "docs" / "ros.md").read_text().split("### Parameters")[1].split("\n## ")[0]
     assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == set(Parameters.model_fields)
+    table = (ROOT / "docs" / "ros.md").read_text().split("## zs_sim")[1].split("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == set(SimParameters.model_fields)
     page = (ROOT / "docs" / "pretraining.md").read_text()
     assert set(re.findall(r"^\| `--(\w+)`", page, re.M)) == set(Job.model_fields)
+
+
+def test_every_topic_is_in_the_manual():
+    manual = "".join((ROOT / "docs" / name).read_text() for name in ("ros.md", "console.md"))
+    names = [v for k, v in vars(topics).items() if k.isupper() and isinstance(v, str)]
+    assert len(names) > 20
+    assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+                slugs = [
+                    re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
+                ]
+                assert anchor in slugs, (page.name, target, anchor)
