@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from zs_robot.console.bodies import Body
 from zs_robot.console.desk import Desk
 from zs_robot.console.figure import Figure
 from zs_robot.console.marks import NOWHERE, Dots, Line
@@ -39,10 +40,13 @@ class Stage:
         self._walls = Dots(scene, "/scan", (255, 212, 59), 0.02 * size)
         self._costs = Dots(scene, "/reward_map", (134, 142, 150), 0.025 * size)
         self._scan = self._grid = None
+        self._views: dict[int, tuple[float, ...]] = {}
+        _aim(desk.server.initial_camera, body, aspect=1.5)
 
     def refresh(self) -> None:
         """Draw what has changed."""
         body, watch, asked = self._desk.body, self._desk.watch, self._desk.asked
+        self._aim_cameras()
         self._figure.pose(body.data)
         self._plumb.show(np.array([body.point, [*body.point[:2], self._ground]]).round(3))
         step = np.linalg.norm(body.point - self._trail[-1]) if self._trail else np.inf
@@ -61,6 +65,15 @@ class Stage:
         if body.flat:
             self._draw_surroundings(watch.scan, watch.reward_map)
 
+    def _aim_cameras(self) -> None:
+        """Each page's is set when it opens, and when a base has left the space that was shown."""
+        body, clients = self._desk.body, self._desk.server.get_clients()
+        for number, client in clients.items():
+            if self._views.get(number) != tuple(body.centre):
+                width, height = client.camera.image_width, client.camera.image_height
+                _aim(client.camera, body, width / max(height, 1))
+        self._views = dict.fromkeys(clients, tuple(body.centre))
+
     def _draw_surroundings(self, scan: Any, grid: Any) -> None:
         place = self._desk.body.place
         with contextlib.suppress(InputError):  # the runtime says why it refuses one
@@ -73,7 +86,7 @@ class Stage:
 
 
 def _set_scene(desk: Desk, ground: float) -> None:
-    scene, body, camera = desk.server.scene, desk.body, desk.server.initial_camera
+    scene, body = desk.server.scene, desk.body
     cell = 0.5 if body.flat else 0.1 if body.extent > 0.5 else 0.05
     side = 2 * cell * np.ceil((8 if body.flat else 1.05) * body.extent / cell)
     scene.configure_default_lights(cast_shadow=False)
@@ -90,10 +103,14 @@ def _set_scene(desk: Desk, ground: float) -> None:
         shadow_opacity=0.0,
         position=(0, 0, ground - 0.002 * body.extent),
     )
-    away = [-0.25, -1.45, 1.55] if body.flat else [1.9, -0.95, 1.3]
-    camera.look_at = body.centre + body.extent * np.array([0, 0, 0 if body.flat else 0.12])
-    camera.position = body.centre + body.extent * np.array(away)
+
+
+def _aim(camera: Any, body: Body, aspect: float) -> None:
+    """From far enough for the whole space to fit a window of that shape."""
+    away = np.array([-0.25, -1.45, 1.75] if body.flat else [1.9, -0.95, 1.3])
     camera.fov = np.radians(45)
+    camera.position = body.centre + body.extent * away * max(1.0, 1.1 / max(aspect, 0.3))
+    camera.look_at = body.centre + body.extent * np.array([0, 0, 0 if body.flat else 0.12])
 
 
 def _returns(scan: Any) -> np.ndarray:
