@@ -1,11 +1,17 @@
-"""The runtime alone, for a robot whose driver is already running."""
+"""The runtime, for a robot whose driver is already running."""
 
 from launch import LaunchDescription
 
-from zs_robot.ros.launching import node_actions
+from zs_robot.console import parameters as console
+from zs_robot.ros.launching import node_actions, optional_actions
 from zs_robot.ros.runtime_parameters import Parameters
 
 
 def generate_launch_description() -> LaunchDescription:
-    """It starts at a quarter of the speed limits."""
-    return LaunchDescription(node_actions("zs_runtime", Parameters, {"speed_scale": "0.25"}))
+    """It starts at a quarter of the speed limits. `console:=true` adds the console."""
+    return LaunchDescription(
+        [
+            *node_actions("zs_runtime", Parameters, {"speed_scale": "0.25"}),
+            *optional_actions("zs_console", console.Parameters, default=False),
+        ]
+    )

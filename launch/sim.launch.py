@@ -1,11 +1,12 @@
-"""The runtime, and MuJoCo in place of a robot."""
+"""The runtime, the console, and MuJoCo in place of a robot."""
 
 from launch import LaunchDescription
 from launch.actions import SetEnvironmentVariable
 
+from zs_robot.console import parameters as console
 from zs_robot.ros import runtime_parameters, sim_parameters
 from zs_robot.ros.isolation import loopback_settings
-from zs_robot.ros.launching import WatchdogParameters, node_actions
+from zs_robot.ros.launching import WatchdogParameters, node_actions, optional_actions
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -16,5 +17,6 @@ def generate_launch_description() -> LaunchDescription:
             *node_actions("zs_runtime", runtime_parameters.Parameters),
             *node_actions("zs_sim", sim_parameters.SimParameters, prefix="sim_"),
             *node_actions("zs_watchdog", WatchdogParameters),
+            *optional_actions("zs_console", console.Parameters, default=True),
         ]
     )

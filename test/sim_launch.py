@@ -8,7 +8,9 @@ from sensor_msgs.msg import JointState
 
 
 def generate_test_description():
-    return including("sim.launch.py", rate="125", sim_start="[0.5, -1.5, 1.5, -1.5, -1.5, 0.0]")
+    return including(
+        "sim.launch.py", rate="125", port="0", sim_start="[0.5, -1.5, 1.5, -1.5, -1.5, 0.0]"
+    )
 
 
 class TestSim(BenchCase):

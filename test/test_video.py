@@ -5,7 +5,7 @@ from PIL import Image, ImageSequence
 
 from zs_robot import InputError, RewardFunction
 from zs_robot.evaluation.video.camera import HEIGHT, WIDTH, graphics
-from zs_robot.evaluation.video.clip import arm_clip
+from zs_robot.evaluation.video.clip import clip_of
 from zs_robot.evaluation.video.film import write_film
 
 
@@ -26,7 +26,7 @@ def test_a_film_shows_the_arm_moving(trial, tmp_path, name):
         pytest.skip(str(error))
     episode.controller.set_task(RewardFunction(lambda p: -p[:, 1]))
     episode.run(0.39)
-    write_film([arm_clip("reward", episode)], tmp_path / name)
+    write_film([clip_of("reward", episode)], tmp_path / name)
     frames = np.array(frames_of(tmp_path / name), int)[:, 40:-40]  # less the captions
     assert len(frames) == 8
     assert (np.abs(frames[-1] - frames[0]).max(-1) > 60).mean() > 0.005

@@ -12,8 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from zs_robot.model.folder import DESCRIPTION, Model
-from zs_robot.resources import find_model
+from zs_robot.model.folder import Model
 from zs_robot.ros.isolation import private_settings
 
 _TIMEOUT = 60.0  # s
@@ -31,14 +30,14 @@ def demo(
     ] = None,
 ) -> None:
     """Start the simulation, the runtime and the console, and play a tour until you take over."""
-    from zs_robot.cli.tour import tour_of
+    from zs_robot.cli.tour import WORLD, tour_of
     from zs_robot.ros.process import ros_context
     from zs_robot.ros.tour_guide import TourGuide
 
     stops, settings = list(tour_of(Model.load(robot).robot)), private_settings()
     os.environ.update(settings)
     with ros_context() as signalled, contextlib.ExitStack() as nodes:
-        nodes.enter_context(_node("sim", robot=str(find_model(robot) / DESCRIPTION)))
+        nodes.enter_context(_node("sim", model=robot, world=WORLD))
         nodes.enter_context(_node("runtime", model=robot))
         guide = TourGuide(signalled, "", _TIMEOUT)
         if headless:

@@ -10,10 +10,7 @@ import typer
 from typer import Option
 
 from zs_robot.control.guide import Mode
-from zs_robot.control.settings import Settings
-from zs_robot.errors import InputError
-from zs_robot.evaluation import scores
-from zs_robot.evaluation.episodes import KINDS, Episodes
+from zs_robot.evaluation import kinds, scores
 from zs_robot.evaluation.summary import summary
 from zs_robot.model.folder import Model
 from zs_robot.tasks.kinds import MAX_SAMPLES
@@ -24,7 +21,7 @@ def evaluate(
     mode: Annotated[Mode, Option(help="policy is the learned argmax alone.")] = "assisted",
     seed: Annotated[int, Option(min=0, help="Chooses the starts and tasks.")] = 0,
     episodes: Annotated[int, Option(min=1, help="Of goals. Costlier kinds have fewer.")] = 300,
-    tasks: Annotated[str, Option(help="The kinds of episode, with commas.")] = ",".join(KINDS),
+    tasks: Annotated[str, Option(help="The kinds of episode, with commas, if not all.")] = "",
     samples: Annotated[int, Option(min=2, max=MAX_SAMPLES, help="Of each reward.")] = 1000,
     uneven: Annotated[bool, Option("--uneven", help="Crowd half of the samples.")] = False,
     robot: Annotated[str | None, Option(help="A robot with another tool or limits.")] = None,
@@ -35,31 +32,25 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a model in MuJoCo on unseen tasks."""
-    kinds = tasks.lower().replace(",", " ").split()
-    if not kinds or not set(kinds) <= set(KINDS):
-        raise InputError(f"--tasks is '{tasks}': use some of {', '.join(KINDS)}")
     if report:
-        from zs_robot.evaluation.report import check_destination, draw_report
+        from zs_robot.evaluation.report import check_destination
 
         check_destination(report)
-    loaded, counts = Model.load(model, robot), scores.plan(episodes, kinds)
-    suite = Episodes(
-        loaded,
-        Settings(mode=mode).for_robot(loaded.robot),
-        seed=seed,
-        samples=samples,
-        even=not uneven,
+    suite = kinds.suite_of(
+        Model.load(model, robot), mode, seed=seed, samples=samples, even=not uneven
     )
+    chosen = kinds.kinds_of(suite, tasks.lower().replace(",", " ").split())
+    counts = kinds.plan(suite, episodes, chosen)
     if video:
-        from zs_robot.evaluation.video.clip import arm_clip
+        from zs_robot.evaluation.video.clip import clip_of
         from zs_robot.evaluation.video.film import write_film
 
-        write_film((arm_clip(kind, suite.play(kind, 0)[1]) for kind in kinds), video)
+        write_film((clip_of(kind, suite.play(kind, 0)[1]) for kind in chosen), video)
     console = rich.console.Console(stderr=True)
     with rich.progress.Progress(console=console, disable=not console.is_terminal) as bar:
         row = bar.add_task("episodes", total=sum(counts.values()))
         measured = scores.measure(suite, counts, lambda: bar.advance(row))
-    result = scores.score(suite, measured)
+    result = kinds.score(suite, measured)
     typer.echo(json.dumps(result) if as_json else summary(result))
     if report:
-        draw_report(suite, measured, report)
+        kinds.draw_report(suite, measured, report)

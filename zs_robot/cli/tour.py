@@ -8,17 +8,19 @@ from numpy.typing import ArrayLike
 from zs_robot.evaluation.generators import Generator
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.kinds import Robot
-from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.tasks.kinds import Goal, Path, RewardSamples
 from zs_robot.tasks.task_file import TaskFile
+
+WORLD = "pillars"
+"""The simulated world that a base's tour is laid out for."""
 
 Tour = Iterator[tuple[str, TaskFile]]
 
 
 def tour_of(robot: Robot) -> Tour:
     """The title of each stop, and what to send. Its obstacles last until the next stop."""
-    return _arm_tour(robot) if isinstance(robot, Arm) else _base_tour(robot)
+    return _arm_tour(robot) if isinstance(robot, Arm) else _base_tour()
 
 
 def _arm_tour(arm: Arm) -> Tour:
@@ -43,14 +45,13 @@ def _arm_tour(arm: Arm) -> Tour:
     yield "A reward: high up along a ridge", TaskFile(RewardSamples(points, ridge))
 
 
-def _base_tour(base: MobileBase) -> Tour:
-    """It keeps to the open middle of the simulated world."""
-    yield "A goal", TaskFile(Goal([1.0, 0, 0]))
-    pillar = Obstacle("cylinder", (0.2, 0, 0.2), (0.3, 0.3, 0.4))
-    yield "A goal, past an obstacle", TaskFile(Goal([-0.6, 0, 0]), obstacles=(pillar,))
-    yield "A half circle", TaskFile(Path(-_ring(0.6)[:31]))
-    points = np.random.default_rng(0).uniform(-2, 2, (2000, 3)) * [1, 1, 0]
-    hills = 2 * _hill(points, [0, 0.7, 0], 0.35) + _hill(points, [0.6, -0.7, 0], 0.35)
+def _base_tour() -> Tour:
+    yield "A goal, past a pillar", TaskFile(Goal([1.7, 0.4, 0]))
+    crate = Obstacle("box", (0.45, 0.5, 0.1), (0.2, 0.2, 0.2))
+    yield "A goal, past an obstacle", TaskFile(Goal([-0.5, 0, 0]), obstacles=(crate,))
+    yield "A half circle", TaskFile(Path(-_ring(0.5)[:31]))
+    points = np.random.default_rng(0).uniform(-2.4, 2.4, (3000, 3)) * [1, 1, 0]
+    hills = 2 * _hill(points, [-0.55, 0.55, 0], 0.35) + _hill(points, [0.6, -0.6, 0], 0.35)
     yield "A reward: the higher of two hills", TaskFile(RewardSamples(points, hills))
 
 

@@ -11,14 +11,18 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.console.watch import Watch
 from zs_robot.environments.mobile.motors import poses_of, positions_at
-from zs_robot.messages.frames import UNMOVED, Frames, Lookup, Placement, name_of
+from zs_robot.messages.floor import scan_from_message
+from zs_robot.messages.frames import Frames, Lookup
 from zs_robot.messages.joint_states import JointTracker
+from zs_robot.messages.odometry import OdometryTracker
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.kinds import Robot
 from zs_robot.robots.mobile.base import MobileBase
-from zs_robot.robots.mobile.poses import point_at
+from zs_robot.robots.mobile.poses import placed_by, point_at
+from zs_robot.ros.runtime_parameters import Parameters
 
-_FLOOR = 2.5  # windows: how far from a base the page shows rewards
+_FRESH = 1.0  # s
+_FLOOR = 2.0  # windows: how far from a base the page shows rewards
 
 
 class Body(ABC):
@@ -31,8 +35,8 @@ class Body(ABC):
     centre: np.ndarray
     """Of that space."""
 
-    def __init__(self, robot: Robot) -> None:
-        self.robot, self.model = robot, robot.compile()
+    def __init__(self, robot: Robot, lookup: Lookup, prefix: str) -> None:
+        self.robot, self.model, self.frames = robot, robot.compile(), Frames(robot, lookup, prefix)
         self.data = mujoco.MjData(self.model)
         self.heard = False
         """Whether the pose is the robot's, and not a default."""
@@ -63,10 +67,6 @@ class Body(ABC):
         """Points (count, 3), spread evenly over that space."""
 
     @abstractmethod
-    def place(self, header: Any) -> Placement:
-        """A message's frame, in that of tasks. Raises InputError if it is not known."""
-
-    @abstractmethod
     def _positions(self, watch: Watch) -> np.ndarray | None: ...
 
 
@@ -74,12 +74,10 @@ class ArmBody(Body):
     """Follows `joint_states`."""
 
     def __init__(self, arm: Arm, lookup: Lookup, prefix: str, names: Sequence[str]) -> None:
-        super().__init__(arm)
-        self._workspace, self._frames = arm.description.workspace, Frames(arm, lookup, prefix)
+        super().__init__(arm, lookup, prefix)
+        self._workspace = arm.description.workspace
         self.flat, self.extent, self.centre = False, arm.reach, np.array(self._workspace.centre)
-        if len(names) != len(arm.description.joints):
-            names = arm.description.joints
-        self._tracker = JointTracker([prefix + name for name in names], timeout=1.0)
+        self._tracker = JointTracker(names, _FRESH)
         self._tool = self.data.site(arm.description.tool_frame)
         self.data.qpos = arm.description.home
         mujoco.mj_kinematics(self.model, self.data)
@@ -102,10 +100,6 @@ class ArmBody(Body):
         """Over the workspace."""
         return self._workspace.sample(count, np.random.default_rng(0))
 
-    def place(self, header: Any) -> Placement:
-        """In the base frame."""
-        return self._frames.place(header)
-
     def _positions(self, watch: Watch) -> np.ndarray | None:
         now = time.monotonic()
         while watch.joint_states:
@@ -117,10 +111,9 @@ class BaseBody(Body):
     """Follows `odom`. The space that is shown moves on when the base nears its edge."""
 
     def __init__(self, base: MobileBase, lookup: Lookup, prefix: str) -> None:
-        super().__init__(base)
+        super().__init__(base, lookup, prefix)
         self.flat, self.extent, self.centre = True, _FLOOR * base.reach, np.zeros(3)
-        self._lookup, self._frame = lookup, prefix + base.description.odom_frame
-        self._mounts = {prefix + name: mount for name, mount in base.mounted_frames.items()}
+        self._tracker = OdometryTracker(_FRESH)
         mujoco.mj_kinematics(self.model, self.data)
 
     @property
@@ -147,27 +140,31 @@ class BaseBody(Body):
         square = np.random.default_rng(0).uniform(-self.extent, self.extent, (count, 3))
         return point_at(self.centre + square)
 
-    def place(self, header: Any) -> Placement:
-        """In the odometry frame."""
-        frame = name_of(header)
-        if frame in self._mounts:
-            own = Placement(Rotation.from_quat(self.orientation).as_matrix(), self.point)
-            rotation, origin = self._mounts[frame]
-            return Placement(own.rotation @ rotation, own.points(origin))
-        return UNMOVED if frame in ("", self._frame) else self._lookup(self._frame, frame, None)[0]
+    def returns(self, message: Any) -> np.ndarray:
+        """What a LaserScan has seen, as points (n, 3)."""
+        scan, (pose, _) = scan_from_message(message), self._tracker.pose_at(message.header.stamp)
+        seen = np.isfinite(scan.ranges)
+        flat = scan.ranges[seen] * np.exp(1j * scan.angles[seen])
+        points = np.column_stack([flat.real, flat.imag, 0 * flat.real])
+        return placed_by(
+            self.pose if pose is None else pose, self.frames.mount(message.header).points(points)
+        )
 
     def _positions(self, watch: Watch) -> np.ndarray | None:
-        if watch.odom is None:
+        now = time.monotonic()
+        while watch.odometry:
+            self._tracker.update(watch.odometry.popleft(), now)
+        pose = self._tracker.pose(now)
+        if pose is None or not np.isfinite(pose).all():
             return None
-        place, turn = watch.odom.pose.pose.position, watch.odom.pose.pose.orientation
-        pose = poses_of(np.array([place.x, place.y, 0, turn.w, turn.x, turn.y, turn.z]))
-        if np.isfinite(pose).all() and np.abs(point_at(pose) - self.centre).max() > self.extent:
+        self.frames.carry(pose)
+        if np.abs(point_at(pose) - self.centre).max() > self.extent:
             self.centre = point_at(pose)
         return positions_at(pose)
 
 
-def body_of(robot: Robot, lookup: Lookup, prefix: str, joint_names: Sequence[str]) -> Body:
-    """The body of a robot, whose driver may have its own names for the joints."""
+def body_of(robot: Robot, lookup: Lookup, runtime: Parameters) -> Body:
+    """The body of a robot, by the names that the runtime has for its joints and frames."""
     if isinstance(robot, Arm):
-        return ArmBody(robot, lookup, prefix, joint_names)
-    return BaseBody(robot, lookup, prefix)
+        return ArmBody(robot, lookup, runtime.prefix, runtime.driver_joints(robot.description))
+    return BaseBody(robot, lookup, runtime.prefix)

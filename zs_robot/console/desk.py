@@ -14,6 +14,7 @@ from zs_robot.console.bodies import Body
 from zs_robot.console.remote import Remote
 from zs_robot.console.watch import Watch
 from zs_robot.model.folder import Model
+from zs_robot.ros.runtime_parameters import Parameters
 
 Inbox = deque[Callable[[], object]]
 
@@ -23,6 +24,8 @@ class Desk:
     """One model's page."""
 
     server: ViserServer
+    runtime: Parameters
+    """Those of the runtime's parameters that say what to draw."""
     model: Model
     body: Body
     watch: Watch

@@ -18,17 +18,20 @@ from zs_robot.model.folder import Model
 from zs_robot.model.networks import Latent, Networks
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.mobile.poses import point_at, seen_from
+from zs_robot.robots.workspace import Workspace
 from zs_robot.tasks.inference import Inference, goal_reward
 from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardSamples
-from zs_robot.tasks.reward_field import Field, overlay_field, task_field
+from zs_robot.tasks.mobile.interpreter import MobileInterpreter
+from zs_robot.tasks.mobile.samples import destination_of
+from zs_robot.tasks.paths import Polyline
+from zs_robot.tasks.reward_field import overlay_field, task_field
+from zs_robot.tasks.search import Reward
 from zs_robot.tasks.task_file import Sendable
 
 LAYERS = ("Asked", "Understood", "Value")
 _PIXELS = 256
 _SAMPLES = {"Asked": 96, "Understood": 48, "Value": 28}  # along each side
 _HEADINGS = np.linspace(0, 2 * np.pi, 4, endpoint=False)
-
-Reward = Callable[[np.ndarray], np.ndarray]
 
 
 class Square(NamedTuple):
@@ -53,16 +56,17 @@ class HeatMap(NamedTuple):
         """RGBA pixels. Low levels let more of the scene through."""
         levels = np.nan_to_num(self.levels)
         pixels = matplotlib.colormaps["magma"](0.12 + 0.86 * levels)
-        pixels[..., 3] = np.isfinite(self.levels) * np.maximum(least_opacity, 0.3 + 0.6 * levels)
+        pixels[..., 3] = np.isfinite(self.levels) * np.maximum(
+            least_opacity, 0.25 + 0.6 * levels**2
+        )
         return (255 * pixels).astype(np.uint8)
 
 
 class Cartographer:
     """It works in a process of its own, which is told of each task and overlay just once."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._workspace = model.arm.description.workspace if isinstance(model.robot, Arm) else None
+    def __init__(self, load: Callable[[], Model]) -> None:
+        self._load = load  # sending the model itself would hold up the sender until this starts
         self._reward: Reward | None = None
         self._overlay: Reward | None = None
 
@@ -76,10 +80,10 @@ class Cartographer:
         if isinstance(task, RewardSamples) and self._workspace:
             self._reward = task_field(task, self._workspace)
         elif isinstance(task, RewardSamples):
-            levels = _scaled(task.rewards / 2, task.rewards / 2)
-            self._reward = Field(point_at(task.positions), levels, spread=(0.1, 0.5))
+            self._reward = destination_of(task).reward
         elif task:
-            places = KDTree(task.position[None] if isinstance(task, Goal) else _along(task))
+            points = task.position[None] if isinstance(task, Goal) else _along(task)
+            places = KDTree(points if self._workspace else point_at(points))
             self._reward = lambda points: goal_reward(places.query(points)[0], np)
 
     def take_overlay(self, overlay: Overlay | None) -> None:
@@ -88,7 +92,7 @@ class Cartographer:
         if overlay and self._workspace:
             self._overlay = overlay_field(overlay, self._workspace)
         elif overlay:
-            self._overlay = Field(overlay.positions, overlay.rewards, (0.03, 0.15))
+            self._overlay = MobileInterpreter().overlay(overlay)
 
     def draw(
         self, square: Square, task_vector: np.ndarray | None, pose: np.ndarray | None
@@ -97,14 +101,14 @@ class Cartographer:
 
         A base's task vector is for a disc around its `pose`.
         """
-        maps, began = {}, time.process_time()
+        inference, maps, began = self._inference, {}, time.process_time()
         if reward := self._reward:
             extra = self._overlay or (lambda points: np.zeros(len(points)))
             maps["Asked"] = self._map("Asked", square, lambda p: reward(p) + extra(p))
         if task_vector is not None:
-            latent = self._inference.latent(task_vector[None])
-            everywhere = self._inference.understood(latent.task_vector)
-            backward = self._inference.backward
+            latent = inference.latent(task_vector[None])
+            everywhere = inference.understood(latent.task_vector)
+            backward = inference.backward
             weights = task_vector[: backward.dimension]
             if pose is not None:
                 square = Square(point_at(pose), self._model.robot.reach)
@@ -144,6 +148,15 @@ class Cartographer:
         return _scaled(values, values)
 
     @cached_property
+    def _model(self) -> Model:
+        return self._load()
+
+    @cached_property
+    def _workspace(self) -> Workspace | None:
+        robot = self._model.robot
+        return robot.description.workspace if isinstance(robot, Arm) else None
+
+    @cached_property
     def _networks(self) -> Networks:
         return self._model.networks()
 
@@ -161,7 +174,5 @@ def _scaled(values: np.ndarray, over: np.ndarray) -> np.ndarray:
 
 
 def _along(path: Path) -> np.ndarray:
-    steps = np.linalg.norm(np.diff(path.positions, axis=0), axis=1)
-    lengths = np.append(0, steps.cumsum())
-    stops = np.linspace(0, lengths[-1], 1000)
-    return np.column_stack([np.interp(stops, lengths, axis) for axis in path.positions.T])
+    line = Polyline(path.positions)
+    return line.at(np.linspace(0, line.length, 1000))

@@ -26,7 +26,7 @@ class HeatView:
 
     def __init__(self, desk: Desk, sheet: Sheet) -> None:
         self._desk, self._sheet, gui = desk, sheet, desk.server.gui
-        self._worker = Workers(Cartographer(desk.model), 1, _NICENESS)
+        self._worker = Workers(Cartographer(desk.runtime.load_model), 1, _NICENESS)
         self._pictures, self._note = gui.add_html(""), gui.add_html("")
         self._layer = gui.add_dropdown(
             "In the scene", (*LAYERS, "None"), initial_value="Understood"
@@ -39,12 +39,15 @@ class HeatView:
         self._job: Future[tuple[dict[str, HeatMap], float]] | None = None
         self._told: dict[str, object] = {}
         self._drawn: object = None
-        self._due = 0.0
+        self._due, self._started = 0.0, False
         self._show()
 
     def refresh(self) -> None:
         """Collect the last maps, and order new ones if they would differ."""
         watch = self._desk.watch
+        if not self._started:
+            self._started = True
+            self._worker.start()
         if self._job and self._job.done():
             job, self._job = self._job, None
             self._maps, seconds = job.result()
@@ -80,7 +83,8 @@ class HeatView:
             self._job = self._worker.submit("draw", square, vector, pose)
 
     def _show(self) -> None:
-        figures = "".join(_figure(layer, self._maps.get(layer)) for layer in LAYERS)
+        turns = 0 if self._desk.body.flat else -1
+        figures = "".join(_figure(layer, self._maps.get(layer), turns) for layer in LAYERS)
         self._pictures.content = f'<div class="maps">{figures}</div>'
         shown = self._maps.get(self._layer.value)
         if shown is None:
@@ -91,12 +95,12 @@ class HeatView:
             self._image.visible = True
 
 
-def _figure(layer: str, heat: HeatMap | None) -> str:
-    """Seen from above, with x to the right."""
+def _figure(layer: str, heat: HeatMap | None, turns: int) -> str:
+    """From above. Quarter `turns` put the side that the camera starts on at the bottom."""
     picture = "<div></div>"
     if heat:
         file = io.BytesIO()
-        Image.fromarray(heat.image(1.0)[::-1]).save(file, "png", compress_level=1)
+        Image.fromarray(np.rot90(heat.image(1.0)[::-1], turns)).save(file, "png", compress_level=1)
         source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
         picture = f'<img alt="{layer}" src="{source}">'
     return f"<figure>{picture}<figcaption>{_CAPTIONS[layer]}</figcaption></figure>"

@@ -1,8 +1,7 @@
 """`zs_console`: the node, which serves the page and keeps it up to date."""
 
 import traceback
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
 
 from rclpy.node import Node
 
@@ -20,21 +19,13 @@ from zs_robot.console.stop import StopButton
 from zs_robot.console.watch import Watch
 from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
-from zs_robot.ros import parameters
+from zs_robot.ros import parameters, runtime_parameters
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 from zs_robot.ros.transforms import make_lookup
+from zs_robot.schema import validate
 
 _FRAME, _BAR_PERIOD = 1 / 30, 0.1  # s
-_DEFAULT_MODEL = "ur5e"
-
-
-class _Subject(NamedTuple):
-    """The runtime's parameters that say what to draw."""
-
-    model: str
-    robot: str = ""
-    prefix: str = ""
-    joint_names: Sequence[str] = ()
+_SUBJECT = ("model", "robot", "prefix", "joint_names")  # the parameters that say what to draw
 
 
 class ConsoleNode(Node):
@@ -44,8 +35,8 @@ class ConsoleNode(Node):
         super().__init__("zs_console")
         parameters.declare(self, Parameters)
         settings = self._settings = parameters.read(self, Parameters)
-        self._subject = _Subject(settings.model or _DEFAULT_MODEL)
-        model = Model.load(self._subject.model)
+        self._subject = self._subject_of({})
+        model = self._subject.load_model()
         self._watch, self._asked, self._lookup = Watch(self), Asked(self), make_lookup(self)
         self._headlines, self._inbox = Headlines(self._watch), Inbox()
         self._remote = Remote(self, self._headlines.complain)
@@ -105,24 +96,21 @@ class ConsoleNode(Node):
         online, fresh = self._watch.online, self._watch.status.get("task_id") == "0"
         if online and fresh and not self._was_online and self._asked.overlay:
             self._remote.send(self._asked.overlay)
-        self._was_online, known = online, self._remote.parameters
-        if not known.get("model"):
-            return
-        subject = _Subject(**{key: known[key] for key in _Subject._fields if known[key]})
-        if self._settings.model:
-            subject = subject._replace(model=self._settings.model, robot="")
+        self._was_online, subject = online, self._subject_of(self._remote.parameters)
         if subject != self._subject:
-            self._subject = subject
+            self._subject, self._trouble = subject, ""
             try:
-                model, self._trouble = Model.load(subject.model, subject.robot or None), ""
+                earlier, self._page = self._page, self._page_of(subject.load_model())
             except InputError as error:
-                self._trouble = (
-                    f"This is not the runtime's robot ({error}). Set the parameter model."
-                )
-                return
-            self._inbox.clear()
-            self._page.close()
-            self._page = self._page_of(model)
+                self._trouble = f"The runtime's robot cannot be drawn: {error}"
+            else:
+                self._inbox.clear()
+                earlier.close()
+
+    def _subject_of(self, theirs: Mapping[str, object]) -> runtime_parameters.Parameters:
+        values = {**theirs, **self._settings.model_dump(exclude_none=True)}
+        given = {name: values[name] for name in _SUBJECT if values.get(name)}
+        return validate(runtime_parameters.Parameters, given, "the parameters of zs_runtime")
 
     def _mismatch(self) -> str:
         ours, theirs = self._page.desk.model.identity, self._watch.identity
@@ -134,10 +122,9 @@ class ConsoleNode(Node):
         )
 
     def _page_of(self, model: Model) -> Page:
-        body = body_of(model.robot, self._lookup, self._subject.prefix, self._subject.joint_names)
-        return Page(
-            Desk(self._server, model, body, self._watch, self._asked, self._remote, self._inbox)
-        )
+        body = body_of(model.robot, self._lookup, self._subject)
+        parts = self._watch, self._asked, self._remote, self._inbox
+        return Page(Desk(self._server, self._subject, model, body, *parts))
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -37,7 +37,7 @@ class Page:
         """Follow the robot and its task, and draw them if anyone is looking."""
         desk = self.desk
         desk.body.refresh(desk.watch)
-        desk.asked.refresh(desk.watch.status, desk.body.place)
+        desk.asked.refresh(desk.watch.status, desk.body.frames.place)
         self._training.refresh()
         if desk.server.get_clients():
             with desk.server.atomic():

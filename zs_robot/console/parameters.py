@@ -18,6 +18,7 @@ class Parameters(Schema):
     port: int = Field(8080, ge=0, le=65535, description="The port. 0 takes any that is free.")
     token: str | None = Field(None, description="A secret that begins the page's path.")
     model: str | None = Field(None, description="The model to draw, if not that of zs_runtime.")
+    robot: str | None = Field(None, description="The robot to draw, if not that of zs_runtime.")
 
     @pydantic.model_validator(mode="after")
     def _guarded(self) -> "Parameters":

@@ -14,7 +14,7 @@ from zs_robot.errors import InputError
 from zs_robot.ros import topics
 from zs_robot.ros.sender import Sender
 
-_NAMES = ("model", "robot", "prefix", "joint_names", "mode", "speed_scale", "path_speed")
+_NAMES = ("model", "robot", "prefix", "joint_names", "mode", "speed_scale")
 _PERIOD = 1.0  # s between readings of the parameters
 
 

@@ -5,18 +5,19 @@ from collections import deque
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from zs_robot.console.bodies import Body
+from zs_robot.console.bodies import BaseBody, Body
 from zs_robot.console.desk import Desk
 from zs_robot.console.figure import Figure
+from zs_robot.console.heat import Square
 from zs_robot.console.marks import NOWHERE, Dots, Line
 from zs_robot.errors import InputError
+from zs_robot.messages.floor import map_from_grid
 from zs_robot.robots.arm import Arm
 from zs_robot.tasks.kinds import Path
-from zs_robot.values import as_quaternion
 
 _TRAIL_POINTS, _TRAIL_STEP = 300, 0.008  # of the extent
+_MAP_POINTS = 140  # along each side
 _BLUE, _WHITE, _GREEN, _RED = (77, 171, 247), (240, 240, 240), (81, 207, 102), (255, 90, 90)
 
 
@@ -36,12 +37,14 @@ class Stage:
         self._plumb = Line(scene, "/plumb_line", (134, 142, 150), 1.0)
         self._path = Line(scene, "/path", _GREEN, 2.0)
         self._best = Dots(scene, "/best_points", _GREEN, 0.03 * size)
-        self._keep_outs = Dots(scene, "/keep_outs", _RED, 0.016 * size)
-        self._walls = Dots(scene, "/scan", (255, 212, 59), 0.02 * size)
-        self._costs = Dots(scene, "/reward_map", (134, 142, 150), 0.025 * size)
+        self._keep_outs = Dots(scene, "/keep_outs", _RED, 0.009 * size)
+        self._returns = Dots(scene, "/scan", (255, 212, 59), 0.015 * size)
+        self._walls = Dots(scene, "/walls", (222, 226, 230), 0.02 * size)
+        self._costs = Dots(scene, "/reward_map", (134, 142, 150), 0.012 * size)
         self._scan = self._grid = None
+        self._mapped = body.centre
         self._views: dict[int, tuple[float, ...]] = {}
-        _aim(desk.server.initial_camera, body, aspect=1.5)
+        _aim(desk.server.initial_camera, body, distance=1.0)
 
     def refresh(self) -> None:
         """Draw what has changed."""
@@ -62,27 +65,32 @@ class Stage:
         self._keep_outs.show(
             overlay.positions[overlay.rewards < 0] + self._lift if overlay else NOWHERE
         )
-        if body.flat:
-            self._draw_surroundings(watch.scan, watch.reward_map)
+        if isinstance(body, BaseBody):
+            self._draw_surroundings(body, watch.scan, watch.reward_map)
 
     def _aim_cameras(self) -> None:
-        """Each page's is set when it opens, and when a base has left the space that was shown."""
-        body, clients = self._desk.body, self._desk.server.get_clients()
-        for number, client in clients.items():
-            if self._views.get(number) != tuple(body.centre):
-                width, height = client.camera.image_width, client.camera.image_height
-                _aim(client.camera, body, width / max(height, 1))
-        self._views = dict.fromkeys(clients, tuple(body.centre))
+        """Set each page's when it opens or changes shape, and when a base has driven out of it."""
+        body, earlier, self._views = self._desk.body, self._views, {}
+        for number, client in self._desk.server.get_clients().items():
+            tallness = client.camera.image_height / max(client.camera.image_width, 1)
+            distance = round(min(max(1.1 * tallness, 1), 3), 1)
+            self._views[number] = (distance, *body.centre)
+            if self._views[number] != earlier.get(number):
+                _aim(client.camera, body, distance)
 
-    def _draw_surroundings(self, scan: Any, grid: Any) -> None:
-        place = self._desk.body.place
-        with contextlib.suppress(InputError):  # the runtime says why it refuses one
+    def _draw_surroundings(self, body: BaseBody, scan: Any, grid: Any) -> None:
+        """The runtime says why it refuses either."""
+        with contextlib.suppress(InputError):
             if scan is not self._scan:
                 self._scan = scan
-                self._walls.show(place(scan.header).points(_returns(scan)))
-            if grid is not self._grid:
-                self._grid = grid
-                self._costs.show(place(grid.header).points(_occupied(grid)) + self._lift)
+                self._returns.show(body.returns(scan))
+        with contextlib.suppress(InputError):
+            if grid is not self._grid or (grid and body.centre is not self._mapped):
+                self._grid, self._mapped = grid, body.centre
+                costs = map_from_grid(grid, body.frames.place(grid.header))
+                points = Square(body.centre, 2 * body.extent).grid(_MAP_POINTS)
+                self._walls.show(costs.walls.data + self._lift if costs else NOWHERE)
+                self._costs.show(points[costs.costs(points) > 0] + self._lift if costs else NOWHERE)
 
 
 def _set_scene(desk: Desk, ground: float) -> None:
@@ -105,25 +113,9 @@ def _set_scene(desk: Desk, ground: float) -> None:
     )
 
 
-def _aim(camera: Any, body: Body, aspect: float) -> None:
-    """From far enough for the whole space to fit a window of that shape."""
+def _aim(camera: Any, body: Body, distance: float) -> None:
+    """At a `distance` of 1, the whole space fits a wide window."""
     away = np.array([-0.25, -1.45, 1.75] if body.flat else [1.9, -0.95, 1.3])
     camera.fov = np.radians(45)
-    camera.position = body.centre + body.extent * away * max(1.0, 1.1 / max(aspect, 0.3))
+    camera.position = body.centre + body.extent * away * distance
     camera.look_at = body.centre + body.extent * np.array([0, 0, 0 if body.flat else 0.12])
-
-
-def _returns(scan: Any) -> np.ndarray:
-    ranges = np.array(scan.ranges, float)
-    angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
-    seen = (ranges >= scan.range_min) & (ranges < scan.range_max) & np.isfinite(angles)
-    ranges, angles = ranges[seen], angles[seen]
-    return np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles), 0 * ranges])
-
-
-def _occupied(grid: Any) -> np.ndarray:
-    info, corner, turn = grid.info, grid.info.origin.position, grid.info.origin.orientation
-    rows, columns = np.divmod(np.flatnonzero(np.array(grid.data) > 0), max(1, info.width))
-    cells = info.resolution * np.column_stack([columns + 0.5, rows + 0.5, 0 * rows])
-    axes = Rotation.from_quat(as_quaternion([turn.x, turn.y, turn.z, turn.w], "the map"))
-    return cells @ axes.as_matrix().T + [corner.x, corner.y, 0]

@@ -50,7 +50,7 @@ class Watch:
         self.markers: dict[str, np.ndarray] = {}
         """The points of each of the runtime's markers, by `ns`."""
         self.joint_states: deque[Any] = deque(maxlen=_RATION)
-        self.odom: Any = None
+        self.odometry: deque[Any] = deque(maxlen=_RATION)
         self.scan: Any = None
         self.reward_map: Any = None
         self._runtime = ("", "")  # as it signs itself: /diagnostics is shared by all namespaces
@@ -66,7 +66,7 @@ class Watch:
             node.create_subscription(kind, topic, callback, profile)
         for kind, topic, keep in (
             (JointState, topics.JOINT_STATES, lambda state: self.joint_states.append(state)),
-            (Odometry, topics.ODOM, lambda odom: setattr(self, "odom", odom)),
+            (Odometry, topics.ODOM, lambda odom: self.odometry.append(odom)),
         ):
             node.create_subscription(kind, topic, keep, _NEWEST, callback_group=self._ration)
         topics.hear_all(

@@ -6,6 +6,7 @@ from typing import Any
 
 from launch import LaunchContext
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -27,12 +28,16 @@ class WatchdogParameters(Schema):
 
 
 def node_actions(
-    executable: str, schema: type[Schema], defaults: Mapping[str, str] = {}, prefix: str = ""
+    executable: str,
+    schema: type[Schema],
+    defaults: Mapping[str, str] = {},
+    prefix: str = "",
+    **options: Any,
 ) -> list[Any]:
     """A launch argument for each parameter of a node, and the node. When it ends, all does.
 
     An argument that is left empty leaves the node its own default. Those that the nodes do
-    not share have `prefix` before their names.
+    not share have `prefix` before their names. `options` go to the node's action.
     """
 
     def node(context: LaunchContext) -> list[Node]:
@@ -52,7 +57,7 @@ def node_actions(
                 parameters=[parameters],
                 remappings=_REMAPPINGS.get(executable),
                 output="screen",
-                on_exit=Shutdown(),
+                **{"on_exit": Shutdown()} | options,
             )
         ]
 
@@ -66,3 +71,13 @@ def node_actions(
     namespace = DeclareLaunchArgument("namespace", default_value="", description="Of the nodes.")
     clock = DeclareLaunchArgument("use_sim_time", default_value="false", description="Use /clock.")
     return [namespace, clock, *arguments, OpaqueFunction(function=node)]
+
+
+def optional_actions(executable: str, schema: type[Schema], default: bool) -> list[Any]:
+    """The same for a node that an argument of its own name turns on, and whose end harms none."""
+    name = executable.removeprefix("zs_")
+    switch = DeclareLaunchArgument(
+        name, default_value=str(default).lower(), description=f"Start {executable}."
+    )
+    wanted = IfCondition(LaunchConfiguration(name))
+    return [switch, *node_actions(executable, schema, condition=wanted, on_exit=None)]

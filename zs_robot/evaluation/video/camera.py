@@ -51,13 +51,13 @@ def pictures(clip: Clip, ticks: np.ndarray) -> Iterator[np.ndarray]:
     step = 1 + ticks[-1] // _TRAIL_POINTS
     try:
         for tick in ticks:
-            data.qpos[: clip.states.shape[1]] = clip.states[tick]
+            data.qpos = clip.states[tick]
             mujoco.mj_fwdPosition(model, data)
             everything = mujoco.mjtCatBit.mjCAT_ALL
             mujoco.mjv_updateScene(model, data, options, None, camera, everything, scene)
             for position, colour in tiles:
                 _add(scene, _KINDS.mjGEOM_BOX, [*2 * [extent / _TILES], 1e-4], position, colour)
-            if clip.reward is None:
+            if clip.title == "path" and isinstance(clip.robot, Arm):
                 _add_line(scene, clip.targets[: ticks[-1] : step], 0.003 * extent, _GREEN)
             _add_line(scene, clip.points[:tick:step], 0.005 * extent, _BLUE)
             _add(scene, _KINDS.mjGEOM_SPHERE, 3 * [0.025 * extent], clip.targets[tick], _GREEN)
@@ -76,6 +76,7 @@ def _dressed(clip: Clip) -> mujoco.MjModel:
             geom.rgba, geom.size[:2] = _GROUND, 0
         elif geom.name.startswith("obstacle "):
             geom.rgba = _ORANGE
+    model.stat.extent, model.vis.map.znear = _framing(clip)[1], 0.2
     model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
     model.vis.headlight.ambient[:], model.vis.quality.shadowsize = 0.3, 0
     model.vis.quality.numquads, model.vis.quality.numslices, model.vis.quality.numstacks = 1, 20, 8
@@ -107,7 +108,7 @@ def _tiles(clip: Clip) -> list[tuple[np.ndarray, np.ndarray]]:
         return []
     centre, extent = _framing(clip)
     x, y = np.meshgrid(*2 * [extent * np.linspace(-1, 1, 2 * _TILES + 1)[1::2]])
-    level = max(clip.targets[-1, 2], 2e-3)
+    level = max(clip.targets[-1, 2], 0.01)
     points = np.column_stack([centre[0] + x.ravel(), centre[1] + y.ravel(), np.full(x.size, level)])
     if isinstance(clip.robot, Arm):
         points = points[clip.robot.description.workspace.contains(points, 0.03 * extent)]

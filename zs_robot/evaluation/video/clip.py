@@ -1,11 +1,12 @@
 """What a film needs of an episode."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from zs_robot.control.status import Status
+from zs_robot.errors import InputError
+from zs_robot.evaluation.mobile.trial import MobileTrial
 from zs_robot.evaluation.trial import Trial
 from zs_robot.robots.kinds import Robot
 from zs_robot.robots.obstacles import Obstacle
@@ -21,7 +22,7 @@ class Clip:
     obstacles: tuple[Obstacle, ...]
     rate: float
     states: np.ndarray
-    """MuJoCo's first positions, as many as matter."""
+    """MuJoCo's positions."""
     points: np.ndarray
     """Of the tool or the base."""
     targets: np.ndarray
@@ -31,27 +32,29 @@ class Clip:
     """From 0 to 1, if the task is a reward."""
 
 
-def nearest(aims: Sequence[np.ndarray | None], points: Sequence[np.ndarray]) -> np.ndarray:
-    """Of each tick's best points, the one nearest to where the episode ends."""
-    return np.array(
-        [
-            point if best is None else best[np.linalg.norm(best - points[-1], axis=1).argmin()]
-            for best, point in zip(aims, points, strict=True)
-        ]
-    )
-
-
-def arm_clip(kind: str, trial: Trial) -> Clip:
-    """The clip of an arm's episode."""
-    controller, aim = trial.controller, trial.controller.agenda.aim
+def clip_of(kind: str, trial: Trial | MobileTrial) -> Clip:
+    """The clip of an episode."""
+    if not trial.statuses:
+        raise InputError(f"the task of the first {kind} episode was refused: try another seed")
+    controller, points = trial.controller, np.array(trial.tools)
+    targets = [
+        point if best is None else best[np.linalg.norm(best - points[-1], axis=1).argmin()]
+        for best, point in zip(trial.aims, points, strict=True)
+    ]
+    if isinstance(trial, Trial):
+        aim, obstacles = trial.controller.agenda.aim, trial.controller.scene.obstacles
+        reward = aim.reward if aim and aim.goal is None else None
+    else:
+        destination, obstacles = trial.controller.agenda.destination, tuple(trial.obstacles)
+        reward = destination.reward if destination else None
     return Clip(
         kind,
         controller.model.robot,
-        controller.scene.obstacles,
+        obstacles,
         controller.settings.rate,
         np.array(trial.states),
-        np.array(trial.tools),
-        nearest(trial.aims, trial.tools),
+        points,
+        np.array(targets),
         trial.statuses,
-        aim.reward if aim and aim.goal is None else None,
+        reward,
     )

@@ -45,10 +45,6 @@ def write_film(clips: Iterable[Clip], path: Path) -> None:
 
 def _frames(clip: Clip) -> Iterator[Image.Image]:
     """Up to a little after the robot has last been busy."""
-    if not clip.statuses:
-        raise InputError(
-            f"the {clip.title} episode was refused, and shows nothing: try another seed"
-        )
     busy = np.flatnonzero([status.message == "running" for status in clip.statuses])
     end = min(busy.max(initial=0) + _LINGER * clip.rate, len(clip.statuses))
     speed, font = math.ceil(end / clip.rate / _LONGEST), ImageFont.load_default(18)
