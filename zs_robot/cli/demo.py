@@ -8,14 +8,19 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import typer
+import yaml
 
 from zs_robot.model.folder import Model
+from zs_robot.robots.kinds import Robot
 from zs_robot.ros.isolation import private_settings
 
 _TIMEOUT = 60.0  # s
+_PATIENCE = 5.0  # s
 _PORT = 8080
 _PAUSE = 1.5  # s for which each result can be seen
 
@@ -34,16 +39,20 @@ def demo(
     from zs_robot.ros.process import ros_context
     from zs_robot.ros.tour_guide import TourGuide
 
-    stops, settings = list(tour_of(Model.load(robot).robot)), private_settings()
+    simulated, settings = Model.load(robot).robot, private_settings()
+    stops = list(tour_of(simulated))
     os.environ.update(settings)
     with ros_context() as signalled, contextlib.ExitStack() as nodes:
+        patient = _patient_copy(simulated, Path(nodes.enter_context(TemporaryDirectory())))
         nodes.enter_context(_node("sim", model=robot, world=WORLD))
-        nodes.enter_context(_node("runtime", model=robot))
+        nodes.enter_context(_node("runtime", model=robot, robot=str(patient)))
         guide = TourGuide(signalled, "", _TIMEOUT)
         if headless:
             raise typer.Exit(0 if guide.play(stops, typer.echo) else 1)
         port = _usual_port() if port is None else port
-        console = nodes.enter_context(_node("console", subprocess.PIPE, model=robot, port=port))
+        console = nodes.enter_context(
+            _node("console", subprocess.PIPE, model=robot, robot=str(patient), port=port)
+        )
         if not (address := console.stdout.readline().strip()):
             raise typer.Exit(1)  # it has said why
         typer.secho(address, bold=True)
@@ -57,6 +66,15 @@ def demo(
             typer.echo("The robot is yours.")
             while True:
                 guide.next_status()
+
+
+def _patient_copy(robot: Robot, folder: Path) -> Path:
+    """The robot's file, with timeouts that a simulation can meet while a browser takes the CPU."""
+    values = robot.description.model_dump(mode="json") | {"mjcf": "robot.xml"}
+    values["timeouts"] = {key: time and _PATIENCE for key, time in values["timeouts"].items()}
+    (folder / "robot.xml").write_text(robot.mjcf, "utf-8")
+    (folder / "robot.yaml").write_text(yaml.safe_dump(values), "utf-8")
+    return folder / "robot.yaml"
 
 
 def _usual_port() -> int:

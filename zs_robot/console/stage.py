@@ -5,6 +5,7 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+from viser import GridHandle
 
 from zs_robot.console.bodies import BaseBody, Body
 from zs_robot.console.desk import Desk
@@ -26,9 +27,10 @@ class Stage:
 
     def __init__(self, desk: Desk) -> None:
         self._desk, scene, body = desk, desk.server.scene, desk.body
+        scene.configure_default_lights(cast_shadow=False)
         self._figure = Figure(scene, body.model)
         self._ground = body.robot.description.table_height if isinstance(body.robot, Arm) else 0.0
-        _set_scene(desk, self._ground)
+        self._floor = _add_floor(desk)
         size = body.extent / (2 if body.flat else 1)
         self._lift = np.array([0, 0, 0.02 * body.flat])  # clear of the floor
         self._trail: deque[np.ndarray] = deque(maxlen=_TRAIL_POINTS)
@@ -50,6 +52,7 @@ class Stage:
         """Draw what has changed."""
         body, watch, asked = self._desk.body, self._desk.watch, self._desk.asked
         self._aim_cameras()
+        self._floor.position = (*body.centre[:2].round(), self._ground - 0.002 * body.extent)
         self._figure.pose(body.data)
         self._plumb.show(np.array([body.point, [*body.point[:2], self._ground]]).round(3))
         step = np.linalg.norm(body.point - self._trail[-1]) if self._trail else np.inf
@@ -93,23 +96,21 @@ class Stage:
                 self._costs.show(points[costs.costs(points) > 0] + self._lift if costs else NOWHERE)
 
 
-def _set_scene(desk: Desk, ground: float) -> None:
+def _add_floor(desk: Desk) -> GridHandle:
     scene, body = desk.server.scene, desk.body
     cell = 0.5 if body.flat else 0.1 if body.extent > 0.5 else 0.05
     side = 2 * cell * np.ceil((8 if body.flat else 1.05) * body.extent / cell)
-    scene.configure_default_lights(cast_shadow=False)
-    scene.add_grid(
+    return scene.add_grid(
         "/ground",
         side,
         side,
         cell_size=cell,
-        section_size=side / 2,  # the axes
+        section_size=side / 2,
         cell_color=(74, 79, 90),
         section_color=(104, 111, 126),
         plane_color=(42, 45, 52),
         plane_opacity=1.0,
         shadow_opacity=0.0,
-        position=(0, 0, ground - 0.002 * body.extent),
     )
 
 
