@@ -13,16 +13,19 @@ import numpy as np
 import pytest
 from dds import StandIn, tool_at, wait_for
 from diagnostic_msgs.msg import DiagnosticStatus
+from nav_msgs.msg import Path as PathMessage
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool, Float64, String
+from rcl_interfaces.srv import GetParameters
+from sensor_msgs.msg import JointState, PointCloud2
+from std_msgs.msg import Bool, Float32MultiArray, Float64, MultiArrayDimension, String
 from visualization_msgs.msg import MarkerArray
 from websockets.sync.client import connect
 
 from zs_robot import Goal, RewardSamples
+from zs_robot.messages.point_cloud import read_cloud
 from zs_robot.ros import topics
-from zs_robot.ros.reporting import key_values
+from zs_robot.ros.reporting import key_values, stamp_text
 from zs_robot.tasks.task_file import TaskFile
 
 COMMAND = [sys.executable, "-m", "zs_robot"]
@@ -33,6 +36,13 @@ BUSY = (
     "import signal, zs_robot.cli.entry as e;"
     "signal.signal(signal.SIGUSR1, lambda *_: any(False for _ in iter(int, 1))); e.main(['node'])"
 )
+
+
+@pytest.fixture
+def runtime(bench, robot_file):
+    """Starts a zs_runtime that bears with a driver which the browser has starved."""
+    robot = robot_file(timeouts={"joint_states": 5.0}, limits={"max_lead": 3.0})
+    return lambda: bench.start("runtime", robot=robot, rate=50)
 
 
 @pytest.fixture
@@ -63,7 +73,7 @@ def page():
         browser = playwright.chromium.launch(
             executable_path=chromium, args=["--enable-unsafe-swiftshader"]
         )
-        page = browser.new_page(viewport={"width": 800, "height": 500})
+        page = browser.new_page(viewport={"width": 800, "height": 500}, device_scale_factor=0.5)
         page.set_default_timeout(120_000)
         expect.set_options(timeout=120_000)
         yield page
@@ -72,6 +82,11 @@ def page():
 
 def open_bar(address):
     return connect(f"ws{address.removeprefix('http')}bar", proxy=None, open_timeout=60)
+
+
+def parameter(bench, name):
+    answer = bench.call(GetParameters, "zs_runtime/get_parameters", names=[name])
+    return answer.values[0].string_value
 
 
 def hear(bar, key, text):
@@ -91,18 +106,21 @@ def drag(page, start, end):
 
 def red_arrow(page):
     """The tip of the handle's x axis, on the screen."""
-    pixels = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[60:, :440]
+    picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    pixels = np.array(picture.resize((800, 500), Image.Resampling.NEAREST), int)[60:, :440]
     rows, columns = np.nonzero(np.abs(pixels - [255, 40, 100]).max(-1) < 20)
     return len(rows) > 20 and (np.sort(columns)[-20:].mean(), 60 + np.sort(rows)[-20:].mean())
 
 
 def test_a_stop_passes_a_busy_console_and_outlasts_its_crash(bench, runtime, console):
     driver, held = StandIn(bench), bench.record(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
-    runtime(speed_scale=1)
+    runtime()
     process, address = console(command=("-c", BUSY))
     sent = subprocess.run([*COMMAND, "task", EXAMPLE, "--timeout", "60"], stdout=subprocess.PIPE)
     assert sent.stdout.startswith(b"reached")
     assert driver.tool == pytest.approx([0.4, -0.45, 0.3], abs=0.002)
+    flat = subprocess.run([*COMMAND, "goal", "0.4", "0.2", "--timeout", "60"], capture_output=True)
+    assert b"needs a height" in flat.stderr
 
     with open_bar(address) as bar:
         hear(bar, "phase", "reached")
@@ -132,8 +150,10 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     states = bench.record(JointState, topics.JOINT_STATES, topics.BEST_EFFORT)
     held = bench.record(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
     scores = bench.record(Float64, topics.REWARD_FEEDBACK)
+    paths = bench.record(PathMessage, topics.PATH)
+    overlays = bench.record(PointCloud2, topics.REWARD_OVERLAY)
     bench.start("sim", rate=50)
-    node, requests = runtime(timeouts={"joint_states": 5.0}, rate=50), []
+    node, requests = runtime(), []
     process, address = console()
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address)
@@ -179,6 +199,15 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     wait_for(lambda: np.linalg.norm(tool_at(states[-1].position) - start) < 0.002, 120)
     assert len(held[-1].markers) == 2
 
+    press(page, "Keep-out")
+    expect(page.get_by_text("Clear keep-outs")).to_be_visible()
+    page.mouse.click(60, 290)
+    assert set(read_cloud(wait_for(lambda: overlays)[0])[:, 3]) == {-1}
+    press(page, "Path")
+    expect(page.get_by_text("Draw on the sheet")).to_be_visible()
+    drag(page, (150, 310), (200, 320))
+    bench.expect(accepted_stamp=stamp_text(wait_for(lambda: paths)[0].header))
+
     press(page, "Feedback")
     page.get_by_role("button", name="Good here").click(delay=200)
     assert wait_for(lambda: scores)[0].data == 1
@@ -187,6 +216,10 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     expect(phase).to_have_text("stopped")
     page.locator("#resume").click()
     bench.expect("idle")
+
+    page.locator("input[value=assisted]:visible").click()
+    page.get_by_role("option", name="policy").click()
+    wait_for(lambda: parameter(bench, "mode") == "policy")
 
     node.kill()
     expect(page.locator("#lost")).to_contain_text("zs_runtime")
@@ -203,6 +236,12 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     expect(page.locator("dd", has_text=MARKUP)).to_have_count(2)
     press(page, "Imitate")
     assert wait_for(lambda: names)[0].data == MARKUP
+    vector = Float32MultiArray()
+    vector.layout.dim = [MultiArrayDimension(label=MARKUP)]
+    bench.send(topics.TASK_VECTOR, vector, topics.LATCHED)
+    running = DiagnosticStatus(message="running", values=key_values({"error_m": 0.1}))
+    bench.node.create_timer(0.1, lambda: bench.send(topics.STATUS, running, topics.LATCHED))
+    expect(page.locator("#warning")).to_contain_text(f"runs the model {MARKUP}, and the console")
     assert page.locator("img[src=x]").count() == 0
 
     process.kill()

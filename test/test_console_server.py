@@ -1,7 +1,9 @@
 """The console's guards, on a server of its own with no robot behind it."""
 
 import http.client
+import re
 import socket
+from pathlib import Path
 from unittest import mock
 
 import msgspec
@@ -128,3 +130,9 @@ def test_a_busy_port_is_an_error_and_the_address_is_the_true_one(local):
     assert local.address == f"http://127.0.0.1:{local.get_port()}/"
     with pytest.raises(InputError, match=f"port {local.get_port()}: Address already in use"):
         Server("127.0.0.1", local.get_port(), Gate(), Bar({}).serve)
+
+
+def test_the_manual_lists_exactly_the_parameters():
+    page = (Path(__file__).parents[1] / "docs" / "console.md").read_text()
+    table = page.split("## Parameters")[1].split("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == set(Parameters.model_fields)

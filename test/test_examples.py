@@ -14,10 +14,11 @@ OUTPUTS = {
 
 
 @pytest.mark.parametrize("script", sorted(path.name for path in EXAMPLES.glob("*.py")))
-def test_example(script, request):
+def test_example(script, request, robot_file):
     if "rclpy" in (EXAMPLES / script).read_text():
-        StandIn(request.getfixturevalue("bench"))
-        request.getfixturevalue("runtime")(speed_scale=1)
+        StandIn(bench := request.getfixturevalue("bench"))
+        robot = robot_file(timeouts={"joint_states": 5.0}, limits={"max_lead": 3.0})
+        bench.start("runtime", robot=robot)
     output = subprocess.check_output([sys.executable, EXAMPLES / script], text=True, timeout=120)
     for line, expected in zip(output.splitlines(), OUTPUTS[script], strict=True):
         assert expected in line

@@ -16,6 +16,7 @@ import typer
 import yaml
 
 from zs_robot.model.folder import Model
+from zs_robot.robots.arm import Arm
 from zs_robot.robots.kinds import Robot
 from zs_robot.ros.isolation import private_settings
 
@@ -69,9 +70,11 @@ def demo(
 
 
 def _patient_copy(robot: Robot, folder: Path) -> Path:
-    """The robot's file, with timeouts that a simulation can meet while a browser takes the CPU."""
+    """The robot's file, made to bear with a simulation that lags while a browser takes the CPU."""
     values = robot.description.model_dump(mode="json") | {"mjcf": "robot.xml"}
     values["timeouts"] = {key: time and _PATIENCE for key, time in values["timeouts"].items()}
+    if isinstance(robot, Arm):
+        values["limits"]["max_lead"] *= 4
     (folder / "robot.xml").write_text(robot.mjcf, "utf-8")
     (folder / "robot.yaml").write_text(yaml.safe_dump(values), "utf-8")
     return folder / "robot.yaml"

@@ -1,6 +1,7 @@
 """What the parts of the page share, and the way from the browser to the node's thread."""
 
 import html
+import time
 from collections import deque
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -13,8 +14,11 @@ from zs_robot.console.asked import Asked
 from zs_robot.console.bodies import Body
 from zs_robot.console.remote import Remote
 from zs_robot.console.watch import Watch
+from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
 from zs_robot.ros.runtime_parameters import Parameters
+
+_MAX_WAIT = 5.0  # s; later, a motion would surprise whoever asked for it
 
 Inbox = deque[Callable[[], object]]
 
@@ -37,9 +41,14 @@ class Desk:
     def later(self, action: Callable[[Any], object]) -> Callable[[Any], Coroutine[Any, Any, None]]:
         """A callback for viser, which leaves `action` and its event in the inbox."""
 
+        def carry_out(event: Any, deadline: float) -> None:
+            if time.monotonic() > deadline:
+                raise InputError("the console was too busy to do that in time")
+            action(event)
+
         async def post(event: Any) -> None:
             if event.client:  # and not a value that we have set ourselves
-                self.inbox.append(partial(action, event))
+                self.inbox.append(partial(carry_out, event, time.monotonic() + _MAX_WAIT))
 
         return post
 

@@ -19,12 +19,12 @@ from zs_robot.ros import outgoing, topics
 from zs_robot.tasks.kinds import Goal, Overlay, Path
 from zs_robot.tasks.task_file import Sendable
 
-_OURS = "operator/"
+_FIXED, _FRAMED = "operator/", "operator_framed/"  # the latter may move with their frame
 
 
 def is_ours(obstacle: Obstacle) -> bool:
     """Whether an operator has placed it. The others are for their own publishers to remove."""
-    return obstacle.name.startswith(_OURS)
+    return obstacle.name.startswith((_FIXED, _FRAMED))
 
 
 class Sender:
@@ -75,10 +75,14 @@ class Sender:
         """
         gone = {obstacle.name: obstacle for obstacle in remove}
         new = [_named(obstacle, frame) for obstacle in add]
-        kept = [one for one in self.obstacles.values() if is_ours(one) and one.name not in gone]
+        fixed = [one for one in self.obstacles.values() if one.name.startswith(_FIXED)]
         markers = [
             *(outgoing.obstacle_marker(obstacle, "", Marker.DELETE) for obstacle in gone.values()),
-            *(outgoing.obstacle_marker(obstacle, "") for obstacle in kept),
+            *(
+                outgoing.obstacle_marker(obstacle, "")
+                for obstacle in fixed
+                if obstacle.name not in gone
+            ),
             *(outgoing.obstacle_marker(obstacle, frame) for obstacle in new),
         ]
         self._markers.publish(MarkerArray(markers=markers))
@@ -97,4 +101,4 @@ def _named(obstacle: Obstacle, frame: str) -> Obstacle:
     """Its id comes from its values: a repeat adds nothing, and no sender overwrites another."""
     numbers = np.round([*obstacle.position, *obstacle.size, *obstacle.orientation], 4) + 0.0
     digest = zlib.crc32(f"{obstacle.shape} {frame} {numbers.tolist()}".encode())
-    return dataclasses.replace(obstacle, name=f"{_OURS}{digest >> 1}")
+    return dataclasses.replace(obstacle, name=f"{_FRAMED if frame else _FIXED}{digest >> 1}")
