@@ -71,7 +71,7 @@ def demo(
 
 def _patient_copy(robot: Robot, folder: Path) -> Path:
     """The robot's file, made to bear with a simulation that lags while a browser takes the CPU."""
-    values = robot.description.model_dump(mode="json") | {"mjcf": "robot.xml"}
+    values = robot.description.model_copy(update={"mjcf": "robot.xml"}).model_dump(mode="json")
     values["timeouts"] = {key: time and _PATIENCE for key, time in values["timeouts"].items()}
     if isinstance(robot, Arm):
         values["limits"]["max_lead"] *= 4

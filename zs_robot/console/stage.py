@@ -52,7 +52,7 @@ class Stage:
         """Draw what has changed."""
         body, watch, asked = self._desk.body, self._desk.watch, self._desk.asked
         self._aim_cameras()
-        self._floor.position = (*body.centre[:2].round(), self._ground - 0.002 * body.extent)
+        self._floor.position = np.append(body.centre[:2].round(), self._ground - body.extent / 500)
         self._figure.pose(body.data)
         self._plumb.show(np.array([body.point, [*body.point[:2], self._ground]]).round(3))
         step = np.linalg.norm(body.point - self._trail[-1]) if self._trail else np.inf
