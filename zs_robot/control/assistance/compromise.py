@@ -41,6 +41,8 @@ def nearest_postures(
         trials = search.step(postures, _LEVER / 4, strides, turning=True)
         trials += noise * strides * arm.scales
         for _ in range(_RETURNS):
+            if len(trials) > _SEEKERS / 2:
+                yield
             trials = search.step(trials, _PLACING[-1])
         yield
         tried = yield from search.judge(trials, costs)

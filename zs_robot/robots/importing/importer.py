@@ -1,6 +1,7 @@
 """Works out all that a robot's YAML file says, from its maker's file."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,7 +63,8 @@ def _read(path: Path, tip: str, folders: Sequence[Path], note: Callable[[str], N
     root = parse_xml(path.read_bytes())
     if _is_xacro(root):
         expanded = path.name.removesuffix(".xacro").removesuffix(".urdf") + "_expanded.urdf"
-        raise InputError(f"it is a xacro file: expand it with `xacro {path} -o {expanded}`")
+        command = shlex.join(["xacro", str(path), "-o", expanded])
+        raise InputError(f"it is a xacro file: expand it with `{command}`")
     if root.tag == "robot":
         return read_urdf(root, path, folders, note)
     if root.tag == "mujoco":
@@ -117,7 +119,7 @@ def _table_heights(chain: Chain, parts: Sequence[Part]) -> list[float]:
         return [tree.floor]
     mount, first = tree.pose(chain.mount.name, {}), tree.pose(chain.moving[0].name, {})
     lower = [0.0, round(min(0.0, first[2, 3] - 1.5 * chain.length), 2)]
-    if mount[2, 2] < _UPRIGHT:
+    if max(mount[2, 2], abs(first[2, :3] @ chain.joints[0].axis)) < _UPRIGHT:
         return lower
     fixed = [
         moved(shape.points if isinstance(shape, Primitive) else shape, tree.pose(part.name, {}))
