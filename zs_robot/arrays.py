@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import singledispatch
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +11,8 @@ Array: TypeAlias = Any
 
 LEAST_EXPONENT = -30.0
 """Of a bump. Below it come denormal numbers, which are slow."""
+CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
+"""Takes the nine entries of the outer product of a and b to a × b."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,7 @@ class Backend:
     """(n, 1), of symmetric matrices (n, 3, 3)."""
 
 
-@singledispatch
-def silu(x: Array) -> Array:
+def _silu(x: Array) -> Array:
     """The activation x / (1 + e⁻ˣ)."""
     half = 0.5 * x
     return half + half * np.tanh(half)
@@ -47,7 +47,7 @@ def silu(x: Array) -> Array:
 NUMPY = Backend(
     xp=np,
     asarray=lambda array: np.asarray(array, np.float32),
-    hidden_layer=lambda x, weight, bias: silu(x @ weight.T + bias),
+    hidden_layer=lambda x, weight, bias: _silu(x @ weight.T + bias),
     output_layer=lambda x, weight, bias: x @ weight.T + bias,
     rough_layer=lambda x, weight, bias: x @ weight.T + bias,
     bump_layer=lambda x, weight, bias: np.exp(np.maximum(x @ weight.T + bias, LEAST_EXPONENT)),

@@ -1,8 +1,38 @@
 """`zs-robot export`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
 from zs_robot.errors import InputError
+from zs_robot.model.folder import Model
+from zs_robot.storage import write_atomically
 
 
-def export() -> None:
-    """Write a model as ONNX."""
-    raise InputError("this command is not built yet")
+def export(
+    model: Annotated[str, Option(help="A shipped model, or a model folder.")] = "ur5e",
+    out: Annotated[Path, Option(help="The folder to write.")] = Path("onnx"),
+    robot: Annotated[
+        str | None, Option(help="A robot whose tool and limits replace those in the model.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export.")] = False,
+) -> None:
+    """Write the policy, B, and a goal's task vector as ONNX, checked against the model."""
+    from zs_robot.learning import export
+
+    if out.is_file() or out.suffix.lower() == ".onnx":
+        raise InputError(f"--out is {out}: name a folder, for {', '.join(export.FILES)}")
+    for path in (out / name for name in export.FILES):
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists: give another --out, or pass --overwrite")
+    files = export.export(Model.load(model, robot))
+    out.mkdir(parents=True, exist_ok=True)
+    for name, (graph, difference) in files.items():
+        write_atomically(out / name, graph.SerializeToString())
+        inputs = ", ".join(value.name for value in graph.graph.input)
+        typer.echo(
+            f"{out / name}: {inputs} -> {graph.graph.output[0].name}; "
+            f"differs from the model by {difference:.0e} of the largest output"
+        )

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
-from zs_robot.arrays import Array, Backend, norm
+from zs_robot.arrays import CROSS, Array, Backend, norm
 from zs_robot.model.backward import ORIENTATION_FEATURES
 from zs_robot.model.networks import Architecture, Latent, Networks, View
 from zs_robot.robots.arm import Arm
@@ -25,8 +23,7 @@ class ArmNetworks(Networks):
         self._lower, self._upper = backend.asarray(arm.lower), backend.asarray(arm.upper)
         self._stride = backend.asarray(arm.speeds * architecture.period)
         # From a rotation's nine entries to its axis, times the sine of its angle, times the lever.
-        axis = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(9, 3) / 2
-        self._twist = backend.asarray(_LEVER * axis)
+        self._twist = backend.asarray(-_LEVER / 2 * CROSS)
 
     @staticmethod
     def _input_sizes(robot: Robot, architecture: Architecture) -> tuple[int, int]:

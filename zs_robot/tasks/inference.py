@@ -32,7 +32,7 @@ def orientation_reward(orientations: Array, goal: Array) -> Array:
 def lifted(points: Array, xp: Array) -> Array:
     """x, ‖x‖² and 1, as (n, 5). Squared distances are linear in these."""
     squares = (points * points).sum(-1, keepdims=True)
-    return xp.concatenate([points, squares, xp.ones_like(squares)], -1)
+    return xp.concatenate([points, squares, 0 * squares + 1], -1)
 
 
 class Inference:
