@@ -1,5 +1,7 @@
 """The tool positions that tasks may ask for."""
 
+import functools
+
 import numpy as np
 import pydantic
 
@@ -54,7 +56,7 @@ class Workspace(Schema):
 
     def contains(self, points: np.ndarray, margin: float = _SLACK) -> np.ndarray:
         """Whether each of the points (..., 3) is inside, or outside by at most `margin`."""
-        return np.maximum.reduce(list(self._excesses(points).values())) <= margin
+        return functools.reduce(np.maximum, self._excesses(points).values()) <= margin
 
     def require(self, points: np.ndarray, what: str) -> None:
         """Refuse points (..., 3) of which any is outside. `what` names such a one."""
@@ -105,10 +107,12 @@ class Workspace(Schema):
 
     def _excesses(self, points: np.ndarray) -> dict[str, np.ndarray]:
         offset = points - self.centre
-        axis_distance = np.hypot(offset[..., 0], offset[..., 1])
-        radius = np.hypot(axis_distance, offset[..., 2])
+        axis_distance, radius = (
+            np.sqrt(np.einsum("...i,...i", part, part)) for part in (offset[..., :2], offset)
+        )
+        beyond_box = np.abs(points - self._in_box(points)).max(-1) if self.box else None
         return {
-            "outside the workspace box": np.abs(points - self._in_box(points)).max(-1),
+            **({} if beyond_box is None else {"outside the workspace box": beyond_box}),
             f"beyond the reach of {self.max_radius} m": radius - self.max_radius,
             f"below the lowest height of {self.min_height} m": self.min_height - points[..., 2],
             f"above the greatest height of {self.max_height} m": points[..., 2] - self._ceiling,

@@ -39,7 +39,8 @@ def aim_at_goal(goal: Goal, inference: Inference, workspace: Workspace) -> Aim:
 def aim_at_samples(samples: RewardSamples, inference: Inference, workspace: Workspace) -> Aim:
     """Carry the samples onto the reference states, and regress them on B there."""
     field = task_field(samples, workspace)
-    rewards = field(inference.references)
+    light = field.light()
+    rewards = light(inference.references)
     mean = rewards[workspace.contains(inference.references)].mean()
     points = best_points(field, workspace, mean)
     if rewards.std() < _SPARSE:
@@ -47,10 +48,8 @@ def aim_at_samples(samples: RewardSamples, inference: Inference, workspace: Work
         vector = aim_at_point(points[0], inference).vector
     else:
         vector = inference.from_rewards(rewards[None].astype(np.float32))
-    good_reward = mean + _GOOD_ENOUGH * (field(points).max() - mean)
-    return Aim(
-        vector, inference.latent(vector), field.light(), rewards, points, good_reward=good_reward
-    )
+    good_reward = mean + _GOOD_ENOUGH * (light(points).max() - mean)
+    return Aim(vector, inference.latent(vector), light, rewards, points, good_reward=good_reward)
 
 
 def sample_function(task: RewardFunction, workspace: Workspace) -> RewardSamples:

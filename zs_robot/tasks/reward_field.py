@@ -1,6 +1,6 @@
 """Rewards over the whole workspace, from samples that may lie anywhere in it."""
 
-import math
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,7 +12,8 @@ from zs_robot.tasks.kinds import Samples
 _MARGIN = 0.1  # m; samples farther than this outside the workspace say nothing about it
 _CELL = 0.01  # m
 _BLENDED, _SPACING_RANK = 4, 7  # neighbours
-_LIGHT = 25_000  # samples
+_LIGHT, _BEST = 25_000, 250  # samples
+_LIGHT_CELLS = 40  # along the longest side of the samples' box
 _FADE = 0.6  # of a sample's spread: the distance beyond it over which its reward fades
 
 
@@ -26,7 +27,6 @@ class Field:
         self, positions: np.ndarray, rewards: np.ndarray, spread: tuple[float, float]
     ) -> None:
         self.positions, self.rewards, self._spread = positions, rewards, spread
-        self._tree = KDTree(positions, balanced_tree=False)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The rewards (n,) at points (n, 3)."""
@@ -42,16 +42,40 @@ class Field:
         return rewards
 
     def light(self) -> "Field":
-        """The best samples and an even share of the rest: few enough to hand to the tick."""
-        kept = np.arange(len(self.rewards)) % math.ceil(len(self.rewards) / _LIGHT) == 0
-        if kept.all():
+        """The best samples, and one from each cell of a coarse grid: few enough for the tick."""
+        if len(self.rewards) <= _LIGHT:
             return self
-        kept[np.argpartition(-self.rewards, _LIGHT // 100)[: _LIGHT // 100]] = True
-        return Field(self.positions[kept], self.rewards[kept], self._spread)
+        offsets = self._columns - self._columns.min(1, keepdims=True)
+        x, y, z = (offsets * ((_LIGHT_CELLS - 1e-6) / offsets.max())).astype(np.int32)
+        chosen = np.full(_LIGHT_CELLS**3, -1)
+        np.maximum.at(chosen, (x * _LIGHT_CELLS + y) * _LIGHT_CELLS + z, np.arange(len(x)))
+        kept = np.zeros(len(x), bool)
+        kept[chosen[chosen >= 0]] = kept[np.argpartition(-self.rewards, _BEST)[:_BEST]] = True
+        return Field(self.positions.compress(kept, 0), self.rewards[kept], self._spread)
 
     def nearest(self, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and rows (n, k) of up to `count` samples nearest to each of the points."""
         return self._tree.query(points, range(1, 1 + min(count, len(self.rewards))))
+
+    def around(self, point: np.ndarray, count: int) -> np.ndarray:
+        """Those rows for one point. For a few points, this is quicker than building the tree."""
+        offsets = self._columns - point[:, None]
+        squares, count = np.einsum("ij,ij->j", offsets, offsets), min(count, len(self.rewards))
+        rows = np.flatnonzero(squares <= np.partition(squares, count - 1)[count - 1])
+        return rows[squares[rows].argsort(kind="stable")[:count]]
+
+    def within(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        """Whether each sample is in the box between two corners."""
+        inside = (lower[:, None] <= self._columns) & (self._columns <= upper[:, None])
+        return inside[0] & inside[1] & inside[2]
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return self.positions.T.copy()
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.positions, 24, balanced_tree=False, compact_nodes=False)
 
 
 def task_field(samples: Samples, workspace: Workspace) -> Field:
@@ -76,7 +100,13 @@ def _thinned(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sample of highest rank in each cell, so that crowds and repeats carry no weight."""
     rows = np.flatnonzero(workspace.contains(samples.positions, _MARGIN))
-    cells = np.round(samples.positions[rows] / _CELL).astype(np.int64) @ [1 << 40, 1 << 20, 1]
-    order = np.lexsort((-rank[rows], cells))
-    kept = rows[order[np.diff(cells[order], prepend=cells.min(initial=0) - 1) != 0]]
-    return samples.positions[kept], samples.rewards[kept]
+    positions = samples.positions.take(rows, 0)
+    cells = np.rint(positions / _CELL).dot([2.0**32, 2.0**16, 1])
+    order = cells.argsort()
+    first = np.diff(cells[order], prepend=-np.inf) != 0
+    rows, cells = rows[order], first.cumsum() - 1
+    highest = np.full(first.sum(), -np.inf)
+    np.maximum.at(highest, cells, rank[rows])
+    kept = np.full(len(highest), len(rank))
+    np.minimum.at(kept, cells, np.where(rank[rows] == highest[cells], rows, len(rank)))
+    return samples.positions.take(kept, 0), samples.rewards[kept]

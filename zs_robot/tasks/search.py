@@ -30,7 +30,10 @@ def ascend(
 def well_apart(points: np.ndarray, order: np.ndarray, spacing: float, count: int) -> list[int]:
     """Up to `count` of the rows in `order`, skipping each within `spacing` of one taken before."""
     rows: list[int] = []
+    places = points.take(order, 0).T.copy()
     while len(order) and len(rows) < count:
         rows.append(order[0])
-        order = order[np.linalg.norm(points[order] - points[order[0]], axis=1) > spacing]
+        offsets = places - places[:, :1]
+        far = np.einsum("ij,ij->j", offsets, offsets) > spacing**2
+        order, places = order[far], places.compress(far, 1)
     return rows
