@@ -16,9 +16,11 @@ from zs_robot.robots.urdf import urdf_mismatch
 from zs_robot.ros import topics
 from zs_robot.ros.joint_order import JointOrder
 from zs_robot.ros.link import Link
+from zs_robot.ros.mailbox import Mailbox
 from zs_robot.ros.runtime_parameters import Parameters
 
 MESSAGE_TYPES = {"forward_position": Float64MultiArray, "joint_trajectory": JointTrajectory}
+_POLLING_RATE = 200.0  # Hz, from which states wait for the next tick
 
 
 class ArmLink(Link):
@@ -33,17 +35,23 @@ class ArmLink(Link):
         self._order = JointOrder(node, topic)
         self._tracker = JointTracker(self._joints, arm.description.timeouts.joint_states)
         self._mismatch: str | None = None
-        self._listen(JointState, topics.JOINT_STATES, self._on_state, topics.BEST_EFFORT)
+        quiet = settings.rate >= _POLLING_RATE
+        self._states = Mailbox(
+            node, JointState, topics.JOINT_STATES, self._on_state, topics.BEST_EFFORT, quiet
+        )
+        self._subscriptions.append(self._states.subscription)
         self._listen(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)
 
     def state(self, now: float) -> tuple[np.ndarray | None, str]:
         """The joints' positions."""
+        self._states.empty()
         joints = self._tracker.positions(now)
         return joints, self._tracker.absence() if joints is None else ""
 
     def age(self, now: float) -> float:
         """Of the oldest position."""
-        return self._tracker.age(now)
+        self._states.empty()
+        return max(0.0, self._tracker.age(now))
 
     def send(self, command: np.ndarray) -> None:
         """Publish one tick's targets."""

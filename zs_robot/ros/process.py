@@ -1,5 +1,6 @@
 """The life of a process that holds a node."""
 
+import ctypes
 import gc
 import signal
 import threading
@@ -38,6 +39,21 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[threading.Event]:
         rclpy.shutdown()
 
 
+@contextmanager
+def dropping_undecodable(node: Node) -> Iterator[None]:
+    """A message that cannot be decoded is logged, and goes no further."""
+    try:
+        yield
+    except (UnicodeDecodeError, rclpy_implementation.RMWError) as error:
+        node.get_logger().error(f"dropped a message: {error}", throttle_duration_sec=1.0)
+
+
+def release_memory() -> None:
+    """Give back what loading a model has used and freed, which the C library would keep."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def spin(node: Node, ending: threading.Event) -> None:
     """Serve the node's callbacks until `ending` is set, and then destroy it."""
     executor = SingleThreadedExecutor()
@@ -45,9 +61,7 @@ def spin(node: Node, ending: threading.Event) -> None:
     gc.freeze()  # a full collection would otherwise take longer than a tick
     try:
         while not ending.is_set():
-            try:
+            with dropping_undecodable(node):
                 executor.spin_once(timeout_sec=0.1)
-            except (UnicodeDecodeError, rclpy_implementation.RMWError) as error:  # undecodable
-                node.get_logger().error(f"dropped a message: {error}", throttle_duration_sec=1.0)
     finally:
         node.destroy_node()

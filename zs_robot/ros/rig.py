@@ -4,6 +4,7 @@ import dataclasses
 import math
 import time
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rclpy.node import Node
@@ -73,10 +74,10 @@ class Rig:
         detail = "; ".join(filter(None, (status.detail, self._remark)))
         return dataclasses.replace(status, detail=detail) if self._remark else status
 
-    def tick(self) -> None:
-        """Send one command, if one is due. If this code fails, the robot still brakes."""
+    def tick(self, wait: Callable[[], None]) -> None:
+        """Work out a command, `wait`, and send it. If this code fails, the robot still brakes."""
         try:
-            self._step()
+            self._step(wait)
         except Exception as error:
             self._node.get_logger().error(traceback.format_exc(), throttle_duration_sec=1.0)
             self.controller.fault(f"internal error ({error!r})")
@@ -126,11 +127,12 @@ class Rig:
         self.link.close()
         self.desk.office.close()
 
-    def _step(self) -> None:
+    def _step(self, wait: Callable[[], None]) -> None:
         now, heartbeat = time.monotonic(), self._timeouts.estop
         if heartbeat and now > self._surroundings.estop_heard_at + heartbeat:
             self.controller.estop(True, f"estop has been silent for over {heartbeat:g} s")
         self.desk.collect()
         command = self.controller.step(*self.link.state(now))
         if command is not None:
+            wait()
             self.link.send(command)

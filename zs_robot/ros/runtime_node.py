@@ -25,7 +25,7 @@ from zs_robot.messages.floor import map_from_grid
 from zs_robot.ros import parameters, reporting, topics
 from zs_robot.ros.back_office import Reader
 from zs_robot.ros.intake import Order
-from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
+from zs_robot.ros.process import STEADY_CLOCK, release_memory, ros_context, spin
 from zs_robot.ros.rig import Rig, Surroundings
 from zs_robot.ros.runtime_parameters import LIVE, Parameters
 from zs_robot.ros.timing import TickTimer
@@ -103,6 +103,7 @@ class RuntimeNode(LifecycleNode):
     def _load(self) -> None:
         settings = self._settings = parameters.read(self, Parameters)
         self._rig = Rig(self, settings, self._lookup, self._surroundings)
+        release_memory()
         identity, rate = self._rig.controller.model.identity, self._rig.controller.settings.rate
         self.get_logger().info(f"loaded {identity}: {settings.mode} at {rate:g} Hz")
 
@@ -124,8 +125,9 @@ class RuntimeNode(LifecycleNode):
         self.add_on_set_parameters_callback(self._on_parameters)
 
     def _tick(self, rig: Rig) -> None:
-        with self._timing.tick():
-            rig.tick()
+        assert self._ticker
+        with self._timing.tick(1e-9 * self._ticker.time_until_next_call()):
+            rig.tick(self._timing.wait)
             self._report()
 
     def _look_around(self) -> None:
