@@ -128,7 +128,7 @@ def assisted(controller: ArmController, learned: bool, detours: int) -> Assisted
     """`assisted` mode, with parts taken out."""
     inference = controller.interpreter.inference
     foresight = (
-        LearnedForesight(controller.networks, inference) if learned else Kinematic(controller)
+        LearnedForesight(controller.runtime, inference) if learned else Kinematic(controller)
     )
     return Assisted(foresight, controller.scene, controller.settings, detours)
 

@@ -109,7 +109,7 @@ class DynamicWindow:
 
 def assisted(controller, learned, detours):
     """`assisted` mode, with or without the model and the detours."""
-    foresight = MobileForesight(controller.networks) if learned else NoModel(controller.model.base)
+    foresight = MobileForesight(controller.runtime) if learned else NoModel(controller.model.base)
     return MobileAssisted(foresight, controller.agenda, controller.settings, detours)
 
 

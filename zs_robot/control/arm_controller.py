@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.control.assistance.assisted import Assisted
+from zs_robot.control.assistance.devices import rollouts_on
 from zs_robot.control.assistance.foresight import LearnedForesight
 from zs_robot.control.controller import Controller
 from zs_robot.control.guide import Guide
@@ -29,10 +30,12 @@ GuideFactory = Callable[["ArmController"], Guide]
 
 def guide_of_mode(controller: "ArmController") -> Guide:
     """The guide that the controller's mode stands for."""
-    networks, inference = controller.networks, controller.interpreter.inference
+    runtime, inference = controller.runtime, controller.interpreter.inference
     if controller.settings.mode == "policy":
-        return Policy(networks, inference)
-    return Assisted(LearnedForesight(networks, inference), controller.scene, controller.settings)
+        return Policy(runtime, inference)
+    rollouts, candidates = controller.rollouts
+    foresight = LearnedForesight(runtime, inference, rollouts)
+    return Assisted(foresight, controller.scene, controller.settings, candidates=candidates)
 
 
 class ArmController(Controller):
@@ -47,6 +50,8 @@ class ArmController(Controller):
     ) -> None:
         super().__init__(model, settings)
         self._make_guide, self.scene = make_guide, Scene(model.arm)
+        self.rollouts = rollouts_on(settings.device, model)
+        self.runtime.prepare(np.array([model.arm.description.home]))
         workspace = model.arm.description.workspace
         self.interpreter = Interpreter(Inference(self.networks.backward), workspace)
         self.agenda = Agenda(self.interpreter)

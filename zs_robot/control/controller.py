@@ -18,6 +18,7 @@ from zs_robot.control.settings import Settings
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
+from zs_robot.model.runtime import Runtime
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import validate
 from zs_robot.tasks.kinds import Overlay, Task
@@ -49,6 +50,7 @@ class Controller(ABC):
         self.gate: Hindrance | None = None
         """Why no task may run, if whoever sends the commands knows a reason."""
         self.networks = model.networks()
+        self.runtime = Runtime(self.networks)
         self._interlock = Interlock()
         self._hindrance: Hindrance | None = Hindrance("waiting", f"no {self._STATE} yet")
         self._pursuit: Pursuit | None = None
@@ -65,12 +67,13 @@ class Controller(ABC):
         mode: str = "assisted",
         rate: float | None = None,
         speed_scale: float = 1.0,
+        device: str = "cpu",
         robot: str | Path | None = None,
     ) -> "Controller":
         """Load a shipped model or a model folder. `robot` replaces its limits and shapes."""
         from zs_robot.control.kinds import controller_of  # whose classes derive from this one
 
-        given = {"mode": mode, "speed_scale": speed_scale} | (
+        given = {"mode": mode, "speed_scale": speed_scale, "device": device} | (
             {} if rate is None else {"rate": rate}
         )
         settings = validate(Settings, given, "")

@@ -24,10 +24,13 @@ class Smoother:
             limits.joint_acceleration,
             limits.joint_jerk,
         )
-        self._scales = np.array(limits.joint_scales or 1.0)
+        self._scales = np.array(limits.joint_scales) if limits.joint_scales else None
         ticks = math.ceil(limits.joint_acceleration / (limits.joint_jerk * period))
         self._rise = np.linspace(0, 1, 2 * ticks + 1)[1:]  # time enough from full ahead to astern
         self._fall = np.linspace(1, 0, ticks + 1)[1:]
+        self._fading = 1 - self._rise
+        self._lingering, self._ramps = self._fading.sum(), self._rise.sum() + self._fall.sum()
+        self._profiles: dict[int, np.ndarray] = {}
 
     def towards(self, now: Motion, velocity: np.ndarray) -> Motion:
         """The next tick on the way to `velocity`, which is taken as it is if the limits allow."""
@@ -36,29 +39,36 @@ class Smoother:
         if size <= self._acceleration and self._size(wanted - now.acceleration) <= step:
             return Motion(velocity, wanted)
         # Ease off in time to arrive with no acceleration left.
-        wanted = self._within(wanted, min(self._acceleration, math.sqrt(step * size)))
-        acceleration = now.acceleration + self._within(wanted - now.acceleration, step)
+        eased = min(self._acceleration, math.sqrt(step * size))
+        change = (wanted if size <= eased else wanted * (eased / size)) - now.acceleration
+        size = self._size(change)
+        acceleration = now.acceleration + (change if size <= step else change * (step / size))
         return Motion(now.velocity + acceleration * self._period, acceleration)
 
     def braking(self, now: Motion) -> np.ndarray:
-        """The velocities (n, j) of the ticks from `now` to rest.
+        """The velocities (n, j) of this tick, and of those from it to rest.
 
         The acceleration blends from what it is into a constant one, and later falls to zero.
         """
-        fading = 1 - self._rise
-        to_lose = now.velocity / self._period + fading.sum() * now.acceleration
-        ramps = self._rise.sum() + self._fall.sum()
-        steady = max(0, math.ceil(self._size(to_lose) / self._acceleration - ramps))
-        shape = np.concatenate([self._rise, np.ones(steady), self._fall])
-        accelerations = shape[:, None] * (-to_lose / (ramps + steady))
-        accelerations[: len(fading)] += fading[:, None] * now.acceleration
-        velocities = now.velocity + self._period * accelerations.cumsum(0)
-        velocities[-2:] = 0  # which they are, but for rounding
-        return velocities
+        to_lose = self._size(now.velocity + self._period * self._lingering * now.acceleration)
+        steady = max(0, math.ceil(to_lose / (self._period * self._acceleration) - self._ramps))
+        if steady not in self._profiles:
+            self._profiles[steady] = self._profile(steady)
+        return self._profiles[steady].dot(now)
+
+    def _profile(self, steady: int) -> np.ndarray:
+        """(n, 2) how much of the present velocity and acceleration is in each of those."""
+        shape = np.concatenate([[0], self._rise, np.ones(steady), self._fall])
+        accelerations = np.outer(-shape / shape.sum(), [1 / self._period, self._lingering])
+        accelerations[1 : 1 + len(self._fading), 1] += self._fading
+        profile = [1, 0] + self._period * accelerations.cumsum(0)
+        profile[-2:] = 0  # which they are, but for rounding
+        return profile
 
     def _size(self, vector: np.ndarray) -> float:
-        return np.abs(vector / self._scales).max()
+        return largest(vector if self._scales is None else vector / self._scales)
 
-    def _within(self, vector: np.ndarray, bound: float) -> np.ndarray:
-        size = self._size(vector)
-        return vector if size <= bound else vector * (bound / size)
+
+def largest(vector: np.ndarray) -> float:
+    """The greatest magnitude in a short vector of finite numbers, sooner than NumPy finds it."""
+    return max(map(abs, vector.tolist()))

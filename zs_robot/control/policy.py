@@ -4,6 +4,7 @@ import numpy as np
 
 from zs_robot.control.guide import Wish
 from zs_robot.model.networks import Latent, Networks, View
+from zs_robot.model.runtime import Runtime
 from zs_robot.tasks.inference import Inference, latent_at
 from zs_robot.tasks.objective import Aim
 from zs_robot.tasks.search import well_apart
@@ -17,8 +18,8 @@ class Policy:
 
     activity = ""
 
-    def __init__(self, networks: Networks, inference: Inference) -> None:
-        self._networks, self._inference = networks, inference
+    def __init__(self, runtime: Runtime, inference: Inference) -> None:
+        self._runtime, self._networks, self._inference = runtime, runtime.networks, inference
 
     def aim_at(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
         """Take a new z_R. Of several peaks, F·z picks the one that is best from here."""
@@ -30,8 +31,7 @@ class Policy:
 
     def __call__(self, joints: np.ndarray) -> Wish:
         """What to do at `joints`."""
-        action = self._networks.act(view_of(self._networks, joints[None], self._latent))[0]
-        return Wish(self._networks.speeds * action.astype(float))
+        return Wish(self._networks.speeds * self._runtime.act(joints[None], self._latent)[0])
 
     def _rival_peaks(self, latent: Latent) -> Latent:
         references, backward = self._inference.references, self._inference.backward

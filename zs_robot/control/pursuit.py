@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from zs_robot.control.guide import Guide
+from zs_robot.control.motion import largest
 from zs_robot.control.settings import Settings
 from zs_robot.control.status import Phase
 from zs_robot.robots.rotations import turn_between
@@ -58,9 +59,9 @@ class Pursuit:
             if np.linalg.norm(self._target - self._anchor) > reach / 2:
                 self._anchor = self._target
                 self._start_over()
-        tool = kinematics.place(joints).tool()
-        self.lag = math.dist(tool, self._target)
-        self.error = self.lag if aim.goal is None else math.dist(tool, aim.goal)
+        tool = kinematics.place(joints).tool().tolist()
+        self.lag = math.dist(tool, self._target.tolist())
+        self.error = self.lag if aim.goal is None else math.dist(tool, aim.goal.tolist())
         if aim.orientation is not None:
             self.angle = math.hypot(*turn_between(kinematics.orientation(), aim.orientation))
         miss = max(self.lag / reach, (self.angle or 0) / turn)
@@ -74,7 +75,7 @@ class Pursuit:
         if not self.settled:
             self._watch(miss, joints)
         there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())
-        rewarded = self.settled and aim.reward(tool[None])[0] >= aim.good_reward
+        rewarded = self.settled and aim.reward(np.array([tool]))[0] >= aim.good_reward
         self.phase, self.detail = "running", self.guide.activity or aim.activity
         if (there or rewarded) and not self.detail:
             self.phase = "reached"
@@ -91,7 +92,7 @@ class Pursuit:
         scale = self._settings.speed_scale
         if miss + _PROGRESS * min(max(1, miss), _FAR) < self._least_miss:
             self._least_miss, self._progressed = miss, self._now
-        if np.abs(joints - self._rest).max() > _STILLNESS * scale:
+        if largest(joints - self._rest) > _STILLNESS * scale:
             self._rest, self._moved = joints, self._now
         if miss > 1:
             self._away = self._now

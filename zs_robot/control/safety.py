@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from zs_robot.control.motion import Motion, Smoother
+from zs_robot.control.motion import Motion, Smoother, largest
 from zs_robot.control.safeguard import FaultError
 from zs_robot.control.settings import Settings
-from zs_robot.control.sliding import slide
+from zs_robot.control.sliding import Slider
 from zs_robot.robots.scene import Scene
 
 _RANGE_SLACK = 1e-3  # rad
@@ -20,6 +20,7 @@ _SETTLING_TIME, _WITHDRAWAL_TIME = 0.3, 3.0  # s
 _WITHDRAWAL_GAIN = 4.0  # 1/s
 # Shares of max_lead.
 _LEAD_WITHDRAWN, _LEAD_AT_REST, _LEAD_FAULT, _LEAD_PLANNED = 0.01, 0.2, 0.8, 0.9
+_XYZ = np.ones(3)
 
 
 class SafetyFilter:
@@ -34,6 +35,12 @@ class SafetyFilter:
         self._settings, self._period = settings, 1 / settings.rate
         self._smoother = Smoother(self._limits, self._period)
         self._speeds, self._leads = self._arm.speeds, self._limits.max_lead * self._arm.scales
+        self._slider, self._ones = Slider(self._arm), np.ones(len(self._speeds))
+        # For each joint: its planned lead, its braking and its planned speed.
+        braking = _BRAKING * self._limits.joint_acceleration * self._arm.scales
+        self._paces = np.column_stack(
+            [_LEAD_PLANNED * self._leads, braking, _JOINT_SPEED_SHARE * self._speeds]
+        ).tolist()
         self._target: np.ndarray | None = None
         self._motion = Motion(0 * scene.arm.lower, 0 * scene.arm.lower)
         self._plan = np.empty((0, len(scene.arm.lower)))
@@ -58,7 +65,7 @@ class SafetyFilter:
         self, measured: np.ndarray, velocity: np.ndarray, metric: np.ndarray | None = None
     ) -> np.ndarray:
         """The next target, as near to `velocity` (in the given metric) as is safe."""
-        if not np.isfinite(velocity).all():
+        if not math.isfinite(sum(velocity.tolist())):
             raise FaultError("the policy's output is not finite")
         target = self._follow(measured)
         return self._step(target, measured, velocity, metric)
@@ -119,7 +126,7 @@ class SafetyFilter:
         """How far the target is from `joints`, as a share of max_lead."""
         if self._target is None:
             return 0.0
-        return float(np.abs((self._target - joints) / self._leads).max())
+        return largest((self._target - joints) / self._leads)
 
     def _step(
         self,
@@ -129,53 +136,53 @@ class SafetyFilter:
         metric: np.ndarray | None,
     ) -> np.ndarray:
         posed = self._scene.wide.place(target)
-        jacobian, lead = posed.tool_jacobian()[:3], target - measured
-        velocity = slide(self._arm, posed, target, self._slowed(velocity, jacobian, lead), metric)
-        motion = self._smoother.towards(self._motion, self._slowed(velocity, jacobian, lead))
-        plan = np.vstack([motion.velocity, self._smoother.braking(motion)])
-        path = target + self._period * plan.cumsum(0)
+        jacobian, leads = posed.tool_jacobian()[:3], (target - measured).tolist()
+        wanted = self._slowed(velocity, jacobian, leads)
+        velocity = self._slider(posed, target, wanted, metric)
+        if velocity is not wanted:
+            velocity = self._slowed(velocity, jacobian, leads)
+        plan = self._smoother.braking(self._smoother.towards(self._motion, velocity))
+        path, speeds = target + self._period * np.add.accumulate(plan), np.abs(plan)
         if (
-            self._is_slow(plan, jacobian)
+            self._is_slow(plan, speeds, jacobian)
             and self._is_in_range(path, target, measured)
-            and self._is_clear(path, plan, posed.clearance())
+            and self._is_clear(path, speeds, posed.clearance())
         ):
             self._plan = plan
         return self._advance(target)
 
-    def _slowed(self, velocity: np.ndarray, jacobian: np.ndarray, lead: np.ndarray) -> np.ndarray:
+    def _slowed(self, velocity: np.ndarray, jacobian: np.ndarray, leads: list[float]) -> np.ndarray:
         """`velocity` within the speed limits, and slow enough for a lagging arm to keep up."""
-        limits, scale = self._limits, self._settings.speed_scale
-        room = (_LEAD_PLANNED * self._leads - lead * np.sign(velocity)).clip(min=1e-12)
-        speeds = np.sqrt(_BRAKING * limits.joint_acceleration * self._arm.scales * room)
-        speeds = speeds.clip(max=_JOINT_SPEED_SHARE * scale * self._speeds)
-        tool_speed = _TOOL_SPEED_SHARE * scale * limits.tool_speed
-        excess = max(
-            (np.abs(velocity) / speeds).max(), math.hypot(*jacobian @ velocity) / tool_speed
-        )
-        return velocity / max(1.0, float(excess))
+        scale = self._settings.speed_scale
+        tool_speed = _TOOL_SPEED_SHARE * scale * self._limits.tool_speed
+        excess = math.hypot(*jacobian.dot(velocity).tolist()) / tool_speed
+        for speed, lead, pace in zip(velocity.tolist(), leads, self._paces, strict=True):
+            most_lead, braking, most_speed = pace
+            room = max(most_lead - (lead if speed > 0 else -lead), 1e-12)
+            excess = max(excess, abs(speed) / min(math.sqrt(braking * room), scale * most_speed))
+        return velocity / excess if excess > 1 else velocity
 
-    def _is_slow(self, plan: np.ndarray, jacobian: np.ndarray) -> bool:
-        limits, scale = self._limits, self._settings.speed_scale
-        tool_speed = math.sqrt(((plan @ jacobian.T) ** 2).sum(1).max())
-        return (
-            bool((np.abs(plan) <= scale * self._speeds).all())
-            and tool_speed <= _TOOL_SPEED_CHECKED * scale * limits.tool_speed
+    def _is_slow(self, plan: np.ndarray, speeds: np.ndarray, jacobian: np.ndarray) -> bool:
+        scale, tool = self._settings.speed_scale, plan.dot(jacobian.T)
+        tool_speed = _TOOL_SPEED_CHECKED * scale * self._limits.tool_speed
+        return _all(speeds <= scale * self._speeds) and _all(
+            (tool * tool).dot(_XYZ) <= tool_speed**2
         )
 
     def _is_in_range(self, path: np.ndarray, target: np.ndarray, measured: np.ndarray) -> bool:
         """Whether the path keeps to the joint ranges and max_lead, or goes no further past them."""
         lower = np.maximum(self._arm.lower, measured - self._leads)
         upper = np.minimum(self._arm.upper, measured + self._leads)
-        return bool(
-            ((np.minimum(lower, target) <= path) & (path <= np.maximum(upper, target))).all()
-        )
+        return _all(np.minimum(lower, target) <= path) and _all(path <= np.maximum(upper, target))
 
-    def _is_clear(self, path: np.ndarray, plan: np.ndarray, clearance: float) -> bool:
+    def _is_clear(self, path: np.ndarray, speeds: np.ndarray, clearance: float) -> bool:
         """Whether the path keeps the clearance, or loses none of what is left of it."""
-        stretches = (np.abs(plan).sum(1).cumsum() * (self._period / _PATH_SPACING)).astype(int)
-        rows = {0, len(path) - 1, *np.flatnonzero(np.diff(stretches)).tolist()}
+        travel = np.add.accumulate(speeds.dot(self._ones))
+        stretches = (travel * (self._period / _PATH_SPACING)).astype(int)
+        ends = (stretches[1:] != stretches[:-1]).nonzero()[0].tolist()
+        poses = path.take([*{0, *ends, len(path) - 1}], 0)
         least = min(self._limits.clearance + _SAG, clearance)
-        return all(self._scene.close.place(path[row]).clearance() >= least for row in rows)
+        return self._scene.close.keeps(least, poses)
 
     def _advance(self, target: np.ndarray) -> np.ndarray:
         """Take the next tick of the last plan that was found safe. Each plan ends at rest."""
@@ -183,3 +190,8 @@ class SafetyFilter:
         self._motion = Motion(velocity, (velocity - self._motion.velocity) / self._period)
         self._target, self._plan = target + velocity * self._period, self._plan[1:]
         return self._target.copy()
+
+
+def _all(truths: np.ndarray) -> bool:
+    """Quicker than NumPy's own, for few."""
+    return np.count_nonzero(truths) == truths.size

@@ -1,6 +1,6 @@
 """How a controller runs."""
 
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import pydantic
 
@@ -8,13 +8,14 @@ from zs_robot.control.guide import Mode
 from zs_robot.robots.kinds import Robot
 from zs_robot.schema import Schema
 
+Device = Literal["auto", "cpu", "cuda"]
 SettingsT = TypeVar("SettingsT", bound="Settings")
 
 
 class Settings(Schema):
     """The options of `Controller`, which are parameters of `zs_runtime` too.
 
-    `rate` may not change while it runs.
+    `rate` and `device` may not change while it runs.
     """
 
     model_config = pydantic.ConfigDict(frozen=False, validate_assignment=True)
@@ -30,6 +31,7 @@ class Settings(Schema):
     speed_scale: float = pydantic.Field(
         1.0, gt=0, le=1, description="The share of the speed limits to use."
     )
+    device: Device = pydantic.Field("cpu", frozen=True, description="Where the look-ahead runs.")
 
     def for_robot(self: SettingsT, robot: Robot) -> SettingsT:
         """A copy, with the robot's own rate unless another was given."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
+from zs_robot.arrays import CROSS
 from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.obstacles import Obstacle
@@ -23,14 +24,30 @@ class Geometry:
         self._tool = self._model.site(arm.description.tool_frame).id
         solids = [self._model.geom(index).name for index in range(self._model.ngeom)]
         self._is_obstacle = np.array([name.startswith("obstacle ") for name in solids])
+        # Looking these views up takes longer than most of the work with them.
+        self._joints, self._axes = self._data.qpos, self._data.cdof
+        self._position = self._data.site_xpos[self._tool]
+        self._centre = self._data.subtree_com[self._model.body_rootid[self._model.jnt_bodyid[0]]]
+        self._moved_by = self._dependence()
 
     def place(self, joints: np.ndarray) -> "Geometry":
         """Pose the arm for the queries that follow."""
-        self._data.qpos = joints
+        self._joints[:] = joints
         mujoco.mj_kinematics(self._model, self._data)
         mujoco.mj_comPos(self._model, self._data)
         mujoco.mj_collision(self._model, self._data)
         return self
+
+    def keeps(self, clearance: float, poses: np.ndarray) -> bool:
+        """Whether all of `poses` (n, j) have that clearance. Call `place` before other queries."""
+        model, data, joints = self._model, self._data, self._joints
+        for pose in poses:
+            joints[:] = pose
+            mujoco.mj_kinematics(model, data)
+            mujoco.mj_collision(model, data)
+            if not self.clearance() >= clearance:
+                return False
+        return True
 
     def place_at_random(self, rng: np.random.Generator) -> np.ndarray:
         """Pose the arm anywhere in its ranges that is free of collision; return the joints."""
@@ -42,7 +59,7 @@ class Geometry:
 
     def tool(self) -> np.ndarray:
         """The tool's position."""
-        return np.array(self._data.site_xpos[self._tool])
+        return self._position.copy()
 
     def orientation(self) -> np.ndarray:
         """The tool's axes, as columns."""
@@ -63,7 +80,7 @@ class Geometry:
 
     def clearance(self) -> float:
         """The smallest distance between shapes, up to the horizon. Negative where they overlap."""
-        return float(self._data.contact.dist.min()) if self._data.ncon else self._horizon
+        return min(self._data.contact.dist.tolist()) if self._data.ncon else self._horizon
 
     def closest_pair(self) -> str:
         """The names of the two closest shapes, of which there must be some within the horizon."""
@@ -73,10 +90,18 @@ class Geometry:
     def gaps(self) -> tuple[np.ndarray, np.ndarray]:
         """The distance across each close pair (k,), and its rate for each joint's (k, j)."""
         contacts = self._data.contact
-        jacobians = np.empty((self._data.ncon, 2, 3, self._model.nv))
-        bodies = self._model.geom_bodyid[contacts.geom]
-        for pair, point, (first, second) in zip(jacobians, contacts.pos, bodies, strict=True):
-            mujoco.mj_jac(self._model, self._data, pair[0], None, point, first)
-            mujoco.mj_jac(self._model, self._data, pair[1], None, point, second)
-        rates = contacts.frame[:, None, :3] @ (jacobians[:, 1] - jacobians[:, 0])
-        return np.array(contacts.dist), rates[:, 0]
+        normals, levers = contacts.frame[:, :3], contacts.pos - self._centre
+        # MuJoCo gives each joint's motion as a turn about the centre of mass, and then a shift.
+        moments = (levers[:, :, None] * normals[:, None]).reshape(-1, 9).dot(CROSS)
+        rates = np.concatenate([moments, normals], 1).dot(self._axes.T)
+        moved = self._moved_by.take(contacts.geom, 0)
+        return contacts.dist.copy(), rates * (moved[:, 1] - moved[:, 0])
+
+    def _dependence(self) -> np.ndarray:
+        """1 where a joint moves a shape, as (shapes, j)."""
+        model = self._model
+        moved = np.zeros((model.nbody, model.nv))
+        moved[model.dof_bodyid, np.arange(model.nv)] = 1
+        for body, parent in enumerate(model.body_parentid):
+            moved[body] += moved[parent]
+        return moved[model.geom_bodyid]

@@ -1,5 +1,7 @@
 """Joint positions to what the networks see. Training and the runtime both come through here."""
 
+import itertools
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,50 +35,48 @@ class Observer:
         twists[:, :3, 3] = np.where(
             arm.slides[:, None], zero.xaxis, np.cross(zero.xanchor, zero.xaxis)
         )
-        self._xp = backend.xp
-        self._slides = backend.asarray(arm.slides) if arm.slides.any() else None
-        # Rodrigues: exp(Kq) = (I + K²) + K sin q − K² cos q. For a slide, it is I + Kq.
-        self._constant = backend.asarray(np.eye(4) + twists @ twists)
-        self._sine = backend.asarray(twists)
-        self._cosine = backend.asarray(-twists @ twists)
+        middle, quarter_range = (arm.upper + arm.lower) / 2, (arm.upper - arm.lower) / 4
+        # Rodrigues: exp(Kq) = (I + K²) + K sin q − K² cos q. For a slide, it is I + Kq. Either way
+        # it is linear in the posture.
+        slides, count = arm.slides[:, None, None], len(twists)
+        shifts = twists * slides
+        terms = [twists * ~slides, -twists @ twists, shifts * quarter_range[:, None, None]]
+        turns = np.einsum("tjab,jk->tjkab", terms, np.eye(count))
+        constant = np.eye(4) + twists @ twists + shifts * middle[:, None, None]
+        self._xp, self._slides = backend.xp, slides[:, 0]
+        self._turns = backend.asarray(turns.reshape(3 * count, -1))
+        self._constant = backend.asarray(constant.ravel())
         site, tool = zero.site(arm.description.tool_frame), np.eye(4)
         tool[:3] = np.column_stack([site.xmat.reshape(3, 3), site.xpos])
         self._tool = backend.asarray(tool)
         axes = np.stack([np.insert(zero.xaxis, 3, 0, 1), np.insert(zero.xanchor, 3, 1, 1)], -1)
         self._axes = backend.asarray(axes)
-        self._middle = backend.asarray((arm.upper + arm.lower) / 2)
-        self._quarter_range = backend.asarray((arm.upper - arm.lower) / 4)
+        self._middle, self._quarter_range = backend.asarray(middle), backend.asarray(quarter_range)
 
     def __call__(self, joints: Array) -> Observation:
         """Observe a batch of joint positions (n, j)."""
-        xp = self._xp
-        sine, cosine = xp.sin(joints), xp.cos(joints)
-        frames = self._frames(joints, sine, cosine)
-        tool = frames[:, -1] @ self._tool
-        place = (joints - self._middle) / self._quarter_range
+        posture = self._posture(joints)
+        frames = self._frames(posture)
+        tool = frames[-1] @ self._tool
         return Observation(
             joints=joints,
-            posture=xp.concatenate([sine, cosine, place], -1),
-            rotations=frames[..., :3, :3],
+            posture=posture,
+            rotations=self._xp.stack(frames, 1)[..., :3, :3],
             tool=tool[:, :3, 3],
             orientation=tool[:, :3, :3],
         )
 
     def rates(self, joints: np.ndarray, tool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The linear and the angular velocity (n, j, 3) that each joint gives the tool."""
-        moved = self._frames(joints, np.sin(joints), np.cos(joints)) @ self._axes
+        moved = np.stack(self._frames(self._posture(joints)), 1) @ self._axes
         axes = moved[..., :3, 0]
         swings = np.cross(axes, tool[:, None] - moved[..., :3, 1])
-        if self._slides is None:
-            return swings, axes
-        slides = self._slides[:, None]
-        return swings + slides * (axes - swings), (1 - slides) * axes
+        return np.where(self._slides, axes, swings), axes * ~self._slides
 
-    def _frames(self, joints: Array, sine: Array, cosine: Array) -> Array:
-        if self._slides is not None:
-            sine = sine + self._slides * (joints - sine)
-        turns = self._sine * sine[..., None, None] + self._cosine * cosine[..., None, None]
-        frames: list[Array] = []
-        for turn in (self._constant + turns).swapaxes(0, 1):
-            frames.append(frames[-1] @ turn if frames else turn)
-        return self._xp.stack(frames, 1)
+    def _posture(self, joints: Array) -> Array:
+        place = (joints - self._middle) / self._quarter_range
+        return self._xp.concatenate([self._xp.sin(joints), self._xp.cos(joints), place], -1)
+
+    def _frames(self, posture: Array) -> list[Array]:
+        turns = (posture @ self._turns + self._constant).reshape(len(posture), -1, 4, 4)
+        return list(itertools.accumulate(turns.swapaxes(0, 1), operator.matmul))

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from zs_robot.control.settings import Settings
+from zs_robot.control.settings import Device, Settings
 from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
 from zs_robot.robots.arm import Arm
@@ -25,7 +25,9 @@ class Parameters(Settings):
     robot: str | None = Field(
         None, description="A robot whose tool, table and limits replace those in the model."
     )
-    device: Literal["auto", "cpu"] = Field("auto", description="The runtime uses the CPU.")
+    device: Device = Field(
+        "auto", description="Where an arm's look-ahead runs: cpu, cuda, or whichever is quicker."
+    )
     autostart: bool = Field(True, description="Configure and activate without being told.")
     path_speed: float | None = Field(
         None, gt=0, description="Metres a second along the next path: 0.1, or a base's limit."

@@ -3,6 +3,7 @@
 import numpy as np
 
 from zs_robot.control.assistance.detour import Detour
+from zs_robot.control.assistance.devices import CANDIDATES
 from zs_robot.control.assistance.foresight import Foresight
 from zs_robot.control.assistance.look_ahead import LookAhead
 from zs_robot.control.assistance.servo import GAIN, ToolError
@@ -24,14 +25,19 @@ class Assisted:
     """The look-ahead steers the policy, and a servo settles. At a dead end it plans a detour."""
 
     def __init__(
-        self, foresight: Foresight, scene: Scene, settings: Settings, detours: int = 4
+        self,
+        foresight: Foresight,
+        scene: Scene,
+        settings: Settings,
+        detours: int = 4,
+        candidates: int = CANDIDATES["cpu"],
     ) -> None:
         self._foresight, self._scene, self._detours = foresight, scene, detours
         self._period, self._settings = 1 / settings.rate, settings
         self._pieces = max(1, round(_PIECES_A_SECOND / settings.rate))
         self._speeds, scale = scene.arm.speeds, scene.arm.description.workspace.scale
         self._far, self._near = scale * _FAR, scale * _NEAR
-        self._look_ahead = LookAhead(foresight, scene)
+        self._look_ahead = LookAhead(foresight, scene, candidates)
         self._rng = np.random.default_rng(0)
         self._anchor = np.full(3, np.inf)
         self._detour: Detour | None = None

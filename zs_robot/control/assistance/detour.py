@@ -7,7 +7,7 @@ from zs_robot.control.assistance.postures import find_postures
 from zs_robot.control.assistance.routes import Router, Work
 from zs_robot.control.assistance.servo import GAIN, ToolError
 from zs_robot.control.guide import Wish
-from zs_robot.control.sliding import slide
+from zs_robot.control.sliding import Slider
 from zs_robot.robots.scene import Scene
 from zs_robot.tasks.objective import Aim
 
@@ -108,13 +108,13 @@ class Detour:
 
     def _can_follow(self, joints: np.ndarray, path: np.ndarray) -> Work[bool]:
         """Rehearse the servo and the safety filter's sliding along `path`."""
-        arm = self._scene.arm
+        arm, slide = self._scene.arm, Slider(self._scene.arm)
         longest = arm.speeds * _REHEARSAL_PERIOD
         for index, point in enumerate(path[:: 2 + len(path) // _REHEARSAL_STEPS]):
             posed = self._scene.wide.place(joints)
             error = ToolError.of(posed, point, None)
             wish = error.steer(0 * joints, error.vector / _REHEARSAL_PERIOD)
-            step = _REHEARSAL_PERIOD * slide(arm, posed, joints, *wish)
+            step = _REHEARSAL_PERIOD * slide(posed, joints, *wish)
             joints = joints + step
             missed = np.linalg.norm(error.vector - error.jacobian @ step)
             if missed > _ON_TRACK or (np.abs(step) > longest).any():

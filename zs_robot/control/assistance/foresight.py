@@ -5,8 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from zs_robot.arrays import norm
-from zs_robot.control.policy import values, view_of
-from zs_robot.model.networks import Networks
+from zs_robot.control.policy import values
+from zs_robot.model.runtime import Runtime
 from zs_robot.tasks.inference import Inference, latent_at
 from zs_robot.tasks.objective import Aim
 
@@ -34,10 +34,13 @@ class Foresight(Protocol):
 
 
 class LearnedForesight:
-    """The actor, the fitted step model, and F·z."""
+    """The actor, the fitted step model, and F·z. Batches go to `rollouts`, if that is given."""
 
-    def __init__(self, networks: Networks, inference: Inference) -> None:
-        self._networks, self._inference = networks, inference
+    def __init__(
+        self, runtime: Runtime, inference: Inference, rollouts: Runtime | None = None
+    ) -> None:
+        self._runtime, self._rollouts, self._inference = runtime, rollouts or runtime, inference
+        networks = self._networks = runtime.networks
         self.period, self.discount = networks.architecture.period, networks.architecture.discount
 
     def focus(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
@@ -57,17 +60,15 @@ class LearnedForesight:
 
     def act(self, joints: np.ndarray) -> np.ndarray:
         """The actor's actions."""
-        return self._networks.act(view_of(self._networks, joints, self._latent))
+        return (self._runtime if len(joints) == 1 else self._rollouts).act(joints, self._latent)
 
     def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """The step model's prediction."""
-        state = self._networks.observe(joints.astype(np.float32))
-        return self._networks.step(state, actions.astype(np.float32))
+        return self._rollouts.step(joints, actions)
 
     def value(self, joints: np.ndarray) -> np.ndarray:
         """F·z, in the units of the reward."""
-        forward = self._networks.forward(view_of(self._networks, joints, self._latent))
-        return self._scale * (forward @ self._latent.task_vector[0])
+        return self._scale * self._rollouts.worth(joints, self._latent)
 
     def _cheapest(self, points: np.ndarray, joints: np.ndarray) -> int:
         """Of the nearest points as goals, the one where least is lost on the way, by F·z."""

@@ -9,8 +9,8 @@ from zs_robot.robots.scene import Scene
 from zs_robot.tasks.inference import orientation_reward
 from zs_robot.tasks.objective import Aim
 
-_CANDIDATES, _HORIZON = 24, 5
-_SPREADS = np.geomspace(0.15, 1.5, _CANDIDATES)[:, None]
+_HORIZON = 5
+_SPREADS = (0.15, 1.5)  # of the least and the most varied candidate
 _FADING = 0.75  # of a variation, for each period
 _EFFORT = 0.01  # reward lost for a variation of unit length, so that noise is not worth following
 _OBSTRUCTION = 2.0  # reward lost for each period that an obstacle stops the arm
@@ -26,11 +26,11 @@ class LookAhead:
     The work is spread over ticks, a period of the future in each, so that none takes long.
     """
 
-    def __init__(self, foresight: Foresight, scene: Scene) -> None:
+    def __init__(self, foresight: Foresight, scene: Scene, candidates: int) -> None:
         self.variation = np.zeros(len(scene.arm.lower))
         """The best so far, to be added to the policy's action."""
         self._foresight, self._scene = foresight, scene
-        self._observe = scene.observe
+        self._observe, self._spreads = scene.observe, np.geomspace(*_SPREADS, candidates)[:, None]
         limits = scene.arm.description.limits
         self._tool_stride = limits.tool_speed * foresight.period
         self._rng = np.random.default_rng(0)
@@ -43,11 +43,11 @@ class LookAhead:
             next(self._work)
 
     def _round(self, start: np.ndarray, aim: Aim) -> Iterator[None]:
-        foresight = self._foresight
-        variations = self.variation + _SPREADS * self._rng.normal(size=(_CANDIDATES, len(start)))
+        foresight, count = self._foresight, len(self._spreads)
+        variations = self.variation + self._spreads * self._rng.normal(size=(count, len(start)))
         variations[:3] = [0 * self.variation, self.variation, self.variation / 2]
-        joints = start[None].repeat(_CANDIDATES, 0)
-        tool = self._observe(joints).tool
+        joints = start[None].repeat(count, 0)
+        tool = self._scene.bare.place(start).tool()
         scores = -_EFFORT * np.linalg.norm(variations, axis=1)
         for time in range(_HORIZON):
             actions = (foresight.act(joints) + variations * _FADING**time).clip(-1, 1)
@@ -71,10 +71,7 @@ class LookAhead:
         """Whether each move runs into an obstacle. The step model knows only the table and arm."""
         if not self._scene.obstacles:
             return np.zeros(len(joints), bool)
-        place = self._scene.close.place
+        place, poses = self._scene.close.place, zip(joints + moves, joints + moves / 2, strict=True)
         return np.array(
-            [
-                place(start + move).hits_obstacle() or place(start + move / 2).hits_obstacle()
-                for start, move in zip(joints, moves, strict=True)
-            ]
+            [place(end).hits_obstacle() or place(mid).hits_obstacle() for end, mid in poses]
         )

@@ -1,5 +1,6 @@
 """Damped least squares on the tool's error, for the last centimetres."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class ToolError(NamedTuple):
     @property
     def size(self) -> float:
         """Its length."""
-        return float(np.linalg.norm(self.vector))
+        return math.hypot(*self.vector.tolist())
 
     def steer(self, velocity: np.ndarray, wanted: np.ndarray, share: float = 1.0) -> Wish:
         """Change joint velocities so that the tool's become `wanted`, or by a share of that."""

@@ -37,8 +37,8 @@ Mount = tuple[np.ndarray, np.ndarray]
 def mobile_guide(controller: "MobileController") -> Guide:
     """The guide that the controller's mode stands for."""
     if controller.settings.mode == "policy":
-        return MobilePolicy(controller.networks)
-    foresight = MobileForesight(controller.networks)
+        return MobilePolicy(controller.runtime)
+    foresight = MobileForesight(controller.runtime)
     return MobileAssisted(foresight, controller.agenda, controller.settings)
 
 
@@ -52,6 +52,8 @@ class MobileController(Controller):
     def __init__(
         self, model: Model, settings: Settings, make_guide: MobileGuideFactory = mobile_guide
     ) -> None:
+        if settings.device == "cuda":
+            raise InputError("a base's look-ahead is too small for a GPU: use device cpu or auto")
         super().__init__(model, settings)
         self._make_guide, self._base, self.vicinity = make_guide, model.base, Vicinity(model.base)
         self.interpreter = MobileInterpreter()

@@ -3,8 +3,7 @@
 import numpy as np
 
 from zs_robot.control.guide import Wish
-from zs_robot.control.policy import view_of
-from zs_robot.model.networks import Networks
+from zs_robot.model.runtime import Runtime
 from zs_robot.tasks.objective import Aim
 
 CENTRE = np.zeros((1, 3))
@@ -16,8 +15,8 @@ class MobilePolicy:
 
     activity = ""
 
-    def __init__(self, networks: Networks) -> None:
-        self._networks = networks
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def aim_at(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
         """Take this tick's z_R."""
@@ -26,5 +25,4 @@ class MobilePolicy:
 
     def __call__(self, joints: np.ndarray) -> Wish:
         """What to do."""
-        action = self._networks.act(view_of(self._networks, CENTRE, self._latent))[0]
-        return Wish(self._networks.speeds * action)
+        return Wish(self._runtime.networks.speeds * self._runtime.act(CENTRE, self._latent)[0])

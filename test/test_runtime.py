@@ -1,0 +1,163 @@
+"""The tick's fast paths, and the export, against the plain networks."""
+
+import json
+import os
+import subprocess
+import sys
+
+import mujoco
+import numpy as np
+import pytest
+import scipy.optimize
+import torch
+from test_learning import learner_of, needs_gpu, small_start
+from typer.testing import CliRunner
+
+from zs_robot import Controller, Goal, InputError, Obstacle
+from zs_robot.cli.app import app
+from zs_robot.control import sliding
+from zs_robot.control.assistance import devices
+from zs_robot.control.policy import view_of
+from zs_robot.model.folder import Model
+from zs_robot.model.gpu import torch_runtime
+from zs_robot.model.replay import Replay
+from zs_robot.model.runtime import Runtime
+from zs_robot.robots.geometry import Geometry
+from zs_robot.tasks.inference import Inference
+from zs_robot.tasks.reward_field import Field
+
+
+@pytest.fixture(scope="module", params=["ur5e", "turtlebot3"])
+def any_model(request, model):
+    if request.param == "ur5e":
+        return model
+    start = small_start(request.param)
+    weights = learner_of(start).export()
+    weights["actor.2.weight"] *= 20  # so that it does something
+    return Model(start[0], start[3].architecture, weights)
+
+
+def states_and_task(model, count, seed):
+    networks, rng = model.networks(), np.random.default_rng(seed)
+    states = rng.uniform(-1, 1, (count, len(model.robot.description.joints))).astype(np.float32)
+    inference, goal = Inference(networks.backward), rng.choice(networks.backward.references, 1)
+    turn = networks.observe(states[:1]).orientation * (seed % 2)
+    return states, inference.latent(inference.from_goals(goal, turn))
+
+
+@pytest.mark.parametrize("backend", ["replay", "cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_the_runtime_gives_what_the_networks_give(any_model, backend):
+    networks = any_model.networks()
+    replayed = backend == "replay"
+    runtime = Runtime(networks) if replayed else torch_runtime(any_model, torch.device(backend))
+    for seed, count in enumerate((1, 5, 5, 1)):
+        states, latent = states_and_task(any_model, count, seed)
+        view = view_of(networks, states, latent)
+        actions = networks.act(view)
+        worth = networks.forward(view) @ latent.task_vector[0]
+        assert np.abs(actions).max() > 0.01
+        assert np.allclose(runtime.act(states, latent), actions, atol=1e-4)
+        assert np.allclose(
+            runtime.step(states, actions), networks.step(view.state, actions), 0, 1e-5
+        )
+        assert np.allclose(runtime.worth(states, latent), worth, rtol=1e-4, atol=1e-3)
+
+
+def test_a_replay_follows_views_copies_and_settings():
+    def function(x, y):
+        turned = (x @ y.swapaxes(1, 2)).swapaxes(1, 2).reshape(-1, 9)
+        return np.stack([turned[:, ::3] * np.exp(y).sum(1), (x[:, -1] ** 2).clip(0.1, 0.5)], -1)
+
+    first, second = np.random.default_rng(0).normal(size=(2, 2, 4, 3, 3))
+    replay = Replay(function, first[:1], first[1:])
+    replay.set(second[1, :1])
+    result = replay(second[0])
+    replay(first[0])
+    assert np.allclose(result, function(second[0], second[1, [0] * 4]), rtol=1e-5, atol=1e-5)
+    with pytest.raises(TypeError, match="may not branch"):
+        Replay(lambda x: x if x[0, 0] else -x, first[:1])
+
+
+def test_the_export_runs_elsewhere_and_names_its_joints(any_model, tmp_path):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or the import would report to its maker
+    from onnxruntime import InferenceSession
+
+    any_model.save(tmp_path, {}, {})
+    command = ["export", "--model", str(tmp_path), "--out", str(tmp_path / "onnx")]
+    assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
+    with pytest.raises(InputError, match="--overwrite"):
+        CliRunner().invoke(app, command, catch_exceptions=False)
+    policy, backward, goal = (
+        InferenceSession(tmp_path / "onnx" / f"{name}.onnx")
+        for name in ("policy", "backward", "goal")
+    )
+    networks, (states, latent) = any_model.networks(), states_and_task(any_model, 7, seed=0)
+    latent = latent.select([0] * 7)
+    pose = {"position": latent.peak, "orientation": np.zeros((7, 3, 3), np.float32)}
+    (z,) = goal.run(None, pose)
+    (velocity,) = policy.run(None, {"state": states, "task_vector": z, "peak": latent.peak})
+    expected = any_model.robot.speeds * networks.act(view_of(networks, states, latent))
+    assert np.allclose(velocity, expected, atol=2e-3)
+    assert np.allclose(backward.run(None, pose)[0], latent.peak_features, atol=2e-3)
+    metadata = policy.get_modelmeta().custom_metadata_map
+    assert tuple(json.loads(metadata["joint_names"])) == any_model.robot.description.joints
+    assert json.loads(metadata["velocity_scale"]) == any_model.robot.speeds.tolist()
+
+
+@pytest.mark.skipif("torch.cuda.is_available()")
+def test_a_missing_gpu_is_an_error_unless_the_device_is_auto(monkeypatch):
+    with pytest.raises(InputError, match="no GPU on this machine"):
+        Controller.load("ur5e", device="cuda")
+    monkeypatch.setattr(devices, "_GPU_FILES", ["/"])  # a driver that torch cannot use
+    assert Controller.load("ur5e", device="auto").rollouts.candidates == devices.CANDIDATES["cpu"]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_the_gpus_look_ahead_reaches_a_goal(trial, monkeypatch, device):
+    monkeypatch.setattr(
+        "zs_robot.model.gpu.gpu_runtime", lambda model: torch_runtime(model, torch.device(device))
+    )
+    run = trial(device="cuda")
+    run.controller.set_task(Goal([0.3, 0.3, 0.4]))
+    run.run(5, until=lambda status: status.message == "reached")
+    assert run.controller.rollouts.candidates > devices.CANDIDATES["cpu"]
+    assert run.controller.status.message == "reached"
+
+
+def test_a_controller_on_the_cpu_imports_no_torch():
+    code = (
+        "import sys, zs_robot; zs_robot.Controller.load('ur5e', device='auto'); print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "mujoco" in modules
+    assert torch.cuda.is_available() or "torch" not in modules
+
+
+def test_the_rates_of_gaps_are_those_of_mujocos_jacobians(arm):
+    geometry = Geometry(arm, 0.3, [Obstacle("box", (0.4, 0, 0.3), (0.2, 0.2, 0.2))])
+    geometry.place_at_random(np.random.default_rng(0))
+    model, data, jacobians = geometry._model, geometry._data, np.zeros((2, 3, 6))
+    assert data.ncon > 10
+    for contact, rate in zip(data.contact, geometry.gaps()[1], strict=True):
+        for jacobian, body in zip(jacobians, model.geom_bodyid[contact.geom], strict=True):
+            mujoco.mj_jac(model, data, jacobian, None, contact.pos, body)
+        assert np.allclose(rate, contact.frame[:3] @ (jacobians[1] - jacobians[0]))
+
+
+def test_sliding_finds_the_forces_that_scipy_finds():
+    rng = np.random.default_rng(0)
+    for count in range(1, 40):
+        rows, slack = rng.normal(size=(count, 6)), rng.normal(0.5, 1, count)
+        system = np.vstack([rows.T, sliding._GIVE * np.eye(count)])
+        exact = scipy.optimize.nnls(system, np.append(np.zeros(6), -slack / sliding._GIVE))[0]
+        assert np.allclose(sliding._forces(rows @ rows.T, slack) @ rows, exact @ rows, atol=1e-6)
+
+
+def test_a_light_field_keeps_the_best_and_the_lonely_samples():
+    rng = np.random.default_rng(0)
+    positions = np.vstack([rng.uniform(0, 0.4, (60_000, 3)), np.eye(3), -np.eye(3)])
+    field = Field(positions, rng.random(len(positions)), (0.1, 0.5))
+    light, rows = field.light(), [field.rewards.argmax(), *range(-6, 0)]
+    assert len(light.rewards) < 2000
+    assert np.allclose(light(positions[rows]), field.rewards[rows])
+    assert np.array_equal(field.around(positions[0], 48), field.nearest(positions[:1], 48)[1][0])
