@@ -26,7 +26,7 @@ needs_gpu = pytest.mark.skipif("not torch.cuda.is_available()")
 def small_start(name):
     """A robot, its data twice over, a small recipe and initial weights."""
     robot, rng = load_robot(name), np.random.default_rng(0)
-    recipe = load_recipe("fb", robot)
+    recipe = load_recipe(robot)
     sizes = recipe.architecture.model_copy(update={"dimension": 24, "hidden": (64, 64)})
     small = {"architecture": sizes, "references": 256, "dictionary_size": 48, "batch_size": 128}
     recipe = recipe.model_copy(update=small)

@@ -8,12 +8,15 @@ if TYPE_CHECKING:
     from zs_robot.environments.mobile.simulation import MobileSimulation
     from zs_robot.environments.simulation import Simulation
     from zs_robot.errors import InputError
+    from zs_robot.learning.pretrain import pretrain_agent
+    from zs_robot.model.agent import Agent
     from zs_robot.robots.mobile.cost_map import CostMap
     from zs_robot.robots.mobile.scan import Scan
     from zs_robot.robots.obstacles import Obstacle
     from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardFunction, RewardSamples
 
 __all__ = [
+    "Agent",
     "Controller",
     "CostMap",
     "Goal",
@@ -26,10 +29,12 @@ __all__ = [
     "RewardSamples",
     "Scan",
     "Simulation",
+    "pretrain_agent",
 ]
 
 # Loaded on first use, so that the command line can set up NumPy's threads before it is imported.
 _HOMES = {
+    "Agent": "model.agent",
     "Controller": "control.controller",
     "CostMap": "robots.mobile.cost_map",
     "Goal": "tasks.kinds",
@@ -42,6 +47,7 @@ _HOMES = {
     "RewardSamples": "tasks.kinds",
     "Scan": "robots.mobile.scan",
     "Simulation": "environments.simulation",
+    "pretrain_agent": "learning.pretrain",
 }
 
 

@@ -46,11 +46,15 @@ def validate(schema: type[SchemaT], values: Any, source: str | Path) -> SchemaT:
 
 def read_yaml(schema: type[SchemaT], path: Path) -> SchemaT:
     """Read and check a YAML file."""
+    return validate(schema, load_yaml(path), path)
+
+
+def load_yaml(path: Path) -> Any:
+    """The values in a YAML file, unchecked."""
     try:
-        values = yaml.load(path.read_bytes(), _UniqueKeyLoader)
+        return yaml.load(path.read_bytes(), _UniqueKeyLoader)
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-    return validate(schema, values, path)
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):

@@ -1,5 +1,6 @@
 """Atomic writes, and array files that carry their kind and format version."""
 
+import fcntl
 import itertools
 import json
 import os
@@ -26,6 +27,17 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+
+
+@contextmanager
+def exclusive(lock: Path, folder: Path) -> Iterator[None]:
+    """Hold the file `lock`, which stands for the right to write to `folder`."""
+    with lock.open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another run is writing to {folder}") from None
+        yield
 
 
 def write_arrays(

@@ -25,7 +25,9 @@ def pretrain(
     context: typer.Context,
     out: Annotated[Path, _option("out")],
     robot: Annotated[str, _option("robot")] = "ur5e",
+    env: Annotated[str | None, _option("env")] = None,
     minutes: Annotated[float | None, _option("minutes")] = None,
+    updates: Annotated[int | None, _option("updates")] = None,
     method: Annotated[str, _option("method")] = "fb",
     recipe: Annotated[Path | None, _option("recipe")] = None,
     device: Annotated[str, _option("device")] = "auto",
@@ -35,7 +37,7 @@ def pretrain(
     resume: Annotated[bool, _option("resume")] = False,
     overwrite: Annotated[bool, _option("overwrite")] = False,
 ) -> None:
-    """Learn a model from reward-free transitions in MuJoCo."""
+    """Learn a model from reward-free transitions, in MuJoCo or a Gymnasium environment."""
     job = validate(Job, context.params, "")
     from zs_robot.learning import pretrain, processes
 
@@ -49,7 +51,7 @@ def pretrain(
     except KeyboardInterrupt:
         typer.echo("interrupted: run the same command with --resume to go on", err=True)
         raise
-    typer.echo(f"The model is in {job.out}. On validation tasks:")
+    typer.echo(f"The model is in {job.out}." + (" On validation tasks:" if manifest.scores else ""))
     for result in manifest.scores.values():
         typer.echo(summary(result))
 

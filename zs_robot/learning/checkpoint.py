@@ -1,16 +1,13 @@
 """All that an interrupted run needs in order to go on, in one atomically written file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pydantic
 import torch
 
+from zs_robot.learning.job import DEFAULT_MINUTES
 from zs_robot.learning.learner import Learner
-from zs_robot.learning.settings import Recipe
-from zs_robot.robots.description import Description
-from zs_robot.robots.kinds import Robot, robot_of
-from zs_robot.robots.mobile.description import MobileDescription
 from zs_robot.schema import Schema, validate
 from zs_robot.storage import read_arrays, write_arrays
 
@@ -21,12 +18,13 @@ _OPTIMISER = "optimiser/"
 class Run(Schema):
     """A run's settings, and how far it has come."""
 
-    description: Description | MobileDescription = pydantic.Field(discriminator="kind")
-    mjcf: str
+    setup: dict[str, Any]
+    """The robot or environment, and the recipe, as they were when the run began."""
     method: str
-    recipe: Recipe
     seed: int
-    minutes: float
+    minutes: float | None
+    planned_updates: int | None
+    """The budget is this or `minutes`."""
     seconds: float = 0.0
     """Wall time spent so far, collection included."""
     learned: float = 0.0
@@ -34,17 +32,19 @@ class Run(Schema):
     updates: int = 0
 
     @property
-    def robot(self) -> Robot:
-        """The robot, as it was when the run began."""
-        return robot_of(self.description, self.mjcf)
+    def total_seconds(self) -> float:
+        """The wall time of the whole run. For a budget of updates, an estimate."""
+        if self.minutes or not self.learned:
+            return 60 * (self.minutes or DEFAULT_MINUTES)
+        return self.seconds / self.learned
 
 
 def write_checkpoint(path: Path, run: Run, learner: Learner) -> None:
-    """Store the run with the learner's weights and optimiser."""
+    """Store the run with the learner's weights, optimiser and memory."""
     tensors = dict(learner.weights)
     for index, moments in learner.optimiser.state_dict()["state"].items():
         tensors |= {f"{_OPTIMISER}{index}/{name}": moment for name, moment in moments.items()}
-    arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
+    arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()} | learner.memory()
     write_arrays(path, "checkpoint", FORMAT_VERSION, arrays, run.model_dump(mode="json"))
 
 

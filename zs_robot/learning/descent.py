@@ -36,16 +36,17 @@ class Descent:
             groups, betas=(0.9, 0.99), fused=True, capturable=device.type == "cuda"
         )
 
-    def pace(self, progress: float) -> None:
-        """Set the rates for `progress`, from 0 to 1. They rise quickly, and then fall to zero."""
-        for group, rate in zip(self.optimiser.param_groups, self._rates.values(), strict=True):
-            group["lr"].fill_(rate * min(progress / _WARM_UP, 1 - progress))
+    def pace(self, progress: float, *parts: str) -> None:
+        """Set these parts' rates, or all, for `progress` from 0 to 1: a quick rise, then a fall."""
+        for group, part in zip(self.optimiser.param_groups, self._rates, strict=True):
+            if part in parts or not parts:
+                group["lr"].fill_(self._rates[part] * min(progress / _WARM_UP, 1 - progress))
 
     def step(self, loss: Tensor, *parts: str) -> None:
         """Move the named parts down the gradient of `loss`, which is a mean over the batch."""
         self.optimiser.zero_grad()
         moving = [weight for part in parts for weight in self._parts[part]]
-        gradients = processes.averaged(torch.autograd.grad(loss, moving))
+        gradients = processes.averaged(torch.autograd.grad(loss, moving, materialize_grads=True))
         for weight, gradient in zip(moving, gradients, strict=True):
             weight.grad = gradient.contiguous()
         for part in parts:

@@ -14,6 +14,7 @@ from zs_robot.learning.capture import captured, compiled
 from zs_robot.learning.descent import Descent
 from zs_robot.learning.device import has_bfloat16, torch_backend
 from zs_robot.learning.imagination import Imagination
+from zs_robot.learning.learner import Losses
 from zs_robot.learning.reservoir import Reservoir
 from zs_robot.learning.settings import Recipe
 from zs_robot.model.backward import ORIENTATION_FEATURES
@@ -22,9 +23,8 @@ from zs_robot.model.networks import View
 from zs_robot.robots.kinds import Robot
 from zs_robot.tasks.inference import latent_at
 
-Losses = dict[str, Tensor]
-
-_STEP_SHARE = 0.08  # of the training time
+STEP_SHARE = 0.08
+"""Of the schedule, at its start, in which the step model is fitted."""
 _STEP_BATCH = 1024
 _STEP_RATE = 5e-3
 _BASIS, _COORDINATES = _FACTORS = ("backward.basis", "backward.coordinates")
@@ -79,11 +79,11 @@ class ForwardBackward:
     def update(self, progress: float) -> Losses:
         """Take the step that is due when `progress`, from 0 to 1, of the time is spent."""
         fit, learn_afresh, learn_on = self._steps
-        if progress < _STEP_SHARE:
-            self._descent.pace(progress / _STEP_SHARE)
+        if progress < STEP_SHARE:
+            self._descent.pace(progress / STEP_SHARE)
             self._reservoir.turn_over()
             return fit()
-        self._descent.pace((progress - _STEP_SHARE) / (1 - _STEP_SHARE))
+        self._descent.pace((progress - STEP_SHARE) / (1 - STEP_SHARE))
         self._latest |= learn_afresh() if self._imagination.pass_turn() else learn_on()
         return self._latest
 
@@ -92,6 +92,10 @@ class ForwardBackward:
         weights = {name: w for name, w in self.weights.items() if name not in _FACTORS}
         weights["backward.mix"] = self._mix
         return {name: w.numpy(force=True).copy() for name, w in weights.items()}
+
+    def memory(self) -> dict[str, np.ndarray]:
+        """Nothing: the transitions have a file of their own."""
+        return {}
 
     @cached_property
     def _steps(self) -> list[Callable[[], Losses]]:
@@ -124,9 +128,12 @@ class ForwardBackward:
             self._imagination.keep(next_joints)
             torch._foreach_lerp_(self._averages, self._averaged, self._recipe.target_rate)
             if draw:
-                self._mix.copy_(self._backend.product(self._basis, self._coordinates))
-                self._covariance.copy_(self._covariance_over_rho())
+                self._refresh_backward()
         return {name: loss.detach() for name, loss in parts.items()}
+
+    def _refresh_backward(self) -> None:
+        self._mix.copy_(self._backend.product(self._basis, self._coordinates))
+        self._covariance.copy_(self._covariance_over_rho())
 
     def _step_loss(self, joints: Tensor, actions: Tensor, next_joints: Tensor) -> Tensor:
         predicted = self._networks.step(self._networks.observe(joints), actions)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,24 +11,25 @@ from zs_robot.data.kinds import coverage_of, recorded, simulated
 from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
 from zs_robot.learning.checkpoint import Run
-from zs_robot.learning.job import Job, Progress
+from zs_robot.learning.job import Job, Progress, Report
 from zs_robot.learning.run_folder import RunFolder
+from zs_robot.learning.settings import RobotSetup
 
 _COLLECTION_SHARE = 0.08  # of the wall time
 _MIN_TRANSITIONS, _SURVEYED = 4096, 100_000
 _MIN_COVERAGE = 0.25  # with less, B has nothing to stand on
 
 
-def gather(job: Job, run: Run, report: Callable[[Progress], None]) -> list[Transitions]:
+def gather(job: Job, run: Run, setup: RobotSetup, report: Report) -> list[Transitions]:
     """Read what the job names, saying what each covers, and simulate if that is wanted."""
     parts = []
     for path in job.data:
-        parts.append(_read(path, run))
-        news = f"{path}: {_coverage(parts[-1:], run)}"
-        report(Progress("reading", 0.0, 60 * run.minutes, news=news))
+        parts.append(_read(path, setup))
+        news = f"{path}: {_coverage(parts[-1:], setup)}"
+        report(Progress("reading", 0.0, run.total_seconds, news=news))
     if job.mix or not parts:
-        return [*parts, _collect(run, report)]
-    coverage = _coverage(parts, run)
+        return [*parts, _collect(run, setup, report)]
+    coverage = _coverage(parts, setup)
     if coverage.transitions < _MIN_TRANSITIONS or coverage.share < _MIN_COVERAGE:
         raise InputError(
             f"the data is too little to learn from alone ({coverage}): it needs {_MIN_TRANSITIONS} "
@@ -38,34 +38,34 @@ def gather(job: Job, run: Run, report: Callable[[Progress], None]) -> list[Trans
     return parts
 
 
-def _coverage(parts: list[Transitions], run: Run) -> Coverage:
+def _coverage(parts: list[Transitions], setup: RobotSetup) -> Coverage:
     count = sum(map(len, parts))
     some = slice(None, None, 1 + count // _SURVEYED)
-    coverage = coverage_of(Transitions.join([part.select(some) for part in parts]), run.robot)
+    coverage = coverage_of(Transitions.join([part.select(some) for part in parts]), setup.robot)
     return dataclasses.replace(coverage, transitions=count)
 
 
-def _read(path: Path, run: Run) -> Transitions:
-    period = run.recipe.architecture.period
+def _read(path: Path, setup: RobotSetup) -> Transitions:
+    period = setup.recipe.architecture.period
     if RunFolder(path).dataset.is_file():
         path = RunFolder(path).dataset
     if path.suffix.lower() != ".safetensors":
-        return recorded(path, run.robot, period)
-    data = Transitions.load(path, run.robot)
+        return recorded(path, setup.robot, period)
+    data = Transitions.load(path, setup.robot)
     if data.period != period:
         raise InputError(f"{path} has a period of {data.period} s, and the recipe {period} s")
     return data
 
 
-def _collect(run: Run, report: Callable[[Progress], None]) -> Transitions:
-    began, total = time.monotonic(), 60 * run.minutes
+def _collect(run: Run, setup: RobotSetup, report: Report) -> Transitions:
+    began, total = time.monotonic(), run.total_seconds
 
     def enough(count: int) -> bool:
         spent = time.monotonic() - began
         report(Progress("collecting", spent, total))
-        done = count >= run.recipe.max_transitions or spent >= _COLLECTION_SHARE * total
-        return done and count >= _MIN_TRANSITIONS
+        late = bool(run.minutes) and spent >= _COLLECTION_SHARE * total
+        return (late or count >= setup.recipe.max_transitions) and count >= _MIN_TRANSITIONS
 
     return simulated(
-        run.robot, run.recipe.architecture.period, np.random.default_rng(run.seed), enough
+        setup.robot, setup.recipe.architecture.period, np.random.default_rng(run.seed), enough
     )

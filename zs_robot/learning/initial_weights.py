@@ -1,6 +1,7 @@
 """Where training starts: reference states, B at the slowest modes of the data, random layers."""
 
 import itertools
+from collections.abc import Mapping
 
 import numpy as np
 import scipy.linalg
@@ -43,9 +44,18 @@ def initial_weights(
     bumps = Backward({**weights, "backward.mix": np.eye(len(centres))}, NUMPY).dictionary
     weights["backward.basis"] = _slow_modes(bumps(before), bumps(after))
     weights["backward.coordinates"] = np.eye(len(centres), recipe.architecture.dimension)
-    for name, sizes in layer_sizes(robot, recipe.architecture).items():
+    sizes = layer_sizes(robot, recipe.architecture)
+    return weights | random_layers(sizes, rng, quiet=tuple(sizes))
+
+
+def random_layers(
+    networks: Mapping[str, tuple[int, ...]], rng: np.random.Generator, quiet: tuple[str, ...] = ()
+) -> dict[str, np.ndarray]:
+    """Weights for networks of these widths. The outputs of the `quiet` ones start near zero."""
+    weights = {}
+    for name, sizes in networks.items():
         for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
-            gain = 0.05 if index == len(sizes) - 2 else 1.2
+            gain = 0.05 if index == len(sizes) - 2 and name.startswith(quiet) else 1.2
             weights[f"{name}.{index}.weight"] = rng.normal(0, gain / inputs**0.5, (outputs, inputs))
             weights[f"{name}.{index}.bias"] = np.zeros(outputs)
     return weights

@@ -1,5 +1,6 @@
 """What a user asks of pretraining, and what it reports back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +15,14 @@ class Job(Schema):
     """The options of `zs-robot pretrain`, and the parameters of `zs_pretrain`."""
 
     robot: str = pydantic.Field("ur5e", description="A shipped robot, or a robot's YAML file.")
+    env: str | None = pydantic.Field(None, description="A Gymnasium ID, in place of a robot.")
     out: Path = pydantic.Field(description="The model folder to write.")
     minutes: float | None = pydantic.Field(
         None, gt=0, description="Wall time for the whole job: 10, or that of the run being resumed."
     )
-    method: str = pydantic.Field("fb", description="The learning method.")
-    recipe: Path | None = pydantic.Field(None, description="A changed copy of the method's recipe.")
+    updates: int | None = pydantic.Field(None, gt=0, description="A budget in place of minutes.")
+    method: str = pydantic.Field("fb", description="fb, visr, laplacian, …: see docs/methods.md.")
+    recipe: Path | None = pydantic.Field(None, description="A YAML file of training settings.")
     device: str = pydantic.Field("auto", description="auto, cpu, cuda or cuda:N.")
     seed: int = pydantic.Field(0, ge=0, lt=2**63, description="Seeds the data and the weights.")
     data: tuple[Path, ...] = pydantic.Field(
@@ -33,6 +36,14 @@ class Job(Schema):
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return (value,) if isinstance(value, str | Path) else value or ()
+
+    @pydantic.model_validator(mode="after")
+    def _one_of_each(self) -> "Job":
+        if self.minutes and self.updates:
+            raise ValueError("give minutes or updates, not both")
+        if self.env and self.robot != Job.model_fields["robot"].default:
+            raise ValueError("give a robot or an env, not both")
+        return self
 
 
 @dataclass(frozen=True)
@@ -59,3 +70,6 @@ class Progress:
         minutes, seconds = divmod(round(self.seconds_left), 60)
         error = "" if self.goal_error is None else f", goal error {100 * self.goal_error:.2f} cm"
         return f"{self.stage}, {minutes}:{seconds:02d} left{error}"
+
+
+Report = Callable[[Progress], None]

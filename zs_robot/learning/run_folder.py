@@ -1,6 +1,5 @@
 """The working files of a run, in `run/` inside the model folder, and who may write there."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +7,8 @@ from pathlib import Path
 
 from zs_robot.errors import InputError
 from zs_robot.learning.job import Job
-from zs_robot.model.folder import CONTENTS, MANIFEST
+from zs_robot.model.folder import AGENT_CONTENTS, CONTENTS, MANIFEST
+from zs_robot.storage import exclusive
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,7 @@ class RunFolder:
         """Hold the folder for `job`, unless that would lose something or another job has it."""
         self._check(job)
         self.checkpoint.parent.mkdir(parents=True, exist_ok=True)
-        with (self.out / "run" / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another run is writing to {self.out}") from None
+        with exclusive(self.out / "run" / "lock", self.out):
             yield
 
     def _check(self, job: Job) -> None:
@@ -56,6 +52,6 @@ class RunFolder:
             raise InputError(f"{self.out} holds an unfinished run: pass resume, or overwrite")
         if self.finished:
             raise InputError(f"{self.out} holds a finished model: pass overwrite to replace it")
-        for name in CONTENTS:
+        for name in (*CONTENTS, *AGENT_CONTENTS):
             if (self.out / name).exists():
                 raise InputError(f"{self.out / name} exists: pass overwrite to replace it")

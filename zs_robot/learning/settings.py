@@ -4,13 +4,12 @@ from pathlib import Path
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from zs_robot.errors import InputError
 from zs_robot.model.networks import Architecture
 from zs_robot.resources import share_directory
-from zs_robot.robots.kinds import Robot
+from zs_robot.robots.description import Description
+from zs_robot.robots.kinds import Robot, robot_of
+from zs_robot.robots.mobile.description import MobileDescription
 from zs_robot.schema import Schema, read_yaml
-
-METHODS = ("fb",)
 
 
 class Recipe(Schema):
@@ -32,9 +31,20 @@ class Recipe(Schema):
     effort_weight: NonNegativeFloat
 
 
-def load_recipe(method: str, robot: Robot, path: Path | None = None) -> Recipe:
+class RobotSetup(Schema):
+    """A robot, and how to learn for it."""
+
+    description: Description | MobileDescription = Field(discriminator="kind")
+    mjcf: str
+    recipe: Recipe
+
+    @property
+    def robot(self) -> Robot:
+        """The robot itself."""
+        return robot_of(self.description, self.mjcf)
+
+
+def load_recipe(robot: Robot, path: Path | None = None) -> Recipe:
     """The shipped recipe for that kind of robot, or the one in `path`."""
-    if method not in METHODS:
-        raise InputError(f"no method '{method}': use one of: {', '.join(METHODS)}")
     shipped = share_directory() / "config" / "training" / f"{robot.description.kind}.yaml"
     return read_yaml(Recipe, path or shipped)

@@ -1,7 +1,7 @@
-"""The training loop: updates against the clock, with curves and checkpoints."""
+"""The training loop: updates until a budget is spent, with curves and checkpoints."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from torch import Tensor
@@ -10,55 +10,56 @@ from torch.utils.tensorboard import SummaryWriter
 from zs_robot.errors import InputError
 from zs_robot.learning import processes
 from zs_robot.learning.checkpoint import Run, write_checkpoint
-from zs_robot.learning.job import Progress
+from zs_robot.learning.job import Progress, Report
 from zs_robot.learning.learner import Learner
-from zs_robot.learning.probe import median_goal_error
 from zs_robot.learning.run_folder import RunFolder
-from zs_robot.model.folder import Model
 
 EVALUATION_SHARE = 0.05
 """Of the wall time, kept for the scores at the end."""
 _REPORT_PERIOD, _CHECKPOINT_PERIOD = 0.5, 5.0  # s
+_CHECKPOINT_SHARE = 0.03  # of the time, at most: a replay of images is slow to write
 _PROBES = 40
 _MIN_PROBE_PERIOD = 5.0  # s
 
 
-def train(learner: Learner, run: Run, folder: RunFolder, report: Callable[[Progress], None]) -> Run:
-    """Update `learner` until the run's time is spent, and return the run as it then stands."""
-    total, began = 60 * run.minutes, time.monotonic()
+def train(
+    learner: Learner,
+    run: Run,
+    folder: RunFolder,
+    report: Report,
+    probe: Callable[[Mapping[str, np.ndarray]], float | None],
+) -> Run:
+    """Update `learner` until the run's budget is spent, and return the run as it then stands."""
+    began = time.monotonic()
     if run.learned < 1:  # on a GPU the first update compiles, and that is part of the set-up
         learner.update(processes.agreed(run.learned))
     run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
     before, began = run, time.monotonic()
-    # Even if slow set-up took all the time, the whole schedule is gone through.
-    duration = max((1 - EVALUATION_SHARE) * total - run.seconds, 0.3 * total * (1 - run.learned))
-    reports, checkpoints = _Every(_REPORT_PERIOD), _Every(_CHECKPOINT_PERIOD)
-    probes = _Every(max(total / _PROBES, _MIN_PROBE_PERIOD))
+    reports, checkpoints, probes = _Timer(), _Timer(), _Timer()
     goal_error = None
     with SummaryWriter(str(folder.curves), purge_step=run.updates, flush_secs=5) as curves:
         while run.learned < 1:
             losses = learner.update(processes.agreed(run.learned))
-            spent = time.monotonic() - began
-            learned = before.learned + (1 - before.learned) * spent / duration
-            run = run.model_copy(
-                update={
-                    "seconds": before.seconds + spent,
-                    "learned": min(learned, 1.0),
-                    "updates": run.updates + 1,
-                }
-            )
-            if checkpoints.due() or run.learned == 1:
+            run = _advanced(before, time.monotonic() - began, run.updates + 1 - before.updates)
+            if checkpoints.due or run.learned == 1:
                 _check_finite(learner, losses)
+                writing = time.process_time()
                 write_checkpoint(folder.checkpoint, run, learner)
-            if probes.due() or run.learned == 1:
+                writing = time.process_time() - writing
+                checkpoints.wait(max(_CHECKPOINT_PERIOD, writing / _CHECKPOINT_SHARE))
+            if probes.due or run.learned == 1:
                 _check_finite(learner, losses)
-                model = Model(run.robot, run.recipe.architecture, learner.export())
-                goal_error = median_goal_error(model)
-                curves.add_scalar("goal/median_error_m", goal_error, run.updates)
-            if reports.due() or run.learned == 1:
+                if (goal_error := probe(learner.export())) is not None:
+                    curves.add_scalar("goal/median_error_m", goal_error, run.updates)
+                expected = 60 * run.minutes if run.minutes else 4 * run.seconds
+                probes.wait(max(expected / _PROBES, _MIN_PROBE_PERIOD))
+            if reports.due or run.learned == 1:
                 for name, loss in losses.items():
                     curves.add_scalar(f"loss/{name}", loss.item(), run.updates)
-                report(Progress("training", run.seconds, total, run.updates, goal_error))
+                report(
+                    Progress("training", run.seconds, run.total_seconds, run.updates, goal_error)
+                )
+                reports.wait(_REPORT_PERIOD)
     processes.agreed(run.learned)
     return run
 
@@ -69,21 +70,40 @@ def follow(learner: Learner) -> None:
         learner.update(progress)
 
 
+def _advanced(run: Run, seconds: float, updates: int) -> Run:
+    """The run that much later. What is left of its schedule spreads over what is left to spend."""
+    if run.planned_updates:
+        used = updates / max(run.planned_updates - run.updates, 1)
+    else:  # even if slow set-up took all the time, the whole schedule is gone through
+        total = run.total_seconds
+        used = seconds / max(
+            (1 - EVALUATION_SHARE) * total - run.seconds, 0.3 * total * (1 - run.learned)
+        )
+    learned = 1 - (1 - run.learned) * max(1 - used, 0.0)
+    return run.model_copy(
+        update={
+            "seconds": run.seconds + seconds,
+            "learned": learned,
+            "updates": run.updates + updates,
+        }
+    )
+
+
 def _check_finite(learner: Learner, losses: dict[str, Tensor]) -> None:
     if not all(np.isfinite(weight).all() for weight in learner.export().values()):
         values = ", ".join(f"{name} {loss.item():.3g}" for name, loss in losses.items())
         raise InputError(f"training diverged (losses: {values}): lower the recipe's learning rates")
 
 
-class _Every:
-    """Is due at once, and then each time that `period` seconds have passed."""
+class _Timer:
+    """Is due at once, and then whenever a wait is over."""
 
-    def __init__(self, period: float) -> None:
-        self._period, self._next = period, 0.0
+    def __init__(self) -> None:
+        self._end = 0.0
 
+    @property
     def due(self) -> bool:
-        now = time.monotonic()
-        if now < self._next:
-            return False
-        self._next = now + self._period
-        return True
+        return time.monotonic() >= self._end
+
+    def wait(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds

@@ -1,7 +1,8 @@
-"""The model folder: weights, the robot that they are for, and a manifest that vouches for both."""
+"""The model folder: weights, what they are for, and a manifest that vouches for both."""
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -24,13 +25,16 @@ from zs_robot.storage import check_version, read_arrays, write_arrays, write_ato
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _WEIGHTS, DESCRIPTION, _MJCF = CONTENTS = ("weights.safetensors", "robot.yaml", "robot.xml")
+_, SPACES = AGENT_CONTENTS = (_WEIGHTS, "spaces.json")
 
 
 class Manifest(Schema):
     """What `manifest.json` holds."""
 
     format_version: int
-    robot: str
+    robot: str | None = None
+    environment: str | None = None
+    """A model is for this, or for a robot."""
     checksums: dict[str, str]
     """SHA-256 of each of the other files."""
     training: dict[str, Any]
@@ -49,12 +53,12 @@ class Model:
     def load(cls, name_or_path: str | Path, robot: str | Path | None = None) -> "Model":
         """Read and check a shipped model or a model folder, to run on `robot` if that is given."""
         folder = find_model(name_or_path)
-        manifest = read_manifest(folder)
-        for name in CONTENTS:
-            if not (folder / name).is_file():
-                raise InputError(f"the model {folder} is damaged: {name} is missing")
-            if _checksum(folder / name) != manifest.checksums.get(name):
-                raise InputError(f"the model {folder} is damaged: {name} fails its checksum")
+        if environment := (manifest := read_manifest(folder)).environment:
+            raise InputError(
+                f"the model {folder} is for the environment '{environment}', not for a robot: "
+                "load it in Python, with zs_robot.Agent"
+            )
+        weights, architecture = read_weights(folder, manifest, CONTENTS)
         trained = load_robot(folder / DESCRIPTION)
         if manifest.robot != trained.description.name:
             raise InputError(
@@ -62,26 +66,14 @@ class Model:
                 f"but describes '{trained.description.name}'"
             )
         in_use = trained if robot is None else _stand_in(load_robot(robot), trained, folder)
-        weights, architecture = read_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION)
-        if not all(np.isfinite(weight).all() for weight in weights.values()):
-            raise InputError(f"the model {folder} is damaged: some weights are not finite")
         return cls(in_use, validate(Architecture, architecture, folder / _WEIGHTS), weights)
 
     def save(self, folder: Path, training: dict[str, Any], scores: dict[str, Any]) -> None:
-        """Write the folder. The manifest comes last, and marks the model as finished."""
+        """Write the folder."""
         description = self.robot.description.model_dump(mode="json") | {"mjcf": _MJCF}
-        architecture = self.architecture.model_dump()
-        write_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION, self.weights, architecture)
-        write_atomically(folder / DESCRIPTION, yaml.dump(description, sort_keys=False).encode())
-        write_atomically(folder / _MJCF, self.robot.mjcf.encode())
-        manifest = Manifest(
-            format_version=FORMAT_VERSION,
-            robot=self.robot.description.name,
-            checksums={name: _checksum(folder / name) for name in CONTENTS},
-            training=training,
-            scores=scores,
-        )
-        write_atomically(folder / MANIFEST, f"{manifest.model_dump_json(indent=2)}\n".encode())
+        files = {DESCRIPTION: yaml.dump(description, sort_keys=False), _MJCF: self.robot.mjcf}
+        about = {"robot": self.robot.description.name, "training": training, "scores": scores}
+        write_folder(folder, self.weights, self.architecture, files, about)
 
     @property
     def arm(self) -> Arm:
@@ -120,6 +112,38 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"the model {folder} is damaged: {MANIFEST}: {error!r}") from None
     check_version(path, version, FORMAT_VERSION)
     return validate(Manifest, values, path)
+
+
+def read_weights(
+    folder: Path, manifest: Manifest, contents: Sequence[str]
+) -> tuple[dict[str, np.ndarray], Any]:
+    """The weights and their architecture, once every file of `contents` has been checked."""
+    for name in contents:
+        if not (folder / name).is_file():
+            raise InputError(f"the model {folder} is damaged: {name} is missing")
+        if _checksum(folder / name) != manifest.checksums.get(name):
+            raise InputError(f"the model {folder} is damaged: {name} fails its checksum")
+    weights, architecture = read_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION)
+    if not all(np.isfinite(weight).all() for weight in weights.values()):
+        raise InputError(f"the model {folder} is damaged: some weights are not finite")
+    return weights, architecture
+
+
+def write_folder(
+    folder: Path,
+    weights: dict[str, np.ndarray],
+    architecture: Schema,
+    files: dict[str, str],
+    about: dict[str, Any],
+) -> None:
+    """Write a model's files. The manifest, with `about` in it, comes last and marks it finished."""
+    write_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION, weights, architecture.model_dump())
+    for name, text in files.items():
+        write_atomically(folder / name, text.encode())
+    checksums = {name: _checksum(folder / name) for name in (_WEIGHTS, *files)}
+    manifest = Manifest(format_version=FORMAT_VERSION, checksums=checksums, **about)
+    text = manifest.model_dump_json(indent=2, exclude_none=True)
+    write_atomically(folder / MANIFEST, f"{text}\n".encode())
 
 
 def _stand_in(robot: Robot, trained: Robot, folder: Path) -> Robot:

@@ -1,0 +1,35 @@
+"""Gymnasium environments by name, ours among them."""
+
+from typing import Any
+
+import gymnasium
+
+from zs_robot.environments.extras import require
+from zs_robot.errors import InputError
+
+_OURS = {
+    "FourRooms": ("grid_worlds:four_rooms", 50),
+    "OpenGrid": ("grid_worlds:open_grid", 40),
+    "Maze": ("maze:Maze", 30),
+    "Pacman": ("pacman:Pacman", None),
+    "Walker": ("walker:Walker", None),
+}
+for _name, (_entry, _steps) in _OURS.items():
+    gymnasium.register(
+        f"zs_robot/{_name}-v0",
+        f"zs_robot.environments.{_entry}",
+        max_episode_steps=_steps,
+        disable_env_checker=True,
+    )
+
+
+def make_environment(name: str) -> gymnasium.Env[Any, Any]:
+    """The environment with this ID. `package:ID` imports the package that registers it first."""
+    if name.startswith("ALE/"):
+        require("ale_py")
+    try:
+        return gymnasium.make(name)
+    except (gymnasium.error.Error, ImportError, ValueError) as error:
+        raise InputError(
+            f"cannot make the environment '{name}': {' '.join(str(error).split())}"
+        ) from None

@@ -1,0 +1,1 @@
+"""Published experiments, run with the product's own learners."""

@@ -1,0 +1,24 @@
+"""The experiments. Each is the module of its name, with a function `run(study) -> figures`."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from zs_robot.errors import InputError
+
+EXPERIMENTS = {
+    "successor-states": "Forward and backward TD, low rank and the mixed model, against (I − γP)⁻¹",
+    "four-rooms": "FB against exact optimal values, for d = 25, 50, 75 and 100",
+    "continuous-maze": "FB on goals and three composite rewards; t-SNE of F and B",
+    "visr-grid": "VISR on 49 rewards, with and without GPI, beside random features",
+    "pacman": "FB reaching goals from pixels in Ms. Pac-Man (hours)",
+    "methods": "Every method on the UR5e, with equal data and updates (hours)",
+    "walker": "FB zero-shot on dm_control's walker, beside TD3 on the same data (hours)",
+}
+
+
+def find_experiment(name: str) -> Callable[[Any], dict[str, Any]]:
+    """The `run` of an experiment."""
+    if name not in EXPERIMENTS:
+        raise InputError(f"no experiment '{name}': use one of: {', '.join(EXPERIMENTS)}")
+    return importlib.import_module(f"zs_robot.experiments.{name.replace('-', '_')}").run

@@ -1,0 +1,104 @@
+"""FB zero-shot on the walker, from data that it collects itself, beside TD3 on that same data."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from zs_robot.data.play import play
+from zs_robot.data.replay import read_steps
+from zs_robot.environments.walker import TASKS, Walker
+from zs_robot.evaluation.statistics import Figures, bootstrapped
+from zs_robot.experiments.study import Study
+from zs_robot.experiments.td3 import TD3
+from zs_robot.learning.run_folder import RunFolder
+from zs_robot.model.agent import Agent
+
+PUBLISHED = {"stand": 890, "walk": 760, "run": 388, "flip": 578}
+"""FB on ExORL's RND data, which is not our data (Touati et al. 2023)."""
+_LABELLED = 5120
+_PLATEAU, _DOUBLINGS = 1.03, 4  # TD3's updates double until that gains less than 3%
+_RECIPE: dict[str, Any] = {
+    "architecture": {"dimension": 50, "discount": 0.98, "hidden": (256, 256, 256)},
+    "warm_up": 20_000,
+    "episodes": 16,
+    "episode_length": 250,
+    "cycle": 1000,
+    "epsilon": 0.1,
+    "capacity": 5_000_000,
+    "batch_size": 256,
+    "goal_share": 0.5,
+    "learning_rate": 5e-4,
+    "feature_learning_rate": 1e-4,
+    "feature_share": 0.7,
+    "target_rate": 0.02,
+}
+_QUICK: dict[str, Any] = {"warm_up": 100, "episodes": 1, "episode_length": 50, "batch_size": 16}
+_LARGE: dict[str, Any] = {
+    "architecture": {
+        "dimension": 50,
+        "discount": 0.98,
+        "hidden": (1024, 1024, 1024),
+        "feature_hidden": (512, 512),
+    },
+    "batch_size": 1024,
+    "learning_rate": 2e-4,
+    "target_rate": 0.01,
+}
+
+
+def run(study: Study) -> Figures:
+    """Returns over 1,000 steps. FB infers each z from 5,120 labelled states of its data."""
+    updates = study.updates(quick=5, standard=600_000, large=1_000_000)
+    recipe = _RECIPE | study.pick(_QUICK, {}, _LARGE)
+    agent = study.agent("fb", Walker, recipe, updates=updates)
+    steps = read_steps(RunFolder(study.work / "fb").dataset, agent.spaces)
+    arrivals = np.flatnonzero(steps["left"][:-1]) + 1
+    rows = np.random.default_rng(0).choice(arrivals, _LABELLED)
+    vectors = agent.infer(agent.features_of(steps["state"][rows]), steps["reward"][rows].T)
+    results: dict[str, Figures] = {}
+    for task, name in enumerate(TASKS):
+        ours = bootstrapped("fb", np.mean, _returns(study, agent, vectors[task], task))
+        curve = _td3_curve(study, recipe, task)
+        results[name] = ours | {"td3": max(curve.values()), "td3_by_updates": curve}
+        results[name] |= {"td3_levelled_off": _level(curve), "published_fb": PUBLISHED[name]}
+    with study.figure(7, 3.5) as figure:
+        axes, places = figure.subplots(), np.arange(len(TASKS))
+        labels = {
+            "fb": "FB, zero-shot",
+            "td3": "TD3",
+            "published_fb": "published FB, on other data",
+        }
+        for shift, (key, label) in enumerate(labels.items(), -1):
+            axes.bar(places + shift / 4, [one[key] for one in results.values()], 0.25, label=label)
+        axes.set(xticks=places, xticklabels=TASKS, ylabel="return")
+        axes.legend()
+    ratio = np.mean([one["fb"] / one["td3"] for one in results.values()])
+    return {"updates": updates, "transitions": len(arrivals), "share_of_td3": ratio, **results}
+
+
+def _returns(study: Study, agent: Agent, vector: np.ndarray, task: int) -> np.ndarray:
+    count, length = study.pick((1, 20), (10, 1000))
+    policy = partial(agent.choose, task_vectors=np.tile(vector, (count, 1)))
+    walkers = [Walker() for _ in range(count)]
+    episodes = play(walkers, agent.spaces, policy, length, np.random.default_rng(0))
+    return np.array([episode["reward"][:, task].sum() for episode in episodes])
+
+
+def _td3_curve(study: Study, recipe: dict[str, Any], task: int) -> dict[int, float]:
+    """The mean return after runs of ever more updates."""
+    recipe = recipe | {"architecture": recipe["architecture"] | {"dimension": 1}, "own_share": 0}
+    curve: dict[int, float] = {}
+    while len(curve) <= study.pick(0, _DOUBLINGS) and not _level(curve):
+        updates = 2 ** len(curve) * study.updates(quick=2, standard=25_000, large=100_000)
+        part, learner = f"td3-{TASKS[task]}-{updates}", partial(TD3, task=task)
+        agent = study.agent(
+            part, Walker, recipe, learner, updates=updates, method="random", data=study.work / "fb"
+        )
+        curve[updates] = _returns(study, agent, np.ones(1, np.float32), task).mean()
+    return curve
+
+
+def _level(curve: dict[int, float]) -> bool:
+    returns = list(curve.values())
+    return len(returns) > 1 and bool(returns[-1] < _PLATEAU * max(returns[:-1]))
