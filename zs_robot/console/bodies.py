@@ -113,7 +113,7 @@ class BaseBody(Body):
     def __init__(self, base: MobileBase, lookup: Lookup, prefix: str) -> None:
         super().__init__(base, lookup, prefix)
         self.flat, self.extent, self.centre = True, _FLOOR * base.reach, np.zeros(3)
-        self._tracker = OdometryTracker(_FRESH)
+        self.radius, self._tracker = base.description.radius, OdometryTracker(_FRESH)
         mujoco.mj_kinematics(self.model, self.data)
 
     @property

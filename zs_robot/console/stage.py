@@ -43,6 +43,8 @@ class Stage:
         self._returns = Dots(scene, "/scan", (255, 212, 59), 0.015 * size)
         self._walls = Dots(scene, "/walls", (222, 226, 230), 0.02 * size)
         self._costs = Dots(scene, "/reward_map", (134, 142, 150), 0.012 * size)
+        if isinstance(body, BaseBody):
+            Line(scene, "/robot/1/outline", _WHITE, 2.0).show(_outline(body) + self._lift)
         self._scan = self._grid = None
         self._mapped = body.centre
         self._views: dict[int, tuple[float, ...]] = {}
@@ -112,6 +114,16 @@ def _add_floor(desk: Desk) -> GridHandle:
         plane_opacity=1.0,
         shadow_opacity=0.0,
     )
+
+
+def _outline(body: BaseBody) -> np.ndarray:
+    """A drop that points ahead, for a robot that is small beside its room."""
+    rim = (
+        1.3
+        * body.radius
+        * np.array([1.6, *np.exp(1j * np.linspace(0.9, 2 * np.pi - 0.9, 24)), 1.6])
+    )
+    return np.column_stack([rim.real, rim.imag, 0 * rim.real])
 
 
 def _aim(camera: Any, body: Body, distance: float) -> None:

@@ -74,7 +74,7 @@ class Sender:
         The message is latched, and repeats the rest of ours, for a runtime that starts again.
         """
         gone = {obstacle.name: obstacle for obstacle in remove}
-        new = [_named(obstacle, frame) for obstacle in add]
+        new = [named(obstacle, frame) for obstacle in add]
         fixed = [one for one in self.obstacles.values() if one.name.startswith(_FIXED)]
         markers = [
             *(outgoing.obstacle_marker(obstacle, "", Marker.DELETE) for obstacle in gone.values()),
@@ -97,7 +97,7 @@ class Sender:
         self.obstacles = {obstacle.name: obstacle for obstacle in held}
 
 
-def _named(obstacle: Obstacle, frame: str) -> Obstacle:
+def named(obstacle: Obstacle, frame: str = "") -> Obstacle:
     """Its id comes from its values: a repeat adds nothing, and no sender overwrites another."""
     numbers = np.round([*obstacle.position, *obstacle.size, *obstacle.orientation], 4) + 0.0
     digest = zlib.crc32(f"{obstacle.shape} {frame} {numbers.tolist()}".encode())

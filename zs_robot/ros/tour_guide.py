@@ -9,6 +9,7 @@ from std_msgs.msg import Empty
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
 from zs_robot.ros.client import Client, Ending
+from zs_robot.ros.sender import named
 from zs_robot.tasks.task_file import TaskFile
 
 
@@ -43,7 +44,7 @@ class TourGuide(Client):
             while time.monotonic() < until:
                 self.next_status()
             if file.obstacles and not self.relieved:
-                self.sender.rearrange(remove=list(self.sender.obstacles.values()))
+                self.sender.rearrange(remove=[named(obstacle) for obstacle in file.obstacles])
         return all_reached and not self.relieved
 
     def next_status(self) -> dict[str, str]:

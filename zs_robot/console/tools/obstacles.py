@@ -1,10 +1,11 @@
 """Shows the obstacles that the runtime holds, and lets the operator place and move some."""
 
 import dataclasses
+from functools import partial
 from typing import Any
 
 import numpy as np
-from viser import SceneNodeHandle
+from viser import BoxHandle, CylinderHandle, IcosphereHandle, SceneNodeHandle
 
 from zs_robot.console.desk import Desk
 from zs_robot.console.tools.goal import add_handle
@@ -55,7 +56,9 @@ class ObstacleTool(Tool):
         for obstacle in self._drawn.keys() - set(held.values()):
             self._drawn.pop(obstacle).remove()
         for obstacle in set(held.values()) - self._drawn.keys():
-            self._drawn[obstacle] = self._draw(obstacle)
+            self._drawn[obstacle] = solid = self._draw(obstacle)
+            if is_ours(obstacle):
+                solid.on_click(self.desk.later(partial(self._select, obstacle.name)))
         selected = held.get(self._selected)
         self._remove.disabled = selected is None
         self._handle.visible = in_hand and selected is not None
@@ -63,7 +66,7 @@ class ObstacleTool(Tool):
             self._handle.position = np.array(selected.position)
             self._handle.wxyz = np.roll(selected.orientation, 1)
 
-    def _draw(self, obstacle: Obstacle) -> SceneNodeHandle:
+    def _draw(self, obstacle: Obstacle) -> BoxHandle | IcosphereHandle | CylinderHandle:
         self._count += 1
         scene, name, (x, y, z) = self.desk.server.scene, f"/obstacles/{self._count}", obstacle.size
         look: dict[str, Any] = {
@@ -86,6 +89,9 @@ class ObstacleTool(Tool):
             place, turn = self._handle.position.round(3), np.roll(self._handle.wxyz, -1)
             new = dataclasses.replace(old, position=tuple(place), orientation=tuple(turn))
             (self._selected,) = self.desk.remote.rearrange([new], [old])
+
+    def _select(self, name: str, _: object) -> None:
+        self._selected = name
 
     def _on_remove(self, _: object) -> None:
         if selected := self.desk.remote.obstacles.get(self._selected):
