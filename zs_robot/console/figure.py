@@ -49,7 +49,7 @@ def _mesh(model: mujoco.MjModel, geom: mujoco._structs._MjModelGeomViews) -> tri
             ball = make.icosphere(3)
             return trimesh.Trimesh(ball.vertices * size, ball.faces)
         case _KINDS.mjGEOM_CAPSULE:
-            return make.capsule(2 * size[1], size[0], count=[12, 12])
+            return make.capsule(2 * size[1], size[0], count=[16, 16])
         case _KINDS.mjGEOM_CYLINDER:
             return make.cylinder(size[0], 2 * size[1])
         case _KINDS.mjGEOM_BOX:

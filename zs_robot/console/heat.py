@@ -56,9 +56,9 @@ class HeatMap(NamedTuple):
         """RGBA pixels. Low levels let more of the scene through."""
         levels = np.nan_to_num(self.levels)
         pixels = matplotlib.colormaps["magma"](0.12 + 0.86 * levels)
-        pixels[..., 3] = np.isfinite(self.levels) * np.maximum(
-            least_opacity, 0.25 + 0.6 * levels**2
-        )
+        feathered = ndimage.gaussian_filter(1.0 * np.isfinite(self.levels), 1.0)
+        opacity = np.maximum(least_opacity, 0.25 + 0.6 * levels**2)
+        pixels[..., 3] = opacity * (2 * feathered - 1).clip(0, 1)
         return (255 * pixels).astype(np.uint8)
 
 
@@ -102,9 +102,8 @@ class Cartographer:
         A base's task vector is for a disc around its `pose`.
         """
         inference, maps, began = self._inference, {}, time.process_time()
-        if reward := self._reward:
-            extra = self._overlay or (lambda points: np.zeros(len(points)))
-            maps["Asked"] = self._map("Asked", square, lambda p: reward(p) + extra(p))
+        if self._reward:
+            maps["Asked"] = self._map("Asked", square, self._asked)
         if task_vector is not None:
             latent = inference.latent(task_vector[None])
             everywhere = inference.understood(latent.task_vector)
@@ -136,6 +135,11 @@ class Cartographer:
         coarse = levels_at(points).reshape(count, count)
         fine = ndimage.zoom(coarse, _PIXELS / count, order=2).clip(0, 1)
         return HeatMap(square, np.where(inside.reshape(fine.shape), fine, np.nan))
+
+    def _asked(self, points: np.ndarray) -> np.ndarray:
+        assert self._reward
+        rewards = self._reward(points) + (self._overlay(points) if self._overlay else 0)
+        return _scaled(rewards, np.append(rewards, [0, 1]))
 
     def _values(self, latent: Latent, points: np.ndarray) -> np.ndarray:
         if self._workspace:

@@ -128,7 +128,7 @@ def _outline(body: BaseBody) -> np.ndarray:
 
 def _aim(camera: Any, body: Body, distance: float) -> None:
     """At a `distance` of 1, the whole space fits a wide window."""
-    away = np.array([-0.25, -1.45, 1.75] if body.flat else [1.9, -0.95, 1.3])
+    away = np.array([-0.25, -1.45, 1.75] if body.flat else [2.0, -1.0, 1.35])
     camera.fov = np.radians(45)
     camera.position = body.centre + body.extent * away * distance
-    camera.look_at = body.centre + body.extent * np.array([0, 0, 0 if body.flat else 0.12])
+    camera.look_at = body.centre + body.extent * np.array([0, 0, 0 if body.flat else 0.05])

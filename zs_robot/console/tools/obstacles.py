@@ -71,7 +71,6 @@ class ObstacleTool(Tool):
         scene, name, (x, y, z) = self.desk.server.scene, f"/obstacles/{self._count}", obstacle.size
         look: dict[str, Any] = {
             "color": _OURS if is_ours(obstacle) else _OTHERS,
-            "opacity": 0.85,
             "position": obstacle.position,
             "wxyz": np.roll(obstacle.orientation, 1),
         }

@@ -98,7 +98,7 @@ def _camera(clip: Clip, centre: np.ndarray, extent: float) -> mujoco.MjvCamera:
     if isinstance(clip.robot, Arm):
         camera.lookat[2] += 0.25 * extent
         camera.distance, camera.elevation = 2.25 * extent, -24
-        camera.azimuth = np.degrees(np.arctan2(y, x)) + 125
+        camera.azimuth = np.degrees(np.arctan2(y, x)) + (155 if clip.title == "path" else 125)
     return camera
 
 
@@ -108,12 +108,13 @@ def _tiles(clip: Clip) -> list[tuple[np.ndarray, np.ndarray]]:
         return []
     centre, extent = _framing(clip)
     x, y = np.meshgrid(*2 * [extent * np.linspace(-1, 1, 2 * _TILES + 1)[1::2]])
-    level = max(clip.targets[-1, 2], 0.01)
+    level = max(clip.targets[-1, 2], 0.002 * extent)
     points = np.column_stack([centre[0] + x.ravel(), centre[1] + y.ravel(), np.full(x.size, level)])
     if isinstance(clip.robot, Arm):
         points = points[clip.robot.description.workspace.contains(points, 0.03 * extent)]
-    rewards = clip.reward(points).clip(0, 1)
-    colours = matplotlib.colormaps["magma"](0.15 + 0.8 * rewards)
+    rewards = clip.reward(points)
+    rewards = (rewards - rewards.min()) / max(np.ptp(rewards), 1e-9)
+    colours = matplotlib.colormaps["magma"](0.12 + 0.83 * rewards**1.5)
     colours[:, 3] = 0.35 + 0.45 * rewards
     return list(zip(points, colours, strict=True))
 
@@ -123,7 +124,7 @@ def _add(
 ) -> mujoco.MjvGeom:
     geom, rgba = scene.geoms[scene.ngeom], np.array(colour, np.float32)
     mujoco.mjv_initGeom(geom, kind, np.array(size), position, np.eye(3).ravel(), rgba)
-    geom.emission, geom.specular, geom.transparent = 0.35, 0, rgba[3] < 1
+    geom.emission, geom.specular, geom.transparent = 0.15, 0, rgba[3] < 1
     scene.ngeom += 1
     return geom
 

@@ -55,6 +55,9 @@ def _frames(clip: Clip) -> Iterator[Image.Image]:
         error = "" if status.error_m is None else f", error {1000 * status.error_m:.1f} mm"
         colour = "#51cf66" if status.message == "reached" else "#c1c2c5"
         draw = ImageDraw.Draw(frame)
-        draw.text((14, 10), title, "white", font)
-        draw.text((14, HEIGHT - 32), status.message + error, colour, font)
+        for top, text, fill in (
+            (10, title, "white"),
+            (HEIGHT - 32, status.message + error, colour),
+        ):
+            draw.text((14, top), text, fill, font, stroke_width=2, stroke_fill="#141414")
         yield frame
