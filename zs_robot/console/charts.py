@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 from viser import GuiApi, GuiUplotHandle
 
-from zs_robot.console.desk import Desk, table
+from zs_robot.console.desk import Desk, table, untouched
 from zs_robot.console.watch import HISTORY
 from zs_robot.control.guide import Mode
 
@@ -50,22 +50,17 @@ class Settings:
         }
         for control in self._controls.values():
             control.on_update(desk.later(self._on_change))
-        self._settled_at = 0.0
 
     def refresh(self) -> None:
         """Show the values in force."""
         known = self._desk.remote.parameters
         for name, control in self._controls.items():
             control.disabled = name not in known or not self._desk.watch.online
-            if (
-                name in known
-                and control.value != known[name]
-                and time.monotonic() > self._settled_at
-            ):
+            if name in known and control.value != known[name] and untouched(control, _SETTLING):
                 control.value = known[name]
 
     def _on_change(self, event: Any) -> None:
-        self._settled_at, value = time.monotonic() + _SETTLING, event.target.value
+        value = event.target.value
         name = next(name for name, control in self._controls.items() if control is event.target)
         self._desk.remote.set(name, value if isinstance(value, str) else float(value))
 

@@ -53,6 +53,11 @@ class Desk:
         return post
 
 
+def untouched(control: Any, seconds: float) -> bool:
+    """Whether a control may be set without undoing what an operator has just done to it."""
+    return bool(time.time() > control.update_timestamp + seconds)
+
+
 def paragraph(text: str) -> str:
     """Markup that shows `text` as it is."""
     return f'<p class="note">{html.escape(text)}</p>'

@@ -4,27 +4,13 @@ import time
 from typing import Any
 
 import numpy as np
-from viser import TransformControlsHandle
 
 from zs_robot.console.desk import Desk
+from zs_robot.console.tools.handles import add_handle, is_free
 from zs_robot.console.tools.tool import Tool
 from zs_robot.tasks.kinds import Goal
 
 _PERIOD = 0.1  # s between goals during a drag
-_HOLDS = {"start": 30.0, "update": 30.0, "end": 1.0}  # s that the handle stays where it was put
-
-
-def add_handle(desk: Desk, name: str) -> TransformControlsHandle:
-    """Arrows and rings to drag, in proportion to the robot. On a floor they stay level."""
-    body = desk.body
-    return desk.server.scene.add_transform_controls(
-        name,
-        scale=body.extent * (0.2 if body.flat else 0.3),
-        line_width=4.0,
-        active_axes=(True, True, not body.flat),
-        depth_test=False,
-        visible=False,
-    )
 
 
 class GoalTool(Tool):
@@ -46,13 +32,13 @@ class GoalTool(Tool):
         gui.add_button("Go").on_click(
             desk.later(lambda _: self._send(np.array([*self._typed.value, 0.0][:3])))
         )
-        self._held_until = self._due = 0.0
+        self._dragging, self._due = False, 0.0
 
     def refresh(self, in_hand: bool) -> None:
         """Put the handle back where it belongs, unless it is being dragged."""
         body, handle, task = self.desk.body, self._handle, self.desk.asked.task
         handle.visible, handle.disable_rotations = in_hand and body.heard, not self._posed.value
-        if time.monotonic() > self._held_until:
+        if is_free(handle, self._dragging):
             goal = task if isinstance(task, Goal) and self.desk.watch.has_task else None
             turn = (
                 body.orientation if goal is None or goal.orientation is None else goal.orientation
@@ -61,8 +47,7 @@ class GoalTool(Tool):
             handle.wxyz = np.roll(turn, 1).round(4) if self._posed.value else (1, 0, 0, 0)
 
     def _on_drag(self, event: Any) -> None:
-        now = time.monotonic()
-        self._held_until = now + _HOLDS[event.phase]
+        now, self._dragging = time.monotonic(), event.phase != "end"
         if event.phase == "end" or (event.phase == "update" and now >= self._due):
             self._due, position = now + _PERIOD, self.desk.body.pull_in(self._handle.position)
             self._typed.value = position[: len(self._typed.value)].round(3)

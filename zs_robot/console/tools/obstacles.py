@@ -8,7 +8,7 @@ import numpy as np
 from viser import BoxHandle, CylinderHandle, IcosphereHandle, SceneNodeHandle
 
 from zs_robot.console.desk import Desk
-from zs_robot.console.tools.goal import add_handle
+from zs_robot.console.tools.handles import add_handle, is_free
 from zs_robot.console.tools.tool import Tool
 from zs_robot.errors import InputError
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
@@ -62,7 +62,7 @@ class ObstacleTool(Tool):
         selected = held.get(self._selected)
         self._remove.disabled = selected is None
         self._handle.visible = in_hand and selected is not None
-        if selected and not self._dragging:
+        if selected and is_free(self._handle, self._dragging):
             self._handle.position = np.array(selected.position)
             self._handle.wxyz = np.roll(selected.orientation, 1)
 

@@ -1,0 +1,25 @@
+"""The arrows and rings by which goals and obstacles are dragged."""
+
+from viser import TransformControlsHandle
+
+from zs_robot.console.desk import Desk, untouched
+
+_ANSWER, _ABANDONED = 1.0, 30.0  # s that a handle stays where it was let go, and where it is held
+
+
+def add_handle(desk: Desk, name: str) -> TransformControlsHandle:
+    """One in proportion to the robot. On a floor it stays level."""
+    body = desk.body
+    return desk.server.scene.add_transform_controls(
+        name,
+        scale=body.extent * (0.2 if body.flat else 0.3),
+        line_width=4.0,
+        active_axes=(True, True, not body.flat),
+        depth_test=False,
+        visible=False,
+    )
+
+
+def is_free(handle: TransformControlsHandle, dragging: bool) -> bool:
+    """Whether a handle may be put back where it belongs."""
+    return untouched(handle, _ABANDONED if dragging else _ANSWER)
