@@ -39,8 +39,6 @@ def test_every_link_leads_somewhere():
             path = page.parent / target if target else page
             assert path.exists(), (page.name, target)
             if anchor:
-                titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-                slugs = [
-                    re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
-                ]
+                titles = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
+                slugs = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in slugs, (page.name, target, anchor)

@@ -79,9 +79,9 @@ class MobileLink(Link):
 
     def _on_scan(self, message: LaserScan) -> None:
         pose, delay = self._tracker.pose_at(message.header.stamp)
+        if self._timeouts.scan and delay > self._timeouts.scan:
+            return  # it was held up; if the next ones are too, the scan goes stale
         try:
-            if self._timeouts.scan and delay > self._timeouts.scan:
-                raise InputError(f"the scan is stale: its stamp is {delay:.1f} s before odom's")
             mount = self._frames.mount(message.header)
             self._controller.set_scan(scan_from_message(message), pose, mount)
         except InputError as error:
