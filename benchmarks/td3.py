@@ -40,7 +40,7 @@ class TD3:
     activity = "acting"
 
     def __init__(self, model: Model, data: Transitions, reward, updates: int) -> None:
-        self._observe, self._speed = Observer(model.arm, NUMPY), model.networks().speed
+        self._observe, self._speed = Observer(model.arm, NUMPY), model.arm.speeds.astype(np.float32)
         before, after = self._inputs(data.joints), self._inputs(data.next_joints)
         actions = torch.tensor(data.velocities / self._speed)
         tools, workspace = after[:, -3:].numpy() / 2, model.arm.description.workspace

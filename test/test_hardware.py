@@ -146,7 +146,9 @@ def test_the_lifecycle_and_live_parameters(bench, runtime, model, tmp_path):
     bench.send("goal_point", goal(FAR))
     bench.expect("stopped", rejected="not active")
     assert transit(bench, "ACTIVATE")
-    assert "clean up first" in set_parameter(bench, "mode", "policy").reason
+    assert "clean up first" in set_parameter(bench, "rate", 50.0).reason
+    assert not set_parameter(bench, "mode", "fast").successful
+    assert set_parameter(bench, "mode", "policy").successful
     assert not set_parameter(bench, "speed_scale", 2.0).successful
     assert set_parameter(bench, "speed_scale", 0.22).successful
     bench.send("goal_point", goal(FAR))

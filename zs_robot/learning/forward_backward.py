@@ -154,7 +154,7 @@ class ForwardBackward:
 
         # The Bellman error along z.
         due = (arrival.features * task_vector).sum(-1) + discount * next_value.detach()
-        parts = {"value": 0.5 * (value - due).square().mean()}
+        parts = {"value": torch.nn.functional.huber_loss(value, due, delta=recipe.value_clip)}
         if fresh:
             backward = self._backward_over_rho()
             arrived = self._trainable_features(arrival)

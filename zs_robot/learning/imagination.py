@@ -10,6 +10,7 @@ from zs_robot.model.networks import Networks
 from zs_robot.tasks.inference import Inference
 
 _BATCHES = 32
+_NEAR = 0.4  # of the window
 
 
 class Imagination:
@@ -44,7 +45,13 @@ class Imagination:
         goals = self._networks.observe(pick(self._starts, recipe.batch_size))
         vectors = draw_task_vectors(inference, goals, self._reach, recipe.keep_out_share)
         latent = inference.latent(vectors)
-        return pick(self._starts, recipe.batch_size), latent.task_vector, latent.peak
+        starts = pick(self._starts, recipe.batch_size)
+        if recipe.near_share:  # a rollout meets the peak head on, but a base may end up beside it
+            chances, shares = torch.rand(2, len(starts), 1, device=starts.device)
+            beside = latent.peak[:, :2] + _NEAR * shares**2 * starts[:, :2]
+            places = torch.where(chances < recipe.near_share, beside, starts[:, :2])
+            starts = torch.cat([places, starts[:, 2:]], -1)
+        return starts, latent.task_vector, latent.peak
 
     def batch(self) -> list[Tensor]:
         """The joints, task vectors and peaks of the batch whose turn it is."""

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from zs_robot.errors import InputError
 from zs_robot.model.networks import Architecture
 from zs_robot.resources import share_directory
 from zs_robot.robots.description import Description
@@ -23,11 +24,13 @@ class Recipe(Schema):
     rollout_length: PositiveInt
     action_noise: NonNegativeFloat
     keep_out_share: float = Field(ge=0, le=1)
+    near_share: float = Field(0.0, ge=0, le=1)
     learning_rate: PositiveFloat
     backward_learning_rate: PositiveFloat
     target_rate: PositiveFloat
     orthonormality_weight: NonNegativeFloat
     value_weight: NonNegativeFloat
+    value_clip: PositiveFloat = 1e6
     effort_weight: NonNegativeFloat
 
 
@@ -37,6 +40,12 @@ class RobotSetup(Schema):
     description: Description | MobileDescription = Field(discriminator="kind")
     mjcf: str
     recipe: Recipe
+
+    @model_validator(mode="after")
+    def _only_a_base_starts_near(self) -> "RobotSetup":
+        if self.recipe.near_share and self.description.kind == "arm":
+            raise InputError("near_share is for a base: an arm would need inverse kinematics")
+        return self
 
     @property
     def robot(self) -> Robot:

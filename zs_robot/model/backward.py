@@ -7,6 +7,8 @@ import numpy as np
 from zs_robot.arrays import Array, Backend, norm
 
 ORIENTATION_FEATURES = 9
+TURN_WEIGHT = 0.1
+"""A pose's reward loses this much for each radian squared."""
 _NEWTON_STEPS = 6
 _TRUST_RADIUS = 0.3  # of the dictionary's width
 
@@ -26,7 +28,10 @@ class Backward:
     `references` (m, 3): tool positions from the data, spread evenly, which stand for ρ.
     """
 
-    def __init__(self, weights: Mapping[str, Array], backend: Backend) -> None:
+    def __init__(
+        self, weights: Mapping[str, Array], backend: Backend, turn_weight: float = TURN_WEIGHT
+    ) -> None:
+        self.turn_weight = turn_weight
         self.backend, xp = backend, backend.xp
         self.references = weights["references"]
         centres = self._centres = weights["backward.centres"]

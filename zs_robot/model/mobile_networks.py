@@ -28,6 +28,8 @@ _CELL, _LINES = 0.1, np.arange(-11, 12)  # windows between a grid's lines, and t
 class MobileNetworks(Networks):
     """An action is a twist. States are poses in the window, at whose centre the runtime stands."""
 
+    _TURN_WEIGHT = 0.03  # a base must turn away to shift sideways, so that must not cost too much
+
     def __init__(
         self,
         base: MobileBase,

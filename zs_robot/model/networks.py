@@ -7,7 +7,12 @@ from typing import NamedTuple
 import pydantic
 
 from zs_robot.arrays import Array, Backend
-from zs_robot.model.backward import ORIENTATION_FEATURES, Backward, orientation_features
+from zs_robot.model.backward import (
+    ORIENTATION_FEATURES,
+    TURN_WEIGHT,
+    Backward,
+    orientation_features,
+)
 from zs_robot.robots.kinds import Robot, observer_of
 from zs_robot.robots.observation import Observation
 from zs_robot.schema import Schema
@@ -62,6 +67,8 @@ class Networks(ABC):
     An action is a command, as shares of the robot's `speeds`. Each kind of robot has a subclass.
     """
 
+    _TURN_WEIGHT = TURN_WEIGHT
+
     def __init__(
         self,
         robot: Robot,
@@ -70,7 +77,7 @@ class Networks(ABC):
         backend: Backend,
     ) -> None:
         self.architecture, self.speeds = architecture, robot.speeds
-        self.backward = Backward(weights, backend)
+        self.backward = Backward(weights, backend, self._TURN_WEIGHT)
         self.observe = observer_of(robot, backend)
         self._backend, self._reach = backend, robot.reach
         self._layers = {

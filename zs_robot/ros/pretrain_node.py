@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -23,36 +24,51 @@ class PretrainNode(Node):
         parameters.declare(self, Job)
         self._ending = ending
         self._progress = self.create_publisher(DiagnosticStatus, topics.PROGRESS, topics.LATCHED)
+        self._values: dict[str, object] = {}
 
     def run(self) -> None:
         """Train until the model is written, or a signal comes."""
         job = parameters.read(self, Job)
         try:
-            pretrain(job, self._report)
+            manifest = pretrain(job, self._report)
         except KeyboardInterrupt:
             self.get_logger().info("interrupted: start again with resume:=true to go on")
         else:
             self.get_logger().info(f"the model is in {job.out}")
+            self._publish("finished", self._values | _headlines(manifest.scores))
             self._progress.wait_for_all_acked(Duration(seconds=2))
 
     def _report(self, progress: Progress) -> None:
         if progress.news:
             self.get_logger().info(progress.news)
-        values = {
+        self._values = {
             "seconds": round(progress.seconds, 1),
             "seconds_left": round(progress.seconds_left, 1),
             "updates": progress.updates,
             "goal_error_m": progress.goal_error,
         }
-        self._progress.publish(
-            DiagnosticStatus(
-                name=self.get_name(), message=progress.stage, values=key_values(values)
-            )
-        )
+        self._publish(progress.stage, self._values)
         self.get_logger().info(progress.describe(), throttle_duration_sec=10.0)
         rclpy.spin_once(self, timeout_sec=0)
         if self._ending.is_set() and progress.stage != "finished":
             raise KeyboardInterrupt
+
+    def _publish(self, stage: str, values: dict[str, object]) -> None:
+        status = DiagnosticStatus(name=self.get_name(), message=stage, values=key_values(values))
+        self._progress.publish(status)
+
+
+def _headlines(scores: dict[str, Any]) -> dict[str, object]:
+    """Each mode's median goal error and shares of success, on the validation tasks."""
+    return {
+        f"{mode}_{kind}_{name}": round(figures[name], 5)
+        for mode, result in scores.items()
+        if isinstance(result, dict)
+        for kind, figures in result.items()
+        if isinstance(figures, dict)
+        for name in ("median_error_m", "success")
+        if name in figures
+    }
 
 
 def main(arguments: Sequence[str]) -> None:

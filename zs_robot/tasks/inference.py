@@ -9,12 +9,16 @@ import math
 import numpy as np
 
 from zs_robot.arrays import Array, norm
-from zs_robot.model.backward import ORIENTATION_FEATURES, Backward, orientation_features
+from zs_robot.model.backward import (
+    ORIENTATION_FEATURES,
+    TURN_WEIGHT,
+    Backward,
+    orientation_features,
+)
 from zs_robot.model.networks import Latent
 
 _CONE_TIP = 0.3  # m; a goal's reward falls linearly within this distance, more slowly beyond
 _CONE_RANGE = math.log(1 + 1.7 / _CONE_TIP)  # so that it spans about 1 across a workspace
-_TURN_WEIGHT = 0.1  # a pose's reward loses this much for each radian squared
 # ‖p − o‖² = lifted(o) · this · lifted(p)
 _TO_DISTANCES = np.diag([-2.0, -2, -2, 1, 1])[[0, 1, 2, 4, 3]]
 
@@ -26,7 +30,7 @@ def goal_reward(distances: Array, xp: Array) -> Array:
 
 def orientation_reward(orientations: Array, goal: Array) -> Array:
     """What a pose adds to that, (n,): 0 at `goal`, falling with the cosine of the angle."""
-    return _TURN_WEIGHT * ((orientations * goal).sum((-2, -1)) - 3)
+    return TURN_WEIGHT * ((orientations * goal).sum((-2, -1)) - 3)
 
 
 def lifted(points: Array, xp: Array) -> Array:
@@ -76,7 +80,8 @@ class Inference:
         levelled = (cone - directions @ pushes)[..., 0]
         if orientations is None:
             return self.padded(levelled)
-        return xp.concatenate([levelled, orientation_features(orientations) * _TURN_WEIGHT / 3], -1)
+        turns = orientation_features(orientations) * self.backward.turn_weight / 3
+        return xp.concatenate([levelled, turns], -1)
 
     def padded(self, vectors: Array) -> Array:
         """Vectors over B's features of position, with zeros for those of orientation."""
