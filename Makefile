@@ -23,7 +23,8 @@ demo: setup
 	$(BIN)/zs-robot demo
 
 test: lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -m 'not live' --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest -m live
 
 lint: setup
 	$(BIN)/ruff check .

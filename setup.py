@@ -65,6 +65,7 @@ setup(
             "packaging>=24.2",
             "playwright",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "setuptools>=70.1,<80",
             "types-PyYAML",

@@ -19,6 +19,13 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "bench" in item.fixturenames:
+            item.add_marker("live")
+
+
 @pytest.fixture(scope="session")
 def model():
     return Model.load("ur5e")

@@ -26,6 +26,7 @@ def assert_one_line(result, text):
     assert text in result.stderr
 
 
+@pytest.mark.live
 def test_pretraining_survives_sigkill_learns_and_keeps_its_model(tmp_path):
     arguments = ["pretrain", "--robot", "ur5e", "--out", str(tmp_path)]
     path, deadline = tmp_path / "run" / "checkpoint.safetensors", time.monotonic() + 120
@@ -87,6 +88,7 @@ def test_mistakes_give_one_line_and_a_failure(tmp_path, robot_file):
         assert_one_line(run(*arguments), text)
 
 
+@pytest.mark.live
 def test_the_demo_plays_its_tour():
     result = run("demo", "--headless")
     assert result.returncode == 0, result.stdout + result.stderr
@@ -106,7 +108,8 @@ def test_an_installed_wheel_finds_its_files_and_runs_without_torch(tmp_path):
     assert paths.count(str(tmp_path / "site" / "share")) == 2
 
 
-@pytest.mark.parametrize("name", ["sim", "robot", "pretrain"])
+@pytest.mark.parametrize("name", ["sim", "base", "robot", "pretrain"])
+@pytest.mark.live
 def test_launch_file(name):
     pytest.importorskip("launch_testing", reason="launch_testing comes only with a ROS install")
     packages = pytest.importorskip("ament_index_python").get_packages_with_prefixes()

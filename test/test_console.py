@@ -249,6 +249,7 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [address]
 
 
+@pytest.mark.live
 def test_the_demo_prints_its_address_and_gives_way():
     with subprocess.Popen(
         [*COMMAND, "demo", "--port", "0"], stdout=subprocess.PIPE, text=True

@@ -13,6 +13,7 @@ OUTPUTS = {
 }
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("script", sorted(path.name for path in EXAMPLES.glob("*.py")))
 def test_example(script, request, robot_file):
     if "rclpy" in (EXAMPLES / script).read_text():
