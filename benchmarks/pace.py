@@ -2,7 +2,7 @@
 
     python benchmarks/pace.py [--rate 500] [--seconds 20] [--mode assisted]
 
-zs_sim runs too, and a new goal comes each second. The times are those at which DDS received the
+zs_sim runs at that rate too, and a new goal comes each second. The times are those at which DDS received the
 commands in this process.
 """
 
@@ -54,8 +54,12 @@ def pace(rate: float, seconds: int, mode: str) -> dict:
     os.environ.update(private_settings())
     draw, nodes = Generator(Arm.load("ur5e"), np.random.default_rng(0)), ["-m", "zs_robot", "node"]
     goals = [point_message(Goal(draw.goal())) for _ in range(seconds + 2)]
-    settings = ["--ros-args", "-p", f"rate:={rate}", "-p", f"mode:={mode}"]
-    commands = [["-c", _EMPTY_NODE, str(rate)], [*nodes, "sim"], [*nodes, "runtime", *settings]]
+    paced = ["--ros-args", "-p", f"rate:={rate}"]
+    commands = [
+        ["-c", _EMPTY_NODE, str(rate)],
+        [*nodes, "sim", *paced],
+        [*nodes, "runtime", *paced, "-p", f"mode:={mode}"],
+    ]
     with ExitStack() as stack, ros_context():
         for command in commands:
             runtime = stack.enter_context(subprocess.Popen([sys.executable, *command]))

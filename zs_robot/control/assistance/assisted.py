@@ -5,7 +5,7 @@ import numpy as np
 from zs_robot.control.assistance.detour import Detour
 from zs_robot.control.assistance.devices import CANDIDATES
 from zs_robot.control.assistance.foresight import Foresight
-from zs_robot.control.assistance.look_ahead import LookAhead
+from zs_robot.control.assistance.look_ahead import PIECES, LookAhead
 from zs_robot.control.assistance.servo import GAIN, ToolError
 from zs_robot.control.guide import Wish
 from zs_robot.control.settings import Settings
@@ -35,6 +35,7 @@ class Assisted:
         self._foresight, self._scene, self._detours = foresight, scene, detours
         self._period, self._settings = 1 / settings.rate, settings
         self._pieces = max(1, round(_PIECES_A_SECOND / settings.rate))
+        self._small_pieces = max(1, round(PIECES * _PIECES_A_SECOND / settings.rate))
         self._speeds, scale = scene.arm.speeds, scene.arm.description.workspace.scale
         self._far, self._near = scale * _FAR, scale * _NEAR
         self._look_ahead = LookAhead(foresight, scene, candidates)
@@ -103,7 +104,7 @@ class Assisted:
     def _action(self, joints: np.ndarray, distance: float) -> np.ndarray:
         action = self._foresight.act(joints[None])[0].astype(float)
         if distance > self._near:
-            for _ in range(self._pieces):
+            for _ in range(self._small_pieces):
                 self._look_ahead.think(joints, self._aim)
             action += self._look_ahead.variation * self._remoteness(distance)
         return action.clip(-1, 1)

@@ -9,6 +9,8 @@ from zs_robot.robots.scene import Scene
 from zs_robot.tasks.inference import orientation_reward
 from zs_robot.tasks.objective import Aim
 
+PIECES = 3
+"""Of the work for each period of the future."""
 _HORIZON = 5
 _SPREADS = (0.15, 1.5)  # of the least and the most varied candidate
 _FADING = 0.75  # of a variation, for each period
@@ -23,7 +25,7 @@ class LookAhead:
 
         Σₜ γᵗ r(sₜ₊₁) + γᴴ⁻¹ F·z at the last state,    with aₜ = π(sₜ) + b·fadingᵗ.
 
-    The work is spread over ticks, a period of the future in each, so that none takes long.
+    The work is spread over ticks, a few pieces in each, so that none takes long.
     """
 
     def __init__(self, foresight: Foresight, scene: Scene, candidates: int) -> None:
@@ -37,7 +39,7 @@ class LookAhead:
         self._work: Iterator[None] = iter(())
 
     def think(self, joints: np.ndarray, aim: Aim) -> None:
-        """Do one tick's share. When a round is over, the next starts from `joints`."""
+        """Do one piece. When a round is over, the next starts from `joints`."""
         if next(self._work, "over"):
             self._work = self._round(joints, aim)
             next(self._work)
@@ -51,9 +53,11 @@ class LookAhead:
         scores = -_EFFORT * np.linalg.norm(variations, axis=1)
         for time in range(_HORIZON):
             actions = (foresight.act(joints) + variations * _FADING**time).clip(-1, 1)
+            yield
             moves = foresight.step(joints, actions) - joints
             strides = np.linalg.norm(self._observe(joints + moves).tool - tool, axis=1)
             moves /= (strides / self._tool_stride).clip(min=1)[:, None]
+            yield
             obstructed = self._obstructed(joints, moves)
             joints = joints + moves * ~obstructed[:, None]
             state = self._observe(joints)
@@ -65,7 +69,7 @@ class LookAhead:
                 rewards = foresight.value(joints)
             scores += foresight.discount**time * (rewards - _OBSTRUCTION * obstructed)
         self.variation = variations[scores.argmax()].clip(-2, 2)
-        yield
+        yield from [None] * PIECES
 
     def _obstructed(self, joints: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Whether each move runs into an obstacle. The step model knows only the table and arm."""
