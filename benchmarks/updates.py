@@ -31,7 +31,7 @@ class Setting:
 
     def __init__(self, device: torch.device) -> None:
         self.device, self.arm, rng = device, Arm.load("ur5e"), np.random.default_rng(0)
-        recipe = load_recipe("fb", self.arm)
+        recipe = load_recipe(self.arm)
         architecture = recipe.architecture.model_copy(update={"hidden": (WIDTH,) * 3})
         self.recipe = recipe.model_copy(update={"batch_size": BATCH, "architecture": architecture})
         self.data = explore(self.arm, architecture.period, rng, lambda count: count >= 8192)
