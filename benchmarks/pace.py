@@ -2,8 +2,8 @@
 
     python benchmarks/pace.py [--rate 500] [--seconds 20] [--mode assisted]
 
-zs_sim runs at that rate too, and a new goal comes each second. The times are those at which DDS received the
-commands in this process.
+zs_sim runs at that rate too, and a new goal comes each second. The times are those at which DDS
+received the commands in this process.
 """
 
 import argparse
