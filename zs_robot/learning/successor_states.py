@@ -91,5 +91,8 @@ class MixedModel:
         ):
             own += pace[:, None] * step @ other @ np.linalg.inv(other.T * sample.others @ other)
         paid = sample.visits * rewards
-        self.reward_vector += rate * (paid @ self.backward - self.reward_vector)
+        # An error in V fades only at the pace of 1 − γ, so B(R) can average over as long.
+        self.reward_vector += (
+            (1 - self._discount) * rate * (paid @ self.backward - self.reward_vector)
+        )
         self.remainder += pace * (paid + sample.differences(self._discount) @ self.values)
