@@ -174,14 +174,14 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
 
     press(page, "Reward")
     expect(page.get_by_text("Start afresh")).to_be_visible()
-    drag(page, (90, 330), (130, 370))
+    drag(page, (90, 250), (120, 280))  # like the places below, well inside the sheet's rim
     expect(page.locator(".maps img")).to_have_count(3)
     wait_for(lambda: np.linalg.norm(tool_at(states[-1].position) - start) > 0.3, 120)
     expect(phase).to_have_text("reached")
 
     press(page, "Obstacle")
     expect(page.get_by_text("Remove the selected one")).to_be_visible()
-    page.mouse.click(400, 290)
+    page.mouse.click(320, 180)
     wait_for(lambda: len(held[-1].markers) == 2)
     expect(page.get_by_role("button", name="Remove the selected one")).to_be_enabled()
     with page.expect_download() as download:
@@ -201,7 +201,7 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
 
     press(page, "Keep-out")
     expect(page.get_by_text("Clear keep-outs")).to_be_visible()
-    page.mouse.click(60, 290)
+    page.mouse.click(120, 190)
     assert set(read_cloud(wait_for(lambda: overlays)[0])[:, 3]) == {-1}
     press(page, "Path")
     expect(page.get_by_text("Draw on the sheet")).to_be_visible()
