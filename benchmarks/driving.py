@@ -70,9 +70,9 @@ class DynamicWindow:
     """Fox, Burgard and Thrun (1997): of the twists that can be reached soon, the best free arc."""
 
     activity = ""
-    _WINDOW, _HORIZON, _STEPS, _ROOM = 0.25, 3.0, 12, 0.3  # s, s, count, m
+    _WINDOW, _HORIZON, _STEPS, _SIGHT = 0.25, 1.0, 8, 0.8  # s, s, count, m
 
-    def __init__(self, controller, clearance_weight=1.0, speed_weight=0.8):
+    def __init__(self, controller, clearance_weight=0.5, speed_weight=0.4):
         self._vicinity, self._base = controller.vicinity, controller.model.base
         self._weights, self._parking = (1, clearance_weight, speed_weight), Parking()
         self._twist = np.zeros(2)
@@ -93,15 +93,17 @@ class DynamicWindow:
         poses, step = [np.tile(pose, (len(twists), 1))], self._HORIZON / self._STEPS
         for _ in range(self._STEPS):
             poses.append(moved(poses[-1], twists, step))
-        points = point_at(np.array(poses))
-        gaps = self._vicinity.distances(points.reshape(-1, 3), base.berth + self._ROOM)
-        gaps = gaps.reshape(len(poses), -1) - base.berth
-        free = step * np.logical_and.accumulate(gaps[1:] >= min(0.005, gaps[0, 0])).sum(0)
-        admissible = free >= limits.reaction_time + twists[:, 0] / limits.acceleration
-        x, y, _ = (self._target - points[2]).T
-        heading = 1 - np.abs(wrapped(np.arctan2(y, x) - poses[2][:, 2])) / np.pi
-        distance = min(np.linalg.norm(self._target - point_at(pose)), limits.speed * self._HORIZON)
-        clearance = (free * twists[:, 0] / distance).clip(max=1)
+        end, sight = poses[-1], min(self._SIGHT, np.linalg.norm(self._target - point_at(pose)))
+        for _ in range(self._STEPS):  # clearance is how far the way is free after the arc
+            poses.append(moved(poses[-1], 0 * twists + [sight, 0], 1 / self._STEPS))
+        gaps = self._vicinity.distances(point_at(np.concatenate(poses)), base.berth + 0.02)
+        gaps = gaps.reshape(len(poses), -1)
+        free = np.logical_and.accumulate(gaps[1:] >= gaps[0, 0] - 1e-3)
+        stopping = limits.reaction_time + twists[:, 0] / limits.acceleration
+        admissible = step * free[: self._STEPS].sum(0) >= stopping
+        x, y, _ = (self._target - point_at(end)).T
+        heading = 1 - np.abs(wrapped(np.arctan2(y, x) - end[:, 2])) / np.pi
+        clearance = free[self._STEPS :].mean(0)
         worth = np.dot(self._weights, [heading, clearance, twists[:, 0] / limits.speed])
         self._twist = twists[np.where(admissible, worth, -np.inf).argmax()]
         return Wish(self._twist)
@@ -192,7 +194,7 @@ def main(what, count=None, model="turtlebot3"):
     if what == "hostile":
         print(json.dumps(hostile(model, int(count or 100_000))))
     elif what == "tune":
-        for weights in itertools.product((0.3, 1.0, 3.0), (0.2, 0.8)):
+        for weights in itertools.product((0.5, 1.5), (0.1, 0.4, 1.2)):
             guide = partial(DynamicWindow, clearance_weight=weights[0], speed_weight=weights[1])
             figures = room_scores(model, guide, int(count or 12), Stream.VALIDATION)
             print(json.dumps({"weights": weights} | figures), flush=True)
