@@ -83,6 +83,10 @@ def test_the_watchdog_stops_a_base_whose_runtime_is_killed(bench, patient):
     bench.expect("idle", detail="nobody listens on /zs_watchdog/cmd_vel")
     relay = bench.start(watchdog.__file__, command=("-I",), **plain)  # alone, as on the robot
     wait_for(lambda: bench.status["detail"] == "no task")
+    teleop = bench.node.create_publisher(Twist, "cmd_vel", 1)
+    bench.expect("blocked", detail="another node publishes on /cmd_vel: bench")
+    bench.node.destroy_publisher(teleop)
+    bench.expect("idle")
     bench.send("goal_point", goal([20, 0, 0]))
     wait_for(lambda: speed(odometry) > 0.2)
     runtime.kill()

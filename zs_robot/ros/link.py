@@ -45,14 +45,12 @@ class Link(ABC):
 
     def hindrance(self) -> Hindrance | None:
         """Why commanding must not begin now, if it must not."""
-        topic, heard = self._publisher.topic_name, self._publisher.get_subscription_count() > 0
+        heard = self._publisher.get_subscription_count() > 0
         if heard and not self._heard:
             self._settled_at = time.monotonic() + _DISCOVERY
         self._heard = heard
-        if self._node.count_publishers(topic) > 1:
-            names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
-            names = sorted(set(names) - {self._node.get_name()}) or names[:1]
-            return Hindrance("blocked", f"another node publishes on {topic}: {', '.join(names)}")
+        if rivals := self._rivals(self._publisher.topic_name, self._node.get_name()):
+            return rivals
         settling = time.monotonic() < self._settled_at
         return self._misfit() or (
             Hindrance("waiting", "looking for the controller") if settling else None
@@ -69,6 +67,14 @@ class Link(ABC):
         self._node.destroy_publisher(self._publisher)
         for subscription in self._subscriptions:
             self._node.destroy_subscription(subscription)
+
+    def _rivals(self, topic: str, sender: str) -> Hindrance | None:
+        """Whether any node but `sender` publishes on `topic`."""
+        if self._node.count_publishers(topic) <= 1:
+            return None
+        names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
+        names = sorted(set(names) - {sender}) or names[:1]
+        return Hindrance("blocked", f"another node publishes on {topic}: {', '.join(names)}")
 
     def _unheard(self) -> str:
         return "" if self._heard else self._deafness(self._publisher.topic_name)

@@ -31,6 +31,9 @@ class MobileLink(Link):
         self._controller, self._frames = controller, frames
         self._body, self._timeouts = settings.prefix + description.base_frame, description.timeouts
         self._tracker = OdometryTracker(description.timeouts.odom)
+        head, behind_watchdog, _ = self._publisher.topic_name.partition(watchdog.INPUT)
+        self._onward = head + topics.CMD_VEL if behind_watchdog else ""
+        """The driver's own topic, if the watchdog is between."""
         self._listen(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
         self._listen(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
 
@@ -59,14 +62,12 @@ class MobileLink(Link):
             return Hindrance(
                 "blocked", f"odom is in the frame '{theirs}', not '{ours}': check `prefix`"
             )
-        return None
+        return self._rivals(self._onward, "zs_watchdog") if self._onward else None
 
     def _unheard(self) -> str:
         """Behind the watchdog, it is the driver that must listen."""
-        topic = self._publisher.topic_name
-        if not (self._heard and topic.endswith(watchdog.INPUT)):
+        if not (self._heard and (onward := self._onward)):
             return super()._unheard()
-        onward = topic.removesuffix(watchdog.INPUT) + topics.CMD_VEL
         listeners = self._node.get_subscriptions_info_by_topic(onward)
         understood = any(info.topic_type.endswith(f"/{self._kind.__name__}") for info in listeners)
         return "" if understood else self._deafness(onward)
