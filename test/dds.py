@@ -69,14 +69,15 @@ class Bench:
             self.executor.spin_once(timeout_sec=0.02)
 
     def close(self):
-        for process in self._processes:
-            process.kill()
-            process.wait()
+        """Ours go first: Fast DDS can crash on closing a port that a killed peer had locked."""
         self._closing.set()
         self._thread.join()
         for node in self.executor.get_nodes():
             node.destroy_node()
         rclpy.shutdown(context=self.context)
+        for process in self._processes:
+            process.kill()
+            process.wait()
 
     def start(self, name, command=("-m", "zs_robot", "node"), remap=None, **parameters):
         arguments = [word for pair in parameters.items() for word in ("-p", "{}:={}".format(*pair))]
