@@ -84,7 +84,7 @@ def test_the_watchdog_stops_a_base_whose_runtime_is_killed(bench, patient):
     relay = bench.start(watchdog.__file__, command=("-I",), **plain)  # alone, as on the robot
     wait_for(lambda: bench.status["detail"] == "no task")
     teleop = bench.node.create_publisher(Twist, "cmd_vel", 1)
-    bench.expect("blocked", detail="another node publishes on /cmd_vel: bench")
+    bench.expect("blocked", detail="another node publishes on /cmd_vel")
     bench.node.destroy_publisher(teleop)
     bench.expect("idle")
     bench.send("goal_point", goal([20, 0, 0]))
@@ -106,9 +106,10 @@ def test_the_watchdog_stops_a_base_whose_runtime_is_killed(bench, patient):
 
 def test_the_other_type_of_twist_is_named_and_the_doctor_misses_the_watchdog(bench, patient, capfd):
     bench.start("sim", robot="turtlebot3", enable_stamped_cmd_vel="false", world="trap")
-    bench.start("runtime", robot=patient)
-    bench.expect(detail="wants geometry_msgs/msg/Twist on /cmd_vel: check `enable_stamped_cmd_vel`")
+    bench.start("runtime", remap=f"cmd_vel:={watchdog.INPUT}", robot=patient)
     assert bench.start("doctor", command=("-m", "zs_robot"), robot=patient).wait(60) == 1
+    bench.start("watchdog")
+    bench.expect(detail="wants geometry_msgs/msg/Twist on /cmd_vel: check `enable_stamped_cmd_vel`")
     verdicts = {
         line[9:27].strip(): line[:9].strip() for line in capfd.readouterr().out.splitlines()
     }

@@ -49,8 +49,10 @@ class Link(ABC):
         if heard and not self._heard:
             self._settled_at = time.monotonic() + _DISCOVERY
         self._heard = heard
-        if rivals := self._rivals(self._publisher.topic_name, self._node.get_name()):
-            return rivals
+        if self._node.count_publishers(topic := self._publisher.topic_name) > 1:
+            names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
+            names = sorted(set(names) - {self._node.get_name()}) or names[:1]
+            return Hindrance("blocked", f"another node publishes on {topic}: {', '.join(names)}")
         settling = time.monotonic() < self._settled_at
         return self._misfit() or (
             Hindrance("waiting", "looking for the controller") if settling else None
@@ -68,18 +70,10 @@ class Link(ABC):
         for subscription in self._subscriptions:
             self._node.destroy_subscription(subscription)
 
-    def _rivals(self, topic: str, sender: str) -> Hindrance | None:
-        """Whether any node but `sender` publishes on `topic`."""
-        if self._node.count_publishers(topic) <= 1:
-            return None
-        names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
-        names = sorted(set(names) - {sender}) or names[:1]
-        return Hindrance("blocked", f"another node publishes on {topic}: {', '.join(names)}")
-
     def _unheard(self) -> str:
-        return "" if self._heard else self._deafness(self._publisher.topic_name)
-
-    def _deafness(self, topic: str) -> str:
+        if self._heard:
+            return ""
+        topic = self._publisher.topic_name
         for info in self._node.get_subscriptions_info_by_topic(topic):
             return f"{info.node_name} wants {info.topic_type} on {topic}: check `{self._hint}`"
         return f"nobody listens on {topic}"

@@ -62,15 +62,21 @@ class MobileLink(Link):
             return Hindrance(
                 "blocked", f"odom is in the frame '{theirs}', not '{ours}': check `prefix`"
             )
-        return self._rivals(self._onward, "zs_watchdog") if self._onward else None
+        if self._onward and self._node.count_publishers(self._onward) > 1:
+            return Hindrance(
+                "blocked", f"another node publishes on {self._onward}, beside zs_watchdog"
+            )
+        return None
 
     def _unheard(self) -> str:
         """Behind the watchdog, it is the driver that must listen."""
         if not (self._heard and (onward := self._onward)):
             return super()._unheard()
-        listeners = self._node.get_subscriptions_info_by_topic(onward)
-        understood = any(info.topic_type.endswith(f"/{self._kind.__name__}") for info in listeners)
-        return "" if understood else self._deafness(onward)
+        # Asking for this topic's endpoints would follow the remapping, back to the watchdog.
+        for kind in dict(self._node.get_topic_names_and_types()).get(onward, ()):
+            if not kind.endswith(f"/{self._kind.__name__}"):
+                return f"the driver wants {kind} on {onward}: check `{self._hint}`"
+        return "" if self._node.count_subscribers(onward) else f"nobody listens on {onward}"
 
     def _on_odometry(self, message: Odometry) -> None:
         pose = self._tracker.update(message, time.monotonic())
