@@ -49,6 +49,18 @@ def arrivals(subscription) -> list[float]:
     return times
 
 
+def arrivals_alone(node: Node, seconds: float) -> list[float]:
+    """The empty node's times before the other nodes start."""
+    subscription, times = node.create_subscription(Float64MultiArray, "empty", print, 5000), []
+    while not arrivals(subscription):
+        time.sleep(0.5)
+    for _ in range(round(seconds)):
+        time.sleep(1)
+        times += arrivals(subscription)
+    node.destroy_subscription(subscription)
+    return times
+
+
 def pace(rate: float, seconds: int, mode: str) -> dict:
     """The errors of the periods, in microseconds, and what the runtime's process holds."""
     os.environ.update(private_settings())
@@ -61,10 +73,12 @@ def pace(rate: float, seconds: int, mode: str) -> dict:
         [*nodes, "runtime", *paced, "-p", f"mode:={mode}"],
     ]
     with ExitStack() as stack, ros_context():
-        for command in commands:
-            runtime = stack.enter_context(subprocess.Popen([sys.executable, *command]))
-            stack.callback(runtime.kill if command is commands[0] else runtime.terminate)
+        stack.callback(stack.enter_context(subprocess.Popen([sys.executable, *commands[0]])).kill)
         node, statuses = Node("pace"), []
+        alone = arrivals_alone(node, seconds / 2)
+        for command in commands[1:]:
+            runtime = stack.enter_context(subprocess.Popen([sys.executable, *command]))
+            stack.callback(runtime.terminate)
         node.create_subscription(DiagnosticStatus, topics.STATUS, statuses.append, topics.LATCHED)
         publisher = node.create_publisher(PointStamped, topics.GOAL_POINT, 1)
         while not statuses or statuses[-1].message != "idle":
@@ -82,7 +96,7 @@ def pace(rate: float, seconds: int, mode: str) -> dict:
             "megabytes": megabytes(runtime),
             "torch_loaded": "libtorch" in Path(f"/proc/{runtime.pid}/maps").read_text(),
         }
-    for name, (_, times) in heard.items():
+    for name, (_, times) in (heard | {"empty_alone": (None, alone)}).items():
         errors = np.percentile(np.abs(np.diff(times) - 1 / rate), [50, 99]) * 1e6
         figures[name] = {"commands": len(times), "median_us": errors[0], "p99_us": errors[1]}
     return {"p99_ratio": figures["zs_runtime"]["p99_us"] / figures["empty"]["p99_us"], **figures}

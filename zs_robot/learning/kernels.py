@@ -16,7 +16,7 @@ _LEAST_WORK = 1 << 18  # multiplications, below which a call to oneDNN does not 
 def quick_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """A linear layer. On a CPU, torch would give fp32 to MKL, which is half as fast on AMD's."""
     worthwhile = x.dtype == torch.float32 and x.numel() * len(weight) >= _LEAST_WORK
-    if x.is_cpu and worthwhile and torch.backends.mkldnn.is_available():
+    if x.is_cpu and worthwhile and len(weight) > 1 and torch.backends.mkldnn.is_available():
         return _OneDnnLinear.apply(x, weight, bias)
     return functional.linear(x, weight, bias)
 

@@ -25,7 +25,8 @@ def forward_backward_loss(
     """
     covariance = backward.T @ backward / len(backward)
     cross = backward.T @ backward.detach() / len(backward)
-    pull = 0.5 * forward @ covariance - discount * onward.detach() @ cross.T - arrived
+    pull = quick_linear(forward, 0.5 * covariance, None) - arrived
+    pull = pull - quick_linear(onward.detach(), discount * cross, None)
     return (forward * pull).sum(-1).mean()
 
 

@@ -79,7 +79,7 @@ class Backward:
 
     def _derivatives(self, points: Array, heights: Array) -> tuple[Array, Array]:
         """The slope (n, 3) and curvature (n, 3, 3) of B·z, by the moments of the centres."""
-        moments = (self.dictionary(points) * heights) @ self._powers
+        moments = self.backend.product(self.dictionary(points) * heights, self._powers)
         total, first, second = moments[:, :1], moments[:, 1:4], moments[:, 4:].reshape(-1, 3, 3)
         pull = first - total * points
         spread = second - points[..., None] * pull[:, None] - first[..., None] * points[:, None]
