@@ -147,7 +147,7 @@ def test_latched_obstacles_count_and_bad_ones_stop_but_latched_tasks_do_not_repl
     bench.expect("fault", rejected="obstacle")
     assert not bench.call(Trigger, topics.RESUME).success
     bench.send("obstacles", MarkerArray(markers=[Marker(action=Marker.DELETEALL)]))
-    bench.expect("fault", detail="were refused")
+    bench.expect("fault", detail="on obstacles was refused")
     assert bench.call(Trigger, topics.RESUME).success
     bench.send("goal_point", goal(GOAL))
     bench.expect("reached")
