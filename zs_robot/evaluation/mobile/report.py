@@ -35,7 +35,11 @@ def _draw_outcomes(axes: Axes, kind: str, columns: Columns) -> None:
     else:
         axes.ecdf((1000 * errors).clip(min=0.1))
         axes.set(
-            title=f"{kind}: error", xlabel="mm", xscale="log", ylabel="share of episodes within"
+            title=f"{kind}: error",
+            xlabel="mm",
+            xscale="log",
+            xlim=(0.1, 10_000),
+            ylabel="share of episodes within",
         )
 
 
