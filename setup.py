@@ -55,7 +55,7 @@ setup(
             "ros-jazzy-rmw-fastrtps-cpp==8.4.3",
         ],
         "benchmarks": ["example-robot-data", "mink"],
-        "experiments": ["ale-py", "dm_control", "scikit-learn"],
+        "experiments": ["ale-py", "dm_control", "highway-env", "scikit-learn"],
         # colcon builds with this environment's setuptools, and needs one before 80.
         "test": [
             "hypothesis",

@@ -14,21 +14,13 @@ import numpy as np
 
 from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.assistance.assisted import Assisted
-from zs_robot.control.assistance.foresight import LearnedForesight
-from zs_robot.control.assistance.postures import damped_steps
+from zs_robot.control.assistance.foresight import KinematicForesight, LearnedForesight
 from zs_robot.control.assistance.servo import LEVER
 from zs_robot.control.guide import Wish
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import scores
 from zs_robot.evaluation.episodes import Episodes
 from zs_robot.model.folder import Model
-from zs_robot.tasks.inference import orientation_reward
-
-
-def nearest_point(aim, controller: ArmController, joints: np.ndarray) -> np.ndarray:
-    """Of the aim's equally good points, the one nearest to the tool."""
-    tool = controller.scene.bare.place(joints).tool()
-    return aim.points[np.linalg.norm(aim.points - tool, axis=1).argmin()]
 
 
 class Mink:
@@ -68,7 +60,7 @@ class Mink:
 
     def aim_at(self, aim, joints: np.ndarray) -> np.ndarray:
         """Aim ahead of a moving goal by what the gain would otherwise lag."""
-        target = nearest_point(aim, self._controller, joints)
+        target = aim.nearest(self._controller.scene.bare.place(joints).tool())
         posed = aim.orientation is not None
         self._task = mink.FrameTask(
             self._controller.model.arm.description.tool_frame,
@@ -93,42 +85,13 @@ class Mink:
         )
 
 
-class Kinematic:
-    """The look-ahead's foresight with nothing learned: least squares, and the reward for ever."""
-
-    def __init__(self, controller: ArmController) -> None:
-        self._controller, self._arm = controller, controller.model.arm
-        self._observe = controller.scene.observe
-        self.period = controller.model.architecture.period
-        self.discount = controller.model.architecture.discount
-        self._stride = self._arm.description.limits.joint_speed * self.period
-
-    def focus(self, aim, joints: np.ndarray) -> np.ndarray:
-        """Choose the nearest point."""
-        self._aim, self._target = aim, nearest_point(aim, self._controller, joints)
-        return self._target
-
-    def act(self, joints: np.ndarray) -> np.ndarray:
-        """Damped least squares, at up to full speed."""
-        steps = damped_steps(self._observe, joints, self._target, self._aim.orientation, 0.05)
-        return steps / np.abs(steps).max(1, keepdims=True).clip(min=self._stride)
-
-    def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """Joints move as they are told."""
-        return (joints + self._stride * actions).clip(self._arm.lower, self._arm.upper)
-
-    def value(self, joints: np.ndarray) -> np.ndarray:
-        """That of staying put."""
-        state, orientation = self._observe(joints), self._aim.orientation
-        turning = 0 if orientation is None else orientation_reward(state.orientation, orientation)
-        return (self._aim.reward(state.tool) + turning) / (1 - self.discount)
-
-
 def assisted(controller: ArmController, learned: bool, detours: int) -> Assisted:
     """`assisted` mode, with parts taken out."""
     inference = controller.interpreter.inference
     foresight = (
-        LearnedForesight(controller.runtime, inference) if learned else Kinematic(controller)
+        LearnedForesight(controller.runtime, inference)
+        if learned
+        else KinematicForesight(controller.scene, controller.model.architecture)
     )
     return Assisted(foresight, controller.scene, controller.settings, detours)
 

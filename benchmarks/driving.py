@@ -18,8 +18,8 @@ from scipy.spatial import KDTree
 from zs_robot.control.guide import Wish
 from zs_robot.control.mobile.assisted import MobileAssisted
 from zs_robot.control.mobile.controller import MobileController, mobile_guide
-from zs_robot.control.mobile.foresight import MobileForesight
-from zs_robot.control.mobile.servos import Parking, steer
+from zs_robot.control.mobile.foresight import MobileForesight, SteeringForesight
+from zs_robot.control.mobile.servos import Parking
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import kinds, scores
 from zs_robot.evaluation.generators import Stream
@@ -27,43 +27,8 @@ from zs_robot.evaluation.mobile.rooms import draw_room
 from zs_robot.evaluation.mobile.trial import MobileTrial
 from zs_robot.model.folder import Model
 from zs_robot.robots.mobile.footprints import Footprint
-from zs_robot.robots.mobile.poses import placed_by, point_at, seen_from, wrapped
+from zs_robot.robots.mobile.poses import moved, point_at, seen_from, wrapped
 from zs_robot.tasks.kinds import Goal
-
-
-def moved(poses, twists, seconds):
-    """Poses (n, 3) after ideal arcs."""
-    length, turn = (twists * seconds).T
-    course = poses[:, 2] + turn / 2
-    return poses + np.column_stack([length * np.cos(course), length * np.sin(course), turn])
-
-
-class NoModel:
-    """Steering in place of the policy, ideal arcs, and the present reward in place of F·z."""
-
-    period, discount = 0.25, 0.98
-    _REMAINING = 15  # periods for which the last reward counts
-
-    def __init__(self, base):
-        self._base = base
-
-    def focus(self, aim, pose):
-        """Take this tick's aim."""
-        self._aim, self._pose, self._target = aim, pose, seen_from(pose, aim.points[0])
-        return aim.points[0]
-
-    def act(self, poses):
-        """Head for the target."""
-        offsets = np.array([seen_from(pose, self._target) for pose in poses])
-        return self._base.feasible(steer(offsets)) / self._base.speeds
-
-    def step(self, poses, actions):
-        """One period on."""
-        return moved(poses, self._base.speeds * actions, self.period)
-
-    def value(self, poses):
-        """As if the base stayed there."""
-        return self._REMAINING * self._aim.reward(placed_by(self._pose, point_at(poses)))
 
 
 class DynamicWindow:
@@ -92,7 +57,7 @@ class DynamicWindow:
         twists = base.feasible((self._twist + changes).clip([0, -np.inf]))
         poses, step = [np.tile(pose, (len(twists), 1))], self._HORIZON / self._STEPS
         for _ in range(self._STEPS):
-            poses.append(moved(poses[-1], twists, step))
+            poses.append(moved(poses[-1], twists * step))
         end, sight = poses[-1], min(self._SIGHT, np.linalg.norm(self._target - point_at(pose)))
         for _ in range(self._STEPS):  # clearance is how far the way is free after the arc
             poses.append(moved(poses[-1], 0 * twists + [sight, 0], 1 / self._STEPS))
@@ -111,7 +76,9 @@ class DynamicWindow:
 
 def assisted(controller, learned, detours):
     """`assisted` mode, with or without the model and the detours."""
-    foresight = MobileForesight(controller.runtime) if learned else NoModel(controller.model.base)
+    foresight = (
+        MobileForesight(controller.runtime) if learned else SteeringForesight(controller.model)
+    )
     return MobileAssisted(foresight, controller.agenda, controller.settings, detours)
 
 

@@ -237,7 +237,7 @@ def test_gpi_is_at_least_as_good_as_each_policy_that_it_consults():
     features, task = rng.normal(size=(16, 3)), rng.normal(size=3)
     policies = np.eye(4)[rng.integers(4, size=(5, 16))]
     sums = [(features + 0.9 * world.values(p, features, 0.9))[world.successors] for p in policies]
-    chosen = improved_values(np.stack(sums, 1), np.tile(task, (16, 1))).argmax(1)
+    chosen = improved_values(np.stack(sums, 1)[:, :, None], np.tile(task, (16, 1))).argmax(1)
     best = np.max([world.values(p, features @ task, 0.9) for p in policies], 0)
     gains = world.values(np.eye(4)[chosen], features @ task, 0.9) - best
     assert gains.min() > -1e-9

@@ -44,8 +44,15 @@ def write_arrays(
     path: Path, kind: str, version: int, arrays: dict[str, np.ndarray], notes: dict[str, Any]
 ) -> None:
     """Store arrays and JSON notes as a safetensors file."""
+    write_atomically(path, serialised(kind, version, arrays, notes))
+
+
+def serialised(
+    kind: str, version: int, arrays: dict[str, np.ndarray], notes: dict[str, Any]
+) -> bytes:
+    """The content of such a file."""
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
-    write_atomically(path, safetensors.numpy.save(contiguous, _metadata(kind, version, notes)))
+    return safetensors.numpy.save(contiguous, _metadata(kind, version, notes))
 
 
 def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, np.ndarray], Any]:

@@ -2,7 +2,18 @@
 
 import typer
 
-from zs_robot.cli import demo, doctor, evaluate, export, new_robot, node, pretrain, reproduce, send
+from zs_robot.cli import (
+    demo,
+    demonstrations,
+    doctor,
+    evaluate,
+    export,
+    new_robot,
+    node,
+    pretrain,
+    reproduce,
+    send,
+)
 
 app = typer.Typer(
     help="Zero-shot robot control: pretrain without rewards, then give any goal or reward.",
@@ -14,6 +25,8 @@ app = typer.Typer(
 app.command("demo")(demo.demo)
 app.command("pretrain")(pretrain.pretrain)
 app.command("eval")(evaluate.evaluate)
+app.command("record")(demonstrations.record)
+app.command("learn-demos")(demonstrations.learn_demos)
 app.command("new-robot")(new_robot.new_robot)
 app.command("export")(export.export)
 app.command("reproduce")(reproduce.reproduce)

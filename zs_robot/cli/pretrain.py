@@ -41,23 +41,20 @@ def pretrain(
     job = validate(Job, context.params, "")
     from zs_robot.learning import pretrain, processes
 
-    try:
-        with processes.joined(job.device):
-            if processes.rank():
-                pretrain.assist(job)
-                return
-            with _progress_display() as show:
-                manifest = pretrain.pretrain(job, show)
-    except KeyboardInterrupt:
-        typer.echo("interrupted: run the same command with --resume to go on", err=True)
-        raise
+    with processes.joined(job.device):
+        if processes.rank():
+            pretrain.assist(job)
+            return
+        with progress_display() as show:
+            manifest = pretrain.pretrain(job, show)
     typer.echo(f"The model is in {job.out}." + (" On validation tasks:" if manifest.scores else ""))
     for result in manifest.scores.values():
         typer.echo(summary(result))
 
 
 @contextmanager
-def _progress_display() -> Iterator[Callable[[Progress], None]]:
+def progress_display() -> Iterator[Callable[[Progress], None]]:
+    """What shows a job's progress, and says how to go on if it is interrupted."""
     console = rich.console.Console(stderr=True)
     columns = (rich.progress.BarColumn(), "{task.description}")
     due = 0.0
@@ -76,4 +73,8 @@ def _progress_display() -> Iterator[Callable[[Progress], None]]:
 
     with rich.progress.Progress(*columns, console=console, disable=not console.is_terminal) as bar:
         row = bar.add_task("starting", total=1)
-        yield show
+        try:
+            yield show
+        except KeyboardInterrupt:
+            typer.echo("interrupted: run the same command with --resume to go on", err=True)
+            raise

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from zs_robot.control.assistance.assisted import Assisted
 from zs_robot.control.assistance.devices import rollouts_on
-from zs_robot.control.assistance.foresight import LearnedForesight
+from zs_robot.control.assistance.foresight import Foresight, KinematicForesight, LearnedForesight
+from zs_robot.control.climb import Climb
 from zs_robot.control.controller import Controller
 from zs_robot.control.guide import Guide
 from zs_robot.control.policy import Policy
@@ -31,10 +32,18 @@ GuideFactory = Callable[["ArmController"], Guide]
 def guide_of_mode(controller: "ArmController") -> Guide:
     """The guide that the controller's mode stands for."""
     runtime, inference = controller.runtime, controller.interpreter.inference
+    model, (rollouts, candidates) = controller.model, controller.rollouts
     if controller.settings.mode == "policy":
-        return Policy(runtime, inference)
-    rollouts, candidates = controller.rollouts
-    foresight = LearnedForesight(runtime, inference, rollouts)
+        return (
+            Policy(runtime, inference)
+            if model.pretrained
+            else Climb(runtime.networks, model.places)
+        )
+    foresight: Foresight = (
+        LearnedForesight(runtime, inference, rollouts)
+        if model.pretrained
+        else KinematicForesight(controller.scene, model.architecture)
+    )
     return Assisted(foresight, controller.scene, controller.settings, candidates=candidates)
 
 
@@ -57,6 +66,7 @@ class ArmController(Controller):
         self.agenda = Agenda(self.interpreter)
         self._safety, self._kinematics = SafetyFilter(self.scene, self.settings), self.scene.bare
         self._winding, self._at_rest = Winding(model.arm), True
+        self._prepare_imitations()
 
     def step(
         self, state: ArrayLike | Mapping[str, float] | None, absence: str = ""

@@ -3,12 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from zs_robot.control.counsel import Counsel
 from zs_robot.control.guide import Mode, Wish
 from zs_robot.control.interlock import Hindrance, Interlock
 from zs_robot.control.policy import view_of
@@ -21,7 +22,7 @@ from zs_robot.model.folder import Model
 from zs_robot.model.runtime import Runtime
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import validate
-from zs_robot.tasks.kinds import Overlay, Task
+from zs_robot.tasks.kinds import Goal, Imitate, Overlay, RewardSamples, Task
 from zs_robot.tasks.objective import Objective
 from zs_robot.tasks.overlay import OverlayTerm
 from zs_robot.tasks.protocols import Interprets, KeepsAgenda
@@ -59,6 +60,8 @@ class Controller(ABC):
         self._rejected = ""
         self._ticks_without_state = self._ticks_waited = 0
         self._pose_in_doubt = False
+        self._counsel = Counsel(model.demonstrators(), self.settings) if model.lessons else None
+        self._imitated: int | None = None
 
     @staticmethod
     def load(
@@ -106,10 +109,15 @@ class Controller(ABC):
     def set_task(self, task: Task | Objective) -> None:
         """Replace the task, from the next step on. The same one again changes nothing."""
         with self.noting_refusal():
+            agent = None
+            if isinstance(task, Imitate):
+                agent = self.model.demonstrator(task.name)
+                task = self._imitations[agent]
             objective = self.interpreter.objective(task)
             self._require_freedom()
-        if self.agenda.replace(objective):
-            self._pursuit, self._ticks_waited = None, 0
+        again = agent is not None and agent == self._imitated
+        if not again and self.agenda.replace(objective):
+            self._pursuit, self._ticks_waited, self._imitated = None, 0, agent
 
     def give_feedback(self, reward: float) -> None:
         """Score where the tool was at the last step. This starts a task, and then refines it."""
@@ -118,7 +126,7 @@ class Controller(ABC):
             if self._tool is None:
                 raise InputError("feedback needs the robot's state, and there is none")
             if self.agenda.score(self._tool, reward):
-                self._pursuit, self._ticks_waited = None, 0
+                self._pursuit, self._ticks_waited, self._imitated = None, 0, None
 
     def set_overlay(self, overlay: Overlay | OverlayTerm | None) -> None:
         """Add rewards to this and every later task. None, or an empty overlay, clears them."""
@@ -156,7 +164,7 @@ class Controller(ABC):
     def cancel(self) -> None:
         """Drop the task. The steps that follow brake."""
         self.agenda.clear()
-        self._pursuit = None
+        self._pursuit = self._imitated = None
 
     def wind_down(self) -> list[np.ndarray]:
         """Drop the task before the steps end. Send these commands, one a tick, to come to rest."""
@@ -224,18 +232,42 @@ class Controller(ABC):
             self.agenda.advance(tool, lag, 1 / self.settings.rate)
         if self.agenda.aim is None or self._hindrance:
             return self._safety.stop(joints)
+        action, led = self._consult(self._counsel, joints) if self._counsel else (None, "")
         pursuit = self._pursuit = self._pursuit or self._begin()
-        pursuit.update(self.agenda.aim, joints, self._kinematics)
+        pursuit.update(self.agenda.aim, joints, self._kinematics, led)
+        if action is not None:
+            return self._safety.move(joints, self.networks.speeds * action, None)
         if pursuit.settled:
             return self._safety.hold(joints)
         return self._safety.move(joints, *self._wish(pursuit, joints))
+
+    def _consult(
+        self, counsel: Counsel, joints: np.ndarray
+    ) -> tuple[np.ndarray | None, str]:
+        """The demonstrators' action if they lead, and what they are doing."""
+        fresh = self._pursuit is None
+        counsel.attend(self.agenda.wanted, self._imitated, fresh, joints, self.predicted_path)
+        action = counsel.action(joints)
+        if counsel.ending is not None:
+            with suppress(InputError):  # outside the workspace, the inferred reward stands
+                self.agenda.shift(self.interpreter.objective(Goal(counsel.ending)))
+            counsel.stand_back()
+        return action, counsel.activity
+
+    def _prepare_imitations(self) -> None:
+        """Work out the task of each demonstrator now, so that no tick need wait for that."""
+        self._imitations = [
+            self.interpreter.objective(RewardSamples(*self.model.demonstrators().samples(agent)))
+            for agent in range(len(self.model.names))
+        ]
 
     def _wish(self, pursuit: Pursuit, joints: np.ndarray) -> Wish:
         return pursuit.guide(joints)
 
     def _imagine(self, start: np.ndarray | None) -> np.ndarray:
         """The tool's positions (n, 3) under the policy and the step model, if a task is running."""
-        if start is None or self.agenda.aim is None or self.status.message != "running":
+        own = self.model.pretrained and not (self._counsel and self._counsel.activity)
+        if start is None or self.agenda.aim is None or self.status.message != "running" or not own:
             return np.empty((0, 3))
         views = [view_of(self.networks, start[None], self.agenda.aim.latent)]
         while len(views) < _IMAGINED_STEPS and views[-1].remoteness[0, 0] > _AT_PEAK:

@@ -27,7 +27,7 @@ class Policy:
         if aim.goal is None:
             rivals = self._rival_peaks(aim.latent)
             self._latent = rivals.select([values(self._networks, joints, rivals).argmax()])
-        return aim.points[np.linalg.norm(aim.points - self._latent.peak, axis=1).argmin()]
+        return aim.nearest(self._latent.peak)
 
     def __call__(self, joints: np.ndarray) -> Wish:
         """What to do at `joints`."""

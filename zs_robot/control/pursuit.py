@@ -50,8 +50,8 @@ class Pursuit:
         self._target = self._anchor = np.full(3, np.inf)
         self._start_over()
 
-    def update(self, aim: Aim, joints: np.ndarray, kinematics: Kinematics) -> None:
-        """Take in the aim and the state of one more tick."""
+    def update(self, aim: Aim, joints: np.ndarray, kinematics: Kinematics, led: str = "") -> None:
+        """Take in the aim and the state of one more tick. `led` says who leads, if not the guide."""
         self._now += 1 / self._settings.rate
         reach, turn = self._tolerance
         if aim is not self.aim:
@@ -70,13 +70,13 @@ class Pursuit:
         keeping_up = (
             aim.activity and aim.goal is not None and miss <= 1
         )  # with a path, however slow
-        if self.guide.activity or pushed_away or keeping_up:
+        if led or self.guide.activity or pushed_away or keeping_up:
             self._start_over()
         if not self.settled:
             self._watch(miss, joints)
         there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())
         rewarded = self.settled and aim.reward(np.array([tool]))[0] >= aim.good_reward
-        self.phase, self.detail = "running", self.guide.activity or aim.activity
+        self.phase, self.detail = "running", led or self.guide.activity or aim.activity
         if (there or rewarded) and not self.detail:
             self.phase = "reached"
         elif self.settled:

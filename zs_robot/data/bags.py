@@ -10,10 +10,8 @@ from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
 
-_TOPICS = {
-    "sensor_msgs/msg/JointState": "joint_states",
-    "std_msgs/msg/Float64MultiArray": "position_controller/commands",
-}
+_STATES = {"sensor_msgs/msg/JointState": "joint_states"}
+_COMMANDS = {"std_msgs/msg/Float64MultiArray": "position_controller/commands"}
 _MOVED = 1e-3  # rad
 
 
@@ -23,9 +21,7 @@ def read_bag(path: Path, arm: Arm, period: float) -> Transitions:
     Where there are no commands, the motion itself stands for them. Gaps, rests, and moves
     faster than the robot's speed limit are left out.
     """
-    states, commands = _series(path, arm)
-    for index in np.flatnonzero(arm.continuous):
-        states[index], commands[index] = _unwrapped(states[index]), _unwrapped(commands[index])
+    states, commands = joint_series(path, arm), _command_series(path, arm)
     times = np.concatenate(list(starts(states[0], period)))
     before, after = sampled(states, times), sampled(states, times + period)
     # In simulation the target runs from the arm's position to where it is a period later.
@@ -43,7 +39,9 @@ def read_bag(path: Path, arm: Arm, period: float) -> Transitions:
     return Transitions(before, velocities, after, period)
 
 
-def _unwrapped(series: Series) -> Series:
+def _unwrapped(series: Series, continuous: bool) -> Series:
+    if not continuous:
+        return series
     times, positions = np.array(sorted(series)).reshape(-1, 2).T
     finite = np.isfinite(positions)
     positions[finite] = np.unwrap(positions[finite])
@@ -55,26 +53,30 @@ def _whole_turns(joints: np.ndarray, arm: Arm) -> np.ndarray:
     return 2 * np.pi * np.round(joints / (2 * np.pi)) * arm.continuous
 
 
-def _series(path: Path, arm: Arm) -> tuple[list[Series], list[Series]]:
-    """The measured and the commanded positions of each joint, by the time of recording."""
-    joints = arm.description.joints
+def joint_series(path: Path, arm: Arm) -> list[Series]:
+    """The measured positions of each joint, by the time of recording."""
     named: dict[tuple[str, str], Series] = defaultdict(list)
-    commanded: dict[str, list[Series]] = defaultdict(lambda: [[] for _ in joints])
-    for topic, time, message in messages(path, _TOPICS):
-        if hasattr(message, "name"):
-            if len(message.name) == len(message.position):
-                for name, position in zip(message.name, message.position, strict=True):
-                    named[topic, name].append((time, position))
-        elif len(message.data) == len(joints):
-            for series, target in zip(commanded[topic], message.data, strict=True):
-                series.append((time, target))
-    if len(commanded) > 1:
-        raise InputError(f"{path} has commands on several topics: {', '.join(commanded)}")
+    for topic, time, message in messages(path, _STATES):
+        if len(message.name) == len(message.position):
+            for name, position in zip(message.name, message.position, strict=True):
+                named[topic, name].append((time, position))
     states = []
-    for joint in joints:
+    for joint in arm.description.joints:
         keys = [key for key in named if key[1].endswith(joint)]  # a prefix is allowed
         if len(keys) != 1:
             found = ", ".join(f"{name} on {topic}" for topic, name in keys) or "none"
             raise InputError(f"{path} must have the states of one {joint}, and has: {found}")
         states.append(named[keys[0]])
-    return states, commanded[next(iter(commanded), "")]
+    return list(map(_unwrapped, states, arm.continuous))
+
+
+def _command_series(path: Path, arm: Arm) -> list[Series]:
+    joints = arm.description.joints
+    commanded: dict[str, list[Series]] = defaultdict(lambda: [[] for _ in joints])
+    for topic, time, message in messages(path, _COMMANDS):
+        if len(message.data) == len(joints):
+            for series, target in zip(commanded[topic], message.data, strict=True):
+                series.append((time, target))
+    if len(commanded) > 1:
+        raise InputError(f"{path} has commands on several topics: {', '.join(commanded)}")
+    return list(map(_unwrapped, commanded[next(iter(commanded), "")], arm.continuous))

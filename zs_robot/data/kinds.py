@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from zs_robot.data.bags import read_bag
+from zs_robot.data.bags import joint_series, read_bag
 from zs_robot.data.coverage import Coverage
 from zs_robot.data.exploration import explore
-from zs_robot.data.mobile.bags import read_drive, twist_coverage
+from zs_robot.data.mobile.bags import pose_series, read_drive, twist_coverage
 from zs_robot.data.mobile.exploration import explore_floor
+from zs_robot.data.recordings import tabulated
 from zs_robot.data.transitions import Transitions
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.kinds import Robot
@@ -29,6 +30,11 @@ def recorded(path: Path, robot: Robot, period: float) -> Transitions:
     return (
         read_bag(path, robot, period) if isinstance(robot, Arm) else read_drive(path, robot, period)
     )
+
+
+def recorded_states(path: Path, robot: Robot) -> tuple[np.ndarray, np.ndarray]:
+    """The times (n,) and states (n, j) in a rosbag2 recording, in order."""
+    return tabulated(joint_series(path, robot) if isinstance(robot, Arm) else pose_series(path))
 
 
 def coverage_of(data: Transitions, robot: Robot) -> Coverage:

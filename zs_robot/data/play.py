@@ -12,6 +12,8 @@ from zs_robot.environments.spaces import Spaces
 
 Policy = Callable[[np.ndarray], np.ndarray]
 """From one encoded state for each copy to one action for each."""
+Watcher = Callable[[tuple[np.ndarray, np.ndarray, np.ndarray], np.ndarray], None]
+"""Takes the states, actions and next states of one step of the copies, and their rewards."""
 
 
 def play(
@@ -20,6 +22,7 @@ def play(
     policy: Policy,
     steps: int,
     rng: np.random.Generator,
+    watch: Watcher | None = None,
 ) -> list[Columns]:
     """One episode of at most `steps` in each environment, as `Replay` takes them.
 
@@ -28,10 +31,13 @@ def play(
     """
     logs = [_Log(spaces, one.reset(seed=int(rng.integers(2**31)))[0]) for one in environments]
     for _ in range(steps):
-        actions = policy(np.array([log.state for log in logs]))
-        for environment, log, action in zip(environments, logs, actions, strict=True):
-            if not log.ended:
-                log.add(action, *environment.step(spaces.actions.decode(action))[:4])
+        states = np.array([log.state for log in logs])
+        actions, live = policy(states), [n for n, log in enumerate(logs) if not log.ended]
+        for n in live:
+            logs[n].add(actions[n], *environments[n].step(spaces.actions.decode(actions[n]))[:4])
+        if watch:
+            step = states[live], actions[live], np.array([logs[n].state for n in live])
+            watch(step, np.array([logs[n].reward for n in live]))
         if all(log.ended for log in logs):
             break
     return [log.episode() for log in logs]
@@ -48,7 +54,8 @@ class _Log:
 
     def add(self, action: Any, observation: Any, reward: Any, terminal: bool, cut: bool) -> None:
         self._columns["action"].append(action)
-        self._columns["reward"].append(np.array(reward, np.float32))
+        self.reward = np.array(reward, np.float32)
+        self._columns["reward"].append(self.reward)
         self._see(observation, terminal)
         self.ended = terminal or cut
 

@@ -44,6 +44,14 @@ def starts(series: Series, period: float) -> Iterator[np.ndarray]:
         yield np.arange(stretch[0], stretch[-1] - period, _STRIDE)
 
 
+def tabulated(quantities: list[Series]) -> tuple[np.ndarray, np.ndarray]:
+    """The times at which the first is known, and the values (n, k) of all, less any not finite."""
+    tables = [np.array(sorted(series)).T for series in quantities]
+    values = np.column_stack([np.interp(tables[0][0], *table) for table in tables])
+    finite = np.isfinite(values).all(1)
+    return tables[0][0][finite], values[finite]
+
+
 def sampled(quantities: list[Series], times: np.ndarray) -> np.ndarray:
     """Values (n, k) at `times`, which are NaN in gaps."""
     columns = []

@@ -1,6 +1,6 @@
 """The episodes of an environment, kept for learning."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,14 @@ class Replay:
     def __init__(self, capacity: int) -> None:
         self._capacity, self._written = capacity, 0
         self._columns: Columns = {}
+
+    @classmethod
+    def of(cls, episodes: Sequence[Mapping[str, np.ndarray]]) -> "Replay":
+        """One that these episodes fill."""
+        replay = cls(sum(len(episode["state"]) for episode in episodes))
+        for episode in episodes:
+            replay.add(episode)
+        return replay
 
     def __len__(self) -> int:
         return min(self._written, self._capacity)

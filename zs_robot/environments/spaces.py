@@ -129,6 +129,17 @@ class Actions(Schema):
             return rng.integers(self.size, size=count)
         return rng.uniform(-1, 1, (count, self.size)).astype(np.float32)
 
+    def encode(self, actions: Sequence[Any]) -> np.ndarray:
+        """The inverse of `decode`, for several. Continuous ones are cut to their bounds."""
+        try:
+            values = np.array(actions, float).reshape(len(actions), len(self.low)) - self.low
+            if self.discrete:
+                return np.array(np.ravel_multi_index(values.T.astype(int), self._counts))
+            shares = np.asarray_chkfinite(values) / np.subtract(self.high, self.low)
+        except (TypeError, ValueError):
+            raise InputError(f"an action needs numbers from {self.low} to {self.high}") from None
+        return (2 * shares.clip(0, 1) - 1).astype(np.float32)
+
     def decode(self, action: np.ndarray) -> Any:
         """The action as the environment takes it."""
         if self.discrete:

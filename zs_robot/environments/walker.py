@@ -10,30 +10,44 @@ from zs_robot.environments.extras import require
 
 TASKS = ("stand", "walk", "run", "flip")
 _WALK, _RUN, _SPIN = 1.0, 8.0, 5.0  # m/s, m/s, kg m²/s
+_HOLD = 2  # of dm_control's steps of 25 ms
+_TORSO = [0, 1, 14, 15, 16, 17]  # its cosine, sine and height; its speeds up, ahead and round
+
+Observation = dict[str, np.ndarray]
 
 
-class Walker(gymnasium.Env[np.ndarray, np.ndarray]):
-    """1,000 steps of 25 ms. The reward is a vector, with one entry for each of `TASKS`."""
+class Walker(gymnasium.Env[Observation, np.ndarray]):
+    """500 steps of 50 ms. The reward is a vector, with one entry for each of `TASKS`.
+
+    F sees all of dm_control's observation. B sees only the torso.
+    """
 
     def __init__(self) -> None:
         os.environ.setdefault("MUJOCO_GL", "disable")  # or dm_control looks for a display
         self._walker = require("dm_control.suite.walker").stand()
-        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (24,))
+        self.observation_space: Any = gymnasium.spaces.Dict(
+            observation=gymnasium.spaces.Box(-np.inf, np.inf, (24,)),
+            achieved_goal=gymnasium.spaces.Box(-np.inf, np.inf, (len(_TORSO),)),
+        )
         self.action_space = gymnasium.spaces.Box(-1, 1, (6,))
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Any]:
         """Drop it in a random posture."""
         super().reset(seed=seed)
         self._walker.task.random.seed(self.np_random.integers(2**32))
-        return _flat(self._walker.reset()), {}
+        return _observe(self._walker.reset()), {}
 
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, Any, bool, bool, dict[str, Any]]:
-        """Apply the torques."""
-        step, physics = self._walker.step(action), self._walker.physics
-        speed, spin = physics.horizontal_velocity(), physics.named.data.subtree_angmom["torso"][1]
-        moving = np.clip([1.0, speed / _WALK, speed / _RUN, spin / _SPIN], 0, 1)
-        return _flat(step), step.reward * (1 + 5 * moving) / 6, False, step.last(), {}
+    def step(self, action: np.ndarray) -> tuple[Observation, Any, bool, bool, dict[str, Any]]:
+        """Hold the torques. The rewards of dm_control's steps add up."""
+        physics, rewards = self._walker.physics, np.zeros(len(TASKS))
+        for _ in range(_HOLD):
+            step = self._walker.step(action)
+            speed, spin = physics.horizontal_velocity(), physics.named.data.subtree_angmom["torso"]
+            moving = np.clip([1.0, speed / _WALK, speed / _RUN, spin[1] / _SPIN], 0, 1)
+            rewards += step.reward * (1 + 5 * moving) / 6
+        return _observe(step), rewards, False, step.last(), {}
 
 
-def _flat(step: Any) -> np.ndarray:
-    return np.hstack(list(step.observation.values())).astype(np.float32)
+def _observe(step: Any) -> Observation:
+    values = np.hstack(list(step.observation.values())).astype(np.float32)
+    return {"observation": values, "achieved_goal": values[_TORSO]}

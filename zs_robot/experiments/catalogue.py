@@ -14,6 +14,11 @@ EXPERIMENTS = {
     "pacman": "FB reaching goals from pixels in Ms. Pac-Man (hours)",
     "methods": "Every method on the UR5e, with equal data and updates (hours)",
     "walker": "FB zero-shot on dm_control's walker, beside TD3 on the same data (hours)",
+    "psiphi-transfer": "ΨΦ-learning on new CoinGrid tasks after 0, 1 and 100 episodes",
+    "itd-rewards": "Retraining on the rewards that ITD infers in CoinGrid, beside BC and SQIL",
+    "psiphi-highway": "ΨΦ-learning among other drivers, in three settings, against four baselines",
+    "psiphi-pixels": "ΨΦ-learning against DQN, from pictures of CoinGrid",
+    "psiphi-robots": "Imitation and a new task on the UR5e and the TurtleBot3",
 }
 
 

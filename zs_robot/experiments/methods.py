@@ -24,8 +24,8 @@ _QUICK = {"max_transitions": 1, "references": 256, "dictionary_size": 48, "batch
 
 def run(study: Study) -> Figures:
     """Ranked by the mean gain on reward tasks, in `policy` mode, where only the model acts."""
-    updates = study.updates(quick=20, standard=40_000, large=400_000)
-    count = study.pick(quick=1, standard=max(24, round(200 * min(study.budget, 1))))
+    updates = study.updates(quick=20, standard=15_000, large=400_000)
+    count = study.pick(quick=1, standard=max(24, round(100 * min(study.budget, 1))))
     recipe, results = _write_recipe(study), {}
     for method in study.pick(quick=["fb", "laplacian"], standard=list(METHODS)):
         data = () if method == "fb" else study.work / "fb"

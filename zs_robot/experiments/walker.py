@@ -17,29 +17,38 @@ from zs_robot.model.agent import Agent
 PUBLISHED = {"stand": 890, "walk": 760, "run": 388, "flip": 578}
 """FB on ExORL's RND data, which is not our data (Touati et al. 2023)."""
 _LABELLED = 5120
-_PLATEAU, _DOUBLINGS = 1.03, 4  # TD3's updates double until that gains less than 3%
+_PLATEAU, _DOUBLINGS = 1.03, 3  # TD3's updates double until that gains less than 3%
 _RECIPE: dict[str, Any] = {
-    "architecture": {"dimension": 50, "discount": 0.98, "hidden": (256, 256, 256)},
-    "warm_up": 20_000,
-    "episodes": 16,
-    "episode_length": 250,
-    "cycle": 1000,
-    "epsilon": 0.1,
-    "capacity": 5_000_000,
+    "architecture": {
+        "dimension": 12,
+        "normalised": False,
+        "discount": 0.96,
+        "hidden": (256, 256),
+        "feature_hidden": (64,),
+    },
+    "warm_up": 10_000,
+    "episodes": 8,
+    "episode_length": 125,
+    "cycle": 300,
+    "epsilon": 0.02,
+    "capacity": 4_000_000,
     "batch_size": 256,
-    "goal_share": 0.5,
-    "learning_rate": 5e-4,
+    "goal_share": 0.3,
+    "frontier": 3,
+    "own_share": 0.3,
+    "learning_rate": 1e-3,
     "feature_learning_rate": 1e-4,
-    "feature_share": 0.7,
-    "target_rate": 0.02,
+    "feature_share": 0.6,
+    "target_rate": 0.03,
 }
 _QUICK: dict[str, Any] = {"warm_up": 100, "episodes": 1, "episode_length": 50, "batch_size": 16}
 _LARGE: dict[str, Any] = {
     "architecture": {
-        "dimension": 50,
-        "discount": 0.98,
+        "dimension": 24,
+        "normalised": False,
+        "discount": 0.97,
         "hidden": (1024, 1024, 1024),
-        "feature_hidden": (512, 512),
+        "feature_hidden": (256,),
     },
     "batch_size": 1024,
     "learning_rate": 2e-4,
@@ -48,14 +57,14 @@ _LARGE: dict[str, Any] = {
 
 
 def run(study: Study) -> Figures:
-    """Returns over 1,000 steps. FB infers each z from 5,120 labelled states of its data."""
-    updates = study.updates(quick=5, standard=600_000, large=1_000_000)
+    """Returns over 25 s. FB infers each z from 5,120 labelled states of its data."""
+    updates = study.updates(quick=5, standard=250_000, large=1_000_000)
     recipe = _RECIPE | study.pick(_QUICK, {}, _LARGE)
     agent = study.agent("fb", Walker, recipe, updates=updates)
     steps = read_steps(RunFolder(study.work / "fb").dataset, agent.spaces)
     arrivals = np.flatnonzero(steps["left"][:-1]) + 1
     rows = np.random.default_rng(0).choice(arrivals, _LABELLED)
-    vectors = agent.infer(agent.features_of(steps["state"][rows]), steps["reward"][rows].T)
+    vectors = agent.infer(agent.features_of(steps["outcome"][rows]), steps["reward"][rows].T)
     results: dict[str, Figures] = {}
     for task, name in enumerate(TASKS):
         ours = bootstrapped("fb", np.mean, _returns(study, agent, vectors[task], task))
@@ -78,7 +87,7 @@ def run(study: Study) -> Figures:
 
 
 def _returns(study: Study, agent: Agent, vector: np.ndarray, task: int) -> np.ndarray:
-    count, length = study.pick((1, 20), (10, 1000))
+    count, length = study.pick((1, 20), (10, 500))
     policy = partial(agent.choose, task_vectors=np.tile(vector, (count, 1)))
     walkers = [Walker() for _ in range(count)]
     episodes = play(walkers, agent.spaces, policy, length, np.random.default_rng(0))
@@ -90,7 +99,7 @@ def _td3_curve(study: Study, recipe: dict[str, Any], task: int) -> dict[int, flo
     recipe = recipe | {"architecture": recipe["architecture"] | {"dimension": 1}, "own_share": 0}
     curve: dict[int, float] = {}
     while len(curve) <= study.pick(0, _DOUBLINGS) and not _level(curve):
-        updates = 2 ** len(curve) * study.updates(quick=2, standard=25_000, large=100_000)
+        updates = 2 ** len(curve) * study.updates(quick=2, standard=15_000, large=100_000)
         part, learner = f"td3-{TASKS[task]}-{updates}", partial(TD3, task=task)
         agent = study.agent(
             part, Walker, recipe, learner, updates=updates, method="random", data=study.work / "fb"

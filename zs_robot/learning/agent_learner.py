@@ -179,7 +179,7 @@ class AgentLearner:
         experience, inference = self._experience, self._method.inference(self._precision)
         vectors = torch.randn(count, len(inference), device=self._device)
         if goals := experience.rng.binomial(count, self._recipe.goal_share):
-            outcomes = experience.take(experience.outcome, experience.arrivals(goals))
+            outcomes = experience.take(experience.outcome, experience.goals(goals))
             vectors[:goals] = self._networks.features(outcomes) @ inference
         return normalize(vectors)
 

@@ -29,6 +29,13 @@ Source = str | Environment | Callable[[], Environment]
 """An environment, its ID, or a function that makes one. Only the last two can be copied."""
 
 
+def copies_of(source: Source, count: int) -> list[Environment]:
+    """That many, or the one that there is."""
+    if isinstance(source, gymnasium.Env):
+        return [source]
+    return [make_environment(source) if isinstance(source, str) else source() for _ in range(count)]
+
+
 class _Setup(Schema):
     spaces: Spaces
     recipe: AgentRecipe
@@ -50,7 +57,7 @@ class EnvironmentCourse:
         self._job, self._source, self._learner = job, source, learner
         self._changes = changes or job.recipe
         recipe = compose_recipe(find_method(job.method).defaults, self._changes or {})
-        self._environments = [self._make()]
+        self._environments = copies_of(source, 1)
         spaces, online = Spaces.of(self._environments[0]), job.mix or not job.data
         self._setup = _Setup(spaces=spaces, recipe=recipe, online=online)
 
@@ -75,7 +82,7 @@ class EnvironmentCourse:
         setup, method = self._setup, find_method(run.method)
         report(Progress("collecting", run.seconds, run.total_seconds, run.updates))
         if setup.online and not isinstance(self._source, gymnasium.Env):
-            self._environments += [self._make() for _ in range(setup.recipe.episodes - 1)]
+            self._environments += copies_of(self._source, setup.recipe.episodes - 1)
         players, rng = (
             self._environments * setup.online,
             np.random.default_rng([run.seed, run.updates]),
@@ -102,11 +109,6 @@ class EnvironmentCourse:
         if not isinstance(self._source, gymnasium.Env):
             for environment in self._environments:
                 environment.close()
-
-    def _make(self) -> Environment:
-        if isinstance(self._source, gymnasium.Env):
-            return self._source
-        return make_environment(self._source) if isinstance(self._source, str) else self._source()
 
     def _read(self, path: Path, skills: bool) -> dict[str, np.ndarray]:
         steps = read_steps(RunFolder(path).dataset if path.is_dir() else path, self._setup.spaces)

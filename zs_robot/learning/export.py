@@ -41,6 +41,8 @@ class _Part(NamedTuple):
 
 def export(model: Model) -> dict[str, Exported]:
     """Each of `FILES`. A graph that fails the comparison raises InputError."""
+    if not model.pretrained:
+        raise InputError("this model has learned only from demonstrations, and has no actor")
     traceable = dataclasses.replace(NUMPY, solve=_solve)
     parts = _parts(networks_of(model.robot, model.architecture, model.weights, traceable))
     samples, results = _samples(model), {}

@@ -8,12 +8,14 @@ import numpy as np
 
 from zs_robot.data.coverage import Coverage
 from zs_robot.data.kinds import coverage_of, recorded, simulated
+from zs_robot.data.mobile.scattering import scattered
 from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
 from zs_robot.learning.checkpoint import Run
 from zs_robot.learning.job import Job, Progress, Report
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.learning.settings import RobotSetup
+from zs_robot.robots.mobile.base import MobileBase
 
 _COLLECTION_SHARE = 0.08  # of the wall time
 _MIN_TRANSITIONS, _SURVEYED = 4096, 100_000
@@ -54,6 +56,9 @@ def _read(path: Path, setup: RobotSetup) -> Transitions:
     data = Transitions.load(path, setup.robot)
     if data.period != period:
         raise InputError(f"{path} has a period of {data.period} s, and the recipe {period} s")
+    reach = setup.robot.reach
+    if isinstance(setup.robot, MobileBase) and np.abs(data.joints[:, :2]).max() > reach:
+        return scattered(data, reach, np.random.default_rng(0))  # demonstrations, in odom
     return data
 
 

@@ -15,7 +15,6 @@ from zs_robot.learning.course import Course
 from zs_robot.learning.device import choose_device, has_bfloat16
 from zs_robot.learning.environment_course import EnvironmentCourse, Source
 from zs_robot.learning.job import DEFAULT_MINUTES, Job, Progress, Report
-from zs_robot.learning.methods import find_method
 from zs_robot.learning.robot_course import RobotCourse
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.learning.training import follow, train
@@ -29,7 +28,6 @@ def pretrain(job: Job, report: Report = lambda _: None, course: Course | None = 
     """Run `job`, calling `report` about twice a second. Resuming a finished job does nothing."""
     began = time.monotonic()
     folder, device = RunFolder(job.out), choose_device(job.device)
-    find_method(job.method)
     course = course or (EnvironmentCourse(job, job.env) if job.env else RobotCourse(job))
     if job.resume and folder.finished and not job.overwrite:
         processes.hand_out(lambda: None)

@@ -53,6 +53,7 @@ class RobotCourse:
     """A `Course`. It is not `scored` where the caller has episodes of its own."""
 
     def __init__(self, job: Job, scored: bool = True) -> None:
+        find_method(job.method)
         self._scored = scored
         self._job, self._folder, robot = job, RunFolder(job.out), load_robot(job.robot)
         recipe = load_recipe(robot, job.recipe)

@@ -1,6 +1,5 @@
 """A model of a Gymnasium environment: rewards to task vectors, and task vectors to actions."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,6 @@ from zs_robot.errors import InputError
 from zs_robot.model import folder
 from zs_robot.model.agent_networks import AgentArchitecture, AgentNetworks
 from zs_robot.model.improvement import improved_values, von_mises_fisher
-from zs_robot.resources import find_model
 from zs_robot.schema import validate
 
 _CONCENTRATION = 5.0  # κ of GPI's draws at d = 5. It grows with d, to keep them as close.
@@ -37,19 +35,13 @@ class Agent:
     @classmethod
     def load(cls, path: str | Path) -> "Agent":
         """Read and check a model folder."""
-        path = find_model(path)
-        manifest = folder.read_manifest(path)
-        if not manifest.environment:
-            raise InputError(f"the model {path} is for a robot: load it with zs_robot.Controller")
-        weights, architecture = folder.read_weights(path, manifest, folder.AGENT_CONTENTS)
-        spaces = validate(Spaces, json.loads((path / folder.SPACES).read_bytes()), path)
+        spaces, architecture, weights = folder.read_for_environment(path, "Agent")
         return cls(spaces, validate(AgentArchitecture, architecture, path), weights)
 
     def save(self, path: Path, training: dict[str, Any]) -> None:
         """Write the folder."""
-        files = {folder.SPACES: self.spaces.model_dump_json(indent=2)}
-        about = {"environment": self.spaces.name, "training": training, "scores": {}}
-        folder.write_folder(path, self.weights, self.architecture, files, about)
+        about = {"training": training, "scores": {}}
+        folder.write_for_environment(path, self.spaces, self.architecture, self.weights, about)
 
     @cached_property
     def networks(self) -> AgentNetworks:
@@ -110,7 +102,8 @@ class Agent:
     def values(self, states: np.ndarray, task_vectors: np.ndarray, gpi: int = 0) -> np.ndarray:
         """Q (n, actions) for encoded states and task vectors (n, d), where actions are discrete."""
         forward = self.networks.each_action(*self._consult(states, task_vectors, gpi))
-        return improved_values(forward.reshape(len(states), -1, *forward.shape[1:]), task_vectors)
+        policies = forward.reshape(len(states), -1, 1, *forward.shape[1:])
+        return improved_values(policies, task_vectors)
 
     def _consult(self, states: np.ndarray, tasks: np.ndarray, gpi: int) -> tuple[Any, np.ndarray]:
         """For each state, 1 + gpi rows of its code, with its own z and then with draws near it."""

@@ -21,6 +21,8 @@ class AgentArchitecture(Schema):
     """Hidden layers of F and of the actor."""
     feature_hidden: tuple[pydantic.PositiveInt, ...] = (256,)
     """Hidden layers of the features."""
+    normalised: bool = True
+    """Whether every feature vector has length √d. If not, rare states can stand out."""
     discount: float = pydantic.Field(0.95, gt=0, lt=1)
     """γ."""
 
@@ -41,6 +43,7 @@ class AgentNetworks:
     ) -> None:
         self._weights, self._backend = weights, backend
         self._dimension = d = architecture.dimension
+        self._normalised = architecture.normalised
         self._gain = (1 - architecture.discount) ** -0.5
         self.state_torso = Torso("forward.torso", spaces.state)
         self.outcome_torso = Torso("features.torso", spaces.outcome)
@@ -55,9 +58,9 @@ class AgentNetworks:
             self.layer_sizes["actor"] = (inputs, *hidden, size)
 
     def features(self, outcomes: Array) -> Array:
-        """B or φ (n, d), of length √d."""
+        """B or φ (n, d)."""
         raw = self._run("features", self.outcome_torso(outcomes, self._weights, self._backend))
-        return raw * (self._dimension**0.5 / norm(raw))
+        return raw * (self._dimension**0.5 / norm(raw)) if self._normalised else raw
 
     def encode(self, states: Array) -> Array:
         """The codes that F and the actor read."""

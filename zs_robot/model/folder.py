@@ -12,20 +12,24 @@ import numpy as np
 import yaml
 
 from zs_robot.arrays import NUMPY
+from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
 from zs_robot.model.kinds import networks_of
 from zs_robot.model.networks import Architecture, Networks
+from zs_robot.model.psiphi.demonstrators import Demonstrators
+from zs_robot.model.psiphi.lessons import LESSONS, Lessons
 from zs_robot.resources import find_model
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.kinds import Robot, load_robot
 from zs_robot.robots.mobile.base import MobileBase
+from zs_robot.robots.places import Places, places_of
 from zs_robot.schema import Schema, validate
 from zs_robot.storage import check_version, read_arrays, write_arrays, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _WEIGHTS, DESCRIPTION, _MJCF = CONTENTS = ("weights.safetensors", "robot.yaml", "robot.xml")
-_, SPACES = AGENT_CONTENTS = (_WEIGHTS, "spaces.json")
+_, _SPACES = AGENT_CONTENTS = (_WEIGHTS, "spaces.json")
 
 
 class Manifest(Schema):
@@ -35,6 +39,8 @@ class Manifest(Schema):
     robot: str | None = None
     environment: str | None = None
     """A model is for this, or for a robot."""
+    pretrained: bool = True
+    """False for a robot's model that has learned only from demonstrations."""
     checksums: dict[str, str]
     """SHA-256 of each of the other files."""
     training: dict[str, Any]
@@ -48,17 +54,18 @@ class Model:
     robot: Robot
     architecture: Architecture
     weights: dict[str, np.ndarray]
+    lessons: Lessons | None = None
+    """What it has learned from demonstrators, if anything."""
+    pretrained: bool = True
+    """If not, only its B and its lessons are of any use."""
 
     @classmethod
     def load(cls, name_or_path: str | Path, robot: str | Path | None = None) -> "Model":
         """Read and check a shipped model or a model folder, to run on `robot` if that is given."""
         folder = find_model(name_or_path)
-        if environment := (manifest := read_manifest(folder)).environment:
-            raise InputError(
-                f"the model {folder} is for the environment '{environment}', not for a robot: "
-                "load it in Python, with zs_robot.Agent"
-            )
-        weights, architecture = read_weights(folder, manifest, CONTENTS)
+        manifest = _manifest_for("Controller", folder)
+        taught = LESSONS in manifest.checksums
+        weights, notes = read_weights(folder, manifest, [*CONTENTS, *[LESSONS] * taught])
         trained = load_robot(folder / DESCRIPTION)
         if manifest.robot != trained.description.name:
             raise InputError(
@@ -66,13 +73,20 @@ class Model:
                 f"but describes '{trained.description.name}'"
             )
         in_use = trained if robot is None else _stand_in(load_robot(robot), trained, folder)
-        return cls(in_use, validate(Architecture, architecture, folder / _WEIGHTS), weights)
+        architecture = validate(Architecture, notes, folder / _WEIGHTS)
+        lessons = Lessons.load(folder) if taught else None
+        return cls(in_use, architecture, weights, lessons, manifest.pretrained)
 
     def save(self, folder: Path, training: dict[str, Any], scores: dict[str, Any]) -> None:
         """Write the folder."""
         description = self.robot.description.model_dump(mode="json") | {"mjcf": _MJCF}
-        files = {DESCRIPTION: yaml.dump(description, sort_keys=False), _MJCF: self.robot.mjcf}
-        about = {"robot": self.robot.description.name, "training": training, "scores": scores}
+        texts = {DESCRIPTION: yaml.dump(description, sort_keys=False), _MJCF: self.robot.mjcf}
+        files = {name: text.encode() for name, text in texts.items()}
+        if self.lessons:
+            files[LESSONS] = self.lessons.serialised()
+        about: dict[str, Any] = {"training": training, "scores": scores}
+        about["robot"] = self.robot.description.name
+        about["pretrained"] = self.pretrained
         write_folder(folder, self.weights, self.architecture, files, about)
 
     @property
@@ -95,9 +109,32 @@ class Model:
         digest = hashlib.sha256(b"".join(w.tobytes() for _, w in sorted(self.weights.items())))
         return f"{self.robot.description.name}-{digest.hexdigest()[:12]}"
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those of its demonstrators."""
+        return self.lessons.architecture.demonstrators if self.lessons else ()
+
+    @property
+    def places(self) -> Places:
+        """The robot's, at the model's period."""
+        return places_of(self.robot, self.architecture.period)
+
+    def demonstrators(self) -> Demonstrators:
+        """Those that it must have."""
+        return Demonstrators(self._lessons(), self.places)
+
+    def demonstrator(self, name: str) -> int:
+        """The number of one."""
+        return self._lessons().architecture.index_of(name)
+
     def networks(self) -> Networks:
         """The networks, on NumPy."""
         return networks_of(self.robot, self.architecture, self.weights, NUMPY)
+
+    def _lessons(self) -> Lessons:
+        if not self.lessons:
+            raise InputError("this model knows no demonstrators: see zs-robot learn-demos")
+        return self.lessons
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -112,6 +149,41 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"the model {folder} is damaged: {MANIFEST}: {error!r}") from None
     check_version(path, version, FORMAT_VERSION)
     return validate(Manifest, values, path)
+
+
+def read_for_environment(
+    name_or_path: str | Path, reader: str
+) -> tuple[Spaces, Any, dict[str, np.ndarray]]:
+    """The spaces, architecture and weights of a model for the class `reader` of zs_robot."""
+    folder = find_model(name_or_path)
+    weights, architecture = read_weights(folder, _manifest_for(reader, folder), AGENT_CONTENTS)
+    spaces = validate(Spaces, json.loads((folder / _SPACES).read_bytes()), folder)
+    return spaces, architecture, weights
+
+
+def write_for_environment(
+    folder: Path,
+    spaces: Spaces,
+    architecture: Schema,
+    weights: dict[str, np.ndarray],
+    about: dict[str, Any],
+) -> None:
+    """Write such a model."""
+    files = {_SPACES: spaces.model_dump_json(indent=2).encode()}
+    write_folder(folder, weights, architecture, files, about | {"environment": spaces.name})
+
+
+def _manifest_for(reader: str, folder: Path) -> Manifest:
+    manifest = read_manifest(folder)
+    right, subject = "Controller", "a robot"
+    if manifest.environment:
+        right = "Apprentice" if manifest.training.get("method") == "psiphi" else "Agent"
+        subject = f"the environment '{manifest.environment}'"
+    if reader != right:
+        raise InputError(
+            f"the model {folder} is for {subject}: load it in Python, with zs_robot.{right}"
+        )
+    return manifest
 
 
 def read_weights(
@@ -133,13 +205,13 @@ def write_folder(
     folder: Path,
     weights: dict[str, np.ndarray],
     architecture: Schema,
-    files: dict[str, str],
+    files: dict[str, bytes],
     about: dict[str, Any],
 ) -> None:
     """Write a model's files. The manifest, with `about` in it, comes last and marks it finished."""
     write_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION, weights, architecture.model_dump())
-    for name, text in files.items():
-        write_atomically(folder / name, text.encode())
+    for name, content in files.items():
+        write_atomically(folder / name, content)
     checksums = {name: _checksum(folder / name) for name in (_WEIGHTS, *files)}
     manifest = Manifest(format_version=FORMAT_VERSION, checksums=checksums, **about)
     text = manifest.model_dump_json(indent=2, exclude_none=True)

@@ -6,8 +6,11 @@ from zs_robot.arrays import norm
 
 
 def improved_values(successor_features: np.ndarray, task_vectors: np.ndarray) -> np.ndarray:
-    """Q(s, a) = maxᵢ ψⁱ(s, a)·z, as (n, actions), for ψ (n, policies, actions, d) and z (n, d)."""
-    return (successor_features @ task_vectors[:, None, :, None])[..., 0].max(1)
+    """Q(s, a) = maxᵢ ψⁱ(s, a)·z, as (n, actions). Of several estimates of one ψⁱ, the least counts.
+
+    ψ is (n, policies, estimates, actions, d), and z is (n, d) or (1, d).
+    """
+    return (successor_features @ task_vectors[:, None, None, :, None])[..., 0].min(2).max(1)
 
 
 def von_mises_fisher(

@@ -14,7 +14,7 @@ from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message
 from rclpy.timer import Timer
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Bool, Float64
+from std_msgs.msg import Bool, Float64, String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
@@ -120,6 +120,7 @@ class RuntimeNode(LifecycleNode):
         topics.hear_once(self, Path, topics.PATH, self._on_path)
         topics.hear_once(self, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
         topics.hear_once(self, Float64, topics.REWARD_FEEDBACK, self._on_feedback)
+        topics.hear_once(self, String, topics.IMITATE, self._on_imitate)
         self.create_service(Trigger, topics.CANCEL, self._on_cancel)
         self.create_service(Trigger, topics.RESUME, self._on_resume)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -139,11 +140,10 @@ class RuntimeNode(LifecycleNode):
 
     def _report(self) -> None:
         if rig := self._rig:
-            kind = rig.controller.model.robot.description.kind
-            self._reporter.status(rig.status, rig.desk.stamps | {"kind": kind})
-            self._reporter.aim(
-                rig.controller.agenda.aim, rig.frames.base, rig.controller.model.identity
-            )
+            model = rig.controller.model
+            about = {"kind": model.robot.description.kind, "demonstrators": ",".join(model.names)}
+            self._reporter.status(rig.status, rig.desk.stamps | about)
+            self._reporter.aim(rig.controller.agenda.aim, rig.frames.base, model.identity)
         else:
             self._reporter.status(Status("stopped", "zs_runtime is not configured"), {})
 
@@ -188,6 +188,11 @@ class RuntimeNode(LifecycleNode):
     def _on_feedback(self, raw: bytes) -> None:
         if self._rig:
             self._rig.desk.feedback(deserialize_message(raw, Float64).data)
+
+    def _on_imitate(self, raw: bytes) -> None:
+        if self._rig:
+            self._rig.update_gate()
+            self._rig.desk.imitate(deserialize_message(raw, String).data)
 
     def _on_cancel(self, *_: Any) -> Trigger.Response:
         if self._rig:

@@ -9,7 +9,7 @@ from zs_robot.messages.frames import Frames
 from zs_robot.ros.back_office import BackOffice
 from zs_robot.ros.intake import Intake, Order
 from zs_robot.ros.reporting import stamp_text
-from zs_robot.tasks.kinds import Task
+from zs_robot.tasks.kinds import Imitate, Task
 from zs_robot.tasks.objective import Objective
 from zs_robot.tasks.overlay import OverlayTerm
 
@@ -34,6 +34,13 @@ class TaskDesk:
         with contextlib.suppress(InputError), self._controller.noting_refusal():
             self._require_open()
             self._controller.give_feedback(reward)
+            self.tasks.clear()
+
+    def imitate(self, name: str) -> None:
+        """Take the name of a demonstrator."""
+        with contextlib.suppress(InputError), self._controller.noting_refusal():
+            self._require_open()
+            self._controller.set_task(Imitate(name))
             self.tasks.clear()
 
     def collect(self) -> None:

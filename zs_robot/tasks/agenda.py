@@ -9,6 +9,7 @@ from zs_robot.tasks.feedback import FeedbackObjective
 from zs_robot.tasks.interpreter import Interpreter
 from zs_robot.tasks.objective import Aim, Objective
 from zs_robot.tasks.overlay import OverlayTerm
+from zs_robot.tasks.protocols import Wanted
 
 
 class Agenda:
@@ -30,6 +31,13 @@ class Agenda:
             if isinstance(self._objective, FeedbackObjective):
                 self._explained = self._objective.explained_variance
         return self._explained
+
+    @property
+    def wanted(self) -> Wanted | None:
+        """The task, if that is a reward of the position with no overlay on it."""
+        if self.aim is None or self.aim.goal is not None or self._overlay:
+            return None
+        return Wanted(self.aim.reward, self.aim.points[0])
 
     def replace(self, objective: Objective) -> bool:
         """Take a task, and say whether it is another than the current one."""

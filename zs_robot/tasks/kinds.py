@@ -101,12 +101,19 @@ class RewardFunction:
         return rewards
 
 
-Task = Goal | Path | RewardSamples | RewardFunction
+@dataclass(frozen=True)
+class Imitate:
+    """Do what the model's demonstrator of this name wanted."""
+
+    name: str
+
+
+Task = Goal | Path | RewardSamples | RewardFunction | Imitate
 
 
 def not_a_task(given: object) -> InputError:
     """The error for what is none of these."""
-    kinds = "Goal, Path, RewardSamples or RewardFunction"
+    kinds = "Goal, Path, RewardSamples, RewardFunction or Imitate"
     return InputError(f"a task must be a {kinds}, not {type(given).__name__}")
 
 

@@ -39,6 +39,10 @@ class Aim:
     activity: str = ""
     """What the task is busy with, for as long as arriving at `points` would not finish it."""
 
+    def nearest(self, point: np.ndarray) -> np.ndarray:
+        """The one of `points` that is nearest to this."""
+        return self.points[np.linalg.norm(self.points - point, axis=1).argmin()]
+
     def explained_variance(self, inference: Inference) -> float:
         """The share of the reward's variance over ρ that B·w accounts for."""
         misfit = np.var(self.reference_rewards - inference.understood(self.vector)[0])

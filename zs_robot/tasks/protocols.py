@@ -4,12 +4,20 @@ What an interpreter works out is plain data for the agenda of the same kind, so 
 can be done in another process.
 """
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from zs_robot.tasks.kinds import Overlay
 from zs_robot.tasks.objective import Aim
+from zs_robot.tasks.search import Reward
+
+
+class Wanted(NamedTuple):
+    """A reward, and one of the points where it is highest."""
+
+    reward: Reward
+    best: np.ndarray
 
 
 class Interprets(Protocol):
@@ -31,6 +39,10 @@ class KeepsAgenda(Protocol):
     @property
     def explained_variance(self) -> float | None:
         """How much of the reward the model can represent."""
+
+    @property
+    def wanted(self) -> Wanted | None:
+        """The task, if that is a reward of the position with no overlay or map on it."""
 
     def replace(self, objective: Any) -> bool:
         """Take a task, and say whether it is another than the current one."""

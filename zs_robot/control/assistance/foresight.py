@@ -1,17 +1,21 @@
-"""What the learned model gives the look-ahead: actions to start from, their effect, and a value."""
+"""What a model gives the look-ahead: actions to start from, their effect, and a value."""
 
 from typing import Protocol
 
 import numpy as np
 
 from zs_robot.arrays import norm
+from zs_robot.control.assistance.postures import damped_steps
 from zs_robot.control.policy import values
+from zs_robot.model.networks import Architecture
 from zs_robot.model.runtime import Runtime
-from zs_robot.tasks.inference import Inference, latent_at
+from zs_robot.robots.scene import Scene
+from zs_robot.tasks.inference import Inference, latent_at, orientation_reward
 from zs_robot.tasks.objective import Aim
 
 _ON_TARGET = 0.05  # m
 _COMPARED = 8
+_DAMPING = 0.05  # m
 
 
 class Foresight(Protocol):
@@ -82,3 +86,35 @@ class LearnedForesight:
         ideal = (latent.peak_features * latent.task_vector).sum(1) / (1 - self.discount)
         losses = (ideal - values(self._networks, joints, latent)) * norm(vectors)[:, 0]
         return int(rows[losses.argmin()])
+
+
+class KinematicForesight:
+    """With nothing learned: least squares, joints that move as told, and the reward for ever."""
+
+    def __init__(self, scene: Scene, architecture: Architecture) -> None:
+        self._scene, self._arm = scene, scene.arm
+        self.period, self.discount = architecture.period, architecture.discount
+        self._stride = scene.arm.speeds * self.period
+
+    def focus(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
+        """Choose the nearest point."""
+        self._aim, self._target = aim, aim.nearest(self._scene.bare.place(joints).tool())
+        return self._target
+
+    def act(self, joints: np.ndarray) -> np.ndarray:
+        """Damped least squares, at up to full speed."""
+        damping = _DAMPING * self._arm.description.workspace.scale
+        steps = damped_steps(
+            self._scene.observe, joints, self._target, self._aim.orientation, damping
+        )
+        return steps / self._stride / np.abs(steps / self._stride).max(1, keepdims=True).clip(min=1)
+
+    def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The joints one period later."""
+        return (joints + self._stride * actions).clip(self._arm.lower, self._arm.upper)
+
+    def value(self, joints: np.ndarray) -> np.ndarray:
+        """That of staying put."""
+        state, orientation = self._scene.observe(joints), self._aim.orientation
+        turning = 0 if orientation is None else orientation_reward(state.orientation, orientation)
+        return (self._aim.reward(state.tool) + turning) / (1 - self.discount)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from zs_robot.control.climb import Climb
 from zs_robot.control.controller import Controller
 from zs_robot.control.guide import Guide, Wish
 from zs_robot.control.mobile.assisted import MobileAssisted
-from zs_robot.control.mobile.foresight import MobileForesight
+from zs_robot.control.mobile.foresight import MobileForesight, SteeringForesight
 from zs_robot.control.mobile.policy import CENTRE, MobilePolicy
 from zs_robot.control.mobile.safety import MobileSafety
 from zs_robot.control.pursuit import Pursuit
@@ -36,9 +37,10 @@ Mount = tuple[np.ndarray, np.ndarray]
 
 def mobile_guide(controller: "MobileController") -> Guide:
     """The guide that the controller's mode stands for."""
+    model, runtime = controller.model, controller.runtime
     if controller.settings.mode == "policy":
-        return MobilePolicy(controller.runtime)
-    foresight = MobileForesight(controller.runtime)
+        return MobilePolicy(runtime) if model.pretrained else Climb(runtime.networks, model.places)
+    foresight = MobileForesight(runtime) if model.pretrained else SteeringForesight(model)
     return MobileAssisted(foresight, controller.agenda, controller.settings)
 
 
@@ -66,6 +68,7 @@ class MobileController(Controller):
         self._scan: tuple[Scan, np.ndarray | None, Mount] | None = None
         self._now, self._scanned_at = 0.0, -math.inf
         self._blockers = np.empty((0, 3))
+        self._prepare_imitations()
 
     @property
     def obstacles(self) -> tuple[Obstacle, ...]:

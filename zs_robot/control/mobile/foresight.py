@@ -1,10 +1,15 @@
-"""What the learned model gives a base's look-ahead. Poses are in the frame of the window."""
+"""What a model gives a base's look-ahead. Poses are in the frame of the window."""
 
 import numpy as np
 
 from zs_robot.arrays import norm
+from zs_robot.control.mobile.servos import steer
+from zs_robot.model.folder import Model
 from zs_robot.model.runtime import Runtime
+from zs_robot.robots.mobile.poses import moved, placed_by, point_at, seen_from
 from zs_robot.tasks.objective import Aim
+
+_REMAINING = 15  # periods
 
 
 class MobileForesight:
@@ -30,3 +35,29 @@ class MobileForesight:
     def value(self, joints: np.ndarray) -> np.ndarray:
         """F·z, in the units of the reward."""
         return self._scale * self._runtime.worth(joints, self._latent)
+
+
+class SteeringForesight:
+    """With nothing learned: steering, ideal arcs, and the present reward in place of F·z."""
+
+    def __init__(self, model: Model) -> None:
+        self._base = model.base
+        self.period, self.discount = model.architecture.period, model.architecture.discount
+
+    def focus(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
+        """Take this tick's aim."""
+        self._aim, self._pose, self._target = aim, joints, seen_from(joints, aim.points[0])
+        return aim.points[0]
+
+    def act(self, joints: np.ndarray) -> np.ndarray:
+        """Head for the target."""
+        offsets = np.array([seen_from(pose, self._target) for pose in joints])
+        return self._base.feasible(steer(offsets)) / self._base.speeds
+
+    def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The poses one period later."""
+        return moved(joints, self._base.speeds * actions * self.period)
+
+    def value(self, joints: np.ndarray) -> np.ndarray:
+        """As if the base stayed there a while."""
+        return _REMAINING * self._aim.reward(placed_by(self._pose, point_at(joints)))

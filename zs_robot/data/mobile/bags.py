@@ -12,11 +12,8 @@ from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
 from zs_robot.robots.mobile.base import MobileBase
 
-_TOPICS = {
-    "nav_msgs/msg/Odometry": "odom",
-    "geometry_msgs/msg/Twist": "cmd_vel",
-    "geometry_msgs/msg/TwistStamped": "cmd_vel",
-}
+_STATES = {"nav_msgs/msg/Odometry": "odom"}
+_COMMANDS = {"geometry_msgs/msg/Twist": "cmd_vel", "geometry_msgs/msg/TwistStamped": "cmd_vel"}
 _MOVED, _TOO_FAST = 0.02, 1.5  # of the speed limits
 _BINS = 8
 
@@ -27,7 +24,7 @@ def read_drive(path: Path, base: MobileBase, period: float) -> Transitions:
     Where there are no commands, the motion itself stands for them. Gaps, rests, and moves faster
     than the speed limits, such as a jump of the odometry, are left out.
     """
-    poses, commands = _series(path)
+    poses, commands = pose_series(path), _commands(path)
     times = np.concatenate(list(starts(poses[0], period)))
     before, halfway, after = (sampled(poses, times + period * share) for share in (0, 0.5, 1))
     x, y, turn = (after - before).T
@@ -57,26 +54,30 @@ def twist_coverage(data: Transitions, base: MobileBase) -> Coverage:
     return Coverage(len(data), float(share), {"speed": speeds, "turn": turns}, "the twists")
 
 
-def _series(path: Path) -> tuple[list[Series], np.ndarray | None]:
-    """x, y and the unwrapped heading; and the commands' times and twists (n, 3), if any."""
-    poses, commands = defaultdict(list), defaultdict(list)
-    for topic, time, message in messages(path, _TOPICS):
-        if hasattr(message, "pose"):
-            place, turn = message.pose.pose.position, message.pose.pose.orientation
-            poses[topic].append((time, place.x, place.y, 2 * np.arctan2(turn.z, turn.w)))
-        else:
-            twist = getattr(message, "twist", message)
-            commands[topic].append((time, twist.linear.x, twist.angular.z))
+def pose_series(path: Path) -> list[Series]:
+    """x, y and the unwrapped heading, by the time of recording."""
+    poses = defaultdict(list)
+    for topic, time, message in messages(path, _STATES):
+        place, turn = message.pose.pose.position, message.pose.pose.orientation
+        poses[topic].append((time, place.x, place.y, 2 * np.arctan2(turn.z, turn.w)))
     if len(poses) != 1:
         raise InputError(f"{path} must have one odom topic, and has: {', '.join(poses) or 'none'}")
-    if len(commands) > 1:
-        raise InputError(f"{path} has commands on several topics: {', '.join(commands)}")
     table = np.array(sorted(*poses.values()))
     times, x, y, headings = table[np.isfinite(table).all(1)].T
     if len(times) == 0:
         raise InputError(f"{path} has no finite pose in its odom")
-    series = [list(zip(times, values, strict=True)) for values in (x, y, np.unwrap(headings))]
-    return series, np.array(sorted(*commands.values())) if commands else None
+    return [list(zip(times, values, strict=True)) for values in (x, y, np.unwrap(headings))]
+
+
+def _commands(path: Path) -> np.ndarray | None:
+    """Their times and twists (n, 3), if there are any."""
+    commands = defaultdict(list)
+    for topic, time, message in messages(path, _COMMANDS):
+        twist = getattr(message, "twist", message)
+        commands[topic].append((time, twist.linear.x, twist.angular.z))
+    if len(commands) > 1:
+        raise InputError(f"{path} has commands on several topics: {', '.join(commands)}")
+    return np.array(sorted(*commands.values())) if commands else None
 
 
 def _mean_commands(commands: np.ndarray, times: np.ndarray, period: float) -> np.ndarray:

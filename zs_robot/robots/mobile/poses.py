@@ -39,6 +39,13 @@ def point_at(pose: np.ndarray) -> np.ndarray:
     return pose * [1, 1, 0]
 
 
+def moved(poses: np.ndarray, arcs: np.ndarray) -> np.ndarray:
+    """Poses (..., 3) after arcs (..., 2), each a length and a turn."""
+    length, turn = arcs[..., 0], arcs[..., 1]
+    course = poses[..., 2] + turn / 2
+    return poses + np.stack([length * np.cos(course), length * np.sin(course), turn], -1)
+
+
 def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Points (..., 3) in the frame of a base at `pose`."""
     return (points - point_at(pose)) @ axes_at(pose[2])

@@ -8,12 +8,13 @@ import numpy as np
 from zs_robot.errors import InputError
 from zs_robot.robots.mobile.poses import point_at
 from zs_robot.robots.mobile.vicinity import Vicinity
-from zs_robot.tasks.inference import Inference, goal_reward
+from zs_robot.tasks.inference import Inference
 from zs_robot.tasks.mobile.errands import Destination, Errand, FeedbackErrand
 from zs_robot.tasks.mobile.patches import Patches
 from zs_robot.tasks.mobile.terrain import Terrain
 from zs_robot.tasks.mobile.window import Window
 from zs_robot.tasks.objective import Aim
+from zs_robot.tasks.protocols import Wanted
 
 _GAIN = 0.02  # of the task's range: what another place must offer to replace the task's own best
 _RINGS = np.geomspace(0.05, 4, 20)[:, None] * np.exp(2j * np.pi * np.arange(16) / 16)
@@ -44,6 +45,15 @@ class MobileAgenda:
     def destination(self) -> Destination | None:
         """Where the task wants the base, before the overlay."""
         return self._errand.destination if self._errand else None
+
+    @property
+    def wanted(self) -> Wanted | None:
+        """The task, if that is a reward of the position with no overlay or map on it."""
+        destination, terrain = self.destination, self.terrain
+        if not destination or destination.goal is not None:
+            return None
+        plain = terrain.overlay is None and terrain.vicinity.cost_map is None
+        return Wanted(destination.rewards, destination.points[0]) if plain else None
 
     def look(self, pose: np.ndarray, period: float) -> None:
         """Take in a tick: let the task move on, and see it from `pose`."""
@@ -109,9 +119,7 @@ class MobileAgenda:
             return own
 
         def reward(points: np.ndarray) -> np.ndarray:
-            if destination.reward:
-                return destination.reward(points) + overlay(points)
-            return goal_reward(np.linalg.norm(points - own[0], axis=1), np) + overlay(points)
+            return destination.rewards(points) + overlay(points)
 
         own = own[reward(own) >= reward(own).max() - _GAIN]
         others = np.vstack([own[0] + _AROUND, overlay.favourite])

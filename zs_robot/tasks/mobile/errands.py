@@ -9,7 +9,7 @@ import numpy as np
 from zs_robot.robots.mobile.poses import placed_by, point_at, seen_from
 from zs_robot.robots.workspace import Box, Workspace
 from zs_robot.tasks.feedback import FeedbackObjective
-from zs_robot.tasks.inference import Inference
+from zs_robot.tasks.inference import Inference, goal_reward
 from zs_robot.tasks.mobile.patches import Patches
 from zs_robot.tasks.paths import Polyline
 from zs_robot.tasks.search import Reward
@@ -41,6 +41,12 @@ class Destination:
     on_path: bool = False
     """Whether `points` is the next stretch of a path, and not merely a place to get to."""
     speed: float = np.inf
+
+    def rewards(self, points: np.ndarray) -> np.ndarray:
+        """Its `reward` (n,) at points (n, 3), or that cone."""
+        if self.reward:
+            return self.reward(points)
+        return goal_reward(np.linalg.norm(points - self.points[0], axis=1), np)
 
 
 class Errand:

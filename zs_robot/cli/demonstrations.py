@@ -1,0 +1,114 @@
+"""`zs-robot record` and `zs-robot learn-demos`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from typer import Option
+
+from zs_robot.cli.pretrain import progress_display
+from zs_robot.data.demonstrations import read_tracks
+from zs_robot.errors import InputError
+from zs_robot.learning.job import Job
+from zs_robot.learning.psiphi.blank import blank_model
+from zs_robot.learning.psiphi.recipe import UPDATES, compose
+from zs_robot.learning.settings import load_recipe
+from zs_robot.model.folder import Model
+from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.mobile.base import MobileBase
+from zs_robot.schema import validate
+
+REPORT = "report.png"
+_ROBOT = "A shipped robot, or a robot's YAML file."
+
+Coordinate = Annotated[float | None, Option(help="In metres. Leave out one that does not matter.")]
+Seed = Annotated[int, Option(min=0, help="Seeds all that is random.")]
+
+
+def record(
+    out: Annotated[Path, Option(help="The dataset to write, a .safetensors file.")],
+    robot: Annotated[str, Option(help=_ROBOT)] = "ur5e",
+    x: Coordinate = None,
+    y: Coordinate = None,
+    z: Coordinate = None,
+    episodes: Annotated[int, Option(min=1, max=200, help="From random starts.")] = 30,
+    seed: Seed = 0,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file.")] = False,
+) -> None:
+    """Record a scripted demonstrator in MuJoCo, which goes to a point, a line or a plane."""
+    from zs_robot.evaluation import scripts
+
+    body, given = load_robot(robot), [value for value in (x, y, z) if value is not None]
+    if not given or not all(map(math.isfinite, given)):
+        raise InputError("say what the demonstrator wants: numbers for some of --x, --y and --z")
+    if isinstance(body, MobileBase) and z is not None:
+        raise InputError("a base stays on the floor: leave out --z")
+    if out.suffix.lower() != ".safetensors":
+        raise InputError(f"--out is {out}: its name must end in .safetensors")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists: give another --out, or pass --overwrite")
+    script, rng = scripts.Script(x, y, z), np.random.default_rng(seed)
+    data = scripts.record(blank_model(body), lambda: script, episodes, rng)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    data.save(out, body)
+    typer.echo(f"{out}: {episodes} demonstrations, {len(data) * data.period:.0f} s in all")
+
+
+def learn_demos(
+    demos: Annotated[
+        list[str],
+        Option(metavar="NAME=PATH", help="A rosbag2 recording, a dataset, or a folder of those."),
+    ],
+    out: Annotated[Path, Option(help="The model folder to write.")],
+    more: Annotated[list[str] | None, typer.Argument(metavar="[NAME=PATH]...", hidden=True)] = None,
+    robot: Annotated[str | None, Option(help=f"{_ROBOT} By default, that of the model.")] = None,
+    model: Annotated[str | None, Option(help="A pretrained model to add the lessons to.")] = None,
+    updates: Annotated[int | None, Option(help=f"The budget: {UPDATES} by default.")] = None,
+    minutes: Annotated[float | None, Option(help="A budget in place of updates.")] = None,
+    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    seed: Seed = 0,
+    resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the model or run.")] = False,
+) -> None:
+    """Infer what each demonstrator wanted, and how it got that. No rewards are needed."""
+    budget = {"updates": UPDATES if updates is None and minutes is None else updates}
+    options = {"out": out, "minutes": minutes, "device": device, "seed": seed, "method": "psiphi"}
+    job = validate(Job, options | budget | {"resume": resume, "overwrite": overwrite}, "")
+    if not (robot or model):
+        raise InputError("say whose demonstrations these are: give --robot, or --model")
+    paths = _named_paths([*demos, *(more or ())])
+    compose({}, paths)  # a bad name is refused before anything is read
+    pretrained = Model.load(model, robot) if model else None
+    body = pretrained.robot if pretrained else load_robot(str(robot))
+    period = (pretrained or load_recipe(body)).architecture.period
+    tracks = {name: read_tracks(name, some, body, period) for name, some in paths.items()}
+
+    from zs_robot.evaluation.inferred_rewards import draw_rewards, favourite
+    from zs_robot.learning.pretrain import pretrain
+    from zs_robot.learning.psiphi.course import PsiPhiCourse
+    from zs_robot.learning.psiphi.robot import RobotPlayground
+
+    ground = RobotPlayground(pretrained or blank_model(body), tracks, {}, seed)
+    with progress_display() as show:
+        pretrain(job, show, PsiPhiCourse(job, ground))
+    learned = Model.load(out)
+    if learned.names != tuple(tracks):
+        raise InputError(f"{out} holds another finished model: pass overwrite to replace it")
+    draw_rewards(learned, tracks, out / REPORT)
+    for agent, name in enumerate(tracks):
+        point = ", ".join(f"{value:.2f}" for value in favourite(learned.demonstrators(), agent))
+        typer.echo(f"{name}: its reward is highest at ({point})")
+    typer.echo(f"The model is in {out}, and {out / REPORT} draws the rewards.")
+
+
+def _named_paths(pairs: list[str]) -> dict[str, list[Path]]:
+    """A name may come again, with another path."""
+    paths: dict[str, list[Path]] = {}
+    for pair in pairs:
+        name, _, path = pair.partition("=")
+        if not (name and path):
+            raise InputError(f"--demos takes NAME=PATH, not '{pair}'")
+        paths.setdefault(name, []).append(Path(path).expanduser())
+    return paths

@@ -1,0 +1,119 @@
+"""CoinGrid: how good is an agent that learns from the reward which ITD infers?"""
+
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from zs_robot.environments.coin_grid import FORWARD, GREEN, RED, SIDE, CoinGrid, floor, moved
+from zs_robot.evaluation.statistics import Figures
+from zs_robot.experiments.psiphi import coins
+from zs_robot.experiments.psiphi.contest import Entry, best_rate, enter
+from zs_robot.experiments.study import Study, over_seeds
+from zs_robot.model.psiphi.apprentice import Apprentice
+
+PUBLISHED = {"itd": 0.77, "bc": 0.69, "sqil": 0.64}
+"""On CoinGrid (Filos et al. 2021, table 1)."""
+_LEARNERS = {"true": "rl", "itd": "rl", "bc": "bc", "sqil": "sqil"}
+
+
+class Inferred(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Pays what a model thinks that one demonstrator gets, with its preferences at unit length."""
+
+    def __init__(self, environment: gymnasium.Env[Any, Any], model: Apprentice, name: str) -> None:
+        super().__init__(environment)
+        self._reward = partial(model.reward, name)
+        self._scale = np.linalg.norm(
+            model.weights["preferences"][model.architecture.index_of(name)]
+        )
+
+    def reset(self, **options: Any) -> tuple[Any, Any]:
+        """Begin as the environment does."""
+        self._before, info = self.env.reset(**options)
+        return self._before, info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
+        """Step, and replace the reward."""
+        before, (self._before, _, terminal, cut, info) = self._before, self.env.step(action)
+        return (
+            self._before,
+            self._reward(before, action, self._before) / self._scale,
+            terminal,
+            cut,
+            info,
+        )
+
+
+def run(study: Study) -> Figures:
+    """True returns, over that of an agent which learned from the true reward."""
+    updates = study.updates(quick=4, standard=1500)
+    rates = {
+        method: best_rate(study, method, partial(_true_return, study, updates, method, "red"))
+        for method in _LEARNERS
+    }
+
+    def measure(seed: int) -> Figures:
+        returns = {
+            method: np.mean(
+                [
+                    _true_return(study, updates, method, name, seed, rate)
+                    for name in study.pick(["red"], list(coins.PRICES))
+                ]
+            )
+            for method, rate in rates.items()
+        }
+        shares = {method: returns[method] / max(returns["true"], 1e-6) for method in PUBLISHED}
+        return {"true_return": returns["true"]} | shares
+
+    runs = [study.once(f"seed-{seed}", partial(measure, seed)) for seed in study.seeds]
+    _draw(study, _itd(study, 0).model)
+    return {"updates": updates, "learning_rates": rates, "published": PUBLISHED} | over_seeds(runs)
+
+
+def _itd(study: Study, seed: int) -> Entry:
+    """From the demonstrations alone."""
+    grid, shown = partial(CoinGrid, layout=seed), coins.demonstrations(study, seed)
+    updates = study.updates(quick=4, standard=3000)
+    return enter(study, f"{seed}", "psiphi", grid, shown, coins.RECIPE, updates=updates, seed=seed)
+
+
+def _true_return(
+    study: Study, updates: int, method: str, name: str, seed: int, rate: float
+) -> float:
+    """The baselines are told whose demonstrations to use. Only `true` ever sees the reward."""
+    model = _itd(study, seed).model if method == "itd" else None
+
+    def grid() -> gymnasium.Env[Any, Any]:
+        plain = CoinGrid(coins.PRICES[name] if method == "true" else (0, 0), seed)
+        return Inferred(plain, model, name) if model else plain
+
+    episodes = 1 if method == "bc" else study.pick(1, 200)
+    recipe = coins.RECIPE | {"episodes": episodes, "watching_share": 0, "learning_rate": rate}
+    shown, part = {name: coins.demonstrations(study, seed)[name]}, f"{seed}-{name}-{method}-{rate}"
+    entry = enter(study, part, _LEARNERS[method], grid, shown, recipe, updates=updates, seed=seed)
+    return entry.greedy_return(coins.grids(study, coins.PRICES[name], seed))
+
+
+def _draw(study: Study, model: Apprentice) -> None:
+    """Each cumulant and each reward, of stepping into a cell: the mean over the ways in."""
+    grid, steps = CoinGrid(), {cell: [] for cell in floor()}  # type: ignore[var-annotated]
+    for pose in ((cell, heading) for cell in floor() for heading in range(4)):
+        if pose[0] not in grid.coins and (cell := moved(pose, FORWARD)[0]) != pose[0]:
+            steps[cell].append([grid.reset(options={"pose": pose})[0], grid.step(FORWARD)[0]])
+    cumulants = np.full((SIDE, SIDE, model.architecture.dimension), np.nan)
+    for cell, pairs in filter(lambda entry: entry[1], steps.items()):
+        before, after = (model.spaces.state.encode(side) for side in zip(*pairs, strict=True))
+        cumulants[cell] = model.cumulants(before, np.full(len(pairs), FORWARD), after).mean(0)
+    maps = {f"Φ{index + 1}": cumulants[..., index] for index in range(cumulants.shape[-1] - 1)}
+    for name, preferences in zip(coins.PRICES, model.weights["preferences"], strict=True):
+        maps[f"{name}'s reward"] = cumulants @ preferences / np.linalg.norm(preferences)
+    with study.figure(2.3 * len(maps) + 0.6, 2.6) as figure:
+        bound = np.nanmax(np.abs(list(maps.values())))
+        for axes, (title, values) in zip(figure.subplots(1, len(maps)), maps.items(), strict=True):
+            image = axes.imshow(values, cmap="PuOr_r", vmin=-bound, vmax=bound)
+            for (row, column), colour in grid.coins.items():
+                paint = {RED: "red", GREEN: "green"}.get(colour, "gold")
+                axes.plot(column, row, "o", color=paint, markeredgecolor="white")
+            axes.set(title=title, xticks=[], yticks=[])
+        figure.colorbar(image)

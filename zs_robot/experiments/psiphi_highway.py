@@ -1,0 +1,123 @@
+"""A motorway among drivers who want the same as the agent, the opposite, or various things."""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from zs_robot.environments.highway import SETTINGS, Highway
+from zs_robot.evaluation.statistics import Figures
+from zs_robot.experiments.psiphi.contest import (
+    Entry,
+    best_rate,
+    draw_curves,
+    enter,
+    progress_of,
+    summed_up,
+)
+from zs_robot.experiments.study import Study, over_seeds
+from zs_robot.learning.psiphi.environment import Demonstrations
+
+PUBLISHED_PREDICTION = {"bc": 0.8, "itd": 0.8, "psiphi": 0.95}
+"""Roughly, on Roundabout (Filos et al. 2021, section 4.4)."""
+_METHODS = ("psiphi", "rl", "rl+bc", "sqilv2", "bc")
+_RECIPE: dict[str, Any] = {
+    "architecture": {"dimension": 8, "hidden": (128,), "head": 32},
+    "epsilon": 0.03,
+    "copies": 2,
+    "ego_weight": 3.0,
+}
+_WATCHED, _HELD_OUT = 40, 10  # episodes
+_TUNED_ON = "multi-task"
+
+
+def run(study: Study) -> Figures:
+    """The most that an episode can return is 40."""
+    updates, episodes = study.updates(quick=3, standard=4000), study.pick(1, 160)
+    watch = cache(partial(_watch, study))
+
+    def learn(setting: str, method: str, seed: int, rate: float, plays: bool = True) -> Entry:
+        count = 1 if method == "bc" else episodes
+        recipe = _RECIPE | {"episodes": count * plays, "learning_rate": rate}
+        part, shown = f"{setting}-{seed}-{rate}-{count * plays}", watch(setting, seed)[0]
+        road = partial(Highway, setting)
+        return enter(study, part, method, road, shown, recipe, updates=updates, seed=seed)
+
+    def measure(setting: str, method: str, seed: int, rate: float) -> Figures:
+        roads = [Highway(setting) for _ in range(study.pick(1, 30))]
+        return study.once(
+            f"{setting}-{method}-{seed}-{rate}",
+            lambda: progress_of(learn(setting, method, seed, rate), roads),
+        )
+
+    def merit(method: str, seed: int, rate: float) -> float:
+        return measure(_TUNED_ON, method, seed, rate)["final" if method == "bc" else "while_learning"]
+
+    rates = {method: best_rate(study, method, partial(merit, method)) for method in _METHODS}
+    results = {}
+    with study.figure(12, 3.5) as figure:
+        settings = study.pick([_TUNED_ON], list(SETTINGS))
+        for axes, setting in zip(figure.subplots(1, len(SETTINGS)), settings, strict=False):
+            runs = {
+                method: [measure(setting, method, seed, rate) for seed in study.seeds]
+                for method, rate in rates.items()
+            }
+            results[setting] = summed_up(runs)
+            del runs["bc"], results[setting]["bc"]["while_learning"]
+            draw_curves(axes, runs, episodes)
+            axes.axhline(results[setting]["bc"]["final"], color="grey", linestyle="--", label="bc")
+            axes.set(title=setting, ylim=(0, 40))
+        figure.axes[0].legend()
+
+    def predictions(seed: int) -> Figures:
+        entries = {
+            "bc": learn(_TUNED_ON, "rl+bc", seed, rates["bc"], plays=False),
+            "itd": learn(_TUNED_ON, "psiphi", seed, rates["psiphi"], plays=False),
+            "psiphi": learn(_TUNED_ON, "psiphi", seed, rates["psiphi"]),
+        }
+        unseen = watch(_TUNED_ON, seed)[1]
+        taken = np.concatenate([actions for some in unseen.values() for _, actions in some])
+        commonest = {"commonest_action": np.bincount(taken).max() / len(taken)}
+        return commonest | {name: _accuracy(entry, unseen) for name, entry in entries.items()}
+
+    prediction = over_seeds([predictions(seed) for seed in study.seeds])
+    return {
+        "updates": updates,
+        "episodes": episodes,
+        "learning_rates": rates,
+        **results,
+        "prediction": prediction | {"published": PUBLISHED_PREDICTION},
+    }
+
+
+def _watch(study: Study, setting: str, seed: int) -> tuple[Demonstrations, Demonstrations]:
+    """Each driver's episodes, to learn from and held out, with the driver model in the agent's car."""
+    road, held_out = Highway(setting), study.pick(1, _HELD_OUT)
+    names = [f"driver{number}" for number in range(1, 1 + len(SETTINGS[setting]))]
+    shown: dict[str, list[Any]] = {name: [] for name in names}
+    for episode in range(study.pick(1, _WATCHED) + held_out):
+        road.reset(seed=1000 * (1 + seed) + episode)
+        logs = [([road.view(1 + number)], list[int]()) for number in range(len(names))]
+        over = False
+        while not over:
+            *_, crashed, cut, info = road.step(road.advice())
+            for number, (views, actions) in enumerate(logs):
+                views.append(road.view(1 + number))
+                actions.append(info["actions"][number])
+            over = crashed or cut or any(info["crashed"])
+        for name, log in zip(names, logs, strict=True):
+            shown[name].append(log)
+    return (
+        {name: some[held_out:] for name, some in shown.items()},
+        {name: some[:held_out] for name, some in shown.items()},
+    )
+
+
+def _accuracy(entry: Entry, unseen: Demonstrations) -> float:
+    """The share of the actions that are the argmax of their own driver's Q."""
+    model, hits = entry.model, []
+    for agent, episodes in enumerate(unseen.values()):
+        for views, actions in episodes:
+            values = model.values(model.spaces.state.encode(views[:-1]), agent)
+            hits.append(values.argmax(-1) == actions)
+    return float(np.concatenate(hits).mean())

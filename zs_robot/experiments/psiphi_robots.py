@@ -1,0 +1,56 @@
+"""Three scripted demonstrators on the UR5e and the TurtleBot3: imitation, and a new task."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from zs_robot.evaluation.statistics import Figures
+from zs_robot.experiments.psiphi.cast import CASTS, Cast
+from zs_robot.experiments.psiphi.imitation import imitation
+from zs_robot.experiments.psiphi.new_task import new_task
+from zs_robot.experiments.study import Study, over_seeds
+from zs_robot.learning.psiphi.recipe import UPDATES
+
+_EPISODES = {
+    "sparse": {"useful": 15, "none": 40},
+    "dense": {"useful": 10, "none": 10, "random": 10, "opposed": 10},
+}
+"""For each reward of the new task, and each kind of demonstrators."""
+
+
+def run(study: Study) -> Figures:
+    """Imitation has one seed. The seeds of the new task share that one's demonstrations."""
+    results = {cast.name: _on(study, cast) for cast in study.pick(CASTS[1:], CASTS)}
+    with study.figure(12, 3 * len(results)) as figure:
+        rows = figure.subplots(len(results), 3, squeeze=False, width_ratios=(3, 1.2, 2))
+        for (left, middle, right), (name, result) in zip(rows, results.items(), strict=True):
+            imitated = result["imitation"]
+            for shift, rival in enumerate(next(iter(imitated.values()))):
+                shares = [one[rival] for one in imitated.values()]
+                left.bar(np.arange(len(shares)) + (shift - 1.5) / 5, shares, 0.2, label=rival)
+            left.set(xticks=range(len(imitated)), xticklabels=imitated, title=f"{name}: imitation")
+            left.set(ylabel="share of the demonstrator's return")
+            _bars(middle, result["sparse"], "episodes", "sparse task: episodes needed")
+            _bars(right, result.get("dense", {}), "final_return", "dense task: final mean reward")
+        rows[0, 0].legend(loc="lower left")
+    return {"updates": study.updates(4, UPDATES), **results}
+
+
+def _on(study: Study, cast: Cast) -> Figures:
+    def learned(reward: str, company: str, episodes: int) -> Figures:
+        task = partial(new_task, study, cast, reward, company, episodes=episodes)
+        part = f"{cast.name}-{reward}-{company}"
+        return over_seeds([study.once(f"{part}-{n}", partial(task, n)) for n in study.seeds])
+
+    figures = {"imitation": study.once(f"{cast.name}-imitation", partial(imitation, study, cast, 0))}
+    for reward, budgets in study.pick({"sparse": {"useful": 2}}, _EPISODES).items():
+        figures[reward] = {name: learned(reward, name, count) for name, count in budgets.items()}
+    return figures
+
+
+def _bars(axes: Axes, companies: Figures, key: str, title: str) -> None:
+    for company, figures in companies.items():
+        axes.bar(company, figures[key], color="C0")
+        axes.plot([company] * len(figures[f"{key}_by_seed"]), figures[f"{key}_by_seed"], "k.")
+    axes.set(title=title, xlabel="demonstrators")

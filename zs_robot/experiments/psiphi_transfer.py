@@ -1,0 +1,80 @@
+"""CoinGrid: an agent that has learned to take all coins meets other prices for red and green."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from zs_robot.environments.coin_grid import COINS, CoinGrid
+from zs_robot.evaluation.statistics import Figures
+from zs_robot.experiments.psiphi import coins
+from zs_robot.experiments.psiphi.contest import Entry, best_rate, enter
+from zs_robot.experiments.study import Study, over_seeds
+
+TASKS = {"R+G": (1, 1), "R-G": (1, -1), "-R+G": (-1, 1), "-R-G": (-1, -1)}
+PUBLISHED = {
+    "psiphi": {"0": [1, 0.2, 0.2, -0.4], "1": [1, 1, 1, 1], "100": [1, 1, 1, 1]},
+    "sqilv2": {"0": [1, 0, 0, -1], "1": [1, 0, 0, -1], "100": [1, 1, 1, 1]},
+}
+"""After that many episodes, in the order of `TASKS` (Filos et al. 2021, table 2)."""
+_ADAPTING: dict[str, Any] = {"watching_share": 0, "epsilon": 0.1, "ridge": 0.1}
+
+
+def run(study: Study) -> Figures:
+    """A score runs from −1, for the least return there is, to 1 for the most."""
+    updates, results = study.updates(quick=4, standard=4000), {}
+    for method in PUBLISHED:
+        first = partial(_first_task, study, method, updates)
+        rate = best_rate(
+            study, method, lambda *choice, first=first: np.mean(first(*choice).returns)
+        )
+        runs = [
+            study.once(f"{method}-{seed}", partial(_transfer, study, first(seed, rate), seed, rate))
+            for seed in study.seeds
+        ]
+        results[method] = {"learning_rate": rate, "published": PUBLISHED[method]} | over_seeds(runs)
+    with study.figure(10, 3.2) as figure:
+        for axes, episodes in zip(
+            figure.subplots(1, 3, sharey=True), PUBLISHED["psiphi"], strict=True
+        ):
+            for shift, (method, result) in zip((-0.2, 0.2), results.items(), strict=True):
+                places, ours = np.arange(len(TASKS)) + shift, result[episodes]
+                axes.bar(places, [ours.get(task, 0) for task in TASKS], 0.4, label=method)
+                axes.plot(places, PUBLISHED[method][episodes], "k_", markersize=14)
+            axes.set(
+                xticks=range(len(TASKS)), xticklabels=TASKS, title=f"after {episodes} episodes"
+            )
+        figure.axes[0].set(ylabel="score; the paper's in black")
+        figure.axes[0].legend()
+    return {"updates": updates, **results}
+
+
+def _first_task(study: Study, method: str, updates: int, seed: int, rate: float) -> Entry:
+    recipe = coins.RECIPE | {"episodes": study.pick(1, 320), "learning_rate": rate}
+    grid, shown = partial(CoinGrid, layout=seed), coins.demonstrations(study, seed)
+    return enter(study, f"{seed}-{rate}", method, grid, shown, recipe, updates=updates, seed=seed)
+
+
+def _transfer(study: Study, start: Entry, seed: int, rate: float) -> Figures:
+    """After 0 episodes is the first one itself, in which w follows the rewards as they come."""
+    scores: dict[str, dict[str, float]] = {"0": {}, "1": {}, "100": {}}
+    shown = coins.demonstrations(study, seed)
+
+    def adapt(task: str, episodes: int, updates: int, trial: int) -> Entry:
+        recipe = coins.RECIPE | _ADAPTING | {"episodes": episodes, "learning_rate": rate}
+        grid, part = partial(CoinGrid, TASKS[task], seed), f"{seed}{task}-{episodes}-{trial}"
+        options = {"updates": study.updates(2, updates), "seed": 1000 * seed + trial}
+        return enter(study, part, start.method, grid, shown, recipe, start, **options)
+
+    for task in study.pick(["R-G"], list(TASKS)):
+        grids = coins.grids(study, TASKS[task], seed)
+        trials = [adapt(task, 1, 1000, trial) for trial in range(study.pick(1, 2))]
+        returns = {
+            "0": np.mean([trial.returns[0] for trial in trials]),
+            "1": np.mean([trial.greedy_return(grids) for trial in trials]),
+            "100": adapt(task, study.pick(2, 100), 1500, 0).greedy_return(grids),
+        }
+        least, most = (COINS * np.sum(bound(TASKS[task], 0)) for bound in (np.minimum, np.maximum))
+        for episodes, value in returns.items():
+            scores[episodes][task] = 2 * (value - least) / (most - least) - 1
+    return scores

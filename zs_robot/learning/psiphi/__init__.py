@@ -1,0 +1,1 @@
+"""Learning from other agents: inverse temporal differences (ITD) and ΨΦ-learning."""

@@ -1,0 +1,191 @@
+"""ΨΦ-learning: ITD on the demonstrations, and reinforcement learning over the same cumulants."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zs_robot.learning.descent import Descent
+from zs_robot.learning.device import torch_backend
+from zs_robot.learning.initial_weights import random_layers
+from zs_robot.learning.learner import Losses
+from zs_robot.learning.psiphi import losses
+from zs_robot.learning.psiphi.playground import Weights
+from zs_robot.learning.psiphi.practice import Practice, Steps
+from zs_robot.learning.psiphi.task_fit import TaskFit
+
+_LAYERS = ("torso", "cumulants", "successors", "heads")
+_PREFERENCE_PACE = 10  # times the learning rate: w is a few numbers, which have far to go
+_FIRST_LIKING = 3.0
+_QUIET = 0.2
+_REFITTED = 1024  # of the ego's steps, at most, in a fit of its w
+
+
+class PsiPhi:
+    """Owns the weights, their optimiser and the ego's experience. `update` is one gradient step.
+
+    Each demonstrator's Ψ obeys the Bellman equation on every step, whoever took it, with its own
+    greedy a′ where none was shown. So it can be trusted where the ego goes.
+    """
+
+    def __init__(
+        self,
+        practice: Practice,
+        device: torch.device,
+        stored: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        self._practice, self._device, playground = practice, device, practice.playground
+        self._recipe = recipe = playground.recipe
+        self._others, backend = len(recipe.architecture.demonstrators), torch_backend(device)
+        self.weights: dict[str, Tensor] = {}
+        self._averages: dict[str, Tensor] = {}
+        self._networks = playground.networks(self.weights, backend)
+        self._target = playground.networks(self._averages, backend)
+        if stored:
+            practice.recall(stored)
+        weights = stored or self._first_weights() | playground.given
+        self.weights |= {n: backend.asarray(w) for n, w in weights.items() if "memory/" not in n}
+        self._averages |= {name: weight.clone() for name, weight in self.weights.items()}
+        self._slow = [name for name in self.weights if name.startswith(("successors", "heads"))]
+        layers = [part for part in _LAYERS if any(n.startswith(part) for n in self.weights)]
+        self._rates = dict.fromkeys(layers, recipe.learning_rate)
+        self._rates["preferences"] = _PREFERENCE_PACE * recipe.learning_rate
+        self._descent = Descent(self.weights, self._rates)
+        self.optimiser = self._descent.optimiser
+        alone = torch.rand(recipe.architecture.dimension, device=device)
+        self._hunch = torch.ones(self._others, device=device) if self._others else alone
+
+    def update(self, progress: float) -> Losses:
+        """Play the episodes that are due at `progress`, from 0 to 1, and then take one step."""
+        recipe, returns = self._recipe, self._practice.returns
+        share = (progress - recipe.watching_share) / (1 - recipe.watching_share)
+        while len(returns) <= min(share * recipe.episodes, recipe.episodes - 1):
+            self._play(min(recipe.copies, recipe.episodes - len(returns)))
+        if recipe.architecture.ego and not self._practice.rewarded:
+            self._want(self._guess())
+        steps = self._practice.draw(recipe.batch_size, self._device)
+        if not (steps and (parts := self._losses(steps))):
+            return {}
+        self._descent.pace(progress)
+        self._descent.step(torch.stack(list(parts.values())).sum(), *self._rates)
+        with torch.no_grad():
+            slow, live = ([one[n] for n in self._slow] for one in (self._averages, self.weights))
+            torch._foreach_lerp_(slow, live, recipe.target_rate)
+        return {name: loss.detach() for name, loss in parts.items()}
+
+    def export(self) -> Weights:
+        """The weights as a model stores them."""
+        return {name: weight.numpy(force=True).copy() for name, weight in self.weights.items()}
+
+    def memory(self) -> Weights:
+        """The ego's experience, which a checkpoint keeps beside the weights."""
+        return self._practice.memory()
+
+    def _first_weights(self) -> Weights:
+        architecture, rng = self._recipe.architecture, self._practice.rng
+        weights = random_layers(self._networks.layer_sizes, rng, quiet=("heads",))
+        weights[f"cumulants.{len(architecture.feature_hidden)}.weight"] *= _QUIET
+        for name in ("successors", *(["cumulants"] if architecture.feature_hidden else [])):
+            bias = weights[f"{name}.0.bias"]  # with none, every unit would bend at the centre
+            bias += rng.normal(0, 0.5, len(bias))
+        # Each starts with a cumulant of its own, or two might settle for the same one.
+        preferences = rng.normal(0, 0.1, (architecture.agents, architecture.dimension))
+        agents = np.arange(architecture.agents)
+        preferences[agents, agents % max(architecture.dimension - 1, 1)] = _FIRST_LIKING
+        preferences[:, -1] = 0
+        return weights | {"preferences": preferences}
+
+    def _losses(self, steps: Steps) -> Losses:
+        """All five, and the penalties, as far as there are steps for them."""
+        networks, recipe, others = self._networks, self._recipe, self._others
+        preferences = self.weights["preferences"]
+        codes, next_codes = networks.encode(steps.states), networks.encode(steps.next_states)
+        cumulants = networks.cumulants(codes, steps.actions, next_codes)
+        values, taken = self._successors(codes, steps)
+        onward = self._onward(next_codes, steps)
+        parts: Losses = {}
+        if others:
+            itd = losses.temporal_loss(taken[:, :others], cumulants, onward[:, :others])
+            parts["itd"] = recipe.itd_weight * itd
+            parts["cloning"] = losses.cloning_loss(values, steps.actions[steps.shown])
+            parts["l1"] = recipe.preference_l1 * preferences[:others].abs().sum(-1).mean()
+        if recipe.sparsity:
+            parts["sparsity"] = recipe.sparsity * losses.sparsity_loss(cumulants[:, :-1])
+        if recipe.architecture.ego:
+            task, ego = preferences[-1].detach(), {}
+            rewards = (cumulants @ task).detach()  # which stand in where none was given
+            if self._practice.rewarded:
+                rewards[steps.own] = steps.rewards
+                ego["reward"] = losses.reward_loss(cumulants[steps.own], preferences[-1], steps.rewards)
+            ego["q"] = losses.q_loss(taken @ task, rewards[:, None], onward @ task)
+            ego["td"] = losses.temporal_loss(taken[:, -1:], cumulants.detach(), onward[:, -1:])
+            parts |= {name: recipe.ego_weight * loss for name, loss in ego.items()}
+        return parts
+
+    def _successors(self, codes: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
+        """Its owner's Ψ(s, ·)·w (shown, 2, actions) for each demonstrated step; all Ψ(s, a)."""
+        options, taken = self._networks.successors_and_taken(
+            codes, steps.actions, len(steps.owners)
+        )
+        own = options[torch.arange(len(options)), steps.owners]
+        wishes = self.weights["preferences"][steps.owners, None, None]
+        return (own * wishes)[..., :-1].sum(-1), taken  # no choice shows the worth of a constant
+
+    @torch.no_grad()
+    def _onward(self, next_codes: Tensor, steps: Steps) -> Tensor:
+        """γΨ̄(s′, a′), as (n, agents, d)."""
+        options = self._target.successors(next_codes)
+        shown = steps.actions.new_full(options.shape[:2], -1)
+        shown[torch.arange(len(steps.owners)), steps.owners] = steps.next_actions
+        onward = losses.onward_features(options, self.weights["preferences"], shown)
+        return self._recipe.architecture.discount * steps.alive[:, None, None] * onward
+
+    def _play(self, count: int) -> None:
+        """The ego's w is fitted again, by least squares, after every step."""
+        weights = self.export()
+        player = self._practice.playground.player(weights)
+        fit = TaskFit(self._guess().numpy(force=True), self._recipe.ridge, *self._recollection())
+        weights["preferences"][-1] = fit.preferences
+
+        def watch(step: tuple[np.ndarray, ...], rewards: np.ndarray) -> None:
+            fit.add(player.cumulants(*step), rewards)
+            weights["preferences"][-1] = fit.preferences
+
+        self._practice.play(player, count, watch)
+        self._want(torch.from_numpy(fit.preferences))
+        if not self._practice.rewarded:
+            self._hunch = torch.rand_like(self._hunch) ** 2
+
+    @torch.no_grad()
+    def _want(self, preferences: Tensor) -> None:
+        self.weights["preferences"][-1] = preferences
+
+    @torch.no_grad()
+    def _guess(self) -> Tensor:
+        """Until a reward comes, the ego wants what it did before, or a mix of what the others do.
+
+        The mix is even at first, and then drawn for each episode. Alone, it mixes the cumulants.
+        """
+        if (before := self._practice.playground.given.get("preferences")) is not None:
+            return torch.from_numpy(before[-1])
+        if not self._others:
+            return normalize(self._hunch - self._hunch.mean(), dim=0)
+        wishes = normalize(self.weights["preferences"][: self._others])
+        return normalize(self._hunch @ wishes, dim=0)
+
+    @torch.no_grad()
+    def _recollection(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cumulants and rewards of the ego's steps so far."""
+        own, networks = self._practice.own, self._networks
+        if not len(own):
+            return np.zeros((0, self._recipe.architecture.dimension)), np.zeros(0)
+        rows = self._practice.rng.permutation(np.flatnonzero(own["left"]))[:_REFITTED]
+        before, actions, after = (
+            torch.from_numpy(column).to(self._device)
+            for column in (own["state"][rows], own["action"][rows], own["state"][own.ahead(rows)])
+        )
+        before, after = networks.encode(before.float()), networks.encode(after.float())
+        cumulants = networks.cumulants(before, actions, after)
+        return cumulants.numpy(force=True), own["reward"][own.ahead(rows)]

@@ -1,0 +1,59 @@
+"""What ΨΦ-learning needs to know of its subject: an environment, or a robot."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.data.replay import Columns
+from zs_robot.learning.experience import Environment
+from zs_robot.learning.psiphi.recipe import PsiPhiRecipe
+from zs_robot.model.psiphi.networks import PsiPhiNetworks
+
+Weights = dict[str, np.ndarray]
+
+
+class Player(Protocol):
+    """The ego between two updates. It reads its preferences from its weights at each step."""
+
+    def choose(self, states: np.ndarray, at_random: np.ndarray, agent: int | None) -> np.ndarray:
+        """An action for each state: one agent's, or by GPI. Random where the mask says so."""
+
+    def cumulants(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Φ (n, d) of steps."""
+
+    def rows(self, episode: Columns) -> Columns:
+        """An episode that was played, with `state` and `action` as the networks read them."""
+
+
+class Playground(Protocol):
+    """Episodes are as `Replay` takes them, with the columns `state`, `action` and `terminal`."""
+
+    recipe: PsiPhiRecipe
+    """Its architecture names the demonstrators."""
+    shown: Sequence[Sequence[Columns]]
+    """The episodes of each."""
+    spare: Columns
+    """Steps that have no reward and no owner, as a replay exports them. There may be none."""
+    environments: Sequence[Environment]
+    """Where the ego plays, if it does."""
+    given: Weights
+    """The weights that training does not begin at random."""
+
+    def networks(self, weights: Mapping[str, Array], backend: Backend) -> PsiPhiNetworks:
+        """The networks with these weights."""
+
+    def player(self, weights: Weights) -> Player:
+        """The ego with these weights."""
+
+    def save(
+        self,
+        out: Path,
+        weights: Weights,
+        steps: Columns,
+        training: dict[str, Any],
+        scores: dict[str, Any],
+    ) -> None:
+        """Write the model folder. `steps` are the ego's."""
