@@ -25,7 +25,8 @@ _RECIPE: dict[str, Any] = {
     "architecture": {"dimension": 8, "hidden": (128,), "head": 32},
     "epsilon": 0.03,
     "copies": 2,
-    "ego_weight": 3.0,
+    "ego_weight": 4.0,
+    "watching_share": 0.35,
 }
 _WATCHED, _HELD_OUT = 40, 10  # episodes
 _TUNED_ON = "multi-task"
@@ -33,7 +34,7 @@ _TUNED_ON = "multi-task"
 
 def run(study: Study) -> Figures:
     """The most that an episode can return is 40."""
-    updates, episodes = study.updates(quick=3, standard=4000), study.pick(1, 160)
+    updates, episodes = study.updates(quick=3, standard=3000), study.pick(1, 160)
     watch = cache(partial(_watch, study))
 
     def learn(setting: str, method: str, seed: int, rate: float, plays: bool = True) -> Entry:
@@ -44,7 +45,7 @@ def run(study: Study) -> Figures:
         return enter(study, part, method, road, shown, recipe, updates=updates, seed=seed)
 
     def measure(setting: str, method: str, seed: int, rate: float) -> Figures:
-        roads = [Highway(setting) for _ in range(study.pick(1, 30))]
+        roads = [Highway(setting) for _ in range(study.pick(1, 25))]
         return study.once(
             f"{setting}-{method}-{seed}-{rate}",
             lambda: progress_of(learn(setting, method, seed, rate), roads),
@@ -63,8 +64,9 @@ def run(study: Study) -> Figures:
                 for method, rate in rates.items()
             }
             results[setting] = summed_up(runs)
-            del runs["bc"], results[setting]["bc"]["while_learning"]
+            del runs["bc"]
             draw_curves(axes, runs, episodes)
+            results[setting]["bc"] = {n: v for n, v in results[setting]["bc"].items() if "final" in n}
             axes.axhline(results[setting]["bc"]["final"], color="grey", linestyle="--", label="bc")
             axes.set(title=setting, ylim=(0, 40))
         figure.axes[0].legend()

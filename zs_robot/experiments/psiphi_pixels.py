@@ -19,7 +19,7 @@ _RECIPE: dict[str, Any] = coins.RECIPE | {
 
 def run(study: Study) -> Figures:
     """The most that an episode can return is 4."""
-    updates, episodes = study.updates(quick=4, standard=4000), study.pick(2, 300)
+    updates, episodes = study.updates(quick=4, standard=3500), study.pick(2, 320)
 
     def learn(method: str, seed: int, rate: float) -> Figures:
         recipe = _RECIPE | {"episodes": episodes, "learning_rate": rate}

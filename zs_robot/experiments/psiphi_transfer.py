@@ -17,12 +17,13 @@ PUBLISHED = {
     "sqilv2": {"0": [1, 0, 0, -1], "1": [1, 0, 0, -1], "100": [1, 1, 1, 1]},
 }
 """After that many episodes, in the order of `TASKS` (Filos et al. 2021, table 2)."""
+_EXPLORING: dict[str, Any] = {"epsilon": 0.4, "copies": 16}
 _ADAPTING: dict[str, Any] = {"watching_share": 0, "epsilon": 0.1, "ridge": 0.1}
 
 
 def run(study: Study) -> Figures:
     """A score runs from −1, for the least return there is, to 1 for the most."""
-    updates, results = study.updates(quick=4, standard=4000), {}
+    updates, results = study.updates(quick=4, standard=3000), {}
     for method in PUBLISHED:
         first = partial(_first_task, study, method, updates)
         rate = best_rate(
@@ -50,7 +51,7 @@ def run(study: Study) -> Figures:
 
 
 def _first_task(study: Study, method: str, updates: int, seed: int, rate: float) -> Entry:
-    recipe = coins.RECIPE | {"episodes": study.pick(1, 320), "learning_rate": rate}
+    recipe = coins.RECIPE | _EXPLORING | {"episodes": study.pick(1, 640), "learning_rate": rate}
     grid, shown = partial(CoinGrid, layout=seed), coins.demonstrations(study, seed)
     return enter(study, f"{seed}-{rate}", method, grid, shown, recipe, updates=updates, seed=seed)
 
@@ -72,7 +73,7 @@ def _transfer(study: Study, start: Entry, seed: int, rate: float) -> Figures:
         returns = {
             "0": np.mean([trial.returns[0] for trial in trials]),
             "1": np.mean([trial.greedy_return(grids) for trial in trials]),
-            "100": adapt(task, study.pick(2, 100), 1500, 0).greedy_return(grids),
+            "100": adapt(task, study.pick(2, 100), 1200, 0).greedy_return(grids),
         }
         least, most = (COINS * np.sum(bound(TASKS[task], 0)) for bound in (np.minimum, np.maximum))
         for episodes, value in returns.items():

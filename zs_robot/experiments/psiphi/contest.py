@@ -115,11 +115,12 @@ def summed_up(runs: Mapping[str, list[Figures]]) -> Figures:
 
 
 def progress_of(entry: Entry, environments: Sequence[Environment]) -> Figures:
-    """The mean return while learning, that in each tenth of the episodes, and the final one."""
+    """The mean return while learning, in its first fifth and in each tenth, and the final one."""
     returns = entry.returns
     tenths = np.array_split(returns, min(_SMOOTHED, len(returns)))
     return {
         "while_learning": float(np.mean(returns)),
+        "at_first": float(np.mean(np.array_split(returns, 5)[0])),
         "final": entry.greedy_return(environments),
         "curve": [float(tenth.mean()) for tenth in tenths],
     }
