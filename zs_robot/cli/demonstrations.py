@@ -78,6 +78,8 @@ def learn_demos(
     job = validate(Job, options | budget | {"resume": resume, "overwrite": overwrite}, "")
     if not (robot or model):
         raise InputError("say whose demonstrations these are: give --robot, or --model")
+    if (out / REPORT).exists() and not (resume or overwrite):
+        raise InputError(f"{out / REPORT} exists: give another --out, or pass --overwrite")
     paths = _named_paths([*demos, *(more or ())])
     compose({}, paths)  # a bad name is refused before anything is read
     pretrained = Model.load(model, robot) if model else None
@@ -98,7 +100,9 @@ def learn_demos(
         raise InputError(f"{out} holds another finished model: pass overwrite to replace it")
     draw_rewards(learned, tracks, out / REPORT)
     for agent, name in enumerate(tracks):
-        point = ", ".join(f"{value:.2f}" for value in favourite(learned.demonstrators(), agent))
+        point = ", ".join(
+            f"{round(value, 2) + 0.0:.2f}" for value in favourite(learned.demonstrators(), agent)
+        )
         typer.echo(f"{name}: its reward is highest at ({point})")
     typer.echo(f"The model is in {out}, and {out / REPORT} draws the rewards.")
 

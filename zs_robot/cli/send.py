@@ -1,7 +1,8 @@
-"""`zs-robot goal`, `zs-robot reward` and `zs-robot task`."""
+"""The commands that send a task: `goal`, `reward`, `task` and `imitate`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +10,9 @@ from zs_robot.errors import InputError
 from zs_robot.tasks.kinds import Goal
 from zs_robot.tasks.sample_file import NoHeightError, read_samples
 from zs_robot.tasks.task_file import TaskFile
+
+if TYPE_CHECKING:
+    from zs_robot.ros.client import Client, Ending
 
 Frame = Annotated[
     str, typer.Option(help="The frame of the positions, if not an arm's base or a base's odom.")
@@ -52,17 +56,29 @@ def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Time
     _perform(TaskFile.read(file), frame, namespace, timeout)
 
 
+def imitate(name: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
+    """Do what a demonstrator of the running model wanted, and report how that ends."""
+    _report(lambda client: client.imitate(name), namespace, timeout)
+
+
 def _perform(
     file: TaskFile, frame: str, namespace: str, timeout: float, too_flat: str = ""
 ) -> None:
     """`too_flat` is the error to give if the robot turns out to be an arm."""
+
+    def send(client: "Client") -> "Ending":
+        if too_flat and client.wait_until_ready().get("kind", "arm") == "arm":
+            raise InputError(too_flat)
+        return client.perform(file, frame)
+
+    _report(send, namespace, timeout)
+
+
+def _report(send: Callable[["Client"], "Ending"], namespace: str, timeout: float) -> None:
     from zs_robot.ros.client import Client
     from zs_robot.ros.process import ros_context
 
     with ros_context() as signalled:
-        client = Client(signalled, namespace, timeout)
-        if too_flat and client.wait_until_ready().get("kind", "arm") == "arm":
-            raise InputError(too_flat)
-        ending = client.perform(file, frame)
+        ending = send(Client(signalled, namespace, timeout))
     typer.echo(ending.text)
     raise typer.Exit(0 if ending.reached else 1)

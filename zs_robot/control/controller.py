@@ -98,6 +98,11 @@ class Controller(ABC):
         )
 
     @property
+    def imitating(self) -> str:
+        """The demonstrator whose task it has, or nothing."""
+        return "" if self._imitated is None else self.model.names[self._imitated]
+
+    @property
     @abstractmethod
     def obstacles(self) -> tuple[Obstacle, ...]:
         """Those that it has been given."""
@@ -241,9 +246,7 @@ class Controller(ABC):
             return self._safety.hold(joints)
         return self._safety.move(joints, *self._wish(pursuit, joints))
 
-    def _consult(
-        self, counsel: Counsel, joints: np.ndarray
-    ) -> tuple[np.ndarray | None, str]:
+    def _consult(self, counsel: Counsel, joints: np.ndarray) -> tuple[np.ndarray | None, str]:
         """The demonstrators' action if they lead, and what they are doing."""
         fresh = self._pursuit is None
         counsel.attend(self.agenda.wanted, self._imitated, fresh, joints, self.predicted_path)

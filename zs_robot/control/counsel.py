@@ -40,7 +40,7 @@ class Counsel:
         state: np.ndarray,
         path: Callable[[], np.ndarray],
     ) -> None:
-        """Take in the task of this tick. `path` gives the points that the guide would go through."""
+        """Take in the task of this tick. `path` gives the points that the guide would pass."""
         if wanted is None:
             self.stand_back()
         elif fresh or math.dist(wanted.best.tolist(), self._anchor) > _NEW_TARGET:

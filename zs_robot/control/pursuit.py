@@ -51,7 +51,7 @@ class Pursuit:
         self._start_over()
 
     def update(self, aim: Aim, joints: np.ndarray, kinematics: Kinematics, led: str = "") -> None:
-        """Take in the aim and the state of one more tick. `led` says who leads, if not the guide."""
+        """Take in the aim and the state of one more tick. `led` says who else leads, if any."""
         self._now += 1 / self._settings.rate
         reach, turn = self._tolerance
         if aim is not self.aim:

@@ -30,8 +30,8 @@ def read_tracks(name: str, paths: Sequence[Path], robot: Robot, period: float) -
     A gap or a jump ends a track. Standing still counts only at the end of one. Commands are not
     needed, because an action counts by where it led.
     """
-    places, tracks, total = places_of(robot, period), [], 0.0
-    for path in (one for path in paths for one in _recordings(path)):
+    places, tracks, total = places_of(robot, period), list[np.ndarray](), 0.0
+    for path in (one for given in paths for one in _recordings(given)):
         found = [
             track
             for stretch in _stretches(path, robot)

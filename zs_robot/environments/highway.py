@@ -41,9 +41,9 @@ SETTINGS = {
 class Highway(gymnasium.Env[np.ndarray, int]):
     """Every 0.6 s each car brakes, coasts or speeds up, and goes left, ahead or right.
 
-    The others choose by the driver model IDM and a rule like MOBIL. An observation has the position and
-    velocity of the car, and of the others relative to it. The reward is 0.7 for `EGO`'s speed and
-    0.3 for its lane. A crash ends the episode.
+    The others choose by the driver model IDM and a rule like MOBIL. An observation has the position
+    and velocity of the car, and of the others relative to it. The reward is 0.7 for `EGO`'s speed
+    and 0.3 for its lane. A crash ends the episode.
     """
 
     def __init__(self, setting: str = "multi-task") -> None:

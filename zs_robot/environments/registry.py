@@ -12,6 +12,8 @@ _OURS = {
     "OpenGrid": ("grid_worlds:open_grid", 40),
     "Maze": ("maze:Maze", 30),
     "Pacman": ("pacman:Pacman", None),
+    "CoinGrid": ("coin_grid:CoinGrid", None),
+    "Highway": ("highway:Highway", None),
     "Walker": ("walker:Walker", None),
 }
 for _name, (_entry, _steps) in _OURS.items():

@@ -26,10 +26,11 @@ def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path:
     planes = [(0, 1), (0, 2)] if isinstance(robot, Arm) else [(0, 1)]
     figure = Figure(figsize=(3.6 * len(tracks) + 0.8, 3.3 * len(planes)), layout="constrained")
     columns = figure.subplots(len(planes), len(tracks), squeeze=False).T
+    lower, upper = demonstrators.weights["region"]
+    lines = np.linspace(lower, upper, _PIXELS)
     for agent, ((name, some), column) in enumerate(zip(tracks.items(), columns, strict=True)):
         best = favourite(demonstrators, agent)
         for axes, (across, up) in zip(column, planes, strict=True):
-            lines = np.linspace(*demonstrators.weights["region"], _PIXELS)
             points = np.tile(best, (_PIXELS, _PIXELS, 1))
             points[..., across], points[..., up] = np.meshgrid(lines[:, across], lines[:, up])
             rewards = demonstrators.rewards(agent, points.reshape(-1, 3)).reshape(_PIXELS, -1)

@@ -1,5 +1,6 @@
 """CoinGrid: how good is an agent that learns from the reward which ITD infers?"""
 
+from collections import defaultdict
 from functools import partial
 from typing import Any
 
@@ -24,9 +25,7 @@ class Inferred(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, environment: gymnasium.Env[Any, Any], model: Apprentice, name: str) -> None:
         super().__init__(environment)
         self._reward = partial(model.reward, name)
-        self._scale = np.linalg.norm(
-            model.weights["preferences"][model.architecture.index_of(name)]
-        )
+        self._scale = np.linalg.norm(model.weights["preferences"][model.demonstrator(name)])
 
     def reset(self, **options: Any) -> tuple[Any, Any]:
         """Begin as the environment does."""
@@ -63,7 +62,7 @@ def run(study: Study) -> Figures:
             )
             for method, rate in rates.items()
         }
-        shares = {method: returns[method] / max(returns["true"], 1e-6) for method in PUBLISHED}
+        shares = {method: returns[method] / (returns["true"] or 1.0) for method in PUBLISHED}
         return {"true_return": returns["true"]} | shares
 
     runs = [study.once(f"seed-{seed}", partial(measure, seed)) for seed in study.seeds]
@@ -97,12 +96,12 @@ def _true_return(
 
 def _draw(study: Study, model: Apprentice) -> None:
     """Each cumulant and each reward, of stepping into a cell: the mean over the ways in."""
-    grid, steps = CoinGrid(), {cell: [] for cell in floor()}  # type: ignore[var-annotated]
+    grid, steps = CoinGrid(), defaultdict(list)
     for pose in ((cell, heading) for cell in floor() for heading in range(4)):
         if pose[0] not in grid.coins and (cell := moved(pose, FORWARD)[0]) != pose[0]:
             steps[cell].append([grid.reset(options={"pose": pose})[0], grid.step(FORWARD)[0]])
     cumulants = np.full((SIDE, SIDE, model.architecture.dimension), np.nan)
-    for cell, pairs in filter(lambda entry: entry[1], steps.items()):
+    for cell, pairs in steps.items():
         before, after = (model.spaces.state.encode(side) for side in zip(*pairs, strict=True))
         cumulants[cell] = model.cumulants(before, np.full(len(pairs), FORWARD), after).mean(0)
     maps = {f"Φ{index + 1}": cumulants[..., index] for index in range(cumulants.shape[-1] - 1)}

@@ -52,7 +52,8 @@ def run(study: Study) -> Figures:
         )
 
     def merit(method: str, seed: int, rate: float) -> float:
-        return measure(_TUNED_ON, method, seed, rate)["final" if method == "bc" else "while_learning"]
+        figures = measure(_TUNED_ON, method, seed, rate)
+        return figures["final" if method == "bc" else "while_learning"]
 
     rates = {method: best_rate(study, method, partial(merit, method)) for method in _METHODS}
     results = {}
@@ -63,11 +64,10 @@ def run(study: Study) -> Figures:
                 method: [measure(setting, method, seed, rate) for seed in study.seeds]
                 for method, rate in rates.items()
             }
-            results[setting] = summed_up(runs)
-            del runs["bc"]
+            cloned = over_seeds([{"final": run["final"]} for run in runs.pop("bc")])
+            results[setting] = summed_up(runs) | {"bc": cloned}
             draw_curves(axes, runs, episodes)
-            results[setting]["bc"] = {n: v for n, v in results[setting]["bc"].items() if "final" in n}
-            axes.axhline(results[setting]["bc"]["final"], color="grey", linestyle="--", label="bc")
+            axes.axhline(cloned["final"], color="grey", linestyle="--", label="bc")
             axes.set(title=setting, ylim=(0, 40))
         figure.axes[0].legend()
 
@@ -93,7 +93,7 @@ def run(study: Study) -> Figures:
 
 
 def _watch(study: Study, setting: str, seed: int) -> tuple[Demonstrations, Demonstrations]:
-    """Each driver's episodes, to learn from and held out, with the driver model in the agent's car."""
+    """Each driver's episodes, to learn from and held out. The driver model has the agent's car."""
     road, held_out = Highway(setting), study.pick(1, _HELD_OUT)
     names = [f"driver{number}" for number in range(1, 1 + len(SETTINGS[setting]))]
     shown: dict[str, list[Any]] = {name: [] for name in names}

@@ -43,7 +43,9 @@ def _on(study: Study, cast: Cast) -> Figures:
         part = f"{cast.name}-{reward}-{company}"
         return over_seeds([study.once(f"{part}-{n}", partial(task, n)) for n in study.seeds])
 
-    figures = {"imitation": study.once(f"{cast.name}-imitation", partial(imitation, study, cast, 0))}
+    figures = {
+        "imitation": study.once(f"{cast.name}-imitation", partial(imitation, study, cast, 0))
+    }
     for reward, budgets in study.pick({"sparse": {"useful": 2}}, _EPISODES).items():
         figures[reward] = {name: learned(reward, name, count) for name, count in budgets.items()}
     return figures

@@ -12,7 +12,7 @@ from zs_robot.experiments.psiphi.contest import Entry, best_rate, enter
 from zs_robot.experiments.study import Study, over_seeds
 
 TASKS = {"R+G": (1, 1), "R-G": (1, -1), "-R+G": (-1, 1), "-R-G": (-1, -1)}
-PUBLISHED = {
+PUBLISHED: dict[str, dict[str, list[float]]] = {
     "psiphi": {"0": [1, 0.2, 0.2, -0.4], "1": [1, 1, 1, 1], "100": [1, 1, 1, 1]},
     "sqilv2": {"0": [1, 0, 0, -1], "1": [1, 0, 0, -1], "100": [1, 1, 1, 1]},
 }
@@ -23,7 +23,7 @@ _ADAPTING: dict[str, Any] = {"watching_share": 0, "epsilon": 0.1, "ridge": 0.1}
 
 def run(study: Study) -> Figures:
     """A score runs from −1, for the least return there is, to 1 for the most."""
-    updates, results = study.updates(quick=4, standard=3000), {}
+    updates, results = study.updates(quick=4, standard=3000), dict[str, Figures]()
     for method in PUBLISHED:
         first = partial(_first_task, study, method, updates)
         rate = best_rate(

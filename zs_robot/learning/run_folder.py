@@ -8,6 +8,7 @@ from pathlib import Path
 from zs_robot.errors import InputError
 from zs_robot.learning.job import Job
 from zs_robot.model.folder import AGENT_CONTENTS, CONTENTS, MANIFEST
+from zs_robot.model.psiphi.lessons import LESSONS
 from zs_robot.storage import exclusive
 
 
@@ -52,6 +53,6 @@ class RunFolder:
             raise InputError(f"{self.out} holds an unfinished run: pass resume, or overwrite")
         if self.finished:
             raise InputError(f"{self.out} holds a finished model: pass overwrite to replace it")
-        for name in (*CONTENTS, *AGENT_CONTENTS):
+        for name in (*CONTENTS, *AGENT_CONTENTS, LESSONS):
             if (self.out / name).exists():
                 raise InputError(f"{self.out / name} exists: pass overwrite to replace it")

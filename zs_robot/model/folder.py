@@ -18,6 +18,7 @@ from zs_robot.model.kinds import networks_of
 from zs_robot.model.networks import Architecture, Networks
 from zs_robot.model.psiphi.demonstrators import Demonstrators
 from zs_robot.model.psiphi.lessons import LESSONS, Lessons
+from zs_robot.model.psiphi.networks import index_of
 from zs_robot.resources import find_model
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.kinds import Robot, load_robot
@@ -121,20 +122,16 @@ class Model:
 
     def demonstrators(self) -> Demonstrators:
         """Those that it must have."""
-        return Demonstrators(self._lessons(), self.places)
+        assert self.lessons
+        return Demonstrators(self.lessons, self.places)
 
     def demonstrator(self, name: str) -> int:
         """The number of one."""
-        return self._lessons().architecture.index_of(name)
+        return index_of(name, self.names)
 
     def networks(self) -> Networks:
         """The networks, on NumPy."""
         return networks_of(self.robot, self.architecture, self.weights, NUMPY)
-
-    def _lessons(self) -> Lessons:
-        if not self.lessons:
-            raise InputError("this model knows no demonstrators: see zs-robot learn-demos")
-        return self.lessons
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -42,7 +42,9 @@ class Places(ABC):
         """Places (..., 3) after steps (..., 3) in such shares, where nothing is in the way."""
 
     @abstractmethod
-    def best_action(self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None) -> np.ndarray:
+    def best_action(
+        self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None
+    ) -> np.ndarray:
         """The action a (j,) with the highest value of the place it leads to, less effort ‖a‖².
 
         The search may start from a `guess`.
@@ -75,7 +77,9 @@ class _ArmPlaces(Places):
     def shifted(self, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         return places + self._tool_stride * shifts
 
-    def best_action(self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None) -> np.ndarray:
+    def best_action(
+        self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None
+    ) -> np.ndarray:
         """In each round, nudges give a direction, and actions along that are compared."""
 
         def worth(actions: np.ndarray) -> np.ndarray:
@@ -114,7 +118,9 @@ class _BasePlaces(Places):
     def shifted(self, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         return moved(places, self._stride * shifts[..., :2])
 
-    def best_action(self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None) -> np.ndarray:
+    def best_action(
+        self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None
+    ) -> np.ndarray:
         """The best arc of a grid, and then the best speed along it."""
 
         def best(actions: np.ndarray) -> np.ndarray:

@@ -4,7 +4,8 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,11 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.duration import Duration
 from rclpy.node import Node
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from zs_robot.errors import InputError
+from zs_robot.model.psiphi.networks import index_of
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import topics
 from zs_robot.ros.reporting import stamp_text
@@ -71,13 +74,23 @@ class Client(Node):
             self._send_overlay(file.overlay, frame)
         if file.task is None:
             return Ending(True, "sent")
-        try:
+        with self._cancelling_on_signal():
             return self._follow(self._send(file.task, frame))
-        except KeyboardInterrupt:
-            rclpy.spin_until_future_complete(
-                self, self._cancel.call_async(Trigger.Request()), None, 2
-            )
-            raise
+
+    def imitate(self, name: str) -> Ending:
+        """Name a demonstrator, and wait for that task to end. A signal cancels it."""
+        status = self.wait_until_ready()
+        known = [one for one in status.get("demonstrators", "").split(",") if one]
+        name = known[index_of(name, known)]
+        publisher = self.create_publisher(String, topics.IMITATE, topics.RELIABLE)
+        deadline = time.monotonic() + self._timeout
+        with self._cancelling_on_signal():
+            while status["imitating"] != name:
+                if status["message"] in ("stopped", "fault") or time.monotonic() > deadline:
+                    raise InputError(f"zs_runtime did not take the task ({status['detail']})")
+                publisher.publish(String(data=name))
+                status = self.next_status()
+            return self._follow(status)
 
     def next_status(self) -> dict[str, str]:
         """The next status to come. Raises KeyboardInterrupt on a signal."""
@@ -92,6 +105,15 @@ class Client(Node):
                 )
             rclpy.spin_once(self, timeout_sec=0.1)
         return values_of(self._statuses.popleft())
+
+    @contextmanager
+    def _cancelling_on_signal(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            cancelled = self._cancel.call_async(Trigger.Request())
+            rclpy.spin_until_future_complete(self, cancelled, None, 2)
+            raise
 
     def _furnish(self, obstacles: Sequence[Obstacle], frame: str) -> None:
         names = self.sender.rearrange(obstacles, frame=frame)

@@ -142,6 +142,7 @@ class RuntimeNode(LifecycleNode):
         if rig := self._rig:
             model = rig.controller.model
             about = {"kind": model.robot.description.kind, "demonstrators": ",".join(model.names)}
+            about["imitating"] = rig.controller.imitating
             self._reporter.status(rig.status, rig.desk.stamps | about)
             self._reporter.aim(rig.controller.agenda.aim, rig.frames.base, model.identity)
         else:

@@ -48,7 +48,7 @@ class Cast:
         return np.hypot(first.miss(self.robot, points), second.miss(self.robot, points)) < _NEAR
 
     def datasets(self, study: Study, kind: str, seed: int) -> dict[str, Path]:
-        """Those of the `useful`, `opposed` or `random` demonstrators, as `zs-robot record` makes."""
+        """Those of the `useful`, `opposed` or `random` demonstrators, as `record` makes them."""
         rng, paths = np.random.default_rng([seed, len(kind)]), {}
         choosers: dict[str, Callable[[], Script]] = (
             {f"random{number}": partial(self._anywhere, rng) for number in range(3)}

@@ -99,7 +99,7 @@ def best_rate(study: Study, part: str, score: Callable[[int, float], float]) -> 
 
 
 def race(study: Study, method: str, learn: Callable[[int, float], Figures]) -> list[Figures]:
-    """The progress that `learn(seed, rate)` gives for each seed, at the rate that learns fastest."""
+    """What `learn(seed, rate)` gives for each seed, at the rate that learns fastest."""
     rate = best_rate(study, method, lambda *choice: learn(*choice)["while_learning"])
     runs = [study.once(f"{method}-{seed}", partial(learn, seed, rate)) for seed in study.seeds]
     return [run | {"learning_rate": rate} for run in runs]

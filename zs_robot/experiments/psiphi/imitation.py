@@ -1,14 +1,15 @@
 """Imitation on a robot from new starts, by the runtime's own controller, beside cloning."""
 
-import dataclasses
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from zs_robot.arrays import NUMPY
-from zs_robot.control.guide import Wish
+from zs_robot.control.guide import Guide, Mode, Wish
 from zs_robot.control.settings import Settings
 from zs_robot.data.transitions import Transitions
 from zs_robot.evaluation import scripts
@@ -23,7 +24,7 @@ from zs_robot.learning.psiphi.recipe import UPDATES
 from zs_robot.learning.psiphi.robot import RobotPlayground
 from zs_robot.model.folder import Model
 from zs_robot.robots.kinds import Robot, observer_of
-from zs_robot.tasks.kinds import Imitate, RewardSamples
+from zs_robot.tasks.kinds import Imitate, RewardSamples, Task
 from zs_robot.tasks.objective import Aim
 
 _STARTS = 16
@@ -70,40 +71,46 @@ def imitation(study: Study, cast: Cast, seed: int) -> Figures:
     )
     playground = RobotPlayground(cast.model, cast.tracks(study, "useful", seed), {}, seed)
     pretrain(job, partial(study.report, job.out.name), PsiPhiCourse(job, playground))
-    model, datasets = Model.load(job.out), cast.datasets(study, "useful", seed)
-    figures, rng = {}, np.random.default_rng([seed, 1])
-    for agent, (name, script) in enumerate(list(cast.useful.items())[: study.pick(1, 3)]):
-        clone = Clone(cast.robot, datasets[name], study.updates(4, 2000))
-        samples = RewardSamples(*model.demonstrators().samples(agent))
-        rivals = {
-            "policy": (model, "policy", Imitate(name), None),
-            "assisted": (model, "assisted", Imitate(name), None),
-            "reward_alone": (Model.load(cast.name), "policy", samples, None),
-            "bc": (cast.model, "policy", samples, lambda _, clone=clone: clone),
-        }
-        earn = partial(
-            _earn, dataclasses.replace(cast, seconds=study.pick(0.2, cast.seconds)), script
-        )
-        returns = []
-        while len(returns) < study.pick(1, _STARTS):
-            start = scripts.draw_start(cast.robot, rng)
-            own, arrived = earn(
-                start, model, "assisted", script.goal(cast.robot, start), scripts.Servo
-            )
-            if arrived or study.size == "quick":
-                returns.append([own, *(earn(start, *rival)[0] for rival in rivals.values())])
-        own, *theirs = np.mean(returns, 0)
-        figures[name] = dict(zip(rivals, theirs / max(own, 1e-6), strict=True))
-    return figures
+    model, rng = Model.load(job.out), np.random.default_rng([seed, 1])
+    names = list(cast.useful)[: study.pick(1, None)]
+    datasets = cast.datasets(study, "useful", seed)
+    return {name: _shares(study, cast, model, name, datasets[name], rng) for name in names}
 
 
-def _earn(
-    cast: Cast, script: Script, start: np.ndarray, model: Model, mode: str, *how: object
-) -> tuple[float, bool]:
-    """The mean reward of an episode, in which the robot stays where its task ends."""
-    task, make_guide = how
-    settings = Settings(mode=mode).for_robot(model.robot)
-    states, arrived = scripts.perform(model, settings, task, start, cast.seconds, make_guide)
-    rewards = script.reward(model.robot, model.places.points(model.places.of(states)))
-    ticks = np.arange(round(cast.seconds * settings.rate)).clip(max=len(rewards) - 1)
-    return float(rewards[ticks].mean()), arrived
+def _shares(
+    study: Study, cast: Cast, model: Model, name: str, dataset: Path, rng: np.random.Generator
+) -> Figures:
+    """Starts from which the script itself does not arrive are passed over."""
+    script, clone = cast.useful[name], Clone(cast.robot, dataset, study.updates(4, 2000))
+    samples = RewardSamples(*model.demonstrators().samples(model.demonstrator(name)))
+    rivals = {
+        "policy": _Player(model, "policy", Imitate(name)),
+        "assisted": _Player(model, "assisted", Imitate(name)),
+        "reward_alone": _Player(Model.load(cast.name), "policy", samples),
+        "bc": _Player(cast.model, "policy", samples, lambda _: clone),
+    }
+    seconds, returns = study.pick(0.2, cast.seconds), list[list[float]]()
+    while len(returns) < study.pick(1, _STARTS):
+        start = scripts.draw_start(cast.robot, rng)
+        demonstrator = _Player(model, "assisted", script.goal(cast.robot, start), scripts.Servo)
+        own, arrived = demonstrator.earn(script, start, seconds)
+        if arrived or study.size == "quick":
+            returns.append([own, *(one.earn(script, start, seconds)[0] for one in rivals.values())])
+    own, *theirs = np.mean(returns, 0)
+    return {rival: mean / (own or 1.0) for rival, mean in zip(rivals, theirs, strict=True)}
+
+
+class _Player(NamedTuple):
+    model: Model
+    mode: Mode
+    task: Task
+    make_guide: Callable[[Any], Guide] | None = None
+
+    def earn(self, script: Script, start: np.ndarray, seconds: float) -> tuple[float, bool]:
+        """The mean reward, with the robot staying where its task ends; and whether it arrived."""
+        model, mode, task, make_guide = self
+        settings = Settings(mode=mode).for_robot(model.robot)
+        states, arrived = scripts.perform(model, settings, task, start, seconds, make_guide)
+        rewards = script.reward(model.robot, model.places.points(model.places.of(states)))
+        ticks = np.arange(round(seconds * settings.rate)).clip(max=len(rewards) - 1)
+        return float(rewards[ticks].mean()), arrived

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,9 @@ _WATCHING, _AN_EPISODE = 2500, 150  # updates
 _ARENA = np.array([[-1, -1, 0], [1, 1, 0]]) * scripts.ARENA
 
 
-def new_task(study: Study, cast: Cast, reward: str, company: str, seed: int, episodes: int) -> Figures:
+def new_task(
+    study: Study, cast: Cast, reward: str, company: str, seed: int, episodes: int
+) -> Figures:
     """The episodes until it is solved, if it is within that many, and the final mean reward."""
     model, marks = cast.model, dict[int, float]()
     period, start = model.architecture.period, partial(scripts.draw_start, cast.robot)
@@ -48,7 +49,9 @@ def new_task(study: Study, cast: Cast, reward: str, company: str, seed: int, epi
     tracks = {} if company == "none" else cast.tracks(study, company, 0)
     playground = RobotPlayground(model, tracks, recipe, seed, tasks[:1], _ARENA)
     part = f"{cast.name}-{reward}-{company}-{seed}"
-    job = study.job(part, method=METHOD, seed=seed, updates=study.updates(6, updates), overwrite=True)
+    job = study.job(
+        part, method=METHOD, seed=seed, updates=study.updates(6, updates), overwrite=True
+    )
     job = job.model_copy(update={"resume": False})  # a checkpoint does not hold the marks
     pretrain(job, partial(study.report, part), PsiPhiCourse(job, playground, Examined))
     rewards = _examine(playground.player(Model.load(job.out).demonstrators().weights), tasks, steps)

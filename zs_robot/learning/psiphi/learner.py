@@ -118,7 +118,9 @@ class PsiPhi:
             rewards = (cumulants @ task).detach()  # which stand in where none was given
             if self._practice.rewarded:
                 rewards[steps.own] = steps.rewards
-                ego["reward"] = losses.reward_loss(cumulants[steps.own], preferences[-1], steps.rewards)
+                ego["reward"] = losses.reward_loss(
+                    cumulants[steps.own], preferences[-1], steps.rewards
+                )
             ego["q"] = losses.q_loss(taken @ task, rewards[:, None], onward @ task)
             ego["td"] = losses.temporal_loss(taken[:, -1:], cumulants.detach(), onward[:, -1:])
             parts |= {name: recipe.ego_weight * loss for name, loss in ego.items()}

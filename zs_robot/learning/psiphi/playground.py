@@ -1,6 +1,6 @@
 """What ΨΦ-learning needs to know of its subject: an environment, or a robot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -33,11 +33,11 @@ class Playground(Protocol):
 
     recipe: PsiPhiRecipe
     """Its architecture names the demonstrators."""
-    shown: Sequence[Sequence[Columns]]
+    shown: list[list[Columns]]
     """The episodes of each."""
     spare: Columns
     """Steps that have no reward and no owner, as a replay exports them. There may be none."""
-    environments: Sequence[Environment]
+    environments: list[Environment]
     """Where the ego plays, if it does."""
     given: Weights
     """The weights that training does not begin at random."""

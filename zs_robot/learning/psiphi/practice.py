@@ -80,7 +80,7 @@ class Practice:
         )
 
         def joined(parts: list[Columns], name: str, kind: torch.dtype = torch.float32) -> Tensor:
-            rows = np.concatenate([part[name] for part in parts] or [[]])
+            rows = np.concatenate([part[name] for part in parts] or [np.zeros(0)])
             return torch.from_numpy(rows).to(device, kind)
 
         if not (every := shown + own + spare):

@@ -24,7 +24,14 @@ MAX_SPAN = 30.0
 """In metres, of the floor that a base's demonstrations cover."""
 _ARCHITECTURE = {"hidden": (96, 96), "head": 16, "feature_hidden": (64, 64)}
 _DISCOUNTS = {"arm": 0.9, "differential_base": 0.96}
-_RECIPE = {"learning_rate": 3e-3, "itd_weight": 3.0, "preference_l1": 0.01, "copies": 1, "batch_size": 48, "ridge": 0.5}
+_RECIPE = {
+    "learning_rate": 3e-3,
+    "itd_weight": 3.0,
+    "preference_l1": 0.01,
+    "copies": 1,
+    "batch_size": 48,
+    "ridge": 0.5,
+}
 _RIVALS, _BOLDEST = 6, 1.5  # pairs of opposite steps on a menu; their length at most, in paces
 _SETTLED, _ENDING = 0.15, 6  # of the pace; periods
 _USUAL_PACE = 0.7
@@ -51,7 +58,7 @@ class RobotPlayground:
         architecture = _ARCHITECTURE | {"discount": _DISCOUNTS[robot.description.kind]}
         architecture |= {"dimension": max(8, len(tracks) + 2)} | changes.get("architecture", {})
         self.recipe = compose({**_RECIPE, **changes, "architecture": architecture}, tracks)
-        self._model, self.environments = model, environments
+        self._model, self.environments = model, list(environments)
         places = self._places = model.places
         paces = [_pace(places, some) for some in tracks.values()]
         self._menus = _Menus(places, float(np.mean(paces or _USUAL_PACE)), rng)
@@ -59,7 +66,8 @@ class RobotPlayground:
             places.points(rng.choice(np.vstack(some), _REFERENCES)) for some in tracks.values()
         ]
         ends = [
-            places.points(rng.choice([track[-1] for track in some], _ENDS)) for some in tracks.values()
+            places.points(rng.choice([track[-1] for track in some], _ENDS))
+            for some in tracks.values()
         ]
         everywhere = _everywhere(model, [*visited, *([] if corners is None else [corners])], rng)
         points = places.points(everywhere)

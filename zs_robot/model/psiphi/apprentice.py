@@ -13,7 +13,7 @@ from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
 from zs_robot.model import folder
 from zs_robot.model.improvement import improved_values
-from zs_robot.model.psiphi.networks import ChoiceNetworks, PsiPhiArchitecture
+from zs_robot.model.psiphi.networks import ChoiceNetworks, PsiPhiArchitecture, index_of
 from zs_robot.schema import validate
 
 
@@ -39,11 +39,15 @@ class Apprentice:
         about = {"training": training, "scores": scores}
         folder.write_for_environment(path, self.spaces, self.architecture, self.weights, about)
 
+    def demonstrator(self, name: str) -> int:
+        """The number of one."""
+        return index_of(name, self.architecture.demonstrators)
+
     def act(self, observation: Any, imitate: str | None = None) -> Any:
         """The action for its own task, or the one that a demonstrator would take."""
         if imitate is None and not self.architecture.ego:
             raise InputError("this model has no task of its own: name a demonstrator to imitate")
-        agent = None if imitate is None else self.architecture.index_of(imitate)
+        agent = None if imitate is None else self.demonstrator(imitate)
         choices = self.values(self.spaces.state.encode([observation]), agent).argmax(-1)
         return self.spaces.actions.decode(self.actions_of(choices)[0])
 
@@ -51,7 +55,7 @@ class Apprentice:
         """That which a demonstrator is inferred to get for a step. Its scale is arbitrary."""
         before, after = self.spaces.state.encode([observation, next_observation])[:, None]
         cumulants = self.cumulants(before, self.spaces.actions.encode([action]), after)
-        return float(cumulants[0] @ self.weights["preferences"][self.architecture.index_of(name)])
+        return float(cumulants[0] @ self.weights["preferences"][self.demonstrator(name)])
 
     def values(self, states: np.ndarray, agent: int | None = None) -> np.ndarray:
         """Q (n, choices) of encoded states: one agent's own, or by GPI for the ego's task."""

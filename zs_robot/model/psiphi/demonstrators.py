@@ -76,7 +76,13 @@ class Demonstrators:
         pairs = self._networks.at(places.astype(np.float32))[None]
         return improved_values(pairs if agent is None else pairs[:, [agent]], preferences[None])[0]
 
-    def best_action(self, state: np.ndarray, values: Values, preferences: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
+    def best_action(
+        self,
+        state: np.ndarray,
+        values: Values,
+        preferences: np.ndarray,
+        guess: np.ndarray | None = None,
+    ) -> np.ndarray:
         """The argmax of values under these preferences. A faint gain is not worth a brisk move."""
         effort = _EFFORT * float(np.linalg.norm(preferences))
         return self.places.best_action(state, values, effort, guess)

@@ -3,7 +3,7 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pydantic
@@ -58,13 +58,14 @@ class PsiPhiArchitecture(Schema):
         """How many have a Ψ and a w."""
         return len(self.demonstrators) + self.ego
 
-    def index_of(self, name: str) -> int:
-        """The number of a demonstrator. Letter case and surrounding spaces do not matter."""
-        for index, known in enumerate(self.demonstrators):
-            if known.casefold() == name.strip().casefold():
-                return index
-        names = ", ".join(self.demonstrators) or "none"
-        raise InputError(f"no demonstrator {name[:60]!r}: this model knows {names}")
+
+def index_of(name: str, demonstrators: Sequence[str]) -> int:
+    """The number of one. Letter case and surrounding spaces do not matter."""
+    for index, known in enumerate(demonstrators):
+        if known.casefold() == name.strip().casefold():
+            return index
+    names = ", ".join(demonstrators) or "none (see zs-robot learn-demos)"
+    raise InputError(f"no demonstrator {name[:60]!r}: the model knows {names}")
 
 
 class PsiPhiNetworks(ABC):
