@@ -143,11 +143,18 @@ def test_the_next_action_is_the_shown_one_or_the_best_by_the_lesser_of_the_pair(
 
 def test_the_fit_keeps_its_guess_until_a_reward_comes():
     cumulants, truth = np.random.default_rng(0).normal(size=(30, 3)), np.array([1, -2, 0.5])
-    fit = TaskFit(np.ones(3), 1e-6, cumulants[:0], np.zeros(0))
+    fit = TaskFit(np.ones(3), 1e-6, cumulants)
     fit.add(np.array([[2, 1, 0.0]]), np.zeros(1))
     assert fit.preferences.tolist() == [1, 1, 1]
     fit.add(cumulants, cumulants @ truth)
-    assert fit.preferences == pytest.approx(truth, abs=1e-4)
+    assert fit.preferences == pytest.approx(truth, abs=1e-3)
+
+
+def test_the_price_of_one_event_leaves_that_of_a_similar_one():
+    red, green = events = np.array([[1, 0.6], [0.6, 1]])
+    fit = TaskFit(np.full(2, 1 / 1.6), 0.1, events)
+    fit.add(red[None], np.array([-1.0]))
+    assert [red @ fit.preferences, green @ fit.preferences] == pytest.approx([-0.9, 1], abs=0.2)
 
 
 def successors(moves, policy, cumulants, discount):

@@ -18,7 +18,7 @@ PUBLISHED: dict[str, dict[str, list[float]]] = {
 }
 """After that many episodes, in the order of `TASKS` (Filos et al. 2021, table 2)."""
 _EXPLORING: dict[str, Any] = {"epsilon": 0.4, "copies": 16}
-_ADAPTING: dict[str, Any] = {"watching_share": 0, "epsilon": 0.1, "ridge": 0.1}
+_ADAPTING: dict[str, Any] = {"watching_share": 0, "epsilon": 0.1, "ridge": 3.0}
 
 
 def run(study: Study) -> Figures:
@@ -69,7 +69,7 @@ def _transfer(study: Study, start: Entry, seed: int, rate: float) -> Figures:
 
     for task in study.pick(["R-G"], list(TASKS)):
         grids = coins.grids(study, TASKS[task], seed)
-        trials = [adapt(task, 1, 1000, trial) for trial in range(study.pick(1, 2))]
+        trials = [adapt(task, 1, 1200, trial) for trial in range(study.pick(1, 2))]
         returns = {
             "0": np.mean([trial.returns[0] for trial in trials]),
             "1": np.mean([trial.greedy_return(grids) for trial in trials]),

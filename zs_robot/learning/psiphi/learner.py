@@ -148,7 +148,7 @@ class PsiPhi:
         """The ego's w is fitted again, by least squares, after every step."""
         weights = self.export()
         player = self._practice.playground.player(weights)
-        fit = TaskFit(self._guess().numpy(force=True), self._recipe.ridge, *self._recollection())
+        fit = self._fit()
         weights["preferences"][-1] = fit.preferences
 
         def watch(step: tuple[np.ndarray, ...], rewards: np.ndarray) -> None:
@@ -178,16 +178,14 @@ class PsiPhi:
         return normalize(self._hunch @ wishes, dim=0)
 
     @torch.no_grad()
-    def _recollection(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cumulants and rewards of the ego's steps so far."""
-        own, networks = self._practice.own, self._networks
-        if not len(own):
-            return np.zeros((0, self._recipe.architecture.dimension)), np.zeros(0)
-        rows = self._practice.rng.permutation(np.flatnonzero(own["left"]))[:_REFITTED]
-        before, actions, after = (
-            torch.from_numpy(column).to(self._device)
-            for column in (own["state"][rows], own["action"][rows], own["state"][own.ahead(rows)])
-        )
-        before, after = networks.encode(before.float()), networks.encode(after.float())
-        cumulants = networks.cumulants(before, actions, after)
-        return cumulants.numpy(force=True), own["reward"][own.ahead(rows)]
+    def _fit(self) -> TaskFit:
+        """That of the ego's steps so far, or of as many of them as are quick to go through."""
+        networks, guess = self._networks, self._guess().numpy(force=True)
+        steps = self._practice.draw(_REFITTED, self._device, repeats=False)
+        if steps is None:
+            return TaskFit(guess, self._recipe.ridge, np.zeros((0, len(guess))))
+        before, after = networks.encode(steps.states), networks.encode(steps.next_states)
+        cumulants = networks.cumulants(before, steps.actions, after).numpy(force=True)
+        fit = TaskFit(guess, self._recipe.ridge, cumulants)
+        fit.add(cumulants[steps.own], steps.rewards.numpy(force=True))
+        return fit

@@ -1,5 +1,6 @@
 """What the ego has seen others do, and what it has done itself."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -71,13 +72,19 @@ class Practice:
             self.rewarded |= bool(episode["reward"].any())
             self.returns.append(float(episode["reward"].sum()))
 
-    def draw(self, size: int, device: torch.device) -> Steps | None:
-        """About `size` steps of each kind that there is. Each demonstrator has an equal share."""
-        each = -(-size // max(len(self._shown), 1))
-        shown = [self._some(replay, each) for replay in self._shown]
-        own, spare = (
-            [self._some(one, size)] if len(one) else [] for one in (self.own, self._spare)
-        )
+    def draw(self, size: int, device: torch.device, repeats: bool = True) -> Steps | None:
+        """About `size` steps of each kind that there is. Each demonstrator has an equal share.
+
+        Without `repeats`, none of the ego's comes twice, so there may be fewer.
+        """
+        rng, each = self.rng, math.ceil(size / max(len(self._shown), 1))
+        shown = [_steps(replay, replay.draw(each, rng)) for replay in self._shown]
+        spare = [_steps(self._spare, self._spare.draw(size, rng))] if len(self._spare) else []
+        own = []
+        if len(self.own) and repeats:
+            own = [_steps(self.own, self.own.draw(size, rng))]
+        elif len(self.own):
+            own = [_steps(self.own, rng.permutation(np.flatnonzero(self.own["left"]))[:size])]
 
         def joined(parts: list[Columns], name: str, kind: torch.dtype = torch.float32) -> Tensor:
             rows = np.concatenate([part[name] for part in parts] or [np.zeros(0)])
@@ -107,13 +114,13 @@ class Practice:
             self.own.extend(own)
             self.rewarded = bool(own["reward"].any())
 
-    def _some(self, replay: Replay, count: int) -> Columns:
-        rows = replay.draw(count, self.rng)
-        after = replay.ahead(rows)
-        return {
-            "state": replay["state"][rows],
-            "action": replay["action"][rows],
-            "next_state": replay["state"][after],
-            "next_action": np.where(replay["left"][after], replay["action"][after], -1),
-            **{name: replay[name][after] for name in ("terminal", "reward") if name in replay},
-        }
+
+def _steps(replay: Replay, rows: np.ndarray) -> Columns:
+    after = replay.ahead(rows)
+    return {
+        "state": replay["state"][rows],
+        "action": replay["action"][rows],
+        "next_state": replay["state"][after],
+        "next_action": np.where(replay["left"][after], replay["action"][after], -1),
+        **{name: replay[name][after] for name in ("terminal", "reward") if name in replay},
+    }

@@ -47,7 +47,7 @@ class PsiPhiRecipe(Schema):
     """On each demonstrator's w."""
     sparsity: NonNegativeFloat = 0.0
     """On the size of Φ. It suits rewards that come from rare events."""
-    ridge: PositiveFloat = 0.01
+    ridge: PositiveFloat = 0.3
     """How firmly the ego's w keeps to its first guess, in steps' worth of evidence."""
 
 

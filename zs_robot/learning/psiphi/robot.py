@@ -30,9 +30,9 @@ _RECIPE = {
     "preference_l1": 0.01,
     "copies": 1,
     "batch_size": 48,
-    "ridge": 0.5,
+    "ridge": 5.0,
 }
-_RIVALS, _BOLDEST = 6, 1.5  # pairs of opposite steps on a menu; their length at most, in paces
+_RIVALS, _BOLDEST = 8, 1.5  # on a menu; the length of its moves at most, in paces
 _SETTLED, _ENDING = 0.15, 6  # of the pace; periods
 _USUAL_PACE = 0.7
 _IMAGINED, _REFERENCES, _ENDS = 20_000, 1024, 128
@@ -108,9 +108,9 @@ class RobotPlayground:
 
 @dataclasses.dataclass(frozen=True)
 class _Menus:
-    """A menu holds the place that was gone to, the one that was left, and others as near as that.
+    """A menu holds the place that was gone to, the one that was left, and some `MOVES` at `pace`.
 
-    How near goes by `pace`, or a slow demonstrator would seem not to care.
+    Then come the rivals that a demonstrator passed over.
     """
 
     places: Places
@@ -121,12 +121,17 @@ class _Menus:
         return self._columns(self._between(track, np.vstack([track[1:], track[-1]])))
 
     def shown(self, track: np.ndarray, everywhere: np.ndarray) -> Columns:
-        """Where one settled for good, it passed over all other places too."""
-        episode = self.along(track)
-        settled = np.append(self.places.strides(track), 0) < _SETTLED * self.pace
+        """Rivals are as far off as the step taken, or slowing down would mean a loss ahead.
+
+        Where one settled for good, it passed over all other places, near and far.
+        """
+        episode, strides = self.along(track), np.append(self.places.strides(track), 0)
+        settled = strides < _SETTLED * self.pace
         settled[:-_ENDING] = False
-        far = episode["state"][:, MOVES:]
-        far[settled] = self.rng.choice(everywhere, far[settled].shape[:2])
+        rivals = self._around(track, strides[:, None].repeat(_RIVALS // 2, 1))
+        rivals[settled] = self.rng.choice(everywhere, rivals[settled].shape[:2])
+        rivals[settled, : _RIVALS // 2] = episode["state"][settled, 2 : 2 + _RIVALS // 2]
+        episode["state"][:, MOVES:] = rivals
         return episode
 
     def arrivals(self, places: np.ndarray) -> Columns:
@@ -135,12 +140,15 @@ class _Menus:
         return self._columns(menus) | {"left": np.tile([1, 0], len(places))}
 
     def _between(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        shifts = self.rng.normal(size=(len(before), _RIVALS, 3))
-        shifts[..., 2] *= not self.places.mobile
-        shifts *= _BOLDEST * self.pace * self.rng.random(shifts.shape[:2])[..., None] / norm(shifts)
-        shifts = np.stack([shifts, -shifts], 2).reshape(len(before), -1, 3)
-        rivals = self.places.shifted(before[:, None], shifts)
-        return np.hstack([after[:, None], before[:, None], rivals]).astype(np.float32)
+        lengths = _BOLDEST * self.pace * self.rng.random((len(before), (MOVES - 2) // 2))
+        moves, no_rivals = self._around(before, lengths), before[:, None].repeat(_RIVALS, 1)
+        return np.hstack([after[:, None], before[:, None], moves, no_rivals]).astype(np.float32)
+
+    def _around(self, places: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """(n, 2k, 3) after steps of lengths (n, k) in random directions, and the opposite ones."""
+        shifts = self.rng.normal(size=(*lengths.shape, 3)) * [1, 1, not self.places.mobile]
+        shifts *= lengths[..., None] / norm(shifts)
+        return self.places.shifted(places[:, None], np.hstack([shifts, -shifts]))
 
     def _columns(self, menus: np.ndarray) -> Columns:
         zeros = np.zeros(len(menus), int)

@@ -16,7 +16,7 @@ from zs_robot.schema import Schema
 
 MAX_DEMONSTRATORS = 16
 MOVES = 8
-"""The first places of a robot's menu, which one action can reach."""
+"""The first places of a robot's menu, which one action can reach. The rest are rivals."""
 _NAME = re.compile(r"\w[\w.-]{0,39}")
 _SHARPNESS = 2.0  # the largest input that a place inside the region gives
 
@@ -220,9 +220,10 @@ class PlaceNetworks(PsiPhiNetworks):
         return self._each(codes[:, :MOVES])
 
     def successors_and_taken(self, codes: Array, actions: Array, some: int) -> tuple[Array, Array]:
-        """Of whole menus, and of the first place of each."""
+        """Of the first two places of some menus and their rivals; and of the first of each."""
         taken = self._each(codes[:, :1])
-        return self._each(codes[:some]) if some else taken[:0], taken[..., 0, :]
+        judged = self._backend.xp.concatenate([codes[:some, :2], codes[:some, MOVES:]], 1)
+        return self._each(judged) if some else taken[:0], taken[..., 0, :]
 
     def at(self, places: Array) -> Array:
         """Ψ (agents, 2, n, d) of arriving at places (n, 3)."""
