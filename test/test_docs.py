@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from zs_robot.learning.agent_recipe import AgentRecipe
 from zs_robot.learning.job import Job
+from zs_robot.learning.psiphi.recipe import PsiPhiRecipe
 from zs_robot.ros import topics
 from zs_robot.ros.runtime_parameters import Parameters
 from zs_robot.ros.sim_parameters import SimParameters
@@ -24,6 +26,15 @@ def test_the_tables_list_exactly_the_parameters_and_options():
     assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == set(SimParameters.model_fields)
     page = (ROOT / "docs" / "pretraining.md").read_text()
     assert set(re.findall(r"^\| `--(\w+)`", page, re.M)) == set(Job.model_fields)
+
+
+@pytest.mark.parametrize(
+    ("page", "recipe"), [("methods.md", AgentRecipe), ("demonstrations.md", PsiPhiRecipe)]
+)
+def test_every_setting_of_a_recipe_is_in_the_manual(page, recipe):
+    names = {*recipe.model_fields, *type(recipe().architecture).model_fields}
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / page).read_text()))
+    assert names - listed <= {"demonstrators", "ego"}  # which follow from the arguments
 
 
 def test_every_topic_is_in_the_manual():

@@ -32,7 +32,7 @@ _LARGE: dict[str, Any] = {
 
 def run(study: Study) -> Figures:
     """The share of the 150 goals that are reached, beside that of uniformly random actions."""
-    shrink, updates = study.pick(4, 4, 2), study.updates(quick=10, standard=100_000, large=400_000)
+    shrink, updates = study.pick(4, 4, 2), study.updates(quick=10, standard=10_000, large=400_000)
     recipe = _RECIPE | study.pick({"warm_up": 50, "episodes": 1, "batch_size": 16}, {}, _LARGE)
     agent = study.agent("fb", lambda: Pacman(shrink), recipe, updates=updates)
     games = [Pacman(shrink) for _ in range(study.pick(1, _COPIES))]

@@ -17,8 +17,9 @@ PUBLISHED: dict[str, dict[str, list[float]]] = {
     "sqilv2": {"0": [1, 0, 0, -1], "1": [1, 0, 0, -1], "100": [1, 1, 1, 1]},
 }
 """After that many episodes, in the order of `TASKS` (Filos et al. 2021, table 2)."""
+_FIRST_LAYOUT = 10  # earlier ones have served in development
 _EXPLORING: dict[str, Any] = {"epsilon": 0.4, "copies": 16}
-_ADAPTING: dict[str, Any] = {"watching_share": 0, "epsilon": 0.1, "ridge": 3.0}
+_ADAPTING: dict[str, Any] = {"watching_share": 0, "epsilon": 0.1, "ridge": 20.0}
 
 
 def run(study: Study) -> Figures:
@@ -31,7 +32,7 @@ def run(study: Study) -> Figures:
         )
         runs = [
             study.once(f"{method}-{seed}", partial(_transfer, study, first(seed, rate), seed, rate))
-            for seed in study.seeds
+            for seed in (_FIRST_LAYOUT + number for number in study.seeds)
         ]
         results[method] = {"learning_rate": rate, "published": PUBLISHED[method]} | over_seeds(runs)
     with study.figure(10, 3.2) as figure:

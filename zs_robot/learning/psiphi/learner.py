@@ -98,7 +98,7 @@ class PsiPhi:
         return weights | {"preferences": preferences}
 
     def _losses(self, steps: Steps) -> Losses:
-        """All five, and the penalties, as far as there are steps for them."""
+        """All five, as far as there are steps for them."""
         networks, recipe, others = self._networks, self._recipe, self._others
         preferences = self.weights["preferences"]
         codes, next_codes = networks.encode(steps.states), networks.encode(steps.next_states)
@@ -111,8 +111,6 @@ class PsiPhi:
             parts["itd"] = recipe.itd_weight * itd
             parts["cloning"] = losses.cloning_loss(values, steps.actions[steps.shown])
             parts["l1"] = recipe.preference_l1 * preferences[:others].abs().sum(-1).mean()
-        if recipe.sparsity:
-            parts["sparsity"] = recipe.sparsity * losses.sparsity_loss(cumulants[:, :-1])
         if recipe.architecture.ego:
             task, ego = preferences[-1].detach(), {}
             rewards = (cumulants @ task).detach()  # which stand in where none was given

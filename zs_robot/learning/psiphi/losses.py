@@ -7,8 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-_FAINT = 0.1
-
 
 def cloning_loss(values: Tensor, actions: Tensor) -> Tensor:
     """BC-Q: −log softmax(Ψ(s, ·)·w)[a], for values (n, 2, actions) and actions (n,)."""
@@ -34,11 +32,6 @@ def reward_loss(cumulants: Tensor, preferences: Tensor, rewards: Tensor) -> Tens
 def q_loss(values: Tensor, rewards: Tensor, onward: Tensor) -> Tensor:
     """(Ψ(s, a)·w − r − γΨ̄(s′, a′)·w)², for values (..., 2), and r and onward values (...)."""
     return (values - (rewards + onward).detach()[..., None]).square().mean()
-
-
-def sparsity_loss(cumulants: Tensor) -> Tensor:
-    """Σ ε log(1 + |Φ|/ε), for Φ (n, d). It silences faint cumulants, and spares strong ones."""
-    return (_FAINT * (cumulants.abs() / _FAINT).log1p()).sum(-1).mean()
 
 
 def onward_features(options: Tensor, preferences: Tensor, shown: Tensor) -> Tensor:

@@ -45,8 +45,6 @@ class PsiPhiRecipe(Schema):
     """Of the reward, Q and TD-Ψ losses."""
     preference_l1: NonNegativeFloat = 0.05
     """On each demonstrator's w."""
-    sparsity: NonNegativeFloat = 0.0
-    """On the size of Φ. It suits rewards that come from rare events."""
     ridge: PositiveFloat = 0.3
     """How firmly the ego's w keeps to its first guess, in steps' worth of evidence."""
 
