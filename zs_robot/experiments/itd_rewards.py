@@ -46,7 +46,7 @@ class Inferred(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 def run(study: Study) -> Figures:
     """True returns, over that of an agent which learned from the true reward."""
-    updates = study.updates(quick=4, standard=3000)
+    updates = study.updates(quick=4, standard=1500)
     rates = {
         method: best_rate(study, method, partial(_true_return, study, updates, method, "red"))
         for method in _LEARNERS
@@ -87,7 +87,7 @@ def _true_return(
         plain = CoinGrid(coins.PRICES[name] if method == "true" else (0, 0), seed)
         return Inferred(plain, model, name) if model else plain
 
-    episodes = 1 if method == "bc" else study.pick(1, 400)
+    episodes = 1 if method == "bc" else study.pick(1, 200)
     recipe = coins.RECIPE | {"episodes": episodes, "watching_share": 0, "learning_rate": rate}
     shown, part = {name: coins.demonstrations(study, seed)[name]}, f"{seed}-{name}-{method}-{rate}"
     entry = enter(study, part, _LEARNERS[method], grid, shown, recipe, updates=updates, seed=seed)

@@ -26,7 +26,7 @@ _RECIPE: dict[str, Any] = {
     "epsilon": 0.03,
     "copies": 2,
     "ego_weight": 4.0,
-    "watching_share": 0.35,
+    "ramp": 3.0,
 }
 _WATCHED, _HELD_OUT = 40, 10  # episodes
 _TUNED_ON = "multi-task"
@@ -34,7 +34,7 @@ _TUNED_ON = "multi-task"
 
 def run(study: Study) -> Figures:
     """The most that an episode can return is 40."""
-    updates, episodes = study.updates(quick=3, standard=3000), study.pick(1, 160)
+    updates, episodes = study.updates(quick=3, standard=3000), study.pick(1, 120)
     watch = cache(partial(_watch, study))
 
     def learn(setting: str, method: str, seed: int, rate: float, plays: bool = True) -> Entry:

@@ -14,12 +14,13 @@ _RECIPE: dict[str, Any] = coins.RECIPE | {
     "itd_weight": 30.0,
     "batch_size": 32,
     "epsilon": 0.1,
+    "ramp": 2.0,
 }
 
 
 def run(study: Study) -> Figures:
     """The most that an episode can return is 4."""
-    updates, episodes = study.updates(quick=4, standard=3500), study.pick(2, 320)
+    updates, episodes = study.updates(quick=4, standard=3000), study.pick(2, 320)
 
     def learn(method: str, seed: int, rate: float) -> Figures:
         recipe = _RECIPE | {"episodes": episodes, "learning_rate": rate}

@@ -17,7 +17,7 @@ from zs_robot.model.agent import Agent
 PUBLISHED = {"stand": 890, "walk": 760, "run": 388, "flip": 578}
 """FB on ExORL's RND data, which is not our data (Touati et al. 2023)."""
 _LABELLED = 5120
-_PLATEAU, _DOUBLINGS = 1.03, 3  # TD3's updates double until that gains less than 3%
+_PLATEAU = 1.03  # TD3 has levelled off once twice the updates gain less than 3%
 _RECIPE: dict[str, Any] = {
     "architecture": {
         "dimension": 12,
@@ -98,7 +98,7 @@ def _td3_curve(study: Study, recipe: dict[str, Any], task: int) -> dict[int, flo
     """The mean return after runs of ever more updates."""
     recipe = recipe | {"architecture": recipe["architecture"] | {"dimension": 1}, "own_share": 0}
     curve: dict[int, float] = {}
-    while len(curve) <= study.pick(0, _DOUBLINGS) and not _level(curve):
+    while len(curve) <= study.pick(0, 1, 4) and not _level(curve):
         updates = 2 ** len(curve) * study.updates(quick=2, standard=15_000, large=100_000)
         part, learner = f"td3-{TASKS[task]}-{updates}", partial(TD3, task=task)
         agent = study.agent(

@@ -61,7 +61,8 @@ class PsiPhi:
         """Play the episodes that are due at `progress`, from 0 to 1, and then take one step."""
         recipe, returns = self._recipe, self._practice.returns
         share = (progress - recipe.watching_share) / (1 - recipe.watching_share)
-        while len(returns) <= min(share * recipe.episodes, recipe.episodes - 1):
+        due = share**recipe.ramp * recipe.episodes if share >= 0 else -1
+        while len(returns) <= min(due, recipe.episodes - 1):
             self._play(min(recipe.copies, recipe.episodes - len(returns)))
         if recipe.architecture.ego and not self._practice.rewarded:
             self._want(self._guess())

@@ -21,7 +21,9 @@ class PsiPhiRecipe(Schema):
     """The number of actions to choose from, in an environment whose own are continuous."""
 
     episodes: NonNegativeInt = 0
-    """That the ego plays, spread evenly over the budget. With none, this is ITD alone."""
+    """That the ego plays, spread over the budget. With none, this is ITD alone."""
+    ramp: float = Field(1.0, ge=1)
+    """They come as this power of the budget spent, so above 1 the first get more updates each."""
     copies: int = Field(4, ge=1, le=1024)
     """Episodes that are played side by side."""
     episode_length: PositiveInt = 200
