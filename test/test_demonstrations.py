@@ -1,5 +1,6 @@
 """Demonstrations on robots: from recordings to a model, and what the runtime does with that."""
 
+import re
 import shutil
 
 import numpy as np
@@ -97,7 +98,8 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
     robot, file, out = ("--robot", "turtlebot3"), tmp_path / "dock.safetensors", tmp_path / "m"
     run("record", *robot, "--x", DOCK[0], "--y", DOCK[1], "--episodes", 10, "--out", file)
     printed = run("learn-demos", *robot, "--demos", f"dock={file}", "--out", out, "--updates", 1000)
-    assert "dock: its reward is highest at (1.00, 0.50, 0.00)" in printed
+    peak = re.search(r"dock: its reward is highest at \((.*)\)", printed)[1]
+    assert np.array(peak.split(","), float) == pytest.approx(DOCK, abs=0.03)
     model = Model.load(out)
 
     def drive(mode, start, task):

@@ -131,7 +131,8 @@ def test_pacman_passes_over_the_places_of_its_pellets():
     assert abs(game.pellets - places[-1]).max(1).min() <= 4
 
 
-def test_the_walkers_rewards_are_those_of_dm_control():
+def test_the_walkers_rewards_are_those_of_dm_control(monkeypatch):
+    monkeypatch.setattr("zs_robot.environments.walker._HOLD", 1)
     walker, rng = make_environment("zs_robot/Walker-v0").unwrapped, np.random.default_rng(0)
     walker.reset(seed=0)
     tasks = [extras.require("dm_control.suite.walker").PlanarWalker(speed) for speed in (0, 1, 8)]

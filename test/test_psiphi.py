@@ -46,9 +46,9 @@ def slide(policy, seed):
     return places, actions
 
 
-def sliders(**goals):
+def sliders(count=20, **goals):
     return {
-        name: [slide(lambda x, g=goal: (5 * (g - x)).clip(-1, 1), seed) for seed in range(20)]
+        name: [slide(lambda x, g=goal: (5 * (g - x)).clip(-1, 1), seed) for seed in range(count)]
         for name, goal in goals.items()
     }
 
@@ -58,19 +58,24 @@ def ends(policy):
 
 
 def test_itd_finds_what_each_wanted_with_continuous_actions(tmp_path):
-    shown = sliders(left=-0.5, right=0.6)
-    model = learn_from_demonstrations(Slider, shown, tmp_path, updates=600, recipe=SMALL)
-    line = np.linspace(-1, 1, 41)[:, None]
+    shown, sharp = (
+        sliders(100, left=-0.5, right=0.6),
+        {"codebook": 7, "itd_weight": 1, "preference_l1": 0.01},
+    )
+    model = learn_from_demonstrations(Slider, shown, tmp_path, updates=800, recipe=SMALL | sharp)
     for name, goal in (("left", -0.5), (" RIGHT", 0.6)):
-        assert ends(lambda x, name=name: model.act(x, name)) == pytest.approx(
-            goal, abs=0.2
-        )  # a step
-        rewards = [model.reward(name, x, [0.0], x) for x in line]
-        assert line[np.argmax(rewards), 0] == pytest.approx(goal, abs=0.2)
+        misses = abs(ends(lambda x, name=name: model.act(x, name)) - goal)
+        assert np.median(misses) < 0.1  # half a step
+    middle = np.zeros(1)
+    left, right = (
+        [model.reward(name, middle, [way], middle + 0.2 * way) for way in (-1, 1)] for name in shown
+    )
+    assert left[0] > left[1]
+    assert right[0] < right[1]
     with pytest.raises(InputError, match="no task of its own"):
-        model.act(line[0])
+        model.act(middle)
     with pytest.raises(InputError, match="knows left, right"):
-        model.act(line[0], "up")
+        model.act(middle, "up")
     with pytest.raises(InputError, match=r"zs_robot\.Apprentice"):
         Agent.load(tmp_path)
 

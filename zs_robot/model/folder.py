@@ -175,7 +175,7 @@ def _manifest_for(reader: str, folder: Path) -> Manifest:
     right, subject = "Controller", "a robot"
     if manifest.environment:
         right = "Apprentice" if manifest.training.get("method") == "psiphi" else "Agent"
-        subject = f"the environment '{manifest.environment}'"
+        subject = f"the environment '{manifest.environment}', not for a robot"
     if reader != right:
         raise InputError(
             f"the model {folder} is for {subject}: load it in Python, with zs_robot.{right}"
