@@ -20,7 +20,7 @@ _LABELLED = 5120
 _PLATEAU = 1.03  # TD3 has levelled off once twice the updates gain less than 3%
 _RECIPE: dict[str, Any] = {
     "architecture": {
-        "dimension": 12,
+        "dimension": 20,
         "normalised": False,
         "discount": 0.96,
         "hidden": (256, 256),
@@ -29,16 +29,16 @@ _RECIPE: dict[str, Any] = {
     "warm_up": 10_000,
     "episodes": 8,
     "episode_length": 125,
-    "cycle": 300,
+    "cycle": 250,
     "epsilon": 0.02,
     "capacity": 4_000_000,
     "batch_size": 256,
-    "goal_share": 0.3,
-    "frontier": 3,
+    "goal_share": 0.9,
+    "goals": "rewards",
     "own_share": 0.3,
     "learning_rate": 1e-3,
     "feature_learning_rate": 1e-4,
-    "feature_share": 0.6,
+    "feature_share": 0.15,
     "target_rate": 0.03,
 }
 _QUICK: dict[str, Any] = {"warm_up": 100, "episodes": 1, "episode_length": 50, "batch_size": 16}
@@ -58,7 +58,7 @@ _LARGE: dict[str, Any] = {
 
 def run(study: Study) -> Figures:
     """Returns over 25 s. FB infers each z from 5,120 labelled states of its data."""
-    updates = study.updates(quick=5, standard=250_000, large=1_000_000)
+    updates = study.updates(quick=5, standard=200_000, large=1_000_000)
     recipe = _RECIPE | study.pick(_QUICK, {}, _LARGE)
     agent = study.agent("fb", Walker, recipe, updates=updates)
     steps = read_steps(RunFolder(study.work / "fb").dataset, agent.spaces)
@@ -98,7 +98,7 @@ def _td3_curve(study: Study, recipe: dict[str, Any], task: int) -> dict[int, flo
     """The mean return after runs of ever more updates."""
     recipe = recipe | {"architecture": recipe["architecture"] | {"dimension": 1}, "own_share": 0}
     curve: dict[int, float] = {}
-    while len(curve) <= study.pick(0, 1, 4) and not _level(curve):
+    while len(curve) <= study.pick(0, 3, 4) and not _level(curve):
         updates = 2 ** len(curve) * study.updates(quick=2, standard=15_000, large=100_000)
         part, learner = f"td3-{TASKS[task]}-{updates}", partial(TD3, task=task)
         agent = study.agent(

@@ -16,12 +16,14 @@ from zs_robot.learning.initial_weights import random_layers
 from zs_robot.learning.learner import Losses
 from zs_robot.learning.losses import value_loss
 from zs_robot.learning.methods.method import Batch, Method, Sizes, States
+from zs_robot.learning.smooth_rewards import smooth_rewards
 from zs_robot.model.agent import Agent
 from zs_robot.model.agent_networks import AgentNetworks
 
 _REPLAY, _METHOD = "replay/", "features.method"
 _RIDGE, _MEMORY, _REFRESH = 0.01, 50, 10  # of E[φφᵀ]: added; batches in its mean; between inverses
-_SAMPLE = 4096  # states that set the scale of the inputs
+_SAMPLE = 4096  # states that set the scale of the inputs, or that a made-up reward is taken at
+_MADE_UP = 512  # rewards in each cycle
 _EFFORT = 1e-3  # keeps the actor's tanh from saturating
 
 
@@ -54,6 +56,7 @@ class AgentLearner:
         self.weights |= {name: backend.asarray(weight) for name, weight in weights.items()}
         self._averages |= {n: w.clone() for n, w in self.weights.items() if _METHOD not in n}
         self._precision = self._inverse_covariance()
+        self._made_up: Tensor | None = None
 
         self._acting = ["forward"] if self._discrete else ["forward", "actor"]
         rates = dict.fromkeys(self._acting, recipe.learning_rate)
@@ -66,10 +69,12 @@ class AgentLearner:
         """Take the step that is due when `progress`, from 0 to 1, of the budget is spent."""
         recipe, experience = self._recipe, self._experience
         self._updates += 1
-        if experience.online and self._updates % recipe.cycle == 0:
-            agent = Agent(experience.spaces, recipe.architecture, self.export())
-            tasks = self._task_vectors(recipe.episodes).numpy(force=True)
-            experience.collect(partial(agent.choose, gpi=recipe.gpi), tasks)
+        if self._updates % recipe.cycle == 0:
+            self._made_up = None
+            if experience.online:
+                agent = Agent(experience.spaces, recipe.architecture, self.export())
+                tasks = self._task_vectors(recipe.episodes).numpy(force=True)
+                experience.collect(partial(agent.choose, gpi=recipe.gpi), tasks)
 
         shaping = progress < recipe.feature_share
         rows = experience.replay.draw(recipe.batch_size, experience.rng)
@@ -175,13 +180,22 @@ class AgentLearner:
 
     @torch.no_grad()
     def _task_vectors(self, count: int) -> Tensor:
-        """Those of goals drawn from ρ, and some that are uniform on the sphere."""
+        """Those of goals, and some that are uniform on the sphere."""
         experience, inference = self._experience, self._method.inference(self._precision)
         vectors = torch.randn(count, len(inference), device=self._device)
         if goals := experience.rng.binomial(count, self._recipe.goal_share):
-            outcomes = experience.take(experience.outcome, experience.goals(goals))
-            vectors[:goals] = self._networks.features(outcomes) @ inference
+            vectors[:goals] = self._goals(goals) @ inference
         return normalize(vectors)
+
+    def _goals(self, count: int) -> Tensor:
+        """E[rB] (count, d) of each, up to its scale."""
+        experience, features = self._experience, self._networks.features
+        if self._recipe.goals == "states":
+            return features(experience.take(experience.outcome, experience.arrivals(count)))
+        if self._made_up is None:
+            outcomes = experience.take(experience.outcome, experience.arrivals(_SAMPLE))
+            self._made_up = smooth_rewards(outcomes, _MADE_UP) @ features(outcomes)
+        return self._made_up[experience.rng.integers(_MADE_UP, size=count)]
 
     def _batch(self, rows: np.ndarray, shaping: bool) -> Batch:
         experience, replay, networks = self._experience, self._experience.replay, self._networks

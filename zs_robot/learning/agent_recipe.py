@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -35,8 +35,8 @@ class AgentRecipe(Schema):
     batch_size: int = Field(128, ge=16)
     goal_share: float = Field(0.8, ge=0, le=1)
     """Of the task vectors, those that stand for a goal. The rest are uniform on the sphere."""
-    frontier: NonNegativeFloat = 0.0
-    """Goals are drawn in proportion to this power of the gap around them, so rare ones more."""
+    goals: Literal["states", "rewards"] = "states"
+    """A goal is a state of the replay, or a made-up reward that is smooth in the state."""
     own_share: float = Field(0.4, ge=0, le=1)
     """Of a batch, once the features are fixed, the steps that keep the z they were played with."""
     learning_rate: PositiveFloat = 2e-3

@@ -14,7 +14,6 @@ from zs_robot.environments.spaces import Spaces
 from zs_robot.learning.agent_recipe import AgentRecipe
 
 Environment = gymnasium.Env[Any, Any]
-_COMPARED, _NEIGHBOUR = 2048, 6
 
 
 class Experience:
@@ -37,7 +36,6 @@ class Experience:
             + 4 * recipe.architecture.dimension
         )
         self.replay = Replay(max(100, min(recipe.capacity, int(recipe.memory_gb * 1e9 / size))))
-        self._frontier: np.ndarray | None = None
 
     def collect(
         self,
@@ -73,25 +71,11 @@ class Experience:
                 rows = len(episode["state"])
                 self.replay.add(episode | {"skill": np.tile(task, (rows, 1))})
                 steps += rows - 1
-        self._frontier = None
         return steps
 
     def arrivals(self, count: int) -> np.ndarray:
         """Rows of states drawn from ρ, which is the distribution of next states."""
         return self.replay.ahead(self.replay.draw(count, self.rng))
-
-    def goals(self, count: int) -> np.ndarray:
-        """The same, or with the recipe's `frontier`, rows of states that are rarer."""
-        if not self._recipe.frontier:
-            return self.arrivals(count)
-        if self._frontier is None:
-            rows = self.arrivals(_COMPARED)
-            outcomes = self.take(self.outcome, rows)
-            outcomes = outcomes / (outcomes.std(0) + 1e-6)
-            gaps = torch.cdist(outcomes, outcomes).kthvalue(_NEIGHBOUR).values.double() + 1e-6
-            chances = (self._recipe.frontier * gaps.log()).softmax(0).numpy(force=True)
-            self._frontier = self.rng.choice(rows, _COMPARED, p=chances)
-        return self.rng.choice(self._frontier, count)
 
     def take(self, column: str, rows: np.ndarray) -> Tensor:
         """Some rows of a column, as floats on the device."""
