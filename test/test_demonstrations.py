@@ -18,6 +18,9 @@ from zs_robot.control.settings import Settings
 from zs_robot.data.demonstrations import read_tracks
 from zs_robot.evaluation.mobile.trial import MobileTrial, is_over
 from zs_robot.model.folder import Model
+from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.mobile.poses import moved
+from zs_robot.robots.places import places_of
 
 POSTURES = {"left": [1.0, -1.2, 1.4, -1.6, -1.5, 0], "right": [-1.2, -1.5, 1.0, -1.2, -1.5, 0]}
 DOCK = np.array([1.0, 0.5, 0])
@@ -174,3 +177,15 @@ def test_a_name_on_imitate_moves_the_arm(bench, runtime, taught):
     result = command("imitate", "Right", "--timeout", 60)
     assert (result.returncode, result.stdout[:7]) == (0, "reached")
     assert np.linalg.norm(driver.tool - tool_at(POSTURES["right"])) < 0.005
+
+
+@pytest.mark.parametrize("heading", [0.0, 1.6, 3.1])
+def test_a_base_climbs_to_a_peak_whichever_way_it_faces(heading):
+    base = load_robot("turtlebot3")
+    places, pose = places_of(base, 0.25), np.array([0, 0, heading])
+    for _ in range(40):
+        action = places.best_action(pose, lambda points: -((points - DOCK) ** 2).sum(1), 1e-3)
+        twist = base.speeds * action
+        assert base.feasible(twist) == pytest.approx(twist)
+        pose = moved(pose, 0.25 * twist)
+    assert pose[:2] == pytest.approx(DOCK[:2], abs=0.01)

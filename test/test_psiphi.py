@@ -1,5 +1,7 @@
 """ITD and ΨΦ-learning in environments, and the bound on GPI."""
 
+from itertools import islice
+
 import gymnasium
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from zs_robot.learning.pretrain import pretrain
 from zs_robot.learning.psiphi import losses
 from zs_robot.learning.psiphi.course import PsiPhiCourse
 from zs_robot.learning.psiphi.environment import EnvironmentPlayground
-from zs_robot.learning.psiphi.task_fit import TaskFit
+from zs_robot.learning.psiphi.task_fit import TaskFit, hunches
 from zs_robot.model.folder import read_manifest
 from zs_robot.model.improvement import improved_values
 
@@ -217,3 +219,17 @@ def test_in_coin_grid_either_colour_can_be_had_without_the_other(layout):
     while (action := grid.towards(RED)) is not None:
         total += grid.step(action)[1]
     assert total == 2
+
+
+def test_one_path_to_a_reward_rescales_a_guess_and_does_not_skew_it():
+    approach = np.linspace(-1, 1, 20)  # only the second cumulant changes on the way
+    cumulants = np.column_stack([np.ones(20), approach, 1e-3 * approach**2, np.ones(20)])
+    fit = TaskFit(np.array([0.7, 0.7, 0, 0]), 0.0, cumulants, shrinkage=8.0)
+    fit.add(cumulants, 2.0 * (approach + 1))
+    assert fit.preferences == pytest.approx([2, 2, 0, 0], abs=0.01)
+
+
+def test_hunches_try_all_the_wishes_and_then_each_pair_once():
+    first, *pairs = islice(hunches(3, 8, np.random.default_rng(0)), 4)
+    assert first.tolist() == [1, 1, 1]
+    assert sorted(pair.tolist() for pair in pairs) == [[0, 1, 1], [1, 0, 1], [1, 1, 0]]

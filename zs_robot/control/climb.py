@@ -23,7 +23,7 @@ class Climb:
     def aim_at(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
         """Take a new z_R."""
         self._task_vector = aim.latent.task_vector[0, :-ORIENTATION_FEATURES]
-        return aim.nearest(self._places.points(self._places.of(joints[None])))
+        return aim.nearest(self._places.of(joints[None]))
 
     def __call__(self, joints: np.ndarray) -> Wish:
         """What to do at `joints`. A base's z_R is in its own frame."""
@@ -32,4 +32,4 @@ class Climb:
         return Wish(self._networks.speeds * self._action)
 
     def _heights(self, places: np.ndarray) -> np.ndarray:
-        return self._networks.backward(self._places.points(places)) @ self._task_vector
+        return self._networks.backward(places) @ self._task_vector

@@ -93,10 +93,10 @@ class Counsel:
         if (value := values(place)[0]) > self._best + _GAIN * np.linalg.norm(self._preferences):
             self._best, self._gained_at = value, self._ticks
         waited = (self._ticks - self._gained_at) / settings.rate * settings.speed_scale
-        stuck = np.abs(self._action).max() < _STILL or waited > _PATIENCE
+        stuck = np.abs(self._action).max() < _STILL or waited > _PATIENCE + demonstrators.places.lag
         if stuck or not demonstrators.covers(place[0]):
             self.stand_back()
-            self.ending = self._ending(demonstrators.places.points(place))
+            self.ending = self._ending(place)
         elif agent is None and value <= demonstrators.resting_values(place, self._preferences)[0]:
             self.stand_back()
 

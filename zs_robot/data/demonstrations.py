@@ -1,4 +1,4 @@
-"""What others did with a robot, from recordings or datasets: tracks of places, a period apart."""
+"""What others did with a robot, from recordings or datasets: tracks of places, a step apart."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,12 +9,11 @@ from zs_robot.data.kinds import recorded_states
 from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
 from zs_robot.robots.kinds import Robot
-from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.robots.places import Places, places_of
 
 _MAX_GAP = 0.55  # s between samples, across which the motion is taken to be even
 _STILL, _JUMP = 0.01, 3.0  # of the top speed
-_REST = 5  # periods of standing still that are kept, at the end of a track
+_REST = 5  # steps of standing still that are kept, at the end of a track
 _PHASES = 3  # tracks from one stretch, each starting a little later
 _LEAST_EACH, _LEAST_ALL = 1.0, 4.0  # s of motion: in a recording, and of a demonstrator
 _MAX_STEPS = 100_000
@@ -31,6 +30,7 @@ def read_tracks(name: str, paths: Sequence[Path], robot: Robot, period: float) -
     needed, because an action counts by where it led.
     """
     places, tracks, total = places_of(robot, period), list[np.ndarray](), 0.0
+    period *= places.periods
     for path in (one for given in paths for one in _recordings(given)):
         found = [
             track
@@ -80,8 +80,6 @@ def _stretches(path: Path, robot: Robot) -> Iterator[Stretch]:
     cuts = 1 + np.flatnonzero((data.joints[1:] != data.next_joints[:-1]).any(1))
     for rows in np.split(np.arange(len(data)), cuts) if len(data) else ():
         states = np.vstack([data.joints[rows[0]], data.next_joints[rows]])
-        if isinstance(robot, MobileBase):
-            states[:, 2] = np.unwrap(states[:, 2])
         yield data.period * np.arange(len(states)), states
 
 

@@ -47,5 +47,5 @@ class RobotTask(gymnasium.Env[np.ndarray, np.ndarray]):
             self._state = self._arm.step(self._state, velocities)
         else:
             self._state = self._base.step(robot.feasible(velocities))
-        point = self._places.points(self._places.of(self._state))[0]
+        point = self._places.of(self._state)[0]
         return self._state[0], float(self._reward(point)), False, False, {}

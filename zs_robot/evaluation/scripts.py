@@ -58,8 +58,7 @@ class Script:
 
     def goal(self, robot: Robot, start: np.ndarray) -> Goal:
         """Where it goes from a state."""
-        places = places_of(robot, 1.0)
-        point = self.nearest(places.points(places.of(start[None]))[0])
+        point = self.nearest(places_of(robot, 1.0).of(start[None])[0])
         if isinstance(robot, Arm):
             for _ in range(200):
                 point = self.nearest(robot.description.workspace.pull_in(point))

@@ -1,5 +1,6 @@
 """Three scripted demonstrators on the UR5e and the TurtleBot3: imitation, and a new task."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,15 +9,11 @@ from matplotlib.axes import Axes
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.psiphi.cast import CASTS, Cast
 from zs_robot.experiments.psiphi.imitation import imitation
-from zs_robot.experiments.psiphi.new_task import new_task
+from zs_robot.experiments.psiphi.new_task import episodes_needed, final_return
 from zs_robot.experiments.study import Study, over_seeds
 from zs_robot.learning.psiphi.recipe import UPDATES
 
-_EPISODES = {
-    "sparse": {"useful": 15, "none": 40},
-    "dense": {"useful": 10, "none": 10, "random": 10, "opposed": 10},
-}
-"""For each reward of the new task, and each kind of demonstrators."""
+_SPARSE_SEEDS = 8  # luck decides when the first reward comes
 
 
 def run(study: Study) -> Figures:
@@ -32,23 +29,25 @@ def run(study: Study) -> Figures:
             left.set(xticks=range(len(imitated)), xticklabels=imitated, title=f"{name}: imitation")
             left.set(ylabel="share of the demonstrator's return")
             _bars(middle, result["sparse"], "episodes", "sparse task: episodes needed")
-            _bars(right, result.get("dense", {}), "final_return", "dense task: final mean reward")
+            _bars(right, result["dense"], "final_return", "dense task: final mean reward")
         rows[0, 0].legend(loc="lower left")
     return {"updates": study.updates(4, UPDATES), **results}
 
 
 def _on(study: Study, cast: Cast) -> Figures:
-    def learned(reward: str, company: str, episodes: int) -> Figures:
-        task = partial(new_task, study, cast, reward, company, episodes=episodes)
-        part = f"{cast.name}-{reward}-{company}"
-        return over_seeds([study.once(f"{part}-{n}", partial(task, n)) for n in study.seeds])
+    def each(measure: Callable[..., Figures], seeds: range, *companies: str) -> Figures:
+        def once(company: str, seed: int) -> Figures:
+            part = f"{cast.name}-{measure.__name__}-{company}-{seed}"
+            return study.once(part, partial(measure, study, cast, company, seed))
 
-    figures = {
-        "imitation": study.once(f"{cast.name}-imitation", partial(imitation, study, cast, 0))
+        companies = study.pick(companies[:1], companies)
+        return {company: over_seeds([once(company, n) for n in seeds]) for company in companies}
+
+    return {
+        "imitation": study.once(f"{cast.name}-imitation", partial(imitation, study, cast, 0)),
+        "sparse": each(episodes_needed, range(study.pick(1, _SPARSE_SEEDS)), "useful", "none"),
+        "dense": each(final_return, study.seeds, "none", "random", "opposed"),
     }
-    for reward, budgets in study.pick({"sparse": {"useful": 2}}, _EPISODES).items():
-        figures[reward] = {name: learned(reward, name, count) for name, count in budgets.items()}
-    return figures
 
 
 def _bars(axes: Axes, companies: Figures, key: str, title: str) -> None:

@@ -1,4 +1,4 @@
-"""A place is what counts of a state in a demonstration: the tool's position, or a base's pose."""
+"""A place is what counts of a state in a demonstration: where the tool or the base is."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from zs_robot.arrays import NUMPY, norm
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.kinds import Robot
 from zs_robot.robots.mobile.base import MobileBase
-from zs_robot.robots.mobile.poses import moved, point_at, wrapped
+from zs_robot.robots.mobile.poses import placed_by, point_at
 from zs_robot.robots.observation import Observer
 
 Values = Callable[[np.ndarray], np.ndarray]
@@ -18,28 +18,28 @@ Values = Callable[[np.ndarray], np.ndarray]
 _NUDGE, _ROUNDS = 0.05, 2  # of an action; of the search for an arm's best
 _SHARES = np.append(0, np.geomspace(0.005, 1, 12))[:, None]
 _BOLDEST = 2.0  # times the action at which the busiest joint reaches its limit
+_COMPASS = np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]])
+_SHORT = 0.3  # of a base's stride
 
 
 class Places(ABC):
     """An action is a share of each of the robot's speeds, held for `period` seconds."""
 
     mobile: bool
+    periods = 1
+    """In one step. Values cannot tell apart steps that are tiny beside the region."""
+    stride: float
+    """In metres, the longest step."""
+    lag = 0.0
+    """The seconds that it may need to set off in a new direction."""
 
     @abstractmethod
     def of(self, states: np.ndarray) -> np.ndarray:
         """The places (n, 3) of states (n, j)."""
 
-    @abstractmethod
-    def points(self, places: np.ndarray) -> np.ndarray:
-        """Where they are."""
-
-    @abstractmethod
     def strides(self, track: np.ndarray) -> np.ndarray:
-        """Of places (n, 3) a period apart, the steps (n − 1,) in shares of the top speed."""
-
-    @abstractmethod
-    def shifted(self, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """Places (..., 3) after steps (..., 3) in such shares, where nothing is in the way."""
+        """The lengths (n − 1,) of the steps through places (n, 3), in shares of the longest."""
+        return norm(np.diff(track, axis=0))[:, 0] / self.stride
 
     @abstractmethod
     def best_action(
@@ -61,21 +61,12 @@ class _ArmPlaces(Places):
 
     def __init__(self, arm: Arm, period: float) -> None:
         self._arm, self._observe = arm, Observer(arm, NUMPY)
-        self._stride = arm.speeds * period
-        self._tool_stride = arm.description.limits.tool_speed * period
+        self._turns = arm.speeds * period
+        self.stride = arm.description.limits.tool_speed * period
         self._nudges = _NUDGE * np.vstack([np.eye(len(arm.speeds)), -np.eye(len(arm.speeds))])
 
     def of(self, states: np.ndarray) -> np.ndarray:
         return self._observe(states.astype(np.float32)).tool
-
-    def points(self, places: np.ndarray) -> np.ndarray:
-        return places
-
-    def strides(self, track: np.ndarray) -> np.ndarray:
-        return norm(np.diff(track, axis=0))[:, 0] / self._tool_stride
-
-    def shifted(self, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        return places + self._tool_stride * shifts
 
     def best_action(
         self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None
@@ -83,7 +74,7 @@ class _ArmPlaces(Places):
         """In each round, nudges give a direction, and actions along that are compared."""
 
         def worth(actions: np.ndarray) -> np.ndarray:
-            joints = (state + self._stride * actions).clip(self._arm.lower, self._arm.upper)
+            joints = (state + self._turns * actions).clip(self._arm.lower, self._arm.upper)
             return values(self.of(joints)) - effort * (actions**2).sum(1)
 
         action = np.zeros(len(state))
@@ -98,33 +89,32 @@ class _ArmPlaces(Places):
 
 
 class _BasePlaces(Places):
-    mobile = True
+    mobile, periods = True, 3
 
     def __init__(self, base: MobileBase, period: float) -> None:
-        self._stride = base.speeds * period
-        grid = np.meshgrid([0, -1, 0.3, 0.6, 1], [0, -1, 1, -0.5, 0.5, -0.2, 0.2, -0.07, 0.07])
-        self._grid = base.feasible(base.speeds * np.stack(grid, -1).reshape(-1, 2)) / base.speeds
+        self._base, self._period = base, period
+        self.stride, self.lag = base.speeds[0] * period * self.periods, np.pi / base.speeds[1]
 
     def of(self, states: np.ndarray) -> np.ndarray:
-        return states
-
-    def points(self, places: np.ndarray) -> np.ndarray:
-        return point_at(places)
-
-    def strides(self, track: np.ndarray) -> np.ndarray:
-        x, y, turn = np.diff(track, axis=0).T
-        return norm(np.column_stack([np.hypot(x, y), wrapped(turn)]) / self._stride)[:, 0]
-
-    def shifted(self, places: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        return moved(places, self._stride * shifts[..., :2])
+        return point_at(states)
 
     def best_action(
         self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None
     ) -> np.ndarray:
-        """The best arc of a grid, and then the best speed along it."""
+        """A base turns quickly, so any way is open. It heads for the best place up the slope."""
 
-        def best(actions: np.ndarray) -> np.ndarray:
-            worth = values(self.shifted(state, actions)) - effort * (actions**2).sum(1)
-            return actions[worth.argmax()]
+        def worth(shifts: np.ndarray) -> np.ndarray:
+            return values(placed_by(state, self.stride * shifts)) - effort * (shifts**2).sum(1)
 
-        return best(_SHARES * best(self._grid[1:]))
+        slope = worth(_COMPASS) @ _COMPASS
+        shifts = _SHARES * slope / (norm(slope) + 1e-12)
+        return self._towards(shifts[worth(shifts).argmax()])
+
+    def _towards(self, shift: np.ndarray) -> np.ndarray:
+        """It reverses for a short way, and turns the less briskly for that."""
+        (ahead, aside, _), length, speeds = shift, float(np.linalg.norm(shift)), self._base.speeds
+        sign = -1 if ahead < 0 and length < _SHORT else 1
+        bearing = np.arctan2(sign * aside, sign * ahead)
+        turn = np.clip(bearing / self._period / speeds[1], -1, 1) * min(length / _SHORT, 1)
+        action = np.array([sign * length * max(np.cos(bearing), 0) ** 3, turn])
+        return self._base.feasible(speeds * action) / speeds

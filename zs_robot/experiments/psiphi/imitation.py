@@ -111,6 +111,6 @@ class _Player(NamedTuple):
         model, mode, task, make_guide = self
         settings = Settings(mode=mode).for_robot(model.robot)
         states, arrived = scripts.perform(model, settings, task, start, seconds, make_guide)
-        rewards = script.reward(model.robot, model.places.points(model.places.of(states)))
+        rewards = script.reward(model.robot, model.places.of(states))
         ticks = np.arange(round(seconds * settings.rate)).clip(max=len(rewards) - 1)
         return float(rewards[ticks].mean()), arrived

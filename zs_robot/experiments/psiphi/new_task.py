@@ -1,6 +1,5 @@
 """A robot learns a task that no demonstrator did, from its own rewards, with no pretraining."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -19,56 +18,68 @@ from zs_robot.learning.psiphi.playground import Player
 from zs_robot.learning.psiphi.robot import RobotPlayground
 from zs_robot.model.folder import Model
 
-_SOLVED = 0.9  # the median reward at which examined episodes must end
-_EXAMS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60)  # after that many episodes
+_MOST, _EPISODES = 40, 25  # played, on the sparse and the dense reward
 _EXAMINED, _FINALLY = 9, 40  # episodes
 _WATCHING, _AN_EPISODE = 2500, 150  # updates
 _ARENA = np.array([[-1, -1, 0], [1, 1, 0]]) * scripts.ARENA
 
 
-def new_task(
-    study: Study, cast: Cast, reward: str, company: str, seed: int, episodes: int
-) -> Figures:
-    """The episodes until it is solved, if it is within that many, and the final mean reward."""
-    model, marks = cast.model, dict[int, float]()
-    period, start = model.architecture.period, partial(scripts.draw_start, cast.robot)
-    make = partial(RobotTask, cast.robot, period, partial(cast.new_reward, reward), start)
-    tasks = [make() for _ in range(study.pick(1, _FINALLY))]
-    steps = study.pick(3, round(cast.seconds / period))
+class _SolvedError(Exception):
+    """Ends a run early."""
+
+
+def episodes_needed(study: Study, cast: Cast, company: str, seed: int) -> Figures:
+    """On the sparse reward. One that is never solved counts as all of the episodes."""
+    task, episodes = _NewTask(study, cast, "sparse"), study.pick(2, _MOST)
 
     class Examined(PsiPhi):
         def _play(self, count: int) -> None:
-            played = len(self._practice.returns)
-            if played in _EXAMS and max(marks.values(), default=0) < _SOLVED:
-                rewards = _examine(playground.player(self.export()), tasks[:_EXAMINED], steps)
-                marks[played] = float(np.median(rewards[:, -1]))
+            played, practice = len(self._practice.returns), self._practice
+            if practice.rewarded:  # a lucky guess is not learning
+                rewards = task.examine(practice.playground.player(self.export()), _EXAMINED)
+                if np.median(rewards[:, -1]) == 1:
+                    raise _SolvedError(played)
             super()._play(count)
 
-    updates = _WATCHING + _AN_EPISODE * episodes
-    recipe = {"episodes": episodes, "episode_length": steps, "watching_share": _WATCHING / updates}
-    tracks = {} if company == "none" else cast.tracks(study, company, 0)
-    playground = RobotPlayground(model, tracks, recipe, seed, tasks[:1], _ARENA)
-    part = f"{cast.name}-{reward}-{company}-{seed}"
-    job = study.job(
-        part, method=METHOD, seed=seed, updates=study.updates(6, updates), overwrite=True
-    )
-    job = job.model_copy(update={"resume": False})  # a checkpoint does not hold the marks
-    pretrain(job, partial(study.report, part), PsiPhiCourse(job, playground, Examined))
-    rewards = _examine(playground.player(Model.load(job.out).demonstrators().weights), tasks, steps)
-    marks[episodes] = float(np.median(rewards[:, -1]))
-    solved = [played for played, mark in marks.items() if mark >= _SOLVED]
-    return {
-        "episodes": min(solved, default=episodes),
-        "solved": bool(solved),
-        "final_return": float(rewards.mean()),
-    }
+    try:
+        task.learn(company, seed, episodes, Examined)
+    except _SolvedError as solved:
+        return {"episodes": solved.args[0], "solved": True}
+    return {"episodes": episodes, "solved": False}
 
 
-def _examine(player: Player, tasks: Sequence[RobotTask], steps: int) -> np.ndarray:
-    """The rewards (episodes, steps) from fixed starts, with no learning and no random actions."""
+def final_return(study: Study, cast: Cast, company: str, seed: int) -> Figures:
+    """On the dense reward: its mean over the steps of greedy episodes."""
+    task = _NewTask(study, cast, "dense")
+    player = task.learn(company, seed, study.pick(2, _EPISODES), PsiPhi)
+    return {"final_return": float(task.examine(player, _FINALLY).mean())}
 
-    def policy(states: np.ndarray) -> np.ndarray:
-        return player.choose(states, np.zeros(len(states), bool), None)
 
-    episodes = play(tasks, Spaces.of(tasks[0]), policy, steps, np.random.default_rng(2**31))
-    return np.array([episode["reward"][1:] for episode in episodes])
+class _NewTask:
+    def __init__(self, study: Study, cast: Cast, reward: str) -> None:
+        self._study, self._cast, self._name = study, cast, f"{cast.name}-{reward}"
+        period, start = cast.model.architecture.period, partial(scripts.draw_start, cast.robot)
+        self._make = partial(RobotTask, cast.robot, period, partial(cast.new_reward, reward), start)
+        self._steps = study.pick(3, round(cast.seconds / period))
+
+    def learn(self, company: str, seed: int, episodes: int, learner: type[PsiPhi]) -> Player:
+        study, cast, part = self._study, self._cast, f"{self._name}-{company}-{seed}"
+        updates = _WATCHING + _AN_EPISODE * episodes
+        recipe: dict[str, float] = {"episodes": episodes, "episode_length": self._steps}
+        recipe |= {"watching_share": _WATCHING / updates}
+        tracks = {} if company == "none" else cast.tracks(study, company, 0)
+        playground = RobotPlayground(cast.model, tracks, recipe, seed, [self._make()], _ARENA)
+        job = study.job(part, method=METHOD, seed=seed, updates=study.updates(6, updates))
+        pretrain(job, partial(study.report, part), PsiPhiCourse(job, playground, learner))
+        return playground.player(Model.load(job.out).demonstrators().weights)
+
+    def examine(self, player: Player, count: int) -> np.ndarray:
+        """The rewards (count, steps) from fixed starts, with no learning and no exploring."""
+
+        def policy(states: np.ndarray) -> np.ndarray:
+            return player.choose(states, np.zeros(len(states), bool), None)
+
+        tasks = [self._make() for _ in range(self._study.pick(1, count))]
+        rng = np.random.default_rng(2**31)
+        episodes = play(tasks, Spaces.of(tasks[0]), policy, self._steps, rng)
+        return np.array([episode["reward"][1:] for episode in episodes])

@@ -1,6 +1,7 @@
 """ΨΦ-learning: ITD on the demonstrations, and reinforcement learning over the same cumulants."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,11 +15,10 @@ from zs_robot.learning.learner import Losses
 from zs_robot.learning.psiphi import losses
 from zs_robot.learning.psiphi.playground import Weights
 from zs_robot.learning.psiphi.practice import Practice, Steps
-from zs_robot.learning.psiphi.task_fit import TaskFit
+from zs_robot.learning.psiphi.task_fit import TaskFit, hunches
 
 _LAYERS = ("torso", "cumulants", "successors", "heads")
 _PREFERENCE_PACE = 10  # times the learning rate: w is a few numbers, which have far to go
-_FIRST_LIKING = 3.0
 _QUIET = 0.2
 _REFITTED = 1024  # of the ego's steps, at most, in a fit of its w
 
@@ -54,8 +54,8 @@ class PsiPhi:
         self._rates["preferences"] = _PREFERENCE_PACE * recipe.learning_rate
         self._descent = Descent(self.weights, self._rates)
         self.optimiser = self._descent.optimiser
-        alone = torch.rand(recipe.architecture.dimension, device=device)
-        self._hunch = torch.ones(self._others, device=device) if self._others else alone
+        self._hunches = hunches(self._others, recipe.architecture.dimension, practice.rng)
+        self._hunch = next(self._hunches)
 
     def update(self, progress: float) -> Losses:
         """Play the episodes that are due at `progress`, from 0 to 1, and then take one step."""
@@ -94,7 +94,7 @@ class PsiPhi:
         # Each starts with a cumulant of its own, or two might settle for the same one.
         preferences = rng.normal(0, 0.1, (architecture.agents, architecture.dimension))
         agents = np.arange(architecture.agents)
-        preferences[agents, agents % max(architecture.dimension - 1, 1)] = _FIRST_LIKING
+        preferences[agents, agents % max(architecture.dimension - 1, 1)] = self._recipe.liking
         preferences[:, -1] = 0
         return weights | {"preferences": preferences}
 
@@ -157,7 +157,7 @@ class PsiPhi:
         self._practice.play(player, count, watch)
         self._want(torch.from_numpy(fit.preferences))
         if not self._practice.rewarded:
-            self._hunch = torch.rand_like(self._hunch) ** 2
+            self._hunch = next(self._hunches)
 
     @torch.no_grad()
     def _want(self, preferences: Tensor) -> None:
@@ -165,26 +165,25 @@ class PsiPhi:
 
     @torch.no_grad()
     def _guess(self) -> Tensor:
-        """Until a reward comes, the ego wants what it did before, or a mix of what the others do.
-
-        The mix is even at first, and then drawn for each episode. Alone, it mixes the cumulants.
-        """
+        """Until a reward comes, the ego wants what it did before, or follows its hunch."""
         if (before := self._practice.playground.given.get("preferences")) is not None:
             return torch.from_numpy(before[-1])
+        hunch = torch.tensor(self._hunch, dtype=torch.float32, device=self._device)
         if not self._others:
-            return normalize(self._hunch - self._hunch.mean(), dim=0)
+            return normalize(hunch - hunch.mean(), dim=0)
         wishes = normalize(self.weights["preferences"][: self._others])
-        return normalize(self._hunch @ wishes, dim=0)
+        return normalize(hunch @ wishes, dim=0)
 
     @torch.no_grad()
     def _fit(self) -> TaskFit:
         """That of the ego's steps so far, or of as many of them as are quick to go through."""
         networks, guess = self._networks, self._guess().numpy(force=True)
+        begin = partial(TaskFit, guess, self._recipe.ridge, shrinkage=self._recipe.shrinkage)
         steps = self._practice.draw(_REFITTED, self._device, repeats=False)
         if steps is None:
-            return TaskFit(guess, self._recipe.ridge, np.zeros((0, len(guess))))
+            return begin(np.zeros((0, len(guess))))
         before, after = networks.encode(steps.states), networks.encode(steps.next_states)
         cumulants = networks.cumulants(before, steps.actions, after).numpy(force=True)
-        fit = TaskFit(guess, self._recipe.ridge, cumulants)
+        fit = begin(cumulants)
         fit.add(cumulants[steps.own], steps.rewards.numpy(force=True))
         return fit

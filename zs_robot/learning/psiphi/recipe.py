@@ -45,10 +45,14 @@ class PsiPhiRecipe(Schema):
     """Beside the cloning loss."""
     ego_weight: NonNegativeFloat = 10.0
     """Of the reward, Q and TD-Ψ losses."""
+    liking: PositiveFloat = 3.0
+    """Each agent's first w, for a cumulant of its own. If it is low, two may come to share one."""
     preference_l1: NonNegativeFloat = 0.05
     """On each demonstrator's w."""
     ridge: PositiveFloat = 0.3
     """How firmly the ego's w keeps to its first guess, in steps' worth of evidence."""
+    shrinkage: NonNegativeFloat = 0.0
+    """The same for its direction alone, which leaves the scale and offset of the reward free."""
 
 
 def compose(changes: Mapping[str, Any], demonstrators: Iterable[str]) -> PsiPhiRecipe:

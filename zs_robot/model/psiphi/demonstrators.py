@@ -23,7 +23,7 @@ class Demonstrators:
         self._networks = PlaceNetworks(places.mobile, self.architecture, self.weights, NUMPY)
 
     def cumulants(self, points: np.ndarray) -> np.ndarray:
-        """Φ (n, d) at points or places (n, 3)."""
+        """Φ (n, d) at points (n, 3)."""
         return self._networks.cumulants_at(points.astype(np.float32))
 
     def rewards(self, agent: int, points: np.ndarray) -> np.ndarray:
@@ -58,8 +58,8 @@ class Demonstrators:
 
     def covers(self, place: np.ndarray) -> bool:
         """Whether a place is in the region that was learned."""
-        (lower, upper), point = self.weights["region"], self.places.points(place)
-        return bool(((lower <= point) & (point <= upper)).all())
+        lower, upper = self.weights["region"]
+        return bool(((lower <= place) & (place <= upper)).all())
 
     def fit(self, reward: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, float]:
         """The preferences for a reward, by least squares, and the RMS of what they miss."""
@@ -93,6 +93,7 @@ class Demonstrators:
 
     def value_of_path(self, points: np.ndarray, preferences: np.ndarray) -> float:
         """That of going through points (n, 3), a period apart, and then staying at the last."""
+        points = points[:: self.places.periods]
         weights = self.architecture.discount ** np.arange(len(points))
         weights[-1] /= 1 - self.architecture.discount
         return float(weights @ self.cumulants(points) @ preferences)

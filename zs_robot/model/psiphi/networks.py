@@ -18,7 +18,7 @@ MAX_DEMONSTRATORS = 16
 MOVES = 8
 """The first places of a robot's menu, which one action can reach. The rest are rivals."""
 _NAME = re.compile(r"\w[\w.-]{0,39}")
-_SHARPNESS = 2.0  # the largest input that a place inside the region gives
+_SHARPNESS = 4.0  # the largest input that a place inside the region gives
 
 
 class PsiPhiArchitecture(Schema):
@@ -182,7 +182,7 @@ class ChoiceNetworks(PsiPhiNetworks):
 class PlaceNetworks(PsiPhiNetworks):
     """For a robot, where an action counts only by the place that it leads to.
 
-    A place is the tool's position, or a base's pose. A state is a menu (actions, 3) of places, of
+    A place is the position of the tool or the base. A state is a menu (actions, 3) of places, of
     which the first is the one taken. The weights hold `region` (2, 3), the corners of a box.
     """
 
@@ -194,22 +194,18 @@ class PlaceNetworks(PsiPhiNetworks):
         backend: Backend,
     ) -> None:
         self._axes = 2 if mobile else 3
-        super().__init__(architecture, weights, backend, (self._axes + 1, 7 if mobile else 4, 1))
+        super().__init__(architecture, weights, backend, (self._axes + 1, self._axes + 1, 1))
 
     def encode(self, states: Array) -> Array:
-        """The position and its square; for a base, its heading and the region's centre too."""
+        """The position and its square."""
         xp, (lower, upper) = self._backend.xp, self.weights["region"][:, : self._axes]
         position = (2 * states[..., : self._axes] - lower - upper) / (upper - lower).max()
         parts = [position, (position**2).sum(-1)[..., None] - 0.5]
-        if self._axes == 2:
-            x, y, heading = position[..., :1], position[..., 1:], states[..., 2:]
-            cosine, sine = xp.cos(heading), xp.sin(heading)
-            parts += [cosine / 2, sine / 2, x * cosine + y * sine, y * cosine - x * sine]
         return _SHARPNESS * xp.concatenate(parts, -1)
 
     def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:
         """They read only the position arrived at."""
-        return self._cumulants(codes[:, 0, : self._axes + 1])
+        return self._cumulants(codes[:, 0])
 
     def cumulants_at(self, places: Array) -> Array:
         """Φ (n, d) of arriving at places (n, 3)."""
