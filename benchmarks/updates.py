@@ -10,13 +10,13 @@ from stopwatch import Stopwatch
 from torch import Tensor, nn
 
 from zs_robot.data.exploration import explore
-from zs_robot.learning.capture import captured, compiled
-from zs_robot.learning.device import has_bfloat16, torch_backend
+from zs_robot.learning.device import compiled, has_bfloat16, torch_backend
 from zs_robot.learning.forward_backward import ForwardBackward
 from zs_robot.learning.imagination import Imagination
 from zs_robot.learning.initial_weights import initial_weights, spread_evenly
 from zs_robot.learning.settings import load_recipe
 from zs_robot.model.backward import orientation_features
+from zs_robot.model.gpu import captured
 from zs_robot.model.kinds import networks_of
 from zs_robot.model.networks import Latent, Networks
 from zs_robot.robots.arm import Arm

@@ -1,4 +1,4 @@
-"""The runtime, for a robot whose driver is already running."""
+"""The runtime, for a robot whose driver is already running. A base needs watchdog.launch.py."""
 
 from launch import LaunchDescription
 

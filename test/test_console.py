@@ -22,9 +22,12 @@ from std_msgs.msg import Bool, Float32MultiArray, Float64, MultiArrayDimension, 
 from visualization_msgs.msg import MarkerArray
 from websockets.sync.client import connect
 
-from zs_robot import Goal, RewardSamples
+from zs_robot import Goal, Overlay, RewardSamples
+from zs_robot.console.asked import Asked
+from zs_robot.messages.frames import UNMOVED
 from zs_robot.messages.point_cloud import read_cloud
 from zs_robot.ros import topics
+from zs_robot.ros.outgoing import cloud_message
 from zs_robot.ros.reporting import key_values, stamp_text
 from zs_robot.tasks.task_file import TaskFile
 
@@ -131,7 +134,11 @@ def test_a_stop_passes_a_busy_console_and_outlasts_its_crash(bench, runtime, con
         bench.expect("stopped")
     process.kill()
 
+    bench.send(topics.REWARD_OVERLAY, cloud_message(Overlay([[0.3, 0.3, 0.3]], [-1.0])))
     _, address = console()
+    asked = Asked(bench.node)  # as a console's, which started too late to overhear that
+    wait_for(lambda: asked.refresh({}, lambda _: UNMOVED) or asked.overlay)
+    assert asked.overlay.positions.tolist() == [[0.3, 0.3, 0.3]]
     with open_bar(address) as bar:
         hear(bar, "phase", "stopped")
         assert "estop is true" in bench.status["detail"]

@@ -3,7 +3,17 @@ import pytest
 from robustness import episode
 from scipy.spatial.transform import Rotation
 
-from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, Simulation
+from zs_robot import (
+    Controller,
+    Goal,
+    InputError,
+    Obstacle,
+    Overlay,
+    Path,
+    RewardFunction,
+    RewardSamples,
+    Simulation,
+)
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import scores
 from zs_robot.evaluation.episodes import Episodes
@@ -192,3 +202,31 @@ def test_a_very_slow_path_is_not_taken_for_a_block(trial):
     start = run.simulation.tool
     finish(run, Path([start, start + np.array([0, 0.003, 0])], speed=0.0005))
     assert run.controller.status.message == "reached"
+
+
+def test_input_of_the_wrong_kind_is_refused_by_name(trial, arm):
+    controller = trial().controller
+    with pytest.raises(InputError, match="not a RewardSamples"):
+        controller.set_overlay(RewardSamples([GOAL, GOAL + 0.1], [1.0, 0.0]))
+    with pytest.raises(InputError, match="mode"):
+        controller.set_mode("Policy")
+    with pytest.raises(InputError, match="made of numbers"):
+        controller.step(["a"] * 6)
+    with pytest.raises(InputError, match="not finite"):
+        Simulation(arm, [np.nan] * 6)
+    with pytest.raises(InputError, match="must be an Obstacle"):
+        controller.set_obstacles([{"shape": "box"}])
+    assert controller.status.message == "fault"
+
+
+def test_a_box_too_small_for_any_reference_state_still_takes_rewards(robot_file):
+    centre = np.array([0.295, 0.116, 0.381])
+    box = {"lower": (centre - 0.05).tolist(), "upper": (centre + 0.05).tolist()}
+    controller = Controller.load("ur5e", robot=robot_file(workspace={"box": box}))
+    interpreter = controller.interpreter
+    assert not interpreter.workspace.contains(interpreter.inference.references).any()
+    controller.set_overlay(ball(centre - 0.2, 0.1, -1.0))
+    controller.set_task(RewardSamples([centre + 0.03, centre - 0.03], [1.0, 0.0]))
+    assert controller.agenda.aim.points[0] == pytest.approx(centre + 0.03, abs=0.02)
+    with pytest.raises(InputError, match="too small to search"):
+        controller.agenda.score(centre, 1.0)

@@ -121,6 +121,8 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
     assert "following the demonstrators" in details
     assert np.linalg.norm(end - DOCK) < 0.4
     assert np.linalg.norm(drive("assisted", [0, 0, 0], Goal([0, -0.6, 0]))[0] - [0, -0.6, 0]) < 0.03
+    again = run("learn-demos", *robot, "--demos", f"dock={file}", "--out", out, "--resume")
+    assert "had finished already" in again
     with pytest.raises(InputError, match="has no actor"):
         run("export", "--model", out, "--out", tmp_path / "onnx")
 

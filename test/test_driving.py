@@ -3,11 +3,20 @@ import math
 
 import numpy as np
 import pytest
-from driving import hostile
+from driving import DynamicWindow, hostile
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from zs_robot import CostMap, Goal, InputError, Obstacle, Overlay, Path, RewardFunction
+from zs_robot import (
+    CostMap,
+    Goal,
+    InputError,
+    MobileSimulation,
+    Obstacle,
+    Overlay,
+    Path,
+    RewardFunction,
+)
 from zs_robot import RewardSamples as Samples
 from zs_robot.control.mobile.controller import MobileController
 from zs_robot.control.settings import Settings
@@ -208,3 +217,34 @@ def test_rooms_keep_their_gaps_and_the_shipped_worlds_load():
         for index, outline in enumerate(outlines[1:], 1):
             assert KDTree(np.concatenate(outlines[:index])).query(outline)[0].min() >= 0.45
     assert [len(load_world(name)) for name in ("open", "trap", "pillars", "flat")] == [0, 3, 12, 16]
+
+
+def test_a_blocked_base_goes_on_when_its_keep_out_is_cleared(drive):
+    made = drive(mode="policy")
+    band = np.mgrid[0.5:0.9:0.04, -2:2:0.04, 0:1].reshape(3, -1).T
+    made.controller.set_overlay(Overlay(band, np.full(len(band), -3.0)))
+    made.controller.set_task(Goal([1.6, 0, 0]))
+    made.finish(40)
+    assert made.controller.status.message == "blocked"
+    made.controller.set_overlay(None)
+    made.finish(40)
+    assert np.linalg.norm(made.tools[-1] - [1.6, 0, 0]) < 0.1
+
+
+def test_a_scan_ages_while_the_odometry_is_away(turtlebot):
+    controller = MobileController(turtlebot, Settings())
+    controller.set_scan(MobileSimulation(turtlebot.base).scan())
+    for _ in range(40):
+        controller.step(None)
+    controller.set_task(Goal([1, 0, 0]))
+    assert controller.step([0, 0, 0]) is None
+    assert "scan is stale" in controller.status.detail
+    with pytest.raises(InputError, match="the state lacks"):
+        controller.step({"x": 0, "y": 0, "yaw": 0})
+
+
+def test_the_benchmarks_dynamic_window_still_drives(turtlebot):
+    made = MobileTrial(MobileController(turtlebot, Settings(), DynamicWindow), np.zeros(3))
+    made.controller.set_task(Goal([0.5, 0.1, 0]))
+    made.finish(15)
+    assert made.controller.status.message == "reached"

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
+import yaml
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -14,7 +15,9 @@ from zs_robot.data.transitions import Transitions
 from zs_robot.learning import forward_backward, kernels, reservoir
 from zs_robot.learning.device import torch_backend
 from zs_robot.learning.initial_weights import initial_weights
+from zs_robot.learning.job import Job
 from zs_robot.learning.losses import forward_backward_loss, forward_loss
+from zs_robot.learning.robot_course import RobotCourse
 from zs_robot.learning.settings import load_recipe
 from zs_robot.robots.kinds import load_robot
 from zs_robot.storage import write_arrays
@@ -181,3 +184,18 @@ def test_a_faulty_dataset_is_refused(arm, tmp_path, last, message):
     write_arrays(tmp_path / "data", "dataset", 1, tables | {"next_joints": last}, notes)
     with pytest.raises(InputError, match=message):
         Transitions.load(tmp_path / "data", arm)
+
+
+@pytest.mark.parametrize(
+    ("change", "text"),
+    [
+        ({"near_share": 0.5}, "near_share is for a base"),
+        ({"references": 128}, "dictionary_size < references"),
+        ({"references": 100_000}, "references: Input should be less"),
+    ],
+)
+def test_a_recipe_that_cannot_work_is_refused_at_once(tmp_path, arm, change, text):
+    values = load_recipe(arm).model_dump(mode="json") | change
+    (tmp_path / "r.yaml").write_text(yaml.safe_dump(values))
+    with pytest.raises(InputError, match=text):
+        RobotCourse(Job(out=tmp_path / "m", recipe=tmp_path / "r.yaml"))

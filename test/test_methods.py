@@ -24,6 +24,7 @@ from zs_robot.learning.methods.method import orthonormality
 from zs_robot.learning.pretrain import pretrain, pretrain_agent
 from zs_robot.learning.robot_features import RobotFeatures
 from zs_robot.learning.run_folder import RunFolder
+from zs_robot.learning.smooth_rewards import smooth_rewards
 from zs_robot.model.agent import Agent
 from zs_robot.model.backward import Backward
 from zs_robot.model.folder import Model, read_manifest
@@ -242,3 +243,11 @@ def test_gpi_is_at_least_as_good_as_each_policy_that_it_consults():
     gains = world.values(np.eye(4)[chosen], features @ task, 0.9) - best
     assert gains.min() > -1e-9
     assert gains.max() > 0.1
+
+
+def test_made_up_rewards_are_smooth_and_favour_every_side():
+    torch.manual_seed(0)
+    line = torch.linspace(0, 300, 200)[:, None]
+    rewards = smooth_rewards(torch.hstack([line, 0 * line]), 300)  # one coordinate never varies
+    assert rewards.diff().abs().max() < 0.02
+    assert set((rewards.argmax(1) // 50).tolist()) == {0, 1, 2, 3}

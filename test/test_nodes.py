@@ -8,13 +8,19 @@ from dds import StandIn, goal, marker, point, tool_at, wait_for
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import Pose, PoseStamped, Quaternion
 from nav_msgs.msg import Path
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState, PointCloud2
 from std_msgs.msg import Float32MultiArray, Float64
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
+from zs_robot.messages.task_messages import overlay_from_cloud
 from zs_robot.ros import topics
+from zs_robot.ros.intake import Order
 from zs_robot.ros.outgoing import cloud_message
+from zs_robot.ros.rig import Rig, Surroundings
+from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.transforms import make_lookup
 from zs_robot.tasks.kinds import Samples
 
 GOAL = np.array([0.4, -0.2, 0.3])
@@ -37,7 +43,7 @@ def command(*arguments):
 
 def test_a_model_from_zs_pretrain_takes_zs_sim_to_a_goal(bench, runtime, tmp_path):
     progress = bench.record(DiagnosticStatus, topics.PROGRESS, topics.LATCHED)
-    assert bench.start("pretrain", out=tmp_path / "model", minutes=0.5).wait(240) == 0
+    assert bench.start("pretrain", out=tmp_path / "model", minutes=0.2).wait(240) == 0
     wait_for(lambda: progress[-1].message == "finished")
     assert "training" in {report.message for report in progress}
 
@@ -167,3 +173,23 @@ def test_a_task_in_map_follows_it_and_stops_when_it_is_lost(bench, runtime, tmp_
         wait_for(lambda x=x: np.linalg.norm(driver.tool - GOAL - [x, 0, 0]) < 0.002)
     localise(-0.1, age=5.0)
     assert bench.expect("fault", detail="'map' is stale")["task_id"] == "1"
+
+
+def test_a_task_waits_for_the_overlay_before_it_and_for_no_later_one(bench):
+    cloud = cloud_message(Samples([GOAL], [-1.0]))
+    order = Order(overlay_from_cloud, PointCloud2, serialize_message(cloud))
+    kept = Surroundings(overlay=order)
+    Rig(bench.node, Parameters(), make_lookup(bench.node), kept).close()
+    assert kept.overlay is order  # though it was never worked out
+
+    rig = Rig(bench.node, Parameters(), make_lookup(bench.node), kept)
+    rig.link.hindrance = lambda: None
+    try:
+        rig.expect_task()
+        assert rig.controller.gate.detail == "reading the overlay"
+        wait_for(lambda: rig.desk.collect() or rig.controller.overlay)
+        rig.desk.overlays.submit(order)
+        rig.update_gate()
+        assert rig.controller.gate is None
+    finally:
+        rig.close()

@@ -108,7 +108,9 @@ def test_an_interrupted_run_keeps_its_episodes_and_refuses_other_demonstrations(
         run(sliders(one=0.5), interrupt)
     with pytest.raises(InputError, match="other demonstrations"):
         run(sliders(one=0.4))
+    job = Job(out=tmp_path, method="psiphi", resume=True)
     manifest = run(sliders(one=0.5))
+    assert manifest.training["updates"] == 40
     assert (len(manifest.scores["returns"]), manifest.training["transitions"]) == (3, 45)
     assert Apprentice.load(tmp_path).architecture.demonstrators == ("one",)
 

@@ -25,6 +25,7 @@ def read(tmp_path, content):
         "Rewards, by hand\n\n" + CLEAN,
         "# " + CLEAN + "# the end\n",
         CLEAN.partition("\n")[2],
+        "# on Monday, by hand, for a test\n" + CLEAN.partition("\n")[2],
         'note,Reward,z (m),y,x\n"a, b",1.5,0.3,-0.2,0.4\n,0,0.2,0.1,0.5',
         '"x","y","z","reward"\n"0,4","-0,2","0,3","1,5"\n"0,5","0,1","0,2","0"\n',
     ],

@@ -53,7 +53,7 @@ def load_yaml(path: Path) -> Any:
     """The values in a YAML file, unchecked."""
     try:
         return yaml.load(path.read_bytes(), _UniqueKeyLoader)
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 
 

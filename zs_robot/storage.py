@@ -111,7 +111,7 @@ def check_version(path: Path, found: object, supported: int) -> None:
     if str(found) != str(supported):
         raise InputError(
             f"{path} has format version {found}, and this release reads {supported}: "
-            "upgrade zs_robot"
+            "use the release of zs_robot that wrote it, or a later one"
         )
 
 

@@ -14,6 +14,7 @@ from zs_robot.errors import InputError
 from zs_robot.learning.job import Job
 from zs_robot.learning.psiphi.blank import blank_model
 from zs_robot.learning.psiphi.recipe import UPDATES, compose
+from zs_robot.learning.run_folder import RunFolder
 from zs_robot.learning.settings import load_recipe
 from zs_robot.model.folder import Model
 from zs_robot.robots.kinds import load_robot
@@ -73,13 +74,16 @@ def learn_demos(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model or run.")] = False,
 ) -> None:
     """Infer what each demonstrator wanted, and how it got that. No rewards are needed."""
-    budget = {"updates": UPDATES if updates is None and minutes is None else updates}
+    budget = {"updates": updates, "resume": resume, "overwrite": overwrite}
     options = {"out": out, "minutes": minutes, "device": device, "seed": seed, "method": "psiphi"}
-    job = validate(Job, options | budget | {"resume": resume, "overwrite": overwrite}, "")
+    job = validate(Job, options | budget, "")
     if not (robot or model):
         raise InputError("say whose demonstrations these are: give --robot, or --model")
     if (out / REPORT).exists() and not (resume or overwrite):
         raise InputError(f"{out / REPORT} exists: give another --out, or pass --overwrite")
+    if (out / REPORT).exists() and RunFolder(out).finished and not overwrite:
+        typer.echo(f"The run in {out} had finished already: pass --overwrite to learn afresh.")
+        return
     paths = _named_paths([*demos, *(more or ())])
     compose({}, paths)  # a bad name is refused before anything is read
     pretrained = Model.load(model, robot) if model else None

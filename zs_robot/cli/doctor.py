@@ -17,8 +17,8 @@ def doctor(
     from zs_robot.ros.doctor import Doctor
     from zs_robot.ros.process import ros_context
 
-    with ros_context(checked(arguments)):
-        findings = Doctor().examine(seconds)
+    with ros_context(checked(arguments)) as ending:
+        findings = Doctor().examine(seconds, ending)
     for finding in findings:
         typer.echo(f"{_VERDICTS[finding.good]:<9}{finding.subject:<18}{finding.text}")
     raise typer.Exit(1 if any(finding.good is False for finding in findings) else 0)

@@ -42,10 +42,10 @@ def evaluate(
     chosen = kinds.kinds_of(suite, tasks.lower().replace(",", " ").split())
     counts = kinds.plan(suite, episodes, chosen)
     if video:
-        from zs_robot.evaluation.video.clip import clip_of
+        from zs_robot.evaluation.video.clip import first_clips
         from zs_robot.evaluation.video.film import write_film
 
-        write_film((clip_of(kind, suite.play(kind, 0)[1]) for kind in chosen), video)
+        write_film(first_clips(suite, chosen), video)
     console = rich.console.Console(stderr=True)
     with rich.progress.Progress(console=console, disable=not console.is_terminal) as bar:
         row = bar.add_task("episodes", total=sum(counts.values()))

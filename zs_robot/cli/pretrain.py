@@ -47,8 +47,9 @@ def pretrain(
             return
         with progress_display() as show:
             manifest = pretrain.pretrain(job, show)
-    typer.echo(f"The model is in {job.out}." + (" On validation tasks:" if manifest.scores else ""))
-    for result in manifest.scores.values():
+    results = [manifest.scores[mode] for mode in ("policy", "assisted") if mode in manifest.scores]
+    typer.echo(f"The model is in {job.out}." + (" On validation tasks:" if results else ""))
+    for result in results:
         typer.echo(summary(result))
 
 

@@ -33,6 +33,7 @@ class Asked:
         self._offers: dict[str, Order] = {}
         self._new_overlay: Order | None = None
         self._task_id = self._stamp = ""
+        self._overheard = False
         for kind, topic, read in (
             (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
             (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
@@ -41,6 +42,9 @@ class Asked:
         ):
             topics.hear_once(node, kind, topic, partial(self._on_task, read, kind))
         topics.hear_once(node, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
+        node.create_subscription(
+            PointCloud2, topics.HELD_OVERLAY, self._on_held, topics.LATCHED, raw=True
+        )
         for kind, topic in ((Float64, topics.REWARD_FEEDBACK), (String, topics.IMITATE)):
             topics.hear_once(node, kind, topic, lambda _: self._offers.clear())
 
@@ -66,6 +70,12 @@ class Asked:
 
     def _on_overlay(self, raw: bytes) -> None:
         self._new_overlay = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
+        self._overheard = True
+
+    def _on_held(self, raw: bytes) -> None:
+        """That from before the console started. The runtime is too slow to tell of later ones."""
+        if not self._overheard:
+            self._new_overlay = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
 
 
 def _read(order: Order, place: Callable[[Header], Placement]) -> Any:

@@ -108,7 +108,7 @@ class ArmBody(Body):
 
 
 class BaseBody(Body):
-    """Follows `odom`. The space that is shown moves on when the base nears its edge."""
+    """Follows `odom`. The space that is shown moves on when the base leaves it."""
 
     def __init__(self, base: MobileBase, lookup: Lookup, prefix: str) -> None:
         super().__init__(base, lookup, prefix)

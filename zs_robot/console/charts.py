@@ -83,7 +83,7 @@ class Health:
         self._due = now + _PERIOD
         if watch.errors:
             times, errors = np.array(watch.errors).T
-            self._errors.data = (times - now, 1000 * errors)
+            self._errors.data = (times - now, (1000 * errors).round(1))
         if watch.ticks:
             times, *ticks = np.nan_to_num(np.array(watch.ticks).T)
             self._ticks.data = (times - now, *ticks)

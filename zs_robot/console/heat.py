@@ -10,8 +10,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from zs_robot.control import policy
 from zs_robot.control.arm_controller import ArmController
-from zs_robot.control.policy import view_of
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation.value_map import value_map
 from zs_robot.model.folder import Model
@@ -146,9 +146,7 @@ class Cartographer:
             values = value_map(self._controller, latent, points.astype(float))
         else:
             poses = np.concatenate([points + np.array([0, 0, turn]) for turn in _HEADINGS])
-            view = view_of(self._networks, poses, latent)
-            values = self._networks.value(view, self._networks.act(view))
-            values = values.reshape(len(_HEADINGS), -1).max(0)
+            values = policy.values(self._networks, poses, latent).reshape(len(_HEADINGS), -1).max(0)
         return _scaled(values, values)
 
     @cached_property

@@ -45,7 +45,7 @@ class ConsoleNode(Node):
             {
                 "stop": self._on_stop,
                 "resume": self._stop.release,
-                "cancel": lambda: self._inbox.append(self._remote.cancel),
+                "cancel": self._on_cancel,
             }
         )
         self._server = Server(settings.host, settings.port, Gate(settings.token), self._bar.serve)
@@ -64,6 +64,10 @@ class ConsoleNode(Node):
     def _on_stop(self) -> None:
         self._stop.press()
         self._inbox.clear()
+
+    def _on_cancel(self) -> None:
+        self._inbox.clear()
+        self._inbox.append(self._remote.cancel)
 
     def _refresh(self) -> None:
         self._watch.admit_states()

@@ -45,5 +45,15 @@ class Training:
                 self._curve = [*earlier, (spent / 60, error)]
                 self._plot.data = tuple(np.array(self._curve).T.copy())
         self._plot.visible = len(self._curve) > 1
-        others = {key.capitalize(): text for key, text in progress.items() if key not in _DRAWN}
+        others = dict(_readable(progress, key) for key in progress if key not in _DRAWN)
         self._facts.content = table(facts | others)
+
+
+def _readable(progress: dict[str, str], key: str) -> tuple[str, str]:
+    """A value's name and text, with errors in millimetres and successes in per cent."""
+    name, value = key.replace("_", " ").capitalize(), number(progress, key)
+    if key.endswith("_m") and math.isfinite(value):
+        return name.removesuffix(" m"), f"{1000 * value:.1f} mm"
+    if key.endswith("success") and math.isfinite(value):
+        return name, f"{value:.0%}"
+    return name, progress[key]

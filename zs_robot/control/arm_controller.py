@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,6 @@ from zs_robot.control.climb import Climb
 from zs_robot.control.controller import Controller
 from zs_robot.control.guide import Guide
 from zs_robot.control.policy import Policy
-from zs_robot.control.pursuit import Pursuit
 from zs_robot.control.safety import SafetyFilter
 from zs_robot.control.settings import Settings
 from zs_robot.model.folder import Model
@@ -23,8 +23,6 @@ from zs_robot.robots.winding import Winding
 from zs_robot.tasks.agenda import Agenda
 from zs_robot.tasks.inference import Inference
 from zs_robot.tasks.interpreter import Interpreter
-
-_TOLERANCES = {"assisted": (0.002, math.radians(1)), "policy": (0.01, math.radians(5))}  # m, rad
 
 GuideFactory = Callable[["ArmController"], Guide]
 
@@ -51,6 +49,10 @@ class ArmController(Controller):
     """Joint positions in, joint targets out."""
 
     _STATE = "joint state"
+    _TOLERANCES: ClassVar = {
+        "assisted": (0.002, math.radians(1)),
+        "policy": (0.01, math.radians(5)),
+    }
     agenda: Agenda
     interpreter: Interpreter
 
@@ -94,6 +96,3 @@ class ArmController(Controller):
 
     def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
         return self.scene.furnish(obstacles)
-
-    def _begin(self) -> Pursuit:
-        return Pursuit(self._make_guide(self), self.settings, _TOLERANCES[self.settings.mode])

@@ -2,15 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.control.counsel import Counsel
-from zs_robot.control.guide import Mode, Wish
+from zs_robot.control.guide import Guide, Mode, Wish
 from zs_robot.control.interlock import Hindrance, Interlock
 from zs_robot.control.policy import view_of
 from zs_robot.control.pursuit import Kinematics, Pursuit
@@ -23,20 +24,21 @@ from zs_robot.model.runtime import Runtime
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import validate
 from zs_robot.tasks.kinds import Goal, Imitate, Overlay, RewardSamples, Task
+from zs_robot.tasks.mobile.patches import Patches
 from zs_robot.tasks.objective import Objective
 from zs_robot.tasks.overlay import OverlayTerm
 from zs_robot.tasks.protocols import Interprets, KeepsAgenda
 
 _STALE_TICKS = 2  # one may only mean that this process was held up before it read the state
 _MAX_WAIT = 5.0  # s that a task waits for a state; later, its start would surprise people
-_IMAGINED_STEPS, _AT_PEAK = 16, 0.1  # the second is a remoteness
+_IMAGINED_STEPS, _AT_PEAK = 16, 0.1  # at most; the `View.remoteness` at which a prediction ends
 
 
 class Controller(ABC):
     """Takes a task and states, and gives safe commands. Call `step` at `settings.rate`.
 
-    Input that is refused raises InputError, shows in the status, and changes nothing else. Each
-    kind of robot has a subclass, which provides the attributes below.
+    A task, overlay or score that is refused raises InputError, shows in the status, and changes
+    nothing else. Each kind of robot has a subclass, which provides the attributes below.
     """
 
     interpreter: Interprets
@@ -45,11 +47,16 @@ class Controller(ABC):
     _kinematics: Kinematics
     _STATE: str
     """What its state is called."""
+    _TOLERANCES: ClassVar[dict[str, tuple[float, float]]]
+    """Of each mode, in metres and radians."""
+    _make_guide: Callable[[Any], Guide]
 
     def __init__(self, model: Model, settings: Settings) -> None:
         self.model, self.settings = model, settings.for_robot(model.robot)
         self.gate: Hindrance | None = None
         """Why no task may run, if whoever sends the commands knows a reason."""
+        self.overlay: OverlayTerm | Patches | None = None
+        """The one in force, as it was worked out."""
         self.networks = model.networks()
         self.runtime = Runtime(self.networks)
         self._interlock = Interlock()
@@ -133,15 +140,23 @@ class Controller(ABC):
             if self.agenda.score(self._tool, reward):
                 self._pursuit, self._ticks_waited, self._imitated = None, 0, None
 
-    def set_overlay(self, overlay: Overlay | OverlayTerm | None) -> None:
+    def set_overlay(self, overlay: Overlay | OverlayTerm | Patches | None) -> None:
         """Add rewards to this and every later task. None, or an empty overlay, clears them."""
         with self.noting_refusal():
             term = self.interpreter.overlay(overlay) if isinstance(overlay, Overlay) else overlay
+            if not isinstance(term, OverlayTerm | Patches | None):
+                raise InputError(f"an overlay is an Overlay, not a {type(overlay).__name__}")
         self.agenda.set_overlay(term)
+        if term != self.overlay:
+            self._retry_if_blocked()
+        self.overlay = term
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
         """Replace the obstacles. A refusal stops the robot, until good ones come and `resume`."""
         try:
+            obstacles = tuple(obstacles)
+            if not all(isinstance(obstacle, Obstacle) for obstacle in obstacles):
+                raise InputError("each obstacle must be an Obstacle")
             changed = self._furnish(obstacles)
         except InputError as error:
             self.distrust("obstacles", str(error))
@@ -149,8 +164,7 @@ class Controller(ABC):
         self._trust("obstacles")
         if changed:
             self._pose_in_doubt = True
-            if self._pursuit and self._pursuit.phase == "blocked":
-                self._pursuit = None
+            self._retry_if_blocked()
 
     def distrust(self, topic: str, reason: str) -> None:
         """Stop, because that input was refused, and what is in the way is no longer known."""
@@ -160,6 +174,7 @@ class Controller(ABC):
     def set_mode(self, mode: Mode) -> None:
         """Go on with the task in that mode."""
         if mode != self.settings.mode:
+            validate(Settings, {"mode": mode}, "")
             self.settings.mode, self._pursuit = mode, None
 
     def fault(self, reason: str) -> None:
@@ -227,9 +242,12 @@ class Controller(ABC):
     def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
         """Replace the obstacles, and say whether that changed them."""
 
-    @abstractmethod
     def _begin(self) -> Pursuit:
-        """A new pursuit, with a new guide."""
+        return Pursuit(self._make_guide(self), self.settings, self._TOLERANCES[self.settings.mode])
+
+    def _retry_if_blocked(self) -> None:
+        if self._pursuit and self._pursuit.phase == "blocked":
+            self._pursuit = None
 
     def _pursue(self, joints: np.ndarray, tool: np.ndarray) -> np.ndarray | None:
         if self._pursuit:

@@ -13,7 +13,7 @@ class Wish(NamedTuple):
     """Joint velocities, and how to judge others where these are not safe."""
 
     velocity: np.ndarray
-    """(j,) in radians a second."""
+    """(j,) in radians a second, or a base's speed and turn speed."""
     metric: np.ndarray | None = None
     """(j, j) M: a change d of the velocities costs dᵀMd. None stands for the identity."""
 

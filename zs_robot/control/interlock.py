@@ -1,4 +1,4 @@
-"""The reasons for which the arm may not move."""
+"""The reasons for which the robot may not move."""
 
 from typing import NamedTuple
 

@@ -50,6 +50,7 @@ def view_of(networks: Networks, joints: np.ndarray, latent: Latent) -> View:
 
 
 def values(networks: Networks, joints: np.ndarray, latent: Latent) -> np.ndarray:
-    """F·z (n,) of the actor's action at `joints` (j,), under each of a batch of tasks."""
-    view = view_of(networks, joints[None].repeat(len(latent.peak), 0), latent)
+    """F·z (n,) of the actor's action at `joints` (n, j) or (j,), under one task or n."""
+    rows = joints if joints.ndim == 2 else joints[None].repeat(len(latent.peak), 0)
+    view = view_of(networks, rows, latent)
     return networks.value(view, networks.act(view))

@@ -110,7 +110,7 @@ class Pursuit:
     def _obstruction(self, aim: Aim) -> str:
         reach, turn = self._tolerance
         if self.lag > reach:
-            return "the tool gets no nearer"
+            return "it gets no nearer"
         if self.angle and self.angle > turn:
             return (
                 "the position is reached, but not the orientation: this is the nearest found, "

@@ -46,7 +46,7 @@ class Slider:
 def _forces(coupling: np.ndarray, slack: np.ndarray) -> np.ndarray:
     """The f ≥ 0 that minimises ½ fᵀ(C + give²)f + slack·f, by Lawson and Hanson's active set.
 
-    Few bounds are ever held, so this is quick. SciPy's would cost the node 12 MB.
+    Few bounds are ever held, so this is quick. SciPy's nnls would cost the node 12 MB.
     """
     coupling.flat[:: len(slack) + 1] += _GIVE**2
     forces, slopes = np.zeros(len(slack)), slack

@@ -1,1 +1,1 @@
-"""Reward-free transitions: exploration and storage."""
+"""Transitions and demonstrations: exploration, storage and recordings."""

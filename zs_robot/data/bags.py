@@ -62,7 +62,8 @@ def joint_series(path: Path, arm: Arm) -> list[Series]:
                 named[topic, name].append((time, position))
     states = []
     for joint in arm.description.joints:
-        keys = [key for key in named if key[1].endswith(joint)]  # a prefix is allowed
+        keys = [key for key in named if key[1] == joint]
+        keys = keys or [key for key in named if key[1].endswith(joint)]  # a prefix is allowed
         if len(keys) != 1:
             found = ", ".join(f"{name} on {topic}" for topic, name in keys) or "none"
             raise InputError(f"{path} must have the states of one {joint}, and has: {found}")

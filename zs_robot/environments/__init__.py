@@ -1,1 +1,1 @@
-"""MuJoCo stepping."""
+"""MuJoCo stepping; Gymnasium and grid worlds."""

@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
+from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.obstacles import Obstacle
 
@@ -24,6 +25,8 @@ class Simulation:
         self.touched = False
         """Whether any shapes have been in contact so far."""
         joints = arm.in_order(arm.description.home if start is None else start)
+        if not np.isfinite(joints).all():
+            raise InputError("the start is not finite")
         self._data.qpos = self._data.ctrl = joints
         mujoco.mj_forward(self.model, self._data)
 

@@ -134,8 +134,10 @@ class Actions(Schema):
         try:
             values = np.array(actions, float).reshape(len(actions), len(self.low)) - self.low
             if self.discrete:
+                if (values % 1).any():
+                    raise ValueError
                 return np.array(np.ravel_multi_index(values.T.astype(int), self._counts))
-            shares = np.asarray_chkfinite(values) / np.subtract(self.high, self.low)
+            shares = np.asarray_chkfinite(values) / np.subtract(self.high, self.low).clip(1e-12)
         except (TypeError, ValueError):
             raise InputError(f"an action needs numbers from {self.low} to {self.high}") from None
         return (2 * shares.clip(0, 1) - 1).astype(np.float32)
@@ -158,7 +160,7 @@ class Spaces(Schema):
 
     name: str
     state: Layout
-    """What F and the actor see: all of an observation but its `desired_goal`."""
+    """What F and the actor see: all of an observation but its goals, if it holds more."""
     outcome: Layout
     """What the features see, and rewards depend on: `achieved_goal`, or else the state."""
     actions: Actions

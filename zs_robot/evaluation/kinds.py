@@ -23,7 +23,7 @@ def suite_of(model: Model, mode: Mode, **options: Any) -> Suite:
     return kind(model, Settings(mode=mode).for_robot(model.robot), **options)
 
 
-def kinds_of(suite: Suite, wanted: Sequence[str] = ()) -> Sequence[str]:
+def kinds_of(suite: Suite, wanted: Sequence[str]) -> Sequence[str]:
     """The kinds of episode in `wanted`, checked, or with none all that there are."""
     kinds = episodes.KINDS if isinstance(suite, episodes.Episodes) else mobile_episodes.KINDS
     for kind in wanted:

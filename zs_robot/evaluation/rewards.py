@@ -11,9 +11,9 @@ from zs_robot.evaluation.generators import Generator
 from zs_robot.tasks.search import Reward
 
 
-def hill(draw: Generator, centre: np.ndarray | None = None) -> Reward:
+def hill(draw: Generator) -> Reward:
     """A Gaussian bump of height 1, with σ of 10 to 25 cm."""
-    centre, width = draw.goal() if centre is None else centre, draw.length(0.10, 0.25)
+    centre, width = draw.goal(), draw.length(0.10, 0.25)
     return lambda points: _bell(_distance(points, centre), width)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from zs_robot.evaluation.episodes import KINDS, Episodes, Outcome
+from zs_robot.evaluation.episodes import Episodes, Outcome
 from zs_robot.evaluation.rewards import ALL_FAMILIES, BASIC_FAMILIES
 from zs_robot.evaluation.statistics import Figures, bootstrapped, share
 from zs_robot.workers import run_all
@@ -26,7 +26,7 @@ class Numbered(Protocol):
         """The figures of one."""
 
 
-def plan(count: int, kinds: Sequence[str] = KINDS) -> dict[str, int]:
+def plan(count: int, kinds: Sequence[str]) -> dict[str, int]:
     """How many episodes of each kind go with `count` goals. Returns come in whole rounds."""
     counts = {kind: math.ceil(count / _THINNING.get(kind, 1)) for kind in kinds}
     if "return" in counts:

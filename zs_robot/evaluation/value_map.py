@@ -4,7 +4,7 @@ import numpy as np
 
 from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.assistance.postures import damped_steps
-from zs_robot.control.policy import view_of
+from zs_robot.control.policy import values
 from zs_robot.model.networks import Latent
 
 _ITERATIONS, _DAMPING = 60, 0.1
@@ -15,6 +15,4 @@ def value_map(controller: ArmController, latent: Latent, points: np.ndarray) -> 
     joints = np.tile(controller.model.arm.description.home, (len(points), 1))
     for _ in range(_ITERATIONS):
         joints += damped_steps(controller.scene.observe, joints, points, None, _DAMPING)
-    networks = controller.networks
-    view = view_of(networks, joints, latent)
-    return networks.value(view, networks.act(view))
+    return values(controller.networks, joints, latent)

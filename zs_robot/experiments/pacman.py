@@ -10,7 +10,8 @@ from zs_robot.evaluation.statistics import Figures, share
 from zs_robot.experiments.study import Study
 from zs_robot.model.agent import Agent
 
-_TOLERANCE, _EPSILON, _STEPS, _COPIES = 6, 0.02, 50, 10  # pixels along each axis
+_TOLERANCE = 6  # pixels along each axis
+_EPSILON, _STEPS, _COPIES = 0.02, 50, 10
 _RECIPE: dict[str, Any] = {
     "architecture": {"dimension": 50, "discount": 0.9, "feature_hidden": (128, 128)},
     "batch_size": 64,

@@ -63,7 +63,7 @@ class Study:
 
     def updates(self, quick: int, standard: int, large: int | None = None) -> int:
         """The number of updates for this size and budget."""
-        return max(1, round(self.budget * self.pick(quick, standard, large)))
+        return max(2, round(self.budget * self.pick(quick, standard, large)))
 
     def job(self, part: str, **options: Any) -> Job:
         """A resumable pretraining job with these options."""

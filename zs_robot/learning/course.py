@@ -17,7 +17,7 @@ class Course(Protocol):
     def setup(self) -> dict[str, Any]:
         """The subject and the `recipe`, as JSON, which a checkpoint keeps."""
 
-    def recall(self, setup: dict[str, Any]) -> None:
+    def recall(self, run: Run) -> None:
         """Take on a checkpoint's set-up, or refuse it if the job asks for another."""
 
     def begin(

@@ -1,5 +1,8 @@
 """torch as the networks' backend, on the best hardware at hand."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -7,6 +10,8 @@ from torch.nn import functional
 from zs_robot.arrays import LEAST_EXPONENT, Backend
 from zs_robot.errors import InputError
 from zs_robot.learning.kernels import quick_bumps, quick_linear, solve, top_eigenvalue
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def choose_device(name: str) -> torch.device:
@@ -25,6 +30,11 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def compiled(function: F, device: torch.device) -> F:
+    """On a CPU it stays as it is: compiling would need a C++ compiler, and gains little."""
+    return torch.compile(function, dynamic=False) if device.type == "cuda" else function  # type: ignore[return-value]
 
 
 def torch_backend(device: torch.device, bfloat16: bool = False, plain: bool = False) -> Backend:

@@ -65,13 +65,14 @@ class EnvironmentCourse:
         """The spaces and the recipe."""
         return self._setup.model_dump(mode="json")
 
-    def recall(self, setup: dict[str, Any]) -> None:
+    def recall(self, run: Run) -> None:
         """Go on, if the environment has the same name and spaces."""
         out, spaces = self._job.out, self._setup.spaces
-        stored = validate(_Setup, setup, out) if "spaces" in setup else None
+        stored = validate(_Setup, run.setup, out) if "spaces" in run.setup else None
         if not stored or stored.spaces != spaces:
             raise InputError(f"the run in {out} began in an environment other than '{spaces.name}'")
-        if self._changes and stored.recipe != self._setup.recipe:
+        defaults = find_method(run.method).defaults
+        if self._changes and stored.recipe != compose_recipe(defaults, self._changes):
             raise InputError(f"the run in {out} began with another recipe")
         self._setup = stored
 
@@ -116,7 +117,7 @@ class EnvironmentCourse:
         if not skills:  # another model's z means nothing to this one
             vectors = self._experience.rng.standard_normal((len(steps["left"]), d), np.float32)
             steps["skill"] = vectors / norm(vectors)
-        elif steps["skill"].shape[1] != d:
+        elif "skill" not in steps or steps["skill"].shape[1] != d:
             raise InputError(
                 f"{path} does not say which z of {d} numbers led to each state, "
                 f"and {self._job.method} needs that"

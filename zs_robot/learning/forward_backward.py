@@ -10,14 +10,14 @@ from torch import Tensor
 from zs_robot.arrays import Backend
 from zs_robot.data.transitions import Transitions
 from zs_robot.learning import losses
-from zs_robot.learning.capture import captured, compiled
 from zs_robot.learning.descent import Descent
-from zs_robot.learning.device import has_bfloat16, torch_backend
+from zs_robot.learning.device import compiled, has_bfloat16, torch_backend
 from zs_robot.learning.imagination import Imagination
 from zs_robot.learning.learner import Losses
 from zs_robot.learning.reservoir import Reservoir
 from zs_robot.learning.settings import Recipe
 from zs_robot.model.backward import ORIENTATION_FEATURES
+from zs_robot.model.gpu import captured
 from zs_robot.model.kinds import networks_of
 from zs_robot.model.networks import View
 from zs_robot.robots.kinds import Robot
@@ -27,7 +27,8 @@ STEP_SHARE = 0.08
 """Of the schedule, at its start, in which the step model is fitted."""
 _STEP_BATCH = 1024
 _STEP_RATE = 5e-3
-_BASIS, _COORDINATES = _FACTORS = ("backward.basis", "backward.coordinates")
+_COORDINATES = "backward.coordinates"
+_FACTORS = ("backward.basis", _COORDINATES)
 
 
 class ForwardBackward:

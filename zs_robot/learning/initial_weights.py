@@ -8,24 +8,24 @@ import scipy.linalg
 
 from zs_robot.arrays import NUMPY
 from zs_robot.data.transitions import Transitions
-from zs_robot.learning.settings import Recipe
+from zs_robot.learning.settings import EVEN_TRANSITIONS, Recipe
 from zs_robot.model.backward import Backward
 from zs_robot.model.kinds import layer_sizes
 from zs_robot.robots.kinds import Robot, observer_of
 
-_CONSIDERED, _EVEN_TRANSITIONS = 1 << 21, 65_536
+_CONSIDERED = 1 << 21
 _CELLS_PER_REACH = 10
 
 
 def spread_evenly(robot: Robot, data: Transitions, rng: np.random.Generator) -> Transitions:
     """A resampling of the data whose tool positions fill space evenly. This defines ρ."""
     data = data.sample(_CONSIDERED, rng)
-    rows = rng.permutation(len(data))[: 4 * _EVEN_TRANSITIONS]
+    rows = rng.permutation(len(data))[: 4 * EVEN_TRANSITIONS]
     tools = observer_of(robot, NUMPY)(data.next_joints[rows]).tool
     cell = robot.reach / _CELLS_PER_REACH
     _, cells, counts = np.unique(tools // cell, axis=0, return_inverse=True, return_counts=True)
     weights = 1 / np.maximum(counts, np.median(counts) / 2)[cells.ravel()]  # the rim stays thin
-    return data.select(rng.choice(rows, _EVEN_TRANSITIONS, p=weights / weights.sum()))
+    return data.select(rng.choice(rows, EVEN_TRANSITIONS, p=weights / weights.sum()))
 
 
 def initial_weights(

@@ -15,6 +15,8 @@ from zs_robot.learning.course import Course
 from zs_robot.learning.device import choose_device, has_bfloat16
 from zs_robot.learning.environment_course import EnvironmentCourse, Source
 from zs_robot.learning.job import DEFAULT_MINUTES, Job, Progress, Report
+from zs_robot.learning.psiphi.course import METHOD
+from zs_robot.learning.psiphi.recipe import UPDATES
 from zs_robot.learning.robot_course import RobotCourse
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.learning.training import follow, train
@@ -86,19 +88,21 @@ def assist(job: Job) -> None:
 
 
 def _new_run(job: Job, course: Course) -> Run:
+    usual = UPDATES if job.method == METHOD and not job.minutes else None
+    updates = job.updates or usual
     return Run(
         setup=course.setup(),
         method=job.method,
         seed=job.seed,
-        minutes=None if job.updates else job.minutes or DEFAULT_MINUTES,
-        planned_updates=job.updates,
+        minutes=None if updates else job.minutes or DEFAULT_MINUTES,
+        planned_updates=updates,
     )
 
 
 def _resumed_run(job: Job, course: Course, stored: Run) -> Run:
     if job.method not in ("fb", stored.method):
         raise InputError(f"the run in {job.out} began with the method '{stored.method}'")
-    course.recall(stored.setup)
+    course.recall(stored)
     if job.minutes or job.updates:
         return stored.model_copy(update={"minutes": job.minutes, "planned_updates": job.updates})
     return stored

@@ -57,16 +57,17 @@ class RobotCourse:
         self._scored = scored
         self._job, self._folder, robot = job, RunFolder(job.out), load_robot(job.robot)
         recipe = load_recipe(robot, job.recipe)
-        self._setup = RobotSetup(description=robot.description, mjcf=robot.mjcf, recipe=recipe)
+        setup = {"description": robot.description, "mjcf": robot.mjcf, "recipe": recipe}
+        self._setup = validate(RobotSetup, setup, job.recipe or "")
 
     def setup(self) -> dict[str, Any]:
         """The robot and the recipe."""
         return self._setup.model_dump(mode="json")
 
-    def recall(self, setup: dict[str, Any]) -> None:
+    def recall(self, run: Run) -> None:
         """Go on with the robot as it was when the run began."""
         job = self._job
-        stored = validate(RobotSetup, setup, job.out) if "mjcf" in setup else None
+        stored = validate(RobotSetup, run.setup, job.out) if "mjcf" in run.setup else None
         if not stored or stored.robot != self._setup.robot:
             raise InputError(f"the run in {job.out} began with a robot other than '{job.robot}'")
         if job.recipe and stored.recipe != self._setup.recipe:

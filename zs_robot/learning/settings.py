@@ -4,7 +4,6 @@ from pathlib import Path
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from zs_robot.errors import InputError
 from zs_robot.model.networks import Architecture
 from zs_robot.resources import share_directory
 from zs_robot.robots.description import Description
@@ -12,13 +11,16 @@ from zs_robot.robots.kinds import Robot, robot_of
 from zs_robot.robots.mobile.description import MobileDescription
 from zs_robot.schema import Schema, read_yaml
 
+EVEN_TRANSITIONS = 65_536
+"""Those that stand for ρ, and from which the references are drawn."""
+
 
 class Recipe(Schema):
-    """How to learn. `config/training/arm.yaml` explains each setting."""
+    """How to learn. The files in `config/training/` explain each setting."""
 
     architecture: Architecture
     max_transitions: PositiveInt
-    references: PositiveInt
+    references: int = Field(gt=0, le=EVEN_TRANSITIONS)
     dictionary_size: PositiveInt
     batch_size: PositiveInt
     rollout_length: PositiveInt
@@ -33,6 +35,12 @@ class Recipe(Schema):
     value_clip: PositiveFloat = 1e6
     effort_weight: NonNegativeFloat
 
+    @model_validator(mode="after")
+    def _sizes_fit(self) -> "Recipe":
+        if not self.architecture.dimension <= self.dictionary_size < self.references:
+            raise ValueError("it needs dimension <= dictionary_size < references")
+        return self
+
 
 class RobotSetup(Schema):
     """A robot, and how to learn for it."""
@@ -44,7 +52,7 @@ class RobotSetup(Schema):
     @model_validator(mode="after")
     def _only_a_base_starts_near(self) -> "RobotSetup":
         if self.recipe.near_share and self.description.kind == "arm":
-            raise InputError("near_share is for a base: an arm would need inverse kinematics")
+            raise ValueError("near_share is for a base: an arm would need inverse kinematics")
         return self
 
     @property

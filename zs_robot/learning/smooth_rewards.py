@@ -1,4 +1,7 @@
-"""Made-up rewards that are as smooth as those that people write. A uniform z stands for noise."""
+"""Made-up rewards that are as smooth as those that people write.
+
+A z that is drawn uniformly on the sphere stands for a reward that is mere noise.
+"""
 
 import torch
 from torch import Tensor

@@ -67,7 +67,7 @@ class MixedModel:
 
     @property
     def density(self) -> np.ndarray:
-        """M."""
+        """M = FBᵀ."""
         return self.forward @ self.backward.T
 
     @property

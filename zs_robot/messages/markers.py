@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from zs_robot.errors import InputError
+from zs_robot.messages.clocks import seconds_of
 from zs_robot.messages.frames import UNMOVED, Frames, Placement, name_of
 from zs_robot.messages.task_messages import position_of
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
@@ -74,7 +75,7 @@ def _apply(marker: Any, entries: dict[tuple[str, int], _Entry], now: float) -> N
         raise InputError(f"the obstacle {_name(marker)} has the unknown action {marker.action}")
     elif marker.type != _TEXT:
         obstacle_of(marker, UNMOVED)
-        lifetime = marker.lifetime.sec + 1e-9 * marker.lifetime.nanosec
+        lifetime = seconds_of(marker.lifetime)
         entries[marker.ns, marker.id] = _Entry(marker, now + lifetime if lifetime > 0 else math.inf)
         if len(entries) > MAX_OBSTACLES:
             raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")

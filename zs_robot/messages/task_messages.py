@@ -1,4 +1,4 @@
-"""Messages to tasks in the arm's base frame. `placement` is that of the message's own frame."""
+"""Messages to tasks in the base frame. `placement` is that of the message's own frame."""
 
 from typing import Any
 

@@ -16,6 +16,7 @@ from zs_robot.robots.description import Description
 from zs_robot.robots.fittings import add_box, fit_out
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import read_yaml
+from zs_robot.values import as_numbers
 
 _ALIKE = 0.02  # m, or rad
 
@@ -74,7 +75,7 @@ class Arm:
             if missing:
                 raise InputError(f"the state lacks the joints {', '.join(missing)}")
             positions = [positions[name] for name in names]
-        joints = np.array(positions, dtype=float)
+        joints = as_numbers(positions, "a state")
         if joints.shape != (len(names),):
             raise InputError(f"a state needs {len(names)} positions, not the shape {joints.shape}")
         return joints

@@ -11,7 +11,7 @@ from zs_robot.robots.arm import Arm
 
 
 class Observation(NamedTuple):
-    """A batch of n states of an arm with j joints."""
+    """A batch of n states of a robot with j joints."""
 
     joints: Array
     """(n, j) positions, in radians or metres."""

@@ -1,4 +1,4 @@
-"""Solids that no part of the arm may touch."""
+"""Solids that no part of the robot may touch."""
 
 from dataclasses import dataclass
 from typing import Literal

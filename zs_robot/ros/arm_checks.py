@@ -80,7 +80,11 @@ class ArmChecks:
         else:
             yield Finding("model", not mismatch, mismatch or "its links match robot_description")
         joints = self._tracker.positions(time.monotonic())
-        if joints is not None and math.isfinite(self._tracker.age(time.monotonic())):
+        if joints is None or not math.isfinite(self._tracker.age(time.monotonic())):
+            return
+        if not all(map(math.isfinite, joints)):
+            yield Finding("pose", False, "a joint's position is not finite")
+        else:
             scene, joints = Scene(self._arm), Winding(self._arm).inward(joints)
             objection = SafetyFilter(scene, self._settings).objection(joints)
             tool = ", ".join(f"{value:.4f}" for value in scene.bare.place(joints).tool())

@@ -159,7 +159,7 @@ class Client(Node):
     def _follow(self, status: dict[str, str]) -> Ending:
         task_id = status["task_id"]
         while status["task_id"] == task_id and status["message"] in ("running", "waiting"):
-            status = self.next_status()
+            status = self.wait_until_ready()
         if status["task_id"] != task_id:
             return Ending(False, "replaced by another task")
         if status["message"] == "idle":

@@ -1,5 +1,6 @@
 """Checks a live system's wiring. It only listens and asks: it has no publisher of commands."""
 
+import threading
 import time
 
 import rclpy
@@ -29,12 +30,18 @@ class Doctor(Node):
             else MobileChecks(self, settings, robot)
         )
 
-    def examine(self, seconds: float) -> list[Finding]:
+    def examine(self, seconds: float, ending: threading.Event) -> list[Finding]:
         """Wait for the first state, listen for `seconds` more, and then judge."""
+
+        def listen() -> None:
+            if ending.is_set():
+                raise KeyboardInterrupt
+            rclpy.spin_once(self, timeout_sec=0.05)
+
         end = time.monotonic() + _DISCOVERY
         while not self._checks.arrivals and time.monotonic() < end:
-            rclpy.spin_once(self, timeout_sec=0.05)
+            listen()
         end = time.monotonic() + seconds
         while time.monotonic() < end:
-            rclpy.spin_once(self, timeout_sec=0.05)
+            listen()
         return self._checks.findings()

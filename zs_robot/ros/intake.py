@@ -53,10 +53,10 @@ class Intake:
         self._current: Order | None = None
 
     @property
-    def has_news(self) -> bool:
-        """Whether a new order is still being worked out."""
-        orders = [*self._waiting, *(self._busy[:1] if self._busy else ())]
-        return any(not order.shifted for order in orders)
+    def news(self) -> list[Order]:
+        """The new orders that are still being worked out, oldest first."""
+        orders = [*(self._busy[:1] if self._busy else ()), *self._waiting]
+        return [order for order in orders if not order.shifted]
 
     def submit(self, order: Order) -> None:
         """Take an order."""

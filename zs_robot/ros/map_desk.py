@@ -29,7 +29,7 @@ class MapDesk:
     @property
     def reading(self) -> bool:
         """Whether a new map has come, and is not yet in force."""
-        return self._intake.has_news
+        return bool(self._intake.news)
 
     def submit(self, order: Order) -> None:
         """Take a map."""

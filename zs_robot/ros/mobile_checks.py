@@ -32,6 +32,7 @@ class MobileChecks:
         self._kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
         self._frames = Frames(base, make_lookup(node), settings.prefix)
         self._tracker, self._watch = OdometryTracker(math.inf), ClockWatch(topics.ODOM)
+        self._sound = True
         self._scans: list[tuple[float, LaserScan]] = []
         node.create_subscription(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
         node.create_subscription(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
@@ -49,7 +50,7 @@ class MobileChecks:
 
     def _on_odometry(self, message: Odometry) -> None:
         self.arrivals.append(time.monotonic())
-        self._tracker.update(message, time.monotonic())
+        self._sound &= bool(np.isfinite(self._tracker.update(message, time.monotonic())).all())
         self._watch.update(message.header.stamp, 1e-9 * self._node.get_clock().now().nanoseconds)
 
     def _on_scan(self, message: LaserScan) -> None:
@@ -61,6 +62,7 @@ class MobileChecks:
             theirs, ours = self._tracker.frame, self._frames.base
             yield rate_finding("state rate", self.arrivals, self._timeouts.odom)
             yield Finding("frame", theirs in ("", ours), f"'{theirs}', for '{ours}'")
+            yield Finding("pose", self._sound, "finite" if self._sound else "it is not finite")
             yield Finding("clock", not self._watch.remark(), self._watch.remark() or "stamps agree")
 
     def _scan_findings(self) -> Iterator[Finding]:

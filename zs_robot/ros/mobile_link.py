@@ -1,5 +1,6 @@
 """The link to a mobile base's driver and lidar."""
 
+import math
 import time
 
 import numpy as np
@@ -31,6 +32,7 @@ class MobileLink(Link):
         self._controller, self._frames = controller, frames
         self._body, self._timeouts = settings.prefix + description.base_frame, description.timeouts
         self._tracker = OdometryTracker(description.timeouts.odom)
+        self._scanned_at = math.inf
         head, behind_watchdog, _ = self._publisher.topic_name.partition(watchdog.INPUT)
         self._onward = head + topics.CMD_VEL if behind_watchdog else ""
         """The driver's own topic, if the watchdog is between."""
@@ -38,8 +40,10 @@ class MobileLink(Link):
         self._listen(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
 
     def state(self, now: float) -> tuple[np.ndarray | None, str]:
-        """The base's pose."""
-        pose = self._tracker.pose(now)
+        """The base's pose. The controller ages a scan only while it ticks, so that is checked."""
+        pose, timeout = self._tracker.pose(now), self._timeouts.scan
+        if pose is not None and timeout and now > self._scanned_at + timeout:
+            return None, f"scan is stale (older than {timeout:g} s)"
         return pose, self._tracker.absence() if pose is None else ""
 
     def age(self, now: float) -> float:
@@ -91,5 +95,6 @@ class MobileLink(Link):
         try:
             mount = self._frames.mount(message.header)
             self._controller.set_scan(scan_from_message(message), pose, mount)
+            self._scanned_at = time.monotonic()
         except InputError as error:
             self._controller.distrust(topics.SCAN, str(error))

@@ -7,17 +7,22 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Point
 from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import ColorRGBA, Float32MultiArray, Header, MultiArrayDimension
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.control.status import Status
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
+from zs_robot.tasks.kinds import Overlay
+from zs_robot.tasks.mobile.patches import Patches
 from zs_robot.tasks.objective import Aim
+from zs_robot.tasks.overlay import OverlayTerm
 
 PERIOD = 0.1
 """Seconds between reports, when there is no news."""
-_FORECAST_PERIOD = 0.28  # s
+_FORECAST_PERIOD, _OVERLAY_PERIOD = 0.28, 2.0  # s
+_NO_OVERLAY = Overlay(np.empty((0, 3)), [])
 _NEWS = ("message", "detail", "task_id", "rejected")
 _LEVELS = {
     "waiting": DiagnosticStatus.WARN,
@@ -50,13 +55,15 @@ class Reporter:
         self._vector = node.create_publisher(Float32MultiArray, topics.TASK_VECTOR, topics.LATCHED)
         self._markers = node.create_publisher(MarkerArray, topics.MARKERS, topics.LATCHED)
         self._held = node.create_publisher(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
+        self._cloud = node.create_publisher(PointCloud2, topics.HELD_OVERLAY, topics.LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", topics.RELIABLE)
         self._last = Status("waiting", "")
         self._extras: dict[str, str] = {}
         self._aim: Aim | None = None
         self._obstacles: tuple[Obstacle, ...] | None = None
+        self._overlay: OverlayTerm | Patches | None = None
         self._best_points, self._forecast_shown = Marker(action=Marker.DELETE), False
-        self._status_due = self._aim_due = self._forecast_due = 0.0
+        self._status_due = self._aim_due = self._forecast_due = self._overlay_due = 0.0
 
     def status(self, status: Status, extras: dict[str, str]) -> None:
         """Publish the status, with more values, such as the stamps of what it answers."""
@@ -113,6 +120,16 @@ class Reporter:
         if obstacles != self._obstacles:
             self._obstacles = obstacles
             self._held.publish(outgoing.held_obstacles(obstacles, frame))
+
+    def overlay(self, overlay: OverlayTerm | Patches | None, frame: str) -> None:
+        """Publish the overlay in force, now and then. It may be large, so only if someone looks."""
+        now = time.monotonic()
+        due = overlay is not self._overlay and now >= self._overlay_due
+        if due and self._cloud.get_subscription_count():
+            self._overlay, self._overlay_due = overlay, now + _OVERLAY_PERIOD
+            cloud = outgoing.cloud_message(overlay.samples if overlay else _NO_OVERLAY)
+            cloud.header.frame_id = frame
+            self._cloud.publish(cloud)
 
     def diagnostics(self, figures: Mapping[str, object]) -> None:
         """Publish the node's health."""

@@ -61,6 +61,7 @@ class Rig:
             if surroundings.cost_map:
                 self.maps.submit(surroundings.cost_map)
         self._node, self._surroundings, self._remark = node, surroundings, ""
+        self._awaited: Order | None = None
         self.controller.estop(surroundings.estop)
         if surroundings.overlay:
             self.desk.overlays.submit(surroundings.overlay)
@@ -95,10 +96,19 @@ class Rig:
 
     def update_gate(self) -> None:
         """Tell the controller if there is a reason not to command."""
-        reading = (
-            Hindrance("waiting", "reading the map") if self.maps and self.maps.reading else None
-        )
+        reading = None
+        if self.maps and self.maps.reading:
+            reading = Hindrance("waiting", "reading the map")
+        elif any(order is self._awaited for order in self.desk.overlays.news):
+            reading = Hindrance("waiting", "reading the overlay")
         self.controller.gate = self.link.hindrance() or reading
+
+    def expect_task(self) -> None:
+        """A robot at rest waits for the overlay sent before its task, but for no later one."""
+        controller = self.controller
+        if controller.agenda.aim is None or controller.status.message in ("reached", "blocked"):
+            self._awaited = next(reversed(self.desk.overlays.news), None)
+        self.update_gate()
 
     def update_obstacles(self) -> None:
         """Give the controller the present obstacles, or stop it if they are not known."""
@@ -123,7 +133,7 @@ class Rig:
 
     def close(self) -> None:
         """Let go of the controller, and keep the overlay for the next model."""
-        self._surroundings.overlay = self.desk.overlay
+        self._surroundings.overlay = self.desk.overlay or self._surroundings.overlay
         self.link.close()
         self.desk.office.close()
 

@@ -135,6 +135,7 @@ class RuntimeNode(LifecycleNode):
         if self._rig:
             self._rig.look_around()
             self._reporter.obstacles(self._rig.controller.obstacles, self._rig.frames.base)
+            self._reporter.overlay(self._rig.controller.overlay, self._rig.frames.base)
             self._reporter.forecast(self._rig.controller.predicted_path)
         self._report()
 
@@ -164,7 +165,7 @@ class RuntimeNode(LifecycleNode):
 
     def _on_task(self, read: Reader, kind: type, raw: bytes) -> None:
         if self._rig:
-            self._rig.update_gate()
+            self._rig.expect_task()
             self._rig.desk.tasks.submit(Order(read, kind, raw))
 
     def _on_path(self, raw: bytes) -> None:
@@ -192,7 +193,7 @@ class RuntimeNode(LifecycleNode):
 
     def _on_imitate(self, raw: bytes) -> None:
         if self._rig:
-            self._rig.update_gate()
+            self._rig.expect_task()
             self._rig.desk.imitate(deserialize_message(raw, String).data)
 
     def _on_cancel(self, *_: Any) -> Trigger.Response:

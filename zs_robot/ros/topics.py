@@ -18,7 +18,8 @@ CANCEL, RESUME = "zs_runtime/cancel", "zs_runtime/resume"
 PROGRESS = "zs_pretrain/progress"
 ODOM, SCAN, REWARD_MAP, IMITATE = "odom", "scan", "reward_map", "imitate"
 CMD_VEL = "cmd_vel"
-HELD_OBSTACLES, ACTIVITY = "zs_runtime/obstacles", "zs_console/activity"
+HELD_OBSTACLES, HELD_OVERLAY = "zs_runtime/obstacles", "zs_runtime/overlay"
+ACTIVITY = "zs_console/activity"
 
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)

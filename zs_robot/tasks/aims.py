@@ -41,7 +41,8 @@ def aim_at_samples(samples: RewardSamples, inference: Inference, workspace: Work
     field = task_field(samples, workspace)
     light = field.light()
     rewards = light(inference.references)
-    mean = rewards[workspace.contains(inference.references)].mean()
+    inside = workspace.contains(inference.references)  # a small box may hold none
+    mean = (rewards[inside] if inside.any() else field.rewards).mean()
     points = best_points(field, workspace, mean)
     if rewards.std() < _SPARSE:
         # The reward lies between the reference states, where regression would see nothing.

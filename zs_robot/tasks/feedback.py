@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from zs_robot.errors import InputError
 from zs_robot.robots.workspace import Workspace
 from zs_robot.tasks.aims import aim_at_point
 from zs_robot.tasks.inference import Inference
@@ -34,6 +35,8 @@ class FeedbackObjective(Objective):
         self._inference, self._workspace = inference, workspace
         self._near, self._travel = workspace.scale * _NEAR, _TRAVEL / workspace.scale
         rows = np.flatnonzero(workspace.contains(inference.references))[:_CANDIDATES]
+        if not len(rows):
+            raise InputError("the workspace's box is too small to search by feedback")
         self._places, self._place_features = inference.references[rows], inference.features[rows]
         self._tried_at = np.full(len(rows), -np.inf)
         prior = np.exp(-np.arange(inference.backward.dimension, dtype=np.float32) / _SMOOTH_MODES)

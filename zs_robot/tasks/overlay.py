@@ -6,6 +6,7 @@ import numpy as np
 
 from zs_robot.robots.workspace import Workspace
 from zs_robot.tasks.inference import Inference
+from zs_robot.tasks.kinds import Overlay
 from zs_robot.tasks.objective import Aim
 from zs_robot.tasks.reward_field import Field
 from zs_robot.tasks.search import Reward, ascend
@@ -26,6 +27,11 @@ class OverlayTerm:
         self._inside = workspace.contains(inference.references)
         self._favourite = workspace.pull_in(field.positions[field.rewards.argmax()])
         self._swerve = np.zeros(3)
+
+    @property
+    def samples(self) -> Overlay:
+        """Those that count."""
+        return Overlay(self._field.positions, self._field.rewards)
 
     def added_to(self, aim: Aim, inference: Inference) -> Aim:
         """`aim`, under the sum of both rewards."""
@@ -51,7 +57,8 @@ class OverlayTerm:
     def _best_points(self, aim: Aim, reward: Reward, reference_rewards: np.ndarray) -> np.ndarray:
         extras = self._field(aim.points)
         own = aim.points[extras >= extras.max() - _GAIN]
-        reference = self._references[self._inside][reference_rewards[self._inside].argmax()]
+        row = np.where(self._inside, reference_rewards, -np.inf).argmax()
+        reference = self._references[row] if self._inside[row] else self._favourite
         starts = np.array([own[0], reference, self._favourite])
         point, best = ascend(reward, starts[reward(starts).argmax()], self._workspace)
         return point[None] if best > aim.reward(aim.points).max() + extras.max() + _GAIN else own

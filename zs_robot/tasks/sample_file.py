@@ -76,7 +76,8 @@ def _layout(lines: Lines, wanted: Names) -> tuple[int, str, list[int], int]:
                         raise InputError(f"there are two columns named '{name}'")
                 return index + 1, separator, [cells.index(name) for name in wanted], len(cells)
             flat = flat or set(_COLUMNS) - set(cells) == {"z"}
-            if len(cells) >= 3 and (set(cells) & set(_COLUMNS) or separator != " "):
+            parted = separator != " " and not line.lstrip().startswith("#")
+            if len(cells) >= 3 and (set(cells) & set(_COLUMNS) or parted):
                 names = names or cells
     if flat:
         raise NoHeightError("no column is named 'z': an arm's samples need a height, in metres")
@@ -85,8 +86,8 @@ def _layout(lines: Lines, wanted: Names) -> tuple[int, str, list[int], int]:
             for separator in _SEPARATORS:
                 cells = _cells(line, separator)
                 if len(cells) == len(_COLUMNS) and any(map(_is_number, cells[:3])):
-                    return index, separator, list(range(len(_COLUMNS))), len(_COLUMNS)
-    missing = ", ".join(f"'{name}'" for name in _COLUMNS if name not in names)
+                    return index, separator, list(map(_COLUMNS.index, wanted)), len(_COLUMNS)
+    missing = ", ".join(f"'{name}'" for name in wanted if name not in names)
     raise InputError(f"no column is named {missing}: the header must have x, y, z (m) and reward")
 
 

@@ -69,7 +69,7 @@ class LookAhead:
                 rewards = foresight.value(joints)
             scores += foresight.discount**time * (rewards - _OBSTRUCTION * obstructed)
         self.variation = variations[scores.argmax()].clip(-2, 2)
-        yield from [None] * PIECES
+        yield from [None] * PIECES  # a rest as long as one period's work, before the next round
 
     def _obstructed(self, joints: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Whether each move runs into an obstacle. The step model knows only the table and arm."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +28,6 @@ from zs_robot.tasks.mobile.agenda import MobileAgenda
 from zs_robot.tasks.mobile.interpreter import MobileInterpreter
 from zs_robot.values import as_numbers
 
-_TOLERANCES = {"assisted": (0.02, math.radians(2)), "policy": (0.05, math.radians(5))}  # m, rad
 _JUMP = 3.0  # times as far as the base can go before its odometry counts as stale
 _NEARBY, _CLEARED = 1.0, 0.15  # m: around a blocked base; by which something there has gone
 
@@ -48,6 +48,7 @@ class MobileController(Controller):
     """Poses and scans in, twists out. Tasks are in the odometry's frame."""
 
     _STATE = "odometry"
+    _TOLERANCES: ClassVar = {"assisted": (0.02, math.radians(2)), "policy": (0.05, math.radians(5))}
     agenda: MobileAgenda
     interpreter: MobileInterpreter
 
@@ -65,7 +66,7 @@ class MobileController(Controller):
             PoseKinematics(),
         )
         self._pose: np.ndarray | None = None
-        self._scan: tuple[Scan, np.ndarray | None, Mount] | None = None
+        self._scan: tuple[Scan, np.ndarray | None, Mount, float] | None = None
         self._now, self._scanned_at = 0.0, -math.inf
         self._blockers = np.empty((0, 3))
         self._prepare_imitations()
@@ -84,7 +85,8 @@ class MobileController(Controller):
         lidar's axes and origin on the base, unless it is the robot's `scan_frame`.
         """
         description = self._base.description
-        self._scan = scan, pose, mount or self._base.mounted_frames[description.scan_frame]
+        mount = mount or self._base.mounted_frames[description.scan_frame]
+        self._scan = scan, pose, mount, self._now + 1 / self.settings.rate
         self._trust("scan")
 
     def set_map(self, cost_map: CostMap | None) -> None:
@@ -131,7 +133,7 @@ class MobileController(Controller):
                 if self._pursuit:
                     self.fault("the odometry has jumped")
         if self._scan:
-            (scan, taken_at, mount), self._scan, self._scanned_at = self._scan, None, self._now
+            (scan, taken_at, mount, self._scanned_at), self._scan = self._scan, None
             self.vicinity.see(scan, pose if taken_at is None else taken_at, mount, self._now)
 
     def _retry_if_cleared(self, here: np.ndarray) -> None:
@@ -145,8 +147,11 @@ class MobileController(Controller):
     def _read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
         """The heading is unwrapped, so that it never leaps at ±π."""
         names = self._base.description.joints
-        given = [state.get(name) for name in names] if isinstance(state, Mapping) else state
-        pose = as_numbers(given, "a base's state")  # type: ignore[arg-type]
+        if isinstance(state, Mapping):
+            if missing := [name for name in names if name not in state]:
+                raise InputError(f"the state lacks {', '.join(missing)}")
+            state = [state[name] for name in names]
+        pose = as_numbers(state, "a base's state")
         if pose.shape != (3,):
             raise InputError(f"a base's state is x, y and heading, not the shape {pose.shape}")
         if self._pose is not None and math.isfinite(pose[2]):
@@ -155,9 +160,6 @@ class MobileController(Controller):
 
     def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
         return self.vicinity.furnish(obstacles)
-
-    def _begin(self) -> Pursuit:
-        return Pursuit(self._make_guide(self), self.settings, _TOLERANCES[self.settings.mode])
 
     def _wish(self, pursuit: Pursuit, joints: np.ndarray) -> Wish:
         twist = pursuit.guide(joints).velocity

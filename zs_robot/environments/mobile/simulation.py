@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from zs_robot.environments.mobile.motors import poses_of, positions_at, wheel_rates
 from zs_robot.robots.mobile.base import MobileBase
-from zs_robot.robots.mobile.poses import wrapped
+from zs_robot.robots.mobile.poses import moved, wrapped
 from zs_robot.robots.mobile.scan import Scan
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.values import as_vector
@@ -94,9 +94,6 @@ class MobileSimulation:
         description = self.base.description
         left, right = description.wheel_radius * turns
         length, turn = (left + right) / 2, (right - left) / description.track
-        x, y, heading = self.odometry
-        course = heading + turn / 2
-        self.odometry = np.array(
-            [x + length * np.cos(course), y + length * np.sin(course), wrapped(heading + turn)]
-        )
+        self.odometry = moved(self.odometry, np.array([length, turn]))
+        self.odometry[2] = wrapped(self.odometry[2])
         self.twist = np.array([length, turn]) / seconds

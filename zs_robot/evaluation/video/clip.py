@@ -1,11 +1,15 @@
 """What a film needs of an episode."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
+from zs_robot.evaluation.generators import NoTaskError
+from zs_robot.evaluation.kinds import Suite
 from zs_robot.evaluation.mobile.trial import MobileTrial
 from zs_robot.evaluation.trial import Trial
 from zs_robot.robots.kinds import Robot
@@ -58,3 +62,14 @@ def clip_of(kind: str, trial: Trial | MobileTrial) -> Clip:
         trial.statuses,
         reward,
     )
+
+
+def first_clips(suite: Suite, kinds: Sequence[str]) -> Iterator[Clip]:
+    """The first episode of each kind, if any task of that kind fits the robot."""
+    trial = None
+    for kind in kinds:
+        with suppress(NoTaskError):
+            trial = suite.play(kind, 0)[1]
+            yield clip_of(kind, trial)
+    if trial is None:
+        raise InputError("there is nothing to film: no task of those kinds fits this robot")

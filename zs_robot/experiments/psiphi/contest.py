@@ -33,7 +33,7 @@ VALIDATION_SEED = 100
 RATES = (1e-3, 3e-3)
 """The learning rates among which each method takes its best, on the validation seed."""
 _QUICK = {"batch_size": 8, "copies": 1, "episode_length": 10}
-_SMOOTHED = 10  # the points of a curve, in shares of its length
+_POINTS = 10  # on a curve, each the mean over a tenth of the episodes
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Entry:
         """Of the episodes that it learned from, in order."""
         return read_manifest(self.folder).scores["returns"]
 
-    def greedy_return(self, environments: Sequence[Environment], agent: int | None = None) -> float:
+    def greedy_return(self, environments: Sequence[Environment]) -> float:
         """The mean over one episode in each, with no learning and no random actions."""
-        model, agent = self.model, agent if self.method == "psiphi" else -1
+        model, agent = self.model, None if self.method == "psiphi" else -1
 
         def policy(states: np.ndarray) -> np.ndarray:
             return model.actions_of(model.values(states, agent).argmax(-1))
@@ -117,7 +117,7 @@ def summed_up(runs: Mapping[str, list[Figures]]) -> Figures:
 def progress_of(entry: Entry, environments: Sequence[Environment]) -> Figures:
     """The mean return while learning, in its first fifth and in each tenth, and the final one."""
     returns = entry.returns
-    tenths = np.array_split(returns, min(_SMOOTHED, len(returns)))
+    tenths = np.array_split(returns, min(_POINTS, len(returns)))
     return {
         "while_learning": float(np.mean(returns)),
         "at_first": float(np.mean(np.array_split(returns, 5)[0])),

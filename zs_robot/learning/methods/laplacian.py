@@ -10,6 +10,6 @@ class Laplacian(Method):
     """The lowest eigenfunctions of the Laplacian of the data's graph."""
 
     def loss(self, batch: Batch) -> Tensor:
-        """‖φ(s) − φ(s′)‖² + O."""
+        """‖φ(s) − φ(s′)‖² + `orthonormality`."""
         before = batch.before.features()
         return mse_loss(before, batch.after.features()) + orthonormality(before)

@@ -14,7 +14,7 @@ class LowRankP(method.Method):
         self.left = method.network(sizes.state + sizes.action, sizes.features)
 
     def loss(self, batch: method.Batch) -> Tensor:
-        """The low-rank loss of Kᵢⱼ = μ(sᵢ, aᵢ)·φ(s′ⱼ), plus O."""
+        """The low-rank loss of Kᵢⱼ = μ(sᵢ, aᵢ)·φ(s′ⱼ), plus `orthonormality`."""
         left = self.left(torch.cat([batch.before.vector(), batch.action], -1))
         after = batch.after.features()
         return method.low_rank_loss(left @ after.T) + method.orthonormality(after)

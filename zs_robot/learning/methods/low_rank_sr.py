@@ -19,7 +19,7 @@ class LowRankSuccessors(method.Method):
         self.slow_right = copy.deepcopy(self.right).requires_grad_(False)
 
     def loss(self, batch: method.Batch) -> Tensor:
-        """The low-rank loss of Kᵢⱼ = φ(sᵢ)·μ(s′ⱼ) against γ φ̄(s′ᵢ)·μ̄(s′ⱼ), plus O."""
+        """The low-rank loss of φ(sᵢ)·μ(s′ⱼ) against γ φ̄(s′ᵢ)·μ̄(s′ⱼ), plus `orthonormality`."""
         before, after = batch.before.features(), batch.after.vector()
         with torch.no_grad():
             for slow, live in zip(

@@ -37,9 +37,9 @@ class PsiPhiCourse:
             "demonstrations": hashlib.sha256(b"".join(states)).hexdigest(),
         }
 
-    def recall(self, setup: dict[str, Any]) -> None:
+    def recall(self, run: Run) -> None:
         """Go on, if both are the same."""
-        if setup != self.setup():
+        if run.setup != self.setup():
             raise InputError(
                 f"the run in {self._job.out} began with other demonstrations or settings"
             )

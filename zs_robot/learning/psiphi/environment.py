@@ -18,7 +18,7 @@ from zs_robot.learning.job import Job
 from zs_robot.learning.pretrain import pretrain
 from zs_robot.learning.psiphi.course import METHOD, PsiPhiCourse
 from zs_robot.learning.psiphi.playground import Weights
-from zs_robot.learning.psiphi.recipe import UPDATES, PsiPhiRecipe, compose
+from zs_robot.learning.psiphi.recipe import PsiPhiRecipe, compose
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.model.psiphi.apprentice import Apprentice
 from zs_robot.model.psiphi.networks import ChoiceNetworks
@@ -36,7 +36,7 @@ def learn_from_demonstrations(
     demonstrations: Demonstrations,
     out: str | Path,
     *,
-    updates: int = UPDATES,
+    updates: int | None = None,
     recipe: Mapping[str, Any] | None = None,
     start: str | Path | None = None,
     seed: int = 0,
@@ -99,6 +99,8 @@ class EnvironmentPlayground:
         """Write the ego's steps, and the model folder."""
         if steps:
             write_steps(RunFolder(out).dataset, steps, self._model.spaces)
+        else:  # those of a run that this one replaces
+            RunFolder(out).dataset.unlink(missing_ok=True)
         dataclasses.replace(self._model, weights=weights).save(out, training, scores)
 
     def _survey(self, shown: list[Columns]) -> None:

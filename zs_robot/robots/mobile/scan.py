@@ -14,7 +14,7 @@ MAX_BEAMS = 10_000
 class Scan:
     """Ranges (n,) at angles (n,) in the lidar's frame, as a LaserScan gives them.
 
-    +inf, or more than `max_range`, is a beam that met nothing. −inf is something too near to
+    +inf, or at least `max_range`, is a beam that met nothing. −inf is something too near to
     measure. NaN and zero say nothing: drivers send them for too near, too far and too dark alike.
     """
 

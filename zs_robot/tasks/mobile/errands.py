@@ -34,7 +34,7 @@ class Destination:
     """The position that the user named, if any."""
     heading: float | None = None
     reward: Reward | None = None
-    """In units of its range. None stands for a cone around the nearest of `points`."""
+    """In units of its range. None stands for a cone around the first of `points`."""
     pits: Patches | None = None
     """Where that reward is lower than all around, and by how much: places to steer clear of."""
     activity: str = ""

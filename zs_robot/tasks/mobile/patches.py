@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from zs_robot.errors import InputError
 from zs_robot.robots.mobile.poses import point_at
+from zs_robot.tasks.kinds import Overlay
 
 _CELL = 0.02  # m
 _MAX_COORDINATE = 1e7  # m, which UTM stays within
@@ -36,6 +37,11 @@ class Patches:
         spreads[rewards != 0] = neighbours.clip(*_SPREAD)
         # The last entries are for points that have no sample near them.
         self._rewards, self._spreads = np.append(rewards, 0), np.append(spreads, 0)
+
+    @property
+    def samples(self) -> Overlay:
+        """Those that count."""
+        return Overlay(self._tree.data, self._rewards[:-1])
 
     def __eq__(self, other: object) -> bool:
         return (
