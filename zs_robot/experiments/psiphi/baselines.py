@@ -9,8 +9,6 @@ from zs_robot.learning.psiphi.learner import PsiPhi
 from zs_robot.learning.psiphi.playground import Weights
 from zs_robot.learning.psiphi.practice import Steps
 
-_TEMPERATURE = 0.1  # of SQIL's soft maximum
-
 
 class QLearning(PsiPhi):
     """DQN with a pessimistic pair. Any demonstrators are cloned by other heads, on the side."""
@@ -59,14 +57,20 @@ class Cloning(QLearning):
 
 
 class SoftImitation(QLearning):
-    """Soft Q-learning in which a demonstrated step earns 1, and the ego's what it was given.
+    """SQIL: soft Q-learning in which a demonstrated step earns 1, and the ego's nothing."""
 
-    That is SQILv2, and in an environment that gives nothing, SQIL.
-    """
+    bonus, temperature = 1.0, 0.1
 
     def _losses(self, steps: Steps) -> Losses:
-        rewards = torch.cat([torch.ones(len(steps.owners), device=self._device), steps.rewards])
+        shown = torch.full((len(steps.owners),), self.bonus, device=self._device)
+        rewards = torch.cat([shown, steps.rewards])
         return {"q": self._q_loss(self._values(steps), steps, slice(len(rewards)), rewards)}
 
     def _best(self, options: Tensor) -> Tensor:
-        return _TEMPERATURE * (options / _TEMPERATURE).logsumexp(-1)
+        return self.temperature * (options / self.temperature).logsumexp(-1)
+
+
+class RewardedImitation(SoftImitation):
+    """SQILv2: the ego's steps earn their reward, which a bonus of 1 for each step would drown."""
+
+    bonus, temperature = 0.1, 0.01

@@ -11,7 +11,12 @@ from matplotlib.axes import Axes
 
 from zs_robot.data.play import play
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.psiphi.baselines import Cloning, QLearning, SoftImitation
+from zs_robot.experiments.psiphi.baselines import (
+    Cloning,
+    QLearning,
+    RewardedImitation,
+    SoftImitation,
+)
 from zs_robot.experiments.study import Study, over_seeds
 from zs_robot.learning.experience import Environment
 from zs_robot.learning.pretrain import pretrain
@@ -27,7 +32,7 @@ LEARNERS = {
     "rl+bc": QLearning,
     "bc": Cloning,
     "sqil": SoftImitation,
-    "sqilv2": SoftImitation,
+    "sqilv2": RewardedImitation,
 }
 VALIDATION_SEED = 100
 RATES = (1e-3, 3e-3)
