@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest
 
 # A sourced ROS install is used as it is, and its messages are built against the system's NumPy.
 ifdef ROS_DISTRO
@@ -15,16 +16,24 @@ endif
 TORCH := torch==2.13.0
 CPU_INDEX := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,--index-url https://download.pytorch.org/whl/cpu)
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test live-tests patient-tests lint
 
 setup: .venv/ready
 
 demo: setup
 	$(BIN)/zs-robot demo
 
-test: lint
-	$(BIN)/python -m pytest -m 'not live' --numprocesses auto --maxprocesses 4 --dist worksteal
-	$(BIN)/python -m pytest -m live
+# The live tests mostly wait, so work that needs no clock takes the time that they leave.
+test: setup
+	$(PYTEST) -m 'not live and not patient' --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(MAKE) --jobs 2 --output-sync live-tests patient-tests
+
+live-tests:
+	$(PYTEST) -m live
+
+patient-tests:
+	nice -n 19 $(MAKE) lint
+	nice -n 19 $(PYTEST) -m patient
 
 lint: setup
 	$(BIN)/ruff check .

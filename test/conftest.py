@@ -14,6 +14,8 @@ from zs_robot.model.folder import Model
 from zs_robot.resources import find_robot
 from zs_robot.ros.isolation import private_settings
 
+PATIENT = ("methods", "psiphi", "reproduce", "successor_states")
+
 os.environ.update(private_settings())
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 hypothesis.settings.load_profile("seeded")
@@ -24,6 +26,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "bench" in item.fixturenames:
             item.add_marker("live")
+        elif item.path.stem.removeprefix("test_") in PATIENT:
+            item.add_marker("patient")
 
 
 @pytest.fixture(scope="session")
