@@ -1,5 +1,7 @@
 """The table of commands. Each imports ROS or torch only when it runs, if it needs them."""
 
+from collections.abc import Callable
+
 import typer
 
 from zs_robot.cli import (
@@ -22,18 +24,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("demo")(demo.demo)
-app.command("pretrain")(pretrain.pretrain)
-app.command("eval")(evaluate.evaluate)
-app.command("record")(demonstrations.record)
-app.command("learn-demos")(demonstrations.learn_demos)
-app.command("new-robot")(new_robot.new_robot)
-app.command("export")(export.export)
-app.command("reproduce")(reproduce.reproduce)
-# Unknown options pass as arguments: negative numbers, and ROS's own flags.
-app.command("goal", context_settings={"ignore_unknown_options": True})(send.goal)
-app.command("reward")(send.reward)
-app.command("task")(send.task)
-app.command("imitate")(send.imitate)
-app.command("node", context_settings={"ignore_unknown_options": True})(node.node)
-app.command("doctor", context_settings={"ignore_unknown_options": True})(doctor.doctor)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "pretrain": pretrain.pretrain,
+    "eval": evaluate.evaluate,
+    "record": demonstrations.record,
+    "learn-demos": demonstrations.learn_demos,
+    "new-robot": new_robot.new_robot,
+    "export": export.export,
+    "reproduce": reproduce.reproduce,
+    "goal": send.goal,
+    "reward": send.reward,
+    "task": send.task,
+    "imitate": send.imitate,
+    "node": node.node,
+    "doctor": doctor.doctor,
+}
+_LENIENT = ("goal", "node", "doctor")  # negative numbers and ROS's own flags pass as arguments
+
+for name, command in _COMMANDS.items():
+    summary = str(command.__doc__).partition("\n")[0]  # or the list would cut it short
+    settings = {"ignore_unknown_options": name in _LENIENT}
+    app.command(name, short_help=summary, context_settings=settings)(command)
