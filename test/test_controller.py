@@ -16,7 +16,7 @@ from zs_robot import (
 )
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import scores
-from zs_robot.evaluation.episodes import Episodes
+from zs_robot.evaluation.episodes import KINDS, Episodes
 from zs_robot.evaluation.generators import Stream
 from zs_robot.model.folder import Model
 
@@ -40,7 +40,7 @@ def ball(centre, radius, reward):
 
 def test_scores_of_every_kind_in_both_modes(model):
     results = {}
-    for mode, kinds in (("assisted", scores.KINDS), ("policy", ["goal"])):
+    for mode, kinds in (("assisted", KINDS), ("policy", ["goal"])):
         episodes = Episodes(model, Settings(mode=mode), Stream.VALIDATION, seed=1)
         counts = scores.plan(12, kinds)
         if "feedback" in counts:
