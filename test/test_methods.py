@@ -245,9 +245,18 @@ def test_gpi_is_at_least_as_good_as_each_policy_that_it_consults():
     assert gains.max() > 0.1
 
 
-def test_made_up_rewards_are_smooth_and_favour_every_side():
+def test_made_up_rewards_are_smooth_and_favour_either_end():
     torch.manual_seed(0)
     line = torch.linspace(0, 300, 200)[:, None]
     rewards = smooth_rewards(torch.hstack([line, 0 * line]), 300)  # one coordinate never varies
-    assert rewards.diff().abs().max() < 0.02
-    assert set((rewards.argmax(1) // 50).tolist()) == {0, 1, 2, 3}
+    assert rewards.diff().abs().max() < 0.025
+    rise = rewards[:, -1] - rewards[:, 0]
+    assert (rise > 0.3).sum() > 80
+    assert (rise < -0.3).sum() > 80
+
+
+def test_made_up_rewards_reach_states_far_from_the_mean():
+    torch.manual_seed(0)
+    heights = torch.cat([torch.randn(950), 20 + torch.randn(50)])[:, None]
+    rewards = smooth_rewards(heights, 300)
+    assert ((rewards[:, 950:].mean(1) > 0.5) & (rewards[:, :950].max(1).values < 0.01)).sum() > 60

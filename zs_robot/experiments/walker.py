@@ -27,7 +27,7 @@ _RECIPE: dict[str, Any] = {
         "feature_hidden": (64,),
     },
     "warm_up": 10_000,
-    "episodes": 8,
+    "episodes": 16,
     "episode_length": 125,
     "cycle": 250,
     "epsilon": 0.02,
@@ -36,10 +36,11 @@ _RECIPE: dict[str, Any] = {
     "goal_share": 0.9,
     "goals": "rewards",
     "own_share": 0.3,
-    "learning_rate": 1e-3,
+    "learning_rate": 2e-3,
     "feature_learning_rate": 1e-4,
-    "feature_share": 0.15,
-    "target_rate": 0.03,
+    "feature_share": 0.2,
+    "target_rate": 0.1,
+    "value_weight": 50,
 }
 _QUICK: dict[str, Any] = {"warm_up": 100, "episodes": 1, "episode_length": 50, "batch_size": 16}
 _LARGE: dict[str, Any] = {
@@ -58,7 +59,7 @@ _LARGE: dict[str, Any] = {
 
 def run(study: Study) -> Figures:
     """Returns over 25 s. FB infers each z from 5,120 labelled states of its data."""
-    updates = study.updates(quick=5, standard=200_000, large=1_000_000)
+    updates = study.updates(quick=5, standard=120_000, large=1_000_000)
     recipe = _RECIPE | study.pick(_QUICK, {}, _LARGE)
     agent = study.agent("fb", Walker, recipe, updates=updates)
     steps = read_steps(RunFolder(study.work / "fb").dataset, agent.spaces)
@@ -98,8 +99,8 @@ def _td3_curve(study: Study, recipe: dict[str, Any], task: int) -> dict[int, flo
     """The mean return after runs of ever more updates."""
     recipe = recipe | {"architecture": recipe["architecture"] | {"dimension": 1}, "own_share": 0}
     curve: dict[int, float] = {}
-    while len(curve) <= study.pick(0, 3, 4) and not _level(curve):
-        updates = 2 ** len(curve) * study.updates(quick=2, standard=15_000, large=100_000)
+    while len(curve) <= study.pick(0, 2, 4) and not _level(curve):
+        updates = 2 ** len(curve) * study.updates(quick=2, standard=20_000, large=100_000)
         part, learner = f"td3-{TASKS[task]}-{updates}", partial(TD3, task=task)
         agent = study.agent(
             part, Walker, recipe, learner, updates=updates, method="random", data=study.work / "fb"

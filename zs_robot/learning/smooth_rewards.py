@@ -5,19 +5,25 @@ A z that is drawn uniformly on the sphere stands for a reward that is mere noise
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-_CONDITIONS, _STEEPNESS = 2, 2.0
-_LOWEST, _HIGHEST = -1.0, 2.0  # threshold, in standard deviations
+_CONDITIONS = 3  # at most, in one reward
+_TAIL = 0.04  # share of the outcomes that lie beyond each end of a coordinate's range
+_STEEPNESS = 15.0  # of a threshold, per range
 
 
 def smooth_rewards(outcomes: Tensor, count: int) -> Tensor:
-    """Rewards (count, n) of outcomes (n, size). Each is a product of soft thresholds.
+    """Rewards (count, n) of outcomes (n, size). Each asks for a few coordinates to be high or low.
 
-    Those are along random directions, in which a few coordinates tend to count for most.
+    It is a product of soft thresholds, which lie between the median and an end of the range, and
+    more often near that end.
     """
-    standard = (outcomes - outcomes.mean(0)) / (outcomes.std(0) + 1e-6)
-    shape = (_CONDITIONS, count, outcomes.shape[1])
-    directions = normalize(torch.randn(shape, device=outcomes.device) ** 3, dim=-1)
-    thresholds = outcomes.new_empty((_CONDITIONS, count, 1)).uniform_(_LOWEST, _HIGHEST)
-    return torch.sigmoid(_STEEPNESS * (directions @ standard.T - thresholds)).prod(0)
+    size, new = outcomes.shape[1], outcomes.new_empty
+    low, median, high = outcomes.quantile(outcomes.new_tensor([_TAIL, 0.5, 1 - _TAIL]), 0)
+    scaled = (torch.vstack([low, high, outcomes]) - median) / (high - low + 1e-6)
+    chosen = new((size, count)).uniform_().topk(min(_CONDITIONS, size), 0).indices
+    lowest, highest, values = scaled.T[chosen].tensor_split([1, 2], -1)
+    upward = torch.rand_like(lowest) < 0.5
+    beyond = values - torch.where(upward, highest, lowest) * torch.rand_like(lowest).sqrt()
+    met = torch.sigmoid(_STEEPNESS * torch.where(upward, beyond, -beyond))
+    last = torch.randint(len(chosen), (1, count, 1), device=outcomes.device)
+    return met.cumprod(0).take_along_dim(last, 0)[0]
