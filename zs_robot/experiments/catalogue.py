@@ -13,7 +13,7 @@ EXPERIMENTS = {
     "visr-grid": "VISR on 49 rewards, with and without GPI, beside random features",
     "pacman": "FB reaching goals from pixels in Ms. Pac-Man",
     "methods": "Every method on the UR5e, with equal data and updates (an hour)",
-    "walker": "FB zero-shot on dm_control's walker, beside TD3 on the same data (an hour)",
+    "walker": "FB zero-shot on dm_control's walker, beside TD3 on the same data (three hours)",
     "psiphi-transfer": "ΨΦ-learning on new CoinGrid tasks after 0, 1 and 100 episodes",
     "itd-rewards": "Retraining on the rewards that ITD infers in CoinGrid, beside BC and SQIL",
     "psiphi-highway": "ΨΦ-learning among other drivers, in three settings, against four baselines",
