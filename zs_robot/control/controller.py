@@ -118,8 +118,11 @@ class Controller(ABC):
     def predicted_path(self) -> np.ndarray:
         """Points (n, 3) through which the tool or the base is likely to go next."""
 
-    def set_task(self, task: Task | Objective) -> None:
-        """Replace the task, from the next step on. The same one again changes nothing."""
+    def set_task(self, task: Task | Objective, restart: bool = False) -> None:
+        """Replace the task, from the next step on.
+
+        The same task again changes nothing, unless `restart` makes it a new one.
+        """
         with self.noting_refusal():
             agent = None
             if isinstance(task, Imitate):
@@ -127,6 +130,8 @@ class Controller(ABC):
                 task = self._imitations[agent]
             objective = self.interpreter.objective(task)
             self._require_freedom()
+        if restart:
+            self.cancel()
         again = agent is not None and agent == self._imitated
         if not again and self.agenda.replace(objective):
             self._pursuit, self._ticks_waited, self._imitated = None, 0, agent
@@ -258,6 +263,9 @@ class Controller(ABC):
         action, led = self._consult(self._counsel, joints) if self._counsel else (None, "")
         pursuit = self._pursuit = self._pursuit or self._begin()
         pursuit.update(self.agenda.aim, joints, self._kinematics, led)
+        self._safety.max_speed = self.agenda.aim.max_speed
+        if self._safety.max_speed == 0:
+            return self._safety.hold(joints)
         if action is not None:
             return self._safety.move(joints, self.networks.speeds * action, None)
         if pursuit.settled:

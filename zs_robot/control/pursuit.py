@@ -70,15 +70,15 @@ class Pursuit:
         keeping_up = (
             aim.activity and aim.goal is not None and miss <= 1
         )  # with a path, however slow
-        if led or self.guide.activity or pushed_away or keeping_up:
+        if led or self.guide.activity or pushed_away or keeping_up or aim.max_speed == 0:
             self._start_over()
         if not self.settled:
             self._watch(miss, joints)
         there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())
         rewarded = self.settled and aim.reward(np.array([tool]))[0] >= aim.good_reward
         self.phase, self.detail = "running", led or self.guide.activity or aim.activity
-        if (there or rewarded) and not self.detail:
-            self.phase = "reached"
+        if (there or rewarded) and not self.detail and aim.max_speed > 0:
+            self.phase, self.detail = "blocked" if aim.shortfall else "reached", aim.shortfall
         elif self.settled:
             self.phase, self.detail = "blocked", self._obstruction(aim)
 

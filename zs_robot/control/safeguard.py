@@ -12,6 +12,9 @@ class FaultError(Exception):
 class Safety(Protocol):
     """It knows nothing of the learned model. One of its commands is taken in each tick."""
 
+    max_speed: float
+    """The task's limit on the speed of the tool or the base, in m/s and above 0."""
+
     @property
     def moving(self) -> bool:
         """Whether its commands still move the robot."""

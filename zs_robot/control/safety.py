@@ -31,6 +31,8 @@ class SafetyFilter:
     """
 
     def __init__(self, scene: Scene, settings: Settings) -> None:
+        self.max_speed = math.inf
+        """The task's limit on the tool's speed, in m/s."""
         self._scene, self._arm, self._limits = scene, scene.arm, scene.arm.description.limits
         self._settings, self._period = settings, 1 / settings.rate
         self._smoother = Smoother(self._limits, self._period)
@@ -80,6 +82,7 @@ class SafetyFilter:
         An arm that was paused on its way would jump to the last target when it is released. So a
         target that is still well ahead is first taken back to where the arm is.
         """
+        self.max_speed = math.inf
         if self._target is None:
             return None
         if self._time_at_rest or not self.moving:
@@ -151,10 +154,13 @@ class SafetyFilter:
             self._plan = plan
         return self._advance(target)
 
+    def _tool_speed(self) -> float:
+        return min(self._settings.speed_scale * self._limits.tool_speed, self.max_speed)
+
     def _slowed(self, velocity: np.ndarray, jacobian: np.ndarray, leads: list[float]) -> np.ndarray:
         """`velocity` within the speed limits, and slow enough for a lagging arm to keep up."""
         scale = self._settings.speed_scale
-        tool_speed = _TOOL_SPEED_SHARE * scale * self._limits.tool_speed
+        tool_speed = _TOOL_SPEED_SHARE * self._tool_speed()
         excess = math.hypot(*jacobian.dot(velocity).tolist()) / tool_speed
         for speed, lead, pace in zip(velocity.tolist(), leads, self._paces, strict=True):
             most_lead, braking, most_speed = pace
@@ -164,7 +170,7 @@ class SafetyFilter:
 
     def _is_slow(self, plan: np.ndarray, speeds: np.ndarray, jacobian: np.ndarray) -> bool:
         scale, tool = self._settings.speed_scale, plan.dot(jacobian.T)
-        tool_speed = _TOOL_SPEED_CHECKED * scale * self._limits.tool_speed
+        tool_speed = _TOOL_SPEED_CHECKED * self._tool_speed()
         return _all(speeds <= scale * self._speeds) and _all(
             (tool * tool).dot(_XYZ) <= tool_speed**2
         )

@@ -38,6 +38,10 @@ class Aim:
     """Whether the tool is following a path, which it must not leave to find a better posture."""
     activity: str = ""
     """What the task is busy with, for as long as arriving at `points` would not finish it."""
+    max_speed: float = np.inf
+    """The tool's speed limit in m/s. At 0 the robot brakes and holds, and the task runs on."""
+    shortfall: str = ""
+    """Why `points` is less than was asked for, if it is. Arriving then ends `blocked`."""
 
     def nearest(self, point: np.ndarray) -> np.ndarray:
         """The one of `points` that is nearest to this."""
