@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.messages.frames import Placement, name_of
@@ -23,14 +24,20 @@ def goal_from_pose(message: Any, placement: Placement) -> Goal:
 
 
 def path_from_poses(message: Any, placement: Placement, speed: float) -> Path:
-    """From the positions in a nav_msgs/Path."""
+    """From a nav_msgs/Path. Whether it has orientations is decided in its own frame."""
     check_waypoint_count(len(message.poses))
     frame = name_of(message.header)
     strangers = {name_of(pose.header) for pose in message.poses} - {"", frame}
     if strangers:
         raise InputError(f"the path is in the frame '{frame}', but a pose in '{strangers.pop()}'")
     points = [pose.pose.position for pose in message.poses]
-    return Path(placement.points(np.array([(p.x, p.y, p.z) for p in points]).reshape(-1, 3)), speed)
+    positions = placement.points(np.array([(p.x, p.y, p.z) for p in points]).reshape(-1, 3))
+    turns = [pose.pose.orientation for pose in message.poses]
+    path = Path(positions, speed, [(q.x, q.y, q.z, q.w) for q in turns])
+    if path.orientations is not None:
+        frame_turn = Rotation.from_matrix(placement.rotation)
+        path.orientations = (frame_turn * Rotation.from_quat(path.orientations)).as_quat()
+    return path
 
 
 def samples_from_cloud(message: Any, placement: Placement) -> RewardSamples:

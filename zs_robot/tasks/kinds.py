@@ -13,6 +13,8 @@ from zs_robot.values import as_numbers, as_quaternion, as_vector
 MAX_SAMPLES = 2_000_000
 MAX_WAYPOINTS = 100_000
 _MAX_OVERLAY = 1e6
+_MAX_COORDINATE = 1e6  # m
+_UNSET = 1e-9  # the most that x, y and z of a quaternion may be, for it to count as no rotation
 
 
 class Goal:
@@ -20,13 +22,20 @@ class Goal:
 
     def __init__(self, position: ArrayLike, orientation: ArrayLike | None = None) -> None:
         self.position = as_vector(position, "the goal")
+        _check_coordinates(self.position, "the goal")
         self.orientation = None if orientation is None else as_quaternion(orientation, "the goal")
 
 
 class Path:
-    """Go to the first of `positions` (n, 3), then along the lines between them at `speed` m/s."""
+    """Go to the first of `positions` (n, 3), then along the lines between them at `speed` m/s.
 
-    def __init__(self, positions: ArrayLike, speed: float = 0.1) -> None:
+    `orientations` are quaternions (x, y, z, w): one for each position, or one for all. They count
+    as not given if all are the identity or zero, as in a message whose sender left them unset.
+    """
+
+    def __init__(
+        self, positions: ArrayLike, speed: float = 0.1, orientations: ArrayLike | None = None
+    ) -> None:
         self.positions, self.speed = as_numbers(positions, "the path"), speed
         if self.positions.size == 0:
             raise InputError("the path is empty")
@@ -35,8 +44,11 @@ class Path:
         check_waypoint_count(len(self.positions))
         if not np.isfinite(self.positions).all():
             raise InputError("a point of the path is not finite (NaN or infinite)")
+        _check_coordinates(self.positions, "a point of the path")
         if not 0 < speed < math.inf:
             raise InputError(f"the speed along a path must be above 0, not {speed}")
+        self.orientations = _path_orientations(orientations, len(self.positions))
+        """Unit quaternions (n, 4), or None."""
 
 
 class Samples:
@@ -56,6 +68,7 @@ class Samples:
         if len(bad):
             raise InputError(f"the reward of sample {bad[0] + 1} is not finite (NaN or infinite)")
         self.positions, self.rewards = points[present], values[present]
+        _check_coordinates(self.positions, "a sample")
 
 
 class RewardSamples(Samples):
@@ -127,3 +140,29 @@ def check_waypoint_count(count: int) -> None:
     """Refuse a path that is too long."""
     if count > MAX_WAYPOINTS:
         raise InputError(f"the path has more than {MAX_WAYPOINTS:,} points")
+
+
+def _check_coordinates(positions: np.ndarray, what: str) -> None:
+    if (largest := np.abs(positions).max(initial=0)) > _MAX_COORDINATE:
+        raise InputError(
+            f"{what} has a coordinate of {largest:.3g} m, beyond the limit of {_MAX_COORDINATE:g} m"
+        )
+
+
+def _path_orientations(given: ArrayLike | None, count: int) -> np.ndarray | None:
+    if given is None:
+        return None
+    quaternions = as_numbers(given, "the orientations of the path")
+    if quaternions.shape not in ((4,), (count, 4)):
+        raise InputError(
+            f"a path of {count} points needs orientations ({count}, 4) or (4,), "
+            f"not {quaternions.shape}"
+        )
+    quaternions = np.broadcast_to(quaternions, (count, 4))
+    lengths = np.hypot.reduce(quaternions, axis=1)
+    unit = np.abs(lengths - 1) < 0.05
+    if (unit | (lengths == 0)).all() and np.abs(quaternions[:, :3]).max() <= _UNSET:
+        return None
+    for row in np.flatnonzero(~unit):
+        as_quaternion(quaternions[row], f"point {row + 1} of the path")
+    return quaternions / lengths[:, None]
