@@ -9,6 +9,10 @@ from zs_robot.tasks.objective import Aim
 Mode = Literal["policy", "assisted"]
 
 
+class InfeasibleError(Exception):
+    """Raised by a guide that finds that its task cannot be done as given. It says why."""
+
+
 class Wish(NamedTuple):
     """Joint velocities, and how to judge others where these are not safe."""
 

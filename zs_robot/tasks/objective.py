@@ -1,5 +1,6 @@
 """A task, worked out for one model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,6 +35,12 @@ class Aim:
     """Of `goal` along a path."""
     ahead: np.ndarray | None = None
     """(n, 3) a path that is about to be followed from `goal`."""
+    ahead_orientations: np.ndarray | None = None
+    """(n, 3, 3) the tool's axes along `ahead`, if the path gives them."""
+    angular_velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    """Of `orientation` along a path."""
+    keep_out: Callable[[np.ndarray], np.ndarray] | None = None
+    """Whether each of points (n, 3) is in a zone that the tool must not enter."""
     on_path: bool = False
     """Whether the tool is following a path, which it must not leave to find a better posture."""
     activity: str = ""
