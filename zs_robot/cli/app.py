@@ -37,6 +37,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "reward": send.reward,
     "task": send.task,
     "imitate": send.imitate,
+    "cancel": send.cancel,
     "node": node.node,
     "doctor": doctor.doctor,
 }

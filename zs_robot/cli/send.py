@@ -1,4 +1,4 @@
-"""The commands that send a task: `goal`, `reward`, `task` and `imitate`."""
+"""The commands that send a task: `goal`, `reward`, `task` and `imitate`; and `cancel`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from zs_robot.errors import InputError
-from zs_robot.tasks.kinds import Goal
+from zs_robot.tasks.kinds import Goal, Imitate
 from zs_robot.tasks.sample_file import NoHeightError, read_samples
 from zs_robot.tasks.task_file import TaskFile
 
@@ -53,12 +53,34 @@ def reward(
 
 def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
     """Send a task file, such as the console saves, and report how that ends."""
-    _perform(TaskFile.read(file), frame, namespace, timeout)
+    contents = TaskFile.read(file)
+
+    def send(client: "Client") -> "Ending":
+        from zs_robot.ros.sender import check_fits
+
+        check_fits(contents, client.wait_until_ready().get("kind", "arm"))
+        return client.perform(contents, frame)
+
+    _report(send, namespace, timeout)
 
 
 def imitate(name: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
     """Do what a demonstrator of the running model wanted, and report how that ends."""
-    _report(lambda client: client.imitate(name), namespace, timeout)
+    _report(lambda client: client.perform(Imitate(name)), namespace, timeout)
+
+
+def cancel(namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
+    """Drop the task, whoever gave it. The robot brakes; obstacles and keep-outs stay."""
+
+    def send(client: "Client") -> "Ending":
+        from zs_robot.ros.client import Ending
+
+        client.next_status()
+        if not client.cancel(timeout):
+            raise InputError("zs_runtime did not confirm the cancel: the task may go on")
+        return Ending(True, "cancelled")
+
+    _report(send, namespace, timeout)
 
 
 def _perform(

@@ -1,5 +1,6 @@
 """MarkerArray messages to obstacles."""
 
+import copy
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -43,6 +44,12 @@ class ObstacleBook:
             self._refusal = str(error)
         else:
             self._entries, self._refusal = entries, ""
+
+    def check(self, message: Any, frames: Frames, followed: Collection[str], now: float) -> None:
+        """Raise InputError if the obstacles could not be trusted after this MarkerArray."""
+        trial = copy.copy(self)
+        trial.update(message, now)
+        trial.obstacles(frames, followed, now)
 
     def obstacles(self, frames: Frames, followed: Collection[str], now: float) -> list[Obstacle]:
         """The present obstacles. Raises InputError if they cannot be trusted.

@@ -4,28 +4,26 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
-from rclpy.duration import Duration
 from rclpy.node import Node
-from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from zs_robot.errors import InputError
 from zs_robot.model.psiphi.networks import index_of
-from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import topics
-from zs_robot.ros.reporting import stamp_text
-from zs_robot.ros.sender import Sender
-from zs_robot.tasks.kinds import Overlay
-from zs_robot.tasks.task_file import Sendable, TaskFile
+from zs_robot.ros.commands import Reply
+from zs_robot.ros.sender import UNANSWERED, Sender
+from zs_robot.tasks.kinds import Imitate
+from zs_robot.tasks.task_file import TaskFile
 
-_RESEND_PERIOD = 2.0  # s; the same task again changes nothing, so this is harmless
+_PARTING = 2.0  # s for the runtime to confirm the cancel of a client that is leaving
+
+
+class RefusedError(InputError):
+    """The runtime has refused a command, and nothing has changed."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,13 @@ def values_of(status: DiagnosticStatus) -> dict[str, str]:
 class Client(Node):
     """It gives up on a runtime that is silent for `timeout` seconds."""
 
-    def __init__(self, ending: threading.Event, namespace: str, timeout: float) -> None:
+    def __init__(
+        self, ending: threading.Event, namespace: str, timeout: float, source: str = ""
+    ) -> None:
         super().__init__(f"zs_client_{os.getpid()}", namespace=namespace)
-        self.sender = Sender(self)
+        self.sender = Sender(self, source)
+        self.task_id: int | None = None
+        """Of its own last task, once the runtime has accepted that."""
         self._ending, self._timeout = ending, timeout
         self._statuses: deque[DiagnosticStatus] = deque()
         self._cancel = self.create_client(Trigger, topics.CANCEL)
@@ -62,35 +64,37 @@ class Client(Node):
                 raise InputError(f"zs_runtime is still waiting: {status['detail']}")
         return status
 
-    def perform(self, file: TaskFile, frame: str = "") -> Ending:
-        """Send the obstacles, the overlay and then the task, and wait for that to end.
+    def perform(self, what: TaskFile | Imitate, frame: str = "") -> Ending:
+        """Start a new task, with a file's obstacles and overlay, and wait for it to end.
 
-        A signal cancels the task.
+        A signal or an error cancels it, so that no motion outlasts a command that has failed.
         """
-        self.wait_until_ready()
-        if file.obstacles:
-            self._furnish(file.obstacles, frame)
-        if file.overlay:
-            self._send_overlay(file.overlay, frame)
-        if file.task is None:
-            return Ending(True, "sent")
-        with self._cancelling_on_signal():
-            return self._follow(self._send(file.task, frame))
-
-    def imitate(self, name: str) -> Ending:
-        """Name a demonstrator, and wait for that task to end. A signal cancels it."""
         status = self.wait_until_ready()
-        known = [one for one in status.get("demonstrators", "").split(",") if one]
-        name = known[index_of(name, known)]
-        publisher = self.create_publisher(String, topics.IMITATE, topics.RELIABLE)
-        deadline = time.monotonic() + self._timeout
-        with self._cancelling_on_signal():
-            while status["imitating"] != name:
-                if status["message"] in ("stopped", "fault") or time.monotonic() > deadline:
-                    raise InputError(f"zs_runtime did not take the task ({status['detail']})")
-                publisher.publish(String(data=name))
-                status = self.next_status()
-            return self._follow(status)
+        if isinstance(what, Imitate):
+            known = [one for one in status.get("demonstrators", "").split(",") if one]
+            what = Imitate(known[index_of(what.name, known)])
+        elif what.task is None:
+            self._send(what, frame)
+            return Ending(True, "sent")
+        self.task_id = None
+        try:
+            self.task_id = self._send(what, frame)
+            return self._follow(self.task_id)
+        except RefusedError:
+            raise
+        except (KeyboardInterrupt, InputError):
+            self.sender.withdraw()
+            if not self.cancel(_PARTING):
+                self.get_logger().error("zs_runtime did not confirm the cancel: the task may go on")
+            raise
+
+    def cancel(self, timeout: float) -> bool:
+        """Drop the task, whoever gave it. Say whether the runtime confirmed that in time."""
+        if not self._cancel.wait_for_service(timeout):
+            return False
+        call = self._cancel.call_async(Trigger.Request())
+        rclpy.spin_until_future_complete(self, call, None, timeout)
+        return bool(call.done())
 
     def next_status(self) -> dict[str, str]:
         """The next status to come. Raises KeyboardInterrupt on a signal."""
@@ -106,61 +110,26 @@ class Client(Node):
             rclpy.spin_once(self, timeout_sec=0.1)
         return values_of(self._statuses.popleft())
 
-    @contextmanager
-    def _cancelling_on_signal(self) -> Iterator[None]:
-        try:
-            yield
-        except KeyboardInterrupt:
-            cancelled = self._cancel.call_async(Trigger.Request())
-            rclpy.spin_until_future_complete(self, cancelled, None, 2)
-            raise
-
-    def _furnish(self, obstacles: Sequence[Obstacle], frame: str) -> None:
-        names = self.sender.rearrange(obstacles, frame=frame)
-        deadline = time.monotonic() + self._timeout
-        while not self.sender.holds(names):
-            detail = self.next_status()["detail"]
-            if time.monotonic() > deadline:
-                raise InputError(f"zs_runtime did not take the obstacles ({detail})")
-
-    def _send_overlay(self, overlay: Overlay, frame: str) -> None:
-        publisher, message = self.sender.prepare(overlay, frame)
-        deadline = time.monotonic() + self._timeout
-        while not self._runtime_hears(publisher):
-            if time.monotonic() > deadline:
-                raise InputError(f"zs_runtime does not listen on {publisher.topic_name}")
+    def _send(self, what: TaskFile | Imitate, frame: str) -> int:
+        """Give a command, and return the `task_id` with which the runtime accepts it."""
+        replies: list[Reply] = []
+        self.sender.command(what, replies.append, frame, self._timeout)
+        while not replies:
             self.next_status()
-        publisher.publish(message)
-        publisher.wait_for_all_acked(Duration(seconds=self._timeout))
+        if replies[0].refusal.startswith(UNANSWERED):
+            raise InputError(replies[0].refusal)
+        if replies[0].refusal:
+            raise RefusedError(f"refused: {replies[0].refusal}")
+        return replies[0].task_id
 
-    def _runtime_hears(self, publisher: Any) -> bool:
-        """A console listens too, so that there is a subscription proves nothing."""
-        listeners = self.get_subscriptions_info_by_topic(publisher.topic_name)
-        matched = publisher.get_subscription_count() >= len(listeners)
-        return matched and any(listener.node_name == "zs_runtime" for listener in listeners)
-
-    def _send(self, task: Sendable, frame: str) -> dict[str, str]:
-        publisher, message = self.sender.prepare(task, frame)
-        stamp, deadline, due = stamp_text(message.header), time.monotonic() + self._timeout, 0.0
-        status = {"detail": "no time was allowed"}
-        while time.monotonic() < deadline:
-            if time.monotonic() >= due and publisher.get_subscription_count():
-                publisher.publish(message)
-                due = time.monotonic() + _RESEND_PERIOD
-            status = self.next_status()
-            if status.get("accepted_stamp") == stamp:
-                return status
-            if status.get("rejected_stamp") == stamp:
-                raise InputError(f"refused: {status['rejected']}")
-        raise InputError(
-            f"zs_runtime did not answer on {publisher.topic_name} ({status['detail']})"
-        )
-
-    def _follow(self, status: dict[str, str]) -> Ending:
-        task_id = status["task_id"]
-        while status["task_id"] == task_id and status["message"] in ("running", "waiting"):
+    def _follow(self, task_id: int) -> Ending:
+        deadline = time.monotonic() + self._timeout
+        while int((status := self.next_status())["task_id"]) < task_id:
+            if time.monotonic() > deadline:
+                return Ending(False, "zs_runtime has started again, and has lost the task")
+        while int(status["task_id"]) == task_id and status["message"] in ("running", "waiting"):
             status = self.wait_until_ready()
-        if status["task_id"] != task_id:
+        if int(status["task_id"]) != task_id:
             return Ending(False, "replaced by another task")
         if status["message"] == "idle":
             return Ending(False, "cancelled")

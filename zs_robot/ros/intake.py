@@ -72,8 +72,7 @@ class Intake:
         if kind in _BULKY:
             self._waiting.append(order)
         elif self._deliver(order, lambda: read(deserialize_message(raw, kind), placement)):
-            self.clear()
-            self._current = order
+            self.adopt(order)
 
     def collect(self) -> None:
         """Deliver what has been worked out, and pass on what is next."""
@@ -97,6 +96,11 @@ class Intake:
             moved = self._frames.latest(header).differs_from(self._current.placement)
             if moved and not (self._busy or self._waiting):
                 self.submit(self._current._replace(shifted=True))
+
+    def adopt(self, order: Order) -> None:
+        """Follow an order that was put in force elsewhere, and forget all earlier ones."""
+        self.clear()
+        self._current = order
 
     def forget_current(self) -> None:
         """Stop following the last order that was taken."""

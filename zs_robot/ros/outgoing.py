@@ -28,8 +28,10 @@ def pose_message(goal: Goal) -> PoseStamped:
 
 
 def path_message(path: Path) -> PathMessage:
-    """A path's points. Its speed is a parameter of the runtime."""
-    return PathMessage(poses=[PoseStamped(pose=_pose(point)) for point in path.positions])
+    """A path's poses. Its speed is a parameter of the runtime."""
+    turns = [None] * len(path.positions) if path.orientations is None else path.orientations
+    poses = map(_pose, path.positions, turns)
+    return PathMessage(poses=[PoseStamped(pose=pose) for pose in poses])
 
 
 def cloud_message(samples: Samples, kind: type[np.floating] = np.float64) -> PointCloud2:

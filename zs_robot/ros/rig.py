@@ -18,6 +18,7 @@ from zs_robot.messages.frames import Frames, Lookup
 from zs_robot.messages.markers import ObstacleBook
 from zs_robot.ros import topics
 from zs_robot.ros.arm_link import ArmLink
+from zs_robot.ros.command_server import CommandServer
 from zs_robot.ros.intake import Order
 from zs_robot.ros.link import Link
 from zs_robot.ros.map_desk import MapDesk
@@ -33,6 +34,7 @@ class Surroundings:
     obstacles: ObstacleBook = field(default_factory=ObstacleBook)
     overlay: Order | None = None
     cost_map: Order | None = None
+    commands: CommandServer = field(default_factory=CommandServer)
     estop: bool = False
     estop_heard_at: float = -math.inf
 
@@ -54,7 +56,9 @@ class Rig:
             else ArmLink(node, settings, model.arm)
         )
         self.link.clock_jumped = self.wind_down
-        self.desk = TaskDesk(controller, self.frames, self._followed)
+        self.desk = TaskDesk(
+            controller, self.frames, self._followed, surroundings.obstacles, surroundings.commands
+        )
         self.maps: MapDesk | None = None
         if isinstance(controller, MobileController):
             self.maps = MapDesk(controller, self.frames, self.desk.office, self._followed)
@@ -126,13 +130,14 @@ class Rig:
 
     def wind_down(self) -> None:
         """Drop the task and bring the robot to rest, before anything else happens."""
-        self.desk.tasks.clear()
+        self.desk.drop_pending("the robot was brought to rest")
         for command in self.controller.wind_down():
             self.link.send(command)
             time.sleep(1 / self.controller.settings.rate)
 
     def close(self) -> None:
         """Let go of the controller, and keep the overlay for the next model."""
+        self.desk.drop_pending("zs_runtime is not configured")
         self._surroundings.overlay = self.desk.overlay or self._surroundings.overlay
         self.link.close()
         self.desk.office.close()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PointStamped, PoseStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from rcl_interfaces.msg import SetParametersResult
@@ -14,7 +15,7 @@ from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message
 from rclpy.timer import Timer
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Bool, Float64, String
+from std_msgs.msg import Bool, Float64, String, UInt8MultiArray
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
@@ -24,6 +25,7 @@ from zs_robot.messages import task_messages
 from zs_robot.messages.floor import map_from_grid
 from zs_robot.ros import parameters, reporting, topics
 from zs_robot.ros.back_office import Reader
+from zs_robot.ros.command_server import Command, CommandServer
 from zs_robot.ros.intake import Order
 from zs_robot.ros.process import STEADY_CLOCK, release_memory, ros_context, spin
 from zs_robot.ros.rig import Rig, Surroundings
@@ -42,7 +44,9 @@ class RuntimeNode(LifecycleNode):
         super().__init__("zs_runtime")
         parameters.declare(self, Parameters, read_only=False, unstated=["rate"])
         self._settings = parameters.read(self, Parameters)
-        self._lookup, self._surroundings = make_lookup(self), Surroundings()
+        replies = self.create_publisher(DiagnosticStatus, topics.COMMAND_REPLY, topics.RELIABLE)
+        self._surroundings = Surroundings(commands=CommandServer(replies.publish))
+        self._lookup = make_lookup(self)
         self._reporter, self._timing = reporting.Reporter(self), TickTimer(self._settings.rate)
         self._rig: Rig | None = None
         self._ticker: Timer | None = None
@@ -67,7 +71,7 @@ class RuntimeNode(LifecycleNode):
     def on_activate(self, _: LifecycleState) -> TransitionCallbackReturn:
         """Start ticking, on the steady clock."""
         assert self._rig
-        self._rig.desk.tasks.clear()  # these were sent while it was inactive
+        self._rig.desk.drop_pending("zs_runtime was not active")
         rate, self._rig.desk.open = self._rig.controller.settings.rate, True
         self._rig.look_around()
         self._timing = TickTimer(rate)
@@ -121,6 +125,7 @@ class RuntimeNode(LifecycleNode):
         topics.hear_once(self, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
         topics.hear_once(self, Float64, topics.REWARD_FEEDBACK, self._on_feedback)
         topics.hear_once(self, String, topics.IMITATE, self._on_imitate)
+        self.create_subscription(UInt8MultiArray, topics.COMMAND, self._on_command, topics.RELIABLE)
         self.create_service(Trigger, topics.CANCEL, self._on_cancel)
         self.create_service(Trigger, topics.RESUME, self._on_resume)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -143,7 +148,7 @@ class RuntimeNode(LifecycleNode):
         if rig := self._rig:
             model = rig.controller.model
             about = {"kind": model.robot.description.kind, "demonstrators": ",".join(model.names)}
-            about["imitating"] = rig.controller.imitating
+            about |= {"imitating": rig.controller.imitating, "source": rig.desk.source}
             self._reporter.status(rig.status, rig.desk.stamps | about)
             self._reporter.aim(rig.controller.agenda.aim, rig.frames.base, model.identity)
         else:
@@ -166,7 +171,21 @@ class RuntimeNode(LifecycleNode):
     def _on_task(self, read: Reader, kind: type, raw: bytes) -> None:
         if self._rig:
             self._rig.expect_task()
-            self._rig.desk.tasks.submit(Order(read, kind, raw))
+            self._rig.desk.submit_task(Order(read, kind, raw))
+
+    def _on_command(self, message: UInt8MultiArray) -> None:
+        try:
+            command = Command.read(message)
+        except Exception as error:  # whatever a message holds, it must not end the node
+            self.get_logger().error(f"dropped a command: {error!r}", throttle_duration_sec=1.0)
+            return
+        if not self._surroundings.commands.announce(command):
+            return
+        if self._rig:
+            self._rig.expect_task()
+            self._rig.desk.submit_command(command)
+        else:
+            self._surroundings.commands.refuse(command, "zs_runtime is not configured")
 
     def _on_path(self, raw: bytes) -> None:
         if self._rig:
@@ -183,7 +202,7 @@ class RuntimeNode(LifecycleNode):
     def _on_overlay(self, raw: bytes) -> None:
         order = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
         if self._rig:
-            self._rig.desk.overlays.submit(order)
+            self._rig.desk.submit_overlay(order)
         else:
             self._surroundings.overlay = order
 
@@ -198,14 +217,14 @@ class RuntimeNode(LifecycleNode):
 
     def _on_cancel(self, *_: Any) -> Trigger.Response:
         if self._rig:
-            self._rig.desk.tasks.clear()
+            self._rig.desk.drop_pending("it was cancelled")
             self._rig.controller.cancel()
         return Trigger.Response(success=True)
 
     def _on_resume(self, *_: Any) -> Trigger.Response:
         try:
             if self._rig and self._rig.controller.resume():
-                self._rig.desk.tasks.clear()  # these were sent while the robot was stopped
+                self._rig.desk.drop_pending("it was sent while the robot was stopped")
         except InputError as error:
             return Trigger.Response(success=False, message=str(error))
         return Trigger.Response(success=True)

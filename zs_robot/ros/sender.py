@@ -1,25 +1,38 @@
 """An operator's end of the task and obstacle topics, for the console and the command line."""
 
 import dataclasses
+import random
+import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PointStamped, PoseStamped
 from nav_msgs.msg import Path as PathMessage
+from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Empty, Header, String, UInt8MultiArray
 from visualization_msgs.msg import Marker, MarkerArray
 
+from zs_robot.errors import InputError
 from zs_robot.messages.frames import UNMOVED
 from zs_robot.messages.markers import obstacle_of
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.ros import outgoing, topics
-from zs_robot.tasks.kinds import Goal, Overlay, Path
-from zs_robot.tasks.task_file import Sendable
+from zs_robot.ros import commands, outgoing, topics
+from zs_robot.ros.commands import Reply
+from zs_robot.ros.process import STEADY_CLOCK
+from zs_robot.ros.reporting import stamp_text
+from zs_robot.tasks.kinds import Goal, Imitate, Overlay, Path
+from zs_robot.tasks.task_file import Sendable, TaskFile
 
+UNANSWERED = "zs_runtime did not answer"
+"""How the refusal begins when the runtime is silent. The command may still be in force."""
 _FIXED, _FRAMED = "operator/", "operator_framed/"  # the latter may move with their frame
+_ANNOUNCE_PERIOD, _RESEND_PERIOD = 0.2, 1.0  # s; the runtime carries a command out only once
+_FLOOR = 0.05  # m above or below which a point is not meant for a base
 
 
 def is_ours(obstacle: Obstacle) -> bool:
@@ -27,13 +40,39 @@ def is_ours(obstacle: Obstacle) -> bool:
     return obstacle.name.startswith((_FIXED, _FRAMED))
 
 
+def check_fits(file: TaskFile, kind: str) -> None:
+    """Refuse an arm's task file for a base, which would ignore its heights and drive."""
+    for part in filter(None, (file.task, file.overlay)) if kind != "arm" else ():
+        points = part.position[None] if isinstance(part, Goal) else part.positions
+        if (height := np.abs(points[:, 2]).max(initial=0)) > _FLOOR:
+            raise InputError(
+                f"this is an arm's file: it has a z of {height:g} m, and a base's is 0"
+            )
+
+
+@dataclasses.dataclass
+class _Pending:
+    """A command that the runtime has not yet accepted or refused. Times are on the steady clock."""
+
+    announcement: UInt8MultiArray
+    task: tuple[Any, Any] | None
+    """The task's publisher and message."""
+    finish: Callable[[Reply], None]
+    timeout: float
+    heard_at: float
+    task_due: float = 0.0
+    """When to publish the task again."""
+
+
 class Sender:
     """It keeps no obstacles of its own: the runtime does, so they outlast this process."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, source: str = "") -> None:
+        """A `source` shows in the status, and its obstacles are not an operator's."""
         self.obstacles: dict[str, Obstacle] = {}
         """Those that the runtime holds, by name."""
-        self._node = node
+        self._node, self._source = node, source
+        self._pending: dict[str, _Pending] = {}
         self._publishers = {
             topic: node.create_publisher(kind, topic, topics.RELIABLE)
             for topic, kind in (
@@ -46,6 +85,61 @@ class Sender:
         }
         self._markers = node.create_publisher(MarkerArray, topics.OBSTACLES, topics.LATCHED)
         node.create_subscription(MarkerArray, topics.HELD_OBSTACLES, self._on_held, topics.LATCHED)
+        self._commands = node.create_publisher(UInt8MultiArray, topics.COMMAND, topics.RELIABLE)
+        node.create_subscription(
+            DiagnosticStatus, topics.COMMAND_REPLY, self._on_reply, topics.RELIABLE
+        )
+        node.create_timer(_ANNOUNCE_PERIOD, self._announce_again, clock=STEADY_CLOCK)
+
+    def command(
+        self,
+        what: TaskFile | Imitate,
+        on_reply: Callable[[Reply], None],
+        frame: str = "",
+        timeout: float = 5.0,
+    ) -> None:
+        """Start a new task, even if it equals the last, with all of its file or none of it.
+
+        It does not wait. `on_reply` is called once, with a refusal if the runtime is silent for
+        `timeout` seconds.
+        """
+        header = self._header(frame)
+        parts: dict[str, Any] = {}
+        task = overlay = None
+        obstacles: tuple[Obstacle, ...] = ()
+        if isinstance(what, Imitate):
+            parts[topics.IMITATE] = String(data=what.name)
+        else:
+            if what.task:
+                task = self.prepare(what.task)
+                task[1].header, parts[commands.TASK_TOPIC] = header, String(data=task[0].topic_name)
+            if what.overlay:
+                overlay = parts[topics.REWARD_OVERLAY] = outgoing.cloud_message(what.overlay)
+                overlay.header = header
+            if obstacles := what.obstacles:
+                markers = [
+                    outgoing.obstacle_marker(named(one, frame, self._source), frame)
+                    for one in obstacles
+                ]
+                parts[topics.OBSTACLES] = MarkerArray(markers=markers)
+
+        def finish(reply: Reply) -> None:
+            if overlay and not reply.refusal:  # for a console, which overhears the topic
+                self._publishers[topics.REWARD_OVERLAY].publish(overlay)
+            if obstacles and not (reply.refusal or frame or self._source):
+                self.rearrange(obstacles)  # latched, for a runtime that starts again
+            on_reply(reply)
+
+        self._announce(header, parts, task, finish, timeout)
+
+    def retract(self, on_reply: Callable[[Reply], None], timeout: float) -> None:
+        """Cancel the task if it is this `source`'s, and leave anyone else's alone."""
+        self.withdraw()
+        self._announce(self._header(""), {commands.RETRACT: Empty()}, None, on_reply, timeout)
+
+    def withdraw(self) -> None:
+        """Forget the commands that have no reply yet. `zs_runtime/cancel` drops any on the wire."""
+        self._pending.clear()
 
     def prepare(self, task: Sendable | Overlay, frame: str = "") -> tuple[Any, Any]:
         """The publisher for a task or an overlay, and its message, stamped now."""
@@ -92,13 +186,55 @@ class Sender:
         """Whether the runtime has taken these obstacles."""
         return self.obstacles.keys() >= set(names)
 
+    def _header(self, frame: str) -> Header:
+        """Its stamp names a command, so it differs from others under a paused `/clock` too."""
+        now = self._node.get_clock().now() + Duration(nanoseconds=random.randrange(1, 10**6))
+        return Header(stamp=now.to_msg(), frame_id=frame)
+
+    def _announce(
+        self,
+        header: Header,
+        parts: dict[str, Any],
+        task: tuple[Any, Any] | None,
+        finish: Callable[[Reply], None],
+        timeout: float,
+    ) -> None:
+        signature = {commands.HEADER: header, commands.SOURCE: String(data=self._source)}
+        message = commands.pack(signature | parts)
+        self._pending[stamp_text(header)] = _Pending(
+            message, task, finish, timeout, time.monotonic()
+        )
+        self._commands.publish(message)
+
+    def _announce_again(self) -> None:
+        for stamp, pending in list(self._pending.items()):
+            if time.monotonic() < pending.heard_at + pending.timeout:
+                self._commands.publish(pending.announcement)
+            elif self._pending.pop(stamp, None):
+                pending.finish(Reply(f"{UNANSWERED} within {pending.timeout:g} s"))
+
+    def _on_reply(self, message: DiagnosticStatus) -> None:
+        pending, now = self._pending.get(message.name), time.monotonic()
+        if pending is None:
+            return
+        if message.message == commands.WORKING:
+            pending.heard_at = now
+        elif message.message != commands.READY:
+            self._pending.pop(message.name).finish(commands.reply_of(message))
+        elif pending.task and pending.task_due <= now < pending.heard_at + pending.timeout:
+            publisher, task = pending.task
+            if publisher.get_subscription_count():
+                publisher.publish(task)
+                pending.task_due = now + _RESEND_PERIOD
+
     def _on_held(self, message: MarkerArray) -> None:
         held = [obstacle_of(one, UNMOVED) for one in message.markers if one.action == Marker.ADD]
         self.obstacles = {obstacle.name: obstacle for obstacle in held}
 
 
-def named(obstacle: Obstacle, frame: str = "") -> Obstacle:
+def named(obstacle: Obstacle, frame: str = "", source: str = "") -> Obstacle:
     """Its id comes from its values: a repeat adds nothing, and no sender overwrites another."""
     numbers = np.round([*obstacle.position, *obstacle.size, *obstacle.orientation], 4) + 0.0
     digest = zlib.crc32(f"{obstacle.shape} {frame} {numbers.tolist()}".encode())
-    return dataclasses.replace(obstacle, name=f"{_FRAMED if frame else _FIXED}{digest >> 1}")
+    prefix = f"{source}/" if source else _FRAMED if frame else _FIXED
+    return dataclasses.replace(obstacle, name=f"{prefix}{digest >> 1}")

@@ -1,12 +1,17 @@
 """Hands task and overlay messages to the controller, and notes which it took."""
 
 import contextlib
+import time
 from collections.abc import Callable
+from functools import partial
 
 from zs_robot.control.controller import Controller
 from zs_robot.errors import InputError
 from zs_robot.messages.frames import Frames
+from zs_robot.messages.markers import ObstacleBook
 from zs_robot.ros.back_office import BackOffice
+from zs_robot.ros.command_server import Command, CommandServer
+from zs_robot.ros.commands import READY, WORKING
 from zs_robot.ros.intake import Intake, Order
 from zs_robot.ros.reporting import stamp_text
 from zs_robot.tasks.kinds import Imitate, Task
@@ -15,19 +20,63 @@ from zs_robot.tasks.overlay import OverlayTerm
 
 
 class TaskDesk:
-    """Refusals go to the controller's status, and never further."""
+    """Refusals go to the controller's status and to the sender of a command, and never further."""
 
-    def __init__(self, controller: Controller, frames: Frames, followed: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        controller: Controller,
+        frames: Frames,
+        followed: tuple[str, ...],
+        obstacles: ObstacleBook,
+        commands: CommandServer,
+    ) -> None:
         self.open = False
         """Whether tasks are taken. Overlays always are."""
         self.stamps = {"accepted_stamp": "", "rejected_stamp": ""}
         """Those of the last task messages that were taken and refused."""
         self.overlay: Order | None = None
         """The overlay in force."""
-        self._controller, self._followed = controller, followed
+        self._controller, self._frames, self._followed = controller, frames, followed
+        self._obstacles, self._commands = obstacles, commands
+        self._source = (0, "")  # the task_id of the last command, and who sent it
+        self._overlay_stamp = ""  # of the last command that had an overlay
         self.office = BackOffice(controller.model)
         self.tasks = Intake(frames, self.office, self._take_task)
         self.overlays = Intake(frames, self.office, self._take_overlay)
+
+    @property
+    def source(self) -> str:
+        """The name that the sender of the last task gave itself, if any."""
+        task_id, source = self._source
+        return source if task_id == self._controller.agenda.task_id else ""
+
+    def submit_task(self, order: Order) -> None:
+        """Take a task message. That of a command counts once, however often it is sent."""
+        if command := self._commands.of(order):
+            if command.state != READY:
+                return
+            command.state, command.task_received = WORKING, True
+        self.tasks.submit(order)
+
+    def submit_overlay(self, order: Order) -> None:
+        """Take an overlay message, unless it only repeats that of the last command."""
+        if stamp_text(order.header) != self._overlay_stamp:
+            self.overlays.submit(order)
+
+    def submit_command(self, command: Command) -> None:
+        """Take an announcement, and begin to work out its overlay."""
+
+        def prepare() -> None:
+            if overlay := command.overlay:
+                placement = self._frames.place(overlay.header)
+                command.overlay = overlay._replace(placement=placement)
+                command.overlay_job = self.office.submit(*command.overlay[:4])
+
+        if command.retracts:
+            self._retract(command)
+        if refusal := self._attempt(prepare):
+            self._commands.refuse(command, refusal)
+        self._advance_commands()
 
     def feedback(self, reward: float) -> None:
         """Take a score."""
@@ -43,10 +92,16 @@ class TaskDesk:
             self._controller.set_task(Imitate(name))
             self.tasks.clear()
 
+    def drop_pending(self, reason: str) -> None:
+        """Forget the tasks that have been sent or announced, and are not yet in force."""
+        self.tasks.clear()
+        self._commands.refuse_all(reason)
+
     def collect(self) -> None:
         """Hand over what the back office has finished."""
         self.overlays.collect()
         self.tasks.collect()
+        self._advance_commands()
 
     def follow_frames(self) -> None:
         """Move the task and the overlay with their frames. A task whose frame is lost stops."""
@@ -59,6 +114,55 @@ class TaskDesk:
         except InputError as error:
             self._controller.fault(str(error))
 
+    def _retract(self, command: Command) -> None:
+        for other in self._commands.unanswered:
+            if other is not command and other.source == command.source:
+                self._commands.refuse(other, "it was cancelled")
+        if self.source and self.source == command.source:
+            self._controller.cancel()
+
+    def _advance_commands(self) -> None:
+        for command in self._commands.unanswered:
+            if command.task_received:
+                if command not in map(self._commands.of, self.tasks.news):
+                    self._commands.refuse(command, "it was replaced by another task")
+            elif command.state != WORKING or (
+                command.overlay_job and not command.overlay_job.done()
+            ):
+                continue
+            elif command.task_follows:
+                self._commands.invite_task(command)
+            elif command.demonstrator is None:
+                self._carry_out(command, None)
+            elif not self._carry_out(command, partial(Imitate, command.demonstrator)):
+                self.tasks.clear()
+
+    def _carry_out(self, command: Command, task: Callable[[], Task | Objective] | None) -> str:
+        """Put all of a command in force, or else none of it and give the reason."""
+        controller, book, now = self._controller, self._obstacles, time.monotonic()
+
+        def apply() -> None:
+            overlay = command.overlay_job.result() if command.overlay_job else None
+            if command.obstacles:
+                book.check(command.obstacles, self._frames, self._followed, now)
+            if task:  # the last step that may refuse, and the first that changes anything
+                self._require_open()
+                controller.set_task(task(), restart=True)
+                self._source = controller.agenda.task_id, command.source
+            if command.obstacles:
+                book.update(command.obstacles, now)
+                controller.set_obstacles(book.obstacles(self._frames, self._followed, now))
+            if command.overlay:
+                controller.set_overlay(overlay)
+                self.overlays.adopt(command.overlay)
+                self.overlay, self._overlay_stamp = command.overlay, command.stamp
+
+        if refusal := self._attempt(apply):
+            self._commands.refuse(command, refusal)
+        else:
+            self._commands.accept(command, controller.agenda.task_id)
+        return refusal
+
     def _take_task(self, order: Order, result: Callable[[], Task | Objective]) -> bool:
         controller = self._controller
 
@@ -69,7 +173,10 @@ class TaskDesk:
             else:
                 controller.set_task(result())
 
-        taken = self._attempt(take)
+        command = None if order.shifted else self._commands.of(order)
+        if command and command.answered:
+            return False
+        taken = not (self._carry_out(command, result) if command else self._attempt(take))
         if not order.shifted:
             self.stamps["accepted_stamp" if taken else "rejected_stamp"] = stamp_text(order.header)
         elif not taken:
@@ -77,21 +184,23 @@ class TaskDesk:
         return taken
 
     def _take_overlay(self, order: Order, result: Callable[[], OverlayTerm | None]) -> bool:
-        taken = self._attempt(lambda: self._controller.set_overlay(result()))
+        taken = not self._attempt(lambda: self._controller.set_overlay(result()))
         self.overlay = order._replace(shifted=False) if taken else self.overlay
         return taken
 
-    def _attempt(self, action: Callable[[], object]) -> bool:
-        """Whatever a message holds, it must not end the node."""
-        with contextlib.suppress(InputError), self._controller.noting_refusal():
-            try:
-                action()
-            except InputError:
-                raise
-            except Exception as error:
-                raise InputError(f"the message could not be used: {error!r}") from error
-            return True
-        return False
+    def _attempt(self, action: Callable[[], object]) -> str:
+        """Why `action` was refused, if it was. Whatever a message holds must not end the node."""
+        try:
+            with self._controller.noting_refusal():
+                try:
+                    action()
+                except InputError:
+                    raise
+                except Exception as error:
+                    raise InputError(f"the message could not be used: {error!r}") from error
+        except InputError as error:
+            return str(error)
+        return ""
 
     def _require_open(self) -> None:
         if not self.open:

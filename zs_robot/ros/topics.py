@@ -15,6 +15,7 @@ PATH, REWARD_OVERLAY, REWARD_FEEDBACK = "path", "reward_overlay", "reward_feedba
 OBSTACLES, ESTOP = "obstacles", "estop"
 STATUS, TASK_VECTOR, MARKERS = "zs_runtime/status", "zs_runtime/task_vector", "zs_runtime/markers"
 CANCEL, RESUME = "zs_runtime/cancel", "zs_runtime/resume"
+COMMAND, COMMAND_REPLY = "zs_runtime/command", "zs_runtime/command_reply"
 PROGRESS = "zs_pretrain/progress"
 ODOM, SCAN, REWARD_MAP, IMITATE = "odom", "scan", "reward_map", "imitate"
 CMD_VEL = "cmd_vel"

@@ -1,0 +1,106 @@
+"""Operators' commands: each is a new task, and is carried out whole or not at all."""
+
+import threading
+
+import numpy as np
+import pytest
+from dds import StandIn, goal, wait_for
+from std_msgs.msg import Empty, UInt8MultiArray
+from test_nodes import command
+from visualization_msgs.msg import MarkerArray
+
+from zs_robot.errors import InputError
+from zs_robot.messages.frames import UNMOVED
+from zs_robot.messages.task_messages import path_from_poses
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.ros import outgoing, topics
+from zs_robot.ros.sender import Sender, check_fits
+from zs_robot.tasks.kinds import Goal, Overlay, Path
+from zs_robot.tasks.task_file import TaskFile
+
+NEAR = np.array([0.4, 0.0, 0.4])
+BALL = Obstacle("sphere", (-0.5, 0.5, 0.8), (0.1, 0.1, 0.1))
+
+
+def keep_out(height):
+    return Overlay([[-0.5, -0.5, height]], [-1.0])
+
+
+def test_a_path_keeps_its_orientations_on_the_wire():
+    for turns in (None, [[1, 0, 0, 0], [0, 1, 0, 0]]):
+        message = outgoing.path_message(Path([NEAR, NEAR + 0.1], orientations=turns))
+        found = path_from_poses(message, UNMOVED, 0.1).orientations
+        assert found is None if turns is None else np.allclose(np.abs(found), turns)
+
+
+def test_a_base_is_not_sent_an_arms_file():
+    check_fits(TaskFile(Goal(NEAR)), "arm")
+    check_fits(TaskFile(Goal([1, 2, 0]), keep_out(0), (BALL,)), "differential_base")
+    for file in (TaskFile(Goal(NEAR)), TaskFile(Path([NEAR])), TaskFile(overlay=keep_out(0.3))):
+        with pytest.raises(InputError, match="arm's file"):
+            check_fits(file, "differential_base")
+
+
+def test_a_command_is_a_new_task_and_all_or_nothing(bench, runtime, tmp_path):
+    driver, _ = StandIn(bench), runtime()
+    sender = Sender(bench.node)
+    overlays = bench.record(type(outgoing.cloud_message(keep_out(0))), topics.HELD_OVERLAY)
+    bench.expect("idle")
+
+    def give(file, frame=""):
+        replies = []
+        sender.command(file, replies.append, frame, timeout=60)
+        return wait_for(lambda: replies)[0]
+
+    assert give(TaskFile(Goal(NEAR), keep_out(0.25))) == ("", 1)
+    bench.expect("reached")
+    bench.send(topics.COMMAND, UInt8MultiArray(data=[1, 2, 3]))
+    bench.send("goal_point", goal(NEAR))
+    assert bench.expect(accepted_stamp="0.000000000")["task_id"] == "1"
+    assert give(TaskFile(Goal(NEAR))) == ("", 2)
+
+    assert "unreachable" in give(TaskFile(Goal([3, 0, 0.3]), keep_out(0.5), (BALL,))).refusal
+    assert "moon" in give(TaskFile(Goal(NEAR), obstacles=(BALL,)), "moon").refusal
+    wait_for(lambda: overlays)
+    bench.expect("reached", task_id=2, rejected="moon")
+    assert sender.obstacles == {}
+    assert np.frombuffer(overlays[-1].data)[2] == 0.25
+
+    wipe = TaskFile(Path([NEAR, [0.4, 0.05, 0.4]]), keep_out(0.5), (BALL,))
+    (tmp_path / "wipe.yaml").write_text(wipe.text())
+    for task_id in (3, 4):
+        driver.targets.clear()
+        assert command("task", tmp_path / "wipe.yaml", "--timeout", 60).stdout[:7] == "reached"
+        assert bench.expect("reached")["task_id"] == str(task_id)
+        assert np.ptp(driver.targets, axis=0).max() > 0.05
+    assert len(sender.obstacles) == 1
+    wait_for(lambda: np.frombuffer(overlays[-1].data)[2] == 0.5)
+    assert command("cancel", "--timeout", 60).stdout == "cancelled\n"
+    bench.expect("idle")
+
+
+@pytest.mark.parametrize("successor", [False, True])
+def test_the_tour_ends_at_once_and_leaves_nothing_behind(bench, runtime, successor):
+    import rclpy
+
+    from zs_robot.ros.tour_guide import TourGuide
+
+    far = np.array([-0.4, -0.4, 0.4])
+    driver, _ = StandIn(bench), runtime(speed_scale=0.1)
+    held = bench.record(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
+    stops, told = [("far", TaskFile(Goal(far), obstacles=(BALL,)))] * 2, []
+    rclpy.init(args=[])
+    try:
+        guide = TourGuide(threading.Event(), "", 60)
+        tour = threading.Thread(target=guide.play, args=(stops, told.append), daemon=True)
+        tour.start()
+        bench.expect("running", source="tour")
+        wait_for(lambda: [marker.ns for marker in held[-1].markers[1:]] == ["tour"])
+        bench.send(*(("goal_point", goal(NEAR)) if successor else (topics.ACTIVITY, Empty())))
+        tour.join(60)
+        wait_for(lambda: len(held[-1].markers) == 1)
+    finally:
+        rclpy.shutdown()
+    bench.expect("reached" if successor else "idle", task_id=1 + successor)
+    assert told == []
+    assert np.linalg.norm(driver.tool - far) > 0.3
