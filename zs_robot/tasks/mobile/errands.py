@@ -41,6 +41,10 @@ class Destination:
     on_path: bool = False
     """Whether `points` is the next stretch of a path, and not merely a place to get to."""
     speed: float = np.inf
+    max_speed: float = np.inf
+    shortfall: str = ""
+    remark: str = ""
+    """These three are as in `Aim`."""
 
     def rewards(self, points: np.ndarray) -> np.ndarray:
         """Its `reward` (n,) at points (n, 3), or that cone."""
