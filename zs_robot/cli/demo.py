@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import shlex
 import socket
@@ -74,7 +75,7 @@ def _patient_copy(robot: Robot, folder: Path) -> Path:
     values = robot.description.model_copy(update={"mjcf": "robot.xml"}).model_dump(mode="json")
     values["timeouts"] = {key: time and _PATIENCE for key, time in values["timeouts"].items()}
     if isinstance(robot, Arm):
-        values["limits"]["max_lead"] *= 4
+        values["limits"]["max_lead"] = min(4 * values["limits"]["max_lead"], math.pi)
     (folder / "robot.xml").write_text(robot.mjcf, "utf-8")
     (folder / "robot.yaml").write_text(yaml.safe_dump(values), "utf-8")
     return folder / "robot.yaml"

@@ -43,7 +43,7 @@ def command_findings(node: Node, topic: str, kind: type, commander: str) -> Iter
     text = f"{', '.join(deaf)} hears only latched publishers" if deaf else "compatible"
     yield Finding("QoS", not deaf if listeners else None, text if listeners else "no listener")
     senders = [info.node_name for info in node.get_publishers_info_by_topic(topic)]
-    alone = senders in ([], [commander])
+    alone = len(senders) <= 1 and all(name.startswith(commander) for name in senders)
     yield Finding("other commanders", alone, "none" if alone else ", ".join(senders))
 
 

@@ -43,6 +43,9 @@ class Parameters(Settings):
     enable_stamped_cmd_vel: bool = Field(
         True, description="TwistStamped for a base, and not Twist."
     )
+    open_space: bool = Field(
+        False, description="Let a base drive when its lidar has nothing in range."
+    )
     prefix: str = Field("", description="Put before the name of each joint and frame.")
     joint_names: tuple[str, ...] | None = Field(
         None, description="The driver's name for each joint, in the robot's order."
