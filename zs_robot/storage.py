@@ -4,8 +4,9 @@ import fcntl
 import itertools
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,62 @@ from zs_robot.errors import InputError
 
 _PIECE = 1 << 18  # rows
 _HEADER_LENGTH = 8  # bytes, at the start of a safetensors file
+_UNCOMMITTED, _COMMITTED = "update.partial", "update.complete"  # subfolders
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A temporary file with the name of `path`, which replaces it if the block succeeds."""
+    draft = path.with_name(f".{path.name}.partial") / path.name
+    draft.parent.mkdir(exist_ok=True)
+    try:
+        yield draft
+        _sync(draft)
+        draft.replace(path)
+        _sync(path.parent)
+    finally:
+        shutil.rmtree(draft.parent, ignore_errors=True)
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Replace `path` so that a crash leaves either the old content or the new."""
-    partial = path.with_name(path.name + ".partial")
-    with partial.open("wb") as file:
+    with drafting(path) as draft, draft.open("wb") as file:
         file.writelines([content] if isinstance(content, bytes) else content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Replace files that belong together. A crash may leave some missing, but none mismatched.
+
+    The old ones are deleted only when all the new ones are on the disk.
+    """
+    with ExitStack() as drafts:
+        for path, content in files.items():
+            drafts.enter_context(drafting(path)).write_bytes(content)
+        for path in files:
+            path.unlink(missing_ok=True)
+
+
+def update_folder(folder: Path, files: Mapping[str, bytes], obsolete: Iterable[str] = ()) -> None:
+    """Replace files in `folder` as one transaction, for those who read them from `committed`.
+
+    One rename commits a subfolder with the new files. It stays until they are all copied out.
+    """
+    _copy_out(folder)
+    draft = folder / _UNCOMMITTED
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    for name, content in files.items():
+        write_atomically(draft / name, content)
+    draft.rename(folder / _COMMITTED)
+    _sync(folder)
+    for name in obsolete:
+        (folder / name).unlink(missing_ok=True)
+    _copy_out(folder)
+
+
+def committed(folder: Path) -> Path:
+    """The folder with the files of the last `update_folder`, even if that was interrupted."""
+    return folder / _COMMITTED if (folder / _COMMITTED).is_dir() else folder
 
 
 @contextmanager
@@ -113,6 +160,23 @@ def check_version(path: Path, found: object, supported: int) -> None:
             f"{path} has format version {found}, and this release reads {supported}: "
             "use the release of zs_robot that wrote it, or a later one"
         )
+
+
+def _sync(path: Path) -> None:
+    """Wait until a file's content, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _copy_out(folder: Path) -> None:
+    """Complete a committed `update_folder`, if there is one."""
+    if (source := committed(folder)) != folder:
+        for path in source.iterdir():
+            write_atomically(folder / path.name, path.read_bytes())
+        shutil.rmtree(source.rename(folder / _UNCOMMITTED))
 
 
 def _metadata(kind: str, version: int, notes: dict[str, Any]) -> dict[str, str]:

@@ -11,17 +11,18 @@ from typer import Option
 from zs_robot.cli.pretrain import progress_display
 from zs_robot.data.demonstrations import read_tracks
 from zs_robot.errors import InputError
-from zs_robot.learning.job import Job
+from zs_robot.learning.job import METHOD, Job
 from zs_robot.learning.psiphi.blank import blank_model
 from zs_robot.learning.psiphi.recipe import UPDATES, compose
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.learning.settings import load_recipe
 from zs_robot.model.folder import Model
+from zs_robot.model.psiphi.lessons import REPORT
 from zs_robot.robots.kinds import load_robot
 from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.schema import validate
+from zs_robot.storage import drafting
 
-REPORT = "report.png"
 _ROBOT = "A shipped robot, or a robot's YAML file."
 
 Coordinate = Annotated[float | None, Option(help="In metres. Leave out one that does not matter.")]
@@ -65,7 +66,7 @@ def learn_demos(
     out: Annotated[Path, Option(help="The model folder to write.")],
     more: Annotated[list[str] | None, typer.Argument(metavar="[NAME=PATH]...", hidden=True)] = None,
     robot: Annotated[str | None, Option(help=f"{_ROBOT} By default, that of the model.")] = None,
-    model: Annotated[str | None, Option(help="A pretrained model to add the lessons to.")] = None,
+    model: Annotated[str | None, Option(help="A model to add the demonstrators to.")] = None,
     updates: Annotated[int | None, Option(help=f"The budget: {UPDATES} by default.")] = None,
     minutes: Annotated[float | None, Option(help="A budget in place of updates.")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
@@ -75,40 +76,43 @@ def learn_demos(
 ) -> None:
     """Infer what each demonstrator wanted, and how it got that. No rewards are needed."""
     budget = {"updates": updates, "resume": resume, "overwrite": overwrite}
-    options = {"out": out, "minutes": minutes, "device": device, "seed": seed, "method": "psiphi"}
+    options = {"out": out, "minutes": minutes, "device": device, "seed": seed, "method": METHOD}
     job = validate(Job, options | budget, "")
     if not (robot or model):
         raise InputError("say whose demonstrations these are: give --robot, or --model")
-    if (out / REPORT).exists() and not (resume or overwrite):
-        raise InputError(f"{out / REPORT} exists: give another --out, or pass --overwrite")
-    if (out / REPORT).exists() and RunFolder(out).finished and not overwrite:
-        typer.echo(f"The run in {out} had finished already: pass --overwrite to learn afresh.")
-        return
+    folder, report = RunFolder(out), out / REPORT
+    begun = folder.has_model or folder.checkpoint.exists()
+    if report.exists() and not (overwrite or (resume and begun)):
+        raise InputError(f"{report} exists: give another --out, or pass --overwrite")
+    finished = resume and folder.finished and not overwrite
     paths = _named_paths([*demos, *(more or ())])
     compose({}, paths)  # a bad name is refused before anything is read
-    pretrained = Model.load(model, robot) if model else None
-    body = pretrained.robot if pretrained else load_robot(str(robot))
-    period = (pretrained or load_recipe(body)).architecture.period
-    tracks = {name: read_tracks(name, some, body, period) for name, some in paths.items()}
+    with folder.marking(job):
+        pretrained = Model.load(model, robot) if model else None
+        body = pretrained.robot if pretrained else load_robot(str(robot))
+        period = (pretrained or load_recipe(body)).architecture.period
+        tracks = {name: read_tracks(name, some, body, period) for name, some in paths.items()}
 
-    from zs_robot.evaluation.inferred_rewards import draw_rewards, favourite
-    from zs_robot.learning.pretrain import pretrain
-    from zs_robot.learning.psiphi.course import PsiPhiCourse
-    from zs_robot.learning.psiphi.robot import RobotPlayground
+        from zs_robot.evaluation.inferred_rewards import draw_rewards, favourite
+        from zs_robot.learning.pretrain import pretrain
+        from zs_robot.learning.psiphi.course import PsiPhiCourse, seeded_as_begun
+        from zs_robot.learning.psiphi.robot import RobotPlayground
 
-    ground = RobotPlayground(pretrained or blank_model(body), tracks, {}, seed)
-    with progress_display() as show:
-        pretrain(job, show, PsiPhiCourse(job, ground))
+        job = seeded_as_begun(job)
+        ground = RobotPlayground(pretrained or blank_model(body), tracks, {}, job.seed)
+        with progress_display() as show:
+            pretrain(job, show, PsiPhiCourse(job, ground))
+    if finished and report.exists():
+        typer.echo(f"The run in {out} had finished already: pass --overwrite to learn afresh.")
+        return
     learned = Model.load(out)
-    if learned.names != tuple(tracks):
-        raise InputError(f"{out} holds another finished model: pass overwrite to replace it")
-    draw_rewards(learned, tracks, out / REPORT)
-    for agent, name in enumerate(tracks):
-        point = ", ".join(
-            f"{round(value, 2) + 0.0:.2f}" for value in favourite(learned.demonstrators(), agent)
-        )
-        typer.echo(f"{name}: its reward is highest at ({point})")
-    typer.echo(f"The model is in {out}, and {out / REPORT} draws the rewards.")
+    with drafting(report) as draft:
+        draw_rewards(learned, tracks, draft)
+    for name, member in zip(learned.names, learned.members(), strict=True):
+        point = ", ".join(f"{round(value, 2) + 0.0:.2f}" for value in favourite(*member))
+        kept = "" if name in tracks else ", as before"
+        typer.echo(f"{name}: its reward is highest at ({point}){kept}")
+    typer.echo(f"The model is in {out}, and {report} draws the rewards.")
 
 
 def _named_paths(pairs: list[str]) -> dict[str, list[Path]]:

@@ -13,6 +13,7 @@ from zs_robot.control.guide import Mode
 from zs_robot.evaluation import kinds, scores
 from zs_robot.evaluation.summary import summary
 from zs_robot.model.folder import Model
+from zs_robot.storage import drafting
 from zs_robot.tasks.kinds import MAX_SAMPLES
 
 
@@ -53,4 +54,5 @@ def evaluate(
     result = kinds.score(suite, measured)
     typer.echo(json.dumps(result) if as_json else summary(result))
     if report:
-        kinds.draw_report(suite, measured, report)
+        with drafting(report) as draft:
+            kinds.draw_report(suite, measured, draft)

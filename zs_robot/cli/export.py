@@ -8,7 +8,7 @@ from typer import Option
 
 from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
-from zs_robot.storage import write_atomically
+from zs_robot.storage import write_together
 
 
 def export(
@@ -29,8 +29,8 @@ def export(
             raise InputError(f"{path} exists: give another --out, or pass --overwrite")
     files = export.export(Model.load(model, robot))
     out.mkdir(parents=True, exist_ok=True)
+    write_together({out / name: graph.SerializeToString() for name, (graph, _) in files.items()})
     for name, (graph, difference) in files.items():
-        write_atomically(out / name, graph.SerializeToString())
         inputs = ", ".join(value.name for value in graph.graph.input)
         typer.echo(
             f"{out / name}: {inputs} -> {graph.graph.output[0].name}; "

@@ -12,6 +12,7 @@ import typer
 
 from zs_robot.evaluation.summary import summary
 from zs_robot.learning.job import Job, Progress
+from zs_robot.learning.run_folder import RunFolder
 from zs_robot.schema import validate
 
 _LINE_PERIOD = 10.0  # s between lines, where there is no terminal for a bar
@@ -39,14 +40,15 @@ def pretrain(
 ) -> None:
     """Learn a model from reward-free transitions, in MuJoCo or a Gymnasium environment."""
     job = validate(Job, context.params, "")
-    from zs_robot.learning import pretrain, processes
+    with RunFolder(job.out).marking(job):  # before torch, which takes seconds to import
+        from zs_robot.learning import pretrain, processes
 
-    with processes.joined(job.device):
-        if processes.rank():
-            pretrain.assist(job)
-            return
-        with progress_display() as show:
-            manifest = pretrain.pretrain(job, show)
+        with processes.joined(job.device):
+            if processes.rank():
+                pretrain.assist(job)
+                return
+            with progress_display() as show:
+                manifest = pretrain.pretrain(job, show)
     results = [manifest.scores[mode] for mode in ("policy", "assisted") if mode in manifest.scores]
     typer.echo(f"The model is in {job.out}." + (" On validation tasks:" if results else ""))
     for result in results:

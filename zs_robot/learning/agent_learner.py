@@ -13,7 +13,7 @@ from zs_robot.learning.descent import Descent
 from zs_robot.learning.device import has_bfloat16, torch_backend
 from zs_robot.learning.experience import Experience
 from zs_robot.learning.initial_weights import random_layers
-from zs_robot.learning.learner import Losses
+from zs_robot.learning.learner import OPTIMISER, Losses
 from zs_robot.learning.losses import value_loss
 from zs_robot.learning.methods.method import Batch, Method, Sizes, States
 from zs_robot.learning.smooth_rewards import smooth_rewards
@@ -63,7 +63,7 @@ class AgentLearner:
         rates["features"] = recipe.feature_learning_rate
         self._method.share(self.weights, _METHOD)
         self._descent = Descent(self.weights, rates, clipped=["actor"])
-        self.optimiser = self._descent.optimiser
+        self.optimisers = {OPTIMISER: self._descent.optimiser}
 
     def update(self, progress: float) -> Losses:
         """Take the step that is due when `progress`, from 0 to 1, of the budget is spent."""

@@ -7,12 +7,11 @@ import numpy as np
 import torch
 
 from zs_robot.learning.job import DEFAULT_MINUTES
-from zs_robot.learning.learner import Learner
+from zs_robot.learning.learner import OPTIMISER, Learner
 from zs_robot.schema import Schema, validate
 from zs_robot.storage import read_arrays, write_arrays
 
 FORMAT_VERSION = 1
-_OPTIMISER = "optimiser/"
 
 
 class Run(Schema):
@@ -40,10 +39,11 @@ class Run(Schema):
 
 
 def write_checkpoint(path: Path, run: Run, learner: Learner) -> None:
-    """Store the run with the learner's weights, optimiser and memory."""
+    """Store the run with the learner's weights, optimisers and memory."""
     tensors = dict(learner.weights)
-    for index, moments in learner.optimiser.state_dict()["state"].items():
-        tensors |= {f"{_OPTIMISER}{index}/{name}": moment for name, moment in moments.items()}
+    for owner, optimiser in learner.optimisers.items():
+        for index, moments in optimiser.state_dict()["state"].items():
+            tensors |= {f"{owner}/{index}/{name}": moment for name, moment in moments.items()}
     arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()} | learner.memory()
     write_arrays(path, "checkpoint", FORMAT_VERSION, arrays, run.model_dump(mode="json"))
 
@@ -55,14 +55,17 @@ class Checkpoint:
         arrays, notes = read_arrays(path, "checkpoint", FORMAT_VERSION)
         self.run = validate(Run, notes, path)
         self.weights: dict[str, np.ndarray] = {}
-        self._moments: dict[int, dict[str, torch.Tensor]] = {}
+        self._moments: dict[str, dict[int, dict[str, torch.Tensor]]] = {}
         for name, array in arrays.items():
-            if name.startswith(_OPTIMISER):
-                _, index, moment = name.split("/")
-                self._moments.setdefault(int(index), {})[moment] = torch.tensor(array)
+            if name.startswith(OPTIMISER):
+                owner, index, moment = name.rsplit("/", 2)
+                state = self._moments.setdefault(owner, {})
+                state.setdefault(int(index), {})[moment] = torch.tensor(array)
             else:
                 self.weights[name] = array
 
-    def restore(self, optimiser: torch.optim.Optimizer) -> None:
-        """Give a new optimiser the stored one's state."""
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": self._moments})
+    def restore(self, learner: Learner) -> None:
+        """Give a new learner's optimisers the stored state. One that has none starts afresh."""
+        for owner, state in self._moments.items():
+            optimiser = learner.optimisers[owner]
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})

@@ -9,6 +9,7 @@ import torch
 from zs_robot.learning.checkpoint import Checkpoint, Run
 from zs_robot.learning.job import Report
 from zs_robot.learning.learner import Learner
+from zs_robot.model.folder import Manifest
 
 
 class Course(Protocol):
@@ -19,6 +20,9 @@ class Course(Protocol):
 
     def recall(self, run: Run) -> None:
         """Take on a checkpoint's set-up, or refuse it if the job asks for another."""
+
+    def confirm(self, manifest: Manifest) -> None:
+        """Refuse a finished model that the job did not ask for. Called alone, to resume one."""
 
     def begin(
         self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report

@@ -23,6 +23,7 @@ from zs_robot.learning.learner import Learner
 from zs_robot.learning.methods import find_method
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.model.agent import Agent
+from zs_robot.model.folder import Manifest
 from zs_robot.schema import Schema, validate
 
 Source = str | Environment | Callable[[], Environment]
@@ -36,10 +37,16 @@ def copies_of(source: Source, count: int) -> list[Environment]:
     return [make_environment(source) if isinstance(source, str) else source() for _ in range(count)]
 
 
+def _steps_in(path: Path) -> Path:
+    return RunFolder(path).dataset if path.is_dir() else path
+
+
 class _Setup(Schema):
     spaces: Spaces
     recipe: AgentRecipe
     online: bool
+    reads_own_steps: bool = True
+    """Whether the data includes the steps that the run before left in this folder."""
 
 
 class EnvironmentCourse:
@@ -59,7 +66,8 @@ class EnvironmentCourse:
         recipe = compose_recipe(find_method(job.method).defaults, self._changes or {})
         self._environments = copies_of(source, 1)
         spaces, online = Spaces.of(self._environments[0]), job.mix or not job.data
-        self._setup = _Setup(spaces=spaces, recipe=recipe, online=online)
+        own = RunFolder(job.out).dataset.resolve() in [_steps_in(p).resolve() for p in job.data]
+        self._setup = _Setup(spaces=spaces, recipe=recipe, online=online, reads_own_steps=own)
 
     def setup(self) -> dict[str, Any]:
         """The spaces and the recipe."""
@@ -67,14 +75,16 @@ class EnvironmentCourse:
 
     def recall(self, run: Run) -> None:
         """Go on, if the environment has the same name and spaces."""
-        out, spaces = self._job.out, self._setup.spaces
-        stored = validate(_Setup, run.setup, out) if "spaces" in run.setup else None
-        if not stored or stored.spaces != spaces:
-            raise InputError(f"the run in {out} began in an environment other than '{spaces.name}'")
-        defaults = find_method(run.method).defaults
-        if self._changes and stored.recipe != compose_recipe(defaults, self._changes):
-            raise InputError(f"the run in {out} began with another recipe")
-        self._setup = stored
+        spaces = run.setup.get("spaces") and validate(Spaces, run.setup["spaces"], self._job.out)
+        self._require_same(spaces, run.method, run.setup["recipe"])
+        self._setup = validate(_Setup, run.setup, self._job.out)
+
+    def confirm(self, manifest: Manifest) -> None:
+        """Refuse a finished model that is damaged, or of another environment, method or recipe."""
+        training = manifest.training
+        self._job.require_method(training["method"])
+        spaces = Agent.load(self._job.out).spaces if manifest.environment else None
+        self._require_same(spaces, training["method"], training["recipe"])
 
     def begin(
         self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
@@ -105,14 +115,25 @@ class EnvironmentCourse:
         setup, replay, out = self._setup, self._experience.replay, self._job.out
         if setup.online:
             write_steps(RunFolder(out).dataset, replay.export(), setup.spaces)
+        elif not setup.reads_own_steps:  # any there are of the run that this one replaces
+            RunFolder(out).dataset.unlink(missing_ok=True)
         agent = Agent(setup.spaces, setup.recipe.architecture, learner.export())
         agent.save(out, training | {"transitions": int(np.count_nonzero(replay["left"]))})
         if not isinstance(self._source, gymnasium.Env):
             for environment in self._environments:
                 environment.close()
 
+    def _require_same(self, spaces: Spaces | None, method: str, recipe: object) -> None:
+        out, ours = self._job.out, self._setup.spaces
+        if spaces != ours:
+            raise InputError(f"the run in {out} began in an environment other than '{ours.name}'")
+        if self._changes:
+            asked = compose_recipe(find_method(method).defaults, self._changes)
+            if validate(AgentRecipe, recipe, out) != asked:
+                raise InputError(f"the run in {out} began with another recipe")
+
     def _read(self, path: Path, skills: bool) -> dict[str, np.ndarray]:
-        steps = read_steps(RunFolder(path).dataset if path.is_dir() else path, self._setup.spaces)
+        steps = read_steps(_steps_in(path), self._setup.spaces)
         d = self._setup.recipe.architecture.dimension
         if not skills:  # another model's z means nothing to this one
             vectors = self._experience.rng.standard_normal((len(steps["left"]), d), np.float32)

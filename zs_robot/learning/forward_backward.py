@@ -13,7 +13,7 @@ from zs_robot.learning import losses
 from zs_robot.learning.descent import Descent
 from zs_robot.learning.device import compiled, has_bfloat16, torch_backend
 from zs_robot.learning.imagination import Imagination
-from zs_robot.learning.learner import Losses
+from zs_robot.learning.learner import OPTIMISER, Losses
 from zs_robot.learning.reservoir import Reservoir
 from zs_robot.learning.settings import Recipe
 from zs_robot.model.backward import ORIENTATION_FEATURES
@@ -74,7 +74,7 @@ class ForwardBackward:
         rates = {"step": _STEP_RATE, "onward": recipe.learning_rate, "actor": recipe.learning_rate}
         rates[_COORDINATES] = recipe.backward_learning_rate
         self._descent = Descent(self.weights, rates, clipped=["actor"])
-        self.optimiser = self._descent.optimiser
+        self.optimisers = {OPTIMISER: self._descent.optimiser}
         self._latest: Losses = {}
 
     def update(self, progress: float) -> Losses:

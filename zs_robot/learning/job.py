@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pydantic
 
+from zs_robot.errors import InputError
 from zs_robot.schema import Schema
 
 DEFAULT_MINUTES = 10.0
+METHOD = "psiphi"
+"""The method of a job that learns from demonstrations."""
 
 
 class Job(Schema):
@@ -44,6 +47,12 @@ class Job(Schema):
         if self.env and self.robot != Job.model_fields["robot"].default:
             raise ValueError("give a robot or an env, not both")
         return self
+
+    def require_method(self, stored: object) -> None:
+        """Refuse to resume a run of the method `stored` if this job asks for another."""
+        unspecified = self.method == "fb" and stored != METHOD
+        if self.method != stored and not unspecified:
+            raise InputError(f"the run in {self.out} began with the method '{stored}'")
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from zs_robot.errors import InputError
 from zs_robot.learning import processes
 from zs_robot.learning.checkpoint import Checkpoint, Run
 from zs_robot.learning.course import Course
 from zs_robot.learning.device import choose_device, has_bfloat16
 from zs_robot.learning.environment_course import EnvironmentCourse, Source
-from zs_robot.learning.job import DEFAULT_MINUTES, Job, Progress, Report
-from zs_robot.learning.psiphi.course import METHOD
+from zs_robot.learning.job import DEFAULT_MINUTES, METHOD, Job, Progress, Report
 from zs_robot.learning.psiphi.recipe import UPDATES
 from zs_robot.learning.robot_course import RobotCourse
 from zs_robot.learning.run_folder import RunFolder
@@ -27,21 +25,25 @@ from zs_robot.workers import usable_cores
 
 
 def pretrain(job: Job, report: Report = lambda _: None, course: Course | None = None) -> Manifest:
-    """Run `job`, calling `report` about twice a second. Resuming a finished job does nothing."""
+    """Run `job`, calling `report` about twice a second.
+
+    Resuming a finished job only checks that its model is the one asked for.
+    """
     began = time.monotonic()
     folder, device = RunFolder(job.out), choose_device(job.device)
     course = course or (EnvironmentCourse(job, job.env) if job.env else RobotCourse(job))
     if job.resume and folder.finished and not job.overwrite:
+        manifest = read_manifest(job.out)
+        course.confirm(manifest)
         processes.hand_out(lambda: None)
-        return read_manifest(job.out)
+        return manifest
     with folder.claim(job):
-        resuming = job.resume and folder.checkpoint.exists()
-        checkpoint = Checkpoint(folder.checkpoint) if resuming else None
+        checkpoint = Checkpoint(folder.checkpoint) if folder.resumes(job) else None
         run = _resumed_run(job, course, checkpoint.run) if checkpoint else _new_run(job, course)
         _prepare_torch(run)
         learner = course.begin(run, checkpoint, device, report)
         if checkpoint:
-            checkpoint.restore(learner.optimiser)
+            checkpoint.restore(learner)
         run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
         run = train(learner, run, folder, report, course.goal_error)
 
@@ -83,7 +85,7 @@ def assist(job: Job) -> None:
         _prepare_torch(start.run)
         learner = start.learner(choose_device(job.device))
         if start.checkpoint:
-            start.checkpoint.restore(learner.optimiser)
+            start.checkpoint.restore(learner)
         follow(learner)
 
 
@@ -100,8 +102,7 @@ def _new_run(job: Job, course: Course) -> Run:
 
 
 def _resumed_run(job: Job, course: Course, stored: Run) -> Run:
-    if job.method not in ("fb", stored.method):
-        raise InputError(f"the run in {job.out} began with the method '{stored.method}'")
+    job.require_method(stored.method)
     course.recall(stored)
     if job.minutes or job.updates:
         return stored.model_copy(update={"minutes": job.minutes, "planned_updates": job.updates})

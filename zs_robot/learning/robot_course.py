@@ -23,8 +23,8 @@ from zs_robot.learning.probe import median_goal_error
 from zs_robot.learning.reservoir import CAPACITY
 from zs_robot.learning.robot_features import RobotFeatures
 from zs_robot.learning.run_folder import RunFolder
-from zs_robot.learning.settings import RobotSetup, load_recipe
-from zs_robot.model.folder import Model
+from zs_robot.learning.settings import Recipe, RobotSetup, load_recipe
+from zs_robot.model.folder import Manifest, Model
 from zs_robot.robots.kinds import load_robot
 from zs_robot.schema import validate
 
@@ -70,9 +70,15 @@ class RobotCourse:
         stored = validate(RobotSetup, run.setup, job.out) if "mjcf" in run.setup else None
         if not stored or stored.robot != self._setup.robot:
             raise InputError(f"the run in {job.out} began with a robot other than '{job.robot}'")
-        if job.recipe and stored.recipe != self._setup.recipe:
-            raise InputError(f"the run in {job.out} began with a recipe other than {job.recipe}")
+        self._require_recipe(stored.recipe)
         self._setup = stored
+
+    def confirm(self, manifest: Manifest) -> None:
+        """Refuse a finished model that is damaged, or of another robot, method or recipe."""
+        job = self._job
+        Model.load(job.out, job.robot)
+        job.require_method(manifest.training.get("method"))
+        self._require_recipe(manifest.training.get("recipe"))
 
     def begin(
         self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
@@ -108,6 +114,11 @@ class RobotCourse:
     @cached_property
     def _data(self) -> Transitions:
         return Transitions.load(self._folder.dataset, self._setup.robot)
+
+    def _require_recipe(self, stored: object) -> None:
+        job = self._job
+        if job.recipe and validate(Recipe, stored, job.out) != self._setup.recipe:
+            raise InputError(f"the run in {job.out} began with a recipe other than {job.recipe}")
 
     def _store(self, parts: list[Transitions]) -> None:
         self._folder.checkpoint.unlink(missing_ok=True)

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from zs_robot.data.transitions import Transitions
 from zs_robot.learning.descent import Descent
 from zs_robot.learning.forward_backward import STEP_SHARE, ForwardBackward
-from zs_robot.learning.learner import Losses
+from zs_robot.learning.learner import OPTIMISER, Losses
 from zs_robot.learning.methods.method import Batch, Method, Sizes, States
 from zs_robot.learning.settings import Recipe
 from zs_robot.learning.training_tasks import pick
@@ -51,6 +51,7 @@ class RobotFeatures(ForwardBackward):
         self._method.to(device).share(self.weights, "features.method")
         self._slow_mix = self.weights[_MIX].clone()
         self._shaping = Descent(self.weights, {"features": _RATE})
+        self.optimisers[f"{OPTIMISER}/features"] = self._shaping.optimiser
         columns = even.joints, even.velocities / robot.speeds, even.next_joints
         self._even = self._backend.asarray(np.hstack(columns))
         self._widths, self._reach, self._turn = [c.shape[1] for c in columns], robot.reach, 0

@@ -10,7 +10,7 @@ from torch.utils.tensorboard import SummaryWriter
 from zs_robot.errors import InputError
 from zs_robot.learning import processes
 from zs_robot.learning.checkpoint import Run, write_checkpoint
-from zs_robot.learning.job import Progress, Report
+from zs_robot.learning.job import METHOD, Progress, Report
 from zs_robot.learning.learner import Learner
 from zs_robot.learning.run_folder import RunFolder
 
@@ -37,7 +37,9 @@ def train(
     before, began = run, time.monotonic()
     reports, checkpoints, probes = _Timer(), _Timer(), _Timer()
     goal_error = None
-    with SummaryWriter(str(folder.curves), purge_step=run.updates, flush_secs=5) as curves:
+    # Demonstrations have a log of their own, or TensorBoard would purge that of the pretraining.
+    log = folder.curves / METHOD if run.method == METHOD else folder.curves
+    with SummaryWriter(str(log), purge_step=run.updates, flush_secs=5) as curves:
         while run.learned < 1:
             losses = learner.update(processes.agreed(run.learned))
             run = _advanced(before, time.monotonic() - began, run.updates + 1 - before.updates)
@@ -45,6 +47,7 @@ def train(
                 _check_finite(learner, losses)
                 writing = time.process_time()
                 write_checkpoint(folder.checkpoint, run, learner)
+                folder.marker.unlink(missing_ok=True)
                 writing = time.process_time() - writing
                 checkpoints.wait(max(_CHECKPOINT_PERIOD, writing / _CHECKPOINT_SHARE))
             if probes.due or run.learned == 1:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from zs_robot.errors import InputError
 from zs_robot.model.kinds import networks_of
 from zs_robot.model.networks import Architecture, Networks
 from zs_robot.model.psiphi.demonstrators import Demonstrators
-from zs_robot.model.psiphi.lessons import LESSONS, Lessons
+from zs_robot.model.psiphi.lessons import LESSON_FILES, REPORT, Lessons
 from zs_robot.model.psiphi.networks import index_of
 from zs_robot.resources import find_model
 from zs_robot.robots.arm import Arm
@@ -25,7 +25,7 @@ from zs_robot.robots.kinds import Robot, load_robot
 from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.robots.places import Places, places_of
 from zs_robot.schema import Schema, validate
-from zs_robot.storage import check_version, read_arrays, write_arrays, write_atomically
+from zs_robot.storage import check_version, committed, read_arrays, serialised, update_folder
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -55,18 +55,21 @@ class Model:
     robot: Robot
     architecture: Architecture
     weights: dict[str, np.ndarray]
-    lessons: Lessons | None = None
-    """What it has learned from demonstrators, if anything."""
+    lessons: tuple[Lessons, ...] = ()
+    """The weights of each group of demonstrators that it has been taught, oldest first."""
     pretrained: bool = True
     """If not, only its B and its lessons are of any use."""
+    training: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, Any] = field(default_factory=dict)
+    """The training record and the scores in the manifest that it was loaded with."""
 
     @classmethod
     def load(cls, name_or_path: str | Path, robot: str | Path | None = None) -> "Model":
         """Read and check a shipped model or a model folder, to run on `robot` if that is given."""
-        folder = find_model(name_or_path)
+        folder = committed(find_model(name_or_path))
         manifest = _manifest_for("Controller", folder)
-        taught = LESSONS in manifest.checksums
-        weights, notes = read_weights(folder, manifest, [*CONTENTS, *[LESSONS] * taught])
+        taught = [name for name in LESSON_FILES if name in manifest.checksums]
+        weights, notes = read_weights(folder, manifest, [*CONTENTS, *taught])
         trained = load_robot(folder / DESCRIPTION)
         if manifest.robot != trained.description.name:
             raise InputError(
@@ -75,16 +78,16 @@ class Model:
             )
         in_use = trained if robot is None else _stand_in(load_robot(robot), trained, folder)
         architecture = validate(Architecture, notes, folder / _WEIGHTS)
-        lessons = Lessons.load(folder) if taught else None
-        return cls(in_use, architecture, weights, lessons, manifest.pretrained)
+        lessons = tuple(Lessons.load(folder / name) for name in taught)
+        record = manifest.pretrained, manifest.training, manifest.scores
+        return cls(in_use, architecture, weights, lessons, *record)
 
     def save(self, folder: Path, training: dict[str, Any], scores: dict[str, Any]) -> None:
         """Write the folder."""
         description = self.robot.description.model_dump(mode="json") | {"mjcf": _MJCF}
         texts = {DESCRIPTION: yaml.dump(description, sort_keys=False), _MJCF: self.robot.mjcf}
         files = {name: text.encode() for name, text in texts.items()}
-        if self.lessons:
-            files[LESSONS] = self.lessons.serialised()
+        files |= {LESSON_FILES[k]: group.serialised() for k, group in enumerate(self.lessons)}
         about: dict[str, Any] = {"training": training, "scores": scores}
         about["robot"] = self.robot.description.name
         about["pretrained"] = self.pretrained
@@ -112,8 +115,8 @@ class Model:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Those of its demonstrators."""
-        return self.lessons.architecture.demonstrators if self.lessons else ()
+        """The names of its demonstrators, group by group."""
+        return tuple(name for group in self.lessons for name in group.architecture.demonstrators)
 
     @property
     def places(self) -> Places:
@@ -121,12 +124,16 @@ class Model:
         return places_of(self.robot, self.architecture.period)
 
     def demonstrators(self) -> Demonstrators:
-        """Those that it must have."""
-        assert self.lessons
-        return Demonstrators(self.lessons, self.places)
+        """The group of demonstrators that was taught last. The model must have one."""
+        return Demonstrators(self.lessons[-1], self.places)
+
+    def members(self) -> list[tuple[Demonstrators, int]]:
+        """For each of `names`, the demonstrator's group and its index in that group."""
+        groups = [Demonstrators(group, self.places) for group in self.lessons]
+        return [(one, k) for one in groups for k in range(len(one.architecture.demonstrators))]
 
     def demonstrator(self, name: str) -> int:
-        """The number of one."""
+        """The index of a demonstrator in `names`."""
         return index_of(name, self.names)
 
     def networks(self) -> Networks:
@@ -136,7 +143,7 @@ class Model:
 
 def read_manifest(folder: Path) -> Manifest:
     """The manifest of a model folder."""
-    path = folder / MANIFEST
+    path = committed(folder) / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} is not a finished model: it has no {MANIFEST}")
     try:
@@ -152,7 +159,7 @@ def read_for_environment(
     name_or_path: str | Path, reader: str
 ) -> tuple[Spaces, Any, dict[str, np.ndarray]]:
     """The spaces, architecture and weights of a model for the class `reader` of zs_robot."""
-    folder = find_model(name_or_path)
+    folder = committed(find_model(name_or_path))
     weights, architecture = read_weights(folder, _manifest_for(reader, folder), AGENT_CONTENTS)
     spaces = validate(Spaces, json.loads((folder / _SPACES).read_bytes()), folder)
     return spaces, architecture, weights
@@ -190,7 +197,7 @@ def read_weights(
     for name in contents:
         if not (folder / name).is_file():
             raise InputError(f"the model {folder} is damaged: {name} is missing")
-        if _checksum(folder / name) != manifest.checksums.get(name):
+        if _checksum((folder / name).read_bytes()) != manifest.checksums.get(name):
             raise InputError(f"the model {folder} is damaged: {name} fails its checksum")
     weights, architecture = read_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION)
     if not all(np.isfinite(weight).all() for weight in weights.values()):
@@ -205,14 +212,22 @@ def write_folder(
     files: dict[str, bytes],
     about: dict[str, Any],
 ) -> None:
-    """Write a model's files. The manifest, with `about` in it, comes last and marks it finished."""
-    write_arrays(folder / _WEIGHTS, "weights", FORMAT_VERSION, weights, architecture.model_dump())
-    for name, content in files.items():
-        write_atomically(folder / name, content)
-    checksums = {name: _checksum(folder / name) for name in (_WEIGHTS, *files)}
+    """Write a model, with `about` in its manifest. A crash leaves the old model or the new."""
+    stored = serialised("weights", FORMAT_VERSION, weights, architecture.model_dump())
+    files = {_WEIGHTS: stored} | files
+    checksums = {name: _checksum(content) for name, content in files.items()}
     manifest = Manifest(format_version=FORMAT_VERSION, checksums=checksums, **about)
     text = manifest.model_dump_json(indent=2, exclude_none=True)
-    write_atomically(folder / MANIFEST, f"{text}\n".encode())
+    update_folder(folder, files | {MANIFEST: f"{text}\n".encode()}, _files_of(folder) - set(files))
+
+
+def _files_of(folder: Path) -> set[str]:
+    """The files that belong to the model in a folder, if it has one, and not to the user."""
+    try:
+        listed = set(read_manifest(folder).checksums) & {*CONTENTS, *AGENT_CONTENTS, *LESSON_FILES}
+    except InputError:
+        return set()
+    return listed | {REPORT} if LESSON_FILES[0] in listed else listed
 
 
 def _stand_in(robot: Robot, trained: Robot, folder: Path) -> Robot:
@@ -235,5 +250,5 @@ def _alike(first: Robot, second: Robot) -> bool:
     return type(first) is type(second) and first.reach == second.reach
 
 
-def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,6 +1,5 @@
 """ΨΦ-learning as a job of the one training loop."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,13 +9,34 @@ import torch
 from zs_robot.errors import InputError
 from zs_robot.learning import processes
 from zs_robot.learning.checkpoint import Checkpoint, Run
-from zs_robot.learning.job import Job, Report
+from zs_robot.learning.job import METHOD, Job, Report
 from zs_robot.learning.learner import Learner
 from zs_robot.learning.psiphi.learner import PsiPhi
-from zs_robot.learning.psiphi.playground import Playground
+from zs_robot.learning.psiphi.playground import Playground, digest
 from zs_robot.learning.psiphi.practice import Practice
+from zs_robot.learning.run_folder import RunFolder
+from zs_robot.model.folder import Manifest, Model
+from zs_robot.model.psiphi.apprentice import Apprentice
 
-METHOD = "psiphi"
+__all__ = ["METHOD", "PsiPhiCourse", "seeded_as_begun"]
+
+_DIFFERENCES = {
+    "robot": "another robot or environment",
+    "environment": "another robot or environment",
+    "spaces": "another environment",
+    "model": "another model",
+    "input": "other demonstrations",
+    "recipe": "other demonstrations or settings",
+    "demonstrations": "other demonstrations or settings",
+}
+
+
+def seeded_as_begun(job: Job) -> Job:
+    """`job` with the seed of the run that it resumes, from which its playground must be made."""
+    folder = RunFolder(job.out)
+    if not folder.resumes(job):
+        return job
+    return job.model_copy(update={"seed": Checkpoint(folder.checkpoint).run.seed})
 
 
 class PsiPhiCourse:
@@ -30,19 +50,21 @@ class PsiPhiCourse:
         self._job, self._playground, self._learner = job, playground, learner
 
     def setup(self) -> dict[str, Any]:
-        """The recipe, and a digest of the demonstrations."""
-        states = (one["state"].tobytes() for episodes in self._playground.shown for one in episodes)
-        return {
-            "recipe": self._playground.recipe.model_dump(mode="json"),
-            "demonstrations": hashlib.sha256(b"".join(states)).hexdigest(),
-        }
+        """The playground's source, the recipe, and a digest of the steps that are learned from."""
+        states = (one["state"] for episodes in self._playground.shown for one in episodes)
+        return self._asked() | {"demonstrations": digest(states)}
 
     def recall(self, run: Run) -> None:
-        """Go on, if both are the same."""
-        if run.setup != self.setup():
-            raise InputError(
-                f"the run in {self._job.out} began with other demonstrations or settings"
-            )
+        """Go on, if all of those are the same."""
+        self._require_same(run.setup, self.setup())
+
+    def confirm(self, manifest: Manifest) -> None:
+        """Refuse a finished model that is damaged, or was last taught anything else."""
+        training = manifest.training.get("taught", [manifest.training])[-1]
+        self._job.require_method(training.get("method"))
+        subject = {"robot": manifest.robot, "environment": manifest.environment}
+        self._require_same(subject | training, self._asked())
+        (Apprentice if manifest.environment else Model).load(self._job.out)
 
     def begin(
         self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
@@ -60,5 +82,15 @@ class PsiPhiCourse:
         """Write the model folder."""
         own, returns = self.practice.own, self.practice.returns
         training |= {"transitions": int(np.count_nonzero(own["left"])) if len(own) else 0}
+        training |= self._playground.source
         scores = {"returns": returns} if returns else {}
         self._playground.save(self._job.out, learner.export(), own.export(), training, scores)
+
+    def _asked(self) -> dict[str, Any]:
+        return self._playground.source | {"recipe": self._playground.recipe.model_dump(mode="json")}
+
+    def _require_same(self, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
+        """Refuse a run that differs in a key of `asked`. Files of early releases lack some keys."""
+        for key, what in _DIFFERENCES.items():
+            if key in asked and stored.get(key, asked[key]) != asked[key]:
+                raise InputError(f"the run in {self._job.out} began with {what}")

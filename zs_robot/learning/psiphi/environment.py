@@ -16,8 +16,8 @@ from zs_robot.errors import InputError
 from zs_robot.learning.environment_course import Source, copies_of
 from zs_robot.learning.job import Job
 from zs_robot.learning.pretrain import pretrain
-from zs_robot.learning.psiphi.course import METHOD, PsiPhiCourse
-from zs_robot.learning.psiphi.playground import Weights
+from zs_robot.learning.psiphi.course import METHOD, PsiPhiCourse, seeded_as_begun
+from zs_robot.learning.psiphi.playground import Weights, digest
 from zs_robot.learning.psiphi.recipe import PsiPhiRecipe, compose
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.model.psiphi.apprentice import Apprentice
@@ -50,8 +50,10 @@ def learn_from_demonstrations(
     """
     options = {"out": out, "updates": updates, "seed": seed, "device": device, "method": METHOD}
     job = validate(Job, options | {"resume": resume, "overwrite": overwrite}, "")
-    playground = EnvironmentPlayground(environment, demonstrations, recipe or {}, seed, start)
-    pretrain(job, course=PsiPhiCourse(job, playground))
+    with RunFolder(job.out).marking(job):
+        job = seeded_as_begun(job)
+        ground = EnvironmentPlayground(environment, demonstrations, recipe or {}, job.seed, start)
+        pretrain(job, course=PsiPhiCourse(job, ground))
     return Apprentice.load(job.out)
 
 
@@ -70,6 +72,11 @@ class EnvironmentPlayground:
         self.environments = copies_of(source, self.recipe.copies if self.recipe.episodes else 1)
         self._rng, spaces = np.random.default_rng(seed), Spaces.of(self.environments[0])
         shown = [_encoded(name, episodes, spaces) for name, episodes in demonstrations.items()]
+        self.source: dict[str, Any] = {
+            "environment": spaces.name,
+            "spaces": spaces.model_dump(mode="json"),
+            "input": digest(rows for some in shown for one in some for rows in one.values()),
+        }
         self._model = Apprentice(spaces, self.recipe.architecture, {})
         self.given = self._model.weights
         self.spare: Columns = {}

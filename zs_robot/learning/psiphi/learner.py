@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from zs_robot.learning.descent import Descent
 from zs_robot.learning.device import torch_backend
 from zs_robot.learning.initial_weights import random_layers
-from zs_robot.learning.learner import Losses
+from zs_robot.learning.learner import OPTIMISER, Losses
 from zs_robot.learning.psiphi import losses
 from zs_robot.learning.psiphi.playground import Weights
 from zs_robot.learning.psiphi.practice import Practice, Steps
@@ -53,7 +53,7 @@ class PsiPhi:
         self._rates = dict.fromkeys(layers, recipe.learning_rate)
         self._rates["preferences"] = _PREFERENCE_PACE * recipe.learning_rate
         self._descent = Descent(self.weights, self._rates)
-        self.optimiser = self._descent.optimiser
+        self.optimisers = {OPTIMISER: self._descent.optimiser}
         self._hunches = hunches(self._others, recipe.architecture.dimension, practice.rng)
         self._hunch = next(self._hunches)
 

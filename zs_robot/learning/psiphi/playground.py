@@ -1,6 +1,7 @@
 """What ΨΦ-learning needs to know of its subject: an environment, or a robot."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,6 +14,11 @@ from zs_robot.learning.psiphi.recipe import PsiPhiRecipe
 from zs_robot.model.psiphi.networks import PsiPhiNetworks
 
 Weights = dict[str, np.ndarray]
+
+
+def digest(arrays: Iterable[np.ndarray]) -> str:
+    """The SHA-256 of the arrays' bytes."""
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 class Player(Protocol):
@@ -33,6 +39,8 @@ class Playground(Protocol):
 
     recipe: PsiPhiRecipe
     """Its architecture names the demonstrators."""
+    source: dict[str, Any]
+    """What tells its robot or environment, and its demonstrations, from any others, as JSON."""
     shown: list[list[Columns]]
     """The episodes of each."""
     spare: Columns

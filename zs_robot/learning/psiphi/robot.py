@@ -12,13 +12,14 @@ from zs_robot.data.replay import Columns
 from zs_robot.errors import InputError
 from zs_robot.learning.experience import Environment
 from zs_robot.learning.psiphi.menus import Fence, Menus
-from zs_robot.learning.psiphi.playground import Weights
+from zs_robot.learning.psiphi.playground import Weights, digest
 from zs_robot.learning.psiphi.recipe import compose
 from zs_robot.learning.psiphi.robot_player import RobotPlayer
+from zs_robot.learning.run_folder import RunFolder
 from zs_robot.model.folder import Model
 from zs_robot.model.psiphi.demonstrators import Demonstrators
 from zs_robot.model.psiphi.lessons import Lessons
-from zs_robot.model.psiphi.networks import PlaceNetworks
+from zs_robot.model.psiphi.networks import MAX_DEMONSTRATORS, PlaceNetworks
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.places import Places
 
@@ -60,6 +61,18 @@ class RobotPlayground:
         architecture |= changes.get("architecture", {})
         self.recipe = compose({**_RECIPE, **changes, "architecture": architecture}, tracks)
         self._model, self.environments = model, list(environments)
+        earlier = (group.without(tracks) for group in model.lessons)
+        self._earlier = [group for group in earlier if group.architecture.demonstrators]
+        known = sum(len(group.architecture.demonstrators) for group in self._earlier)
+        if known + len(tracks) > MAX_DEMONSTRATORS:
+            raise InputError(
+                f"the model knows {known} other demonstrators, and the limit is {MAX_DEMONSTRATORS}"
+            )
+        self.source: dict[str, Any] = {
+            "robot": model.robot.description.name,
+            "model": model.identity if model.pretrained else None,
+            "input": digest(track for some in tracks.values() for track in some),
+        }
         places = self._places = model.places
         paces = [_pace(places, some) for some in tracks.values()]
         visited = [rng.choice(np.vstack(some), _REFERENCES) for some in tracks.values()]
@@ -96,11 +109,28 @@ class RobotPlayground:
         training: dict[str, Any],
         scores: dict[str, Any],
     ) -> None:
-        """Write the model, with these lessons in place of any that it had."""
-        dataclasses.replace(self._model, lessons=self._lessons(weights)).save(out, training, scores)
+        """Write the model with one more group of demonstrators, and one more record of training.
+
+        Earlier demonstrators keep their weights, but for any whose name was taught again.
+        """
+        model = self._model
+        if not _holds(out, model):  # then any transitions are of the run that this one replaces
+            RunFolder(out).dataset.unlink(missing_ok=True)
+        earlier = [one for one in model.training.get("taught", []) if one != training]
+        record = (model.training or training) | {"taught": [*earlier, training]}
+        lessons = (*self._earlier, self._lessons(weights))
+        dataclasses.replace(model, lessons=lessons).save(out, record, model.scores | scores)
 
     def _lessons(self, weights: Weights) -> Lessons:
         return Lessons(self.recipe.architecture, weights)
+
+
+def _holds(folder: Path, model: Model) -> bool:
+    """Whether a folder has a model with the same pretrained weights."""
+    try:
+        return Model.load(folder).identity == model.identity
+    except InputError:
+        return False
 
 
 def _pace(places: Places, tracks: Sequence[np.ndarray]) -> float:
