@@ -20,18 +20,19 @@ def read(tmp_path, content):
         Goal(POINTS[0]),
         Goal(POINTS[0], [0, 0.6, 0, 0.8]),
         Path(POINTS),
+        Path(POINTS, orientations=[[1, 0, 0, 0], [0, 0.6, 0, 0.8]]),
         RewardSamples(POINTS, [1e9 + 1e-6, 1e9]),
         RewardSamples(POINTS, [1e-12, 0]),
     ],
 )
 def test_what_is_saved_is_read_back(tmp_path, task):
     box = Obstacle("box", (0.5, 0, 0.1), (0.1, 0.2, 0.3), (0, 0, 0.6, 0.8))
-    saved = TaskFile(task, Overlay(POINTS, [-1, 0.5]), (box,))
+    saved = TaskFile(task, Overlay(POINTS, [-1, 0.5]), (box,), "arm")
     loaded = read(tmp_path, saved.text())
     assert type(loaded.task) is type(task)
     np.testing.assert_equal(task and vars(loaded.task), task and vars(task))
     np.testing.assert_equal(vars(loaded.overlay), vars(saved.overlay))
-    assert loaded.obstacles == (box,)
+    assert (loaded.obstacles, loaded.kind) == ((box,), "arm")
 
 
 @pytest.mark.parametrize(
@@ -62,6 +63,13 @@ def test_files_as_people_save_them_read_alike(tmp_path, content):
         (GOAL.replace(".", ","), "goal.position"),
         (GOAL.replace("0.3", "yes"), "must be a number"),
         (GOAL.replace("0.3", ".nan"), "finite"),
+        (GOAL + "  orientation:\n", "line 3: 'orientation' has no value"),
+        ("path: [[0, 0, 0], [0, 0, 0, 1, 0, 0, 0]]", "point 2 of the path has 7 values"),
+        ("path: []", "empty"),
+        (GOAL.replace("0.3", "1.0e+300"), "the goal"),
+        ("path: [[0, 0, 1e300]]", "the path"),
+        ("reward: [[0, 0, 0, 1], [1e300, 0, 0, 0]]", "sample"),
+        ("obstacles: [{shape: box, position: [1e300, 0, 0], size: [1, 1, 1]}]", "too large"),
         ("reward: [[0, 0, 0, 1], [1, 0, 0, 1]]", "equal everywhere"),
         ("obstacles: [{shape: box, position: [0, 0, 0], size: [1, 0, 1]}]", "above 0"),
         pytest.param("path: " + "[" * 2000, "nested", id="nested"),
@@ -76,3 +84,25 @@ def test_what_is_unclear_is_named(tmp_path, content, message):
 def test_no_file_is_saved_that_could_not_be_loaded():
     with pytest.raises(InputError, match="too many points"):
         TaskFile(RewardSamples(np.ones((50_000, 3)), np.arange(50_000))).text()
+
+
+@pytest.mark.parametrize(
+    ("content", "robots"),
+    [
+        ("kind: arm\ngoal: {position: [0.5, 0, 0]}", ["arm"]),
+        ("kind: differential_base\n" + GOAL, ["differential_base"]),
+        (GOAL, ["arm"]),
+        ("path: [[1, 0, 0], [1, 0, 0.3]]", ["arm"]),
+        ("overlay: [[1, 0, 0.3, -1]]", ["arm"]),
+        ("reward: [[0, 0, 0, 1], [1, 0, 0, 0]]", ["differential_base"]),
+        ("goal: {position: [0.5, 0, 0]}\noverlay: []", ["arm", "differential_base"]),
+    ],
+)
+def test_a_file_is_taken_only_by_its_kind_of_robot(tmp_path, content, robots):
+    file = read(tmp_path, content)
+    for kind in ("arm", "differential_base"):
+        if kind in robots:
+            file.require_kind(kind)
+        else:
+            with pytest.raises(InputError, match="the file is for"):
+                file.require_kind(kind)

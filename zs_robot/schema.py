@@ -2,16 +2,18 @@
 
 import difflib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import pydantic
-import yaml
 
 from zs_robot.errors import InputError
+from zs_robot.yaml_file import load_yaml as load_yaml
+
+_NOT_A_NUMBER = ("float_parsing", "float_type")
 
 
 class Schema(pydantic.BaseModel):
-    """Immutable settings that refuse unknown keys and non-finite numbers."""
+    """Immutable settings that refuse unknown keys, and booleans or non-finite values as numbers."""
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -26,6 +28,16 @@ class Schema(pydantic.BaseModel):
                 raise ValueError(f"unknown key '{key}' ({hint})")
         return values
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _refuse_booleans_as_numbers(cls, values: Any) -> Any:
+        for key, value in values.items() if isinstance(values, dict) else ():
+            if isinstance(value, bool) and key in cls.model_fields:
+                kind = cls.model_fields[key].annotation
+                if bool not in (kind, *get_args(kind)):
+                    raise ValueError(f"{key} cannot be a boolean, such as true, yes or on")
+        return values
+
 
 SchemaT = TypeVar("SchemaT", bound=Schema)
 
@@ -36,33 +48,13 @@ def validate(schema: type[SchemaT], values: Any, source: str | Path) -> SchemaT:
         return schema.model_validate(values)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
-        parts = (
-            source,
-            ".".join(map(str, first["loc"])),
-            first["msg"].removeprefix("Value error, "),
-        )
+        reason = first["msg"].removeprefix("Value error, ")
+        if first["type"] in _NOT_A_NUMBER:
+            reason = f"this must be a number, not {first['input']!r:.30}"
+        parts = (source, ".".join(map(str, first["loc"])), reason)
         raise InputError(": ".join(str(part) for part in parts if part)) from None
 
 
 def read_yaml(schema: type[SchemaT], path: Path) -> SchemaT:
     """Read and check a YAML file."""
     return validate(schema, load_yaml(path), path)
-
-
-def load_yaml(path: Path) -> Any:
-    """The values in a YAML file, unchecked."""
-    try:
-        return yaml.load(path.read_bytes(), _UniqueKeyLoader)
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-
-
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """Refuses a key given twice, where YAML would silently keep the last: it may be a limit."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for key in keys:
-            if keys.count(key) > 1:
-                raise yaml.YAMLError(f"the key '{key}' is given twice")
-        return super().construct_mapping(node, deep)

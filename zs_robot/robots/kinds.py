@@ -35,6 +35,16 @@ def load_robot(name_or_path: str | Path) -> Robot:
     return Arm.load(path) if read_yaml(_Kind, path).kind == "arm" else MobileBase.load(path)
 
 
+def load_stored_robot(path: Path) -> Robot:
+    """Read the robot of a model folder. It passed the checks of the release that wrote it."""
+    description: Description | MobileDescription = (
+        read_yaml(Description, path)
+        if read_yaml(_Kind, path).kind == "arm"
+        else read_yaml(MobileDescription, path)
+    )
+    return robot_of(description, (path.parent / description.mjcf).read_text("utf-8"))
+
+
 def robot_of(description: Description | MobileDescription, mjcf: str) -> Robot:
     """A robot that was loaded before, from its parts."""
     if isinstance(description, Description):

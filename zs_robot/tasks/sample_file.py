@@ -1,8 +1,11 @@
 """Reward samples from a CSV file, as people and spreadsheets write it."""
 
 import csv
+import itertools
+import math
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +16,28 @@ _COLUMNS = ("x", "y", "z", "reward")
 _SEPARATORS = ";\t,| "
 _MAX_BYTES = 100 * MAX_SAMPLES
 _MAX_TITLE_LINES = 20
-_COMMENT = re.compile(r"\s*#(?![A-Z/]{2}|#)")  # and not a spreadsheet's #N/A or ###
+_ERROR_VALUE = re.compile(r"\s*#(N/[AD]|NV|#{2,}|[^\s,;|]+[!?])[,;|\t]")  # such as #DIV/0!
+_NUMBER = re.compile(r"[-+−]?[.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")
 
 Lines = list[tuple[int, str]]
+Rows = list[tuple[int, list[str]]]
+"""The line number and the wanted cells of each sample."""
 Names = tuple[str, ...]
+
+
+class _Layout(NamedTuple):
+    first: int
+    """The index of the first line of data."""
+    separator: str
+    columns: list[int]
+    """The indices of the wanted columns."""
+    width: int
+    """The count of all columns."""
+
+    def pick(self, cells: list[str]) -> list[str]:
+        """The wanted cells of a line, which are empty where it ends early."""
+        return [cells[column] if column < len(cells) else "" for column in self.columns]
 
 
 class NoHeightError(InputError):
@@ -51,20 +72,11 @@ def _parse(text: str, wanted: Names) -> np.ndarray:
     lines = [(number, line) for number, line in numbered if line.strip(_SEPARATORS + '"\xa0')]
     if not lines:
         raise InputError("the file is empty")
-    first, separator, columns, width = _layout(lines, wanted)
-    rows = []
-    for number, line in lines[first:]:
-        if not _COMMENT.match(line):
-            cells = _cells(line, separator)
-            if len(cells) > width:
-                raise InputError(f"line {number} has {len(cells)} values for {width} columns")
-            rows.append((number, [(cells + [""] * width)[column] for column in columns]))
-    decimal_point = any("." in cell for _, cells in rows for cell in cells)
-    return np.reshape([_numbers(*row, wanted, decimal_point) for row in rows], (-1, len(wanted)))
+    layout = _layout(lines, wanted)
+    return _numbers(_rows(lines[layout.first :], layout), wanted, layout.separator)
 
 
-def _layout(lines: Lines, wanted: Names) -> tuple[int, str, list[int], int]:
-    """The index of the first line of data, the separator, our columns, and the count of all."""
+def _layout(lines: Lines, wanted: Names) -> _Layout:
     names: list[str] = []
     flat = False
     for index, (_, line) in enumerate(lines[:_MAX_TITLE_LINES]):
@@ -74,7 +86,11 @@ def _layout(lines: Lines, wanted: Names) -> tuple[int, str, list[int], int]:
                 for name in wanted:
                     if cells.count(name) > 1:
                         raise InputError(f"there are two columns named '{name}'")
-                return index + 1, separator, [cells.index(name) for name in wanted], len(cells)
+                layout = _Layout(index + 1, separator, list(map(cells.index, wanted)), len(cells))
+                for number, title in lines[:index]:
+                    if all(map(_is_number, layout.pick(_cells(title, separator)))):
+                        raise InputError(f"line {number} is a sample, but is above the header")
+                return layout
             flat = flat or set(_COLUMNS) - set(cells) == {"z"}
             parted = separator != " " and not line.lstrip().startswith("#")
             if len(cells) >= 3 and (set(cells) & set(_COLUMNS) or parted):
@@ -82,19 +98,67 @@ def _layout(lines: Lines, wanted: Names) -> tuple[int, str, list[int], int]:
     if flat:
         raise NoHeightError("no column is named 'z': an arm's samples need a height, in metres")
     if all(map(_is_number, names)) or not names:
-        for index, (_, line) in enumerate(lines[:_MAX_TITLE_LINES]):
-            for separator in _SEPARATORS:
-                cells = _cells(line, separator)
-                if len(cells) == len(_COLUMNS) and any(map(_is_number, cells[:3])):
-                    return index, separator, list(map(_COLUMNS.index, wanted)), len(_COLUMNS)
+        rows = [(n, line) for n, (_, line) in enumerate(lines[:_MAX_TITLE_LINES]) if _is_row(line)]
+        for (_, line), separator in itertools.product(rows, _SEPARATORS):
+            cells = _cells(line, separator)
+            if len(cells) == len(_COLUMNS) and any(map(_is_number, cells[:3])):
+                return _Layout(rows[0][0], separator, list(map(_COLUMNS.index, wanted)), len(cells))
     missing = ", ".join(f"'{name}'" for name in wanted if name not in names)
     raise InputError(f"no column is named {missing}: the header must have x, y, z (m) and reward")
 
 
+def _is_row(line: str) -> bool:
+    """Whether a line of a file with no header is a sample, however malformed, and not a title."""
+    numbers = [_is_number(word) for word in re.findall(f'[^{_SEPARATORS}"]+', line)]
+    if line.lstrip().startswith("#"):
+        return bool(_ERROR_VALUE.match(line))
+    return numbers[0] or sum(numbers) >= 2
+
+
+def _rows(lines: Lines, layout: _Layout) -> Rows:
+    rows, kept, may_shift = [], [], False
+    after = max(layout.columns) + 1
+    for number, line in lines:
+        if line.lstrip().startswith("#") and not _ERROR_VALUE.match(line):
+            _check_comment(number, line, layout)
+            continue
+        cells = _cells(line, layout.separator)
+        if len(cells) > layout.width:
+            raise InputError(f"line {number} has {len(cells)} values for {layout.width} columns")
+        rows.append((number, layout.pick(cells)))
+        kept.append((number, line))
+        may_shift = may_shift or (len(cells) > after and _is_number(cells[after]))
+    if may_shift:
+        _check_widths(kept, layout.separator)
+    return rows
+
+
+def _check_widths(lines: Lines, separator: str) -> None:
+    """Refuse ragged rows, in which a stray or lost separator may have shifted the columns."""
+    widths = {len(_split(line.strip(" "), separator)): number for number, line in lines[::-1]}
+    if len(widths) > 1:
+        first, second, *_ = sorted(widths.values())
+        raise InputError(f"lines {first} and {second} have different numbers of values")
+
+
+def _check_comment(number: int, line: str, layout: _Layout) -> None:
+    """Refuse a line whose `#` may be part of its first cell, such as the id `#1`."""
+    cells = _cells(line.lstrip("# "), layout.separator)
+    commented_out = 0 in layout.columns and cells and _is_number(cells[0])
+    if not commented_out and sum(map(_is_number, layout.pick(cells))) >= 2:
+        raise InputError(
+            f"line {number} begins with '#', and may be a sample or a comment: "
+            "take out the '#' to keep it, or else delete the line"
+        )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
 def _cells(line: str, separator: str) -> list[str]:
     """The cells of a line, without any empty ones at its end."""
-    reader = csv.reader([line.rstrip()], delimiter=separator, skipinitialspace=True)
-    cells = [cell.strip() for cell in next(reader)]
+    cells = [cell.strip() for cell in _split(line.rstrip(), separator)]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -105,18 +169,36 @@ def _name(cell: str) -> str:
 
 
 def _is_number(cell: str) -> bool:
-    return re.fullmatch(r"[-+−]?[\d.,]+(e[-+]?\d+)?", cell.lower()) is not None
+    return _NUMBER.fullmatch(cell) is not None
 
 
-def _numbers(number: int, cells: list[str], names: Names, decimal_point: bool) -> list[float]:
-    """The values of a line. Commas are decimal ones only in a file with no decimal points."""
+def _numbers(rows: Rows, names: Names, separator: str) -> np.ndarray:
+    """The table of values. A mark that may separate thousands is never guessed to be decimal."""
+    mark = _decimal_mark(rows, separator)
     values = []
-    for name, cell in zip(names, cells, strict=True):
-        try:
-            values.append(
-                float((cell if decimal_point else cell.replace(",", ".")).replace("−", "-"))
-            )
-        except ValueError:
-            found = f"is {cell[:20]!r}, not a number" if cell else "is missing"
-            raise InputError(f"line {number}: {name} {found}") from None
-    return values
+    for number, cells in rows:
+        for name, cell in zip(names, cells, strict=True):
+            if (grouped := _THOUSANDS.fullmatch(cell)) and grouped[1] != mark:
+                raise InputError(
+                    f"line {number}: {name} is {cell!r}, where '{grouped[1]}' may separate "
+                    "thousands: write numbers with no such separator, or with a fourth decimal"
+                )
+            text = cell.replace(",", ".") if mark == "," else cell
+            try:
+                value = float(text.replace("−", "-").replace("_", "?"))
+            except ValueError:
+                found = f"is {cell[:20]!r}, not a number" if cell else "is missing"
+                raise InputError(f"line {number}: {name} {found}") from None
+            if not math.isfinite(value):
+                raise InputError(f"line {number}: {name} is {cell[:20]!r}, which is not finite")
+            values.append(value)
+    return np.reshape(values, (-1, len(names)))
+
+
+def _decimal_mark(rows: Rows, separator: str) -> str:
+    """The decimal mark that some cell proves, such as 0.5 and unlike 1.250, or none."""
+    for mark in ".,":
+        cells = (cell for _, row in rows for cell in row if cell.count(mark) == 1)
+        if any(not _THOUSANDS.fullmatch(cell) for cell in cells):
+            return mark
+    return "." if separator == "," else ""

@@ -2,7 +2,7 @@
 
 import pathlib
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pydantic
@@ -11,26 +11,22 @@ from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
-from zs_robot.schema import Schema, read_yaml
+from zs_robot.schema import Schema, validate
 from zs_robot.storage import check_version
 from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardSamples, Samples
+from zs_robot.yaml_file import MAX_BYTES, load_yaml
 
 FORMAT_VERSION = 1
-MAX_BYTES = 1_000_000
 
 Sendable = Goal | Path | RewardSamples
 """The tasks that a message or a file can hold."""
 
+_ROBOTS = {"arm": "an arm", "differential_base": "a mobile base"}
+_PARTS = ("goal", "path", "reward", "overlay", "obstacles")
+_ON_FLOOR = 0.01  # m
 
-def _not_a_word(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("this must be a number")
-    return value
-
-
-_Number = Annotated[float, pydantic.BeforeValidator(_not_a_word)]
-_Three = tuple[_Number, _Number, _Number]
-_Four = tuple[_Number, _Number, _Number, _Number]
+_Three = tuple[float, float, float]
+_Four = tuple[float, float, float, float]
 
 
 class _Goal(Schema):
@@ -47,8 +43,9 @@ class _Solid(Schema):
 
 class _Contents(Schema):
     format_version: int = FORMAT_VERSION
+    kind: Literal["arm", "differential_base"] | None = None
     goal: _Goal | None = None
-    path: list[_Three] | None = None
+    path: list[tuple[float, ...]] | None = None
     reward: list[_Four] | None = None
     overlay: list[_Four] | None = None
     obstacles: list[_Solid] = pydantic.Field([], max_length=MAX_OBSTACLES)
@@ -69,6 +66,8 @@ class TaskFile:
     task: Sendable | None = None
     overlay: Overlay | None = None
     obstacles: tuple[Obstacle, ...] = ()
+    kind: str | None = None
+    """The kind of robot that the file is for, as in a robot's YAML file, if it says."""
 
     def __post_init__(self) -> None:
         if not (self.task or self.overlay or self.obstacles):
@@ -77,23 +76,35 @@ class TaskFile:
     @classmethod
     def read(cls, path: pathlib.Path) -> "TaskFile":
         """Read and check a file."""
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: a task file may have {MAX_BYTES // 10**6} MB at most")
-        try:
-            contents = read_yaml(_Contents, path)
-        except RecursionError:
-            raise InputError(f"{path}: it is nested too deeply") from None
+        contents = validate(_Contents, load_yaml(path, may_be_blank=_PARTS), path)
         try:
             overlay = None if contents.overlay is None else Overlay(*_columns(contents.overlay))
             obstacles = tuple(Obstacle(**solid.model_dump()) for solid in contents.obstacles)
-            return cls(_task(contents), overlay, obstacles)
+            return cls(_task(contents), overlay, obstacles, contents.kind)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+
+    def require_kind(self, kind: str) -> None:
+        """Refuse a file for another kind of robot. One that names none is judged by its heights."""
+        if self.kind not in (None, kind):
+            raise InputError(f"the file is for {_ROBOTS[self.kind]}, and this is {_ROBOTS[kind]}")
+        if self.kind:
+            return
+        if kind == "arm":
+            wrong = isinstance(self.task, RewardSamples) and _on_floor(self.task)
+            reason = "is for a mobile base, as all of its samples are at z = 0"
+        else:
+            wrong = not all(_on_floor(part) for part in (self.task, self.overlay) if part)
+            reason = "is for an arm, as it has positions off the floor"
+        if wrong:
+            raise InputError(f"the file {reason}: if it is for this robot, add `kind: {kind}`")
 
     def text(self) -> str:
         """What the file holds. Lengths are rounded to a micrometre, and rewards not at all."""
         task = self.task
         values: dict[str, object] = {"format_version": FORMAT_VERSION}
+        if self.kind:
+            values["kind"] = self.kind
         if isinstance(task, Goal):
             turn = {} if task.orientation is None else {"orientation": _rounded(task.orientation)}
             values["goal"] = {"position": _rounded(task.position)} | turn
@@ -107,7 +118,8 @@ class TaskFile:
                 for solid in self.obstacles
             ]
         if isinstance(task, Path):
-            values["path"] = _rounded(task.positions)
+            turns = [] if task.orientations is None else [task.orientations]
+            values["path"] = _rounded(np.hstack([task.positions, *turns]))
         for key, samples in (("reward", task), ("overlay", self.overlay)):
             if isinstance(samples, Samples):
                 _check_size(samples.rewards.size * len("- [0.0, 0.0, 0.0, 0.0]"))
@@ -126,13 +138,30 @@ def _task(contents: _Contents) -> Sendable | None:
     if contents.goal:
         return Goal(contents.goal.position, contents.goal.orientation)
     if contents.path is not None:
-        return Path(contents.path)
+        return _path(contents.path)
     return None if contents.reward is None else RewardSamples(*_columns(contents.reward))
+
+
+def _path(rows: list[tuple[float, ...]]) -> Path:
+    for number, row in enumerate(rows, 1):
+        if len(row) not in (3, 7) or len(row) != len(rows[0]):
+            raise InputError(
+                f"point {number} of the path has {len(row)} values: give x, y and z for every "
+                "point, or x, y, z, qx, qy, qz and qw for every point"
+            )
+    turned = bool(rows) and len(rows[0]) == 7
+    orientations = [row[3:] for row in rows] if turned else None
+    return Path([row[:3] for row in rows], orientations=orientations)
 
 
 def _columns(rows: list[_Four]) -> tuple[np.ndarray, np.ndarray]:
     table = np.reshape(rows, (-1, 4))
     return table[:, :3], table[:, 3]
+
+
+def _on_floor(part: Sendable | Overlay) -> bool:
+    points = part.position if isinstance(part, Goal) else part.positions
+    return bool((np.abs(points[..., 2]) <= _ON_FLOOR).all())
 
 
 def _rounded(values: ArrayLike) -> Any:
