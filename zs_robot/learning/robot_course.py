@@ -25,6 +25,7 @@ from zs_robot.learning.robot_features import RobotFeatures
 from zs_robot.learning.run_folder import RunFolder
 from zs_robot.learning.settings import Recipe, RobotSetup, load_recipe
 from zs_robot.model.folder import Manifest, Model
+from zs_robot.resources import find_robot
 from zs_robot.robots.kinds import load_robot
 from zs_robot.schema import validate
 
@@ -68,7 +69,7 @@ class RobotCourse:
         """Go on with the robot as it was when the run began."""
         job = self._job
         stored = validate(RobotSetup, run.setup, job.out) if "mjcf" in run.setup else None
-        if not stored or stored.robot != self._setup.robot:
+        if not stored or not self._is_robot_of(stored):
             raise InputError(f"the run in {job.out} began with a robot other than '{job.robot}'")
         self._require_recipe(stored.recipe)
         self._setup = stored
@@ -114,6 +115,13 @@ class RobotCourse:
     @cached_property
     def _data(self) -> Transitions:
         return Transitions.load(self._folder.dataset, self._setup.robot)
+
+    def _is_robot_of(self, stored: RobotSetup) -> bool:
+        """Whether a run began with the job's robot. A shipped one may change between releases."""
+        ours, theirs = self._setup.description, stored.description
+        if find_robot(self._job.robot).stem == self._job.robot:
+            return (ours.name, ours.mjcf) == (theirs.name, theirs.mjcf)
+        return stored.robot == self._setup.robot
 
     def _require_recipe(self, stored: object) -> None:
         job = self._job
