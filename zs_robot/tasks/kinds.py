@@ -13,7 +13,7 @@ from zs_robot.values import as_numbers, as_quaternion, as_vector
 MAX_SAMPLES = 2_000_000
 MAX_WAYPOINTS = 100_000
 _MAX_OVERLAY = 1e6
-_MAX_COORDINATE = 1e6  # m
+_MAX_COORDINATE = 1e7  # m, which leaves room for UTM coordinates
 _UNSET = 1e-9  # the most that x, y and z of a quaternion may be, for it to count as no rotation
 
 
@@ -49,6 +49,15 @@ class Path:
             raise InputError(f"the speed along a path must be above 0, not {speed}")
         self.orientations = _path_orientations(orientations, len(self.positions))
         """Unit quaternions (n, 4), or None."""
+
+    def same_as(self, other: "Path") -> bool:
+        """Whether both have the same speed, positions and orientations."""
+        ours, theirs = self.orientations, other.orientations
+        if self.speed != other.speed or not np.array_equal(self.positions, other.positions):
+            return False
+        if ours is None or theirs is None:
+            return ours is theirs
+        return bool(np.abs((ours * theirs).sum(1)).min() > 1 - 1e-12)
 
 
 class Samples:
