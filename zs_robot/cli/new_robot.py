@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from zs_robot.errors import InputError
-from zs_robot.storage import write_atomically
+from zs_robot.storage import write_together
 
 
 def new_robot(
@@ -22,7 +22,8 @@ def new_robot(
     ] = None,
     meshes: Annotated[list[Path] | None, Option(help="A folder with a URDF's meshes.")] = None,
     table: Annotated[
-        float | None, Option(min=-100, max=100, help="The table's height, if not under the base.")
+        float | None,
+        Option(min=-3, max=3, help="The table's height in metres, if not under the base."),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results.")] = False,
 ) -> None:
@@ -41,8 +42,9 @@ def new_robot(
             raise InputError(f"{path} exists: give another --out, or pass --overwrite")
     imported = import_arm(file, tip, out.stem, base, meshes or (), table)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(mjcf, imported.arm.mjcf.encode())
-    write_atomically(out, write_yaml(imported, file.name).encode())
+    write_together(
+        {mjcf: imported.arm.mjcf.encode(), out: write_yaml(imported, file.name).encode()}
+    )
 
     description = imported.arm.description
     typer.echo(f"Wrote {out} and {mjcf}.")

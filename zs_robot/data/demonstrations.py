@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from zs_robot.data.kinds import recorded_states
+from zs_robot.data.recordings import STORAGE_SUFFIXES
 from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
 from zs_robot.robots.kinds import Robot
@@ -17,13 +18,15 @@ _REST = 5  # steps of standing still that are kept, at the end of a track
 _PHASES = 3  # tracks from one stretch, each starting a little later
 _LEAST_EACH, _LEAST_ALL = 1.0, 4.0  # s of motion: in a recording, and of a demonstrator
 _MAX_STEPS = 100_000
-_SUFFIXES = (".safetensors", ".mcap", ".db3")
+_SUFFIXES = (".safetensors", *STORAGE_SUFFIXES)
 
 Stretch = tuple[np.ndarray, np.ndarray]
 """Times (n,) and states (n, j), with no gap."""
 
 
-def read_tracks(name: str, paths: Sequence[Path], robot: Robot, period: float) -> list[np.ndarray]:
+def read_tracks(
+    name: str, paths: Sequence[Path], robot: Robot, period: float, state_topic: str | None = None
+) -> list[np.ndarray]:
     """One demonstrator's tracks (n, 3). A path may be a folder of recordings and datasets.
 
     A gap or a jump ends a track. Standing still counts only at the end of one. Commands are not
@@ -34,7 +37,7 @@ def read_tracks(name: str, paths: Sequence[Path], robot: Robot, period: float) -
     for path in (one for given in paths for one in _recordings(given)):
         found = [
             track
-            for stretch in _stretches(path, robot)
+            for stretch in _stretches(path, robot, state_topic)
             for track in _tracks(stretch, robot, places, period)
         ]
         seconds = sum((places.strides(track) > _STILL).sum() for track in found) * period / _PHASES
@@ -58,16 +61,22 @@ def _recordings(path: Path) -> list[Path]:
     inside = [
         entry
         for entry in sorted(path.iterdir())
-        if entry.suffix.lower() in _SUFFIXES or (entry / "metadata.yaml").exists()
+        if entry.suffix.lower() in _SUFFIXES or _is_bag(entry)
     ]
     if not inside:
         raise InputError(f"{path} holds no rosbag2 recording and no dataset")
     return inside
 
 
-def _stretches(path: Path, robot: Robot) -> Iterator[Stretch]:
+def _is_bag(folder: Path) -> bool:
+    """Whether it is one, though a recorder that was killed leaves no metadata.yaml."""
+    patterns = ("metadata.yaml", *(f"*{suffix}" for suffix in STORAGE_SUFFIXES))
+    return any(any(folder.glob(pattern)) for pattern in patterns)
+
+
+def _stretches(path: Path, robot: Robot, state_topic: str | None) -> Iterator[Stretch]:
     if path.suffix.lower() != ".safetensors":
-        times, states = recorded_states(path, robot)
+        times, states = recorded_states(path, robot, state_topic)
         cuts = 1 + np.flatnonzero(np.diff(times) > _MAX_GAP)
         if len(times):
             yield from zip(np.split(times, cuts), np.split(states, cuts), strict=True)

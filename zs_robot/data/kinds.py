@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from zs_robot.data.bags import joint_series, read_bag
+from zs_robot.data.bags import joint_states, read_bag
 from zs_robot.data.coverage import Coverage
 from zs_robot.data.exploration import explore
-from zs_robot.data.mobile.bags import pose_series, read_drive, twist_coverage
+from zs_robot.data.mobile.bags import odometry, read_drive, twist_coverage
 from zs_robot.data.mobile.exploration import explore_floor
 from zs_robot.data.recordings import tabulated
 from zs_robot.data.transitions import Transitions
@@ -25,16 +25,25 @@ def simulated(
     return explore_floor(robot, period, rng, enough)
 
 
-def recorded(path: Path, robot: Robot, period: float) -> Transitions:
-    """Read a rosbag2 recording."""
-    return (
-        read_bag(path, robot, period) if isinstance(robot, Arm) else read_drive(path, robot, period)
-    )
+def recorded(
+    path: Path,
+    robot: Robot,
+    period: float,
+    state_topic: str | None = None,
+    command_topic: str | None = None,
+) -> Transitions:
+    """Read a rosbag2 recording. Topics that are not given are found by their usual names."""
+    if isinstance(robot, Arm):
+        return read_bag(path, robot, period, state_topic, command_topic)
+    return read_drive(path, robot, period, state_topic, command_topic)
 
 
-def recorded_states(path: Path, robot: Robot) -> tuple[np.ndarray, np.ndarray]:
+def recorded_states(
+    path: Path, robot: Robot, topic: str | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The times (n,) and states (n, j) in a rosbag2 recording, in order."""
-    return tabulated(joint_series(path, robot) if isinstance(robot, Arm) else pose_series(path))
+    states = joint_states(path, robot, topic) if isinstance(robot, Arm) else odometry(path, topic)
+    return tabulated(states.series)
 
 
 def coverage_of(data: Transitions, robot: Robot) -> Coverage:

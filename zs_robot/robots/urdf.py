@@ -13,6 +13,7 @@ from zs_robot.errors import InputError
 from zs_robot.robots.arm import Arm
 
 _ALIKE = 0.005  # m
+_MAX_ANGLE, _MAX_OFFSET = 13.0, 20.0  # rad, a little over two turns, and m
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -63,8 +64,14 @@ def linked(joint: Element, end: str) -> str:
 def origin_of(part: Element) -> np.ndarray:
     """The transform (4, 4) that the <origin> of a joint or shape gives."""
     origin, pose = part.find("origin"), np.eye(4)
-    pose[:3, :3] = Rotation.from_euler("xyz", numbers(origin, "rpy", [0, 0, 0])).as_matrix()
-    pose[:3, 3] = numbers(origin, "xyz", [0, 0, 0])
+    angles, pose[:3, 3] = (numbers(origin, key, [0, 0, 0]) for key in ("rpy", "xyz"))
+    if np.abs(angles).max() > _MAX_ANGLE:
+        raise InputError(
+            f"an <origin> turns by {max(angles, key=abs):g} rad: rpy is not in degrees"
+        )
+    if np.abs(pose[:3, 3]).max() > _MAX_OFFSET:
+        raise InputError(f"an <origin> is over {_MAX_OFFSET:g} m away: give xyz in metres")
+    pose[:3, :3] = Rotation.from_euler("xyz", angles).as_matrix()
     return pose
 
 

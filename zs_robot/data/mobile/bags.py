@@ -1,30 +1,48 @@
 """A base's transitions from a rosbag2 recording, and how much of its driving they cover."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from zs_robot.data.coverage import Coverage
 from zs_robot.data.mobile.scattering import scattered
-from zs_robot.data.recordings import Series, messages, sampled, starts
+from zs_robot.data.recordings import (
+    Recorded,
+    find_topics,
+    first_at_each_time,
+    messages,
+    related,
+    require_one,
+    sampled,
+    starts,
+    state_topics,
+)
+from zs_robot.data.timeline import Timeline
 from zs_robot.data.transitions import Transitions
 from zs_robot.errors import InputError
 from zs_robot.robots.mobile.base import MobileBase
 
-_STATES = {"nav_msgs/msg/Odometry": "odom"}
-_COMMANDS = {"geometry_msgs/msg/Twist": "cmd_vel", "geometry_msgs/msg/TwistStamped": "cmd_vel"}
+_STATE = "nav_msgs/msg/Odometry"
+_COMMANDS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
+_WATCHDOG_INPUT = "zs_watchdog/cmd_vel"
 _MOVED, _TOO_FAST = 0.02, 1.5  # of the speed limits
 _BINS = 8
 
 
-def read_drive(path: Path, base: MobileBase, period: float) -> Transitions:
+def read_drive(
+    path: Path,
+    base: MobileBase,
+    period: float,
+    state_topic: str | None = None,
+    command_topic: str | None = None,
+) -> Transitions:
     """Read `odom`, and `cmd_vel` if that is there too.
 
     Where there are no commands, the motion itself stands for them. Gaps, rests, and moves faster
     than the speed limits, such as a jump of the odometry, are left out.
     """
-    poses, commands = pose_series(path), _commands(path)
+    recorded = odometry(path, state_topic)
+    poses, commands = recorded.series, _commands(path, recorded, command_topic)
     times = np.concatenate(list(starts(poses[0], period)))
     before, halfway, after = (sampled(poses, times + period * share) for share in (0, 0.5, 1))
     x, y, turn = (after - before).T
@@ -35,7 +53,9 @@ def read_drive(path: Path, base: MobileBase, period: float) -> Transitions:
     usable = np.isfinite(moved).all(1) & (paces > _MOVED) & (paces <= _TOO_FAST)
     usable &= (np.abs(twists) <= _TOO_FAST * base.speeds).all(1)
     if not usable.any():
-        raise InputError(f"{path} holds no {period:g} s of unbroken motion within the speed limit")
+        raise InputError(
+            f"{path} holds no {period:g} s of unbroken motion within the speed limit, by its stamps"
+        )
     moves = Transitions(before[usable], twists[usable], after[usable], period)
     return scattered(moves, base.reach, np.random.default_rng(0))
 
@@ -54,30 +74,44 @@ def twist_coverage(data: Transitions, base: MobileBase) -> Coverage:
     return Coverage(len(data), float(share), {"speed": speeds, "turn": turns}, "the twists")
 
 
-def pose_series(path: Path) -> list[Series]:
-    """x, y and the unwrapped heading, by the time of recording."""
-    poses = defaultdict(list)
-    for topic, time, message in messages(path, _STATES):
-        place, turn = message.pose.pose.position, message.pose.pose.orientation
-        poses[topic].append((time, place.x, place.y, 2 * np.arctan2(turn.z, turn.w)))
-    if len(poses) != 1:
-        raise InputError(f"{path} must have one odom topic, and has: {', '.join(poses) or 'none'}")
-    table = np.array(sorted(*poses.values()))
-    times, x, y, headings = table[np.isfinite(table).all(1)].T
-    if len(times) == 0:
+def odometry(path: Path, topic: str | None = None) -> Recorded:
+    """x, y and the unwrapped heading."""
+    topics = state_topics(path, _STATE, "odom", topic)
+    require_one(path, topics, "--state-topic")
+    rows = []
+    for _, arrival, stamp, content in messages(path, [_STATE], topics):
+        place, turn = content.pose.pose.position, content.pose.pose.orientation
+        rows.append((arrival, stamp, place.x, place.y, 2 * np.arctan2(turn.z, turn.w)))
+    table = np.reshape(rows, (-1, 5))
+    table = table[np.isfinite(table).all(1)]
+    if len(table) == 0:
         raise InputError(f"{path} has no finite pose in its odom")
-    return [list(zip(times, values, strict=True)) for values in (x, y, np.unwrap(headings))]
+    timeline = Timeline(table[:, 0], table[:, 1])
+    known = first_at_each_time(timeline.times)
+    times, (x, y, headings) = timeline.times[known], table[known, 2:].T
+    series = [list(zip(times, values, strict=True)) for values in (x, y, np.unwrap(headings))]
+    return Recorded(series, timeline, topics[0])
 
 
-def _commands(path: Path) -> np.ndarray | None:
+def _commands(path: Path, states: Recorded, named: str | None) -> np.ndarray | None:
     """Their times and twists (n, 3), if there are any."""
-    commands = defaultdict(list)
-    for topic, time, message in messages(path, _COMMANDS):
-        twist = getattr(message, "twist", message)
-        commands[topic].append((time, twist.linear.x, twist.angular.z))
-    if len(commands) > 1:
-        raise InputError(f"{path} has commands on several topics: {', '.join(commands)}")
-    return np.array(sorted(*commands.values())) if commands else None
+    topics = [
+        topic
+        for topic in find_topics(path, _COMMANDS, "cmd_vel", named)
+        if named or related(topic, states.topic)
+    ]
+    # The watchdog's output is what the base was given.
+    topics = [topic for topic in topics if not topic.endswith(_WATCHDOG_INPUT)] or topics
+    require_one(path, topics, "--command-topic")
+    rows = []
+    for _, arrival, stamp, content in messages(path, _COMMANDS, topics):
+        twist = getattr(content, "twist", content)
+        rows.append((arrival, stamp, twist.linear.x, twist.angular.z))
+    if not rows:
+        return None
+    table = np.array(rows)
+    times = states.timeline.place(table[:, 0], table[:, 1])
+    return np.column_stack([times, table[:, 2:]])[np.argsort(times, kind="stable")]
 
 
 def _mean_commands(commands: np.ndarray, times: np.ndarray, period: float) -> np.ndarray:

@@ -11,7 +11,7 @@ from zs_robot.robots.importing.tree import Joint, Link, Tree
 
 _TURN = 2 * np.pi
 _MAX_JOINTS, _MAX_LINKS = 12, 500
-_SHORTEST = 0.05  # m
+_SHORTEST, _MAX_STROKE = 0.05, 15.0  # m
 
 
 class Chain:
@@ -92,6 +92,8 @@ def _ranged(link: Link, joint: Joint, note: Callable[[str], None]) -> Joint:
     if joint.range is None or joint.range[0] >= joint.range[1]:
         raise InputError(f"{name} has no range: give it a lower limit and a higher upper one")
     lower, upper = joint.range
+    if joint.kind == "prismatic" and max(-lower, upper) > _MAX_STROKE:
+        raise InputError(f"{name} slides from {lower:g} to {upper:g} m: give its limits in metres")
     if joint.kind == "revolute" and upper - lower > 2.01 * _TURN:
         note(f"{name} may turn from {lower:g} to {upper:g} rad, of which two turns are used")
         lower = float(np.clip(-_TURN, lower, upper - 2 * _TURN))

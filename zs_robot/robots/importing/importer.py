@@ -20,6 +20,7 @@ from zs_robot.robots.importing.solids import Primitive, moved
 from zs_robot.robots.importing.survey import Survey
 from zs_robot.robots.importing.tree import Tree
 from zs_robot.robots.importing.urdf_reader import read_urdf
+from zs_robot.robots.units import check_units
 from zs_robot.robots.urdf import parse_xml
 
 MJCF_SUFFIX = ".mjcf.xml"
@@ -108,6 +109,7 @@ def _arm(
         servos=servos_for(chain, mjcf, limits),
         touching=tuple(touching),
     )
+    check_units(description, "the arm that it describes")
     home = find_home(Arm(description, mjcf))
     return Arm(description.model_copy(update={"home": home}), mjcf), share
 

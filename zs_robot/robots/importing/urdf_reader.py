@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.robots.importing.meshes import find_mesh, read_mesh
+from zs_robot.robots.importing.meshes import MeshFinder, read_mesh
 from zs_robot.robots.importing.solids import Mesh, Primitive, Solid, moved
 from zs_robot.robots.importing.tree import Joint, Link, Mimic, Tree
 from zs_robot.robots.urdf import linked, numbers, origin_of
@@ -22,6 +22,8 @@ _KINDS: dict[str, Any] = {
     "floating": "free",
     "planar": "free",
 }
+_DEGREES = (20, 720)  # a larger limit stands for none
+_MAX_SIZE = 20.0  # m
 
 
 def read_urdf(
@@ -50,7 +52,7 @@ def read_urdf(
     if loop := elements.keys() - set(order):
         raise InputError(f"{', '.join(sorted(loop))} hang on each other: open the loop")
 
-    shapes, links = _Shapes(path, folders, note), {}
+    shapes, links = _Shapes(MeshFinder(robot, path, folders), note), {}
     for name in order:
         joint = above.get(name, Element("joint", type="fixed"))
         try:
@@ -86,6 +88,11 @@ def _joint(joint: Element) -> Joint:
         float(numbers(limit, key, [0])[0]) for key in ("lower", "upper", "velocity", "effort")
     )
     ranged = kind != "continuous" and limit is not None and {"lower", "upper"} & set(limit.attrib)
+    if kind == "revolute" and _DEGREES[0] <= max(abs(lower), abs(upper)) <= _DEGREES[1]:
+        raise InputError(
+            f"the limits {lower:g} to {upper:g} look like degrees: give radians, "
+            "or the type continuous if it has no end stops"
+        )
     line = (numbers(mimic, "offset", [0])[0], numbers(mimic, "multiplier", [1])[0])
     return Joint(
         joint.attrib["name"],
@@ -99,8 +106,8 @@ def _joint(joint: Element) -> Joint:
 
 
 class _Shapes:
-    def __init__(self, path: Path, folders: Sequence[Path], note: Callable[[str], None]) -> None:
-        self._path, self._folders, self._note = path, folders, note
+    def __init__(self, meshes: MeshFinder, note: Callable[[str], None]) -> None:
+        self._meshes, self._note = meshes, note
 
     def of(self, link: Element) -> list[Solid]:
         """Its collision shapes, or else its visual ones."""
@@ -114,13 +121,7 @@ class _Shapes:
 
     def _solid(self, shape: Element, pose: np.ndarray) -> Solid:
         if shape.tag == "mesh":
-            name = shape.get("filename", "")
-            path = find_mesh(name, self._path, self._folders)
-            if path is None:
-                raise InputError(
-                    f"the mesh {name} is missing: give its folder as --meshes, or put a box or "
-                    "cylinder in its place"
-                )
+            path = self._meshes.find(shape.get("filename", ""))
             return Mesh(moved(read_mesh(path) * numbers(shape, "scale", [1, 1, 1]), pose))
         radius, length = (numbers(shape, key, [0])[0] for key in ("radius", "length"))
         sizes: dict[Any, tuple[float, ...]] = {
@@ -134,6 +135,8 @@ class _Shapes:
             raise InputError(f"<{kind}> is none of mesh, {', '.join(sizes)}")
         if min(sizes[kind]) < 0 or max(sizes[kind]) == 0:
             raise InputError(f"the {kind} needs a size above zero")
+        if max(sizes[kind]) > _MAX_SIZE / 2:
+            raise InputError(f"the {kind} is over {_MAX_SIZE:g} m across: give its size in metres")
         return Primitive(kind, sizes[kind], pose)
 
 
