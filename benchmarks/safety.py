@@ -20,7 +20,8 @@ from zs_robot.robots.scene import Scene
 from zs_robot.robots.workspace import Box
 from zs_robot.workers import run_all
 
-EPISODE, PAUSE = 2000, 100  # ticks; at the end of each episode, the arm stops following
+EPISODE, PAUSE = 2000, 100  # ticks; at the end of each episode, the arm stands still or crawls
+CRAWL = 0.005  # rad ahead of the joints, for the servos of an arm that crawls
 BOX = Box(lower=(-0.7, -0.6, 0.08), upper=(0.6, 0.75, 0.9))
 
 
@@ -74,7 +75,8 @@ def attack(seed: int, ticks: int = EPISODE) -> dict[str, float]:
             break
         measured.append(joints)
         targets.append(target)
-        simulation.command(target if tick < ticks - PAUSE else None)
+        crawl = joints + (target - joints).clip(-CRAWL, CRAWL) if seed % 2 else None
+        simulation.command(target if tick < ticks - PAUSE else crawl)
         simulation.advance(1 / settings.rate)
 
     def peak(order: int) -> float:

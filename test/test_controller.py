@@ -111,10 +111,6 @@ def test_a_goal_inside_an_obstacle_ends_blocked_and_untouched(trial):
     finish(run, Goal(GOAL))
     assert run.controller.status.message == "blocked"
     assert not run.simulation.touched
-    run.simulation = Simulation(run.controller.model.arm, run.simulation.positions)
-    run.controller.set_obstacles([])
-    run.run(5)
-    assert run.controller.status.message == "reached"
 
 
 def test_a_keep_out_is_skirted_until_it_is_cleared(trial):

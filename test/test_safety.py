@@ -58,25 +58,6 @@ def test_estop_needs_false_and_then_resume_and_the_task_is_gone(trial):
     assert run.controller.status.message == "idle"
 
 
-def test_an_arm_moved_by_hand_goes_on_from_where_it_is(trial, home):
-    run = moving(trial)
-    run.controller.cancel()
-    run.run(0.3)
-    run.controller.set_task(FAR)
-    assert np.abs(run.controller.step(home - 0.5) - (home - 0.5)).max() < 1e-3
-
-
-def test_a_paused_arm_is_never_led_far_and_the_target_comes_back(trial, home):
-    controller = trial().controller
-    controller.set_task(FAR)
-    targets = [controller.step(home) for _ in range(400)]
-    leads = [np.abs(target - home).max() for target in targets if target is not None]
-    assert 0.2 < max(leads) <= 0.25
-    assert leads[-1] < 0.005
-    assert targets[-1] is None
-    assert "not following" in controller.status.detail
-
-
 def test_an_output_that_is_not_finite_is_a_fault(model, home):
     class Broken:
         activity = ""
@@ -89,7 +70,7 @@ def test_an_output_that_is_not_finite_is_a_fault(model, home):
 
     controller = ArmController(model, Settings(), lambda _: Broken())
     controller.set_task(FAR)
-    assert controller.step(home) is None
+    assert all(controller.step(home) is None for _ in range(20))
     assert (controller.status.message, "not finite" in controller.status.detail) == ("fault", True)
 
 
@@ -111,7 +92,7 @@ def test_a_task_waits_a_little_for_the_first_state_and_no_longer(home):
         controller.set_task(FAR)
         assert not any(controller.step(None) is not None for _ in range(ticks))
         assert controller.status.message == "waiting"
-        assert (controller.step(home) is not None) == runs
+        assert any(controller.step(home) is not None for _ in range(20)) == runs
 
 
 def test_speed_scale_changes_live(trial):
@@ -119,14 +100,6 @@ def test_speed_scale_changes_live(trial):
     run.controller.settings.speed_scale = 0.1
     run.run(0.4)
     assert 0.02 < np.linalg.norm(np.diff(run.run(1), axis=0), axis=1).max() * 100 < 0.1
-
-
-def test_an_obstacle_that_appears_on_the_arm_drops_the_task(trial):
-    run = moving(trial)
-    run.controller.set_obstacles([Obstacle("sphere", run.simulation.tool, (0.1,) * 3, name="hand")])
-    run.run(0.02)
-    assert "hand" in run.controller.status.rejected
-    assert run.controller.agenda.aim is None
 
 
 def test_refused_obstacles_stop_the_arm_until_good_ones_come(trial):

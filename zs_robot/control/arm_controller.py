@@ -53,6 +53,8 @@ class ArmController(Controller):
         "assisted": (0.002, math.radians(1)),
         "policy": (0.01, math.radians(5)),
     }
+    _KEEPS_STATION = True
+    _safety: SafetyFilter
     agenda: Agenda
     interpreter: Interpreter
 
@@ -92,7 +94,32 @@ class ArmController(Controller):
         return self._imagine(self._state)
 
     def _read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
-        return self._winding.inward(self.scene.arm.in_order(state), self._at_rest)
+        joints = self._winding.inward(self.scene.arm.in_order(state), self._at_rest)
+        if self._winding.recounted:
+            self._safety.forget_position()
+        return joints
 
     def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
         return self.scene.furnish(obstacles)
+
+    def _way_may_clear(self) -> bool:
+        return bool(self.obstacles or self.overlay)
+
+    def _check_way(self, joints: np.ndarray) -> None:
+        pair = self._safety.check_obstacles(joints) if self._pose_in_doubt else None
+        if pair and self.agenda.aim:
+            self._block(f"stopped for an obstacle that appeared too near to avoid ({pair})")
+        super()._check_way(joints)
+
+    def _pursue(self, joints: np.ndarray, tool: np.ndarray) -> np.ndarray | None:
+        """A task begins once the arm is known to stand still, and is out of any obstacle."""
+        if self.agenda.aim and not (self._pursuit or self._hindrance):
+            if not self._safety.ready(joints):
+                self._preparation = "waiting for the joint state to be steady"
+                if self._waited_too_long():
+                    self._block("the arm does not stand still, or its joint state jumps")
+                return self._safety.stop(joints)
+            if self._safety.must_back_out(joints):
+                self._preparation = "backing out of an obstacle"
+                return self._safety.back_out(joints)
+        return super()._pursue(joints, tool)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.control.counsel import Counsel
-from zs_robot.control.guide import Guide, Mode, Wish
+from zs_robot.control.goal_stream import MAX_GAP, NEARBY, Change, GoalStream
+from zs_robot.control.guide import Guide, InfeasibleError, Mode, Wish
 from zs_robot.control.interlock import Hindrance, Interlock
 from zs_robot.control.policy import view_of
 from zs_robot.control.pursuit import Kinematics, Pursuit
@@ -21,7 +22,9 @@ from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
 from zs_robot.model.runtime import Runtime
+from zs_robot.robots.arm import Arm
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.units import check_units
 from zs_robot.schema import validate
 from zs_robot.tasks.kinds import Goal, Imitate, Overlay, RewardSamples, Task
 from zs_robot.tasks.mobile.patches import Patches
@@ -31,6 +34,7 @@ from zs_robot.tasks.protocols import Interprets, KeepsAgenda
 
 _STALE_TICKS = 2  # one may only mean that this process was held up before it read the state
 _MAX_WAIT = 5.0  # s that a task waits for a state; later, its start would surprise people
+_TURN_LAG = 0.1  # m of lag behind a path that a radian counts as
 _IMAGINED_STEPS, _AT_PEAK = 16, 0.1  # at most; the `View.remoteness` at which a prediction ends
 
 
@@ -49,6 +53,8 @@ class Controller(ABC):
     """What its state is called."""
     _TOLERANCES: ClassVar[dict[str, tuple[float, float]]]
     """Of each mode, in metres and radians."""
+    _KEEPS_STATION: ClassVar[bool] = False
+    """Whether it goes on holding a target that it has reached, against a load or a push."""
     _make_guide: Callable[[Any], Guide]
 
     def __init__(self, model: Model, settings: Settings) -> None:
@@ -67,8 +73,13 @@ class Controller(ABC):
         self._rejected = ""
         self._ticks_without_state = self._ticks_waited = 0
         self._pose_in_doubt = False
-        self._counsel = Counsel(model.demonstrators(), self.settings) if model.lessons else None
+        self._counsel = Counsel(model.members(), self.settings) if model.lessons else None
         self._imitated: int | None = None
+        self._goal: Goal | None = None
+        self._stream = GoalStream(np.array([1, 1, isinstance(model.robot, Arm)]))
+        self._time = self._scored_at = 0.0
+        self._searching = self._way_changed = False
+        self._preparation = ""
 
     @staticmethod
     def load(
@@ -87,7 +98,10 @@ class Controller(ABC):
             {} if rate is None else {"rate": rate}
         )
         settings = validate(Settings, given, "")
-        return controller_of(Model.load(model, robot), settings)
+        loaded = Model.load(model, robot)
+        source = f"the robot of the model {model} (give `robot` a mended copy of its robot.yaml)"
+        check_units(loaded.robot.description, source)
+        return controller_of(loaded, settings)
 
     @property
     def status(self) -> Status:
@@ -99,10 +113,9 @@ class Controller(ABC):
             return Status("idle", "no task", *known)
         explained = self.agenda.explained_variance
         if pursuit is None:
-            return Status("running", "", *known, explained_variance=explained)
-        return Status(
-            pursuit.phase, pursuit.detail, *known, pursuit.error, pursuit.angle, explained
-        )
+            return Status("running", self._preparation, *known, explained_variance=explained)
+        error = pursuit.error if pursuit.error < math.inf else None
+        return Status(pursuit.phase, pursuit.detail, *known, error, pursuit.angle, explained)
 
     @property
     def imitating(self) -> str:
@@ -121,7 +134,8 @@ class Controller(ABC):
     def set_task(self, task: Task | Objective, restart: bool = False) -> None:
         """Replace the task, from the next step on.
 
-        The same task again changes nothing, unless `restart` makes it a new one.
+        The same task again, or a goal within tolerance of it, changes nothing, unless `restart`
+        makes it a new one. A goal that drifts is followed as one task.
         """
         with self.noting_refusal():
             agent = None
@@ -130,20 +144,37 @@ class Controller(ABC):
                 task = self._imitations[agent]
             objective = self.interpreter.objective(task)
             self._require_freedom()
-        if restart:
-            self.cancel()
-        again = agent is not None and agent == self._imitated
-        if not again and self.agenda.replace(objective):
-            self._pursuit, self._ticks_waited, self._imitated = None, 0, agent
+            if restart:
+                self.cancel()
+            goal = task if isinstance(task, Goal) else None
+            change = self._classify(goal, agent)
+            with self._dropping_on_error(refuse=True):
+                if change == "drift":
+                    self.agenda.shift(objective)
+                elif change == "new" and self.agenda.replace(objective):
+                    self._take_new_task(agent)
+        if change != "same":
+            self._goal = goal
+        if goal:
+            self._stream.record(goal, self._time)
 
     def give_feedback(self, reward: float) -> None:
-        """Score where the tool was at the last step. This starts a task, and then refines it."""
+        """Score where the tool was at the last step. This starts a task, and then refines it.
+
+        Once that is `blocked`, only a score that follows a pause starts another.
+        """
         with self.noting_refusal():
             self._require_freedom()
             if self._tool is None:
                 raise InputError("feedback needs the robot's state, and there is none")
+            paused = self._time - self._scored_at > MAX_GAP
+            if self._searching and self._pursuit and self._pursuit.ended and paused:
+                self.cancel()
             if self.agenda.score(self._tool, reward):
-                self._pursuit, self._ticks_waited, self._imitated = None, 0, None
+                self._pursuit = self._goal = None
+                self._take_new_task(None)
+                self._searching = True
+        self._scored_at = self._time
 
     def set_overlay(self, overlay: Overlay | OverlayTerm | Patches | None) -> None:
         """Add rewards to this and every later task. None, or an empty overlay, clears them."""
@@ -151,10 +182,12 @@ class Controller(ABC):
             term = self.interpreter.overlay(overlay) if isinstance(overlay, Overlay) else overlay
             if not isinstance(term, OverlayTerm | Patches | None):
                 raise InputError(f"an overlay is an Overlay, not a {type(overlay).__name__}")
-        self.agenda.set_overlay(term)
-        if term != self.overlay:
-            self._retry_if_blocked()
-        self.overlay = term
+            if term != self.overlay:
+                self._way_changed = True
+                self._end_if_reached()
+            self.overlay = term
+            with self._dropping_on_error(refuse=True):
+                self.agenda.set_overlay(term)
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
         """Replace the obstacles. A refusal stops the robot, until good ones come and `resume`."""
@@ -168,8 +201,7 @@ class Controller(ABC):
             raise
         self._trust("obstacles")
         if changed:
-            self._pose_in_doubt = True
-            self._retry_if_blocked()
+            self._pose_in_doubt = self._way_changed = True
 
     def distrust(self, topic: str, reason: str) -> None:
         """Stop, because that input was refused, and what is in the way is no longer known."""
@@ -177,10 +209,13 @@ class Controller(ABC):
         self._halt(Hindrance("fault", f"{reason}: send good {topic}, then resume"), topic)
 
     def set_mode(self, mode: Mode) -> None:
-        """Go on with the task in that mode."""
+        """Go on in that mode. A task that has ended stays ended."""
         if mode != self.settings.mode:
             validate(Settings, {"mode": mode}, "")
-            self.settings.mode, self._pursuit = mode, None
+            self.settings.mode = mode
+            self._end_if_reached()
+            if self._pursuit and not self._pursuit.ended:
+                self._pursuit = None
 
     def fault(self, reason: str) -> None:
         """Brake, drop the task and latch, until `resume` is called."""
@@ -189,7 +224,8 @@ class Controller(ABC):
     def cancel(self) -> None:
         """Drop the task. The steps that follow brake."""
         self.agenda.clear()
-        self._pursuit = self._imitated = None
+        self._pursuit = self._imitated = self._goal = None
+        self._searching, self._preparation = False, ""
 
     def wind_down(self) -> list[np.ndarray]:
         """Drop the task before the steps end. Send these commands, one a tick, to come to rest."""
@@ -216,6 +252,7 @@ class Controller(ABC):
         x, y and heading, and gets a speed and a turn speed. Pass None, with the reason as
         `absence`, when there is no fresh state.
         """
+        self._time += 1 / self.settings.rate
         joints = None if state is None else self._read(state)
         if joints is None or not np.isfinite(joints).all():
             broken = f"the {self._STATE} is not finite"
@@ -223,12 +260,13 @@ class Controller(ABC):
             return self._safety.stop(None)
         self._ticks_without_state, self._hindrance = 0, None
         self._state, self._tool = joints, self._kinematics.place(joints).tool()
-        self._check_way(joints)
-        try:
-            return self._pursue(joints, self._tool)
-        except FaultError as fault:
-            self.fault(str(fault))
-            return self._safety.stop(joints)
+        with self._dropping_on_error():
+            self._check_way(joints)
+            try:
+                return self._pursue(joints, self._tool)
+            except FaultError as fault:
+                self.fault(str(fault))
+                return self._safety.stop(joints)
 
     @contextmanager
     def noting_refusal(self) -> Iterator[None]:
@@ -247,30 +285,103 @@ class Controller(ABC):
     def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
         """Replace the obstacles, and say whether that changed them."""
 
-    def _begin(self) -> Pursuit:
-        return Pursuit(self._make_guide(self), self.settings, self._TOLERANCES[self.settings.mode])
+    @property
+    def _tolerance(self) -> tuple[float, float]:
+        return self._TOLERANCES[self.settings.mode]
 
-    def _retry_if_blocked(self) -> None:
-        if self._pursuit and self._pursuit.phase == "blocked":
-            self._pursuit = None
+    def _begin(self) -> Pursuit:
+        self._way_changed, self._preparation = False, ""
+        return Pursuit(self._make_guide(self), self.settings, self._tolerance)
+
+    @contextmanager
+    def _dropping_on_error(self, refuse: bool = False) -> Iterator[None]:
+        """Drop a task that raises an error, so that later steps brake and do not raise it again.
+
+        With `refuse` the error becomes an InputError, and without it latches a fault.
+        """
+        try:
+            yield
+        except Exception as error:
+            self.cancel()
+            if not refuse:
+                self.fault(f"internal error ({error!r})")
+            elif not isinstance(error, InputError):
+                raise InputError(f"the task could not be worked out: {error!r}") from error
+            raise
+
+    def _classify(self, goal: Goal | None, agent: int | None) -> Change:
+        """How a task differs from the current one. Of other kinds, the agenda knows a repeat."""
+        if agent is not None and agent == self._imitated:
+            return "same"
+        aim = self.agenda.aim
+        if not (goal and self._goal and aim and aim.goal is not None):
+            return "new"
+        current = Goal(aim.goal, self._goal.orientation)  # which may have moved with its frame
+        blocked = self._pursuit is not None and self._pursuit.phase == "blocked"
+        return self._stream.classify(goal, current, self._tolerance, self._time, blocked)
+
+    def _take_new_task(self, agent: int | None) -> None:
+        """Start afresh, unless the target has only been corrected: then a detour goes on."""
+        pursuit, aim = self._pursuit, self.agenda.aim
+        corrected = (
+            pursuit
+            and aim
+            and pursuit.aim
+            and pursuit.phase == "running"
+            and not (pursuit.settled or self._searching or aim.activity or pursuit.aim.activity)
+            and agent is self._imitated is None
+            and (aim.orientation is None) == (pursuit.aim.orientation is None)
+            and math.dist(aim.nearest(pursuit.target), pursuit.target) < NEARBY * self._tolerance[0]
+        )
+        self._pursuit = pursuit if corrected else None
+        self._ticks_waited, self._imitated, self._searching = 0, agent, False
+
+    def _end_if_reached(self) -> None:
+        """A search by feedback is left open: it moves for as long as its scores ask for that."""
+        if self._pursuit and not self._searching:
+            self._pursuit.end_if_reached()
+
+    def _block(self, reason: str) -> None:
+        """End the task as `blocked`. It is kept, so that a repeat of it starts nothing."""
+        self._pursuit = self._pursuit or self._begin()
+        self._pursuit.block(reason)
+        self._rejected = reason
 
     def _pursue(self, joints: np.ndarray, tool: np.ndarray) -> np.ndarray | None:
-        if self._pursuit:
-            lag = math.inf if self._pursuit.guide.activity else self._pursuit.lag
+        if self._pursuit and not self._pursuit.ended:
+            lag = max(self._pursuit.lag, _TURN_LAG * (self._pursuit.angle or 0))
+            lag = math.inf if self._pursuit.guide.activity else lag
             self.agenda.advance(tool, lag, 1 / self.settings.rate)
         if self.agenda.aim is None or self._hindrance:
             return self._safety.stop(joints)
+        if self._pursuit and self._pursuit.ended:
+            self._pursuit.update(self.agenda.aim, joints, self._kinematics)
+            reached = self._pursuit.phase == "reached"
+            return self._safety.hold(joints) if reached else self._safety.stop(joints)
         action, led = self._consult(self._counsel, joints) if self._counsel else (None, "")
         pursuit = self._pursuit = self._pursuit or self._begin()
+        if pursuit.waiting and self._way_changed:
+            self._way_changed = False
+            pursuit.retry(self._make_guide(self))
+        pursuit.may_wait |= self._way_may_clear()
         pursuit.update(self.agenda.aim, joints, self._kinematics, led)
+        if pursuit.settled and not self._KEEPS_STATION:
+            self._end_if_reached()
         self._safety.max_speed = self.agenda.aim.max_speed
-        if self._safety.max_speed == 0:
+        if self._safety.max_speed == 0 or pursuit.settled:
             return self._safety.hold(joints)
         if action is not None:
             return self._safety.move(joints, self.networks.speeds * action, None)
-        if pursuit.settled:
-            return self._safety.hold(joints)
-        return self._safety.move(joints, *self._wish(pursuit, joints))
+        try:
+            wish = self._wish(pursuit, joints)
+        except InfeasibleError as error:
+            self._block(str(error))
+            return self._safety.stop(joints)
+        return self._safety.move(joints, *wish)
+
+    def _way_may_clear(self) -> bool:
+        """Whether to wait at a dead end. A base's navigator does its own waiting."""
+        return False
 
     def _consult(self, counsel: Counsel, joints: np.ndarray) -> tuple[np.ndarray | None, str]:
         """The demonstrators' action if they lead, and what they are doing."""
@@ -286,8 +397,8 @@ class Controller(ABC):
     def _prepare_imitations(self) -> None:
         """Work out the task of each demonstrator now, so that no tick need wait for that."""
         self._imitations = [
-            self.interpreter.objective(RewardSamples(*self.model.demonstrators().samples(agent)))
-            for agent in range(len(self.model.names))
+            self.interpreter.objective(RewardSamples(*group.samples(agent)))
+            for group, agent in self.model.members()
         ]
 
     def _wish(self, pursuit: Pursuit, joints: np.ndarray) -> Wish:
@@ -312,9 +423,15 @@ class Controller(ABC):
             raise InputError(f"no task is taken now: {hindrance.detail}")
 
     def _check_way(self, joints: np.ndarray) -> None:
-        starting, doubt, self._pose_in_doubt = self._pursuit is None, self._pose_in_doubt, False
-        if (starting or doubt) and (objection := self._safety.objection(joints)):
-            self._hinder(Hindrance("blocked", f"cannot start from this pose: {objection}"))
+        pursuit, aim = self._pursuit, self.agenda.aim
+        if pursuit and pursuit.ended and aim and pursuit.goal_has_moved(aim):
+            pursuit = self._pursuit = None
+        starting, doubt, self._pose_in_doubt = pursuit is None, self._pose_in_doubt, False
+        blocked = pursuit is not None and pursuit.phase == "blocked"
+        if (starting or doubt or blocked) and (objection := self._safety.objection(joints)):
+            if aim and not blocked:
+                self._block(f"stopped where it may not go on: {objection}")
+            self._hindrance = Hindrance("blocked", f"cannot start from this pose: {objection}")
         elif self.gate and (starting or self.gate.phase == "blocked"):
             self._hinder(self.gate)
 
@@ -329,13 +446,14 @@ class Controller(ABC):
     def _hinder(self, hindrance: Hindrance) -> None:
         """Keep the task from beginning in this tick. It may wait a little, and no more."""
         self._hindrance = hindrance
-        self._ticks_waited += 1
-        waiting = (
-            hindrance.phase == "waiting" and self._ticks_waited < _MAX_WAIT * self.settings.rate
-        )
-        if self.agenda.aim and not waiting:
+        if self.agenda.aim and (hindrance.phase != "waiting" or self._waited_too_long()):
             self._rejected = f"the task was dropped: {hindrance.detail}"
             self.cancel()
+
+    def _waited_too_long(self) -> bool:
+        """Count one more tick that the task has waited for its start."""
+        self._ticks_waited += 1
+        return self._ticks_waited >= _MAX_WAIT * self.settings.rate
 
     def _halt(self, hindrance: Hindrance, cause: str | None = None) -> None:
         self._interlock.trip(hindrance, cause)

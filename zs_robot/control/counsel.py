@@ -1,7 +1,7 @@
 """Generalised policy improvement over a model's demonstrators and the mode's own guide."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -24,8 +24,8 @@ class Counsel:
     Then the guide has the task to itself. So an error in a Ψ can cost time, but not precision.
     """
 
-    def __init__(self, demonstrators: Demonstrators, settings: Settings) -> None:
-        self._demonstrators, self._settings = demonstrators, settings
+    def __init__(self, members: Sequence[tuple[Demonstrators, int]], settings: Settings) -> None:
+        self._members, self._settings = members, settings
         self.activity = ""
         """What it is busy with. Empty while it does not lead."""
         self.ending: np.ndarray | None = None
@@ -49,7 +49,7 @@ class Counsel:
             if imitated is None:
                 self._consider(wanted.reward, state, path)
             else:
-                self._imitate(imitated)
+                self._imitate(*self._members[imitated])
 
     def stand_back(self) -> None:
         """Leave the task to the guide."""
@@ -63,24 +63,35 @@ class Counsel:
             self._ticks += 1
         return self._action if self.activity else None
 
-    def _imitate(self, agent: int) -> None:
+    def _imitate(self, group: Demonstrators, agent: int) -> None:
         """Lead by argmax Ψᵏ·wᵏ."""
-        name = self._demonstrators.architecture.demonstrators[agent]
-        self._lead(f"imitating {name}", self._demonstrators.weights["preferences"][agent], agent)
+        name = group.architecture.demonstrators[agent]
+        self._lead(f"imitating {name}", group, group.weights["preferences"][agent], agent)
 
     def _consider(self, reward: Reward, state: np.ndarray, path: Callable[[], np.ndarray]) -> None:
-        """Lead by argmax maxₖ Ψᵏ·w, if that beats the guide's `path` by more than w's error."""
-        demonstrators, place = self._demonstrators, self._demonstrators.places.of(state[None])
-        preferences, misfit = demonstrators.fit(reward)
-        promise = demonstrators.values(place, preferences)[0]
-        promise -= misfit / (1 - demonstrators.architecture.discount)
-        if promise > demonstrators.resting_values(place, preferences)[0]:
-            points = path()
-            if len(points) == 0 or promise > demonstrators.value_of_path(points, preferences):
-                self._lead("following the demonstrators", preferences, None)
+        """Lead by argmax maxₖ Ψᵏ·w, if that beats the guide's `path` by more than w's error.
 
-    def _lead(self, activity: str, preferences: np.ndarray, agent: int | None) -> None:
-        self.activity = activity
+        Each group of demonstrators has its own Φ and w. The one that promises most is taken.
+        """
+        offers = []
+        for group in (group for group, agent in self._members if agent == 0):
+            place = group.places.of(state[None])
+            if group.covers(place[0]):
+                preferences, misfit = group.fit(reward)
+                promise = group.values(place, preferences)[0]
+                promise -= misfit / (1 - group.architecture.discount)
+                if promise > group.resting_values(place, preferences)[0]:
+                    offers.append((promise, group, preferences))
+        if offers:
+            promise, group, preferences = max(offers, key=lambda offer: offer[0])
+            points = path()
+            if len(points) == 0 or promise > group.value_of_path(points, preferences):
+                self._lead("following the demonstrators", group, preferences, None)
+
+    def _lead(
+        self, activity: str, group: Demonstrators, preferences: np.ndarray, agent: int | None
+    ) -> None:
+        self.activity, self._demonstrators = activity, group
         self._preferences, self._agent = preferences, agent
         self._ticks, self._gained_at, self._best = 0, 0, -math.inf
         self._action: np.ndarray | None = None

@@ -1,4 +1,4 @@
-"""One task under way: how near it is to done, and whether there is any point in going on."""
+"""Progress monitor of one task: its error, its phase, and whether it has ended."""
 
 import math
 from typing import Protocol
@@ -17,6 +17,7 @@ _PROGRESS = 0.02  # of the error, or of the tolerance within that
 _FAR = 500  # tolerances, beyond which no more progress is asked for
 _PATIENCE_THERE, _PATIENCE_AWAY = 1.0, 10.0  # s without progress; the way round can be long
 _STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s; the times away and still are those at full speed
+_CLEARING_TIME = 5.0  # s from the first dead end, during which the way may still clear
 
 
 class Kinematics(Protocol):
@@ -33,54 +34,104 @@ class Kinematics(Protocol):
 
 
 class Pursuit:
-    """Once the error stops falling the pursuit has settled, and the robot should hold still.
+    """Once the error stops falling the pursuit has `settled`, and the robot should hold still.
 
+    Once it has `ended`, it never asks for motion again. `blocked` always ends it.
     `tolerance` is in metres and radians.
     """
 
     def __init__(self, guide: Guide, settings: Settings, tolerance: tuple[float, float]) -> None:
-        self.guide, self._settings, self._tolerance = guide, settings, tolerance
-        self.aim: Aim | None = None
+        self._settings, self._tolerance = settings, tolerance
         self.phase: Phase = "running"
         self.detail = ""
         self.lag = self.error = math.inf
         """In metres: from the tool to its target, and to the goal that the user named."""
         self.angle: float | None = None
-        self._now = 0.0
-        self._target = self._anchor = np.full(3, np.inf)
+        self.ended = False
+        self.may_wait = False
+        """Whether a dead end may be due to something that can go away, such as an obstacle."""
+        self._now, self._wait_ends = 0.0, math.inf
+        self.target = np.full(3, np.inf)
+        self.retry(guide)
+
+    def retry(self, guide: Guide) -> None:
+        """Try again with a new guide. This does not extend the wait for the way to clear."""
+        self.guide, self._anchor = guide, np.full(3, np.inf)
+        self.aim: Aim | None = None
+        self.waiting = False
+        """Whether the robot stands at a dead end, and waits for the way to clear."""
         self._start_over()
 
     def update(self, aim: Aim, joints: np.ndarray, kinematics: Kinematics, led: str = "") -> None:
         """Take in the aim and the state of one more tick. `led` says who else leads, if any."""
         self._now += 1 / self._settings.rate
         reach, turn = self._tolerance
-        if aim is not self.aim:
-            self.aim, self._target = aim, self.guide.aim_at(aim, joints)
-            if np.linalg.norm(self._target - self._anchor) > reach / 2:
-                self._anchor = self._target
+        if aim is not self.aim and not self.ended:
+            self.aim, self.target = aim, self.guide.aim_at(aim, joints)
+            if np.linalg.norm(self.target - self._anchor) > reach / 2:
+                self._anchor = self.target
                 self._start_over()
         tool = kinematics.place(joints).tool().tolist()
-        self.lag = math.dist(tool, self._target.tolist())
+        self.lag = math.dist(tool, self.target.tolist())
         self.error = self.lag if aim.goal is None else math.dist(tool, aim.goal.tolist())
         if aim.orientation is not None:
             self.angle = math.hypot(*turn_between(kinematics.orientation(), aim.orientation))
         miss = max(self.lag / reach, (self.angle or 0) / turn)
+        if self.ended:
+            self._check_displacement(miss)
+            return
 
         pushed_away = self.settled and miss > max(1, self._least_miss + 0.5)
-        keeping_up = (
-            aim.activity and aim.goal is not None and miss <= 1
-        )  # with a path, however slow
+        keeping_up = aim.activity and aim.goal is not None and miss <= 1  # with a slow path
         if led or self.guide.activity or pushed_away or keeping_up or aim.max_speed == 0:
             self._start_over()
         if not self.settled:
             self._watch(miss, joints)
         there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())
-        rewarded = self.settled and aim.reward(np.array([tool]))[0] >= aim.good_reward
+        good_reward = aim.good_reward - aim.policy_slack * (self._settings.mode == "policy")
+        rewarded = self.settled and aim.reward(np.array([tool]))[0] >= good_reward
         self.phase, self.detail = "running", led or self.guide.activity or aim.activity
-        if (there or rewarded) and not self.detail and aim.max_speed > 0:
-            self.phase, self.detail = "blocked" if aim.shortfall else "reached", aim.shortfall
-        elif self.settled:
-            self.phase, self.detail = "blocked", self._obstruction(aim)
+        self.waiting, searching = False, aim.activity and aim.goal is None
+        if (there or rewarded) and not (self.detail or aim.shortfall) and aim.max_speed > 0:
+            self.phase, self.detail = "reached", aim.remark
+        elif self.settled and (there or rewarded) and aim.shortfall:
+            self.block(aim.shortfall)
+        elif self.settled and not searching:  # a search goes on to another place
+            self._give_up(self._obstruction(aim), dead_end=self.lag > reach)
+
+    def _give_up(self, reason: str, dead_end: bool) -> None:
+        """Hold still, and end `blocked`. At a dead end, first wait for the way to clear."""
+        self.waiting = dead_end and self.may_wait
+        if self.waiting:
+            self._wait_ends = min(self._wait_ends, self._now + _CLEARING_TIME)
+            self.phase, self.detail = "running", "waiting for the way to clear"
+        if not self.waiting or self._now >= self._wait_ends:
+            self.block(reason)
+
+    def block(self, reason: str) -> None:
+        """End as `blocked`."""
+        self.phase, self.detail, self.waiting = "blocked", reason, False
+        self.ended = self.settled = True
+
+    def end_if_reached(self) -> None:
+        """Make `reached` final, so that no later change of aim or mode moves the robot."""
+        if self.phase == "reached" and not self.ended:
+            self.ended = self.settled = True
+            self._least_miss, self._away = max(1, self.lag / self._tolerance[0]), self._now
+
+    def goal_has_moved(self, aim: Aim) -> bool:
+        """Whether the goal that was reached now lies elsewhere, as when its frame has moved."""
+        if self.phase != "reached" or not self.aim or self.aim.goal is None or aim.goal is None:
+            return False
+        return math.dist(aim.goal.tolist(), self.aim.goal.tolist()) > self._tolerance[0]
+
+    def _check_displacement(self, miss: float) -> None:
+        """Withdraw `reached` from a robot that has since been moved off its target."""
+        if self.phase == "reached":
+            if miss <= self._least_miss + 1:
+                self._away = self._now
+            elif self._dwelt():
+                self.block("the robot has been moved away from where its task was reached")
 
     def _start_over(self) -> None:
         self.settled = False

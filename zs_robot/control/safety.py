@@ -4,7 +4,15 @@ import math
 
 import numpy as np
 
+from zs_robot.control.joint_monitors import (
+    MAX_UNFOLLOWED,
+    SAME_PLACE,
+    SAMPLE_NOISE,
+    Standstill,
+    Tracking,
+)
 from zs_robot.control.motion import Motion, Smoother, largest
+from zs_robot.control.retreat import Retreat
 from zs_robot.control.safeguard import FaultError
 from zs_robot.control.settings import Settings
 from zs_robot.control.sliding import Slider
@@ -13,13 +21,18 @@ from zs_robot.robots.scene import Scene
 _RANGE_SLACK = 1e-3  # rad
 _PATH_SPACING = 0.04  # rad of summed joint travel between the poses checked on a braking path
 _SAG = 5e-4  # m by which a gap may be narrower between two such poses
+_TOUCHING = 1e-9  # m; no plan leads through a collision, not even out of one
 # Shares of the speed limits. They leave room to ease off, and for the Jacobian's change.
 _JOINT_SPEED_SHARE, _TOOL_SPEED_SHARE, _TOOL_SPEED_CHECKED = 0.99, 0.95, 0.985
 _BRAKING = 1.5  # v² / (a × distance), a little below the 2 of braking without a jerk limit
 _SETTLING_TIME, _WITHDRAWAL_TIME = 0.3, 3.0  # s
 _WITHDRAWAL_GAIN = 4.0  # 1/s
+# Seconds of standstill before a position is believed: an expected one, and any other.
+_CONFIRMING_TIME, _CONFIRMING_TIME_ELSEWHERE = 0.105, 1.0
+_RETREAT_SPEED = 0.1  # m/s
+_LAG_POSES = 8  # checked between the measured joints and the target
 # Shares of max_lead.
-_LEAD_WITHDRAWN, _LEAD_AT_REST, _LEAD_FAULT, _LEAD_PLANNED = 0.01, 0.2, 0.8, 0.9
+_LEAD_WITHDRAWN, _LEAD_FAULT, _LEAD_PLANNED = 0.01, 0.8, 0.9
 _XYZ = np.ones(3)
 
 
@@ -48,6 +61,13 @@ class SafetyFilter:
         self._plan = np.empty((0, len(scene.arm.lower)))
         self._time_at_rest = 0.0
         self._refuge: np.ndarray | None = None
+        self._standstill = Standstill(self._leads, self._period)
+        self._tracking = Tracking(self._leads, self._period, self._arm.lower)
+        self._known: np.ndarray | None = None
+        """Where the arm is believed to rest: a confirmed standstill, or else the last target."""
+        self._expecting = True
+        """Whether the next standstill is the first one, or the one that ends a motion."""
+        self._retreat: Retreat | None = None
 
     @property
     def moving(self) -> bool:
@@ -55,13 +75,78 @@ class SafetyFilter:
         return len(self._plan) > 0
 
     def objection(self, joints: np.ndarray) -> str | None:
-        """Why no motion may start from `joints`, if so."""
+        """Why no motion may start from `joints`, if so. A doubtful sample is passed over."""
+        if self._target is None and self._known is not None and not self.ready(joints):
+            joints = self._known
         excess = np.maximum(self._arm.lower - joints, joints - self._arm.upper)
         if excess.max() > _RANGE_SLACK:
             return f"{self._offender(excess, '.3g')} outside its range"
-        if self._scene.close.place(joints).clearance() <= 0:
+        if self._scene.close.place(joints).clearance() <= 0 and not self._can_back_out(joints):
             return f"{self._scene.close.closest_pair()} are in collision"
         return None
+
+    def ready(self, measured: np.ndarray) -> bool:
+        """Whether a motion may start: from the present target, or from a confirmed standstill.
+
+        Until then, call `stop` in each tick, which watches the measured joints.
+        """
+        if self._target is not None:
+            return self.moving or not self._time_at_rest or self._lead(measured) <= SAMPLE_NOISE
+        position = self._standstill.position
+        return (
+            position is not None
+            and self._known is not None
+            and self._apart(position, self._known) <= SAME_PLACE
+            and self._apart(position, measured) <= SAMPLE_NOISE
+        )
+
+    def forget_position(self) -> None:
+        """Confirm the standstill anew, because a continuous joint's turns were counted afresh."""
+        self._standstill.reset()
+        self._known = None
+
+    def check_obstacles(self, measured: np.ndarray) -> str | None:
+        """After a change of obstacles: the pair of shapes that braking cannot keep apart, if any.
+
+        The arm then has to stop. If it comes to rest in a collision, `back_out` is its way out.
+        """
+        close = self._scene.close
+        if self._retreat and not self._retreat.is_open():
+            self._retreat = None
+        if self._target is None or not self.moving or self._retreat:
+            return None
+        # The arm trails its target, so the way up to that counts too.
+        start = measured if self._lead(measured) <= 1 else self._target
+        braking = self._target + self._period * np.add.accumulate(self._plan)
+        poses = np.vstack([np.linspace(start, self._target, _LAG_POSES), braking])
+        gaps = [close.place(pose).clearance() for pose in poses]
+        least = min(gaps[0], self._limits.clearance / 2)
+        if min(gaps) > 0 and min(gaps) >= least:
+            return None
+        if gaps[0] > 0:
+            self._retreat = Retreat(self._scene, start, braking[-1])
+        first = next(row for row, gap in enumerate(gaps) if gap <= 0 or gap < least)
+        return close.place(poses[first]).closest_pair()
+
+    def must_back_out(self, measured: np.ndarray) -> bool:
+        """Whether the arm has yet to leave an obstacle that it could not stop short of."""
+        if self._retreat and not (self.moving and not self._retreat.begun):
+            pose = measured if self._target is None else self._target
+            if not self._can_back_out(pose) or self._retreat.is_done(pose, measured):
+                self._retreat = None
+        return self._retreat is not None
+
+    def back_out(self, measured: np.ndarray) -> np.ndarray:
+        """The next target on the way back to where the arm was when the obstacle appeared."""
+        assert self._retreat
+        target = self._follow(measured)
+        if self._retreat.begun or not self.moving:
+            self.max_speed, self._retreat.begun = _RETREAT_SPEED, True
+            jacobian = self._scene.bare.place(target).tool_jacobian()[:3]
+            velocity = self._retreat.velocity(target)
+            velocity = self._slowed(velocity, jacobian, (target - measured).tolist())
+            self._plan = self._smoother.braking(self._smoother.towards(self._motion, velocity))
+        return self._advance(target)
 
     def move(
         self, measured: np.ndarray, velocity: np.ndarray, metric: np.ndarray | None = None
@@ -80,9 +165,10 @@ class SafetyFilter:
         """The next target on the way to rest, and None from then on.
 
         An arm that was paused on its way would jump to the last target when it is released. So a
-        target that is still well ahead is first taken back to where the arm is.
+        target that the arm has not followed is first taken back to where the arm stands.
         """
         self.max_speed = math.inf
+        self._watch_standstill(measured)
         if self._target is None:
             return None
         if self._time_at_rest or not self.moving:
@@ -90,14 +176,14 @@ class SafetyFilter:
         if self._time_at_rest < _SETTLING_TIME:
             return self._advance(self._target)
         if self._refuge is None and measured is not None:
-            self._refuge = measured if _LEAD_AT_REST < self._lead(measured) <= 1 else self._target
+            self._refuge = self._find_refuge(self._target, measured)
         in_time = self._time_at_rest < _WITHDRAWAL_TIME
         if self._refuge is not None and in_time and self._lead(self._refuge) > _LEAD_WITHDRAWN:
             velocity = _WITHDRAWAL_GAIN * (self._refuge - self._target)
             return self._step(self._target, self._refuge, velocity, None)
-        if self.moving:
+        if self.moving or (self._refuge is None and measured is not None and in_time):
             return self._advance(self._target)
-        self._target = None
+        self._let_go()
         return None
 
     def release(self) -> list[np.ndarray]:
@@ -105,19 +191,61 @@ class SafetyFilter:
         targets = []
         while self._target is not None and self.moving:
             targets.append(self._advance(self._target))
-        self._target = None
+        if self._target is not None:
+            self._let_go()
         return targets
 
+    def _watch_standstill(self, measured: np.ndarray | None) -> None:
+        """Believe a resting position soon if it is the first or an expected one, and else late."""
+        standstill = self._standstill
+        if measured is None:
+            standstill.reset()
+            return
+        standstill.update(measured)
+        assert standstill.position is not None
+        near = self._known is None or self._apart(standstill.position, self._known) <= SAMPLE_NOISE
+        soon = self._expecting and near
+        if standstill.duration > (_CONFIRMING_TIME if soon else _CONFIRMING_TIME_ELSEWHERE):
+            self._known, self._expecting = standstill.position, False
+
+    def _find_refuge(self, target: np.ndarray, measured: np.ndarray) -> np.ndarray | None:
+        """Where the target is to end. None while the measured joints cannot be believed yet."""
+        position = self._standstill.position
+        if position is None or self._standstill.duration < _SETTLING_TIME - _CONFIRMING_TIME:
+            return target if self._lead(measured) <= _LEAD_WITHDRAWN else None
+        unfollowed = self._tracking.unfollowed
+        ignored = unfollowed is not None and largest(unfollowed / self._leads) > SAME_PLACE
+        least = SAME_PLACE if ignored else SAMPLE_NOISE  # a servo that sags is left its lead
+        return position if least < self._lead(position) <= 1 else target
+
+    def _let_go(self) -> None:
+        """Stop sending. The arm is expected to rest near the last target."""
+        self._known, self._target, self._expecting = self._target, None, True
+
     def _follow(self, measured: np.ndarray) -> np.ndarray:
-        """The target to go on from. After a stop, that is wherever the arm has been put."""
-        displaced = self._time_at_rest and not self.moving and self._lead(measured) > _LEAD_AT_REST
-        if self._target is None or displaced:
-            self._target = measured
+        """The target to go on from. After a stop, that is where the arm was seen to stand."""
+        if self._target is None:
+            start = self._standstill.position
+            self._target = measured if start is None else start
+            self._tracking = Tracking(self._leads, self._period, self._target)
+        if self._standstill.position is not None:
+            self._standstill.reset()
         self._time_at_rest, self._refuge = 0.0, None
-        if self._lead(measured) > _LEAD_FAULT:
+        self._tracking.update(measured, self._target)
+        if (lead := self._lead(measured)) > _LEAD_FAULT or self._tracking.failed:
             offender = self._offender(np.abs(self._target - measured), ".2f")
+            if lead > 1:
+                raise FaultError(f"the joint state has jumped: {offender} from its target")
             raise FaultError(f"the robot is not following: {offender} behind")
         return self._target
+
+    def _can_back_out(self, joints: np.ndarray) -> bool:
+        retreat = self._retreat
+        return retreat is not None and self._apart(joints, retreat.nearest(joints)) <= SAMPLE_NOISE
+
+    def _apart(self, first: np.ndarray, second: np.ndarray) -> float:
+        """How far two positions are apart, as a share of max_lead."""
+        return largest((first - second) / self._leads)
 
     def _offender(self, distances: np.ndarray, form: str) -> str:
         """The name of the joint that is farthest, and how far."""
@@ -127,9 +255,7 @@ class SafetyFilter:
 
     def _lead(self, joints: np.ndarray) -> float:
         """How far the target is from `joints`, as a share of max_lead."""
-        if self._target is None:
-            return 0.0
-        return largest((self._target - joints) / self._leads)
+        return 0.0 if self._target is None else self._apart(self._target, joints)
 
     def _step(
         self,
@@ -162,6 +288,15 @@ class SafetyFilter:
         scale = self._settings.speed_scale
         tool_speed = _TOOL_SPEED_SHARE * self._tool_speed()
         excess = math.hypot(*jacobian.dot(velocity).tolist()) / tool_speed
+        if (unfollowed := self._tracking.unfollowed) is not None:
+            # Until the arm responds, the target may gain only a part of max_lead.
+            spare = (_LEAD_PLANNED - MAX_UNFOLLOWED) * self._leads
+            tighter = np.where(
+                velocity > 0,
+                np.maximum(leads, unfollowed + spare),
+                np.minimum(leads, unfollowed - spare),
+            )
+            leads = tighter.tolist()
         for speed, lead, pace in zip(velocity.tolist(), leads, self._paces, strict=True):
             most_lead, braking, most_speed = pace
             room = max(most_lead - (lead if speed > 0 else -lead), 1e-12)
@@ -187,7 +322,7 @@ class SafetyFilter:
         stretches = (travel * (self._period / _PATH_SPACING)).astype(int)
         ends = (stretches[1:] != stretches[:-1]).nonzero()[0].tolist()
         poses = path.take([*{0, *ends, len(path) - 1}], 0)
-        least = min(self._limits.clearance + _SAG, clearance)
+        least = min(self._limits.clearance + _SAG, max(clearance, _TOUCHING))
         return self._scene.close.keeps(least, poses)
 
     def _advance(self, target: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from zs_robot.control.status import Status
 from zs_robot.environments.simulation import Simulation
 from zs_robot.robots.obstacles import Obstacle
 
+_IDLE_TIME = 0.2  # s for which the controller has seen the arm stand still, as a node would have
+
 
 class Trial:
     """Records the joints, the tool's position and the task's best points after each tick."""
@@ -23,6 +25,8 @@ class Trial:
         self.aims: list[np.ndarray | None] = []
         self.statuses: list[Status] = []
         controller.set_obstacles(obstacles)
+        for _ in range(round(_IDLE_TIME * controller.settings.rate)):
+            controller.step(self.simulation.positions)
 
     def run(self, seconds: float, until: Callable[[Status], bool] = lambda _: False) -> np.ndarray:
         """Go on for `seconds`, or `until` the status says so. Gives those positions (n, 3)."""

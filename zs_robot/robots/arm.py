@@ -15,6 +15,7 @@ from zs_robot.robots.calibration import calibrate
 from zs_robot.robots.description import Description
 from zs_robot.robots.fittings import add_box, fit_out
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.units import check_units
 from zs_robot.schema import read_yaml
 from zs_robot.values import as_numbers
 
@@ -33,6 +34,7 @@ class Arm:
         """Read a shipped robot, or a robot's YAML file."""
         path = find_robot(name_or_path)
         description = read_yaml(Description, path)
+        check_units(description, path)
         try:
             arm = cls(description, (path.parent / description.mjcf).read_text("utf-8-sig"))
             arm._check()

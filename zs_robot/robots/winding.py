@@ -6,6 +6,7 @@ from zs_robot.robots.arm import Arm
 
 _TURN = 2 * np.pi
 _AT_SEAM = 0.5  # rad
+_NOISE = 0.02  # rad past half a turn, so that a joint resting there is not recounted by turns
 
 
 class Winding:
@@ -18,6 +19,8 @@ class Winding:
     def __init__(self, arm: Arm) -> None:
         self._continuous = arm.continuous
         self._needed = bool(self._continuous.any())
+        self.recounted = False
+        """Whether the last finite sample changed the count of turns."""
         self._last: np.ndarray | None = None
         self._wraps = self._shift = np.zeros(len(self._continuous))
 
@@ -32,8 +35,11 @@ class Winding:
         wraps = self._wraps - _TURN * np.sign(jumps) * wrapped
         # After any other leap the driver's own count is the only one to trust.
         self._wraps = np.where(wrapped | (np.abs(jumps) < np.pi), wraps, 0.0)
-        if at_rest:
-            self._shift = _TURN * np.round((reported + self._wraps) / _TURN) * self._continuous
+        joints = reported + self._wraps - self._shift
+        wound = self._continuous & (np.abs(joints) > np.pi + _NOISE)
+        self.recounted = at_rest and bool(wound.any())
+        if self.recounted:
+            self._shift = self._shift + _TURN * np.round(joints / _TURN) * wound
         return reported + self._wraps - self._shift
 
     def outward(self, targets: np.ndarray) -> np.ndarray:

@@ -49,6 +49,10 @@ class Aim:
     """The tool's speed limit in m/s. At 0 the robot brakes and holds, and the task runs on."""
     shortfall: str = ""
     """Why `points` is less than was asked for, if it is. Arriving then ends `blocked`."""
+    policy_slack: float = 0.0
+    """How far below `good_reward` still counts as done in `policy` mode, which blurs rewards."""
+    remark: str = ""
+    """What the status adds to `reached`."""
 
     def nearest(self, point: np.ndarray) -> np.ndarray:
         """The one of `points` that is nearest to this."""
