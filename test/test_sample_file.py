@@ -25,6 +25,7 @@ def read(tmp_path, content):
         "Rewards, by hand\n\n" + CLEAN,
         "# " + CLEAN + "# the end\n",
         CLEAN.partition("\n")[2],
+        "#,x,y,z,reward\n#1,0.4,-0.2,0.3,1.5\n#2,0.5,0.1,0.2,0\n",
         "Run 3\n" + CLEAN.partition("\n")[2],
         CLEAN + "#0.9,0.9,0.9,9\n# 0.9,0.9,0.9,9\n#TODO\n## more\n#\n",
         "x;y;z;reward\n0,4;-0,2;0,3;1,500\n0,5;0,1;0,2;0\n",

@@ -26,7 +26,9 @@ class _Kind(Schema):
     @classmethod
     def _name_unknown_keys(cls, values: object) -> object:
         """The other keys are left to the schema of that kind."""
-        return {"kind": values.get("kind", "arm")} if isinstance(values, dict) else values
+        if not isinstance(values, dict):
+            raise ValueError("this is not a robot's YAML file: it needs keys such as name and kind")
+        return {"kind": values.get("kind", "arm")}
 
 
 def load_robot(name_or_path: str | Path) -> Robot:

@@ -118,8 +118,9 @@ def _is_row(line: str) -> bool:
 def _rows(lines: Lines, layout: _Layout) -> Rows:
     rows, kept, may_shift = [], [], False
     after = max(layout.columns) + 1
+    hash_ids = 0 not in layout.columns and all(line.startswith("#") for _, line in lines)
     for number, line in lines:
-        if line.lstrip().startswith("#") and not _ERROR_VALUE.match(line):
+        if line.lstrip().startswith("#") and not hash_ids and not _ERROR_VALUE.match(line):
             _check_comment(number, line, layout)
             continue
         cells = _cells(line, layout.separator)

@@ -11,6 +11,7 @@ from zs_robot.robots.importing.tree import Joint, Link, Tree
 
 _TURN = 2 * np.pi
 _MAX_JOINTS, _MAX_LINKS = 12, 500
+_DEGREES = (20, 720)  # a larger limit stands for none
 _SHORTEST, _MAX_STROKE = 0.05, 15.0  # m
 
 
@@ -94,6 +95,11 @@ def _ranged(link: Link, joint: Joint, note: Callable[[str], None]) -> Joint:
     lower, upper = joint.range
     if joint.kind == "prismatic" and max(-lower, upper) > _MAX_STROKE:
         raise InputError(f"{name} slides from {lower:g} to {upper:g} m: give its limits in metres")
+    if joint.kind == "revolute" and _DEGREES[0] <= max(-lower, upper) <= _DEGREES[1]:
+        raise InputError(
+            f"the limits of {name}, {lower:g} to {upper:g}, look like degrees: give radians, "
+            "or make it continuous if it has no end stops"
+        )
     if joint.kind == "revolute" and upper - lower > 2.01 * _TURN:
         note(f"{name} may turn from {lower:g} to {upper:g} rad, of which two turns are used")
         lower = float(np.clip(-_TURN, lower, upper - 2 * _TURN))

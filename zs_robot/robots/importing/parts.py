@@ -75,10 +75,16 @@ def _solids(link: Link, chain: Chain) -> list[Solid]:
     solids = link.solids()
     for solid in solids:
         extent = np.ptp(solid.points, axis=0).max()
-        if isinstance(solid, Mesh) and extent > _OVERSIZE * max(chain.length, 1):
+        if extent <= _OVERSIZE * max(chain.length, 1):
+            continue
+        if isinstance(solid, Mesh):
             raise InputError(
                 f"a mesh of {link.name} is {extent:.0f} m across: if it is in millimetres, "
                 'give it scale="0.001 0.001 0.001"'
+            )
+        if chain.carriers(link.name):  # one that stands still may be a floor
+            raise InputError(
+                f"a shape of {link.name} is {extent:.0f} m across: give its size in metres"
             )
     return solids
 

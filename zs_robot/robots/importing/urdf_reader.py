@@ -22,8 +22,7 @@ _KINDS: dict[str, Any] = {
     "floating": "free",
     "planar": "free",
 }
-_DEGREES = (20, 720)  # a larger limit stands for none
-_MAX_SIZE = 20.0  # m
+_MAX_SIZE = 1000.0  # m
 
 
 def read_urdf(
@@ -88,11 +87,6 @@ def _joint(joint: Element) -> Joint:
         float(numbers(limit, key, [0])[0]) for key in ("lower", "upper", "velocity", "effort")
     )
     ranged = kind != "continuous" and limit is not None and {"lower", "upper"} & set(limit.attrib)
-    if kind == "revolute" and _DEGREES[0] <= max(abs(lower), abs(upper)) <= _DEGREES[1]:
-        raise InputError(
-            f"the limits {lower:g} to {upper:g} look like degrees: give radians, "
-            "or the type continuous if it has no end stops"
-        )
     line = (numbers(mimic, "offset", [0])[0], numbers(mimic, "multiplier", [1])[0])
     return Joint(
         joint.attrib["name"],
