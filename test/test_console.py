@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import signal
 import socket
 import subprocess
@@ -11,14 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from browser import field, open_page
 from dds import StandIn, tool_at, wait_for
 from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.msg import Path as PathMessage
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import JointState, PointCloud2
-from std_msgs.msg import Bool, Float32MultiArray, Float64, MultiArrayDimension, String
+from std_msgs.msg import Bool, Float32MultiArray, Float64, MultiArrayDimension, UInt8MultiArray
 from visualization_msgs.msg import MarkerArray
 from websockets.sync.client import connect
 
@@ -26,6 +26,7 @@ from zs_robot import Goal, Overlay, RewardSamples
 from zs_robot.console.asked import Asked
 from zs_robot.messages.frames import UNMOVED
 from zs_robot.messages.point_cloud import read_cloud
+from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import topics
 from zs_robot.ros.outgoing import cloud_message
 from zs_robot.ros.reporting import key_values, stamp_text
@@ -69,18 +70,7 @@ def console(bench):
 
 @pytest.fixture
 def page():
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("neither chromium nor google-chrome is on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--enable-unsafe-swiftshader"]
-        )
-        page = browser.new_page(viewport={"width": 800, "height": 500}, device_scale_factor=0.5)
-        page.set_default_timeout(120_000)
-        expect.set_options(timeout=120_000)
-        yield page
-        browser.close()
+    yield from open_page()
 
 
 def open_bar(address):
@@ -175,7 +165,7 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     assert moved[0] > 0.03
     assert moved[1:] == pytest.approx([0, 0], abs=0.003)
 
-    page.locator("input[inputmode=decimal]").first.fill("3")
+    field(page, "X (m)").fill("3")
     press(page, "Go")
     expect(page.locator("#refusal")).to_contain_text("unreachable")
 
@@ -201,6 +191,10 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     (tmp_path / "bad.yaml").write_text(f"'{MARKUP}': 1")
     upload.set_input_files(tmp_path / "bad.yaml")
     expect(page.locator("#refusal")).to_contain_text(f"bad.yaml: unknown key '{MARKUP}'")
+    far = TaskFile(Goal([3, 0, 0.3]), obstacles=(Obstacle("box", (0.6, 0.6, 0.1), (0.1,) * 3),))
+    (tmp_path / "far.yaml").write_text(far.text())
+    upload.set_input_files(tmp_path / "far.yaml")
+    expect(page.locator("#refusal")).to_contain_text("unreachable")
     (tmp_path / "good.yaml").write_text(TaskFile(goal, obstacles=saved.obstacles).text())
     upload.set_input_files(tmp_path / "good.yaml")
     wait_for(lambda: np.linalg.norm(tool_at(states[-1].position) - start) < 0.002, 120)
@@ -231,7 +225,7 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     node.kill()
     expect(page.locator("#lost")).to_contain_text("zs_runtime")
     expect(page.get_by_text("Demonstrators")).to_be_hidden()
-    names = bench.record(String, topics.IMITATE)
+    commands = bench.record(UInt8MultiArray, topics.COMMAND)
     for topic, values in (
         (topics.STATUS, {"demonstrators": f"{MARKUP},ada", "rejected": MARKUP}),
         (topics.PROGRESS, {"seconds": 30, "seconds_left": 90, "goal_error_m": 0.0123}),
@@ -242,7 +236,7 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
         expect(page.get_by_text(text, exact=True)).to_be_attached()
     expect(page.locator("dd", has_text=MARKUP)).to_have_count(2)
     press(page, "Imitate")
-    assert wait_for(lambda: names)[0].data == MARKUP
+    assert MARKUP.encode() in bytes(wait_for(lambda: commands)[0].data)
     vector = Float32MultiArray()
     vector.layout.dim = [MultiArrayDimension(label=MARKUP)]
     bench.send(topics.TASK_VECTOR, vector, topics.LATCHED)

@@ -1,6 +1,8 @@
 """The task and the overlay in force, overheard on their topics, whoever sent them."""
 
 import contextlib
+import math
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -22,6 +24,7 @@ from zs_robot.tasks.kinds import Overlay
 from zs_robot.tasks.task_file import Sendable
 
 _OFFERS = 4  # messages kept until the status says which the runtime took
+_HELD_LAG = 8.0  # s within which the runtime repeats an overlay that it has taken
 
 
 class Asked:
@@ -30,10 +33,15 @@ class Asked:
     def __init__(self, node: Node) -> None:
         self.task: Sendable | None = None
         self.overlay: Overlay | None = None
+        self.task_id = 0
+        """The status's, as of the last refresh."""
+        self.missed = False
+        """Whether the task is one that was sent before the console started."""
         self._offers: dict[str, Order] = {}
         self._new_overlay: Order | None = None
-        self._task_id = self._stamp = ""
-        self._overheard = False
+        self._held: Order | None = None
+        self._stamp: str | None = None
+        self._confirm_at = math.inf  # when an overheard overlay gives way to the runtime's own
         for kind, topic, read in (
             (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
             (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
@@ -50,18 +58,23 @@ class Asked:
 
     def refresh(self, status: dict[str, str], place: Callable[[Header], Placement]) -> None:
         """Read the message that the status names, once it has come."""
-        task_id, stamp = status.get("task_id", ""), status.get("accepted_stamp", "")
-        if task_id != self._task_id:
-            self.task = None
-        if (self.task is None or stamp != self._stamp) and stamp in self._offers:
-            with contextlib.suppress(InputError):
-                self.task = _read(self._offers.pop(stamp), place)
-        self._task_id, self._stamp = task_id, stamp
+        if "task_id" in status:
+            self._follow_task(int(status["task_id"]), status.get("accepted_stamp", ""), place)
+        if time.monotonic() > self._confirm_at:
+            self.overlay, self._new_overlay, self._confirm_at = None, self._held, math.inf
         order, self._new_overlay = self._new_overlay, None
         if order:
             with contextlib.suppress(InputError):  # the runtime says why it refuses it
                 overlay = _read(order, place)
                 self.overlay = overlay if len(overlay.rewards) else None
+
+    def _follow_task(self, task_id: int, stamp: str, place: Callable[[Header], Placement]) -> None:
+        if task_id != self.task_id:
+            self.task, self.missed = None, self._stamp is None
+        if (self.task is None or stamp != self._stamp) and stamp in self._offers:
+            with contextlib.suppress(InputError):
+                self.task, self.missed = _read(self._offers.pop(stamp), place), False
+        self.task_id, self._stamp = task_id, stamp
 
     def _on_task(self, read: Callable[..., Sendable], kind: type, raw: bytes) -> None:
         order = Order(read, kind, raw)
@@ -70,12 +83,13 @@ class Asked:
 
     def _on_overlay(self, raw: bytes) -> None:
         self._new_overlay = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
-        self._overheard = True
+        self._confirm_at = time.monotonic() + _HELD_LAG
 
     def _on_held(self, raw: bytes) -> None:
-        """That from before the console started. The runtime is too slow to tell of later ones."""
-        if not self._overheard:
-            self._new_overlay = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
+        """The runtime's own overlay. It lags, so one that was just overheard comes first."""
+        self._held = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
+        if self._confirm_at == math.inf:
+            self._new_overlay = self._held
 
 
 def _read(order: Order, place: Callable[[Header], Placement]) -> Any:

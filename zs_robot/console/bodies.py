@@ -158,7 +158,7 @@ class BaseBody(Body):
         if pose is None or not np.isfinite(pose).all():
             return None
         self.frames.carry(pose)
-        if np.abs(point_at(pose) - self.centre).max() > self.extent:
+        if np.linalg.norm(point_at(pose) - self.centre) > self.extent:
             self.centre = point_at(pose)
         return positions_at(pose)
 

@@ -7,11 +7,13 @@ import numpy as np
 from viser import GuiApi, GuiUplotHandle
 
 from zs_robot.console.desk import Desk, table, untouched
+from zs_robot.console.fields import SliderField
 from zs_robot.console.watch import HISTORY
 from zs_robot.control.guide import Mode
 
 _PERIOD = 1.0  # s between drawings of the plots
 _SETTLING = 2.0  # s for which a control keeps what the operator set, whatever the runtime reports
+_TYPING = 30.0  # s for which a field keeps text that has not been applied
 _COLOURS = ("#4dabf7", "#fcc419")
 
 
@@ -36,33 +38,45 @@ def add_plot(
 
 
 class Settings:
-    """Controls that set the runtime's parameters, and follow them."""
+    """Controls that set the runtime's parameters, and follow them.
+
+    A typed speed applies on Enter or on leaving the field: 10 must not pass through 1.
+    """
 
     def __init__(self, desk: Desk) -> None:
         self._desk, gui = desk, desk.server.gui
-        self._controls: dict[str, Any] = {
-            "mode": gui.add_dropdown(
-                "Mode", get_args(Mode), hint="policy is the learned argmax alone"
-            ),
-            "speed_scale": gui.add_slider(
-                "Speed", 0.05, 1.0, 0.05, 1.0, marks=(), hint="The share of the speed limits"
-            ),
-        }
-        for control in self._controls.values():
-            control.on_update(desk.later(self._on_change))
+        self._mode = gui.add_dropdown(
+            "Mode", get_args(Mode), hint="policy is the learned argmax alone"
+        )
+        self._mode.on_update(desk.later(lambda _: desk.remote.set("mode", self._mode.value)))
+        with gui.add_form(None) as form:
+            hint = "The share of the speed limits"
+            self._speed = SliderField(desk, "Speed", 1.0, (0.01, 1.0), 0.01, hint)
+        form.on_submit(desk.later(self._apply_speed))
+        self._speed.slider.on_update(desk.later(self._apply_speed))
+        desk.checks.append(self._check_speed)
+        self._applied, self._hold_until = self._speed.text.value, 0.0
 
     def refresh(self) -> None:
         """Show the values in force."""
-        known = self._desk.remote.parameters
-        for name, control in self._controls.items():
-            control.disabled = name not in known or not self._desk.watch.online
-            if name in known and control.value != known[name] and untouched(control, _SETTLING):
-                control.value = known[name]
+        known, mode, speed = self._desk.remote.parameters, self._mode, self._speed
+        offline = not (known and self._desk.watch.online)
+        mode.disabled = speed.text.disabled = speed.slider.disabled = offline
+        if known and untouched(mode, _SETTLING):
+            mode.value = known["mode"]
+        typing = speed.text.value != self._applied and not untouched(speed.text, _TYPING)
+        if known and not typing and time.monotonic() > self._hold_until:
+            speed.show(known["speed_scale"])
+            self._applied = speed.text.value
 
-    def _on_change(self, event: Any) -> None:
-        value = event.target.value
-        name = next(name for name, control in self._controls.items() if control is event.target)
-        self._desk.remote.set(name, value if isinstance(value, str) else float(value))
+    def _check_speed(self) -> None:
+        """No task starts at a speed other than the one shown."""
+        if self._speed.text.value != self._applied:
+            self._apply_speed()
+
+    def _apply_speed(self, _: object = None) -> None:
+        self._desk.remote.set("speed_scale", self._speed.read())
+        self._applied, self._hold_until = self._speed.text.value, time.monotonic() + _SETTLING
 
 
 class Health:
@@ -90,6 +104,5 @@ class Health:
         facts = {
             "Rate (Hz)": watch.diagnostics.get("rate_hz", ""),
             "Late ticks": watch.diagnostics.get("overruns", ""),
-            "Last refusal": watch.status.get("rejected", ""),
         }
-        self._facts.content = table({name: text for name, text in facts.items() if text})
+        self._facts.content = table({k: text for k, text in facts.items() if text and watch.online})

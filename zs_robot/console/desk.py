@@ -2,9 +2,8 @@
 
 import html
 import time
-from collections import deque
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,15 +11,16 @@ from viser import ViserServer
 
 from zs_robot.console.asked import Asked
 from zs_robot.console.bodies import Body
+from zs_robot.console.inbox import Inbox
 from zs_robot.console.remote import Remote
 from zs_robot.console.watch import Watch
 from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
 from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.tasks.kinds import Imitate
+from zs_robot.tasks.task_file import Sendable, TaskFile
 
 _MAX_WAIT = 5.0  # s; later, a motion would surprise whoever asked for it
-
-Inbox = deque[Callable[[], object]]
 
 
 @dataclass(frozen=True)
@@ -37,20 +37,60 @@ class Desk:
     remote: Remote
     inbox: Inbox
     """What operators have done, for the node's thread to carry out in order. A stop empties it."""
+    checks: list[Callable[[], object]] = field(default_factory=list)
+    """Each raises InputError while a field that bears on every motion is not valid."""
+    _controls: list[Any] = field(default_factory=list)
+    _latched: list[Any] = field(default_factory=list)
 
-    def later(self, action: Callable[[Any], object]) -> Callable[[Any], Coroutine[Any, Any, None]]:
-        """A callback for viser, which leaves `action` and its event in the inbox."""
+    @property
+    def task(self) -> Sendable | None:
+        """The task in force, if the console has heard it. The demo's tour is nobody's task."""
+        touring = self.watch.status.get("source") == "tour"
+        return self.asked.task if self.watch.has_task and not touring else None
 
-        def carry_out(event: Any, deadline: float) -> None:
+    def latch(self, control: Any) -> Callable[[], Any]:
+        """A getter, for actions, of the value that `control` had when the operator acted."""
+        self._controls.append(control)
+        return partial(self._latched.__getitem__, len(self._controls) - 1)
+
+    def later(
+        self, action: Callable[[Any], object], after_reply: bool = False
+    ) -> Callable[[Any], Coroutine[Any, Any, None]]:
+        """A callback for viser, which leaves `action` and its event in the inbox.
+
+        An action that builds on the task in force runs `after_reply` to the last command. Of a
+        drag, only the end waits for that.
+        """
+
+        def carry_out(event: Any, values: list[Any], deadline: float) -> None:
             if time.monotonic() > deadline:
+                self.inbox.drag.abandon()
                 raise InputError("the console was too busy to do that in time")
-            action(event)
+            connected = event.client_id in self.server.get_clients()
+            if not hasattr(event, "phase") or self.inbox.drag.accepts(event, connected):
+                self._latched[:] = values
+                action(event)
 
         async def post(event: Any) -> None:
             if event.client:  # and not a value that we have set ourselves
-                self.inbox.append(partial(carry_out, event, time.monotonic() + _MAX_WAIT))
+                values = [control.value for control in self._controls]
+                waits = after_reply and getattr(event, "phase", "end") == "end"
+                self.inbox.post(
+                    partial(carry_out, event, values, time.monotonic() + _MAX_WAIT),
+                    lambda: not waits or self.remote.caught_up(self.asked.task_id),
+                )
 
         return post
+
+    def check(self) -> None:
+        """Raise InputError if the panel's state permits no motion."""
+        for check in self.checks:
+            check()
+
+    def start(self, what: TaskFile | Imitate) -> None:
+        """Send a new task, or a whole file."""
+        self.check()
+        self.remote.start(what)
 
 
 def untouched(control: Any, seconds: float) -> bool:

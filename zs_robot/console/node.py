@@ -8,9 +8,10 @@ from rclpy.node import Node
 from zs_robot.console.asked import Asked
 from zs_robot.console.bar import Bar
 from zs_robot.console.bodies import body_of
-from zs_robot.console.desk import Desk, Inbox
+from zs_robot.console.desk import Desk
 from zs_robot.console.gate import Gate
 from zs_robot.console.headlines import Headlines
+from zs_robot.console.inbox import Inbox
 from zs_robot.console.page import Page
 from zs_robot.console.parameters import Parameters
 from zs_robot.console.remote import Remote
@@ -44,8 +45,10 @@ class ConsoleNode(Node):
         self._bar = Bar(
             {
                 "stop": self._on_stop,
-                "resume": self._stop.release,
+                "resume": self._on_resume,
                 "cancel": self._on_cancel,
+                "touch": self._on_touch,
+                "abandon": self._inbox.drag.abandon,
             }
         )
         self._server = Server(settings.host, settings.port, Gate(settings.token), self._bar.serve)
@@ -63,18 +66,31 @@ class ConsoleNode(Node):
 
     def _on_stop(self) -> None:
         self._stop.press()
-        self._inbox.clear()
+        self._interrupt(self._remote.withdraw)
+
+    def _on_resume(self) -> None:
+        self._interrupt(self._remote.withdraw)
+        self._stop.release()
 
     def _on_cancel(self) -> None:
+        self._interrupt(self._remote.cancel)
+
+    def _on_touch(self) -> None:
+        self._headlines.dismiss()
+        self._remote.announce()
+
+    def _interrupt(self, action: Callable[[], object]) -> None:
+        """Drop whatever operators have begun, and do `action` in its place."""
+        self._headlines.dismiss()
         self._inbox.clear()
-        self._inbox.append(self._remote.cancel)
+        self._inbox.post(action)
 
     def _refresh(self) -> None:
         self._watch.admit_states()
         if self._inbox:
             self._remote.announce()
-        for _ in range(len(self._inbox)):
-            self._attempt(lambda: self._inbox and self._inbox.popleft()())
+        for action in self._inbox.take():
+            self._attempt(action)
         self._attempt(self._page.refresh)
 
     def _report(self) -> None:

@@ -1,5 +1,6 @@
-"""What the console asks of the runtime beside tasks: its parameters, and to cancel."""
+"""The console's requests to the runtime: tasks, scores, parameters, and to cancel."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -7,15 +8,18 @@ from typing import Any
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter, parameter_value_to_python
-from std_msgs.msg import Empty, Float64, String
+from std_msgs.msg import Empty, Float64
 from std_srvs.srv import Trigger
 
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
-from zs_robot.ros.sender import Sender
+from zs_robot.ros.sender import Reply, Sender
+from zs_robot.tasks.kinds import Imitate
+from zs_robot.tasks.task_file import TaskFile
 
 _NAMES = ("model", "robot", "prefix", "joint_names", "mode", "speed_scale")
 _PERIOD = 1.0  # s between readings of the parameters
+_STATUS_LAG = 1.0  # s from a reply to the status that shows its task, at most
 
 
 class Remote(Sender):
@@ -27,11 +31,12 @@ class Remote(Sender):
         """The runtime's, as last read."""
         self._complain, self._due = complain, 0.0
         self._reading: Any = None
+        self._latest: object = None  # the last command
+        self._task_id, self._await_until = math.inf, 0.0
         self._get = node.create_client(GetParameters, "zs_runtime/get_parameters")
         self._set = node.create_client(SetParameters, "zs_runtime/set_parameters")
         self._cancel = node.create_client(Trigger, topics.CANCEL)
         self._feedback = node.create_publisher(Float64, topics.REWARD_FEEDBACK, topics.RELIABLE)
-        self._imitate = node.create_publisher(String, topics.IMITATE, topics.RELIABLE)
         self._activity = node.create_publisher(Empty, topics.ACTIVITY, topics.RELIABLE)
 
     def refresh(self) -> None:
@@ -54,17 +59,36 @@ class Remote(Sender):
         change = Parameter(name, value=value).to_parameter_msg()
         self._call(self._set, SetParameters.Request(parameters=[change])).add_done_callback(check)
 
+    def start(self, what: TaskFile | Imitate) -> None:
+        """Send a command: always a new task, and all of a file or none of it."""
+
+        def on_reply(reply: Reply) -> None:
+            if reply.refusal:
+                self._complain(reply.refusal)
+            if what is self._latest:
+                self._task_id = 0 if reply.refusal else reply.task_id
+                self._await_until = time.monotonic() + _STATUS_LAG
+
+        self.command(what, on_reply)
+        self._latest, self._task_id, self._await_until = what, math.inf, math.inf
+
+    def caught_up(self, task_id: int) -> bool:
+        """Whether the last command is answered, and a status with `task_id` shows its effect."""
+        return task_id >= self._task_id or time.monotonic() > self._await_until
+
+    def withdraw(self) -> None:
+        """Drop the commands that have not gone out, and await no reply."""
+        super().withdraw()
+        self._latest, self._await_until = None, 0.0
+
     def cancel(self) -> None:
         """Drop the task."""
+        self.withdraw()
         self._call(self._cancel, Trigger.Request())
 
     def score(self, reward: float) -> None:
         """Give feedback on where the robot is now."""
         self._feedback.publish(Float64(data=reward))
-
-    def imitate(self, name: str) -> None:
-        """Ask for what a demonstrator wanted."""
-        self._imitate.publish(String(data=name))
 
     def announce(self) -> None:
         """Tell whatever else gives tasks, such as the demo's tour, that an operator is at work."""

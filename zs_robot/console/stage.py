@@ -53,7 +53,8 @@ class Stage:
     def refresh(self) -> None:
         """Draw what has changed."""
         body, watch, asked = self._desk.body, self._desk.watch, self._desk.asked
-        self._aim_cameras()
+        if self._desk.inbox.drag.target is None:  # or else the pointer would leap over the scene
+            self._aim_cameras()
         self._floor.position = np.append(body.centre[:2].round(), self._ground - body.extent / 500)
         self._figure.pose(body.data)
         self._plumb.show(np.array([body.point, [*body.point[:2], self._ground]]).round(3))

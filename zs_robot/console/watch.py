@@ -81,7 +81,8 @@ class Watch:
     @property
     def has_task(self) -> bool:
         """Whether the runtime is pursuing a task, or holding its end."""
-        return self.online and not math.isnan(number(self.status, "error_m"))
+        measured = not math.isnan(number(self.status, "error_m"))
+        return self.online and (measured or self.status["message"] == "running")
 
     def admit_states(self) -> None:
         """Let a few more states in. A driver sends far more than a page can show."""

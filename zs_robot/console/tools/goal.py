@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from zs_robot.console.desk import Desk
+from zs_robot.console.fields import NumberField
 from zs_robot.console.tools.handles import add_handle, is_free
 from zs_robot.console.tools.tool import Tool
 from zs_robot.tasks.kinds import Goal
+from zs_robot.tasks.task_file import TaskFile
 
 _PERIOD = 0.1  # s between goals during a drag
 
@@ -24,35 +26,48 @@ class GoalTool(Tool):
         self._handle = add_handle(desk, "/goal")
         self._handle.on_update(desk.later(self._on_drag))
         self._posed = gui.add_checkbox("Orientation", False, hint="Ask for an orientation too")
-        self._typed: Any = (
-            gui.add_vector2("Position", start[:2], step=0.01)
-            if desk.body.flat
-            else gui.add_vector3("Position", start, step=0.01)
-        )
-        gui.add_button("Go").on_click(
-            desk.later(lambda _: self._send(np.array([*self._typed.value, 0.0][:3])))
-        )
-        self._dragging, self._due = False, 0.0
+        self._wants_pose = desk.latch(self._posed)
+        self._typed = [
+            NumberField(desk, f"{axis} (m)", value)
+            for axis, value in zip("XY" if desk.body.flat else "XYZ", start, strict=False)
+        ]
+        gui.add_button("Go").on_click(desk.later(self._on_go))
+        self._moved, self._due = False, 0.0
 
     def refresh(self, in_hand: bool) -> None:
         """Put the handle back where it belongs, unless it is being dragged."""
+        self._handle.visible = in_hand and self.desk.body.heard
+        self._place_handle(self._posed.value)
+
+    def _place_handle(self, posed: bool) -> None:
         body, handle, task = self.desk.body, self._handle, self.desk.asked.task
-        handle.visible, handle.disable_rotations = in_hand and body.heard, not self._posed.value
-        if is_free(handle, self._dragging):
-            goal = task if isinstance(task, Goal) and self.desk.watch.has_task else None
+        goal = task if isinstance(task, Goal) and self.desk.watch.has_task else None
+        free, toggled = is_free(self.desk, handle), handle.disable_rotations == posed
+        if free:
+            handle.position = (goal.position if goal else body.point).round(4)
+        if free or toggled:
             turn = (
                 body.orientation if goal is None or goal.orientation is None else goal.orientation
             )
-            handle.position = (goal.position if goal else body.point).round(4)
-            handle.wxyz = np.roll(turn, 1).round(4) if self._posed.value else (1, 0, 0, 0)
+            handle.wxyz = np.roll(turn, 1).round(4) if posed else (1, 0, 0, 0)
+        handle.disable_rotations = not posed
+
+    def _on_go(self, _: object) -> None:
+        position = [*(field.read() for field in self._typed), 0.0][:3]
+        self._place_handle(self._wants_pose())
+        self.desk.start(TaskFile(self._goal_at(np.array(position))))
 
     def _on_drag(self, event: Any) -> None:
-        now, self._dragging = time.monotonic(), event.phase != "end"
-        if event.phase == "end" or (event.phase == "update" and now >= self._due):
+        """A handle that is only touched sends nothing."""
+        now = time.monotonic()
+        self._moved = event.phase == "update" or (self._moved and event.phase == "end")
+        if self._moved and (event.phase == "end" or now >= self._due):
+            self.desk.check()
             self._due, position = now + _PERIOD, self.desk.body.pull_in(self._handle.position)
-            self._typed.value = position[: len(self._typed.value)].round(3)
-            self._send(position)
+            for field, value in zip(self._typed, position.round(3), strict=False):
+                field.show(value)
+            self.desk.remote.send(self._goal_at(position))
 
-    def _send(self, position: np.ndarray) -> None:
-        turn = np.roll(self._handle.wxyz, -1) if self._posed.value else None
-        self.desk.remote.send(Goal(position, turn))
+    def _goal_at(self, position: np.ndarray) -> Goal:
+        posed = not self._handle.disable_rotations
+        return Goal(position, np.roll(self._handle.wxyz, -1) if posed else None)

@@ -4,7 +4,7 @@ from viser import TransformControlsHandle
 
 from zs_robot.console.desk import Desk, untouched
 
-_ANSWER, _ABANDONED = 1.0, 30.0  # s that a handle stays where it was let go, and where it is held
+_ANSWER = 1.0  # s that a handle stays where it was let go
 
 
 def add_handle(desk: Desk, name: str) -> TransformControlsHandle:
@@ -20,6 +20,6 @@ def add_handle(desk: Desk, name: str) -> TransformControlsHandle:
     )
 
 
-def is_free(handle: TransformControlsHandle, dragging: bool) -> bool:
+def is_free(desk: Desk, handle: TransformControlsHandle) -> bool:
     """Whether a handle may be put back where it belongs."""
-    return untouched(handle, _ABANDONED if dragging else _ANSWER)
+    return desk.inbox.drag.target is not handle and untouched(handle, _ANSWER)

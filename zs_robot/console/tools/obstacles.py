@@ -1,6 +1,7 @@
 """Shows the obstacles that the runtime holds, and lets the operator place and move some."""
 
 import dataclasses
+import math
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from viser import BoxHandle, CylinderHandle, IcosphereHandle, SceneNodeHandle
 
 from zs_robot.console.desk import Desk
+from zs_robot.console.fields import NumberField
 from zs_robot.console.tools.handles import add_handle, is_free
 from zs_robot.console.tools.tool import Tool
 from zs_robot.errors import InputError
@@ -26,15 +28,17 @@ class ObstacleTool(Tool):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
         gui, side = desk.server.gui, round(0.2 * desk.body.robot.reach, 2)
-        self._shape: Any = gui.add_dropdown("Shape", ("box", "sphere", "cylinder"))
-        self._size = gui.add_vector3("Size (m)", (side, side, side), min=(0.01,) * 3, step=0.01)
+        self._shape = desk.latch(gui.add_dropdown("Shape", ("box", "sphere", "cylinder")))
+        hint = "A sphere takes the largest as its diameter, and a cylinder the larger of X and Y"
+        self._size = [
+            NumberField(desk, f"Size {axis} (m)", side, (0.01, math.inf), hint) for axis in "XYZ"
+        ]
         self._remove = gui.add_button("Remove the selected one", color="gray")
         self._remove.on_click(desk.later(self._on_remove))
         self._handle = add_handle(desk, "/obstacle_handle")
         self._handle.on_update(desk.later(self._on_drag))
         self._drawn: dict[Obstacle, SceneNodeHandle] = {}
         self._selected = ""
-        self._dragging = False
         self._count = 0
 
     def pen(self, stroke: np.ndarray) -> None:
@@ -46,8 +50,9 @@ class ObstacleTool(Tool):
                 return
         if len(self.desk.remote.obstacles) >= MAX_OBSTACLES:
             raise InputError(f"there are {MAX_OBSTACLES} obstacles already")
-        lift = [0, 0, self._size.value[2] / 2 if self.desk.body.flat else 0]
-        new = Obstacle(self._shape.value, tuple((stroke[-1] + lift).round(3)), self._size.value)
+        size = tuple(field.read() for field in self._size)
+        lift = [0, 0, size[2] / 2 if self.desk.body.flat else 0]
+        new = Obstacle(self._shape(), tuple((stroke[-1] + lift).round(3)), size)
         (self._selected,) = self.desk.remote.rearrange([new])
 
     def refresh(self, in_hand: bool) -> None:
@@ -62,7 +67,7 @@ class ObstacleTool(Tool):
         selected = held.get(self._selected)
         self._remove.disabled = selected is None
         self._handle.visible = in_hand and selected is not None
-        if selected and is_free(self._handle, self._dragging):
+        if selected and is_free(self.desk, self._handle):
             self._handle.position = np.array(selected.position)
             self._handle.wxyz = np.roll(selected.orientation, 1)
 
@@ -82,9 +87,8 @@ class ObstacleTool(Tool):
 
     def _on_drag(self, event: Any) -> None:
         """It moves on release: on the way, it might have been dragged through the robot."""
-        self._dragging = event.phase != "end"
         old = self.desk.remote.obstacles.get(self._selected)
-        if old and not self._dragging:
+        if old and event.phase == "end":
             place, turn = self._handle.position.round(3), np.roll(self._handle.wxyz, -1)
             new = dataclasses.replace(old, position=tuple(place), orientation=tuple(turn))
             (self._selected,) = self.desk.remote.rearrange([new], [old])

@@ -4,6 +4,7 @@ from functools import partial
 
 from zs_robot.console.desk import Desk
 from zs_robot.console.tools.tool import Tool
+from zs_robot.tasks.kinds import Imitate
 
 _SCORES = (("Good here", (47, 158, 68), 1.0), ("Bad here", (232, 89, 12), -1.0))
 
@@ -12,7 +13,7 @@ class FeedbackTool(Tool):
     """Scores flow only while a button is held, so a page that is left alone starts nothing."""
 
     name = "Feedback"
-    hint = "Hold a button to score where the robot is. It explores all around it to find the best."
+    hint = "Hold a button to score where the robot is. It searches outward while you hold one."
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
@@ -21,6 +22,7 @@ class FeedbackTool(Tool):
             button.on_hold(desk.later(partial(self._score, reward)), callback_hz=10.0)
 
     def _score(self, reward: float, _: object) -> None:
+        self.desk.check()
         self.desk.remote.score(reward)
 
 
@@ -31,9 +33,8 @@ class Demonstrators:
         self._desk, gui = desk, desk.server.gui
         with gui.add_folder("Demonstrators", visible=False) as self._folder:
             self._name = gui.add_dropdown("Name", ("",))
-            gui.add_button("Imitate").on_click(
-                desk.later(lambda _: desk.remote.imitate(self._name.value))
-            )
+            name = desk.latch(self._name)
+            gui.add_button("Imitate").on_click(desk.later(lambda _: desk.start(Imitate(name()))))
 
     def refresh(self) -> None:
         """List the names in the status."""

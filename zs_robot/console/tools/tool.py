@@ -18,5 +18,9 @@ class Tool:
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
 
+    def trace(self, stroke: np.ndarray) -> np.ndarray:
+        """The line (n, 3) to show for a stroke that is being drawn."""
+        return stroke
+
     def refresh(self, in_hand: bool) -> None:
         """Keep its part of the scene up to date."""

@@ -1,7 +1,5 @@
 """The row of tools, and the controls of the one in hand."""
 
-from typing import Any
-
 from zs_robot.console.desk import Desk, paragraph
 from zs_robot.console.sheet import Sheet
 from zs_robot.console.tools.drawing import KeepOutTool, PathTool, RewardTool
@@ -17,9 +15,11 @@ class Toolbox:
     """All open pages share the tool in hand."""
 
     def __init__(self, desk: Desk) -> None:
-        gui = desk.server.gui
+        self._desk, gui = desk, desk.server.gui
         self._names = [tool.name for tool in _TOOLS]
-        gui.add_button_group("Tool", self._names).on_click(desk.later(self._on_choice))
+        buttons = gui.add_button_group("Tool", self._names)
+        buttons.on_click(desk.later(self._on_choice))
+        self._choice = desk.latch(buttons)
         self._hint = gui.add_html("")
         self._folders = [gui.add_folder(None) for _ in _TOOLS]
         self._tools = []
@@ -35,12 +35,13 @@ class Toolbox:
             tool.refresh(index == self._in_hand)
         self.sheet.refresh()
 
-    def _on_choice(self, event: Any) -> None:
-        self._take(self._names.index(event.target.value))
+    def _on_choice(self, _: object) -> None:
+        self._desk.inbox.drag.abandon()
+        self._take(self._names.index(self._choice()))
 
     def _take(self, index: int) -> None:
         self._in_hand, tool = index, self._tools[index]
-        self.sheet.pen = tool.pen
+        self.sheet.pen, self.sheet.trace = tool.pen, tool.trace
         for folder in self._folders:
             folder.visible = folder is self._folders[index]
         chosen = f"#root .mantine-Flex-root > button:nth-child({index + 1})"  # viser marks none

@@ -1,0 +1,37 @@
+"""Headless Chromium, with a small window because it renders in software."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--enable-unsafe-swiftshader",
+    "--no-first-run",
+]
+
+
+def open_page():
+    """The body of a fixture that gives a page."""
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("neither chromium nor google-chrome is on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        page = browser.new_page(viewport={"width": 800, "height": 500}, device_scale_factor=0.5)
+        page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
+        yield page
+        browser.close()
+
+
+def field(page, label):
+    """The text field beside a label. viser does not link the two."""
+    return page.locator(
+        f".mantine-Flex-root:has(> div > p > label:text-is('{label}')) input:visible"
+    )

@@ -1,0 +1,356 @@
+"""The console's panel sends what it shows. A fake stands in for the runtime, so there is no DDS."""
+
+import asyncio
+import functools
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pytest
+from browser import field, open_page
+from dds import wait_for
+from playwright.sync_api import expect
+from rclpy.serialization import serialize_message
+
+from zs_robot import Goal, InputError, Overlay, Path, RewardSamples
+from zs_robot.console import asked as asked_module
+from zs_robot.console.asked import Asked
+from zs_robot.console.bar import Bar
+from zs_robot.console.bodies import body_of
+from zs_robot.console.charts import Settings
+from zs_robot.console.desk import Desk
+from zs_robot.console.fields import parse_number
+from zs_robot.console.filing import Filing
+from zs_robot.console.gate import Gate
+from zs_robot.console.headlines import Headlines
+from zs_robot.console.inbox import Inbox
+from zs_robot.console.server import Server
+from zs_robot.console.tools.toolbox import Toolbox
+from zs_robot.messages.frames import UNMOVED
+from zs_robot.model.folder import Model
+from zs_robot.ros.outgoing import cloud_message
+from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.tasks.task_file import TaskFile
+
+ROBOTS = ("ur5e", "turtlebot3")
+LEFT, RIGHT, AHEAD = (0.3, 0.45), (0.3, -0.45), (0.7, 0.0)
+load_model = functools.cache(Model.load)
+
+
+class Panel:
+    """The real controls, before a runtime that takes every task unless it is `stopped`."""
+
+    def __init__(self, robot):
+        self.sent, self.refusals, self.words, self.stopped = [], [], [], False
+        bar = Bar({word: functools.partial(self.words.append, word) for word in ("touch",)})
+        self.server, model = Server("127.0.0.1", 0, Gate(), bar.serve), load_model(robot)
+        self.watch = SimpleNamespace(status={}, markers={}, has_task=False, online=True)
+        self.asked = SimpleNamespace(task=None, overlay=None, missed=False, task_id=0)
+        self.remote = mock.Mock(obstacles={}, parameters={"mode": "assisted", "speed_scale": 1.0})
+        self.remote.start = self._start
+        self.remote.cancel = lambda: setattr(self.watch, "has_task", False)
+        self.remote.set.side_effect = self.remote.parameters.__setitem__
+        self.remote.rearrange.return_value = ["operator/1"]
+        runtime = Parameters()
+        body = body_of(model.robot, mock.Mock(), runtime)
+        parts = self.watch, self.asked, self.remote, Inbox()
+        self.desk = Desk(self.server, runtime, model, body, *parts)
+        self.toolbox, self.settings = Toolbox(self.desk), Settings(self.desk)
+        Filing(self.desk)
+        self.client = mock.Mock(camera=SimpleNamespace(position=np.array([0.0, 0.0, 5.0])))
+
+    def _start(self, file):
+        self.sent.append(file)
+        if not self.stopped:
+            self.asked.task, self.watch.has_task = file.task, True
+
+    def run(self):
+        for action in self.desk.inbox.take():
+            try:
+                action()
+            except InputError as error:
+                self.refusals.append(str(error))
+        self.toolbox.refresh()
+        self.settings.refresh()
+
+    def fire(self, callbacks, target, **fields):
+        event = SimpleNamespace(client=self.client, client_id=0, target=target, **fields)
+        for callback in callbacks:
+            asyncio.run(callback(event))
+
+    def use(self, label, value=True):
+        """Set the first control with that label, as a page would, and leave the inbox unread."""
+        controls = self.server.gui._gui_input_handle_from_uuid.values()
+        control = next(one for one in controls if one.label == label)
+        control._impl.value = value
+        self.fire(control._impl.update_cb, control)
+
+    def take(self, tool):
+        self.use("Tool", tool)
+        self.run()
+
+    def drag(self, place, phases=("start", "update", "end"), connected=True):
+        """A stroke of 5 cm from a place on the sheet."""
+        sheet = self.toolbox.sheet
+        start = np.array([*place, sheet.height])
+        for phase in phases:
+            ends = {"start_position": start, "end_position": np.add(start, [0.05, 0, 0])}
+            callbacks = [entry.callback for entry in sheet._surface._impl.drag_cb]
+            self.fire(callbacks, sheet._surface, phase=phase, **ends)
+        with mock.patch.object(self.server, "get_clients", return_value={0} if connected else {}):
+            self.run()
+
+    def load(self, file):
+        self.use("Load and send", SimpleNamespace(name="a.yaml", content=file.text().encode()))
+        self.run()
+
+    def save(self, folder):
+        self.client.reset_mock()
+        self.use("Save")
+        self.run()
+        if not self.client.send_file_download.called:
+            return None
+        (folder / "saved.yaml").write_bytes(self.client.send_file_download.call_args.args[1])
+        return TaskFile.read(folder / "saved.yaml")
+
+    def reward_at(self, place):
+        task = self.sent[-1].task
+        distances = np.linalg.norm(task.positions - [*place, self.toolbox.sheet.height], axis=1)
+        return task.rewards[distances.argmin()]
+
+
+@pytest.fixture(params=ROBOTS)
+def panel(request):
+    made = Panel(request.param)
+    yield made
+    made.server.stop()
+
+
+@pytest.fixture
+def page():
+    yield from open_page()
+
+
+def apart(panel, place):
+    """A place scaled to the robot, so that strokes at different ones do not overlap."""
+    return np.multiply(place, panel.desk.body.robot.reach)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("-0.3", -0.3), ("0.405", 0.405), ("-0,405", -0.405), (" −.5 ", -0.5), ("1,25", 1.25)],
+)
+def test_a_number_is_read_as_written(text, value):
+    assert parse_number(text, "X") == value
+
+
+@pytest.mark.parametrize("text", ["", " ", "-", "nan", "1_0", "0.3.1", "1,250", "30cm", "1e999"])
+def test_other_text_is_refused_by_the_name_of_its_field(text):
+    with pytest.raises(InputError, match=r"^X "):
+        parse_number(text, "X")
+
+
+def test_go_sends_the_text_of_the_moment_it_was_pressed(panel):
+    panel.use("X (m)", "0.405")
+    panel.use("Go")
+    panel.use("Go")
+    panel.use("X (m)", "0")
+    panel.run()
+    assert [file.task.position[0] for file in panel.sent] == [0.405, 0.405]
+
+
+def test_no_task_starts_while_the_speed_is_not_valid(panel):
+    panel.use("Speed", "20")
+    panel.use("Go")
+    panel.run()
+    assert (panel.sent, panel.refusals) == ([], ["Speed must be from 0.01 to 1, not 20"])
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "refused"])
+def test_a_stroke_that_is_not_in_force_does_not_come_back(panel, ending):
+    left, right = apart(panel, LEFT), apart(panel, RIGHT)
+    panel.take("Reward")
+    panel.stopped = ending == "refused"
+    panel.drag(left)
+    assert panel.reward_at(left) == pytest.approx(1, abs=0.01)
+    panel.stopped = panel.watch.has_task = False
+    panel.drag(right)
+    assert [panel.reward_at(left), panel.reward_at(right)] == pytest.approx([0, 1], abs=0.01)
+
+
+def test_strokes_add_their_worth(panel):
+    places = [apart(panel, place) for place in (LEFT, RIGHT, AHEAD)]
+    panel.take("Reward")
+    for place, worth in zip(places, ("0.3", "-0.5", "1"), strict=True):
+        panel.use("Worth", worth)
+        panel.drag(place)
+    assert [panel.reward_at(place) for place in places] == pytest.approx([0.3, -0.5, 1], abs=0.02)
+
+
+def test_a_stroke_adds_to_a_loaded_reward_in_units_of_its_range(panel):
+    left, right = apart(panel, LEFT), apart(panel, RIGHT)
+    points = np.vstack([[*left, panel.toolbox.sheet.height], panel.desk.body.survey(300)])
+    panel.load(TaskFile(RewardSamples(points, [1000] + [0] * 300)))
+    panel.take("Reward")
+    panel.use("Worth", "0.5")
+    panel.drag(right)
+    assert [panel.reward_at(left), panel.reward_at(right)] == pytest.approx([1000, 500], abs=5)
+
+
+def test_a_stroke_waits_for_the_reply_to_the_last_and_replaces_no_unknown_task(panel):
+    panel.take("Reward")
+    panel.remote.caught_up.return_value = False
+    panel.drag(LEFT)
+    panel.remote.caught_up.return_value = panel.watch.has_task = panel.asked.missed = True
+    assert not panel.refusals
+    panel.drag(LEFT, ())
+    assert not panel.sent
+    assert "press Start afresh" in panel.refusals[0]
+
+
+@pytest.mark.parametrize("tool", ["Path", "Reward"])
+def test_a_stroke_that_is_cut_short_is_not_sent(panel, tool):
+    panel.take(tool)
+    panel.drag(LEFT, ("start", "update"))
+    panel.desk.inbox.clear()  # as STOP, Resume and Cancel do
+    panel.drag(LEFT, ("update", "end"))
+    panel.drag(LEFT, ("start", "update"))
+    panel.drag(LEFT, ("end",), connected=False)
+    assert panel.sent == panel.refusals == []
+    panel.drag(LEFT)
+    assert len(panel.sent) == 1
+
+
+def test_the_sheet_can_be_seen_and_leaves_a_background_to_turn_the_view_by(panel):
+    surface = panel.toolbox.sheet._surface
+    panel.run()
+    assert not surface.visible
+    panel.take("Path")
+    assert surface.visible
+    assert surface.opacity > 0.1
+    assert np.linalg.norm(surface.vertices, axis=1).max() <= 1.001 * panel.desk.body.extent
+
+
+def test_a_file_for_the_other_kind_of_robot_sends_nothing(panel):
+    other = "arm" if panel.desk.body.flat else "differential_base"
+    panel.load(TaskFile(Goal([0.4, 0, 0]), Overlay([[0, 1, 0]], [-1]), kind=other))
+    assert not panel.sent
+    assert panel.remote.method_calls == []
+    assert "the file is for" in panel.refusals[0]
+
+
+def test_save_writes_the_task_in_force_and_never_the_tour(panel, tmp_path):
+    height, turn = panel.toolbox.sheet.height, [0, 0, 1, 0]
+    panel.load(TaskFile(Path([[0.4, 0, height], [0.4, 0.1, height]], orientations=turn)))
+    saved = panel.save(tmp_path)
+    assert saved.kind == panel.desk.model.robot.description.kind
+    assert saved.task.orientations.tolist() == [turn, turn]
+    panel.watch.status["source"] = "tour"
+    assert panel.save(tmp_path) is None
+    panel.watch.status["source"], panel.watch.has_task = "", False
+    assert panel.save(tmp_path) is None
+
+
+def test_an_overlay_that_the_runtime_never_took_is_forgotten():
+    def cloud(x):
+        return serialize_message(cloud_message(Overlay([[x, 0, 0]], [-1])))
+
+    def shown(now):
+        with mock.patch.object(asked_module, "time", monotonic=lambda: now):
+            asked.refresh({}, lambda _: UNMOVED)
+        return asked.overlay.positions[0, 0]
+
+    asked = Asked(mock.Mock())
+    asked._on_held(cloud(1))
+    asked._on_overlay(cloud(2))
+    assert [shown(0), shown(1e12)] == [2, 1]
+
+
+@pytest.mark.parametrize("change", [{"message": "idle"}, {"task_id": "2"}])
+def test_a_refusal_goes_with_its_cause(change):
+    watch = SimpleNamespace(status={"message": "stopped", "task_id": "1"}, online=True)
+    headlines = Headlines(watch)
+    headlines.complain("estop is true: send false, then resume")
+    assert headlines.texts("", "")["refusal"] == "Refused: press Resume to go on"
+    watch.status |= change
+    assert "refusal" not in headlines.texts("", "")
+
+
+@pytest.mark.live
+def test_every_field_takes_real_keystrokes(panel, page, tmp_path):
+    def type_in(label, text):
+        field(page, label).focus()
+        page.keyboard.press("Control+a")
+        page.keyboard.press("Backspace")
+        page.keyboard.type(text)
+        assert field(page, label).input_value() == text
+
+    def press(name):
+        page.get_by_role("button", name=name, exact=True).dispatch_event("click")
+
+    def until(condition):
+        return wait_for(lambda: panel.run() or condition(), explain=lambda: panel.refusals)
+
+    def go():
+        panel.sent.clear(), panel.refusals.clear()
+        press("Go")
+        until(lambda: panel.sent or panel.refusals)
+        return panel.sent[0].task.position.tolist() if panel.sent else panel.refusals[0]
+
+    def take(tool):
+        press(tool)
+        until(lambda: panel.toolbox._names[panel.toolbox._in_hand] == tool)
+
+    def arrived(label, text):
+        until(lambda: any((one.label, one.value) == (label, text) for one in panel.desk._controls))
+
+    flat = panel.desk.body.flat
+    page.goto(panel.server.address)
+    for axis, text in zip("XY" if flat else "XYZ", ("0.405", "-0.3", "0,25"), strict=False):
+        type_in(f"{axis} (m)", text)
+    assert go() == [0.405, -0.3, 0 if flat else 0.25]
+    assert "touch" in panel.words
+    type_in("Y (m)", "")
+    assert go() == "Y (m) is blank"
+
+    field(page, "Y (m)").focus()  # Go follows the last key with no pause at all
+    page.evaluate("""() => {
+        const go = [...document.querySelectorAll("button")].find((one) => one.innerText === "Go");
+        addEventListener("input", (event) => event.data === "7" && go.click());
+    }""")
+    panel.sent.clear()
+    page.keyboard.type("-0.127")
+    assert until(lambda: panel.sent)[0].task.position[1] == -0.127
+
+    take("Reward")
+    for label, text in [("Brush (m)", "0.205"), ("Worth", "-0.3"), ("Height (m)", "0,405")][
+        : 3 - flat
+    ]:
+        type_in(label, text)
+        arrived(label, text)
+    panel.drag(LEFT)
+    reward = panel.sent[-1].task
+    assert reward.rewards.min() == pytest.approx(-0.3, abs=1e-3)
+    assert reward.positions[reward.rewards.argmin(), 2] == (0 if flat else 0.405)
+    assert panel.toolbox._tools[2]._size.read() == 0.205
+
+    take("Obstacle")
+    for axis, text in zip("XYZ", ("0.405", "0,05", "0.015"), strict=True):
+        type_in(f"Size {axis} (m)", text)
+    arrived("Size Z (m)", "0.015")
+    panel.drag(LEFT)
+    assert panel.remote.rearrange.call_args.args[0][0].size == (0.405, 0.05, 0.015)
+
+    for text, key, value in (("0,105", "Enter", 0.105), ("0.25", "Tab", 0.25)):
+        type_in("Speed", text)
+        page.keyboard.press(key)
+        until(lambda value=value: panel.remote.parameters["speed_scale"] == value)
+    assert {call.args[1] for call in panel.remote.set.call_args_list} == {0.105, 0.25}
+    expect(page.locator("input[inputmode]:visible")).to_have_count(0)
+
+    (tmp_path / "bad.yaml").write_text("colour: red")
+    page.locator("input[type=file]").set_input_files(tmp_path / "bad.yaml")
+    until(lambda: any("bad.yaml" in refusal for refusal in panel.refusals))
+    notice = page.get_by_text("File uploaded successfully")
+    expect(notice).to_be_attached()
+    assert not notice.is_visible()
