@@ -170,3 +170,25 @@ def test_a_late_slow_or_soft_arm_raises_no_alarm(robot, driver):
         status = arm.run(250)
         assert status.message != "fault"
         assert status.error_m < 0.01
+
+
+def test_the_target_of_a_paused_arm_comes_back_before_the_steps_end(model):
+    arm = Servos(model)
+    arm.following = False
+    arm.controller.set_task(FAR)
+    arm.run(50)
+    arm.targets += arm.controller.wind_down()
+    arm.assert_smooth()
+    assert np.abs(arm.targets - arm.joints).max() > 0.05
+    assert np.abs(arm.targets[-1] - arm.joints).max() < 0.005
+
+
+def test_a_sagging_arm_goes_on_from_its_last_target(model):
+    arm = Servos(model, sag=0.04)
+    for number, distance in enumerate((0.05, -0.05)):
+        arm.controller.set_task(arm.nearby_goal(distance))
+        assert arm.run(200).message == "reached"
+        arm.controller.cancel()
+        arm.run(200)
+        arm.targets = arm.targets if number else arm.targets[-1:]
+    arm.assert_smooth()

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from zs_robot import Controller, Goal, InputError, Obstacle, Overlay, Simulation
+from zs_robot import Controller, Goal, InputError, Obstacle, Overlay, Path, Simulation
 from zs_robot.control.goal_stream import GoalStream
 from zs_robot.robots.mobile.scan import Scan
 
@@ -223,3 +223,40 @@ def test_a_task_that_raises_is_dropped_and_later_steps_work(trial, monkeypatch):
         controller.set_task(Goal(GOAL))
     run.run(0.1)
     assert controller.status.message == "idle"
+
+
+@pytest.mark.parametrize("kind", ["goal", "path", "score"])
+@pytest.mark.parametrize("cause", ["estop", "cancel"])
+def test_a_stream_does_not_bring_back_a_dropped_task_until_it_has_paused(trial, kind, cause):
+    run = trial()
+    controller, path = run.controller, Path([GOAL, GOAL + 0.05])
+    send = {
+        "goal": lambda: controller.set_task(Goal(GOAL)),
+        "path": lambda: controller.set_task(path),
+        "score": lambda: controller.give_feedback(1.0),
+    }[kind]
+
+    def repeat():
+        for _ in range(8):
+            send()
+            run.run(0.05)
+        return controller.status
+
+    repeat()
+    if cause == "estop":
+        controller.estop(True)
+        controller.estop(False)
+        controller.resume()
+    controller.cancel()
+    assert (repeat().message, "dropped" in controller.status.rejected) == ("idle", True)
+    run.run(2.1)
+    assert (repeat().message, controller.status.task_id) == ("running", 2)
+
+
+def test_a_task_that_is_sent_and_cancelled_in_turn_starts_each_time(trial):
+    run = trial()
+    for number in range(1, 9):
+        run.controller.set_task(Goal(GOAL))
+        run.run(0.05)
+        assert (run.controller.status.message, run.controller.status.task_id) == ("running", number)
+        run.controller.cancel()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.control.counsel import Counsel
-from zs_robot.control.goal_stream import MAX_GAP, NEARBY, Change, GoalStream
+from zs_robot.control.goal_stream import MAX_GAP, NEARBY, Change, GoalStream, RepeatCounter
 from zs_robot.control.guide import Guide, InfeasibleError, Mode, Wish
 from zs_robot.control.interlock import Hindrance, Interlock
 from zs_robot.control.policy import view_of
@@ -77,8 +77,8 @@ class Controller(ABC):
         self._imitated: int | None = None
         self._goal: Goal | None = None
         self._stream = GoalStream(np.array([1, 1, isinstance(model.robot, Arm)]))
-        self._time = self._scored_at = 0.0
-        self._searching = self._way_changed = False
+        self._repeats, self._time = RepeatCounter(), 0.0
+        self._searching = self._way_changed = self._interrupted = False
         self._preparation = ""
 
     @staticmethod
@@ -143,10 +143,13 @@ class Controller(ABC):
                 agent = self.model.demonstrator(task.name)
                 task = self._imitations[agent]
             objective = self.interpreter.objective(task)
+            goal = task if isinstance(task, Goal) else None
+            streamed = self._repeats.is_stream(goal or objective, self._tolerance[0], self._time)
             self._require_freedom()
             if restart:
                 self.cancel()
-            goal = task if isinstance(task, Goal) else None
+            elif not self._admit(streamed):
+                return
             change = self._classify(goal, agent)
             with self._dropping_on_error(refuse=True):
                 if change == "drift":
@@ -164,17 +167,16 @@ class Controller(ABC):
         Once that is `blocked`, only a score that follows a pause starts another.
         """
         with self.noting_refusal():
+            streamed = self._repeats.is_stream(float(reward), self._tolerance[0], self._time)
             self._require_freedom()
             if self._tool is None:
                 raise InputError("feedback needs the robot's state, and there is none")
-            paused = self._time - self._scored_at > MAX_GAP
-            if self._searching and self._pursuit and self._pursuit.ended and paused:
+            if self._searching and self._pursuit and self._pursuit.ended and not streamed:
                 self.cancel()
-            if self.agenda.score(self._tool, reward):
+            if self._admit(streamed) and self.agenda.score(self._tool, reward):
                 self._pursuit = self._goal = None
                 self._take_new_task(None)
                 self._searching = True
-        self._scored_at = self._time
 
     def set_overlay(self, overlay: Overlay | OverlayTerm | Patches | None) -> None:
         """Add rewards to this and every later task. None, or an empty overlay, clears them."""
@@ -224,6 +226,7 @@ class Controller(ABC):
     def cancel(self) -> None:
         """Drop the task. The steps that follow brake."""
         self.agenda.clear()
+        self._interrupted |= self._pursuit is not None
         self._pursuit = self._imitated = self._goal = None
         self._searching, self._preparation = False, ""
 
@@ -309,6 +312,15 @@ class Controller(ABC):
                 raise InputError(f"the task could not be worked out: {error!r}") from error
             raise
 
+    def _admit(self, streamed: bool) -> bool:
+        """Whether a message may start a task. The stream of a task that was dropped may not."""
+        if self.agenda.aim is None:
+            if streamed and self._interrupted:
+                self._rejected = f"this repeats a task that was dropped: pause it for {MAX_GAP:g} s"
+                return False
+            self._repeats.restart()
+        return True
+
     def _classify(self, goal: Goal | None, agent: int | None) -> Change:
         """How a task differs from the current one. Of other kinds, the agenda knows a repeat."""
         if agent is not None and agent == self._imitated:
@@ -334,7 +346,8 @@ class Controller(ABC):
             and math.dist(aim.nearest(pursuit.target), pursuit.target) < NEARBY * self._tolerance[0]
         )
         self._pursuit = pursuit if corrected else None
-        self._ticks_waited, self._imitated, self._searching = 0, agent, False
+        self._ticks_waited, self._imitated = 0, agent
+        self._searching = self._interrupted = False
 
     def _end_if_reached(self) -> None:
         """A search by feedback is left open: it moves for as long as its scores ask for that."""

@@ -1,9 +1,9 @@
-"""Tells a repeated goal, noise included, from one that drifts and from a new one."""
+"""Streamed tasks: tells a repeat, noise included, from a drifting goal and from a new task."""
 
 import math
 import statistics
 from collections import deque
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -14,10 +14,35 @@ NEARBY = 10.0
 """In tolerances: the most that counts as noise, or as a small correction of a goal."""
 MAX_GAP = 2.0
 """In seconds: the longest pause between two messages of one stream."""
+_STREAM = 5  # repeats in a row that make a stream
 _HISTORY, _LEAST_HISTORY = 16, 5  # goals from which the noise is estimated
 _NOISE_MARGIN = 2.5  # median second differences; two noisy goals are hardly ever farther apart
 
 Change = Literal["same", "drift", "new"]
+
+
+class RepeatCounter:
+    """Tells a stream, which goes on whatever the robot does, from a task that is sent again."""
+
+    def __init__(self) -> None:
+        self._last: Any = None
+        self._count, self._heard_at = 0, -math.inf
+
+    def is_stream(self, message: Any, tolerance: float, now: float) -> bool:
+        """Count a goal, a score or an objective, and say whether it continues a stream."""
+        last, self._last = self._last, message
+        if type(message) is not type(last) or now - self._heard_at > MAX_GAP:
+            repeat = False
+        elif isinstance(message, Goal):
+            repeat = math.dist(message.position, last.position) < NEARBY * tolerance
+        else:
+            repeat = isinstance(message, float) or message.same_as(last)
+        self._count, self._heard_at = self._count + 1 if repeat else 0, now
+        return self._count >= _STREAM
+
+    def restart(self) -> None:
+        """Count from the last message on."""
+        self._count = 0
 
 
 class GoalStream:

@@ -57,10 +57,16 @@ class Tracking:
 
     def __init__(self, leads: np.ndarray, period: float, start: np.ndarray) -> None:
         self._leads, self._period = leads, period
-        self._measured = self._target = start
+        self.position = self._target = start
+        """Where the arm was when it last moved."""
         self._still, self._overdue = _STILL_TIME, 0.0
         self.unfollowed: np.ndarray | None = None
         """(j,) the lead that the target has gained. None while the arm moves."""
+
+    @property
+    def ignored(self) -> bool:
+        """Whether the arm stands still although its target has clearly left."""
+        return self.unfollowed is not None and largest(self.unfollowed / self._leads) > SAME_PLACE
 
     @property
     def failed(self) -> bool:
@@ -70,8 +76,8 @@ class Tracking:
     def update(self, measured: np.ndarray, target: np.ndarray) -> None:
         """Take in one tick's sample, and the latest target."""
         self._still += self._period
-        if largest((measured - self._measured) / self._leads) > _MOVED:
-            self._measured, self._target, self._still = measured, target, 0.0
+        if largest((measured - self.position) / self._leads) > _MOVED:
+            self.position, self._target, self._still = measured, target, 0.0
         if self._still < _STILL_TIME:
             self.unfollowed, self._overdue = None, 0.0
             return

@@ -65,6 +65,8 @@ class SafetyFilter:
         self._tracking = Tracking(self._leads, self._period, self._arm.lower)
         self._known: np.ndarray | None = None
         """Where the arm is believed to rest: a confirmed standstill, or else the last target."""
+        self._last_target: np.ndarray | None = None
+        """The one that the driver still holds, if the arm has not been moved since."""
         self._expecting = True
         """Whether the next standstill is the first one, or the one that ends a motion."""
         self._retreat: Retreat | None = None
@@ -103,7 +105,7 @@ class SafetyFilter:
     def forget_position(self) -> None:
         """Confirm the standstill anew, because a continuous joint's turns were counted afresh."""
         self._standstill.reset()
-        self._known = None
+        self._known = self._last_target = None
 
     def check_obstacles(self, measured: np.ndarray) -> str | None:
         """After a change of obstacles: the pair of shapes that braking cannot keep apart, if any.
@@ -171,6 +173,10 @@ class SafetyFilter:
         self._watch_standstill(measured)
         if self._target is None:
             return None
+        if measured is None:
+            self._tracking.unfollowed = None
+        else:
+            self._tracking.update(measured, self._target)
         if self._time_at_rest or not self.moving:
             self._time_at_rest += self._period
         if self._time_at_rest < _SETTLING_TIME:
@@ -187,12 +193,12 @@ class SafetyFilter:
         return None
 
     def release(self) -> list[np.ndarray]:
-        """All the targets from here to rest. The next motion starts from the measured joints."""
-        targets = []
-        while self._target is not None and self.moving:
-            targets.append(self._advance(self._target))
-        if self._target is not None:
-            self._let_go()
+        """All the targets from here to rest, and back to an arm that has not followed them."""
+        if self._refuge is None and self._tracking.ignored:
+            self._refuge = self._tracking.position
+        self._time_at_rest, targets = max(self._time_at_rest, _SETTLING_TIME), []
+        while (target := self.stop(None)) is not None:
+            targets.append(target)
         return targets
 
     def _watch_standstill(self, measured: np.ndarray | None) -> None:
@@ -200,32 +206,41 @@ class SafetyFilter:
         standstill = self._standstill
         if measured is None:
             standstill.reset()
+            self._last_target = None  # the driver may have started again
             return
         standstill.update(measured)
-        assert standstill.position is not None
-        near = self._known is None or self._apart(standstill.position, self._known) <= SAMPLE_NOISE
+        position = standstill.position
+        assert position is not None
+        near = self._known is None or self._apart(position, self._known) <= SAMPLE_NOISE
         soon = self._expecting and near
         if standstill.duration > (_CONFIRMING_TIME if soon else _CONFIRMING_TIME_ELSEWHERE):
-            self._known, self._expecting = standstill.position, False
+            moved = self._known is None or self._apart(position, self._known) > SAME_PLACE
+            if moved and not soon:
+                self._last_target = None
+            if self._last_target is None or soon:
+                self._known, self._expecting = position, False
 
     def _find_refuge(self, target: np.ndarray, measured: np.ndarray) -> np.ndarray | None:
         """Where the target is to end. None while the measured joints cannot be believed yet."""
         position = self._standstill.position
         if position is None or self._standstill.duration < _SETTLING_TIME - _CONFIRMING_TIME:
             return target if self._lead(measured) <= _LEAD_WITHDRAWN else None
-        unfollowed = self._tracking.unfollowed
-        ignored = unfollowed is not None and largest(unfollowed / self._leads) > SAME_PLACE
-        least = SAME_PLACE if ignored else SAMPLE_NOISE  # a servo that sags is left its lead
+        least = SAME_PLACE if self._tracking.ignored else SAMPLE_NOISE  # a sagging servo's lead
         return position if least < self._lead(position) <= 1 else target
 
     def _let_go(self) -> None:
         """Stop sending. The arm is expected to rest near the last target."""
-        self._known, self._target, self._expecting = self._target, None, True
+        self._known = self._last_target = self._target
+        self._target, self._expecting = None, True
 
     def _follow(self, measured: np.ndarray) -> np.ndarray:
-        """The target to go on from. After a stop, that is where the arm was seen to stand."""
+        """The target to go on from.
+
+        After a stop that is the last one, under which a soft servo still sags. If the arm has been
+        moved since, it is where the arm was seen to stand.
+        """
         if self._target is None:
-            start = self._standstill.position
+            start = self._standstill.position if self._last_target is None else self._last_target
             self._target = measured if start is None else start
             self._tracking = Tracking(self._leads, self._period, self._target)
         if self._standstill.position is not None:

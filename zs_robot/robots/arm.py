@@ -20,6 +20,7 @@ from zs_robot.schema import read_yaml
 from zs_robot.values import as_numbers
 
 _ALIKE = 0.02  # m, or rad
+_MAX_RANGE = 20  # m, or rad; a larger one is in degrees or millimetres
 
 
 @dataclass(frozen=True)
@@ -177,6 +178,10 @@ class Arm:
         if (self.continuous & ~endless).any():
             raise InputError(
                 "a continuous joint must be a hinge whose range goes beyond -pi and pi"
+            )
+        if (np.maximum(-self.lower, self.upper) >= _MAX_RANGE).any():
+            raise InputError(
+                f"a joint's range in the MJCF reaches {_MAX_RANGE} or more: give radians or metres"
             )
         if ((description.home < self.lower) | (description.home > self.upper)).any():
             raise InputError("home is outside the joint ranges")
