@@ -127,6 +127,45 @@ class Bench:
         return wait_for(matches, explain=lambda: self.status)
 
 
+class TrajectoryRule:
+    """How ros2_control's trajectory controller turns messages into commands, at its own rate.
+
+    A message replaces the last, and starts from the measured position unless `from_desired`.
+    """
+
+    def __init__(self, positions, from_desired=False):
+        self.command, self._from_desired, self._new, self._knots = (
+            positions,
+            from_desired,
+            None,
+            None,
+        )
+
+    def receive(self, trajectory, names):
+        times = [
+            p.time_from_start.sec + 1e-9 * p.time_from_start.nanosec for p in trajectory.points
+        ]
+        assert all(np.diff(times) > 0)
+        assert not any(trajectory.points[-1].velocities)
+        assert trajectory.header.stamp.sec == 0
+        columns = [trajectory.joint_names.index(name) for name in names]
+        self._new = times, [np.array(point.positions)[columns] for point in trajectory.points]
+
+    def update(self, now, measured):
+        if self._new:
+            (times, points), self._new = self._new, None
+            if times[0] > 0:
+                times, points = (
+                    [0, *times],
+                    [self.command if self._from_desired else measured, *points],
+                )
+            self._knots = now + np.array(times), np.array(points)
+        if self._knots:
+            times, points = self._knots
+            self.command = np.array([np.interp(now, times, column) for column in points.T])
+        return self.command
+
+
 class StandIn:
     """A driver that jumps to each target, and is as awkward about its states as real ones are.
 
@@ -141,6 +180,7 @@ class StandIn:
         self.node.declare_parameter("joints", order or names)
         self._states = self.node.create_publisher(JointState, "joint_states", topics.BEST_EFFORT)
         if "trajectory" in name:
+            self._rule = None
             self.node.create_subscription(
                 JointTrajectory, "~/joint_trajectory", self._on_points, 1000
             )
@@ -161,10 +201,15 @@ class StandIn:
         )
 
     def _on_points(self, trajectory):
-        (only,) = trajectory.points
-        if not any(only.velocities) and trajectory.header.stamp.sec == 0:
-            by_name = dict(zip(trajectory.joint_names, only.positions, strict=True))
-            self._obey([by_name[name] for name in self._names])
+        if self._rule is None:
+            self._rule = TrajectoryRule(self.positions)
+            self.node.create_timer(0.004, self._follow_rule)
+        self._rule.receive(trajectory, self._names)
+
+    def _follow_rule(self):
+        """Here the arm trails its commands, as a real one does: the rule depends on that."""
+        self.targets.append(self._rule.update(time.monotonic(), self.positions))
+        self.positions = self.positions + 0.2 * (self.targets[-1] - self.positions)
 
     def _obey(self, targets):
         self.targets.append(np.array(targets))

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from dds import JOINTS, StandIn, goal, wait_for
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from lifecycle_msgs.msg import State, Transition
+from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rosgraph_msgs.msg import Clock
@@ -139,13 +140,14 @@ def test_the_lifecycle_and_live_parameters(bench, runtime, model, tmp_path):
     driver, _ = StandIn(bench), runtime(autostart=False)
     bench.expect("stopped", detail="not configured")
     assert set_parameter(bench, "model", str(tmp_path / "absent")).successful
-    assert not transit(bench, "CONFIGURE")
+    assert not any(transit(bench, name) for name in ("CONFIGURE", "ACTIVATE", "DESTROY"))
     model.save(tmp_path, {}, {})
     assert set_parameter(bench, "model", str(tmp_path)).successful
     assert transit(bench, "CONFIGURE")
     bench.send("goal_point", goal(FAR))
     bench.expect("stopped", rejected="not active")
     assert transit(bench, "ACTIVATE")
+    assert not any(transit(bench, name) for name in ("ACTIVATE", "CLEANUP"))
     assert "clean up first" in set_parameter(bench, "rate", 50.0).reason
     assert not set_parameter(bench, "mode", "fast").successful
     assert set_parameter(bench, "mode", "policy").successful
@@ -175,6 +177,8 @@ def test_a_trajectory_controller_with_renamed_joints(bench, runtime):
     bench.send("goal_point", goal(NEAR, "left_base_link"))
     bench.expect("reached")
     assert np.linalg.norm(driver.tool - NEAR) < 0.002
+    travel = np.abs(np.diff(driver.targets, axis=0)).sum()
+    assert travel < 2 * np.ptp(driver.targets, axis=0).sum()  # and not to and fro in each tick
 
 
 def test_another_joint_order_is_named_and_nothing_is_sent(bench, runtime):
@@ -222,11 +226,34 @@ def test_the_doctor_passes_a_good_system_without_moving_it(bench, robot_file):
     good = doctor(f"robot:={robot_file(timeouts={'joint_states': 0.5})}")
     assert good.returncode == 0, good.stdout + good.stderr
     assert "ok       joint order" in good.stdout
+    assert "unknown  controller" in good.stdout
     bad = doctor("prefix:=left_", "controller:=joint_trajectory")
     assert bad.returncode == 1
     assert "FAIL     joint names" in bad.stdout
     assert "FAIL     command topic" in bad.stdout
     assert driver.targets == []
+
+
+def test_an_inactive_controller_is_named_and_not_commanded(bench, runtime):
+    driver, state = StandIn(bench), State(id=State.PRIMARY_STATE_INACTIVE)
+    answer = lambda *_: GetState.Response(current_state=state)  # noqa: E731
+    service = driver.node.create_service(GetState, "~/get_state", answer)
+    runtime()
+    bench.expect("blocked", detail="/forward_position_controller is inactive")
+    bench.send("goal_point", goal(NEAR))
+    bench.expect("blocked", rejected="inactive")
+    assert driver.targets == []
+    state.id = State.PRIMARY_STATE_ACTIVE
+    bench.expect("idle")
+
+    driver.node.destroy_service(service)
+    value = KeyValue(key="forward_position_controller.state", value="inactive")
+    report = DiagnosticStatus(name="controller_manager: Controllers Activity", values=[value])
+    publisher = bench.node.create_publisher(DiagnosticArray, "/diagnostics", 1)
+    bench.node.create_timer(0.2, lambda: publisher.publish(DiagnosticArray(status=[report])))
+    result = doctor()
+    assert result.returncode == 1
+    assert "FAIL     controller        /forward_position_controller is inactive" in result.stdout
 
 
 def test_a_larger_arm_with_the_same_joint_names_is_not_commanded(bench, runtime):

@@ -21,4 +21,6 @@ def doctor(
         findings = Doctor().examine(seconds, ending)
     for finding in findings:
         typer.echo(f"{_VERDICTS[finding.good]:<9}{finding.subject:<18}{finding.text}")
+    if unknown := dict.fromkeys(finding.subject for finding in findings if finding.good is None):
+        typer.echo(f"Not checked: {', '.join(unknown)}.")
     raise typer.Exit(1 if any(finding.good is False for finding in findings) else 0)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-_MISMATCH = 2.0  # s
-_JUMP = 0.5  # s
+MISMATCH = 2.0
+"""Seconds by which a stamp may be off. AMCL dates its transform a second ahead."""
+JUMP = 0.5
+"""Seconds by which the clock must go back for that to count as a jump."""
 _REMEMBERED = 10.0  # s for which a jump is told of
 
 
@@ -16,6 +18,8 @@ class ClockWatch:
     """Control runs on the steady clock, but tf and recordings need the two to agree."""
 
     def __init__(self, topic: str = "joint_states") -> None:
+        self.stamped = False
+        """Whether the last state had a stamp."""
         self._topic = topic
         self._offset = self._last = 0.0
         self._jumped_at: float | None = None
@@ -23,8 +27,8 @@ class ClockWatch:
     def update(self, stamp: Any, node_time: float) -> bool:
         """Take in the stamp of a state, and say whether the node's clock has jumped back."""
         seconds = seconds_of(stamp)
-        self._offset = seconds - node_time if seconds else 0.0
-        jumped, self._last = node_time < self._last - _JUMP, node_time
+        self._offset, self.stamped = seconds - node_time if seconds else 0.0, bool(seconds)
+        jumped, self._last = node_time < self._last - JUMP, node_time
         if jumped:
             self._jumped_at = node_time
         return jumped
@@ -33,7 +37,7 @@ class ClockWatch:
         """What is wrong, if anything."""
         if self._jumped_at is not None and self._last < self._jumped_at + _REMEMBERED:
             return "the clock jumped back, so the task was dropped and the filters were reset"
-        if abs(self._offset) > _MISMATCH:
+        if abs(self._offset) > MISMATCH:
             side = "ahead of" if self._offset > 0 else "behind"
             return f"the stamps of {self._topic} are {side} this node's clock: check use_sim_time"
         return ""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
+from zs_robot.messages.clocks import MISMATCH
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.kinds import Robot
 from zs_robot.robots.mobile.base import MobileBase
@@ -110,6 +111,11 @@ class Frames:
             raise InputError(f"unknown frame '{frame}': the robot has {known}; {error}") from None
         if age > self._timeout:
             raise InputError(f"the frame '{frame}' is stale (older than {self._timeout:g} s)")
+        if age < -MISMATCH:
+            raise InputError(
+                f"the frame '{frame}' is stale: its stamp is {-age:.0f} s ahead of this node's "
+                "clock, which has jumped back or is another (check use_sim_time)"
+            )
         return placement
 
 

@@ -60,18 +60,27 @@ class ArmChecks:
             yield rate_finding(
                 "state rate", self.arrivals, self._arm.description.timeouts.joint_states
             )
-            yield Finding("clock", not self._watch.remark(), self._watch.remark() or "stamps agree")
+            if (remark := self._watch.remark()) or self._watch.stamped:
+                yield Finding("clock", not remark, remark or "stamps agree")
+            else:
+                yield Finding("clock", None, "the states have no stamps")
 
     def _command_findings(self) -> Iterator[Finding]:
         topic, kind = self._settings.command_topic(), MESSAGE_TYPES[self._settings.controller]
         yield from command_findings(self._node, topic, kind, "zs_runtime")
-        if self._settings.controller == "joint_trajectory":
-            yield Finding("joint order", True, "a trajectory controller matches by name")
-        elif order := self._order.poll():
+        order, controller = self._order.poll(), self._order.controller
+        if not order:
+            yield Finding("joint order", None, f"{controller} cannot be asked")
+        elif self._settings.controller != "joint_trajectory":
             objection = self._order.objection(order, self._joints)
             yield Finding("joint order", not objection, objection or "the controller's is ours")
+        elif missing := [name for name in self._joints if name not in order]:
+            yield Finding("joint order", False, f"{controller} lacks {', '.join(missing)}")
+        elif extra := [name for name in order if name not in self._joints]:
+            text = f"{controller} also has {', '.join(extra)}: it needs allow_partial_joints_goal"
+            yield Finding("joint order", None, text)
         else:
-            yield Finding("joint order", None, f"{self._order.controller} cannot be asked")
+            yield Finding("joint order", True, "the controller has our joints, and matches by name")
 
     def _model_findings(self) -> Iterator[Finding]:
         urdf = self._descriptions[-1].data if self._descriptions else ""

@@ -3,21 +3,22 @@
 import time
 
 import numpy as np
-from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+from trajectory_msgs.msg import JointTrajectory
 
 from zs_robot.control.interlock import Hindrance
 from zs_robot.messages.joint_states import JointTracker
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.urdf import urdf_mismatch
 from zs_robot.ros import topics
+from zs_robot.ros.controller_state import ControllerState
 from zs_robot.ros.joint_order import JointOrder
 from zs_robot.ros.link import Link
 from zs_robot.ros.mailbox import Mailbox
 from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.trajectory_stream import TrajectoryStream
 
 MESSAGE_TYPES = {"forward_position": Float64MultiArray, "joint_trajectory": JointTrajectory}
 _POLLING_RATE = 200.0  # Hz, from which states wait for the next tick
@@ -31,8 +32,10 @@ class ArmLink(Link):
         topic, kind = settings.command_topic(), MESSAGE_TYPES[settings.controller]
         super().__init__(node, kind, topic, "controller", topics.JOINT_STATES)
         self._by_name = kind is JointTrajectory
-        self._tick = Duration(seconds=1 / settings.rate).to_msg()
+        self._stream = TrajectoryStream(self._joints, arm.speeds, settings.rate)
         self._order = JointOrder(node, topic)
+        self._controller_state = ControllerState(node, self._order.controller)
+        self._sending = False
         self._tracker = JointTracker(self._joints, arm.description.timeouts.joint_states)
         self._mismatch: str | None = None
         quiet = settings.rate >= _POLLING_RATE
@@ -55,21 +58,30 @@ class ArmLink(Link):
 
     def send(self, command: np.ndarray) -> None:
         """Publish one tick's targets."""
+        self._sending = True
         if self._by_name:
-            # No stamp means now, and no velocities that the arm ends at rest.
-            point = JointTrajectoryPoint(positions=command.tolist(), time_from_start=self._tick)
-            self._publisher.publish(JointTrajectory(joint_names=self._joints, points=[point]))
+            self._publisher.publish(self._stream.message(command))
         else:
             self._publisher.publish(Float64MultiArray(data=command.tolist()))
+
+    def rest(self) -> None:
+        """Note that no commands are being sent."""
+        self._sending = False
+        self._stream.end()
 
     def close(self) -> None:
         """Leave the controller."""
         super().close()
-        self._node.destroy_client(self._order.client)
+        self._order.close()
+        self._controller_state.close()
 
     def _misfit(self) -> Hindrance | None:
         order = [] if self._by_name else self._order.poll()
         if objection := self._mismatch or self._order.objection(order or [], self._joints):
+            return Hindrance("blocked", objection)
+        # Only at rest: decoding the manager's answer would hold up a tick.
+        state = "" if self._sending else self._controller_state.poll()
+        if objection := self._controller_state.objection(state):
             return Hindrance("blocked", objection)
         if order is None:
             return Hindrance("waiting", f"asking {self._order.controller} for its joint order")

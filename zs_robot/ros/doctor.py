@@ -2,13 +2,15 @@
 
 import threading
 import time
+from collections.abc import Iterator
 
 import rclpy
 from rclpy.node import Node
 
 from zs_robot.robots.arm import Arm
-from zs_robot.ros import parameters
+from zs_robot.ros import parameters, topics
 from zs_robot.ros.arm_checks import ArmChecks
+from zs_robot.ros.controller_state import ControllerState
 from zs_robot.ros.findings import Finding
 from zs_robot.ros.mobile_checks import MobileChecks
 from zs_robot.ros.runtime_parameters import Parameters
@@ -24,6 +26,8 @@ class Doctor(Node):
         parameters.declare(self, Parameters)
         settings = parameters.read(self, Parameters)
         robot = settings.load_model().robot
+        self._arm_topic = settings.command_topic() if isinstance(robot, Arm) else ""
+        self._controllers: dict[str, ControllerState] = {}
         self._checks = (
             ArmChecks(self, settings, robot)
             if isinstance(robot, Arm)
@@ -37,6 +41,7 @@ class Doctor(Node):
             if ending.is_set():
                 raise KeyboardInterrupt
             rclpy.spin_once(self, timeout_sec=0.05)
+            self._ask_controllers()
 
         end = time.monotonic() + _DISCOVERY
         while not self._checks.arrivals and time.monotonic() < end:
@@ -44,4 +49,27 @@ class Doctor(Node):
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             listen()
-        return self._checks.findings()
+        return [*self._checks.findings(), *self._controller_findings()]
+
+    def _ask_controllers(self) -> None:
+        """An arm's controller owns the command topic. A base's is whoever hears `cmd_vel`."""
+        if self._arm_topic:
+            names = [self.resolve_topic_name(self._arm_topic).rpartition("/")[0]]
+        else:
+            peers = self.get_subscriptions_info_by_topic(self.resolve_topic_name(topics.CMD_VEL))
+            known = [peer for peer in peers if peer.node_namespace.startswith("/")]
+            names = [f"{peer.node_namespace.rstrip('/')}/{peer.node_name}" for peer in known]
+        for name in set(names) - self._controllers.keys():
+            self._controllers[name] = ControllerState(self, name)
+            self._controllers[name].hear_diagnostics()
+        for controller in self._controllers.values():
+            controller.poll()
+
+    def _controller_findings(self) -> Iterator[Finding]:
+        for name, controller in self._controllers.items():
+            if state := controller.poll():
+                objection = controller.objection(state)
+                yield Finding("controller", not objection, objection or f"{name} is active")
+            else:
+                text = f"nothing says whether {name} is active: an inactive one listens too"
+                yield Finding("controller", None, text)

@@ -1,13 +1,9 @@
 """Asks a ros2_control controller in which order it reads its commands."""
 
-import math
-import time
-
 from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
-from rclpy.task import Future
 
-_ASKING_PERIOD = 1.0  # s
+from zs_robot.ros.service_poller import ServicePoller
 
 
 class JointOrder:
@@ -15,28 +11,18 @@ class JointOrder:
 
     def __init__(self, node: Node, topic: str) -> None:
         self.controller = node.resolve_topic_name(topic).rpartition("/")[0]
-        self.client = node.create_client(GetParameters, f"{self.controller}/get_parameters")
-        self._joints: list[str] | None = None
-        self._question: Future | None = None
-        self._asked_at = -math.inf
+        service = f"{self.controller}/get_parameters"
+        self._poller = ServicePoller(node, GetParameters, service, names=["joints"])
 
     def poll(self) -> list[str] | None:
         """The latest answer. Empty if there is nobody to ask; None while the first is awaited."""
-        if not self.client.service_is_ready():
-            self._joints = None
-            return []
-        if self._question and self._question.done():
-            values = self._question.result().values
-            self._joints, self._question = (
-                list(values[0].string_array_value) if values else [],
-                None,
-            )
-        if time.monotonic() > self._asked_at + _ASKING_PERIOD:
-            if self._question:
-                self.client.remove_pending_request(self._question)
-            self._question = self.client.call_async(GetParameters.Request(names=["joints"]))
-            self._asked_at = time.monotonic()
-        return self._joints
+        if (response := self._poller.poll()) is None:
+            return None if self._poller.available else []
+        return list(response.values[0].string_array_value) if response.values else []
+
+    def close(self) -> None:
+        """Leave the service."""
+        self._poller.close()
 
     def objection(self, theirs: list[str], ours: list[str]) -> str:
         """Why commands in our order would be misread, if they would."""

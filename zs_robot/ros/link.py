@@ -43,6 +43,10 @@ class Link(ABC):
     def _misfit(self) -> Hindrance | None:
         """Why the driver would misread our commands, or we its states."""
 
+    def rest(self) -> None:
+        """Note that no commands are being sent."""
+        return
+
     def hindrance(self) -> Hindrance | None:
         """Why commanding must not begin now, if it must not."""
         heard = self._publisher.get_subscription_count() > 0

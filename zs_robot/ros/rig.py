@@ -134,6 +134,7 @@ class Rig:
         for command in self.controller.wind_down():
             self.link.send(command)
             time.sleep(1 / self.controller.settings.rate)
+        self.link.rest()
 
     def close(self) -> None:
         """Let go of the controller, and keep the overlay for the next model."""
@@ -148,6 +149,8 @@ class Rig:
             self.controller.estop(True, f"estop has been silent for over {heartbeat:g} s")
         self.desk.collect()
         command = self.controller.step(*self.link.state(now))
-        if command is not None:
+        if command is None:
+            self.link.rest()
+        else:
             wait()
             self.link.send(command)

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PointStamped, PoseStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from rcl_interfaces.msg import SetParametersResult
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message
@@ -55,6 +56,8 @@ class RuntimeNode(LifecycleNode):
             self.trigger_configure()
             self.trigger_activate()
         self._listen()
+        service = self._service_change_state
+        service.callback = partial(self._on_change_state, service.callback)
         self.create_timer(reporting.PERIOD, self._look_around, clock=STEADY_CLOCK)
         self.create_timer(1.0, self._diagnose, clock=STEADY_CLOCK)
 
@@ -97,7 +100,7 @@ class RuntimeNode(LifecycleNode):
         self._rig = None
         return _SUCCESS
 
-    on_shutdown = on_cleanup
+    on_shutdown = on_error = on_cleanup
 
     def destroy_node(self) -> None:
         """However the process ends, the stop is sent first."""
@@ -157,6 +160,19 @@ class RuntimeNode(LifecycleNode):
     def _diagnose(self) -> None:
         age = round(self._rig.link.age(time.monotonic()), 4) if self._rig else None
         self._reporter.diagnostics({**self._timing.figures(), "state_age_s": age})
+
+    def _on_change_state(
+        self, change: Callable[[Any, Any], Any], request: Any, response: Any
+    ) -> Any:
+        """Refuse a transition that the present state lacks. rclpy would end the process."""
+        try:
+            return change(request, response)
+        except rclpy_implementation.RCLError:
+            self.get_logger().warning(
+                f"refused: the transition {request.transition.id} is invalid now"
+            )
+            response.success = False
+            return response
 
     def _on_estop(self, message: Bool) -> None:
         self._surroundings.estop, self._surroundings.estop_heard_at = message.data, time.monotonic()
