@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from learning import shuffled
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -14,11 +15,13 @@ from zs_robot.data.kinds import simulated
 from zs_robot.data.transitions import Transitions
 from zs_robot.learning import forward_backward, kernels, reservoir
 from zs_robot.learning.device import torch_backend
-from zs_robot.learning.initial_weights import initial_weights
+from zs_robot.learning.initial_weights import initial_weights, spread_evenly
 from zs_robot.learning.job import Job
 from zs_robot.learning.losses import forward_backward_loss, forward_loss
+from zs_robot.learning.probe import median_goal_error
 from zs_robot.learning.robot_course import RobotCourse
 from zs_robot.learning.settings import load_recipe
+from zs_robot.model.folder import Model
 from zs_robot.robots.kinds import load_robot
 from zs_robot.storage import write_arrays
 
@@ -55,6 +58,28 @@ def assert_alike(ours, theirs, tolerance):
     assert ours.keys() == theirs.keys()
     for name, tensor in ours.items():
         assert (tensor - theirs[name]).norm() <= tolerance * tensor.norm(), name
+
+
+@pytest.mark.patient
+def test_fb_learns_to_reach_goals_from_real_transitions_and_not_from_shuffled_ones(arm):
+    recipe = load_recipe(arm)
+    sizes = {"dimension": 48, "hidden": (64, 64), "step_hidden": (64,)}
+    sizes = recipe.architecture.model_copy(update=sizes)
+    small = {"references": 1024, "dictionary_size": 96, "batch_size": 128, "learning_rate": 3e-3}
+    recipe = recipe.model_copy(update=small | {"architecture": sizes})
+
+    def goal_error(data):
+        torch.manual_seed(0)
+        rng = np.random.default_rng(0)
+        even = spread_evenly(arm, data, rng)
+        learner = learner_of((arm, data, even, recipe, initial_weights(arm, even, recipe, rng)))
+        for update in range(600):
+            learner.update(update / 600)
+        return median_goal_error(Model(arm, sizes, learner.export()))
+
+    data = simulated(arm, sizes.period, np.random.default_rng(0), lambda count: count >= 16_000)
+    errors = goal_error(data), goal_error(shuffled(data, "next_joints"))
+    assert errors[0] < 0.04 < errors[1]
 
 
 def test_the_loss_for_a_fixed_b_has_the_gradient_of_the_whole_loss():

@@ -1,5 +1,6 @@
 """ITD and ΨΦ-learning in environments, and the bound on GPI."""
 
+from functools import partial
 from itertools import islice
 
 import gymnasium
@@ -48,10 +49,13 @@ def slide(policy, seed):
     return places, actions
 
 
+def towards(goal):
+    return lambda place: (5 * (goal - place)).clip(-1, 1)
+
+
 def sliders(count=20, **goals):
     return {
-        name: [slide(lambda x, g=goal: (5 * (g - x)).clip(-1, 1), seed) for seed in range(count)]
-        for name, goal in goals.items()
+        name: [slide(towards(goal), seed) for seed in range(count)] for name, goal in goals.items()
     }
 
 
@@ -60,20 +64,23 @@ def ends(policy):
 
 
 def test_itd_finds_what_each_wanted_with_continuous_actions(tmp_path):
-    shown, sharp = (
-        sliders(100, left=-0.5, right=0.6),
-        {"codebook": 7, "itd_weight": 1, "preference_l1": 0.01},
-    )
+    shown = sliders(100, left=-0.5, right=0.6)
+    sharp = {"codebook": 7, "itd_weight": 1, "preference_l1": 0.01, "learning_rate": 0.01}
     model = learn_from_demonstrations(Slider, shown, tmp_path, updates=800, recipe=SMALL | sharp)
+
+    def inferred_return(name, episode):
+        places, actions = episode
+        return sum(map(partial(model.reward, name), places, actions, places[1:]))
+
+    # Nobody moves outward beyond the goals, so the reward is known only between them.
+    targets = np.linspace(-0.5, 0.6, 6)
+    tried = [[slide(towards(target), seed) for target in targets] for seed in range(100, 110)]
     for name, goal in (("left", -0.5), (" RIGHT", 0.6)):
-        misses = abs(ends(lambda x, name=name: model.act(x, name)) - goal)
-        assert np.median(misses) < 0.1  # half a step
+        assert ends(partial(model.act, imitate=name)) == pytest.approx(goal, abs=0.2)  # a step
+        for episodes in tried:  # from each new start, the nearer it ends the more it gets
+            returns = np.array([inferred_return(name, episode) for episode in episodes])
+            assert (np.diff(returns[np.argsort(abs(targets - goal))]) < 0).all()
     middle = np.zeros(1)
-    left, right = (
-        [model.reward(name, middle, [way], middle + 0.2 * way) for way in (-1, 1)] for name in shown
-    )
-    assert left[0] > left[1]
-    assert right[0] < right[1]
     with pytest.raises(InputError, match="no task of its own"):
         model.act(middle)
     with pytest.raises(InputError, match="knows left, right"):
@@ -202,7 +209,7 @@ def test_the_gpi_bound_holds_on_exact_mdps(seed):
     bound += (2 + 1 / (1 - discount)) * reward_error + norm(task) * norm(noise, axis=-1).max()
     bound *= 2 / (1 - discount)
     assert -1e-9 <= gap(task) <= bound
-    if size <= 1e-3:  # the bound is then tight enough to catch a wrong policy
+    if size < 2e-3:  # the bound is then tight enough to catch a wrong policy
         assert gap(-task) > bound
 
 
