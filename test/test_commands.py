@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pytest
+import rclpy
 from dds import StandIn, goal, wait_for
 from std_msgs.msg import Empty, UInt8MultiArray
 from test_nodes import command
@@ -14,7 +15,9 @@ from zs_robot.messages.frames import UNMOVED
 from zs_robot.messages.task_messages import path_from_poses
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
-from zs_robot.ros.sender import Sender, check_fits
+from zs_robot.ros.repeat_filter import SCORES, RepeatFilter
+from zs_robot.ros.sender import Sender
+from zs_robot.ros.tour_guide import TourGuide
 from zs_robot.tasks.kinds import Goal, Overlay, Path
 from zs_robot.tasks.task_file import TaskFile
 
@@ -33,12 +36,36 @@ def test_a_path_keeps_its_orientations_on_the_wire():
         assert found is None if turns is None else np.allclose(np.abs(found), turns)
 
 
-def test_a_base_is_not_sent_an_arms_file():
-    check_fits(TaskFile(Goal(NEAR)), "arm")
-    check_fits(TaskFile(Goal([1, 2, 0]), keep_out(0), (BALL,)), "differential_base")
-    for file in (TaskFile(Goal(NEAR)), TaskFile(Path([NEAR])), TaskFile(overlay=keep_out(0.3))):
-        with pytest.raises(InputError, match="arm's file"):
-            check_fits(file, "differential_base")
+@pytest.mark.parametrize("rate", [1, 30])
+@pytest.mark.parametrize("kind", ["goal", "path", "scores"])
+def test_a_stream_does_not_undo_a_cancel_until_it_pauses_or_changes(kind, rate):
+    rng = np.random.default_rng(0)
+    tasks = {
+        "goal": lambda: Goal(NEAR + rng.normal(0, 0.001, 3)),
+        "path": lambda: Path([NEAR, NEAR + 0.1]),
+        "scores": lambda: SCORES,
+    }
+    for successor, delay in ((tasks[kind](), 2.1), (Goal(NEAR + 0.1), 0.0)):
+        repeats = RepeatFilter()
+        for now in np.arange(0, 3, 1 / rate):
+            repeats.admit(tasks[kind](), now)
+            repeats.accepted = True
+        repeats.hold()
+        for now in np.arange(3, 9, 1 / rate):
+            with pytest.raises(InputError, match="still being published"):
+                repeats.admit(tasks[kind](), now)
+        repeats.admit(successor, now + delay)
+
+
+@pytest.mark.parametrize(("count", "accepted"), [(1, True), (30, False)])
+def test_a_task_that_was_sent_once_or_never_began_may_follow_a_cancel(count, accepted):
+    repeats = RepeatFilter()
+    for now in 0.1 * np.arange(count):
+        repeats.admit(Goal(NEAR), now)
+    repeats.accepted = accepted
+    repeats.hold()
+    repeats.admit(Goal(NEAR), now + 0.1)
+    assert repeats.accepted == accepted
 
 
 def test_a_command_is_a_new_task_and_all_or_nothing(bench, runtime, tmp_path):
@@ -75,16 +102,15 @@ def test_a_command_is_a_new_task_and_all_or_nothing(bench, runtime, tmp_path):
         assert np.ptp(driver.targets, axis=0).max() > 0.05
     assert len(sender.obstacles) == 1
     wait_for(lambda: np.frombuffer(overlays[-1].data)[2] == 0.5)
+
+    bench.node.create_timer(0.2, lambda: bench.send("goal_point", goal(NEAR)))
+    bench.expect("reached", task_id=5)
     assert command("cancel", "--timeout", 60).stdout == "cancelled\n"
-    bench.expect("idle")
+    bench.expect("idle", task_id=5, rejected="still being published")
 
 
 @pytest.mark.parametrize("successor", [False, True])
 def test_the_tour_ends_at_once_and_leaves_nothing_behind(bench, runtime, successor):
-    import rclpy
-
-    from zs_robot.ros.tour_guide import TourGuide
-
     far = np.array([-0.4, -0.4, 0.4])
     driver, _ = StandIn(bench), runtime(speed_scale=0.1)
     held = bench.record(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)

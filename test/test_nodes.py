@@ -85,18 +85,22 @@ def test_every_kind_of_task(bench, runtime, model, tmp_path):
     bench.expect("reached", task_id=4)
     assert np.linalg.norm(driver.tool - GOAL) < 0.02
 
-    near = points[cone > -0.1]
-    bench.send("reward_overlay", cloud_message(Samples(near, -np.ones(len(near)))))
-    wait_for(lambda: np.linalg.norm(driver.tool - GOAL) > 0.1)
-    bench.send("reward_overlay", PointCloud2())
-    wait_for(lambda: np.linalg.norm(driver.tool - GOAL) < 0.02)
+    near, held = points[cone > -0.1], bench.record(PointCloud2, topics.HELD_OVERLAY)
+    for overlay, kept_out in ((Samples(near, -np.ones(len(near))), True), (Samples([], []), False)):
+        bench.send("reward_overlay", cloud_message(overlay))
+        wait_for(lambda kept_out=kept_out: held and bool(held[-1].width) == kept_out)
+        assert bench.call(Trigger, topics.CANCEL).success
+        bench.send("reward_samples", cloud_message(Samples(points, cone), np.float32))
+        bench.expect("reached", task_id=5 if kept_out else 6)
+        distance = np.linalg.norm(driver.tool - GOAL)
+        assert distance > 0.1 if kept_out else distance < 0.02
 
     (tmp_path / "r.csv").write_text("x;y;z;reward\n0,5;0,2;0,4;1\n0,3;-0,3;0,3;0\n")
     assert command("reward", tmp_path / "r.csv").returncode == 0
     assert np.linalg.norm(driver.tool - [0.5, 0.2, 0.4]) < 0.002
 
     bench.send("reward_feedback", Float64(data=0.0))
-    bench.expect("running", task_id=6, detail="exploring")
+    bench.expect("running", task_id=8, detail="exploring")
     assert bench.call(Trigger, topics.CANCEL).success
     bench.expect("idle")
     figures = {pair.key for pair in health[-1].status[0].values}

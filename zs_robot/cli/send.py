@@ -56,9 +56,8 @@ def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Time
     contents = TaskFile.read(file)
 
     def send(client: "Client") -> "Ending":
-        from zs_robot.ros.sender import check_fits
-
-        check_fits(contents, client.wait_until_ready().get("kind", "arm"))
+        if kind := client.wait_until_ready().get("kind"):  # none while it is not configured
+            contents.require_kind(kind)
         return client.perform(contents, frame)
 
     _report(send, namespace, timeout)

@@ -19,7 +19,7 @@ from zs_robot.ros.sender import UNANSWERED, Sender
 from zs_robot.tasks.kinds import Imitate
 from zs_robot.tasks.task_file import TaskFile
 
-_PARTING = 2.0  # s for the runtime to confirm the cancel of a client that is leaving
+_PARTING = 2.0  # s for the runtime to confirm the last message of a client that is leaving
 
 
 class RefusedError(InputError):
@@ -75,6 +75,7 @@ class Client(Node):
             what = Imitate(known[index_of(what.name, known)])
         elif what.task is None:
             self._send(what, frame)
+            self.sender.flush(_PARTING)
             return Ending(True, "sent")
         self.task_id = None
         try:

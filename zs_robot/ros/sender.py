@@ -17,7 +17,6 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Empty, Header, String, UInt8MultiArray
 from visualization_msgs.msg import Marker, MarkerArray
 
-from zs_robot.errors import InputError
 from zs_robot.messages.frames import UNMOVED
 from zs_robot.messages.markers import obstacle_of
 from zs_robot.robots.obstacles import Obstacle
@@ -32,22 +31,11 @@ UNANSWERED = "zs_runtime did not answer"
 """How the refusal begins when the runtime is silent. The command may still be in force."""
 _FIXED, _FRAMED = "operator/", "operator_framed/"  # the latter may move with their frame
 _ANNOUNCE_PERIOD, _RESEND_PERIOD = 0.2, 1.0  # s; the runtime carries a command out only once
-_FLOOR = 0.05  # m above or below which a point is not meant for a base
 
 
 def is_ours(obstacle: Obstacle) -> bool:
     """Whether an operator has placed it. The others are for their own publishers to remove."""
     return obstacle.name.startswith((_FIXED, _FRAMED))
-
-
-def check_fits(file: TaskFile, kind: str) -> None:
-    """Refuse an arm's task file for a base, which would ignore its heights and drive."""
-    for part in filter(None, (file.task, file.overlay)) if kind != "arm" else ():
-        points = part.position[None] if isinstance(part, Goal) else part.positions
-        if (height := np.abs(points[:, 2]).max(initial=0)) > _FLOOR:
-            raise InputError(
-                f"this is an arm's file: it has a z of {height:g} m, and a base's is 0"
-            )
 
 
 @dataclasses.dataclass
@@ -182,9 +170,10 @@ class Sender:
         self._markers.publish(MarkerArray(markers=markers))
         return [obstacle.name for obstacle in new]
 
-    def holds(self, names: Iterable[str]) -> bool:
-        """Whether the runtime has taken these obstacles."""
-        return self.obstacles.keys() >= set(names)
+    def flush(self, timeout: float) -> None:
+        """Wait until what has been published has arrived, before the process ends."""
+        for publisher in (self._markers, self._publishers[topics.REWARD_OVERLAY]):
+            publisher.wait_for_all_acked(Duration(seconds=timeout))
 
     def _header(self, frame: str) -> Header:
         """Its stamp names a command, so it differs from others under a paused `/clock` too."""

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from zs_robot.control.controller import Controller
 from zs_robot.errors import InputError
@@ -13,6 +14,7 @@ from zs_robot.ros.back_office import BackOffice
 from zs_robot.ros.command_server import Command, CommandServer
 from zs_robot.ros.commands import READY, WORKING
 from zs_robot.ros.intake import Intake, Order
+from zs_robot.ros.repeat_filter import SCORES, RepeatFilter
 from zs_robot.ros.reporting import stamp_text
 from zs_robot.tasks.kinds import Imitate, Task
 from zs_robot.tasks.objective import Objective
@@ -40,6 +42,7 @@ class TaskDesk:
         self._obstacles, self._commands = obstacles, commands
         self._source = (0, "")  # the task_id of the last command, and who sent it
         self._overlay_stamp = ""  # of the last command that had an overlay
+        self._repeats = RepeatFilter()
         self.office = BackOffice(controller.model)
         self.tasks = Intake(frames, self.office, self._take_task)
         self.overlays = Intake(frames, self.office, self._take_overlay)
@@ -80,22 +83,20 @@ class TaskDesk:
 
     def feedback(self, reward: float) -> None:
         """Take a score."""
-        with contextlib.suppress(InputError), self._controller.noting_refusal():
-            self._require_open()
-            self._controller.give_feedback(reward)
+        if not self._attempt(lambda: self._offer(SCORES, self._controller.give_feedback, reward)):
             self.tasks.clear()
 
     def imitate(self, name: str) -> None:
         """Take the name of a demonstrator."""
-        with contextlib.suppress(InputError), self._controller.noting_refusal():
-            self._require_open()
-            self._controller.set_task(Imitate(name))
+        task = Imitate(name)
+        if not self._attempt(lambda: self._offer(task, self._controller.set_task, task)):
             self.tasks.clear()
 
     def drop_pending(self, reason: str) -> None:
-        """Forget the tasks that have been sent or announced, and are not yet in force."""
+        """Forget the tasks that are not yet in force, and ignore one that is being streamed."""
         self.tasks.clear()
         self._commands.refuse_all(reason)
+        self._repeats.hold()
 
     def collect(self) -> None:
         """Hand over what the back office has finished."""
@@ -167,11 +168,12 @@ class TaskDesk:
         controller = self._controller
 
         def take() -> None:
-            self._require_open()
+            task = result()
             if order.shifted:
-                controller.agenda.shift(controller.interpreter.objective(result()))
+                self._require_open()
+                controller.agenda.shift(controller.interpreter.objective(task))
             else:
-                controller.set_task(result())
+                self._offer(task, controller.set_task, task)
 
         command = None if order.shifted else self._commands.of(order)
         if command and command.answered:
@@ -182,6 +184,13 @@ class TaskDesk:
         elif not taken:
             controller.cancel()  # its frame has carried it out of reach
         return taken
+
+    def _offer(self, task: object, give: Callable[[Any], None], value: object) -> None:
+        """`give` the controller a `value` that has come on a topic, and stands for `task`."""
+        self._repeats.admit(task, time.monotonic())
+        self._require_open()
+        give(value)
+        self._repeats.accepted = True
 
     def _take_overlay(self, order: Order, result: Callable[[], OverlayTerm | None]) -> bool:
         taken = not self._attempt(lambda: self._controller.set_overlay(result()))
