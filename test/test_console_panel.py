@@ -1,6 +1,6 @@
 """The console's panel sends what it shows. A fake stands in for the runtime, so there is no DDS."""
 
-import asyncio
+import contextlib
 import functools
 from types import SimpleNamespace
 from unittest import mock
@@ -76,7 +76,8 @@ class Panel:
     def fire(self, callbacks, target, **fields):
         event = SimpleNamespace(client=self.client, client_id=0, target=target, **fields)
         for callback in callbacks:
-            asyncio.run(callback(event))
+            with contextlib.suppress(StopIteration):  # none of them awaits anything
+                callback(event).send(None)
 
     def use(self, label, value=True):
         """Set the first control with that label, as a page would, and leave the inbox unread."""
@@ -313,13 +314,12 @@ def test_every_field_takes_real_keystrokes(panel, page, tmp_path):
     type_in("Y (m)", "")
     assert go() == "Y (m) is blank"
 
-    field(page, "Y (m)").focus()  # Go follows the last key with no pause at all
-    page.evaluate("""() => {
-        const go = [...document.querySelectorAll("button")].find((one) => one.innerText === "Go");
-        addEventListener("input", (event) => event.data === "7" && go.click());
-    }""")
     panel.sent.clear()
-    page.keyboard.type("-0.127")
+    type_in("Y (m)", "-0.")
+    page.evaluate("""async () => {  // as when a slow page catches up with the keys and a click
+        for (const key of "127") await document.execCommand("insertText", false, key);
+        [...document.querySelectorAll("button")].find((one) => one.innerText === "Go").click();
+    }""")
     assert until(lambda: panel.sent)[0].task.position[1] == -0.127
 
     take("Reward")

@@ -45,7 +45,7 @@ class Settings:
 
     def __init__(self, desk: Desk) -> None:
         self._desk, gui = desk, desk.server.gui
-        self._mode = gui.add_dropdown(
+        self._mode: Any = gui.add_dropdown(
             "Mode", get_args(Mode), hint="policy is the learned argmax alone"
         )
         self._mode.on_update(desk.later(lambda _: desk.remote.set("mode", self._mode.value)))

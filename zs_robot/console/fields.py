@@ -45,7 +45,7 @@ class NumberField:
         limits: tuple[float, float] = (-math.inf, math.inf),
         hint: str | None = None,
     ) -> None:
-        self.text = desk.server.gui.add_text(label, _format(initial), hint=hint)
+        self.text: Any = desk.server.gui.add_text(label, _format(initial), hint=hint)
         self._label, self._limits, self._latched = label, limits, desk.latch(self.text)
 
     def read(self) -> float:
@@ -70,7 +70,7 @@ class SliderField(NumberField):
         hint: str | None = None,
     ) -> None:
         super().__init__(desk, label, initial, limits, hint)
-        self.slider = desk.server.gui.add_slider("", *limits, step, float(initial), marks=())
+        self.slider: Any = desk.server.gui.add_slider("", *limits, step, float(initial), marks=())
         self.slider.on_update(self._on_slide)
         self.text.on_update(self._on_type)
 

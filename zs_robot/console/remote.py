@@ -13,7 +13,8 @@ from std_srvs.srv import Trigger
 
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
-from zs_robot.ros.sender import Reply, Sender
+from zs_robot.ros.commands import Reply
+from zs_robot.ros.sender import Sender
 from zs_robot.tasks.kinds import Imitate
 from zs_robot.tasks.task_file import TaskFile
 
