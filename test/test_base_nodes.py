@@ -80,7 +80,8 @@ def test_the_watchdog_stops_a_base_whose_runtime_is_killed(bench, patient):
     odometry = bench.record(Odometry, "odom")
     bench.start("sim", model="turtlebot3", **plain)
     runtime = bench.start("runtime", remap=f"cmd_vel:={watchdog.INPUT}", robot=patient, **plain)
-    bench.expect("idle", detail="nobody listens on /zs_watchdog/cmd_vel")
+    bench.expect("blocked", detail="no watchdog is running")
+    assert bench.node.count_publishers("/cmd_vel") == 0
     relay = bench.start(watchdog.__file__, command=("-I",), **plain)  # alone, as on the robot
     wait_for(lambda: bench.status["detail"] == "no task")
     teleop = bench.node.create_publisher(Twist, "cmd_vel", 1)
@@ -102,6 +103,22 @@ def test_the_watchdog_stops_a_base_whose_runtime_is_killed(bench, patient):
     bench.send("cmd_vel", twist)
     time.sleep(1.5)
     assert speed(odometry) == pytest.approx(0.1, abs=0.005)
+
+
+def test_a_runtime_that_finds_no_watchdog_starts_one_that_outlives_it(bench, patient):
+    odometry = bench.record(Odometry, "odom")
+    bench.start("sim", robot="turtlebot3")
+    runtime = bench.start("runtime", robot=patient)
+    bench.expect("idle")
+    bench.send("goal_point", goal([20, 0, 0]))
+    wait_for(lambda: speed(odometry) > 0.2)
+    senders = bench.node.get_publishers_info_by_topic("/cmd_vel")
+    assert [sender.node_name for sender in senders] == ["zs_watchdog_local"]
+    runtime.kill()
+    place = odometry[-1].pose.pose.position.x
+    wait_for(lambda: abs(speed(odometry)) < 1e-3)
+    assert odometry[-1].pose.pose.position.x - place < 0.2
+    wait_for(lambda: bench.node.count_publishers("/cmd_vel") == 0)
 
 
 def test_the_other_type_of_twist_is_named_and_the_doctor_misses_the_watchdog(bench, patient, capfd):

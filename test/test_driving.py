@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import math
 
 import numpy as np
@@ -16,6 +17,7 @@ from zs_robot import (
     Overlay,
     Path,
     RewardFunction,
+    Scan,
 )
 from zs_robot import RewardSamples as Samples
 from zs_robot.control.mobile.controller import MobileController
@@ -29,6 +31,7 @@ from zs_robot.evaluation.mobile.trial import MobileTrial
 from zs_robot.model.folder import Model
 from zs_robot.robots.mobile.footprints import Footprint
 from zs_robot.robots.mobile.poses import placed_by
+from zs_robot.tasks.paths import Polyline
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +151,7 @@ def test_a_reward_function_and_a_few_typed_samples_lead_to_their_best(drive):
     assert math.dist(trial.finish(20)[-1, :2], [0, 0.5]) < 0.02
 
 
-def test_shut_in_it_ends_blocked_and_goes_on_when_the_way_clears(drive):
+def test_shut_in_it_waits_and_ends_blocked_until_a_new_task(drive):
     corners = 0.5 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
     pen = [wall(*corners[side], *corners[side + 1]) for side in range(4)]
     trial = drive()
@@ -156,7 +159,12 @@ def test_shut_in_it_ends_blocked_and_goes_on_when_the_way_clears(drive):
     trial.controller.set_task(Goal([1, 0, 0]))
     assert 0.2 < trial.finish(30)[-1, 0] < 0.32
     assert trial.statuses[-1].message == "blocked"
+    assert "an obstacle is in the way" in trial.statuses[-1].detail
+    assert any("waiting for the way to clear" in status.detail for status in trial.statuses)
     trial.controller.set_obstacles([])
+    assert np.ptp(trial.run(5), axis=0).max() < 1e-3
+    assert trial.statuses[-1].message == "blocked"
+    trial.controller.set_task(Goal([1, 0, 0]), restart=True)
     trial.finish(30)
     assert trial.statuses[-1].message == "reached"
 
@@ -219,16 +227,148 @@ def test_rooms_keep_their_gaps_and_the_shipped_worlds_load():
     assert [len(load_world(name)) for name in ("open", "trap", "pillars", "flat")] == [0, 3, 12, 16]
 
 
-def test_a_blocked_base_goes_on_when_its_keep_out_is_cleared(drive):
-    made = drive(mode="policy")
-    band = np.mgrid[0.5:0.9:0.04, -2:2:0.04, 0:1].reshape(3, -1).T
-    made.controller.set_overlay(Overlay(band, np.full(len(band), -3.0)))
-    made.controller.set_task(Goal([1.6, 0, 0]))
+@pytest.mark.parametrize("mode", ["policy", "assisted"])
+def test_a_keep_out_is_never_crossed_and_clearing_it_restarts_nothing(drive, mode):
+    made, ring = drive(mode=mode), disc([0, 0, 0], 0.6, -1).positions
+    ring = ring[np.linalg.norm(ring, axis=1) > 0.55]
+    made.controller.set_overlay(Overlay(ring, np.full(len(ring), -1.0)))
+    made.controller.set_task(Goal([1.2, 0, 0]))
     made.finish(40)
     assert made.controller.status.message == "blocked"
+    assert mode == "policy" or "keep-out" in made.controller.status.detail
     made.controller.set_overlay(None)
+    made.run(4)
+    assert np.linalg.norm(made.tools, axis=1).max() < 0.52
+
+
+def test_a_base_leaves_a_keep_out_that_is_put_on_it(drive):
+    made = drive()
+    made.controller.set_overlay(disc([0.1, 0, 0], 0.3, -1))
+    made.controller.set_task(Goal([1, 0, 0]))
     made.finish(40)
-    assert np.linalg.norm(made.tools[-1] - [1.6, 0, 0]) < 0.1
+    assert made.controller.status.message == "reached"
+
+
+def test_a_path_goes_round_a_keep_out_on_it(drive):
+    made = drive()
+    made.controller.set_overlay(disc([1, 0, 0], 0.3, -1))
+    made.controller.set_task(Path([[0, 0, 0], [2, 0, 0]], speed=0.22))
+    made.finish(40)
+    assert made.controller.status.message == "reached"
+    assert np.linalg.norm(made.tools - [1, 0, 0], axis=1).min() > 0.3
+
+
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [[0, 0], [0.6, 0], [0, 0]],
+        [[0, 0], [0.2, 0], [0, 0]],
+        [[0, 0], [0.2, 0], [0.2, 0.2], [0, 0.2], [0, 0]],
+        [[0.5, 0], [0.5, 0.5], [1, 0]],
+    ],
+)
+def test_no_corner_or_end_of_a_path_is_left_out(drive, corners):
+    made, points = drive(), np.pad(corners, ((0, 0), (0, 1)))
+    made.controller.set_task(Path(points, speed=0.22))
+    made.finish(40)
+    assert made.controller.status.message == "reached"
+    line = Polyline(points)
+    assert KDTree(made.tools).query(line.at(np.linspace(0, line.length)))[0].max() < 0.03
+
+
+def test_a_path_ends_with_its_last_heading_and_is_refused_if_it_goes_sideways(drive):
+    made, points = drive(), [[0, 0, 0], [0.3, 0, 0], [0.6, 0, 0]]
+    for axis, words in (("z", "pose 2 of the path does not face along it"), ("x", "tilted")):
+        with pytest.raises(InputError, match=words):
+            made.controller.set_task(Path(points, 0.2, Rotation.from_euler(axis, 1.5).as_quat()))
+    made.controller.set_task(Path(points, 0.2, Rotation.from_euler("z", [[0], [0], [2]]).as_quat()))
+    assert made.finish(20)[-1] == pytest.approx([0.6, 0, 2], abs=0.03)
+    assert made.controller.status.message == "reached"
+
+
+def filtered(trial, change):
+    """Pass the ranges of each scan through `change`, which is given the angles too."""
+
+    def scan():
+        angles, ranges = trial.simulation.ranges()
+        return Scan(angles, change(angles, ranges), 0.12, 3.5)
+
+    trial.simulation.scan = scan
+
+
+@pytest.mark.parametrize("reading", [0.0, -1.0, 0.01])
+def test_a_lidar_with_no_valid_return_stops_the_base_and_starts_no_task(drive, reading):
+    trial = drive(obstacles=[wall(1, -2, 1, 2)])
+    trial.controller.set_task(Goal([0.8, 0, 0]))
+    trial.run(0.95)
+    filtered(trial, lambda _, ranges: np.full_like(ranges, reading))
+    before = len(trial.commands)
+    trial.run(1)
+    assert trial.commands[before - 1][0] > 0.15
+    assert trial.controller.status.message == "fault"
+    assert "no valid return" in trial.controller.status.detail
+    trial.controller.resume()
+    trial.controller.set_task(Goal([0.8, 0, 0]))
+    trial.run(4)
+    assert trial.controller.status.message == "waiting"
+    assert "no valid return" in trial.controller.status.detail
+    assert not np.any(trial.commands[before:])
+    assert len(trial.controller.vicinity.sightings.points) > 50
+
+
+def test_the_base_does_not_back_into_a_masked_sector_and_says_why(drive):
+    trial = drive()
+    filtered(trial, lambda angles, _: np.where(np.cos(angles) < -0.5, np.nan, 3.0))
+    trial.run(0.2)
+    trial.controller.set_task(Goal([-0.09, 0, 0]))
+    assert trial.finish(10)[:, 0].min() > -1e-3
+    assert trial.controller.status.message == "blocked"
+    assert "leaves out a sector behind" in trial.controller.status.detail
+
+
+def test_returns_from_the_body_are_ignored_once_they_have_turned_with_it(drive):
+    trial = drive(obstacles=[wall(2, -2, 2, 2)])
+    filtered(trial, lambda angles, ranges: np.where(np.abs(angles - 0.3) < 0.05, 0.125, ranges))
+    trial.run(0.2)
+    trial.controller.set_task(Goal([1, 0, 0]))
+    trial.finish(30)
+    assert trial.controller.status.message == "reached"
+
+
+def test_returns_from_a_body_that_is_too_wide_are_named(drive):
+    trial = drive(obstacles=[wall(2, -2, 2, 2)])
+    filtered(trial, lambda angles, ranges: np.where(np.cos(angles) > 0.9, 0.145, ranges))
+    trial.run(0.2)
+    trial.controller.set_task(Goal([1, 0, 0]))
+    trial.finish(30)
+    assert trial.controller.status.message == "blocked"
+    assert "own body" in trial.controller.status.detail
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_door_with_nothing_in_range_behind_it_is_forgotten_when_it_goes(drive, late):
+    ends = [(0.8, 0.4), (-0.4, 0.4), (-0.4, -0.4), (0.8, -0.4)]
+    walls = [wall(*start, *end) for start, end in itertools.pairwise(ends)]
+    trial = drive(obstacles=[*walls, wall(*ends[0], *ends[-1])])
+    trial.controller.set_task(Goal([1.5, 0, 0]))
+    trial.run(30, lambda status: status.message == "blocked" if late else "wait" in status.detail)
+    assert "the lidar has seen something" in trial.controller.status.detail
+    trial.simulation = MobileSimulation(trial.simulation.base, trial.simulation.odometry, walls)
+    if late:
+        assert np.ptp(trial.run(5), axis=0).max() < 1e-3
+        trial.controller.set_task(Goal([1.5, 0, 0]), restart=True)
+    trial.finish(30)
+    assert trial.controller.status.message == "reached"
+
+
+@pytest.mark.parametrize("false", [[30, 0, 1], [1e300, 0, 0]])
+def test_one_false_pose_erases_nothing_that_the_lidar_has_seen(drive, false):
+    trial = drive(obstacles=[pillar(0.3, 0, 0.1)])
+    controller, seen = trial.controller, trial.controller.vicinity.sightings.points
+    assert controller.step(false) is None
+    assert controller.step([0, 0, 0]) is None
+    assert len(seen) > 3
+    assert np.allclose(controller.vicinity.sightings.points, seen, atol=1e-4)
 
 
 def test_a_scan_ages_while_the_odometry_is_away(turtlebot):

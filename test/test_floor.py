@@ -14,6 +14,7 @@ from zs_robot.messages.odometry import OdometryTracker
 from zs_robot.robots.kinds import load_robot
 from zs_robot.robots.mobile.poses import seen_from
 from zs_robot.robots.mobile.vicinity import Vicinity
+from zs_robot.tasks.mobile.terrain import Terrain
 
 BASE = load_robot("turtlebot3")
 MOUNT = BASE.mounted_frames["base_scan"]
@@ -28,31 +29,57 @@ def top_speed(*scans, direction=1, pause=0.2, mount=MOUNT):
     vicinity = Vicinity(BASE)
     for number, one in enumerate(scans):
         vicinity.see(one, np.zeros(3), mount, pause * number)
-    safety = MobileSafety(vicinity, Settings(rate=20))
+    safety = MobileSafety(Terrain(vicinity), Settings(rate=20))
     return [abs(safety.move(np.zeros(3), np.array([direction, 0.0]))[0]) for _ in range(10)][-1]
 
 
-@pytest.mark.parametrize("nothing", [np.inf, np.nan, 0.0, 3.6, -1.0, 0.01])
-def test_ranges_that_are_no_obstacle_neither_stop_the_base_nor_hide_a_wall(nothing):
-    assert top_speed(scan(nothing)) == pytest.approx(0.22)
-    assert top_speed(scan(0.17, elsewhere=nothing)) == 0
+@pytest.mark.parametrize("nothing", [np.inf, 0.0, 3.6])
+def test_ranges_that_are_no_obstacle_do_not_stop_the_base(nothing):
+    assert top_speed(scan(nothing, elsewhere=2.0)) == pytest.approx(0.22)
+
+
+@pytest.mark.parametrize("unread", [np.nan, -1.0, 0.01])
+def test_the_base_does_not_drive_into_a_sector_with_no_reading(unread):
+    assert top_speed(scan(unread)) == 0
+    assert top_speed(scan(unread), direction=-1) == pytest.approx(0.08)
+    aside = np.where(np.abs(ANGLES - 0.5) < 0.2, unread, 2.0)
+    assert top_speed(Scan(ANGLES, aside, 0.12, 3.5, open_space=True)) == 0
+    scattered = np.where(np.arange(360) % 7 < 2, unread, 2.0)
+    assert top_speed(Scan(ANGLES, scattered, 0.12, 3.5)) == pytest.approx(0.22)
+
+
+def test_in_declared_open_space_nan_is_too_far_where_there_has_been_a_return():
+    hall = Scan(ANGLES, np.full(360, np.nan), 0.12, 3.5, open_space=True)
+    assert top_speed(hall) == 0
+    assert top_speed(scan(2.0, 2.0), hall) == pytest.approx(0.22)
 
 
 def test_what_is_too_near_to_measure_stops_the_base():
     assert top_speed(scan(-np.inf)) == 0
     assert top_speed(scan(-np.inf), direction=-1) == pytest.approx(0.08)
-    assert top_speed(scan(0.17), scan(0.0), scan(np.nan), pause=10) == 0
-    silent = Scan(ANGLES, np.zeros(360), min_range=0, max_range=100)
-    assert top_speed(scan(0.17), silent, pause=10) == 0
-    assert top_speed(scan(0.17), scan(2.0)) == pytest.approx(0.22)
+    assert top_speed(scan(0.16), *[scan(0.0)] * 50) == 0
+    claims_none = Scan(ANGLES, np.where(np.cos(ANGLES) > 0.98, 0, 2), min_range=0, max_range=100)
+    assert top_speed(scan(0.16), *[claims_none] * 50) == 0
 
 
-def test_a_far_sighting_outlives_silent_beams_for_a_while():
-    for pause, left in ((0.2, True), (4.0, False)):
-        vicinity = Vicinity(BASE)
-        vicinity.see(scan(1.0), np.zeros(3), MOUNT, 0.0)
-        vicinity.see(scan(0.0, 0.0), np.zeros(3), MOUNT, pause)
-        assert (len(vicinity.sightings.points) > 0) == left
+@pytest.mark.parametrize(
+    ("later", "scans", "left"),
+    [
+        (scan(2.0), 1, True),
+        (scan(2.0), 2, False),
+        (scan(0.0), 10, True),
+        (scan(0.0), 20, False),
+        (scan(np.nan), 50, True),
+        (scan(0.0, 0.0), 50, True),
+    ],
+)
+def test_what_it_takes_to_erase_a_door_that_has_gone(later, scans, left):
+    assert (top_speed(scan(0.175), *[later] * scans) == 0) == left
+
+
+def test_neither_a_dead_lidar_nor_a_pause_lets_one_scan_erase_anything():
+    assert top_speed(scan(0.175), *[scan(0.0, 0.0)] * 50, scan(0.0)) == 0
+    assert top_speed(scan(0.175), scan(0.0), pause=60) == 0
 
 
 def test_the_lidars_mount_and_field_of_view_count():

@@ -12,11 +12,14 @@ from zs_robot.robots.mobile.cost_map import CostMap
 from zs_robot.robots.mobile.poses import level_heading
 from zs_robot.robots.mobile.scan import Scan
 
+OPEN_SPACE = "open_space"
+"""The Bool topic, below the scans' own, on which their source says that nothing is in range."""
 
-def scan_from_message(message: Any) -> Scan:
-    """From a LaserScan."""
+
+def scan_from_message(message: Any, open_space: bool = False) -> Scan:
+    """From a LaserScan. `open_space` is as in `Scan`."""
     angles = message.angle_min + message.angle_increment * np.arange(len(message.ranges))
-    return Scan(angles, message.ranges, message.range_min, message.range_max)
+    return Scan(angles, message.ranges, message.range_min, message.range_max, open_space)
 
 
 def map_from_grid(message: Any, placement: Placement) -> CostMap | None:

@@ -17,7 +17,7 @@ from zs_robot.ros.topics import CMD_VEL
 from zs_robot.schema import Schema
 
 _SHARED = ("robot", "model", "enable_stamped_cmd_vel")
-# A base's twists go by way of the watchdog, so that it does not move unless that is running.
+# A base's twists go to the robot's watchdog, and with this the runtime never starts its own.
 _REMAPPINGS = {"zs_runtime": [(CMD_VEL, watchdog.INPUT)]}
 
 

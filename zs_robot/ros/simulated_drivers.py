@@ -8,11 +8,12 @@ from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import JointState, LaserScan
-from std_msgs.msg import Float64MultiArray, Header
+from std_msgs.msg import Bool, Float64MultiArray, Header
 
 from zs_robot.environments.mobile.simulation import MobileSimulation
 from zs_robot.environments.mobile.world import load_world
 from zs_robot.environments.simulation import Simulation
+from zs_robot.messages.floor import OPEN_SPACE
 from zs_robot.robots.arm import Arm
 from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.ros import topics
@@ -87,6 +88,8 @@ class SimulatedBase:
         )
         self._odometry = node.create_publisher(Odometry, topics.ODOM, topics.RELIABLE)
         self._scans = node.create_publisher(LaserScan, topics.SCAN, topics.BEST_EFFORT)
+        declaration = f"{self._scans.topic_name}/{OPEN_SPACE}"
+        self._open_space = node.create_publisher(Bool, declaration, topics.BEST_EFFORT)
         self._clock = _RealTime(node, self._simulation)
         period = 1 / (settings.rate or driver.odom_rate)
         self._clock.every(period, self._publish_odometry, base.description.odom_frame)
@@ -111,6 +114,7 @@ class SimulatedBase:
 
     def _publish_scan(self, header: Header) -> None:
         (angles, ranges), driver = self._simulation.ranges(), self._description.driver
+        self._open_space.publish(Bool(data=self._simulation.open_space))
         self._scans.publish(
             LaserScan(
                 header=header,

@@ -5,6 +5,7 @@ and run with `python3 watchdog.py`.
 """
 
 import math
+import os
 import signal
 import sys
 import threading
@@ -21,6 +22,8 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 INPUT = "zs_watchdog/cmd_vel"
+UNTIL_EOF = "--until-eof"
+"""The argument with which it also ends once its standard input has closed."""
 _TIMEOUT = 0.2  # s
 _PERIOD, _ZEROS = 0.025, 20  # s; how many are sent, in case some are lost
 
@@ -36,7 +39,7 @@ class Watchdog(Node):
         self._output = self.create_publisher(kind, "cmd_vel", 10)
         # With no queue and no repair, old commands cannot arrive late when the Wi-Fi returns.
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        self.create_subscription(kind, INPUT, self._relay, newest)
+        self._input = self.create_subscription(kind, INPUT, self._relay, newest)
         # It begins with zeros too: the watchdog before it may have died while the robot drove.
         self._deadline, self._zeros_left = 0.0, _ZEROS
         self.create_timer(_PERIOD, self._watch, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -46,6 +49,13 @@ class Watchdog(Node):
         if self._zeros_left:
             self._send(Twist())
             self._output.wait_for_all_acked(Duration(seconds=0.5))
+
+    def wind_down(self) -> None:
+        """Stop relaying, and send all the zeros that are due."""
+        self.destroy_subscription(self._input)
+        self._deadline, end = 0.0, time.monotonic() + 2 * _PERIOD * _ZEROS
+        while self._zeros_left and time.monotonic() < end:
+            rclpy.spin_once(self, timeout_sec=_PERIOD)
 
     def _relay(self, message: Twist | TwistStamped) -> None:
         twist = message.twist if self._stamped else message
@@ -69,11 +79,20 @@ def main(arguments: Sequence[str]) -> None:
     ending = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: ending.set())
+    if UNTIL_EOF in arguments:
+
+        def end_at_eof() -> None:
+            while os.read(sys.stdin.fileno(), 1):
+                pass
+            ending.set()
+
+        threading.Thread(target=end_at_eof, daemon=True).start()
     rclpy.init(args=["zs_watchdog", *arguments], signal_handler_options=SignalHandlerOptions.NO)
     node = Watchdog()
     try:
         while not ending.is_set():
             rclpy.spin_once(node, timeout_sec=0.1)
+        node.wind_down()
     finally:
         node.halt()
         rclpy.shutdown()

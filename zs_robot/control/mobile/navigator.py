@@ -7,12 +7,13 @@ import numpy as np
 from zs_robot.control.mobile.routes import CELL, plan_route
 from zs_robot.tasks.mobile.terrain import Terrain
 
+WAITING = "waiting for the way to clear"
 _SIGHT = 3.0  # m of the straight way that must be clear
 _SPARE = 0.05  # m beyond the berth that a straight way should keep
 _MARGINS = (3.0, 10.0)  # m around the start and the target; the second, if the first has no way
 _REPLANNING, _SOONEST = 4.0, 0.4  # s
 _NEW_TARGET, _ARRIVED = 0.3, 0.15  # m
-_WAITING, _STUCK, _LOST = 5.0, 10.0, 150.0  # s: at a dead end; without moving; without progress
+_PATIENCE, _STUCK, _LOST = 5.0, 10.0, 150.0  # s: at a dead end; without moving; without progress
 _STIRRED = 0.1  # m
 _AROUND = 0.1 * np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])  # m
 _SHARES = np.linspace(0, 1, 25)[1:, None]
@@ -36,12 +37,17 @@ class Navigator:
         return self._now - self._stirred_at
 
     @property
+    def at_dead_end(self) -> bool:
+        """Whether the base is at the end of a route that falls short of the target."""
+        return self._dead_end and len(self.route) > 0
+
+    @property
     def activity(self) -> str:
         """For the status. It falls silent on giving up, so that the task ends as blocked."""
         if len(self.route) == 0 or self._now - self._nearer_at > _LOST:
             return ""
         if self._dead_end:
-            return "waiting for the way to clear" if self.still < _WAITING else ""
+            return WAITING if self.still < _PATIENCE else ""
         return "taking a detour" if self.still < _STUCK else ""
 
     def waypoint(self, here: np.ndarray, target: np.ndarray, seconds: float) -> np.ndarray:

@@ -28,6 +28,10 @@ def plan_route(
     grid = np.stack(np.meshgrid(*axes, [0.0], indexing="ij"), -1)[:, :, 0]
     points, from_start = grid.reshape(-1, 3), np.linalg.norm(grid - start, axis=-1)
     costs = _costs(terrain, grid, from_start < _ESCAPE)
+    forbidden = terrain.is_forbidden(points).reshape(costs.shape)
+    way_out = from_start[~forbidden].min(initial=np.inf)  # of a keep-out that holds the start
+    barred = scipy.ndimage.binary_dilation(forbidden) & (from_start > way_out + _ESCAPE)
+    costs[barred if terrain.is_forbidden(start[None])[0] else barred | forbidden] = np.inf
     first = int(from_start.argmin())
     totals, parents = scipy.sparse.csgraph.dijkstra(
         _graph(costs), indices=first, return_predecessors=True

@@ -6,19 +6,28 @@ import numpy as np
 
 from zs_robot.control.safeguard import FaultError
 from zs_robot.control.settings import Settings
-from zs_robot.robots.mobile.poses import point_at, seen_from
-from zs_robot.robots.mobile.vicinity import Vicinity
+from zs_robot.robots.mobile.poses import placed_by, point_at, seen_from
+from zs_robot.tasks.mobile.terrain import Terrain
 
 _ZEROS_FOR = 0.5  # s, in case some are lost
 _LAST_ZEROS = 3
 _STIRRED, _UNANSWERED = 0.01, 0.3  # m, of the rim: odometry must show the one within the other
 _DEAD_BAND = 0.02  # m/s of the rim, which a driver may take for zero
+_HELD = 0.01  # m/s, below which a base that wants to go faster counts as held
+_STEP, _EDGE, _FAN = 0.01, 0.02, 0.5  # m between probes for keep-outs; m kept from them; rad aside
+
+BLIND = "the lidar has no valid return: check it, or on a wide open floor declare `open_space`"
+KEEP_OUT = "a keep-out is in the way"
 
 
 class MobileSafety:
     """The base is a circle, so it may always turn. It drives only as fast as it could stop."""
 
-    def __init__(self, vicinity: Vicinity, settings: Settings) -> None:
+    def __init__(self, terrain: Terrain, settings: Settings) -> None:
+        self.max_speed = math.inf
+        self.obstruction = ""
+        """What held the base in the last `move`, if anything did."""
+        self._terrain, vicinity = terrain, terrain.vicinity
         self._vicinity, self._base, self._settings = vicinity, vicinity.base, settings
         self._limits, self._period = vicinity.base.description.limits, 1 / settings.rate
         self._rim = np.array([1, vicinity.base.description.radius])
@@ -43,12 +52,18 @@ class MobileSafety:
         if not np.isfinite(twist).all():
             raise FaultError("the policy's output is not finite")
         self._check_following(pose)
-        limits = self._limits
+        if self._vicinity.sightings.blind:
+            self._twist, self.obstruction = np.zeros(2), BLIND
+            self._zeros_left = round(_ZEROS_FOR / self._period)
+            return np.zeros(2)
+        limits, twist = self._limits, twist / max(1.0, abs(twist[0]) / self.max_speed)
         change = self._base.feasible(twist, self._settings.speed_scale) - self._twist
         most = self._period * np.array([limits.acceleration, limits.turn_acceleration])
         speed, turn = self._twist + change / max(1.0, (np.abs(change) / most).max())
         swerve = max(abs(turn), abs(self._twist[1])) * limits.reaction_time
-        safe = math.copysign(min(abs(speed), self._stoppable(pose, bool(speed < 0), swerve)), speed)
+        stoppable, cause = self._stoppable(pose, bool(speed < 0), swerve)
+        self.obstruction = cause if abs(speed) > stoppable else ""
+        safe = math.copysign(min(abs(speed), stoppable), speed)
         self._twist, self._zeros_left = np.array([safe, turn]), round(_ZEROS_FOR / self._period)
         return self._twist.copy()
 
@@ -71,22 +86,45 @@ class MobileSafety:
         self.stop(None)
         return [np.zeros(2) for _ in range(count)]
 
-    def _stoppable(self, pose: np.ndarray, reversing: bool, swerve: float) -> float:
+    def _stoppable(self, pose: np.ndarray, reversing: bool, swerve: float) -> tuple[float, str]:
         """The greatest speed from which the base keeps its berth, if it turns by up to `swerve`.
 
         For a point at the gap g, which driving closes at the rate c·v, that is the v for which
-        c·(v·reaction_time + v²/2a) = g.
+        c·(v·reaction_time + v²/2a) = g. The text names the cause, if that holds the base.
         """
         if not self._vicinity.sightings.watched[reversing]:
-            return 0.0
+            side = "behind" if reversing else "ahead of"
+            return 0.0, f"the lidar's scan leaves out a sector {side} the base (masked, or NaN)"
         limits, berth = self._limits, self._base.berth
         delay, braking = limits.reaction_time + self._period, limits.acceleration
         horizon = berth + limits.speed * delay + limits.speed**2 / (2 * braking)
-        x, y, _ = seen_from(pose, self._vicinity.around(point_at(pose), horizon)).T
+        near = self._vicinity.around(point_at(pose), horizon)
+        x, y, _ = seen_from(pose, near).T
         rates = np.cos((np.abs(np.arctan2(y, -x if reversing else x)) - swerve).clip(min=0))
-        gaps = (np.hypot(x, y) - berth).clip(min=0)
-        room = (gaps[rates > 0] / rates[rates > 0]).min(initial=math.inf)
-        return braking * (math.sqrt(delay**2 + 2 * room / braking) - delay)
+        rooms = (np.hypot(x, y) - berth).clip(min=0)[rates > 0] / rates[rates > 0]
+        allowed = self._room_to_keep_out(pose, reversing, swerve, horizon - berth)
+        room = rooms.min(initial=allowed)
+        speed = braking * (math.sqrt(delay**2 + 2 * room / braking) - delay)
+        if speed >= _HELD:
+            return speed, ""
+        if room == allowed:
+            return speed, KEEP_OUT
+        return speed, self._vicinity.describe(near[rates > 0][rooms.argmin()], pose)
+
+    def _room_to_keep_out(
+        self, pose: np.ndarray, reversing: bool, swerve: float, horizon: float
+    ) -> float:
+        """Metres that the base may drive before a keep-out. From inside one, it may drive out."""
+        if self._terrain.overlay is None:
+            return math.inf
+        distances = np.arange(0, horizon + _EDGE + _STEP, _STEP)
+        bearings = math.pi * reversing + (swerve + _FAN) * np.linspace(-1, 1, 5)
+        probes = np.outer(distances, np.exp(1j * bearings)).ravel()
+        points = placed_by(pose, np.column_stack([probes.real, probes.imag, 0 * probes.real]))
+        barred = self._terrain.is_forbidden(points).reshape(len(distances), -1).any(1)
+        if barred[0] or not barred.any():
+            return math.inf
+        return max(0.0, float(distances[barred.argmax()]) - _EDGE)
 
     def _check_following(self, pose: np.ndarray) -> None:
         shift = pose - self._stirred_at

@@ -16,6 +16,7 @@ from zs_robot.values import as_vector
 _STEPS_A_LOOK = 5  # physics steps between updates of the odometry and checks for contact
 _SOLIDS = np.array([1, 0, 0, 0, 0, 0], np.uint8)  # the group of shapes that the lidar sees
 _RANGE_NOISE, _DROPPED = 0.007, 0.01  # m; share of the beams
+_FRINGE = 0.05  # m at the end of the lidar's range, where noise may hide a thing
 
 
 class MobileSimulation:
@@ -69,6 +70,25 @@ class MobileSimulation:
 
     def ranges(self) -> tuple[np.ndarray, np.ndarray]:
         """Angles and ranges as the driver sends them: zero if too near or far, and a few NaN."""
+        (angles, ranges), driver = self._cast_beams(), self.base.description.driver
+        ranges = self._rng.normal(ranges, _RANGE_NOISE)
+        ranges[(ranges < driver.min_range) | (ranges > driver.max_range)] = 0
+        ranges[self._rng.random(driver.beams) < _DROPPED] = np.nan
+        return angles, ranges
+
+    @property
+    def open_space(self) -> bool:
+        """Whether nothing is well within the lidar's range, so that a scan may have no return."""
+        ranges, reach = self._cast_beams()[1], self.base.description.driver.max_range
+        return not ((ranges >= 0) & (ranges < reach - _FRINGE)).any()
+
+    def scan(self) -> Scan:
+        """What the lidar sees now."""
+        driver = self.base.description.driver
+        return Scan(*self.ranges(), driver.min_range, driver.max_range, self.open_space)
+
+    def _cast_beams(self) -> tuple[np.ndarray, np.ndarray]:
+        """The beams' angles and true ranges. A beam that meets nothing has −1."""
         driver, lidar = (
             self.base.description.driver,
             self._data.body(self.base.description.scan_frame),
@@ -80,15 +100,7 @@ class MobileSimulation:
             self.model, self._data, lidar.xpos, beams.ravel(), _SOLIDS, True, -1,
             shapes, ranges, None, driver.beams, mujoco.mjMAXVAL,
         )  # fmt: skip
-        ranges = self._rng.normal(ranges, _RANGE_NOISE)
-        ranges[(ranges < driver.min_range) | (ranges > driver.max_range)] = 0
-        ranges[self._rng.random(driver.beams) < _DROPPED] = np.nan
         return angles, ranges
-
-    def scan(self) -> Scan:
-        """What the lidar sees now."""
-        driver = self.base.description.driver
-        return Scan(*self.ranges(), driver.min_range, driver.max_range)
 
     def _count_turns(self, turns: np.ndarray, seconds: float) -> None:
         description = self.base.description

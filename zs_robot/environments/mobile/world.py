@@ -2,14 +2,18 @@
 
 import math
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import PositiveFloat
+from pydantic import Field
 
 from zs_robot.resources import find_world
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import Schema, read_yaml
 
 _HEIGHT, _THICKNESS = 0.5, 0.08  # m
+_Place = Annotated[float, Field(ge=-1000, le=1000)]  # m
+_Size = Annotated[float, Field(gt=0, le=100)]  # m
+_Heading = Annotated[float, Field(ge=-6.3, le=6.3)]  # rad
 
 
 def box(x: float, y: float, length: float, width: float, heading: float = 0.0) -> Obstacle:
@@ -32,9 +36,9 @@ def wall(x: float, y: float, end_x: float, end_y: float) -> Obstacle:
 class World(Schema):
     """A YAML file of the arguments of `wall`, `box` and `pillar`, in metres and radians."""
 
-    walls: tuple[tuple[float, float, float, float], ...] = ()
-    boxes: tuple[tuple[float, float, PositiveFloat, PositiveFloat, float], ...] = ()
-    pillars: tuple[tuple[float, float, PositiveFloat], ...] = ()
+    walls: tuple[tuple[_Place, _Place, _Place, _Place], ...] = ()
+    boxes: tuple[tuple[_Place, _Place, _Size, _Size, _Heading], ...] = ()
+    pillars: tuple[tuple[_Place, _Place, _Size], ...] = ()
 
 
 def load_world(name_or_path: str | Path) -> list[Obstacle]:

@@ -12,6 +12,7 @@ from zs_robot.errors import InputError
 from zs_robot.resources import find_robot
 from zs_robot.robots.mobile.description import MobileDescription
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.units import check_units
 from zs_robot.schema import read_yaml
 
 
@@ -27,6 +28,7 @@ class MobileBase:
         """Read a shipped robot, or a robot's YAML file."""
         path = find_robot(name_or_path)
         description = read_yaml(MobileDescription, path)
+        check_units(description, path)
         try:
             base = cls(description, (path.parent / description.mjcf).read_text("utf-8-sig"))
             base._check()

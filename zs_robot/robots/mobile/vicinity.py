@@ -9,6 +9,7 @@ from zs_robot.errors import InputError
 from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.robots.mobile.cost_map import CostMap
 from zs_robot.robots.mobile.footprints import Footprint
+from zs_robot.robots.mobile.poses import placed_by, point_at, seen_from
 from zs_robot.robots.mobile.scan import Scan
 from zs_robot.robots.mobile.sightings import Sightings
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
@@ -20,7 +21,7 @@ class Vicinity:
     """Points are (n, 3), in the odometry's frame."""
 
     def __init__(self, base: MobileBase) -> None:
-        self.base, self.sightings = base, Sightings(base.description.radius)
+        self.base, self.sightings = base, Sightings(base.description.radius, base.berth)
         self.obstacles: tuple[Obstacle, ...] = ()
         self.cost_map: CostMap | None = None
         self._footprints: list[Footprint] = []
@@ -33,9 +34,10 @@ class Vicinity:
         self.sightings.add(scan, pose, mount, now)
         self._seen = KDTree(self.sightings.points, balanced_tree=False)
 
-    def forget(self) -> None:
-        """Drop what the lidar has seen."""
-        self.sightings, self._seen = Sightings(self.base.description.radius), _NOTHING
+    def follow_jump(self, before: np.ndarray, after: np.ndarray) -> None:
+        """Keep what the lidar has seen in place around the base, when the odometry jumps."""
+        self.sightings.points = placed_by(after, seen_from(before, self.sightings.points))
+        self._seen = KDTree(self.sightings.points, balanced_tree=False)
 
     def furnish(self, obstacles: Iterable[Obstacle]) -> bool:
         """Replace the obstacles, and say whether that changed them. Those overhead do not count."""
@@ -75,6 +77,22 @@ class Vicinity:
         return (
             "a wall of the map" if self.cost_map and self.cost_map.costs(point[None]) == 1 else ""
         )
+
+    def describe(self, point: np.ndarray, pose: np.ndarray) -> str:
+        """The thing nearest to `point`, in words for the status of a base at `pose`."""
+        walls = self.cost_map.walls if self.cost_map else _NOTHING
+        seen, *given = (tree.query(point)[0] for tree in (self._seen, self._outlines, walls))
+        if min(given) < seen:
+            return f"{'an obstacle' if given[0] <= given[1] else 'a wall of the map'} is in the way"
+        if seen == np.inf:
+            return ""
+        rim = (self.base.description.radius + self.base.berth) / 2
+        if self._seen.query(point_at(pose))[0] < rim:
+            return (
+                "the lidar sees something at the base's rim: if that is the robot's own body, "
+                "enlarge `radius` or filter the scan"
+            )
+        return "the lidar has seen something in the way"
 
     def _trees(self) -> list[KDTree]:
         walls = self.cost_map.walls if self.cost_map else _NOTHING

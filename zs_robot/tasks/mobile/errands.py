@@ -1,6 +1,5 @@
 """What a base is asked to do, in the odometry's frame."""
 
-import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,12 +10,8 @@ from zs_robot.robots.workspace import Box, Workspace
 from zs_robot.tasks.feedback import FeedbackObjective
 from zs_robot.tasks.inference import Inference, goal_reward
 from zs_robot.tasks.mobile.patches import Patches
-from zs_robot.tasks.paths import Polyline
 from zs_robot.tasks.search import Reward
 
-_STEP = 0.025  # m between the places of a path that are compared
-_LEAD, _MAX_LEAD = 0.25, 2.0  # m by which the target runs ahead; more, to pass what is in the way
-_JOINING = 0.5  # m from the path's beginning, within which the base takes it up where it is
 _SEARCHED = 0.85  # of the window
 _SEARCH_PACE = 0.3  # the search's patience was made for arms, so its clock runs this slowly
 
@@ -77,55 +72,6 @@ class Errand:
         return bool(
             alike and ours.pits == theirs.pits and np.abs(ours.points - theirs.points).max() < 1e-6
         )
-
-
-class PathErrand(Errand):
-    """The target runs a little ahead of the base along the path."""
-
-    def __init__(self, points: np.ndarray, speed: float) -> None:
-        self._points, self._line, self._speed = points, Polyline(points), speed
-        self._done: float | None = None
-        self._ahead = _JOINING
-        super().__init__(Destination(points[:1], points[-1], activity="going to the path"))
-
-    def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
-        """Move the target on."""
-        since = self._done or 0.0
-        marks = np.arange(since, self._ahead + _STEP, _STEP)
-        gaps = np.linalg.norm(self._line.at(marks) - point_at(pose), axis=1)
-        if self._done is None and gaps.min() > _LEAD:
-            return
-        self._done = float(marks[gaps.argmin()])
-        marks = self._done + np.arange(_LEAD, _MAX_LEAD, _STEP)
-        passed = is_free(self._line.at(marks)).argmax()
-        self._ahead = float(marks[passed])
-        on_course = passed == 0 and self._ahead < self._line.length
-        target = self._along_tangent(self._done) if on_course else self._line.at(self._ahead)
-        self.destination = dataclasses.replace(
-            self.destination,
-            points=target[None],
-            activity="following the path" if self._ahead < self._line.length else "",
-            on_path=bool(on_course),
-            speed=self._speed,
-        )
-
-    def carry_on(self, earlier: Errand) -> None:
-        """Go on from as far along as `earlier` had come."""
-        if isinstance(earlier, PathErrand):
-            self._done, self._ahead = earlier._done, earlier._ahead
-
-    def same_as(self, other: Errand) -> bool:
-        """Whether both are the same path, however far along."""
-        return (
-            isinstance(other, PathErrand)
-            and self._speed == other._speed
-            and np.array_equal(self._points, other._points)
-        )
-
-    def _along_tangent(self, distance: float) -> np.ndarray:
-        """A target on the path itself would make the base cut every curve."""
-        here, near, far = self._line.at(distance + _LEAD * np.array([0, 0.1, 0.6]))
-        return here + 2 * (far - near)
 
 
 class FeedbackErrand(Errand):

@@ -5,8 +5,9 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.robots.mobile.poses import level_heading
 from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
-from zs_robot.tasks.mobile.errands import Destination, Errand, PathErrand
+from zs_robot.tasks.mobile.errands import Destination, Errand
 from zs_robot.tasks.mobile.patches import Patches, on_floor, thinned
+from zs_robot.tasks.mobile.paths import PathErrand
 from zs_robot.tasks.mobile.samples import destination_of
 
 _SURVEYED, _SURVEY_LINES = 8.0, 161  # m each way from the base, where a reward function is sampled
@@ -33,7 +34,7 @@ class MobileInterpreter:
             point = on_floor(task.position, "the goal")
             return Errand(Destination(point[None], point, _heading(task.orientation)))
         if isinstance(task, Path):
-            return PathErrand(on_floor(task.positions, "a point of the path"), task.speed)
+            return PathErrand(task)
         raise not_a_task(task)
 
     def overlay(self, overlay: Overlay) -> Patches | None:

@@ -6,7 +6,8 @@ from zs_robot.robots.mobile.vicinity import Vicinity
 from zs_robot.tasks.mobile.patches import Patches
 
 _MAP_WEIGHT = 0.3  # a map's dearest cell, in units of the task's range
-_KEEP_OUT = 0.4  # a place this much worse than nothing is none to make for
+_UNWANTED = 0.4  # a place this much worse than nothing is none to make for
+_FORBIDDEN = 0.99  # a place this much worse is a keep-out, which the base never enters
 _MARGIN = 0.03  # m
 
 
@@ -33,9 +34,13 @@ class Terrain:
         return self.preferences(points) - ~self._is_clear(points)
 
     def is_free(self, points: np.ndarray) -> np.ndarray:
-        """Whether each point is clear of obstacles and of the overlay's keep-outs."""
-        allowed = self.overlay(points) > -_KEEP_OUT if self.overlay else True
+        """Whether each point is clear of obstacles and of the overlay's worse places."""
+        allowed = self.overlay(points) > -_UNWANTED if self.overlay else True
         return self._is_clear(points) & allowed
+
+    def is_forbidden(self, points: np.ndarray) -> np.ndarray:
+        """Whether each point is in a keep-out: where the overlay costs the task's whole range."""
+        return self.overlay(points) <= -_FORBIDDEN if self.overlay else np.zeros(len(points), bool)
 
     def _is_clear(self, points: np.ndarray) -> np.ndarray:
         room = self.vicinity.base.berth + _MARGIN
