@@ -49,7 +49,7 @@ def test_the_base_does_not_drive_into_a_sector_with_no_reading(unread):
 
 
 def test_in_declared_open_space_nan_is_too_far_where_there_has_been_a_return():
-    hall = Scan(ANGLES, np.full(360, np.nan), 0.12, 3.5, open_space=True)
+    hall = Scan(ANGLES, np.where(np.cos(ANGLES) > 0, np.nan, 2.0), 0.12, 3.5, open_space=True)
     assert top_speed(hall) == 0
     assert top_speed(scan(2.0, 2.0), hall) == pytest.approx(0.22)
 

@@ -120,7 +120,8 @@ class MobileController(Controller):
         self._arrive(pose)
         if lack := self._lack_of_scan():
             return super().step(None, lack)
-        self.agenda.look(pose, 1 / self.settings.rate)
+        with self._dropping_on_error():
+            self.agenda.look(pose, 1 / self.settings.rate)
         twist = super().step(pose)
         self._note_cause(pose)
         return twist

@@ -38,7 +38,7 @@ class Scan:
             raise InputError("the angles of the scan are not finite, or all the same")
         if not 0 <= min_range < max_range:
             raise InputError(f"the scan's limits of range, {min_range} to {max_range}, are empty")
-        if np.isnan(given).all() and not open_space:
+        if np.isnan(given).all():
             raise InputError("the lidar is blind: every range of the scan is NaN")
         self.min_range, self.max_range, self.open_space = min_range, max_range, open_space
         self.ranges = np.where(given >= 0, given, np.nan)

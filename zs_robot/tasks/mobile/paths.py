@@ -18,6 +18,7 @@ _LEAD, _MAX_LEAD = 0.25, 2.0  # m by which the target runs ahead; more, to pass 
 _JOINING = 0.5  # m from the path's beginning, within which the base takes it up where it is
 _CHORD, _SHARP = 0.05, 0.9  # m, rad: a turn of this angle between such chords is a corner
 _AT_CORNER, _NEAR_CORNER = 0.02, 0.15  # m: it is done; it is done if the base stalls there
+_PARKING = 0.07  # m at the path's end, which are left to the parking servo
 _STALL = 1.0  # s in which the base gets no nearer to a corner, and does not turn, by these:
 _NEARER, _TURNED = 0.002, 0.2  # m, rad
 _ASKEW = math.radians(60)  # between a pose's heading and the direction of travel, at most
@@ -63,8 +64,8 @@ class PathErrand(Errand):
         passed = is_free(self._line.at(marks)).argmax()
         following = float(self._corners[self._corners > self._done][0])
         self._ahead = float(marks[passed] if passed else min(marks[0], following))
-        on_course = bool(passed == 0 and self._ahead < self._line.length)
-        curving = on_course and self._ahead < following
+        on_course = bool(passed == 0 and self._done < self._line.length - _PARKING)
+        curving = on_course and self._ahead < min(following, self._line.length)
         target = self._along_tangent(self._done) if curving else self._line.at(self._ahead)
         self._lead_to(target, on_course)
 
