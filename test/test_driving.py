@@ -335,13 +335,17 @@ def test_returns_from_the_body_are_ignored_once_they_have_turned_with_it(drive):
     assert trial.controller.status.message == "reached"
 
 
-def test_returns_from_a_body_that_is_too_wide_are_named(drive):
+@pytest.mark.parametrize(("bearing", "reading"), [(0, 0.145), (0, 0.2), (1.57, 0.125)])
+def test_returns_from_a_body_that_is_too_wide_are_named(drive, bearing, reading):
     trial = drive(obstacles=[wall(2, -2, 2, 2)])
-    filtered(trial, lambda angles, ranges: np.where(np.cos(angles) > 0.9, 0.145, ranges))
+    filtered(
+        trial, lambda angles, ranges: np.where(np.cos(angles - bearing) > 0.99, reading, ranges)
+    )
     trial.run(0.2)
     trial.controller.set_task(Goal([1, 0, 0]))
     trial.finish(30)
-    assert trial.controller.status.message == "blocked"
+    assert trial.controller.status.message in ("blocked", "fault")
+    assert np.linalg.norm(trial.tools, axis=1).max() < 0.4
     assert "own body" in trial.controller.status.detail
 
 

@@ -82,7 +82,7 @@ class MobileController(Controller):
     def status(self) -> Status:
         """What the controller is doing, and what holds the base, if anything does."""
         status, pursuit = super().status, self._pursuit
-        if not (self._cause and pursuit and status.message in ("running", "blocked")):
+        if not (self._cause and pursuit and status.detail == pursuit.detail):
             return status
         return dataclasses.replace(status, detail=f"{status.detail or WAITING}: {self._cause}")
 
@@ -171,7 +171,10 @@ class MobileController(Controller):
     def _note_cause(self, pose: np.ndarray) -> None:
         """Keep what holds the base for the status, until the base has got away."""
         pursuit, navigator, here = self._pursuit, self._navigator, point_at(pose)
-        if pursuit is None or pursuit.aim is None or pursuit.settled:
+        if pursuit is None or pursuit.aim is None or pursuit.phase == "reached":
+            self._cause = ""
+            return
+        if pursuit.settled:
             return
         cause = self._safety.obstruction
         if not cause and navigator and navigator.at_dead_end:

@@ -7,6 +7,7 @@ import numpy as np
 from zs_robot.control.safeguard import FaultError
 from zs_robot.control.settings import Settings
 from zs_robot.robots.mobile.poses import placed_by, point_at, seen_from
+from zs_robot.robots.mobile.vicinity import OWN_BODY
 from zs_robot.tasks.mobile.terrain import Terrain
 
 _ZEROS_FOR = 0.5  # s, in case some are lost
@@ -15,6 +16,7 @@ _STIRRED, _UNANSWERED = 0.01, 0.3  # m, of the rim: odometry must show the one w
 _DEAD_BAND = 0.02  # m/s of the rim, which a driver may take for zero
 _HELD = 0.01  # m/s, below which a base that wants to go faster counts as held
 _STEP, _EDGE, _FAN = 0.01, 0.02, 0.5  # m between probes for keep-outs; m kept from them; rad aside
+_AT_BOW = 0.15  # m beyond the berth, straight ahead, in which a return may be the robot's own
 
 BLIND = "the lidar has no valid return: check it, or on a wide open floor declare `open_space`"
 KEEP_OUT = "a keep-out is in the way"
@@ -34,6 +36,8 @@ class MobileSafety:
         self._twist = np.zeros(2)
         self._zeros_left = 0
         self._stirred_at, self._asked = np.zeros(3), 0.0
+        self._fled = 0.0
+        """Metres driven without getting clear of a near return."""
 
     @property
     def moving(self) -> bool:
@@ -52,6 +56,7 @@ class MobileSafety:
         if not np.isfinite(twist).all():
             raise FaultError("the policy's output is not finite")
         self._check_following(pose)
+        self._check_own_body(pose)
         if self._vicinity.sightings.blind:
             self._twist, self.obstruction = np.zeros(2), BLIND
             self._zeros_left = round(_ZEROS_FOR / self._period)
@@ -73,7 +78,7 @@ class MobileSafety:
 
     def stop(self, pose: np.ndarray | None) -> np.ndarray | None:
         """Zero at once, and after half a second None, so that others may drive."""
-        self._twist, self._asked = np.zeros(2), 0.0
+        self._twist, self._asked, self._fled = np.zeros(2), 0.0, 0.0
         if self._zeros_left == 0:
             return None
         self._zeros_left -= 1
@@ -94,7 +99,8 @@ class MobileSafety:
         """
         if not self._vicinity.sightings.watched[reversing]:
             side = "behind" if reversing else "ahead of"
-            return 0.0, f"the lidar's scan leaves out a sector {side} the base (masked, or NaN)"
+            why = "masked, NaN, or hidden by the robot's own body"
+            return 0.0, f"the lidar's scan leaves out a sector {side} the base ({why})"
         limits, berth = self._limits, self._base.berth
         delay, braking = limits.reaction_time + self._period, limits.acceleration
         horizon = berth + limits.speed * delay + limits.speed**2 / (2 * braking)
@@ -125,6 +131,18 @@ class MobileSafety:
         if barred[0] or not barred.any():
             return math.inf
         return max(0.0, float(distances[barred.argmax()]) - _EDGE)
+
+    def _check_own_body(self, pose: np.ndarray) -> None:
+        """A base would flee for ever from a return of its own body outside its circle."""
+        if (speed := self._twist[0]) == 0:
+            return
+        berth, sightings = self._base.berth, self._vicinity.sightings
+        x, y, _ = seen_from(pose, sightings.points).T
+        backing_from = (speed < 0) & (x > 0) & (np.abs(y) < self._rim[1])
+        near = (np.hypot(x, y) < berth + np.where(backing_from, _AT_BOW, -_STEP)).any()
+        self._fled = self._fled + abs(speed) * self._period if near else 0.0
+        if self._fled > 2 * _AT_BOW:
+            raise FaultError(f"the lidar sees something that moves with the base: {OWN_BODY}")
 
     def _check_following(self, pose: np.ndarray) -> None:
         shift = pose - self._stirred_at

@@ -14,6 +14,8 @@ from zs_robot.robots.mobile.scan import Scan
 from zs_robot.robots.mobile.sightings import Sightings
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
 
+OWN_BODY = "if that is the robot's own body, enlarge `radius` or filter the scan"
+_INTRUSION = 0.01  # m inside the berth, where the base's own driving does not bring it
 _NOTHING = KDTree(np.empty((0, 3)))
 
 
@@ -86,12 +88,8 @@ class Vicinity:
             return f"{'an obstacle' if given[0] <= given[1] else 'a wall of the map'} is in the way"
         if seen == np.inf:
             return ""
-        rim = (self.base.description.radius + self.base.berth) / 2
-        if self._seen.query(point_at(pose))[0] < rim:
-            return (
-                "the lidar sees something at the base's rim: if that is the robot's own body, "
-                "enlarge `radius` or filter the scan"
-            )
+        if self._seen.query(point_at(pose))[0] < self.base.berth - _INTRUSION:
+            return f"the lidar sees something at the base's rim: {OWN_BODY}"
         return "the lidar has seen something in the way"
 
     def _trees(self) -> list[KDTree]:

@@ -109,7 +109,13 @@ class MobileAgenda:
         self.window = Window(self._inference, self.terrain, self._pose)
         aim = self.window.aim_at(nearest, destination.heading)
         self.aim = dataclasses.replace(
-            aim, goal=destination.goal, activity=destination.activity, on_path=destination.on_path
+            aim,
+            goal=destination.goal,
+            activity=destination.activity,
+            on_path=destination.on_path,
+            max_speed=destination.max_speed,
+            shortfall=destination.shortfall,
+            remark=destination.remark,
         )
 
     def _under_overlay(self, destination: Destination) -> np.ndarray:
