@@ -7,6 +7,8 @@ import pytest
 
 from zs_robot import Controller, Goal, InputError, Obstacle, Overlay, Path, Simulation
 from zs_robot.control.goal_stream import GoalStream
+from zs_robot.environments.mobile.world import wall
+from zs_robot.evaluation.mobile.trial import MobileTrial
 from zs_robot.robots.mobile.scan import Scan
 
 GOAL = np.array([0.3, -0.5, 0.35])
@@ -205,6 +207,29 @@ def test_a_base_that_is_carried_off_its_goal_does_not_drive_back():
     assert (controller.status.message, controller.status.task_id) == ("reached", 1)
     assert not np.any(run([-0.15, 0, 0], 2))
     assert controller.status.message == "blocked"
+
+
+def test_a_noisy_stream_lets_a_base_end_blocked_and_stay_so():
+    corners = 0.5 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
+    run = MobileTrial(Controller.load("turtlebot3"), np.zeros(3))
+    controller, rng = run.controller, np.random.default_rng(0)
+
+    def send(seconds, until):
+        for _ in range(10 * seconds):
+            controller.set_task(Goal(rng.normal([1, 0, 0], 0.01)))
+            run.run(0.1)
+            if until(controller.status):
+                break
+        return controller.status
+
+    controller.set_obstacles([wall(*corners[side], *corners[side + 1]) for side in range(4)])
+    blocked = send(30, until=over)
+    assert blocked.message == "blocked"
+    first = len(run.poses)
+    controller.set_obstacles([])
+    controller.set_mode("policy")
+    assert send(3, until=lambda _: False).task_id == blocked.task_id
+    assert np.ptp(run.poses[first:], axis=0).max() < 0.001
 
 
 def test_a_task_that_raises_is_dropped_and_later_steps_work(trial, monkeypatch):

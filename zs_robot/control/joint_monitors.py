@@ -61,12 +61,7 @@ class Tracking:
         """Where the arm was when it last moved."""
         self._still, self._overdue = _STILL_TIME, 0.0
         self.unfollowed: np.ndarray | None = None
-        """(j,) the lead that the target has gained. None while the arm moves."""
-
-    @property
-    def ignored(self) -> bool:
-        """Whether the arm stands still although its target has clearly left."""
-        return self.unfollowed is not None and largest(self.unfollowed / self._leads) > SAME_PLACE
+        """(j,) the lead that the target has gained on a still arm. None if that is slight."""
 
     @property
     def failed(self) -> bool:
@@ -78,12 +73,13 @@ class Tracking:
         self._still += self._period
         if largest((measured - self.position) / self._leads) > _MOVED:
             self.position, self._target, self._still = measured, target, 0.0
-        if self._still < _STILL_TIME:
-            self.unfollowed, self._overdue = None, 0.0
-            return
-        lead = target - measured
-        self.unfollowed = np.minimum(
-            np.maximum(target - self._target, np.minimum(lead, 0)), np.maximum(lead, 0)
-        )
-        overdue = largest(self.unfollowed / self._leads) > _OVERDUE
-        self._overdue = self._overdue + self._period if overdue else 0.0
+        self.unfollowed, size = None, 0.0
+        if (
+            self._still >= _STILL_TIME
+            and largest((target - self._target) / self._leads) > SAME_PLACE
+        ):
+            lead = target - measured
+            gained = (target - self._target).clip(lead.clip(max=0), lead.clip(min=0))
+            size = largest(gained / self._leads)
+            self.unfollowed = gained if size > SAME_PLACE else None
+        self._overdue = self._overdue + self._period if size > _OVERDUE else 0.0

@@ -194,7 +194,7 @@ class SafetyFilter:
 
     def release(self) -> list[np.ndarray]:
         """All the targets from here to rest, and back to an arm that has not followed them."""
-        if self._refuge is None and self._tracking.ignored:
+        if self._refuge is None and self._tracking.unfollowed is not None:
             self._refuge = self._tracking.position
         self._time_at_rest, targets = max(self._time_at_rest, _SETTLING_TIME), []
         while (target := self.stop(None)) is not None:
@@ -225,7 +225,8 @@ class SafetyFilter:
         position = self._standstill.position
         if position is None or self._standstill.duration < _SETTLING_TIME - _CONFIRMING_TIME:
             return target if self._lead(measured) <= _LEAD_WITHDRAWN else None
-        least = SAME_PLACE if self._tracking.ignored else SAMPLE_NOISE  # a sagging servo's lead
+        # An arm that did follow may keep a small lead, with which a soft servo bears its load.
+        least = SAMPLE_NOISE if self._tracking.unfollowed is None else SAME_PLACE
         return position if least < self._lead(position) <= 1 else target
 
     def _let_go(self) -> None:
