@@ -104,6 +104,9 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
     peak = re.search(r"dock: its reward is highest at \((.*)\)", printed)[1]
     assert np.array(peak.split(","), float) == pytest.approx(DOCK, abs=0.03)
     model = Model.load(out)
+    # That peak is always the end of a track. The reward itself must peak there too.
+    floor = np.mgrid[-2:2:0.02, -2:2:0.02, :1].reshape(3, -1).T
+    assert np.linalg.norm(floor[model.demonstrators().rewards(0, floor).argmax()] - DOCK) < 0.1
 
     def drive(mode, start, task):
         made = MobileTrial(MobileController(model, Settings(mode=mode)), np.array(start))
@@ -111,16 +114,24 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
         made.finish(60)
         return made.tools[-1], {status.detail for status in made.statuses}
 
-    end, details = drive("policy", [-0.5, -0.5, 1], Imitate("dock"))
+    first = end, details = drive("policy", [-0.5, -0.5, 1], Imitate("dock"))
     assert np.linalg.norm(end - DOCK) < 0.15
     assert "imitating dock" in details
     end, details = drive("assisted", [5, 0.5, 3], Imitate("dock"))  # beyond all that was shown
     assert np.linalg.norm(end - DOCK) < 0.03
-    same = RewardFunction(lambda points: model.demonstrators().rewards(0, points.clip(-2, 2)))
+    group = model.demonstrators()
+    same = RewardFunction(lambda points: group.rewards(0, points.clip(-2, 2)))
     end, details = drive("assisted", [-0.5, -0.5, 1], same)
     assert "following the demonstrators" in details
     assert np.linalg.norm(end - DOCK) < 0.4
     assert np.linalg.norm(drive("assisted", [0, 0, 0], Goal([0, -0.6, 0]))[0] - [0, -0.6, 0]) < 0.03
+    more = ("--model", out, "--demos", f"other={file}", "--updates", 2, "--out", tmp_path / "more")
+    run("learn-demos", *more)
+    model = Model.load(tmp_path / "more")
+    end, details = drive("policy", [-0.5, -0.5, 1], Imitate("dock"))
+    assert (end.tolist(), details) == (first[0].tolist(), first[1])
+    assert "following the demonstrators" in drive("assisted", [-0.5, -0.5, 1], same)[1]
+    Controller.load(tmp_path / "more").set_task(Imitate("other"))
     again = run("learn-demos", *robot, "--demos", f"dock={file}", "--out", out, "--resume")
     assert "had finished already" in again
     with pytest.raises(InputError, match="has no actor"):
@@ -157,7 +168,8 @@ def test_bad_requests_are_refused_by_name_and_write_nothing(tmp_path, arm, home)
         ([*learn, "--demos", "ada=nowhere"], "no dataset or recording nowhere"),
         ([*learn, "--demos", f"ada={tmp_path / 'empty'}"], "holds no rosbag2 recording"),
         ([*learn, "--model", "so101", "--demos", f"ada={brief}"], "for the robot 'so101'"),
-        (["learn-demos", "--robot", "turtlebot3", "--demos", f"ada={brief}"], "one odom topic"),
+        (["learn-demos", "--robot", "turtlebot3", "--demos", f"ada={brief}"], "has no odom"),
+        ([*learn, "--state-topic", "/arm", "--demos", f"ada={brief}"], "/arm"),
         (["record"], "some of --x"),
         (["record", "--robot", "turtlebot3", "--z", 1], "leave out --z"),
     ]:

@@ -25,7 +25,9 @@ def test_the_tables_list_exactly_the_parameters_and_options():
     table = (ROOT / "docs" / "ros.md").read_text().split("## zs_sim")[1].split("\n## ")[0]
     assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == set(SimParameters.model_fields)
     page = (ROOT / "docs" / "pretraining.md").read_text()
-    assert set(re.findall(r"^\| `--(\w+)`", page, re.M)) == set(Job.model_fields)
+    assert {name.replace("-", "_") for name in re.findall(r"^\| `--([\w-]+)`", page, re.M)} == set(
+        Job.model_fields
+    )
 
 
 @pytest.mark.parametrize(

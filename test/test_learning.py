@@ -215,12 +215,14 @@ def test_a_faulty_dataset_is_refused(arm, tmp_path, last, message):
     ("change", "text"),
     [
         ({"near_share": 0.5}, "near_share is for a base"),
+        ({"architecture": {"period": 200}}, "period is 200: give seconds"),
         ({"references": 128}, "dictionary_size < references"),
         ({"references": 100_000}, "references: Input should be less"),
     ],
 )
 def test_a_recipe_that_cannot_work_is_refused_at_once(tmp_path, arm, change, text):
-    values = load_recipe(arm).model_dump(mode="json") | change
+    values = load_recipe(arm).model_dump(mode="json")
+    values |= change | {"architecture": values["architecture"] | change.get("architecture", {})}
     (tmp_path / "r.yaml").write_text(yaml.safe_dump(values))
     with pytest.raises(InputError, match=text):
         RobotCourse(Job(out=tmp_path / "m", recipe=tmp_path / "r.yaml"))

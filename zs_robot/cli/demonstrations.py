@@ -67,6 +67,9 @@ def learn_demos(
     more: Annotated[list[str] | None, typer.Argument(metavar="[NAME=PATH]...", hidden=True)] = None,
     robot: Annotated[str | None, Option(help=f"{_ROBOT} By default, that of the model.")] = None,
     model: Annotated[str | None, Option(help="A model to add the demonstrators to.")] = None,
+    state_topic: Annotated[
+        str | None, Option(help=Job.model_fields["state_topic"].description)
+    ] = None,
     updates: Annotated[int | None, Option(help=f"The budget: {UPDATES} by default.")] = None,
     minutes: Annotated[float | None, Option(help="A budget in place of updates.")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
@@ -91,7 +94,9 @@ def learn_demos(
         pretrained = Model.load(model, robot) if model else None
         body = pretrained.robot if pretrained else load_robot(str(robot))
         period = (pretrained or load_recipe(body)).architecture.period
-        tracks = {name: read_tracks(name, some, body, period) for name, some in paths.items()}
+        tracks = {
+            name: read_tracks(name, some, body, period, state_topic) for name, some in paths.items()
+        }
 
         from zs_robot.evaluation.inferred_rewards import draw_rewards, favourite
         from zs_robot.learning.pretrain import pretrain

@@ -19,7 +19,7 @@ _LINE_PERIOD = 10.0  # s between lines, where there is no terminal for a bar
 
 
 def _option(name: str) -> Any:
-    return typer.Option(f"--{name}", help=Job.model_fields[name].description)
+    return typer.Option(f"--{name.replace('_', '-')}", help=Job.model_fields[name].description)
 
 
 def pretrain(
@@ -34,6 +34,8 @@ def pretrain(
     device: Annotated[str, _option("device")] = "auto",
     seed: Annotated[int, _option("seed")] = 0,
     data: Annotated[list[Path] | None, _option("data")] = None,
+    state_topic: Annotated[str | None, _option("state_topic")] = None,
+    command_topic: Annotated[str | None, _option("command_topic")] = None,
     mix: Annotated[bool, _option("mix")] = False,
     resume: Annotated[bool, _option("resume")] = False,
     overwrite: Annotated[bool, _option("overwrite")] = False,

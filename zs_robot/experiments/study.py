@@ -21,7 +21,7 @@ from zs_robot.learning.learner import Learner
 from zs_robot.learning.pretrain import pretrain
 from zs_robot.model.agent import Agent
 from zs_robot.model.folder import read_manifest
-from zs_robot.storage import exclusive, write_atomically
+from zs_robot.storage import drafting, exclusive, write_atomically
 
 FORMAT_VERSION = 1
 T = TypeVar("T")
@@ -99,7 +99,8 @@ class Study:
         """The experiment's plot, with its size in inches."""
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure
-        figure.savefig(self.out / f"{self.stem}.png", dpi=70)
+        with drafting(self.out / f"{self.stem}.png") as draft:
+            figure.savefig(draft, dpi=70)
 
     def conduct(self, experiment: Callable[["Study"], Figures]) -> Path:
         """Run it, and write its figures. A run after a finished one starts afresh."""
@@ -107,8 +108,13 @@ class Study:
         self.work.mkdir(parents=True, exist_ok=True)
         with exclusive(self.work.with_name(f"{self.stem}.lock"), self.work):
             if finished.exists():
-                shutil.rmtree(self.work)
-                self.work.mkdir()
+                # The mark goes last, or a kill would leave old parts to be resumed as new ones.
+                for part in set(self.work.iterdir()) - {finished}:
+                    if part.is_dir():
+                        shutil.rmtree(part)
+                    else:
+                        part.unlink()
+                finished.unlink()
             began = _cpu_seconds() - self.once(spent.stem, lambda: 0.0)
             try:
                 figures = experiment(self)

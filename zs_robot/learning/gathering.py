@@ -26,7 +26,7 @@ def gather(job: Job, run: Run, setup: RobotSetup, report: Report) -> list[Transi
     """Read what the job names, saying what each covers, and simulate if that is wanted."""
     parts = []
     for path in job.data:
-        parts.append(_read(path, setup))
+        parts.append(_read(path, job, setup))
         news = f"{path}: {_coverage(parts[-1:], setup)}"
         report(Progress("reading", 0.0, run.total_seconds, news=news))
     if job.mix or not parts:
@@ -47,12 +47,12 @@ def _coverage(parts: list[Transitions], setup: RobotSetup) -> Coverage:
     return dataclasses.replace(coverage, transitions=count)
 
 
-def _read(path: Path, setup: RobotSetup) -> Transitions:
+def _read(path: Path, job: Job, setup: RobotSetup) -> Transitions:
     period = setup.recipe.architecture.period
     if RunFolder(path).dataset.is_file():
         path = RunFolder(path).dataset
     if path.suffix.lower() != ".safetensors":
-        return recorded(path, setup.robot, period)
+        return recorded(path, setup.robot, period, job.state_topic, job.command_topic)
     data = Transitions.load(path, setup.robot)
     if data.period != period:
         raise InputError(f"{path} has a period of {data.period} s, and the recipe {period} s")

@@ -31,6 +31,12 @@ class Job(Schema):
     data: tuple[Path, ...] = pydantic.Field(
         (), description="Datasets, earlier runs or rosbag2 recordings to use instead of simulating."
     )
+    state_topic: str | None = pydantic.Field(
+        None, description="The recordings' topic of joint states or odometry."
+    )
+    command_topic: str | None = pydantic.Field(
+        None, description="The recordings' topic of commands."
+    )
     mix: bool = pydantic.Field(False, description="Simulate too, and learn from both.")
     resume: bool = pydantic.Field(False, description="Go on from the last checkpoint in `out`.")
     overwrite: bool = pydantic.Field(False, description="Replace the model or run in `out`.")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from zs_robot.errors import InputError
 from zs_robot.model.networks import Architecture
 from zs_robot.resources import share_directory
 from zs_robot.robots.description import Description
@@ -13,6 +14,7 @@ from zs_robot.schema import Schema, read_yaml
 
 EVEN_TRANSITIONS = 65_536
 """Those that stand for ρ, and from which the references are drawn."""
+_MAX_PERIOD = 2.0  # s; a larger number is probably in ms
 
 
 class Recipe(Schema):
@@ -64,4 +66,9 @@ class RobotSetup(Schema):
 def load_recipe(robot: Robot, path: Path | None = None) -> Recipe:
     """The shipped recipe for that kind of robot, or the one in `path`."""
     shipped = share_directory() / "config" / "training" / f"{robot.description.kind}.yaml"
-    return read_yaml(Recipe, path or shipped)
+    recipe = read_yaml(Recipe, path or shipped)
+    if (period := recipe.architecture.period) > _MAX_PERIOD:
+        raise InputError(
+            f"{path}: architecture.period is {period:g}: give seconds, {_MAX_PERIOD:g} at most"
+        )
+    return recipe

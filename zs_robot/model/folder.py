@@ -21,7 +21,7 @@ from zs_robot.model.psiphi.lessons import LESSON_FILES, REPORT, Lessons
 from zs_robot.model.psiphi.networks import index_of
 from zs_robot.resources import find_model
 from zs_robot.robots.arm import Arm
-from zs_robot.robots.kinds import Robot, load_robot
+from zs_robot.robots.kinds import Robot, load_robot, load_stored_robot
 from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.robots.places import Places, places_of
 from zs_robot.schema import Schema, validate
@@ -70,7 +70,7 @@ class Model:
         manifest = _manifest_for("Controller", folder)
         taught = [name for name in LESSON_FILES if name in manifest.checksums]
         weights, notes = read_weights(folder, manifest, [*CONTENTS, *taught])
-        trained = load_robot(folder / DESCRIPTION)
+        trained = load_stored_robot(folder / DESCRIPTION)
         if manifest.robot != trained.description.name:
             raise InputError(
                 f"the model {folder} is for the robot '{manifest.robot}', "
