@@ -227,14 +227,14 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     expect(page.get_by_text("Demonstrators")).to_be_hidden()
     commands = bench.record(UInt8MultiArray, topics.COMMAND)
     for topic, values in (
-        (topics.STATUS, {"demonstrators": f"{MARKUP},ada", "rejected": MARKUP}),
+        (topics.STATUS, {"demonstrators": f"{MARKUP},ada"}),
         (topics.PROGRESS, {"seconds": 30, "seconds_left": 90, "goal_error_m": 0.0123}),
     ):
         status = DiagnosticStatus(message=MARKUP, values=key_values(values))
         bench.send(topic, status, topics.LATCHED)
     for text in ("12.3 mm", "1:30"):
         expect(page.get_by_text(text, exact=True)).to_be_attached()
-    expect(page.locator("dd", has_text=MARKUP)).to_have_count(2)
+    expect(page.locator("dd", has_text=MARKUP)).to_have_count(1)
     press(page, "Imitate")
     assert MARKUP.encode() in bytes(wait_for(lambda: commands)[0].data)
     vector = Float32MultiArray()

@@ -91,8 +91,8 @@ class Watch:
     def _on_status(self, message: DiagnosticStatus) -> None:
         self.status, self.status_at = values_of(message), time.monotonic()
         self._runtime = message.name, message.hardware_id
-        if self.has_task:
-            self.errors.append((self.status_at, number(self.status, "error_m")))
+        if not math.isnan(error := number(self.status, "error_m")):
+            self.errors.append((self.status_at, error))
 
     def _on_progress(self, message: DiagnosticStatus) -> None:
         self.progress, self.progress_at = values_of(message), time.monotonic()
