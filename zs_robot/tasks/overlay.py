@@ -1,6 +1,7 @@
-"""Adds an overlay's preferences and soft keep-outs to any aim."""
+"""Adds an overlay's preferences and keep-outs to any aim."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,6 +16,26 @@ _GAIN = 0.02  # of the task's range: what another place must offer to replace th
 _SWERVES = np.array([0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3])[:, None, None]  # m
 _AROUND = np.exp(2j * np.pi * np.arange(12) / 12)[:, None]
 _SWERVE_COST = 1.0  # for each metre away from the swerve of the tick before
+_KEEP_OUT = -0.5  # of the task's range: the tool must not go where an overlay is below this
+
+
+def swerves_across(direction: np.ndarray) -> np.ndarray:
+    """The offsets (n, 3) by which the tool may leave a path that runs in `direction`."""
+    _, first, second = np.linalg.svd(direction[None])[2]
+    return np.vstack(_SWERVES * (_AROUND.real * first + _AROUND.imag * second))
+
+
+@dataclasses.dataclass(frozen=True)
+class _KeepOut:
+    """Where an overlay is at or below `level`, and the task's own keep-outs."""
+
+    field: Field
+    level: float
+    own: Callable[[np.ndarray], np.ndarray] | None
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        inside = self.field(points) <= self.level + 1e-9
+        return inside | self.own(points) if self.own else inside
 
 
 class OverlayTerm:
@@ -26,7 +47,7 @@ class OverlayTerm:
         self._vector = inference.from_rewards(self._reference_rewards[None].astype(np.float32))
         self._inside = workspace.contains(inference.references)
         self._favourite = workspace.pull_in(field.positions[field.rewards.argmax()])
-        self._swerve = np.zeros(3)
+        self._lowest, self._swerve = field.rewards.min(), np.zeros(3)
 
     @property
     def samples(self) -> Overlay:
@@ -40,10 +61,16 @@ class OverlayTerm:
             return aim.reward(points) + self._field(points)
 
         vector, rewards = aim.vector + self._vector, aim.reference_rewards + self._reference_rewards
-        if aim.on_path and aim.activity:
+        level = _KEEP_OUT
+        if aim.ahead is not None:
+            points, self._swerve = aim.points, np.zeros(3)
+        elif aim.on_path:
             points = self._beside_path(aim, reward)
         else:
             points = self._best_points(aim, reward, rewards)
+            level += min(0.0, self._field(points).min())  # the best place is never forbidden
+
+        keep_out = _KeepOut(self._field, level, aim.keep_out)
         return dataclasses.replace(
             aim,
             vector=vector,
@@ -51,6 +78,7 @@ class OverlayTerm:
             reward=reward,
             reference_rewards=rewards,
             points=points,
+            keep_out=keep_out if self._lowest <= level else aim.keep_out,
             good_reward=aim.good_reward + reward(points).max() - aim.reward(aim.points).max(),
         )
 
@@ -68,10 +96,8 @@ class OverlayTerm:
         if self._field(aim.points)[0] >= 0:
             self._swerve = np.zeros(3)
         elif aim.velocity.any():
-            _, first, second = np.linalg.svd(aim.velocity[None])[2]
-            ring = _SWERVES * (_AROUND.real * first + _AROUND.imag * second)
-            kept = (self._swerve @ first) * first + (self._swerve @ second) * second
-            swerves = np.vstack([np.zeros(3), kept, *ring])
+            along = aim.velocity * (self._swerve @ aim.velocity) / (aim.velocity @ aim.velocity)
+            swerves = np.vstack([np.zeros(3), self._swerve - along, swerves_across(aim.velocity)])
             swerves = swerves[self._workspace.contains(aim.points + swerves)]
             change = np.linalg.norm(swerves - self._swerve, axis=1)
             self._swerve = swerves[(reward(aim.points + swerves) - _SWERVE_COST * change).argmax()]

@@ -5,7 +5,10 @@ import numpy as np
 from zs_robot.control.assistance.detour import Detour
 from zs_robot.control.assistance.devices import CANDIDATES
 from zs_robot.control.assistance.foresight import Foresight
+from zs_robot.control.assistance.keep_outs import KeepOut, heads_into
 from zs_robot.control.assistance.look_ahead import PIECES, LookAhead
+from zs_robot.control.assistance.path_follower import PathFollower
+from zs_robot.control.assistance.postures import is_obstructed
 from zs_robot.control.assistance.servo import GAIN, ToolError
 from zs_robot.control.guide import Wish
 from zs_robot.control.settings import Settings
@@ -22,7 +25,11 @@ _PATIENCE_RESTING, _PATIENCE_MOVING = 0.6, 3.0  # s, at full speed
 
 
 class Assisted:
-    """The look-ahead steers the policy, and a servo settles. At a dead end it plans a detour."""
+    """The look-ahead steers the policy, and a servo settles. At a dead end it plans a detour.
+
+    The way to a pose behind an obstacle is planned before the arm moves. Paths are left to a
+    `PathFollower`.
+    """
 
     def __init__(
         self,
@@ -42,29 +49,41 @@ class Assisted:
         self._rng = np.random.default_rng(0)
         self._anchor = np.full(3, np.inf)
         self._detour: Detour | None = None
-        self._unrehearsed = False
+        self._keep_out: KeepOut | None = None
+        self._path: PathFollower | None = None
 
     @property
     def activity(self) -> str:
         """What it is busy with."""
         if self._detour:
             return self._detour.activity
-        return "going to the path" if self._unrehearsed else ""
+        return self._path.activity if self._path else ""
 
     def aim_at(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
-        """Take a new aim. A detour goes on unless the target has moved away from its end."""
+        """Take a new aim. A plan stands unless the target has moved, or the keep-outs changed."""
         self._aim, self._target = aim, self._foresight.focus(aim, joints)
-        if np.linalg.norm(self._target - self._anchor) > _NEW_TARGET:
+        moved = np.linalg.norm(self._target - self._anchor) > _NEW_TARGET
+        outdated, self._keep_out = moved or aim.keep_out != self._keep_out, aim.keep_out
+        if aim.on_path or (aim.ahead is not None and self._detours):
+            if self._path is None or (outdated and not aim.on_path):
+                self._path = PathFollower(self._scene, joints, aim, self._rng)
+                self._anchor, self._detour = self._target, None
+        elif outdated:
             self._anchor, self._detour = self._target, None
             self._servo_only = self._position_only = False
             self._compromise: np.ndarray | None = None
             self._detours_left = self._detours
-            self._unrehearsed = aim.ahead is not None and self._detours > 0
             self._stall = _Stall()
+            if self._detours and is_obstructed(self._scene, joints, self._target, aim):
+                self._begin_detour(joints)
         return self._target
 
     def __call__(self, joints: np.ndarray) -> Wish:
         """What to do at `joints`."""
+        if self._path:
+            for _ in range(self._pieces):
+                self._path.think()
+            return self._path.follow(joints, self._aim, self._period)
         if self._detour:
             for _ in range(self._pieces):
                 self._detour.think()
@@ -77,13 +96,18 @@ class Assisted:
         error = ToolError.of(self._scene.bare.place(joints), self._target, orientation)
         seconds = self._period * self._settings.speed_scale
         stalled = self._stall.update(error.size, joints / self._scene.arm.scales, seconds)
-        due = self._unrehearsed if error.size < _THERE else stalled and not aim.on_path
-        if due and self._detours_left:
-            self._detour = Detour(self._scene, joints, aim, self._target, self._rng)
-            self._detours_left, self._unrehearsed = self._detours_left - 1, False
+        wish, keep_out = self._approach(joints, error), aim.keep_out
+        barred = keep_out is not None and heads_into(
+            self._scene, keep_out, joints, wish.velocity, self._settings.speed_scale
+        )
+        if (barred or (stalled and error.size >= _THERE)) and self._detours_left:
+            self._begin_detour(joints)
+        return Wish(0 * joints) if barred else wish
+
+    def _approach(self, joints: np.ndarray, error: ToolError) -> Wish:
+        """The policy from afar, and the servo from nearby."""
         wanted = GAIN * error.vector
-        wanted[:3] += aim.velocity
-        if self._servo_only or aim.on_path or error.size < _THERE:
+        if self._servo_only or error.size < _THERE:
             return error.steer(0 * joints, wanted)
         velocity = (
             self._speeds * min(1.0, error.size / self._near) * self._action(joints, error.size)
@@ -92,12 +116,16 @@ class Assisted:
             return Wish(velocity)
         return error.steer(velocity, wanted, 1 - self._remoteness(error.size))
 
+    def _begin_detour(self, joints: np.ndarray) -> None:
+        self._detour = Detour(self._scene, joints, self._aim, self._target, self._rng)
+        self._detours_left -= 1
+
     def _end_detour(self, detour: Detour) -> None:
         """Where none helps, the servo comes to rest as near as it can, with the position first."""
         hopeless = detour.impossible or not (detour.arrived or self._detours_left)
         self._servo_only = detour.arrived or hopeless
         self._compromise = detour.compromise if detour.arrived else None
-        self._position_only = hopeless
+        self._position_only = detour.impossible
         self._detours_left = 0 if hopeless else self._detours_left
         self._detour, self._stall = None, _Stall()
 

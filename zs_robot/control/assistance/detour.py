@@ -3,29 +3,26 @@
 import numpy as np
 
 from zs_robot.control.assistance.compromise import nearest_postures
-from zs_robot.control.assistance.postures import find_postures
-from zs_robot.control.assistance.routes import Router, Work
-from zs_robot.control.assistance.servo import GAIN, ToolError
-from zs_robot.control.guide import Wish
-from zs_robot.control.sliding import Slider
+from zs_robot.control.assistance.postures import (
+    crowded_by_obstacle,
+    find_postures,
+    inverse_kinematics,
+)
+from zs_robot.control.assistance.routes import RouteFollower, Router, Work
+from zs_robot.control.guide import InfeasibleError, Wish
 from zs_robot.robots.scene import Scene
 from zs_robot.tasks.objective import Aim
 
 _BUDGET = 20_000  # poses checked
 _MAX_ENDS = 64
 _COMPROMISES = 2  # tried in turn, before all the worse ones at once
-_CORNER, _ARRIVED = 0.12, 0.01  # rad
-_CREEPING = 1.0  # s without getting nearer to a waypoint, after which the route is given up
-_REHEARSALS, _REHEARSAL_STEPS, _STEPS_A_PIECE = 40, 400, 6
-_REHEARSAL_PERIOD = 0.1  # s
-_ON_TRACK = 0.002  # m
+_SQUEEZE = 5e-4  # m by which a posture may lack the standoff, and still hold its pose
 
 
 class Detour:
     """Plans a piece in each tick while the arm waits, and then follows the route.
 
-    Before a path, it takes only a posture from which the servo can follow all of it. If the
-    present one will do, the arm does not move.
+    If obstacles or keep-outs leave no way to a pose, `think` raises InfeasibleError.
     """
 
     def __init__(
@@ -36,15 +33,19 @@ class Detour:
         target: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        self.arrived = False
         self.impossible = False
         """Whether no posture puts the tool at the target."""
         self.compromise: np.ndarray | None = None
         """The tool's axes at the end, if they can be no nearer to the aim's than these."""
-        self._scene, self._rng = scene, rng
-        self._planning: Work[None] | None = self._plan(joints, aim, target)
-        self._waypoints: list[np.ndarray] = []
-        self._nearest, self._time_stuck = np.inf, 0.0
+        self._scene, self._start, self._target, self._rng = scene, joints, target, rng
+        self._orientation, self._keep_out = aim.orientation, aim.keep_out
+        self._planning: Work[None] | None = self._plan()
+        self._follower: RouteFollower | None = None
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the arm has come to the end of the route."""
+        return bool(self._follower and self._follower.arrived)
 
     @property
     def activity(self) -> str:
@@ -60,65 +61,51 @@ class Detour:
         """What to do at `joints`. None once the detour is over, for better or worse."""
         if self._planning:
             return Wish(np.zeros_like(joints))
-        while self._waypoints:
-            offset, last = self._waypoints[0] - joints, len(self._waypoints) == 1
-            distance = np.abs(offset / self._scene.arm.scales).max()
-            self._time_stuck = 0.0 if distance < self._nearest else self._time_stuck + period
-            self._nearest = min(self._nearest, distance - 1e-4)
-            if distance > (_ARRIVED if last else _CORNER):
-                speed = GAIN if last else 2 * GAIN
-                return Wish(speed * offset) if self._time_stuck < _CREEPING else None
-            self._waypoints.pop(0)
-            self._nearest, self.arrived = np.inf, last
-        return None
+        return self._follower(joints, period) if self._follower else None
 
-    def _plan(self, joints: np.ndarray, aim: Aim, target: np.ndarray) -> Work[None]:
-        if aim.ahead is not None and (yield from self._can_follow(joints, aim.ahead)):
-            self._waypoints = [joints]
-            return
-        ends = yield from find_postures(self._scene, joints, target, aim.orientation, self._rng)
-        if len(ends) == 0:
-            yield from self._settle_for_less(joints, target, aim.orientation)
-            return
-        if aim.ahead is not None:
-            for end in ends[:: 1 + len(ends) // _REHEARSALS]:
-                if (yield from self._can_follow(end, aim.ahead)):
-                    self._waypoints = yield from self._route(joints, end[None], _BUDGET // 20)
-                    if self._waypoints:
-                        return
-        self._waypoints = yield from self._route(joints, ends[:_MAX_ENDS], _BUDGET)
+    def _plan(self) -> Work[None]:
+        scene, orientation = self._scene, self._orientation
+        question = (scene, self._start, self._target, orientation, self._rng)
+        hemmed_in = orientation is not None and bool(scene.obstacles or self._keep_out)
+        ends = yield from find_postures(*question)
+        if hemmed_in:  # the safety filter would push the arm away from the others
+            least = scene.arm.description.limits.standoff - _SQUEEZE
+            ends = ends[[scene.close.place(end).clearance() >= least for end in ends]]
+        if len(ends):
+            for upright in (orientation, orientation, None) if hemmed_in else (None,):
+                if (yield from self._route(ends[:_MAX_ENDS], _BUDGET, upright)):
+                    return
+        else:
+            if hemmed_in:
+                self._refuse_if_occupied((yield from inverse_kinematics(*question)))
+            groups = yield from nearest_postures(*question)
+            self.impossible = not groups
+            if (yield from self._settle_for_less(groups)):
+                return
+        if hemmed_in:
+            raise InfeasibleError("no way to the pose was found past the obstacles and keep-outs")
 
-    def _settle_for_less(
-        self, joints: np.ndarray, target: np.ndarray, orientation: np.ndarray | None
-    ) -> Work[None]:
-        scene = self._scene
-        groups = yield from nearest_postures(scene, joints, target, orientation, self._rng)
-        self.impossible = not groups
+    def _refuse_if_occupied(self, postures: np.ndarray) -> None:
+        """A pose that is within the arm's own means gets no compromise for an obstacle's sake."""
+        for posture in postures:
+            if crowded_by_obstacle(posed := self._scene.close.place(posture)):
+                raise InfeasibleError(f"at the pose, {posed.closest_pair()} would be too close")
+
+    def _settle_for_less(self, groups: list[np.ndarray]) -> Work[bool]:
         if worse := groups[_COMPROMISES:]:
             groups = [*groups[:_COMPROMISES], np.vstack(worse)]
         for ends in groups:
-            self._waypoints = yield from self._route(joints, ends, _BUDGET // 4)
-            if self._waypoints:
-                if orientation is not None:
-                    self.compromise = scene.bare.place(self._waypoints[-1]).orientation()
-                return
+            if waypoints := (yield from self._route(ends, _BUDGET // 4, None)):
+                if self._orientation is not None:
+                    self.compromise = self._scene.bare.place(waypoints[-1]).orientation()
+                return True
+        return False
 
-    def _route(self, joints: np.ndarray, ends: np.ndarray, budget: int) -> Work[list[np.ndarray]]:
-        return (yield from Router(self._scene, self._rng, budget).route(joints, ends)) or []
-
-    def _can_follow(self, joints: np.ndarray, path: np.ndarray) -> Work[bool]:
-        """Rehearse the servo and the safety filter's sliding along `path`."""
-        arm, slide = self._scene.arm, Slider(self._scene.arm)
-        longest = arm.speeds * _REHEARSAL_PERIOD
-        for index, point in enumerate(path[:: 2 + len(path) // _REHEARSAL_STEPS]):
-            posed = self._scene.wide.place(joints)
-            error = ToolError.of(posed, point, None)
-            wish = error.steer(0 * joints, error.vector / _REHEARSAL_PERIOD)
-            step = _REHEARSAL_PERIOD * slide(posed, joints, *wish)
-            joints = joints + step
-            missed = np.linalg.norm(error.vector - error.jacobian @ step)
-            if missed > _ON_TRACK or (np.abs(step) > longest).any():
-                return False
-            if index % _STEPS_A_PIECE == 0:
-                yield
-        return True
+    def _route(
+        self, ends: np.ndarray, budget: int, upright: np.ndarray | None
+    ) -> Work[list[np.ndarray]]:
+        scene, keep_out = self._scene, self._keep_out
+        router = Router(scene, self._rng, budget, keep_out, upright)
+        waypoints = (yield from router.route(self._start, ends)) or []
+        self._follower = RouteFollower(waypoints, scene.arm, exact=keep_out is not None)
+        return waypoints

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import math
 import time
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from zs_robot.control.settings import Device
-from zs_robot.errors import InputError
 from zs_robot.model.folder import Model
 from zs_robot.model.runtime import Runtime
 from zs_robot.workers import Workers
@@ -29,8 +27,11 @@ class Rollouts(NamedTuple):
 
 
 def rollouts_on(device: Device, model: Model) -> Rollouts:
-    """`auto` is the device on which a step of the look-ahead takes less time."""
-    device = _quicker(model) if device == "auto" else device
+    """`auto` is the device on which a step of the look-ahead takes less time, if it works."""
+    if device == "auto":
+        with contextlib.suppress(Exception):  # whatever is wrong with the GPU, the CPU will do
+            return rollouts_on(_quicker(model), model)
+        device = "cpu"
     if device == "cuda":
         from zs_robot.model.gpu import gpu_runtime
 
@@ -56,8 +57,6 @@ def _quicker(model: Model) -> Device:
     """The trial runs in another process, so that this one holds no torch if the CPU wins."""
     if not (any(map(Path.exists, map(Path, _GPU_FILES))) and importlib.util.find_spec("torch")):
         return "cpu"
-    on_gpu = math.inf
     with contextlib.closing(Workers(partial(step_time, model), 1)) as workers:
-        with contextlib.suppress(InputError):  # torch was built without CUDA
-            on_gpu = workers.submit("cuda").result()
-        return "cuda" if on_gpu < step_time(model, "cpu") else "cpu"
+        on_gpu = workers.submit("cuda").result()
+    return "cuda" if on_gpu < step_time(model, "cpu") else "cpu"

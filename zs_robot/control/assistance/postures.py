@@ -4,16 +4,19 @@ from collections.abc import Generator
 
 import numpy as np
 
-from zs_robot.control.assistance.servo import LEVER
+from zs_robot.control.assistance.servo import LEVER, ToolError
 from zs_robot.robots.arm import Arm
+from zs_robot.robots.geometry import Geometry
 from zs_robot.robots.observation import Observer
 from zs_robot.robots.scene import Scene
+from zs_robot.tasks.objective import Aim
 
 _GUESSES = 96
 _DAMPINGS = np.geomspace(0.1, 0.002, 24)  # m, for each iteration
 _MAX_STEP = 0.6  # rad
 _PRECISION = 3e-4  # m
 _SAME, _MARGIN = 0.05, 0.03  # rad
+_STRIDE, _MAX_STRIDES = 0.04, 30  # m, and at most so many, in a quick trial of a straight move
 
 
 def find_postures(
@@ -27,6 +30,24 @@ def find_postures(
 
     It yields after each small piece of work.
     """
+    arm = scene.arm
+    solved = yield from inverse_kinematics(scene, joints, target, orientation, rng)
+    least = arm.description.limits.standoff
+    clearances = np.array([scene.close.place(posture).clearance() for posture in solved])
+    least = max(min(least, clearances.max(initial=0)), arm.description.limits.clearance)
+    yield
+    postures = _windings(solved[clearances >= least], joints, arm)
+    return postures[np.abs((postures - joints) / arm.scales).max(1).argsort(kind="stable")]
+
+
+def inverse_kinematics(
+    scene: Scene,
+    joints: np.ndarray,
+    target: np.ndarray,
+    orientation: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Generator[None, None, np.ndarray]:
+    """Distinct solutions (k, j) within half a turn of `joints`, whether they collide or not."""
     arm, observe = scene.arm, scene.observe
     guesses = rng.normal(joints, np.geomspace(0.05, 3, _GUESSES)[:, None] * arm.scales)
     lower, upper = arm.lower + _MARGIN * arm.scales, arm.upper - _MARGIN * arm.scales
@@ -38,12 +59,32 @@ def find_postures(
     solved = guesses[np.linalg.norm(errors, axis=1) < precision_of(arm)]
     solved = np.where(arm.slides, solved, joints + (solved - joints + np.pi) % (2 * np.pi) - np.pi)
     _, distinct = np.unique(np.round(solved / _SAME), axis=0, return_index=True)
-    least = arm.description.limits.standoff
-    clearances = np.array([scene.close.place(posture).clearance() for posture in solved[distinct]])
-    least = max(min(least, clearances.max(initial=0)), arm.description.limits.clearance)
-    yield
-    postures = _windings(solved[distinct][clearances >= least], joints, arm)
-    return postures[np.abs((postures - joints) / arm.scales).max(1).argsort(kind="stable")]
+    return solved[distinct]
+
+
+def is_obstructed(scene: Scene, joints: np.ndarray, target: np.ndarray, aim: Aim) -> bool:
+    """Whether an obstacle or a keep-out may be in the straight way to a pose, by a coarse trial."""
+    if aim.orientation is None or not (scene.obstacles or aim.keep_out):
+        return False
+    posed, scale = scene.close.place(joints), scene.arm.description.workspace.scale
+    size = ToolError.of(posed, target, aim.orientation).size
+    count = min(int(size / (scale * _STRIDE)) + 1, _MAX_STRIDES)
+    if aim.keep_out and aim.keep_out(np.linspace(posed.tool(), target, 2 * count)).any():
+        return True
+    for left in range(count, 0, -1):
+        error = ToolError.of(posed, target, aim.orientation)
+        joints = joints + error.steer(0 * joints, error.vector / left).velocity
+        if posed.place(joints).hits_obstacle():
+            return True
+    error = ToolError.of(posed, target, aim.orientation)
+    astray = len(joints) >= len(error.vector) and error.size > scale * _STRIDE
+    return astray or crowded_by_obstacle(posed)
+
+
+def crowded_by_obstacle(posed: Geometry) -> bool:
+    """Whether an obstacle is nearest to the arm, and within the standoff."""
+    near = posed.clearance() < posed.arm.description.limits.standoff
+    return near and "obstacle " in posed.closest_pair()
 
 
 def joint_bounds(arm: Arm) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,9 @@ LEVER = 0.15
 """In metres: the distance that counts as much as a radian, for an arm of full size."""
 GAIN = 6.0
 """Each second, the servo asks to close the error this many times over."""
-_DAMPING = 0.02  # m
+_DAMPING, _PATH_DAMPING = 0.02, 0.01  # m
+_SPARE_TURN, _SPARE_DAMPING = 0.05, 0.1  # rad of a preferred orientation's error that count; rad
+_SPARE_SPEED = 0.4  # rad/s of joint motion, at most, for the sake of a preferred orientation
 
 
 class ToolError(NamedTuple):
@@ -45,3 +47,27 @@ class ToolError(NamedTuple):
         metric = jacobian.T @ jacobian + self.damping**2 * np.eye(len(velocity))
         correction = np.linalg.solve(metric, jacobian.T @ (wanted - jacobian @ velocity))
         return Wish(velocity + share * correction, metric)
+
+    def track(self, feedforward: np.ndarray, gain: float, position_first: bool) -> Wish:
+        """Follow a target that moves at `feedforward`, which has the same rows as the error.
+
+        With `position_first`, the tool turns only by motions that leave its position alone.
+        """
+        damping, rest = self.damping * _PATH_DAMPING / _DAMPING, np.zeros(self.jacobian.shape[1])
+        wanted = gain * self.vector + feedforward
+        if not position_first or len(wanted) == 3:
+            return self._replace(damping=damping).steer(rest, wanted)
+        moving, turning, lever = self.jacobian[:3], self.jacobian[3:], self.lever
+        velocity, metric = ToolError(self.vector[:3], moving, damping).steer(rest, wanted[:3])
+        spare = np.linalg.svd(moving)[2][3:].T
+        effects = turning @ spare
+        turn = wanted[3:] / max(1.0, math.hypot(*self.vector[3:]) / (lever * _SPARE_TURN))
+        gram = effects.T @ effects + (lever * _SPARE_DAMPING) ** 2 * np.eye(spare.shape[1])
+        amounts = np.linalg.solve(gram, effects.T @ (turn - turning @ velocity))
+        amounts /= max(1.0, math.hypot(*amounts) / _SPARE_SPEED)
+        return Wish(velocity + spare @ amounts, metric)
+
+    @property
+    def lever(self) -> float:
+        """The metres that a radian counts for in this error."""
+        return LEVER * self.damping / _DAMPING

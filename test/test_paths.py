@@ -1,0 +1,243 @@
+"""Paths and poses are done as given or refused at rest, and routes respect keep-outs."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation, Slerp
+
+from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, RewardSamples
+from zs_robot.cli.tour import tour_of
+from zs_robot.control.assistance import devices
+from zs_robot.messages.frames import Placement
+from zs_robot.messages.task_messages import path_from_poses
+from zs_robot.model.folder import Model
+
+DOWN = [1, 0, 0, 0]
+LEFT, RIGHT = np.array([0.45, 0.35, 0.2]), np.array([0.45, -0.35, 0.2])
+ZIGZAG = np.array([[0.4, 0.3, 0.3], [0.7, 0, 0.1], [0.4, -0.3, 0.4]])
+
+
+@pytest.fixture(scope="module")
+def so101():
+    return Model.load("so101")
+
+
+def finish(run, task):
+    """The tool's positions and orientations, and whether it was on the path, at each tick."""
+    first = len(run.states)
+    run.controller.set_task(task)
+    tools = run.run(40, until=lambda status: status.message != "running")
+    axes = run.controller.scene.observe(np.array(run.states[first:])).orientation
+    following = [status.detail == "following the path" for status in run.statuses[first:]]
+    return tools, Rotation.from_matrix(axes), np.array(following)
+
+
+def distances(tools, corners):
+    starts, legs = corners[:-1], np.diff(corners, axis=0)
+    shares = (((tools[:, None] - starts) * legs).sum(2) / (legs**2).sum(1)).clip(0, 1)
+    return np.linalg.norm(tools[:, None] - starts - shares[..., None] * legs, axis=2).min(1)
+
+
+def degrees(turns, wanted):
+    return np.degrees((turns * wanted.inv()).magnitude())
+
+
+def assert_refused_at_rest(run, task, reason):
+    tools, _, _ = finish(run, task)
+    assert run.controller.status.message == "blocked"
+    assert reason in run.controller.status.detail
+    assert np.ptp(tools, axis=0).max() < 1e-4
+
+
+def at_left(trial, obstacles=()):
+    run = trial()
+    finish(run, Goal(LEFT, DOWN))
+    return trial(run.simulation.positions, obstacles)
+
+
+def slab(centre, half_size, reward=-1.0):
+    lines = [np.arange(c - h, c + h + 1e-9, 0.025) for c, h in zip(centre, half_size, strict=True)]
+    points = np.stack(np.meshgrid(*lines), -1).reshape(-1, 3)
+    return Overlay(points, np.full(len(points), reward))
+
+
+@pytest.mark.parametrize("orientations", [DOWN, None])
+def test_a_tool_that_points_down_stays_so_and_keeps_to_a_fast_path(trial, orientations):
+    run = trial()
+    tools, turns, following = finish(run, Path(ZIGZAG, 1.0, orientations))
+    wanted = turns[0] if orientations is None else Rotation.from_quat(DOWN)
+    assert run.controller.status.message == "reached"
+    assert degrees(turns[following], wanted).max() < 1
+    assert distances(tools[following], ZIGZAG).max() < 0.005
+
+
+def test_the_tool_turns_evenly_between_points_and_on_the_spot(trial):
+    run = trial()
+    keys = Rotation.from_euler("xy", [[0, 0], [0.6, 0], [0.6, -0.5]]) * Rotation.from_quat(DOWN)
+    tools, turns, following = finish(run, Path([LEFT, RIGHT, RIGHT], 0.2, keys.as_quat()))
+    moving = following & (tools[:, 1] > RIGHT[1] + 0.03)
+    shares = ((LEFT[1] - tools[moving, 1]) / (LEFT[1] - RIGHT[1])).clip(0, 1)
+    assert degrees(turns[moving], Slerp([0, 1], keys[:2])(shares)).max() < 1.5
+    assert degrees(turns[-1], keys[2]) < 1
+    assert distances(tools[following], np.array([LEFT, RIGHT])).max() < 0.004
+    assert run.controller.status.message == "reached"
+
+
+def test_five_joints_follow_the_orientations_that_they_can_and_refuse_others(trial, so101):
+    corners = np.array([[0.2, 0.08, 0.04], [0.2, -0.08, 0.04]])
+    run = trial(so101.arm.description.home, model=so101)
+    sideways = Rotation.from_euler("x", np.pi / 2).as_quat()
+    assert_refused_at_rest(run, Path(corners, 0.1, sideways), "cannot be followed")
+    down = Rotation.from_euler("y", np.pi)
+    tools, turns, following = finish(run, Path(corners, 0.1, down.as_quat()))
+    assert run.controller.status.message == "reached"
+    assert degrees(turns[following], down).max() < 1.5
+    assert distances(tools[following], corners).max() < 0.003
+
+
+def test_five_joints_follow_the_circle_of_the_tour(trial, so101):
+    [path] = [stop.task for _, stop in tour_of(so101.arm) if isinstance(stop.task, Path)]
+    run = trial(so101.arm.description.home, model=so101)
+    tools, _, following = finish(run, path)
+    assert run.controller.status.message == "reached"
+    assert distances(tools[following], path.positions).max() < 0.003
+
+
+def test_an_arm_on_a_path_does_not_leave_it_to_change_posture(trial):
+    run = trial([-2.429, -3.263, 0.911, 0.781, -1.57, -2.429])
+    start = run.simulation.tool
+    assert_refused_at_rest(run, Path([start, start - [0, 0, 0.14]]), "table")
+
+
+def test_a_path_round_an_obstacle_is_retraced_to_its_start(trial):
+    corners = np.array([LEFT, [0.45, 0.35, 0.45], [0.45, -0.35, 0.45], RIGHT])
+    run = at_left(trial, [Obstacle("box", (0.5, 0, 0.12), (0.2, 0.05, 0.24))])
+    tools, _, _ = finish(run, Path(corners[::-1], 0.4))
+    assert run.controller.status.message == "reached"
+    assert distances(tools, corners).max() < 0.015
+
+
+def test_a_path_through_an_obstacle_or_a_wide_keep_out_is_refused(trial):
+    run = trial(obstacles=[Obstacle("sphere", (0.45, -0.1, 0.2), (0.1, 0.1, 0.1))])
+    assert_refused_at_rest(run, Path([LEFT, RIGHT]), "obstacle")
+    run = trial()
+    run.controller.set_overlay(slab((0.45, -0.15, 0.3), (0.4, 0.025, 0.4)))
+    assert_refused_at_rest(run, Path([LEFT, RIGHT]), "keep-out")
+
+
+def test_an_obstacle_that_comes_later_does_not_push_the_tool_off_its_path(trial):
+    run = at_left(trial)
+    run.controller.set_task(Path([LEFT, RIGHT], 0.2))
+    run.run(1)
+    run.controller.set_obstacles([Obstacle("sphere", (0.52, -0.1, 0.2), (0.1, 0.1, 0.1))])
+    tools = run.run(5)
+    assert distances(tools, np.array([LEFT, RIGHT])).max() < 0.003
+    assert -0.1 < tools[-1, 1] < 0.05
+
+
+def test_a_preference_elsewhere_does_not_draw_the_tool_from_a_path(trial):
+    run = at_left(trial)
+    run.controller.set_overlay(slab((0.3, 0, 0.6), (0.05, 0.05, 0.05), reward=2.0))
+    tools, _, _ = finish(run, Path([LEFT, RIGHT], 0.5))
+    assert run.controller.status.message == "reached"
+    assert distances(tools, np.array([LEFT, RIGHT])).max() < 0.003
+
+
+def test_a_pose_behind_a_wall_is_reached_with_the_tool_upright(trial):
+    run = at_left(trial, [Obstacle("box", (0.5, 0, 0.3), (0.6, 0.05, 0.6))])
+    _, turns, _ = finish(run, Goal(RIGHT, DOWN))
+    assert run.controller.status.message == "reached"
+    assert turns.apply([0, 0, 1])[:, 2].max() < -np.cos(np.radians(25))
+    assert not run.simulation.touched
+
+
+def test_a_pose_that_a_wall_rules_out_is_refused(trial):
+    run = trial(obstacles=[Obstacle("box", (0.65, 0, 0.3), (0.04, 0.6, 0.6))])
+    assert_refused_at_rest(run, Goal([0.78, 0, 0.2], DOWN), "obstacle")
+
+
+@pytest.mark.parametrize(
+    ("source", "thickness"), [("overlay", 0.3), ("overlay", 0.05), ("task", 0.3)]
+)
+def test_the_tool_goes_round_a_keep_out(trial, source, thickness):
+    centre, half_size = np.array([0.55, 0, 0.3]), np.array([0.35, thickness / 2, 0.35])
+
+    def gaps(points):
+        return (np.abs(points - centre) - half_size).max(1)
+
+    run, task = at_left(trial), Goal(RIGHT)
+    if source == "overlay":
+        run.controller.set_overlay(slab(centre, half_size))
+    else:
+        task = RewardFunction(lambda p: -np.linalg.norm(p - RIGHT, axis=1) - 1000 * (gaps(p) < 0))
+    tools, _, _ = finish(run, task)
+    assert np.linalg.norm(tools[-1] - RIGHT) < 0.01
+    assert gaps(tools).min() > 0
+
+
+def test_the_tool_may_leave_a_keep_out_that_it_is_in(trial):
+    run = at_left(trial)
+    run.controller.set_overlay(slab(LEFT, (0.1, 0.1, 0.1)))
+    finish(run, Goal(RIGHT))
+    assert run.controller.status.message == "reached"
+
+
+@pytest.mark.parametrize(
+    ("quaternions", "expected"),
+    [([[0, 0, 0, 0], [0, 0, 0, 1]], None), ([DOWN, DOWN], np.eye(3))],
+)
+def test_orientations_count_as_given_in_the_messages_own_frame(quaternions, expected):
+    header = SimpleNamespace(frame_id="upside_down")
+    poses = [
+        SimpleNamespace(
+            position=SimpleNamespace(x=0.0, y=0.0, z=0.0),
+            orientation=SimpleNamespace(**dict(zip("xyzw", quaternion, strict=True))),
+        )
+        for quaternion in quaternions
+    ]
+    stamped = [SimpleNamespace(header=header, pose=pose) for pose in poses]
+    placement = Placement(np.diag([1.0, -1, -1]), np.zeros(3))
+    path = path_from_poses(SimpleNamespace(header=header, poses=stamped), placement, 0.1)
+    if expected is None:
+        assert path.orientations is None
+    else:
+        assert np.allclose(Rotation.from_quat(path.orientations).as_matrix(), expected)
+
+
+def test_a_path_with_other_orientations_is_another_path():
+    path = Path(ZIGZAG, 0.1, DOWN)
+    assert path.same_as(Path(ZIGZAG, 0.1, [-1, 0, 0, 0]))
+    assert not path.same_as(Path(ZIGZAG, 0.1, [0, 1, 0, 0]))
+    assert not path.same_as(Path(ZIGZAG))
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: Path([LEFT, RIGHT], 0.1, [DOWN, [0, 0, 0, 0]]), "point 2"),
+        (lambda: Path([LEFT, RIGHT], 0.1, [DOWN, [np.nan] * 4]), "point 2"),
+        (lambda: Path(ZIGZAG, 0.1, [DOWN, DOWN]), "needs orientations"),
+        (lambda: Path([LEFT, [1e300, 0, 0]]), "coordinate"),
+        (lambda: Goal([0, -1e200, 0]), "coordinate"),
+        (lambda: RewardSamples([LEFT, [0, 0, 1e39]], [0, 1]), "coordinate"),
+    ],
+)
+def test_bad_orientations_and_huge_coordinates_are_refused(make, cause):
+    with pytest.raises(InputError, match=cause):
+        make()
+
+
+@pytest.mark.parametrize("fails", ["in the trial", "after the trial"])
+def test_device_auto_uses_the_cpu_whatever_the_gpu_raises(model, monkeypatch, fails):
+    def broken(*_):
+        raise RuntimeError("CUDA error: out of memory")
+
+    monkeypatch.setattr(
+        devices, "_quicker", broken if fails == "in the trial" else lambda _: "cuda"
+    )
+    monkeypatch.setitem(sys.modules, "zs_robot.model.gpu", SimpleNamespace(gpu_runtime=broken))
+    assert devices.rollouts_on("auto", model).candidates == devices.CANDIDATES["cpu"]
+    with pytest.raises(RuntimeError, match="CUDA"):
+        devices.rollouts_on("cuda", model)
