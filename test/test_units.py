@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import yaml
 
@@ -68,3 +70,13 @@ def test_a_stored_model_with_such_a_limit_opens_but_does_not_drive(tmp_path):
     with pytest.raises(InputError, match="tool_speed"):
         Controller.load(tmp_path)
     Controller.load(tmp_path, robot="so101")
+
+
+def test_a_joint_range_in_degrees_is_refused(tmp_path):
+    mjcf = re.sub(r'(<joint [^>]*range=)"[^"]*"', r'\1"-90 90"', load_robot("so101").mjcf, count=1)
+    (tmp_path / "r.xml").write_text(mjcf)
+    (tmp_path / "r.yaml").write_text(
+        re.sub("mjcf: .*", "mjcf: r.xml", find_robot("so101").read_text())
+    )
+    with pytest.raises(InputError, match="radians"):
+        load_robot(tmp_path / "r.yaml")
