@@ -7,7 +7,7 @@ from arms import least_angle
 from scipy.spatial.transform import Rotation
 from test_bags import record
 
-from zs_robot import Controller, Goal, Simulation
+from zs_robot import Controller, Goal, Path, Simulation
 from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.assistance.compromise import nearest_postures
 from zs_robot.control.assistance.routes import finish
@@ -119,6 +119,8 @@ def test_a_continuous_joint_crosses_its_seam_and_a_slide_keeps_its_limits(crane,
         ArmController(crane, Settings(rate=rate), lambda _: Straight(end)),
         [begin],
     )
+    for _ in range(10):  # a motion starts only from a confirmed standstill
+        controller.step([report(begin[0]), *begin[1:]])
     controller.set_task(Goal(goal.tool))
     for _ in range(4 * rate):
         reported = simulation.positions
@@ -181,6 +183,18 @@ def test_an_imported_arm_gets_to_a_pose_that_needs_its_slide(crane):
     trial.controller.set_task(Goal(goal.tool, Rotation.from_matrix(goal.orientation).as_quat()))
     trial.run(30, ended)
     assert trial.statuses[-1].message == "reached"
+
+
+def test_an_imported_arm_follows_the_poses_of_a_path(crane):
+    joints = np.linspace([1.0, 0.9, 0.02, 0.1, 0.5], [1.3, 0.7, 0.06, 0.3, 0.2], 30)
+    poses = Scene(crane.arm).observe(joints)
+    trial = Trial(ArmController(crane, Settings(rate=50)), crane.arm.description.home)
+    trial.controller.set_task(
+        Path(poses.tool, 0.1, Rotation.from_matrix(poses.orientation).as_quat())
+    )
+    trial.run(30, ended)
+    assert trial.statuses[-1].message == "reached"
+    assert np.allclose(trial.simulation.orientation, poses.orientation[-1], atol=0.02)
 
 
 def test_an_evaluation_ends_and_says_so_where_no_task_fits(so101, monkeypatch):
