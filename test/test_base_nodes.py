@@ -112,7 +112,7 @@ def test_a_runtime_that_finds_no_watchdog_starts_one_that_outlives_it(bench, pat
     bench.expect("idle")
     bench.send("goal_point", goal([20, 0, 0]))
     wait_for(lambda: speed(odometry) > 0.2)
-    senders = bench.node.get_publishers_info_by_topic("/cmd_vel")
+    senders = wait_for(lambda: bench.node.get_publishers_info_by_topic("/cmd_vel"))
     assert [sender.node_name for sender in senders] == ["zs_watchdog_local"]
     runtime.kill()
     place = odometry[-1].pose.pose.position.x
