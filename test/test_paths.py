@@ -73,6 +73,15 @@ def test_a_tool_that_points_down_stays_so_and_keeps_to_a_fast_path(trial, orient
     assert distances(tools[following], ZIGZAG).max() < 0.005
 
 
+def test_an_arm_too_slow_for_a_path_cuts_no_corner(trial):
+    run = trial(speed_scale=0.1)
+    corners = run.simulation.tool + np.array([[0, 0, 0], [0.15, 0, 0], [0.1, 0, -0.1]])
+    tools, _, _ = finish(run, Path(corners, 0.2))
+    assert run.controller.status.message == "reached"
+    assert np.linalg.norm(tools - corners[1], axis=1).min() < 0.008
+    assert distances(tools, corners).max() < 0.005
+
+
 def test_the_tool_turns_evenly_between_points_and_on_the_spot(trial):
     run = trial()
     keys = Rotation.from_euler("xy", [[0, 0], [0.6, 0], [0.6, -0.5]]) * Rotation.from_quat(DOWN)

@@ -1,5 +1,8 @@
 """Plans the whole of a path while the arm stands still, goes to its start, and follows it."""
 
+import math
+from collections import deque
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -19,6 +22,7 @@ from zs_robot.tasks.paths import line_through, marks_along, poses_at
 _ON_PATH = 0.02  # m, for an arm of full size, within which the tool is on the path
 _NEAREST, _OTHERS = 8, 16  # postures that are rehearsed: the nearest, and a spread of the rest
 _BUDGET, _ROUTES = 10_000, 4  # poses checked for a route, and the most postures that it may end in
+_LEAD, _TRAIL_SPACING = 0.007, 0.001  # m: of the servo's target over the tool, and between targets
 _POINTS_A_PIECE = 200
 _SLOWINGS = (1.0, 0.5, 0.25, 0.1)  # shares of its speed that are tried near a new obstacle
 _DEFLECTION = 0.05  # the share of the tool's velocity that sliding may change
@@ -42,6 +46,7 @@ class PathFollower:
         self._planning = None if aim.ahead is None else self._plan(aim.ahead)
         self._rehearsed_among = None if aim.ahead is None else scene.obstacles
         self._furthest = Rehearsal([])
+        self._trail: deque[Aim] = deque()
 
     @property
     def activity(self) -> str:
@@ -63,14 +68,27 @@ class PathFollower:
             if not self._approach.arrived:
                 raise InfeasibleError("the way to the start of the path is no longer free")
             self._approach = None
-        exact = self._grip.exact
+        posed, exact = self._scene.bare.place(joints), self._grip.exact
+        aim = self._next_aim(aim, posed.tool())
         orientation = self._grip.orientation if aim.orientation is None else aim.orientation
-        error = ToolError.of(self._scene.bare.place(joints), aim.points[0], orientation)
+        error = ToolError.of(posed, aim.points[0], orientation)
         twist = np.concatenate([aim.velocity, error.lever * aim.angular_velocity])
         wish = error.track(twist[: len(error.vector)], GAIN, position_first=not exact)
         if self._scene.obstacles and self._scene.obstacles is not self._rehearsed_among:
             return self._undeflected(joints, wish, error.jacobian[: 6 if exact else 3])
         return wish
+
+    def _next_aim(self, newest: Aim, tool: np.ndarray) -> Aim:
+        """The first aim that the tool has yet to pass, so that a lagging tool cuts no corner."""
+        trail = self._trail
+        if not trail or math.dist(trail[-1].points[0], newest.points[0]) > _TRAIL_SPACING:
+            trail.append(newest)
+        while trail:
+            offset = trail[0].points[0] - tool
+            if offset @ offset > _LEAD**2 and offset @ trail[0].velocity >= 0:
+                return trail[0]
+            trail.popleft()
+        return newest
 
     def _undeflected(self, joints: np.ndarray, wish: Wish, jacobian: np.ndarray) -> Wish:
         """`wish`, slowed until the safety filter would not slide the tool off the path."""
