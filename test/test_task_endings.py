@@ -232,6 +232,19 @@ def test_a_noisy_stream_lets_a_base_end_blocked_and_stay_so():
     assert np.ptp(run.poses[first:], axis=0).max() < 0.001
 
 
+def test_an_overlay_that_raises_is_refused_and_later_tasks_work(trial, monkeypatch):
+    run = trial()
+    controller = run.controller
+    controller.set_task(Goal(GOAL))
+    term = controller.interpreter.overlay(spot(GOAL, -1.0))
+    monkeypatch.setattr(term, "added_to", lambda *_: 1 / 0)
+    with pytest.raises(InputError, match="could not be worked out"):
+        controller.set_overlay(term)
+    controller.set_task(Goal(GOAL))
+    run.run(0.1)
+    assert (controller.status.message, controller.overlay) == ("running", None)
+
+
 def test_a_task_that_raises_is_dropped_and_later_steps_work(trial, monkeypatch):
     run = trial()
     controller = run.controller

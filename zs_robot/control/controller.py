@@ -164,7 +164,7 @@ class Controller(ABC):
     def give_feedback(self, reward: float) -> None:
         """Score where the tool was at the last step. This starts a task, and then refines it.
 
-        Once that is `blocked`, only a score that follows a pause starts another.
+        Once that is `blocked`, a stream of scores must pause before it starts another.
         """
         with self.noting_refusal():
             streamed = self._repeats.is_stream(float(reward), self._tolerance[0], self._time)
@@ -187,9 +187,13 @@ class Controller(ABC):
             if term != self.overlay:
                 self._way_changed = True
                 self._end_if_reached()
-            self.overlay = term
-            with self._dropping_on_error(refuse=True):
-                self.agenda.set_overlay(term)
+            try:
+                with self._dropping_on_error(refuse=True):
+                    self.agenda.set_overlay(term)
+            except InputError:
+                self.agenda.set_overlay(self.overlay)  # or it would fail every later task too
+                raise
+        self.overlay = term
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
         """Replace the obstacles. A refusal stops the robot, until good ones come and `resume`."""
