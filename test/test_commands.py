@@ -1,5 +1,8 @@
 """Operators' commands: each is a new task, and is carried out whole or not at all."""
 
+import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -103,10 +106,17 @@ def test_a_command_is_a_new_task_and_all_or_nothing(bench, runtime, tmp_path):
     assert len(sender.obstacles) == 1
     wait_for(lambda: np.frombuffer(overlays[-1].data)[2] == 0.5)
 
+    words = [sys.executable, "-m", "zs_robot", "goal", "-0.4", "-0.4", "0.4", "--timeout", "60"]
+    with subprocess.Popen(words) as process:
+        bench.expect("running", task_id=5)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode != 0
+    bench.expect("idle")
+
     bench.node.create_timer(0.2, lambda: bench.send("goal_point", goal(NEAR)))
-    bench.expect("reached", task_id=5)
+    bench.expect("reached", task_id=6)
     assert command("cancel", "--timeout", 60).stdout == "cancelled\n"
-    bench.expect("idle", task_id=5, rejected="still being published")
+    bench.expect("idle", task_id=6, rejected="still being published")
 
 
 @pytest.mark.parametrize("successor", [False, True])
