@@ -75,7 +75,7 @@ def test_explained_variance_tells_smooth_rewards_from_fine_ones(interpreter):
         (lambda: Goal([0.4, np.nan, 0.3]), "not finite"),
         (lambda: Goal([0.4, 0.3]), "x, y and z"),
         (lambda: Goal([2, 0, 0.3]), "unreachable.*beyond the reach"),
-        (lambda: Goal([1e300, 0, 0.3]), "unreachable"),
+        (lambda: Goal([1e300, 0, 0.3]), "too large"),
         (lambda: Goal([0.5, 0, -0.1]), "unreachable.*below"),
         (lambda: Goal(PEAK, [0, 0, 0, 0]), "quaternion"),
         (lambda: Goal(PEAK, [np.nan, 0, 0, 1]), "quaternion"),

@@ -90,17 +90,27 @@ class Workspace(Schema):
             points = np.concatenate([points, cube[self.contains(cube, margin=0.0)]])
         return points[:count]
 
+    def lattice(self, radius: float) -> np.ndarray:
+        """Points (n, 3) of which one is in every ball of `radius` that the workspace holds."""
+        lower, upper = self._bounds()
+        side = 4 / np.sqrt(5) * radius  # of a body-centred cubic lattice's cell
+        counts = np.ceil((upper - lower) / side).astype(int) + 1
+        corners = lower + side * np.indices(tuple(counts)).reshape(3, -1).T
+        return np.vstack([one[self.contains(one, 0.0)] for one in (corners, corners + side / 2)])
+
     @property
     def _ceiling(self) -> float:
         return np.inf if self.max_height is None else self.max_height
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        lower, upper = self._bounds()
+        return lower + rng.random((count, 3)) * (upper - lower)
+
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
         lower, upper = (np.add(self.centre, side * self.max_radius) for side in (-1, 1))
         if self.max_height is not None:  # the workspace may be a thin slice
             lower[2], upper[2] = max(lower[2], self.min_height), min(upper[2], self.max_height)
-        return self._in_box(lower) + rng.random((count, 3)) * (
-            self._in_box(upper) - self._in_box(lower)
-        )
+        return self._in_box(lower), self._in_box(upper)
 
     def _in_box(self, points: np.ndarray) -> np.ndarray:
         return points.clip(self.box.lower, self.box.upper) if self.box else points

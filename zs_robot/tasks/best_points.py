@@ -10,40 +10,49 @@ from zs_robot.tasks.local_fit import NEIGHBOURS, LocalFit
 from zs_robot.tasks.reward_field import Field
 from zs_robot.tasks.search import ascend, well_apart
 
-_TIE = 0.01  # of the best reward's gain over the mean: rewards this close count as equal
+TIE = 0.01
+"""Of the best reward's gain over the mean: rewards this close count as equal."""
 _CONTENDERS = 3000
 _TOP, _CLOSE = 0.05, 0.15  # of the range of the rewards; m
 _SEEDS, _REFINED_SEEDS = 48, 8
 _SEED_SPACING = 0.15  # m, for an arm of full size
 
 
-def best_points(field: Field, workspace: Workspace, mean: float) -> np.ndarray:
-    """One or more equally good points (k, 3). `mean` is the field's over the workspace."""
+def best_points(field: Field, workspace: Workspace, mean: float) -> tuple[np.ndarray, float]:
+    """Equally good points (k, 3), and their reward. `mean` is the field's over the workspace."""
     seeds = _seeds(field, workspace, mean)
     found: list[tuple[np.ndarray, float]] = []
     for seed in seeds[:_REFINED_SEEDS]:
         rows = field.around(field.positions[seed], NEIGHBOURS)
         rival = max((reward for _, reward in found), default=-np.inf)
         # Where samples are dense, most seeds are plainly too low to be worth a climb.
-        if field.rewards[rows].max() + np.ptp(field.rewards[rows]) + _TIE >= rival:
+        if field.rewards[rows].max() + np.ptp(field.rewards[rows]) + TIE >= rival:
             found.append(_refine(field, workspace, seed, rows))
     others = seeds[_REFINED_SEEDS:]
     found += [
         (field.positions[seed], field.rewards[seed])
         for seed in itertools.compress(others, workspace.contains(field.positions[others]))
     ]
+    return equally_best(found, workspace, mean)
+
+
+def equally_best(
+    found: list[tuple[np.ndarray, float]], workspace: Workspace, mean: float
+) -> tuple[np.ndarray, float]:
+    """Of points with their rewards, those (k, 3) that tie for the highest, and that reward."""
     points, rewards = map(np.array, zip(*found, strict=True))
-    tied = np.flatnonzero(rewards >= rewards.max() - _TIE * abs(rewards.max() - mean))
+    tied = np.flatnonzero(rewards >= rewards.max() - TIE * abs(rewards.max() - mean))
     # Of two that climbed the same hill, only the higher is kept.
     order = tied[np.argsort(-rewards[tied], kind="stable")]
-    return points[well_apart(points, order, workspace.scale * _SEED_SPACING / 2, _SEEDS)]
+    rows = well_apart(points, order, workspace.scale * _SEED_SPACING, _SEEDS)
+    return points[rows], float(rewards.max())
 
 
 def _seeds(field: Field, workspace: Workspace, mean: float) -> list[int]:
     """Rows of the best samples, well apart. On a plateau, those deep inside it come first."""
     rewards, positions = field.rewards, field.positions
     best = _best_inside(field, workspace) or 1.0
-    tied = rewards >= best - _TIE * abs(best - mean)
+    tied = rewards >= best - TIE * abs(best - mean)
     tied[rewards.argmin()] = False
     depths = np.zeros(len(rewards))
     rows = np.flatnonzero(tied)[:: 1 + tied.sum() // _CONTENDERS]
@@ -80,4 +89,7 @@ def _refine(
     if len(np.unique(field.rewards[rows])) <= 2 and workspace.contains(point):
         return point, field.rewards[seed]  # steps say nothing of what lies between the samples
     fit = LocalFit(field.positions[rows], field.rewards[rows])
-    return ascend(fit.cautious, point, workspace, among=field.positions[rows])
+    peak, height = ascend(fit.cautious, point, workspace, among=field.positions[rows])
+    if fit.misleads(height, field.rewards[seed]) and workspace.contains(point):
+        return point, field.rewards[seed]
+    return peak, height

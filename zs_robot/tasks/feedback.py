@@ -1,121 +1,216 @@
-"""A reward that is known only where the tool has been."""
+"""A search for a reward that is known only where the tool has been."""
 
 import dataclasses
+import math
+from collections.abc import Callable
 
 import numpy as np
+from scipy.stats import rankdata
 
+from zs_robot.arrays import squared_distances
 from zs_robot.errors import InputError
 from zs_robot.robots.workspace import Workspace
 from zs_robot.tasks.aims import aim_at_point
 from zs_robot.tasks.inference import Inference
 from zs_robot.tasks.local_fit import NEIGHBOURS, LocalFit
 from zs_robot.tasks.objective import Aim, Objective
+from zs_robot.tasks.score_regression import ScoreRegression
 from zs_robot.tasks.scorebook import Scorebook
 from zs_robot.tasks.search import ascend
 
-_CANDIDATES = 800
-_SMOOTH_MODES = 24  # B's features run from broad to fine, and the fine are thought less likely
-_NOISE = 0.3  # variance, of the prior's; it stands for what B cannot represent too
-_UNCERTAIN = 0.5  # share of the prior variance above which a place is worth a look
-_PROMISE, _TRAVEL = 0.3, 0.25  # worth of a whole range of expected reward; cost of a metre
+MAX_SPEED = 0.25
+"""Of the tool during a search, in m/s."""
+_STREAM = 2.0  # s within which a score must follow another to permit motion
+_PERMIT = 0.5  # s of motion that such a score permits
 _PERIOD = 0.1  # s between estimates, at least
-_PATIENCE = 3.0  # s for the way to one place
-_COMMITMENT = 10.0  # s for the way to the best place, which may need a detour
+# The lengths below are for an arm of full size.
+_FIRST_RADIUS = 0.04  # m around the start, within which the search begins
+_GROWTH, _GROWTH_IF_GOOD = 0.1, 0.003  # m/s of that radius; the second while all scores are good
+_ARRIVED = 0.012  # m
+_NEAR = 0.12  # m within which a place counts as visited
+_CANDIDATES = 800
+_PROMISE, _TRAVEL = 0.3, 1.0  # worth of a whole range of expected reward; cost of a metre
+_PATIENCE = 3.0  # s without getting nearer to a target, which is then given up
 _RETRY = 300.0  # s before a place is sought again
-_NEAR = 0.12  # m, for an arm of full size
 _WORTHWHILE = 0.01  # of the range: a smaller hope does not move the tool
+_FEWEST, _COHERENT = 6, 0.5  # scores, and their correlation with the next, that show a slope
+_SKEWED = 0.15  # of the range; if nearby scores have a lower median, their logarithms are fitted
+_REMARK = "this is the best place that the search has found"
+
+IsFree = Callable[[np.ndarray], np.ndarray]
+"""Whether the robot may be at each of points (n, 3)."""
 
 
 class FeedbackObjective(Objective):
-    """A running Bayesian regression of the scores on B. It explores while that is uncertain."""
+    """Climbs from the best score while nearby scores show a slope, and else explores.
+
+    It stays in a ball around its start, which grows while scores come, and holds still when they
+    do not. `patience` multiplies the time that the robot gets to make progress.
+    """
 
     def __init__(
-        self, inference: Inference, workspace: Workspace, tool: np.ndarray, reward: float
+        self,
+        inference: Inference,
+        workspace: Workspace,
+        tool: np.ndarray,
+        reward: float,
+        patience: float = 1.0,
     ) -> None:
         self._inference, self._workspace = inference, workspace
-        self._near, self._travel = workspace.scale * _NEAR, _TRAVEL / workspace.scale
+        self._scale, self._patience = workspace.scale, patience * _PATIENCE
         rows = np.flatnonzero(workspace.contains(inference.references))[:_CANDIDATES]
         if not len(rows):
             raise InputError("the workspace's box is too small to search by feedback")
         self._places, self._place_features = inference.references[rows], inference.features[rows]
-        self._tried_at = np.full(len(rows), -np.inf)
-        prior = np.exp(-np.arange(inference.backward.dimension, dtype=np.float32) / _SMOOTH_MODES)
-        self._prior = prior / prior.sum()
+        self.is_free: IsFree | None = None
+        self.explained_variance = 0.0
+        """The share of the scores' variance that their regression on B accounts for."""
         self._book = Scorebook()
-        self._now = self._estimated_at = self._committed_until = 0.0
-        self._place: int | None = None
+        self._now = self._estimated_at = 0.0
+        self._scored_at = self._permitted_until = -math.inf
         self.score(tool, reward)
-        super().__init__(self._estimate(tool))
+        self._head_for(self._aim_at(tool.copy(), "exploring"), tool)
+        super().__init__(self._held())
 
     def score(self, tool: np.ndarray, reward: float) -> None:
         """Take in the reward of the position `tool`."""
         if self._book.enter(tool, reward):
-            self._tried_at[:] = -np.inf
-        self._news = True
+            self._start, self._radius = self._workspace.pull_in(tool), self._scale * _FIRST_RADIUS
+            self._tried_at = np.full(len(self._places), -np.inf)
+            self._given_up = self._sought = np.empty((0, 3))
+            self._first_score, self._all_good = reward, reward > 0
+        self._all_good &= reward == self._first_score
+        if 0 < self._now - self._scored_at <= _STREAM:
+            self._permitted_until = self._now + _PERMIT
+        self._scored_at, self._news = self._now, True
 
     def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
-        """Think again, if there are new scores."""
+        """Choose the next target when one is due, or hold still if the scores have stopped."""
         self._now += period
+        distance = math.dist(tool, self._plan.points[0])
+        if self._now > self._permitted_until:
+            settled = not self._plan.activity and distance < self._scale * _NEAR / 4
+            if self.aim.max_speed and not settled:
+                self.aim = self._held()
+            return
+        self._radius += period * self._scale * (_GROWTH_IF_GOOD if self._all_good else _GROWTH)
+        self._stalled += 0.0 if lag == math.inf else period  # a detour may lead away at first
+        if distance < self._nearest - self._scale * _ARRIVED:
+            self._nearest, self._stalled = distance, 0.0
         if self._news and self._now - self._estimated_at >= 0.9 * _PERIOD:
-            self.aim = self._estimate(tool)
+            self._news, self._estimated_at = False, self._now
+            self._reconsider(tool, distance)
+        self.aim = self._plan
 
     def same_as(self, other: Objective) -> bool:
         """Never: each is a history of its own."""
         return False
 
-    def _estimate(self, tool: np.ndarray) -> Aim:
-        self._news, self._estimated_at = False, self._now
+    def _held(self) -> Aim:
+        return dataclasses.replace(self._plan, max_speed=0.0, activity="waiting for scores")
+
+    def _reconsider(self, tool: np.ndarray, distance: float) -> None:
+        """A target is kept until it is near: one that kept moving would hide a dead end."""
+        activity, target = self._plan.activity, self._plan.points[0]
+        under_way = distance > self._near_enough
+        if under_way and self._stalled > self._patience:
+            self._given_up, under_way = np.vstack([self._given_up, target]), False
         positions, rewards, weights = self._book.read()
-        features = self._inference.backward(positions.astype(np.float32))
-        weighted = features.T * (weights / _NOISE).astype(np.float32)
-        doubt = np.linalg.inv(np.diag(1 / self._prior) + weighted @ features)
-        centred = (rewards - np.median(rewards)).astype(np.float32)
-        vector = doubt @ weighted @ centred
-        misfit = np.var(centred - features @ vector) / (np.var(centred) or 1.0)
-        self.explained_variance = max(0.0, 1 - float(misfit)) if centred.any() else 0.0
-        places = self._place_features
-        variances = ((places @ doubt) * places).sum(1) / (places**2 @ self._prior)
-        variances[self._tried_at > self._now - _RETRY] = 0  # the arm may not get there
-        if rewards.max() == 0 or variances.max() > _UNCERTAIN:
-            return self._explore(tool, variances, places @ vector)
-        explored, self._place = self._place is not None, None
-        if not explored and self._now < self._committed_until and self._far_from_aim(tool):
-            return self.aim  # a target that kept moving would hide a dead end from the guide
-        self._committed_until = self._now + _COMMITMENT
-        return self._exploit(positions, rewards, vector)
+        improved = math.dist(positions[rewards.argmax()], tool) < self._scale * _NEAR / 2
+        if under_way and not (improved and activity == "exploring"):
+            return
+        best = positions[rewards.argmax()]
+        rows = np.sort(np.linalg.norm(positions - best, axis=1).argsort()[:NEIGHBOURS])
+        coherent = _is_coherent(rewards[rows])
+        if under_way and not coherent:
+            return
+        regression = ScoreRegression(self._inference, positions, rewards, weights)
+        self.explained_variance = regression.explained_variance
+        if not coherent:
+            self._head_for(self._aim_at(self._unexplored(tool, regression), "exploring"), tool)
+        elif (point := self._promising(positions[rows], rewards[rows])) is not None:
+            self._head_for(self._aim_at(point, "refining"), tool)
+        else:
+            self._head_for(self._final_aim(self._workspace.pull_in(best), regression), tool)
 
-    def _far_from_aim(self, tool: np.ndarray) -> bool:
-        return bool(np.linalg.norm(self.aim.points[0] - tool) > self._near)
+    def _head_for(self, aim: Aim, tool: np.ndarray) -> None:
+        self._plan, self._stalled = aim, 0.0
+        self._nearest = math.dist(tool, aim.points[0])
+        near = self._scale * _NEAR * (1 if aim.activity == "exploring" else 0.4)
+        self._near_enough = max(self._scale * _ARRIVED, min(near, self._nearest / 3))
 
-    def _explore(self, tool: np.ndarray, variances: np.ndarray, expected: np.ndarray) -> Aim:
-        distances = np.linalg.norm(self._places - tool, axis=1)
-        if self._place is not None:
-            overdue = self._now - self._tried_at[self._place] > _PATIENCE
-            if distances[self._place] > self._near and not overdue:
-                return self.aim
-        if not variances.any():  # all has been tried, and all scored alike
-            self._tried_at[:] = -np.inf
-        open_ = variances >= min(_UNCERTAIN, 0.8 * variances.max())
-        worth = np.where(open_, variances + _PROMISE * expected - self._travel * distances, -np.inf)
-        self._place = int(worth.argmax())
-        point = self._places[self._place].astype(float)
-        self._tried_at[np.linalg.norm(self._places - point, axis=1) < self._near] = self._now
+    def _aim_at(self, point: np.ndarray, activity: str) -> Aim:
         aim = aim_at_point(point, self._inference)
-        return dataclasses.replace(aim, goal=None, activity="exploring")
+        return dataclasses.replace(aim, goal=None, activity=activity, max_speed=MAX_SPEED)
 
-    def _exploit(self, positions: np.ndarray, rewards: np.ndarray, mix: np.ndarray) -> Aim:
-        """B blurs, so the best point is sought with a finer fit, hopefully, near the best score."""
-        best = self._workspace.pull_in(positions[rewards.argmax()])
-        rows = np.linalg.norm(positions - best, axis=1).argsort()[:NEIGHBOURS]
-        fit = LocalFit(positions[rows], rewards[rows])
-        point, hope = ascend(fit.hopeful, best, self._workspace)
-        done = hope <= rewards.max() + _WORTHWHILE
-        vector = self._inference.padded(mix[None])
+    def _unexplored(self, tool: np.ndarray, regression: ScoreRegression) -> np.ndarray:
+        """The place that is most worth a look, drawn in to the ball that may be searched."""
+        places, features = self._places, self._place_features
+        open_ = self._tried_at < self._now - _RETRY
+        if self.is_free:
+            open_ &= self.is_free(places)
+        if not open_.any():  # all has been tried, and all scored alike
+            self._tried_at[:] = -np.inf
+            return tool.copy()
+        beyond = (np.linalg.norm(places - self._start, axis=1) - self._radius).clip(min=0)
+        costs = _TRAVEL * (np.linalg.norm(places - tool, axis=1) / 4 + beyond) / self._scale
+        worth = regression.uncertainty(features) + _PROMISE * features @ regression.vector - costs
+        place = places[np.where(open_, worth, -np.inf).argmax()].astype(float)
+        point = self._in_ball(place)
+        if math.dist(point, place) < self._scale * _NEAR or not self._all_good:
+            self._tried_at[np.linalg.norm(places - place, axis=1) < self._scale * _NEAR] = self._now
+        return point
+
+    def _promising(self, positions: np.ndarray, rewards: np.ndarray) -> np.ndarray | None:
+        """Where a fine fit hopes for more than the best of these scores, if anywhere."""
+        ordinary, worthwhile = rewards >= 0, _WORTHWHILE
+        if np.median(rewards[ordinary]) < _SKEWED:  # as at the foot of a hill
+            logs = np.log(rewards.clip(min=0) + rewards[rewards > 0].min())
+            rewards = np.where(ordinary, (logs - logs.min()) / np.ptp(logs), rewards)
+            worthwhile /= np.ptp(logs)
+        fit = LocalFit(positions, rewards)
+
+        def hope(points: np.ndarray) -> np.ndarray:
+            allowed = _is_clear(points, self._given_up, self._scale * _NEAR / 2)
+            allowed &= _is_clear(points, self._sought, 2 * self._scale * _ARRIVED)
+            allowed &= self.is_free(points) if self.is_free else True
+            return np.where(allowed, fit.hopeful(points), -np.inf)
+
+        start = self._workspace.pull_in(positions[rewards.argmax()])
+        point, height = ascend(hope, start, self._workspace)
+        if height <= 1 + worthwhile:
+            return None
+        self._sought = np.vstack([self._sought[-NEIGHBOURS:], self._in_ball(point)])
+        return self._sought[-1]
+
+    def _in_ball(self, point: np.ndarray) -> np.ndarray:
+        excess = max(1.0, math.dist(point, self._start) / self._radius)
+        return self._workspace.pull_in(self._start + (point - self._start) / excess)
+
+    def _final_aim(self, best: np.ndarray, regression: ScoreRegression) -> Aim:
+        inference, weights = self._inference, regression.vector
+        vector = inference.padded(weights[None])
         return Aim(
             vector=vector,
-            latent=self._inference.latent(vector),
-            reward=lambda points: self._inference.backward(points) @ mix,
-            reference_rewards=self._inference.features @ mix,
-            points=(best if done else point)[None],
-            activity="" if done else "refining",
+            latent=inference.latent(vector),
+            reward=lambda points: inference.backward(points) @ weights,
+            reference_rewards=inference.features @ weights,
+            points=best[None],
+            max_speed=MAX_SPEED,
+            remark=_REMARK,
         )
+
+
+def _is_clear(points: np.ndarray, others: np.ndarray, gap: float) -> np.ndarray:
+    """Whether each of `points` is farther than `gap` from all of `others`."""
+    return np.asarray((squared_distances(points, others) > gap**2).all(1))
+
+
+def _is_coherent(rewards: np.ndarray) -> bool:
+    """Whether scores, in the order of their arrival, vary with the place and not at random."""
+    if len(rewards) < _FEWEST or rewards.min() == rewards.max():
+        return False
+    return any(
+        1 - np.mean(np.diff(series) ** 2) / (2 * series.var()) > _COHERENT
+        for series in (rewards, rankdata(rewards))
+    )

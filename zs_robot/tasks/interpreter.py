@@ -1,7 +1,7 @@
 """From what users give to what the controller runs."""
 
 from zs_robot.robots.workspace import Workspace
-from zs_robot.tasks.aims import aim_at_goal, aim_at_samples, sample_function
+from zs_robot.tasks.aims import aim_at_function, aim_at_goal, aim_at_samples
 from zs_robot.tasks.inference import Inference
 from zs_robot.tasks.kinds import (
     Goal,
@@ -29,7 +29,7 @@ class Interpreter:
         if isinstance(task, Objective):
             return task
         if isinstance(task, RewardFunction):
-            task = sample_function(task, self.workspace)
+            return Objective(aim_at_function(task, self.inference, self.workspace))
         if isinstance(task, RewardSamples):
             return Objective(aim_at_samples(task, self.inference, self.workspace))
         if isinstance(task, Goal):

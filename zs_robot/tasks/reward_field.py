@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from zs_robot.errors import InputError
 from zs_robot.robots.workspace import Workspace
 from zs_robot.tasks.kinds import Samples
+from zs_robot.tasks.reward_scale import KEEP_OUT, RewardScale
 
 _MARGIN = 0.1  # m; samples farther than this outside the workspace say nothing about it
 _CELL = 0.01  # m
@@ -40,6 +41,10 @@ class Field:
             beyond = distances[far, 0] / spacing.clip(*self._spread) - 1
             rewards[far] *= (1 - beyond / _FADE).clip(0, 1)
         return rewards
+
+    def is_penalised(self, points: np.ndarray) -> np.ndarray:
+        """Whether each of points (n, 3) is under a deep penalty, on a `RewardScale`."""
+        return self(points) < KEEP_OUT
 
     def light(self) -> "Field":
         """The best samples, and one from each cell of a coarse grid: few enough for the tick."""
@@ -79,14 +84,25 @@ class Field:
 
 
 def task_field(samples: Samples, workspace: Workspace) -> Field:
-    """Rewards scaled to run from 0 to 1, so that unsampled places count as the worst."""
+    """The field of a task's samples, on the scale that fits them."""
+    return scaled_field(samples, workspace)[0]
+
+
+def scaled_field(samples: Samples, workspace: Workspace) -> tuple[Field, RewardScale]:
+    """The field and its scale, on which unsampled places count as the worst ordinary ones."""
     positions, rewards = _thinned(samples, workspace, samples.rewards)
     if len(rewards) == 0:
         raise InputError("the samples are unreachable: all are outside the workspace")
-    halves = rewards / 2  # so that no difference overflows
-    if halves.min() == halves.max():
+    if rewards.min() / 2 == rewards.max() / 2:
         raise InputError("the rewards are equal everywhere that the tool can reach")
-    return Field(positions, (halves - halves.min()) / np.ptp(halves), spread=(0.1, 0.5))
+    fitted: slice | np.ndarray = slice(None)
+    if not workspace.contains(positions[rewards.argmax()]):
+        # A high reward that the tool cannot have must not flatten those that it can.
+        inside = workspace.contains(positions)
+        if inside.any() and rewards[inside].min() < (best := rewards[inside].max()):
+            fitted = rewards <= best
+    scale = RewardScale.fit(positions[fitted], rewards[fitted])
+    return Field(positions, scale(rewards), spread=(0.1, 0.5)), scale
 
 
 def overlay_field(samples: Samples, workspace: Workspace) -> Field | None:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zs_robot.tasks.reward_scale import RewardScale
+
 _CELL = 0.02  # m
 _SAME_SPOT = 0.003  # m
 _CAPACITY = 1500  # cells
@@ -50,7 +52,7 @@ class Scorebook:
         return fresh
 
     def read(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Positions (n, 3), rewards (n,) scaled to run from 0 to 1, and weights (n,)."""
+        """Positions (n, 3), rewards (n,) on a `RewardScale`, and weights (n,), oldest first."""
         positions, rewards, _, numbers = map(np.array, zip(*self._entries.values(), strict=True))
-        scaled = (rewards - rewards.min()) / (np.ptp(rewards) or 1.0)
+        scaled = RewardScale.fit(positions, rewards)(rewards)
         return positions, scaled, 0.5 ** ((self._count - numbers) / _HALF_LIFE)

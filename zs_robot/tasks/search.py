@@ -14,10 +14,14 @@ _PATTERN = np.stack(np.meshgrid(*3 * [[0, -1, -0.5, 0.5, 1]]), -1).reshape(-1, 3
 
 
 def ascend(
-    reward: Reward, point: np.ndarray, workspace: Workspace, among: np.ndarray | None = None
+    reward: Reward,
+    point: np.ndarray,
+    workspace: Workspace,
+    among: np.ndarray | None = None,
+    radii: tuple[float, ...] = _RADII,
 ) -> tuple[np.ndarray, float]:
     """The best place near `point`, and its reward. It stays in the box around `among`, if given."""
-    for radius in _RADII:
+    for radius in radii:
         candidates = point + radius * _PATTERN
         if among is not None:
             candidates = candidates.clip(among.min(0), among.max(0))

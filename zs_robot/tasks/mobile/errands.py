@@ -1,22 +1,18 @@
 """What a base is asked to do, in the odometry's frame."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from zs_robot.robots.mobile.poses import placed_by, point_at, seen_from
 from zs_robot.robots.workspace import Box, Workspace
-from zs_robot.tasks.feedback import FeedbackObjective
+from zs_robot.tasks.feedback import FeedbackObjective, IsFree
 from zs_robot.tasks.inference import Inference, goal_reward
 from zs_robot.tasks.mobile.patches import Patches
 from zs_robot.tasks.search import Reward
 
 _SEARCHED = 0.85  # of the window
-_SEARCH_PACE = 0.3  # the search's patience was made for arms, so its clock runs this slowly
-
-IsFree = Callable[[np.ndarray], np.ndarray]
-"""Whether the base may stand at each of points (n, 3)."""
+_PATIENCE = 2.0  # times an arm's, since a base turns before it drives
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +84,8 @@ class FeedbackErrand(Errand):
             min_height=-1e-4,
             box=Box(lower=(-radius, -radius, -1e-4), upper=(radius, radius, 1e-4)),
         )
-        self._anchor, self._search = pose, FeedbackObjective(inference, disc, np.zeros(3), reward)
+        self._anchor = pose
+        self._search = FeedbackObjective(inference, disc, np.zeros(3), reward, _PATIENCE)
         super().__init__(self._destination())
 
     def score(self, pose: np.ndarray, reward: float) -> None:
@@ -98,7 +95,8 @@ class FeedbackErrand(Errand):
     def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
         """Think again, if there are new scores."""
         before = self._search.aim
-        self._search.advance(seen_from(self._anchor, point_at(pose)), 0.0, _SEARCH_PACE * period)
+        self._search.is_free = lambda points: is_free(point_at(placed_by(self._anchor, points)))
+        self._search.advance(seen_from(self._anchor, point_at(pose)), 0.0, period)
         if self._search.aim is not before:
             self.destination = self._destination()
 
@@ -108,4 +106,9 @@ class FeedbackErrand(Errand):
 
     def _destination(self) -> Destination:
         aim = self._search.aim
-        return Destination(point_at(placed_by(self._anchor, aim.points)), activity=aim.activity)
+        return Destination(
+            point_at(placed_by(self._anchor, aim.points)),
+            activity=aim.activity,
+            max_speed=aim.max_speed,
+            remark=aim.remark,
+        )

@@ -9,8 +9,7 @@ from zs_robot.tasks.mobile.errands import Destination, Errand
 from zs_robot.tasks.mobile.patches import Patches, on_floor, thinned
 from zs_robot.tasks.mobile.paths import PathErrand
 from zs_robot.tasks.mobile.samples import destination_of
-
-_SURVEYED, _SURVEY_LINES = 8.0, 161  # m each way from the base, where a reward function is sampled
+from zs_robot.tasks.mobile.survey import survey
 
 
 class MobileInterpreter:
@@ -25,9 +24,7 @@ class MobileInterpreter:
         if isinstance(task, Errand):
             return task
         if isinstance(task, RewardFunction):
-            line = np.linspace(-_SURVEYED, _SURVEYED, _SURVEY_LINES)
-            points = self.centre.round() + np.stack(np.meshgrid(line, line, [0]), -1).reshape(-1, 3)
-            task = RewardSamples(points, task.at(points))
+            return Errand(survey(task, self.centre))
         if isinstance(task, RewardSamples):
             return Errand(destination_of(task))
         if isinstance(task, Goal):

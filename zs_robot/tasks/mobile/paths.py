@@ -8,8 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.robots.mobile.poses import level_heading, point_at, wrapped
+from zs_robot.tasks.feedback import IsFree
 from zs_robot.tasks.kinds import Path
-from zs_robot.tasks.mobile.errands import Destination, Errand, IsFree
+from zs_robot.tasks.mobile.errands import Destination, Errand
 from zs_robot.tasks.mobile.patches import on_floor
 from zs_robot.tasks.paths import Polyline
 

@@ -11,6 +11,7 @@ from zs_robot.tasks.local_fit import NEIGHBOURS, LocalFit
 from zs_robot.tasks.mobile.errands import Destination
 from zs_robot.tasks.mobile.patches import Patches, on_floor, thinned
 from zs_robot.tasks.reward_field import Field
+from zs_robot.tasks.reward_scale import RewardScale
 from zs_robot.tasks.search import well_apart
 
 _SPREAD = (0.3, 1.0)  # m for which a sample speaks
@@ -24,20 +25,20 @@ _CELLS, _MAX_PIT_SAMPLES = 160, 50_000
 
 
 def destination_of(samples: RewardSamples) -> Destination:
-    """Rewards are scaled to run from 0 to 1, so that unsampled places count as the worst."""
+    """Rewards are put on a `RewardScale`, where unsampled places are the worst ordinary ones."""
     points = on_floor(samples.positions, "a sample")
     rows = thinned(points, samples.rewards)
     rows = rows[np.lexsort(points[rows].T)]
-    halves = samples.rewards[rows] / 2  # so that no difference overflows
-    if halves.min() == halves.max():
+    points, rewards = points[rows], samples.rewards[rows]
+    if rewards.min() / 2 == rewards.max() / 2:
         raise InputError("the rewards are equal everywhere on the floor")
-    field = Field(points[rows], (halves - halves.min()) / np.ptp(halves), _SPREAD)
+    field = Field(points, RewardScale.fit(points, rewards)(rewards), _SPREAD)
     return Destination(_best_points(field), reward=field.light(), pits=_pits(field))
 
 
 def _best_points(field: Field) -> np.ndarray:
     """The peaks that are as good as the highest. On a plateau, places well inside it."""
-    mean = field.rewards.mean()
+    mean = field.rewards.clip(min=0).mean()
     rows = np.flatnonzero(field.rewards >= (1 + mean) / 2)
     rows = np.union1d(rows[:: 1 + len(rows) // _CONTENDERS], field.rewards.argmax())
     distances, neighbours = field.nearest(field.positions[rows], _PEAK_NEIGHBOURS)
@@ -48,7 +49,7 @@ def _best_points(field: Field) -> np.ndarray:
         _climb(field, row) for row in well_apart(field.positions, order, _PEAK_SPACING, _PEAKS)
     ]
     points, rewards = map(np.array, zip(*found, strict=True))
-    return points[rewards >= rewards.max() - _TIE * (rewards.max() - mean)]
+    return points[rewards >= rewards.max() - _TIE * abs(rewards.max() - mean)]
 
 
 def _climb(field: Field, row: int) -> tuple[np.ndarray, float]:
@@ -64,17 +65,19 @@ def _climb(field: Field, row: int) -> tuple[np.ndarray, float]:
         candidates = (best + zoom * distances[4] * _PATTERN).clip(offsets.min(0), offsets.max(0))
         heights = fit.cautious(candidates)
         best = candidates[heights.argmax()]
+    if fit.misleads(heights.max(), field.rewards[row]):
+        return start, field.rewards[row]
     return start + best, float(heights.max())
 
 
 def _pits(field: Field) -> Patches | None:
     """How far the reward is below its usual level, or below the rim of a hollow, if at all."""
-    lower, usual = field.positions.min(0), np.median(field.rewards)
+    lower, usual = field.positions.min(0), max(0.0, np.median(field.rewards))
     cell = max(0.1, np.ptp(field.positions, axis=0).max() / _CELLS)
     places = np.round((field.positions - lower)[:, :2] / cell).astype(int)
-    grid = np.full(places.max(0) + 1, -1.0)
+    grid = np.full(places.max(0) + 1, -np.inf)
     np.maximum.at(grid, tuple(places.T), field.rewards)
-    nearest = scipy.ndimage.distance_transform_edt(grid < 0, return_indices=True)[1]
+    nearest = scipy.ndimage.distance_transform_edt(np.isinf(grid), return_indices=True)[1]
     grid = grid[tuple(nearest)]
     hollows = (_rims(grid, round(_PIT_WIDTH / cell)) - grid)[tuple(places.T)]
     depths = np.maximum(hollows, usual - field.rewards)

@@ -1,0 +1,191 @@
+"""Rewards lead to their best place, or the status says why not."""
+
+import math
+
+import numpy as np
+import pytest
+
+from zs_robot import Controller, InputError, Obstacle, RewardFunction, RewardSamples
+from zs_robot.evaluation.mobile.trial import MobileTrial, is_over
+from zs_robot.tasks.mobile.interpreter import MobileInterpreter
+from zs_robot.tasks.reward_scale import KEEP_OUT, RewardScale
+
+BEST, ZONE = np.array([0.4, -0.3, 0.4]), np.array([-0.3, 0.3, 0.4])
+FLOOR_BEST, FLOOR_ZONE = np.array([1.5, -0.5, 0]), np.array([-1.0, 1.0, 0])
+
+
+@pytest.fixture(scope="module")
+def interpreter():
+    return Controller.load("ur5e").interpreter
+
+
+def distance(points, centre):
+    return np.linalg.norm(points - centre, axis=-1)
+
+
+def destination(task):
+    return MobileInterpreter().objective(task).destination
+
+
+def floor_points(count, seed=0):
+    return np.random.default_rng(seed).uniform(-2, 2, (count, 3)) * [1, 1, 0]
+
+
+def penalties(best, zone, size):
+    return {
+        "zone": lambda p: 1000.0 * (distance(p, zone) < size),
+        "huge": lambda p: 1e300 * (distance(p, zone) < size),
+        "smooth": lambda p: 1000 * np.exp(-((distance(p, zone) / size * 1.5) ** 2)),
+        "nested": lambda p: 50.0 * (distance(p, zone) < size) + 1e9 * (p[:, 0] < 2 * zone[0]),
+        "most": lambda p: 1000.0 * (p[:, 1] > best[1] / 3),
+        "nearly all": lambda p: 1000.0 * (distance(p, np.add(best, [size / 2, 0, 0])) > size),
+    }
+
+
+@pytest.mark.parametrize("name", penalties(BEST, ZONE, 0.2))
+def test_a_deep_penalty_does_not_move_the_best_point(interpreter, name):
+    for best, zone, size in ((BEST, ZONE, 0.2), (FLOOR_BEST, FLOOR_ZONE, 0.5)):
+        penalty = penalties(best, zone, size)[name]
+        task = RewardFunction(lambda p: -distance(p, best) - penalty(p))  # noqa: B023
+        if best is BEST:
+            points = interpreter.workspace.sample(5000, np.random.default_rng(0))
+            samples = RewardSamples(points, task.at(points))
+            exact, sampled = (interpreter.objective(one).aim for one in (task, samples))
+        else:
+            samples = RewardSamples(floor_points(3000), task.at(floor_points(3000)))
+            exact, sampled = destination(task), destination(samples)
+        assert distance(exact.points, best).max() < 0.005
+        assert distance(sampled.points, best).max() < 0.06
+        assert not exact.shortfall
+
+
+def test_a_deep_penalty_is_a_keep_out_and_leaves_the_rest_its_slope(interpreter):
+    plain, zoned = (
+        interpreter.objective(
+            RewardFunction(lambda p, d=depth: -distance(p, BEST) - d * (distance(p, ZONE) < 0.2))
+        ).aim
+        for depth in (0, 1000)
+    )
+    places = np.array([BEST, np.add(BEST, [0, 0.3, 0]), ZONE])
+    assert zoned.reward(places[:2]) == pytest.approx(plain.reward(places[:2]), abs=0.02)
+    assert zoned.reward(places)[1] < zoned.good_reward - zoned.policy_slack
+    assert zoned.keep_out(places).tolist() == [False, False, True]
+    assert plain.keep_out is None
+    assert distance(zoned.latent.peak[0], BEST) < 0.1
+
+
+def test_a_best_point_keeps_clear_of_a_zone_that_covers_the_peak(interpreter):
+    centre = np.add(BEST, [0.05, 0, 0])
+    task = RewardFunction(lambda p: -distance(p, BEST) - 1000 * (distance(p, centre) < 0.15))
+    points = interpreter.objective(task).aim.points
+    assert distance(points, centre).min() > 0.152
+    assert distance(points, BEST).max() < 0.115
+
+
+def test_the_scale_keeps_the_order_and_leaves_ordinary_rewards_linear():
+    points = floor_points(500)
+    rewards = -distance(points, FLOOR_BEST)
+    linear = (rewards - rewards.min()) / np.ptp(rewards)
+    assert RewardScale.fit(points, rewards)(rewards) == pytest.approx(linear)
+    rewards[:2] = -1e3, -1.7e308
+    scaled = RewardScale.fit(points, rewards)(rewards)
+    assert np.array_equal(scaled.argsort(), rewards.argsort())
+    assert scaled[0] < KEEP_OUT
+    assert np.ptp(scaled[2:]) == 1
+
+
+def test_a_few_typed_samples_are_told_apart_beside_a_deep_penalty(interpreter):
+    points = np.array([[0.5, y, 0.3] for y in (-0.5, -0.25, 0, 0.25, 0.5)])
+    samples = RewardSamples(points, [1, -1000, -1000, -1000, 0.5])
+    assert distance(interpreter.objective(samples).aim.points, points[0]).max() < 0.01
+    assert distance(destination(samples).points, points[0] * [1, 1, 0]).max() < 0.01
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rough_samples_lead_to_one_of_the_highest(interpreter, seed):
+    rng = np.random.default_rng(seed)
+    lone, ratings = np.append(10, rng.random(63)), rng.integers(1, 6, 64)
+    floor, space = floor_points(64, seed), interpreter.workspace.sample(64, rng)
+    for rewards in (lone, ratings):
+        found = (
+            (floor, destination(RewardSamples(floor, rewards))),
+            (space, interpreter.objective(RewardSamples(space, rewards)).aim),
+        )
+        for points, aim in found:
+            highest = points[rewards == rewards.max()]
+            assert distance(aim.points[:, None], highest).min(1).max() < 0.03
+
+
+@pytest.mark.parametrize("slope", [0, 0.1])
+def test_a_reward_two_centimetres_across_is_found(interpreter, slope):
+    def spot(centre):
+        return RewardFunction(lambda p: (distance(p, centre) < 0.01) - slope * distance(p, ZONE))
+
+    for centre in interpreter.workspace.sample(2, np.random.default_rng(3)):
+        assert distance(interpreter.objective(spot(centre)).aim.points, centre).max() < 0.008
+    centre = np.array([3.337, -1.261, 0])
+    assert distance(destination(spot(centre)).points, centre).max() < 0.01
+
+
+def test_a_peak_outside_the_workspace_is_a_shortfall_and_a_slope_is_not(interpreter):
+    cube = np.random.default_rng(0).uniform(-1.3, 1.3, (20000, 3))
+    outside = np.array([1.0, 0, 0.4])
+    for reward, peak in ((lambda p: -distance(p, outside), True), (lambda p: p[:, 2], False)):
+        for task in (RewardFunction(reward), RewardSamples(cube, reward(cube))):
+            aim = interpreter.objective(task).aim
+            assert ("outside the workspace" in aim.shortfall) == peak
+            assert ("rises beyond" in aim.remark) != peak
+    typed = interpreter.objective(RewardSamples([BEST, ZONE, [5, 0, 0]], [2, 1, 3])).aim
+    assert "outside the workspace" in typed.shortfall
+    assert distance(typed.points, BEST).max() < 0.01
+
+
+def test_a_function_need_only_be_defined_in_the_workspace(interpreter):
+    def height(points):
+        if not interpreter.workspace.contains(points).all():
+            raise ValueError("out of bounds")
+        return points[:, 2]
+
+    assert not interpreter.objective(RewardFunction(height)).aim.shortfall
+
+
+@pytest.mark.parametrize(
+    ("reward", "obstacles", "message"),
+    [
+        (lambda p: p[:, 2] - abs(p[:, 0] - 0.4), (), "reached"),
+        (lambda p: -distance(p, [1.2, 0, 0.4]), (), "blocked"),
+        (lambda p: -distance(p, BEST), [Obstacle("sphere", tuple(BEST), (0.04,) * 3)], "blocked"),
+    ],
+)
+def test_an_arm_says_reached_only_at_the_best_place(trial, reward, obstacles, message):
+    run = trial(obstacles=obstacles)
+    run.controller.set_task(RewardFunction(reward))
+    run.run(40, until=is_over)
+    assert run.controller.status.message == message
+
+
+def test_a_base_follows_a_reward_to_a_far_peak():
+    for peak in ([12, 0, 0], [-150, 300, 0]):
+        found = destination(RewardFunction(lambda p, peak=peak: -distance(p, peak)))
+        assert distance(found.points, peak).max() < 0.005
+        assert not found.shortfall
+    room = destination(RewardFunction(lambda p: 1.0 * (distance(p, [12, 5, 0]) < 0.5)))
+    assert distance(room.points, [12, 5, 0]).max() < 0.46
+
+
+def test_a_base_ends_blocked_on_a_reward_with_no_peak():
+    run = MobileTrial(Controller.load("turtlebot3"), np.zeros(3))
+    run.run(0.1)
+    run.controller.set_task(RewardFunction(lambda p: p[:, 0] - abs(p[:, 1])))
+    assert math.dist(run.finish(60)[-1, :2], [8, 0]) < 0.1
+    assert run.controller.status.message == "blocked"
+    assert "keeps rising" in run.controller.status.detail
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_far_sample_changes_nothing_and_a_huge_one_is_refused(interpreter):
+    samples = RewardSamples([BEST, ZONE, [9e6, -9e6, 9e6]], [3, 1, 2])
+    assert distance(interpreter.objective(samples).aim.points, BEST).max() < 0.01
+    assert distance(destination(samples).points, BEST * [1, 1, 0]).max() < 0.01
+    with pytest.raises(InputError, match="coordinate"):
+        RewardSamples([BEST, [1e300, 0, 0]], [0, 1])
