@@ -68,12 +68,12 @@ def aim_at_function(task: RewardFunction, inference: Inference, workspace: Works
         return np.nan_to_num(scale(task.at(workspace.pull_in(points))), nan=-1)
 
     starts, _ = best_points(field, workspace, regression.mean)
-    safe = worst_within(reward, _MARGIN * _AXES)
-    peaks = (ascend(reward, start, workspace)[0] for start in starts)
-    found = [ascend(safe, peak, workspace, radii=(2 * _MARGIN, _MARGIN / 2))[0] for peak in peaks]
+    peaks = np.array([ascend(reward, start, workspace)[0] for start in starts])
     highest = samples.positions[samples.rewards.argmax()]
-    if loses_peak(reward, np.array(found), highest, _MARGIN):
-        found = [highest]
+    if loses_peak(reward, peaks, highest, _MARGIN):
+        peaks = highest[None]
+    safe = worst_within(reward, _MARGIN * _AXES)
+    found = [ascend(safe, peak, workspace, radii=(2 * _MARGIN, _MARGIN / 2))[0] for peak in peaks]
     points, best = equally_best(
         list(zip(found, reward(np.array(found)), strict=True)), workspace, regression.mean
     )

@@ -22,12 +22,14 @@ MAX_SPEED = 0.25
 """Of the tool during a search, in m/s."""
 _STREAM = 2.0  # s within which a score must follow another to permit motion
 _PERMIT = 0.5  # s of motion that such a score permits
+_CONTENT = 20.0  # s for which equal positive scores ("good here") keep the robot where it is
 _PERIOD = 0.1  # s between estimates, at least
 # The lengths below are for an arm of full size.
 _FIRST_RADIUS = 0.04  # m around the start, within which the search begins
-_GROWTH, _GROWTH_IF_GOOD = 0.1, 0.003  # m/s of that radius; the second while all scores are good
+_GROWTH, _GROWTH_IF_GOOD = 0.1, 0.03  # m/s of that radius; the second while all scores are good
 _ARRIVED = 0.012  # m
 _NEAR = 0.12  # m within which a place counts as visited
+_POLL = 0.06 * np.vstack([np.eye(3), -np.eye(3)])  # m from the best score
 _CANDIDATES = 800
 _PROMISE, _TRAVEL = 0.3, 1.0  # worth of a whole range of expected reward; cost of a metre
 _PATIENCE = 3.0  # s without getting nearer to a target, which is then given up
@@ -79,6 +81,7 @@ class FeedbackObjective(Objective):
             self._tried_at = np.full(len(self._places), -np.inf)
             self._given_up = self._sought = np.empty((0, 3))
             self._first_score, self._all_good = reward, reward > 0
+            self._probed, self._searched_for = False, 0.0
         self._all_good &= reward == self._first_score
         if 0 < self._now - self._scored_at <= _STREAM:
             self._permitted_until = self._now + _PERMIT
@@ -93,7 +96,9 @@ class FeedbackObjective(Objective):
             if self.aim.max_speed and not settled:
                 self.aim = self._held()
             return
-        self._radius += period * self._scale * (_GROWTH_IF_GOOD if self._all_good else _GROWTH)
+        self._searched_for += period
+        if not self._is_content:
+            self._radius += period * self._scale * (_GROWTH_IF_GOOD if self._all_good else _GROWTH)
         self._stalled += 0.0 if lag == math.inf else period  # a detour may lead away at first
         if distance < self._nearest - self._scale * _ARRIVED:
             self._nearest, self._stalled = distance, 0.0
@@ -106,6 +111,10 @@ class FeedbackObjective(Objective):
         """Never: each is a history of its own."""
         return False
 
+    @property
+    def _is_content(self) -> bool:
+        return self._all_good and self._searched_for < _CONTENT
+
     def _held(self) -> Aim:
         return dataclasses.replace(self._plan, max_speed=0.0, activity="waiting for scores")
 
@@ -115,6 +124,11 @@ class FeedbackObjective(Objective):
         under_way = distance > self._near_enough
         if under_way and self._stalled > self._patience:
             self._given_up, under_way = np.vstack([self._given_up, target]), False
+        if self._is_content and self._probed:  # one short move has shown no difference
+            if not under_way and math.dist(target, self._start):
+                self._head_for(self._aim_at(self._start, "staying where the scores are good"), tool)
+            return
+        self._probed = True
         positions, rewards, weights = self._book.read()
         improved = math.dist(positions[rewards.argmax()], tool) < self._scale * _NEAR / 2
         if under_way and not (improved and activity == "exploring"):
@@ -157,8 +171,7 @@ class FeedbackObjective(Objective):
         worth = regression.uncertainty(features) + _PROMISE * features @ regression.vector - costs
         place = places[np.where(open_, worth, -np.inf).argmax()].astype(float)
         point = self._in_ball(place)
-        if math.dist(point, place) < self._scale * _NEAR or not self._all_good:
-            self._tried_at[np.linalg.norm(places - place, axis=1) < self._scale * _NEAR] = self._now
+        self._tried_at[np.linalg.norm(places - place, axis=1) < self._scale * _NEAR] = self._now
         return point
 
     def _promising(self, positions: np.ndarray, rewards: np.ndarray) -> np.ndarray | None:
@@ -171,17 +184,26 @@ class FeedbackObjective(Objective):
         fit = LocalFit(positions, rewards)
 
         def hope(points: np.ndarray) -> np.ndarray:
-            allowed = _is_clear(points, self._given_up, self._scale * _NEAR / 2)
-            allowed &= _is_clear(points, self._sought, 2 * self._scale * _ARRIVED)
-            allowed &= self.is_free(points) if self.is_free else True
-            return np.where(allowed, fit.hopeful(points), -np.inf)
+            return np.where(self._may_seek(points), fit.hopeful(points), -np.inf)
 
-        start = self._workspace.pull_in(positions[rewards.argmax()])
-        point, height = ascend(hope, start, self._workspace)
+        best = self._workspace.pull_in(positions[rewards.argmax()])
+        point, height = ascend(hope, best, self._workspace)
         if height <= 1 + worthwhile:
-            return None
+            # A fit to few scores may be sure and wrong, so a peak must be scored from every side.
+            sides = self._workspace.pull_in(best + self._scale * _POLL)
+            sides = sides[self._may_seek(sides)]
+            sides = sides[_is_clear(sides, positions, self._scale * 0.7 * _POLL.max())]
+            if not len(sides):
+                return None
+            point = sides[fit.hopeful(sides).argmax()]
         self._sought = np.vstack([self._sought[-NEIGHBOURS:], self._in_ball(point)])
         return self._sought[-1]
+
+    def _may_seek(self, points: np.ndarray) -> np.ndarray:
+        """Whether each point is free, and has been no target before."""
+        allowed = _is_clear(points, self._given_up, self._scale * _NEAR / 2)
+        allowed &= _is_clear(points, self._sought, 2 * self._scale * _ARRIVED)
+        return allowed & self.is_free(points) if self.is_free else allowed
 
     def _in_ball(self, point: np.ndarray) -> np.ndarray:
         excess = max(1.0, math.dist(point, self._start) / self._radius)

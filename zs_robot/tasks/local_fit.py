@@ -42,7 +42,11 @@ class LocalFit:
 
     def cautious(self, points: np.ndarray) -> np.ndarray:
         """The expected rewards (n,) at points (n, 3), less one standard deviation."""
-        return np.subtract(*self._predict(points))
+        rewards = np.subtract(*self._predict(points))
+        if len(self._penalised):  # a cliff may lie anywhere beyond the samples above it
+            beyond = (points < self._positions.min(0)) | (points > self._positions.max(0))
+            rewards[beyond.any(1)] = -1
+        return rewards
 
     def hopeful(self, points: np.ndarray) -> np.ndarray:
         """The expected rewards (n,) at points (n, 3), plus one standard deviation."""

@@ -49,7 +49,7 @@ def worst_within(reward: Reward, offsets: np.ndarray) -> Reward:
 
 
 def loses_peak(reward: Reward, points: np.ndarray, highest: np.ndarray, margin: float) -> bool:
-    """Whether keeping `margin` from cliffs has led all of `points` off a peak that is narrower."""
+    """Whether all of `points` have missed the sample `highest`, by much more than `margin`."""
     far = np.linalg.norm(points - highest, axis=1).min() > 4 * margin
     return bool(far and reward(points).max() < reward(highest[None])[0] - _LOSS)
 
