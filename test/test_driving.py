@@ -276,6 +276,13 @@ def test_no_corner_or_end_of_a_path_is_left_out(drive, corners):
     assert KDTree(made.tools).query(line.at(np.linspace(0, line.length)))[0].max() < 0.03
 
 
+def test_the_policy_alone_does_not_circle_a_corner_for_ever(drive):
+    made = drive(mode="policy")
+    made.controller.set_task(Path([[0.6, 0.3, 0], [1.2, 0.3, 0], [1.2, 0.8, 0]], speed=0.22))
+    made.run(20, lambda _: math.dist(made.poses[-1][:2], [1.2, 0.8]) < 0.1)
+    assert math.dist(made.poses[-1][:2], [1.2, 0.8]) < 0.1
+
+
 def test_a_path_ends_with_its_last_heading_and_is_refused_if_it_goes_sideways(drive):
     made, points = drive(), [[0, 0, 0], [0.3, 0, 0], [0.6, 0, 0]]
     for axis, words in (("z", "pose 2 of the path does not face along it"), ("x", "tilted")):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
-from zs_robot.robots.mobile.poses import level_heading, point_at, wrapped
+from zs_robot.robots.mobile.poses import level_heading, point_at, seen_from, wrapped
 from zs_robot.tasks.feedback import IsFree
 from zs_robot.tasks.kinds import Path
 from zs_robot.tasks.mobile.errands import Destination, Errand
@@ -20,8 +20,8 @@ _JOINING = 0.5  # m from the path's beginning, within which the base takes it up
 _CHORD, _SHARP = 0.05, 0.9  # m, rad: a turn of this angle between such chords is a corner
 _AT_CORNER, _NEAR_CORNER = 0.02, 0.15  # m: it is done; it is done if the base stalls there
 _PARKING = 0.07  # m at the path's end, which are left to the parking servo
-_STALL = 1.0  # s in which the base gets no nearer to a corner, and does not turn, by these:
-_NEARER, _TURNED = 0.002, 0.2  # m, rad
+_STALL, _NEARER = 1.0, 0.003  # s, m: a base that gains less on a corner in this time has stalled
+_TURN_WORTH = 0.05  # m of that gain for each radian that it turns towards the corner
 _ASKEW = math.radians(60)  # between a pose's heading and the direction of travel, at most
 
 
@@ -40,7 +40,7 @@ class PathErrand(Errand):
         """Distances along the path, in metres, as are the next two."""
         self._done: float | None = None
         self._ahead = _JOINING
-        self._least_gap, self._facing, self._stalled = math.inf, 0.0, 0.0
+        self._least_miss, self._stalled = math.inf, 0.0
         super().__init__(Destination(points[:1], points[-1], activity="going to the path"))
 
     def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
@@ -97,13 +97,15 @@ class PathErrand(Errand):
     def _rounded(self, corner: float, pose: np.ndarray, is_free: IsFree, period: float) -> bool:
         """Whether the base is as near as it can get to the point `corner` metres along."""
         point = self._line.at(corner)
-        gap = math.dist(point, point_at(pose))
+        ahead, aside, _ = seen_from(pose, point)
+        gap = math.hypot(ahead, aside)
+        miss = gap + _TURN_WORTH * abs(math.atan2(aside, ahead))
         self._stalled += period
-        if gap < self._least_gap - _NEARER or abs(pose[2] - self._facing) > _TURNED:
-            self._least_gap, self._facing, self._stalled = min(gap, self._least_gap), pose[2], 0.0
+        if miss < self._least_miss - _NEARER:
+            self._least_miss, self._stalled = miss, 0.0
         stalled = gap < _NEAR_CORNER and self._stalled > _STALL
         if gap < _AT_CORNER or stalled or not is_free(point[None])[0]:
-            self._least_gap = math.inf
+            self._least_miss = math.inf
             return True
         return False
 
