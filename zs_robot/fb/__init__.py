@@ -1,0 +1,1 @@
+"""Forward-backward learning: networks, losses, learners, the trainer and model folders."""

@@ -1,0 +1,1 @@
+"""Any MuJoCo robot with servos, legged or fixed, which maximises rewards of its features."""

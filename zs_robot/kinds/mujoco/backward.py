@@ -1,0 +1,158 @@
+"""B, the backward embedding of a robot's features, and what can be read off B·z."""
+
+import itertools
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
+
+MODES = 16
+"""The cosines of each feature."""
+PAIR_MODES = 4
+"""The slowest of those, whose products make up the joint features of a pair."""
+GRID = (np.arange(512) + 0.5) / 512
+"""The quantiles at which a feature is searched."""
+MIXING = "backward.mixing"
+
+_JOINT_FEATURES = 2  # of each pair
+_MAX_PAIRED = 6  # features
+_VELOCITY_WIDTH = 1 / 8  # of the range: ρ is densest within this of the neutral value
+_SWEEPS = 3
+_OFFSETS = (0.05, 0.2)  # quantiles on either side of the peak at which B·z is read
+_FLAT = 0.05  # a feature along which B·z varies less than this is not asked for
+
+
+class FeatureSpace:
+    """The box of the features' ranges, and the reference distribution ρ on it.
+
+    Under ρ the features are independent and uniform, but for velocities, of which slow ones are
+    more likely. A feature's quantile under ρ, from 0 to 1, is the coordinate that B uses.
+    """
+
+    def __init__(self, robot: MujocoRobot) -> None:
+        configs = robot.description.features.values()
+        self.names = robot.feature_names
+        self.lower, self.upper = np.array([config.range for config in configs]).T
+        self.has_neutral = np.array([config.neutral is not None for config in configs])
+        self.neutral = np.array([c.range[0] if c.neutral is None else c.neutral for c in configs])
+        """Each neutral value, or the lower bound where there is none."""
+        self.is_velocity = np.isin(self.names, VELOCITIES) & robot.floating
+        self._widths = (self.upper - self.lower) * np.where(self.is_velocity, _VELOCITY_WIDTH, 2)
+        self._start, end = np.arcsinh(([self.lower, self.upper] - self.neutral) / self._widths)
+        self._span = end - self._start
+        paired = np.argsort(~self.has_neutral, kind="stable")[:_MAX_PAIRED]
+        self.pairs = np.array([*itertools.combinations(sorted(paired), 2)], int).reshape(-1, 2)
+        """(pairs, 2) the features that have joint features in B."""
+
+    def quantiles(self, values: np.ndarray) -> np.ndarray:
+        """The quantiles of values (..., features). Beyond the range, those of its ends."""
+        return (
+            (np.arcsinh((values - self.neutral) / self._widths) - self._start) / self._span
+        ).clip(0, 1)
+
+    def values(self, quantiles: np.ndarray) -> np.ndarray:
+        """The values at quantiles (..., features)."""
+        return self.neutral + self._widths * np.sinh(self._start + self._span * quantiles)
+
+
+class Backward:
+    """B(x): cosines of each feature's quantile, then learned joint features of pairs.
+
+    The cosines are the slowest modes of the box, and stay as they are. A joint feature mixes
+    products of two features' cosines, and the FB loss trains the mixing. E[BBᵀ] = I under ρ.
+    """
+
+    def __init__(self, space: FeatureSpace, weights: Mapping[str, Array], backend: Backend) -> None:
+        self.space, self._xp, self.mixing = space, backend.xp, weights[MIXING]
+        self._count, array = len(space.names), backend.asarray
+        self.dimension = backward_dimension(space)
+        self._frequencies, self._grid = array(np.pi * np.arange(1, 1 + MODES)), array(GRID)
+        self._first, self._second = space.pairs.T.tolist()
+        self._owners = array(np.eye(self._count)[space.pairs.T].swapaxes(1, 2))
+        self._padding = array(np.eye(PAIR_MODES, MODES))
+        self.basis = self.cosines(self._grid)
+        """(grid, modes) the cosines on `GRID`."""
+        self._offsets = array(np.array([0, *_OFFSETS, *-np.array(_OFFSETS)]))
+        scale = (space.upper - space.lower) / 6
+        values = space.values(GRID[:, None]).T
+        self._grid_values = array(values)
+        self._neutral, self._scale = array(space.neutral), array(scale)
+
+    def __call__(self, quantiles: Array) -> Array:
+        """B (n, d) at quantiles (n, features)."""
+        cosines = self.cosines(quantiles)
+        first, second = (cosines[:, rows, :PAIR_MODES] for rows in (self._first, self._second))
+        products = (first[..., None] * second[..., None, :]).reshape(*first.shape[:2], -1)
+        joint = (products.swapaxes(0, 1) @ self.mixing.swapaxes(1, 2)).swapaxes(0, 1)
+        return self.join(cosines, joint)
+
+    def cosines(self, quantiles: Array) -> Array:
+        """The cosines (..., modes) of quantiles, each with unit variance."""
+        return 2**0.5 * self._xp.cos(quantiles[..., None] * self._frequencies)
+
+    def join(self, single: Array, joint: Array) -> Array:
+        """Vectors (n, d) from their parts for features (n, features, modes) and for pairs."""
+        parts = [part.reshape(len(part), math.prod(part.shape[1:])) for part in (single, joint)]
+        return self._xp.concatenate(parts, -1)
+
+    def slices(self, task_vectors: Array, through: Array) -> Array:
+        """The cosine coefficients (n, features, modes) of B·z along each feature through a point."""
+        single, couplings = self.expand(task_vectors)
+        cosines = self.cosines(through)[..., :PAIR_MODES]
+        on_first = (couplings * cosines[:, self._second, None, :]).sum(3)
+        on_second = (couplings * cosines[:, self._first, :, None]).sum(2)
+        return single + (self._owners[0] @ on_first + self._owners[1] @ on_second) @ self._padding
+
+    def peak(self, task_vectors: Array) -> Array:
+        """Where B·z is highest, as indices (n, features) into `GRID`, by coordinate ascent."""
+        indices = (self.expand(task_vectors)[0] @ self.basis.T).argmax(-1)
+        for _ in range(_SWEEPS):
+            indices = (self.slices(task_vectors, self._grid[indices]) @ self.basis.T).argmax(-1)
+        return indices
+
+    def describe(self, task_vectors: Array) -> tuple[Array, Array]:
+        """The features' values (n, features) at the peak of B·z, and the networks' inputs.
+
+        The inputs are, for each feature: the peak's value, and the fall and the skew of B·z at two
+        distances from it. Then comes how each pair's slopes depend on each other there.
+        """
+        xp, indices = self._xp, self.peak(task_vectors)
+        peak, values = self._grid[indices], self._grid_values[[*range(self._count)], indices]
+        around = self.cosines((peak[..., None] + self._offsets).clip(0, 1))
+        heights = (around * self.slices(task_vectors, peak)[:, :, None]).sum(-1)
+        falls = heights[..., :1] - heights[..., 1:]
+        above, below = falls[..., : len(_OFFSETS)], falls[..., len(_OFFSETS) :]
+        asked = (above + below)[..., -1] > _FLAT
+        target = (asked * (values - self._neutral) / self._scale)[..., None]
+        slopes = (around[:, :, 2] - around[:, :, 4])[..., :PAIR_MODES]
+        twists = slopes[:, self._first, :, None] * slopes[:, self._second, None, :]
+        twists = (twists * self.expand(task_vectors)[1]).sum((2, 3))[..., None]
+        single = xp.concatenate([target, 0.7 * (above + below), above - below], -1)
+        return values, self.join(single, twists)
+
+    def expand(self, task_vectors: Array) -> tuple[Array, Array]:
+        """B·z as coefficients of the cosines, and of their products (n, pairs, modes, modes)."""
+        count, pairs = len(task_vectors), len(self._first)
+        single = task_vectors[:, : self._count * MODES].reshape(count, self._count, MODES)
+        joint = task_vectors[:, self._count * MODES :].reshape(count, pairs, _JOINT_FEATURES, 1)
+        return single, (joint * self.mixing).sum(2).reshape(count, pairs, PAIR_MODES, PAIR_MODES)
+
+
+def backward_dimension(space: FeatureSpace) -> int:
+    """d, the length of B and of z."""
+    return len(space.names) * MODES + len(space.pairs) * _JOINT_FEATURES
+
+
+def task_input_size(space: FeatureSpace) -> int:
+    """How many inputs `Backward.describe` gives."""
+    return len(space.names) * (1 + 2 * len(_OFFSETS)) + len(space.pairs)
+
+
+def initial_mixing(space: FeatureSpace) -> np.ndarray:
+    """The slowest product of each pair, and a blend of the next two."""
+    mixing = np.zeros((len(space.pairs), _JOINT_FEATURES, PAIR_MODES, PAIR_MODES), np.float32)
+    mixing[:, 0, 0, 0], mixing[:, 1, 0, 1], mixing[:, 1, 1, 0] = 1, 0.5**0.5, 0.5**0.5
+    return mixing.reshape(len(space.pairs), _JOINT_FEATURES, PAIR_MODES**2)

@@ -1,0 +1,309 @@
+"""On-policy FB: the actor climbs F·z by PPO's clipped policy gradient, over made-up tasks."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from zs_robot.arrays import NUMPY
+from zs_robot.kinds.mujoco.backward import MIXING, Backward, FeatureSpace
+from zs_robot.kinds.mujoco.collector import Collector
+from zs_robot.kinds.mujoco.networks import VALUE_SCALE, Architecture, Networks
+from zs_robot.kinds.mujoco.observation import CLOCK_SCALE, observation_size
+from zs_robot.kinds.mujoco.robot import MujocoRobot
+from zs_robot.kinds.mujoco.style import stepping_actions
+from zs_robot.kinds.mujoco.symmetry import find_symmetry
+from zs_robot.learning import processes
+from zs_robot.learning.device import has_bfloat16, torch_backend
+from zs_robot.schema import Schema
+
+_CLIP = 0.2
+_SURVIVAL = 1.0  # reward for each period without a fall
+_MIRRORED_SHARE = 4  # one row in this many is in the symmetry loss
+_FB_ROBOTS = 24  # whose rollouts are in the FB loss, which costs more for each row than the others
+_LEAST_RATE = 1e-5
+
+
+class Recipe(Schema):
+    """How to learn. `config/training/mujoco.yaml` explains each setting."""
+
+    architecture: Architecture
+    robots: PositiveInt
+    rollout_length: PositiveInt
+    epochs: PositiveInt
+    minibatches: PositiveInt
+    trace_decay: float = Field(ge=0, le=1)
+    learning_rate: PositiveFloat
+    backward_learning_rate: NonNegativeFloat
+    target_kl: PositiveFloat
+    action_noise: tuple[PositiveFloat, PositiveFloat]
+    stepping_share: float = Field(ge=0, le=1)
+    symmetry_weight: NonNegativeFloat
+    estimation_weight: NonNegativeFloat
+    style_weight: NonNegativeFloat
+    style_ramp: float = Field(gt=0, le=1)
+    coarse_timestep: PositiveFloat
+    coarse_share: float = Field(ge=0, le=1)
+
+
+class Batch(NamedTuple):
+    """Rows of experience."""
+
+    actor_inputs: Tensor
+    forward_inputs: Tensor
+    features: Tensor
+    actions: Tensor
+    means: Tensor
+    advantages: Tensor
+    returns: Tensor
+    """(n, 2) the λ-returns of B·z and of style."""
+
+
+class Transitions(NamedTuple):
+    """Rows for the FB loss."""
+
+    inputs: Tensor
+    task_vectors: Tensor
+    quantiles: Tensor
+    """Of the next state."""
+    onward: Tensor
+    """(n, d) γF̄′, as a λ-return."""
+
+
+class OnPolicyLearner:
+    """Each update simulates a short rollout of every robot, and then learns from it."""
+
+    def __init__(
+        self,
+        robot: MujocoRobot,
+        recipe: Recipe,
+        weights: Mapping[str, np.ndarray],
+        device: torch.device,
+        rng: np.random.Generator,
+        threads: int = 1,
+    ) -> None:
+        self._robot, self._recipe, self._device = robot, recipe, device
+        self.weights = {
+            name: torch.tensor(weights[name], device=device, requires_grad=True)
+            for name in sorted(weights)
+        }
+        backend = torch_backend(device, has_bfloat16(device))
+        self._networks = Networks(robot, self.weights, backend)
+        self._backward = Backward(FeatureSpace(robot), {MIXING: weights[MIXING].copy()}, NUMPY)
+        self._collector = Collector(robot, self._backward, recipe.robots, rng, threads)
+        self._mirrors = [
+            (torch.tensor(mirror.order, device=device), backend.asarray(mirror.signs))
+            for mirror in find_symmetry(robot, self._backward.space) or ()
+        ]
+        self._stepping_actions = backend.asarray(stepping_actions(robot))
+        networks = [weight for name, weight in self.weights.items() if name != MIXING]
+        groups = [{"params": networks}, {"params": [self.weights[MIXING]]}]
+        self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        self._rate = recipe.learning_rate / 2
+
+    def update(self, progress: float) -> dict[str, Tensor]:
+        """Collect and learn, as is due at `progress` from 0 to 1. Gives the losses."""
+        recipe, simulation = self._recipe, self._collector.simulation
+        coarse = progress < recipe.coarse_share
+        simulation.set_timestep(
+            recipe.coarse_timestep if coarse else self._robot.model.opt.timestep
+        )
+        simulation.randomise_one()
+        first, last = recipe.action_noise
+        noise = first * (last / first) ** progress
+        batch, transitions, figures = self._collect(noise, progress)
+
+        networks, backward = self.optimiser.param_groups
+        ceiling = recipe.learning_rate * min(1, 1.5 * (1 - progress))
+        networks["lr"] = self._rate = max(min(self._rate, ceiling), _LEAST_RATE)
+        backward["lr"] = recipe.backward_learning_rate * max(0, 1 - 1.25 * progress)
+        for _ in range(recipe.epochs):
+            for index, rows in enumerate(
+                self._shuffled(len(batch.actions)).chunk(recipe.minibatches)
+            ):
+                losses, divergence = self._policy_losses(
+                    Batch(*(part.index_select(0, rows) for part in batch)), noise, progress
+                )
+                if index == 0:
+                    figures["forward_backward"] = losses["forward_backward"] = self._fb_loss(
+                        transitions
+                    )
+                self._descend(sum(losses.values()))
+        self._orthonormalise()
+
+        (divergence,) = processes.averaged([divergence])
+        ratio = divergence.item() / recipe.target_kl
+        self._rate *= 0.85 if ratio > 1.5 else 1.15 if ratio < 0.7 else 1
+        return {name: loss.detach() for name, loss in (losses | figures).items()}
+
+    def export(self) -> dict[str, np.ndarray]:
+        """The weights as a model stores them."""
+        return {name: weight.numpy(force=True).copy() for name, weight in self.weights.items()}
+
+    def memory(self) -> dict[str, np.ndarray]:
+        """Nothing: experience is used once."""
+        return {}
+
+    @torch.no_grad()
+    def _collect(
+        self, noise: float, progress: float
+    ) -> tuple[Batch, Transitions, dict[str, Tensor]]:
+        """One rollout, with its advantages by generalised advantage estimation."""
+        recipe, collector, networks = self._recipe, self._collector, self._networks
+        steps = []
+        for _ in range(recipe.rollout_length):
+            inputs = [self._tensor(part) for part in collector.inputs]
+            means, _ = networks.actor(inputs[0])
+            actions = means + noise * torch.randn_like(means)
+            outcome = [self._tensor(part) for part in collector.step(actions.numpy(force=True))]
+            task_rewards = (networks.backward(outcome[0]) * inputs[3]).sum(1)
+            steps.append(
+                (*inputs, means, actions, task_rewards, networks.values(inputs[1]), *outcome)
+            )
+        (
+            actor_inputs,
+            forward_inputs,
+            features,
+            task_vectors,
+            means,
+            actions,
+            task_rewards,
+            values,
+            quantiles,
+            costs,
+            fallen,
+            ended,
+        ) = map(torch.stack, zip(*steps, strict=True))
+
+        style_weight = recipe.style_weight * min(1, 0.15 + progress / recipe.style_ramp)
+        rewards = torch.stack([task_rewards, _SURVIVAL - style_weight * costs], -1)
+        last = networks.values(self._tensor(collector.inputs.forward))
+        gaps = _advantages(rewards, values, last, fallen, ended, recipe)
+        advantages = gaps.sum(-1)
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        columns = actor_inputs, forward_inputs, features, actions, means, advantages, values + gaps
+        sample = (
+            part[:, :_FB_ROBOTS]
+            for part in (forward_inputs, task_vectors, quantiles, fallen, ended)
+        )
+        return (
+            Batch(*(column.flatten(0, 1) for column in columns)),
+            self._transitions(*sample),
+            {
+                "task_reward": task_rewards.mean(),
+                "style_cost": costs.mean(),
+                "falls": fallen.mean(),
+            },
+        )
+
+    def _transitions(
+        self, inputs: Tensor, task_vectors: Tensor, quantiles: Tensor, fallen: Tensor, ended: Tensor
+    ) -> Transitions:
+        """The rows of the FB loss, from a rollout (time, n, ...) of the first n robots."""
+        networks, now, shape = self._networks, self._collector.inputs, task_vectors.shape
+        inputs, task_vectors, quantiles = (
+            p.flatten(0, 1) for p in (inputs, task_vectors, quantiles)
+        )
+        forward, arrived = networks.forward(inputs, task_vectors), networks.backward(quantiles)
+        last = networks.forward(
+            *(self._tensor(p[: shape[1]]) for p in (now.forward, now.task_vectors))
+        )
+        gaps = _advantages(
+            arrived.view(shape), forward.view(shape), last, fallen, ended, self._recipe
+        )
+        return Transitions(inputs, task_vectors, quantiles, forward + gaps.flatten(0, 1) - arrived)
+
+    def _policy_losses(
+        self, batch: Batch, noise: float, progress: float
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """The losses of one minibatch, and the KL divergence of the policy from the rollout's."""
+        recipe, count = self._recipe, len(batch.actions)
+        inputs, mirrored = batch.actor_inputs, count // _MIRRORED_SHARE if self._mirrors else 0
+        if mirrored:
+            inputs = torch.cat([inputs, _mirror(inputs[:mirrored], *self._mirrors[0])])
+        means, estimates = self._networks.actor(inputs)
+        means, images = means[:count], means[count:]
+        surprises = (batch.actions - means).square() - (batch.actions - batch.means).square()
+        ratios = (surprises.sum(1) / (-2 * noise**2)).exp()
+        gains = torch.min(
+            ratios * batch.advantages, ratios.clamp(1 - _CLIP, 1 + _CLIP) * batch.advantages
+        )
+        misses = (self._networks.values(batch.forward_inputs) - batch.returns) / VALUE_SCALE
+        losses = {
+            "policy": -gains.mean(),
+            "value": 4 * misses.square().sum(1).mean(),
+            "estimation": recipe.estimation_weight
+            * (estimates[:count] - batch.features).square().mean(),
+        }
+        if progress < recipe.stepping_share:  # or standing still would be a local optimum
+            beat = batch.actor_inputs[:, observation_size(self._robot) - 2] / CLOCK_SCALE
+            steps = torch.stack([beat, -beat], 1).clamp(min=0) @ self._stepping_actions
+            losses["stepping"] = (
+                2 * (1 - progress / recipe.stepping_share) ** 2 * (means - steps).square().mean()
+            )
+        if mirrored:
+            errors = images - _mirror(means[:mirrored].detach(), *self._mirrors[1])
+            losses["symmetry"] = recipe.symmetry_weight * errors.square().mean()
+        return losses, 0.5 * ((means.detach() - batch.means) / noise).square().sum(1).mean()
+
+    def _fb_loss(self, transitions: Transitions) -> Tensor:
+        """The FB loss of a sample, in the units of the networks' outputs.
+
+            ½ E_x (F·B(x) − γ F̄′·B̄(x))² − F·B(s′)
+
+        B mixes functions that are orthonormal under ρ, so the mean over x is an exact sum.
+        """
+        backward, (inputs, task_vectors, quantiles, onward) = self._networks.backward, transitions
+        forward = self._networks.forward(inputs, task_vectors)
+        errors = (
+            backward.join(*backward.expand(forward))
+            - backward.join(*backward.expand(onward)).detach()
+        )
+        loss = 0.5 * errors.square().sum() - (forward * backward(quantiles)).sum()
+        return loss / (forward.numel() * VALUE_SCALE**2)
+
+    def _descend(self, loss: Tensor) -> None:
+        self.optimiser.zero_grad()
+        loss.backward()
+        moving = [weight for weight in self.weights.values() if weight.grad is not None]
+        for weight, gradient in zip(
+            moving, processes.averaged([w.grad for w in moving]), strict=True
+        ):
+            weight.grad = gradient.contiguous()
+        torch.nn.utils.clip_grad_norm_(moving, 1.0, foreach=True)
+        self.optimiser.step()
+
+    @torch.no_grad()
+    def _orthonormalise(self) -> None:
+        """Take the mixing to the nearest one for which E[BBᵀ] = I, and give it to the collector."""
+        mixing = self.weights[MIXING]
+        left, _, right = torch.linalg.svd(mixing, full_matrices=False)
+        self._backward.mixing[:] = mixing.copy_(left @ right).numpy(force=True)
+
+    def _shuffled(self, count: int) -> Tensor:
+        return torch.randperm(count, device=self._device)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self._device)
+
+
+def _advantages(
+    rewards: Tensor, values: Tensor, last: Tensor, fallen: Tensor, ended: Tensor, recipe: Recipe
+) -> Tensor:
+    """The λ-returns less the values, (time, n, k). A replaced task is taken to have gone on."""
+    discount, gaps, gap = recipe.architecture.discount, torch.empty_like(values), 0 * last
+    fallen, ended = fallen[..., None] > 0, ended[..., None] > 0
+    for time in reversed(range(len(values))):
+        onward = torch.where(
+            ended[time], values[time] * ~fallen[time], last + recipe.trace_decay * gap
+        )
+        gaps[time] = gap = rewards[time] + discount * onward - values[time]
+        last = values[time]
+    return gaps
+
+
+def _mirror(rows: Tensor, order: Tensor, signs: Tensor) -> Tensor:
+    return rows[:, order] * signs

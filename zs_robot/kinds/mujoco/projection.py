@@ -1,0 +1,44 @@
+"""Task vectors from a reward's slices through its best point, for training and inference alike."""
+
+import numpy as np
+
+from zs_robot.arrays import norm
+from zs_robot.kinds.mujoco.backward import GRID, MODES, Backward
+
+_CONE_TIP = 0.06  # quantiles within which the cone falls linearly; it falls more slowly beyond
+_CONE_SHARE = 0.6
+NEUTRAL_WEIGHT = 0.6
+"""The weight of staying at a neutral value, where the feature that matters most has 1."""
+
+# A gait shakes these, so holding them must not be worth more than going where the task says.
+_GAIT_WEIGHTS = {"vy": 0.6, "wz": 0.65, "height": 0.4, "pitch": 0.4, "roll": 0.4}
+
+
+def project(
+    backward: Backward, best: np.ndarray, slices: np.ndarray, weights: np.ndarray, joint: np.ndarray
+) -> np.ndarray:
+    """Task vectors (n, d) whose B·z follows the slices, and is level at the best point.
+
+    A cone around the best point is added to each slice. It leaves that point the best, and
+    gives a slope where the reward is flat.
+
+    Args:
+        backward: B, on NumPy.
+        best: (n, features) the quantiles of the best point.
+        slices: (n, features, grid) the reward along each feature through it, each with a range of 1.
+        weights: (n, features) how much each feature matters, from 0 to 1.
+        joint: (n, pairs, k) the coefficients of the joint features, in the units of `weights`.
+    """
+    space = backward.space
+    cones = -np.log1p(np.abs(GRID - best[..., None]) / _CONE_TIP) / np.log1p(0.6 / _CONE_TIP)
+    wanted = (_CONE_SHARE * cones + (1 - _CONE_SHARE) * slices) @ backward.basis / len(GRID)
+    modes = np.arange(1, 1 + MODES)
+    slopes = modes * np.sin(np.pi * modes * best[..., None])
+    wanted -= slopes * ((slopes * wanted).sum(-1, keepdims=True) / (norm(slopes) ** 2 + 1e-3))
+
+    scales = np.array([_GAIT_WEIGHTS.get(name, 1.0) for name in space.names])
+    wanted *= (weights * scales)[..., None]
+    joint = (1 - _CONE_SHARE) * joint * scales[space.pairs].min(1, initial=1)[:, None]
+    coupled = backward.slices(backward.join(0 * wanted, joint), best)
+    vectors = backward.join(wanted - coupled, joint)
+    return (vectors / norm(wanted.reshape(len(best), -1))).astype(np.float32)

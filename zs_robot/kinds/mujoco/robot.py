@@ -1,0 +1,208 @@
+"""A MuJoCo robot: its compiled model, its limits, and its features."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.mujoco.config import MujocoConfig
+from zs_robot.schema import read_yaml
+from zs_robot.tasks.features import Feature
+
+VELOCITIES = ("vx", "vy", "wz")
+BODY_FEATURES = {
+    "vx": "m/s",
+    "vy": "m/s",
+    "wz": "rad/s",
+    "height": "m",
+    "pitch": "rad",
+    "roll": "rad",
+}
+"""The built-in features of a floating base, with their units."""
+FLOOR = "floor"
+
+_GO2_HEIGHT = 0.324  # m: the robot on whose size lengths, times and costs are scaled
+
+
+class Readings(NamedTuple):
+    """The true state of n simulated robots, of which a driver publishes only a part."""
+
+    positions: np.ndarray
+    """(n, joints)."""
+    velocities: np.ndarray
+    """(n, joints)."""
+    up: np.ndarray
+    """(n, 3) the world's z axis in the base's frame."""
+    gyro: np.ndarray
+    """(n, 3) the base's angular velocity in its own frame, in rad/s."""
+    climb: np.ndarray
+    """(n,) the base's vertical velocity, in m/s."""
+    feet: np.ndarray
+    """(n, feet, 3) the lowest point of each foot, in the world."""
+    knees: np.ndarray
+    """(n, feet) the height of each foot's last joint."""
+    features: np.ndarray
+    """(n, features) in the order of the YAML."""
+
+
+class MujocoRobot:
+    """A YAML file and an MJCF, checked against each other."""
+
+    def __init__(self, description: MujocoConfig, mjcf: str) -> None:
+        self.description, self.mjcf = description, mjcf
+        self.joint_names, self.feature_names = [*description.joints], [*description.features]
+        self.period = 1 / description.rate
+        joints = description.joints.values()
+        self.home = np.array([joint.home for joint in joints])
+        self.rest = np.array([joint.home if joint.rest is None else joint.rest for joint in joints])
+        self.torques = np.array([joint.torque for joint in joints])
+        self.speeds = np.array([joint.speed for joint in joints])
+
+        try:
+            self.model = model = self.spec().compile()
+        except ValueError as error:
+            raise InputError(" ".join(str(error).split())) from None
+        self.floating = bool(model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE)
+        self.joint_ids = ids = np.array([model.joint(name).id for name in self.joint_names])
+        self.qpos_rows, self.qvel_rows = model.jnt_qposadr[ids], model.jnt_dofadr[ids]
+        ranges = np.where(model.jnt_limited[ids, None], model.jnt_range[ids], [-np.inf, np.inf])
+        self.lower, self.upper = ranges.T
+        self.foot_ids = np.array([model.geom(name).id for name in description.feet], int)
+        self._feature_columns = [self._column_of(name) for name in self.feature_names]
+        for pose in (self.home, self.rest):
+            for index in np.flatnonzero((pose < self.lower) | (pose > self.upper)):
+                raise InputError(f"home or rest is outside the range of {self.joint_names[index]}")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, MujocoRobot) and self._identity == other._identity
+
+    def __reduce__(self) -> tuple[type, tuple[MujocoConfig, str]]:
+        return MujocoRobot, (self.description, self.mjcf)
+
+    @classmethod
+    def load(cls, path: Path) -> "MujocoRobot":
+        """Read a YAML file and the MJCF that it names."""
+        description = read_yaml(MujocoConfig, path)
+        try:
+            return cls(description, (path.parent / description.mjcf).read_text())
+        except (OSError, InputError) as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @cached_property
+    def standing(self) -> mujoco.MjData:
+        """The robot at `home`, with its lowest foot on the floor. Do not change it."""
+        data = mujoco.MjData(self.model)
+        data.qpos[self.qpos_rows] = self.home
+        mujoco.mj_forward(self.model, data)
+        if self.floating and len(self.foot_ids):
+            data.qpos[2] -= (data.geom_xpos[self.foot_ids, 2] - self._foot_radii).min()
+            mujoco.mj_forward(self.model, data)
+        return data
+
+    @cached_property
+    def size(self) -> float:
+        """Its standing height, as a multiple of a Go2's. It is 1 for a fixed base."""
+        return float(self.standing.qpos[2]) / _GO2_HEIGHT if self.floating else 1.0
+
+    def spec(self) -> mujoco.MjSpec:
+        """The MJCF with a floor, the driver's servos, and sensors of the feet and knees."""
+        description, servo = self.description, self.description.servo
+        spec = mujoco.MjSpec.from_string(self.mjcf)
+        for element in [*spec.actuators, *spec.keys]:
+            spec.delete(element)
+        for name, joint in description.joints.items():
+            actuator = spec.add_actuator(name=name, target=name)
+            actuator.trntype = mujoco.mjtTrn.mjTRN_JOINT
+            actuator.set_to_position(kp=servo.kp, kv=servo.kd)
+            actuator.ctrllimited, actuator.forcelimited = False, True
+            actuator.gear[0], actuator.forcerange = 1, (-joint.torque, joint.torque)
+        for name in description.feet:
+            foot = spec.geom(name)
+            if foot is None or foot.type != mujoco.mjtGeom.mjGEOM_SPHERE:
+                raise InputError(f"the foot '{name}' must be a sphere of the MJCF")
+            _add_position_sensor(spec, mujoco.mjtObj.mjOBJ_GEOM, name)
+            _add_position_sensor(spec, mujoco.mjtObj.mjOBJ_XBODY, foot.parent.name)
+        if description.feet and spec.geom(FLOOR) is None:
+            floor = spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE)
+            floor.size, floor.contype, floor.conaffinity = (0, 0, 1), 0, 1
+            floor.friction[0] = 0  # a contact takes the greater, and so the foot's
+        return spec
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """Those that rewards may depend on."""
+        return tuple(
+            Feature(name, self._unit(name), *config.range, config.neutral)
+            for name, config in self.description.features.items()
+        )
+
+    def _unit(self, feature: str) -> str:
+        config = self.description.features[feature]
+        if config.sensor or config.unit:
+            return config.unit
+        if feature in self.joint_names:
+            slides = self.model.joint(feature).type == mujoco.mjtJoint.mjJNT_SLIDE
+            return "m" if slides else "rad"
+        return BODY_FEATURES.get(feature, "m")
+
+    def read(self, qpos: np.ndarray, qvel: np.ndarray, sensors: np.ndarray) -> Readings:
+        """The readings of a batch of MuJoCo states."""
+        count, positions = len(qpos), qpos[:, self.qpos_rows]
+        legs = sensors[:, sensors.shape[1] - 6 * len(self.foot_ids) :].reshape(count, -1, 6)
+        feet = legs[..., :3] - self._foot_radii[:, None] * [0, 0, 1]
+        up, gyro, climb = np.tile([0.0, 0, 1], (count, 1)), np.zeros((count, 3)), np.zeros(count)
+        body = np.zeros((count, len(BODY_FEATURES)))
+        if self.floating:
+            w, x, y, z = qpos[:, 3:7].T
+            up, gyro, climb = up_in_frame(qpos[:, [4, 5, 6, 3]]), qvel[:, 3:6], qvel[:, 2]
+            yaw = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+            planar = (qvel[:, 0] + 1j * qvel[:, 1]) * np.exp(-1j * yaw)
+            pitch, roll = -np.arcsin(up[:, 0].clip(-1, 1)), np.arctan2(up[:, 1], up[:, 2])
+            turn = (up * gyro).sum(1)
+            body = np.column_stack([planar.real, planar.imag, turn, qpos[:, 2], pitch, roll])
+        features = np.hstack([body, feet[..., 2], positions, sensors])[:, self._feature_columns]
+        velocities = qvel[:, self.qvel_rows]
+        return Readings(positions, velocities, up, gyro, climb, feet, legs[..., 5], features)
+
+    def limit_targets(self, targets: np.ndarray, previous: np.ndarray) -> np.ndarray:
+        """Joint targets within the ranges, and within one period's travel of the previous ones."""
+        step = self.speeds * self.period
+        return targets.clip(previous - step, previous + step).clip(self.lower, self.upper)
+
+    @property
+    def _identity(self) -> tuple[object, str]:
+        return self.description.model_dump(exclude={"mjcf"}), self.mjcf
+
+    @cached_property
+    def _foot_radii(self) -> np.ndarray:
+        return self.model.geom_size[self.foot_ids, 0]
+
+    def _column_of(self, feature: str) -> int:
+        """A feature's column among all that `read` works out."""
+        config, feet = self.description.features[feature], self.description.feet
+        built_in = [*BODY_FEATURES, *(f"{foot}_height" for foot in feet), *self.joint_names]
+        if config.sensor:
+            try:
+                sensor = self.model.sensor(config.sensor)
+            except KeyError:
+                raise InputError(f"{feature}: the MJCF has no sensor '{config.sensor}'") from None
+            if config.index >= sensor.dim[0]:
+                raise InputError(f"{feature}: '{config.sensor}' has {sensor.dim[0]} outputs")
+            return len(built_in) + int(sensor.adr[0]) + config.index
+        valid = built_in if self.floating else built_in[len(BODY_FEATURES) :]
+        if feature not in valid:
+            raise InputError(f"{feature} needs a `sensor`: only {', '.join(valid)} are built in")
+        return built_in.index(feature)
+
+
+def up_in_frame(quaternions: np.ndarray) -> np.ndarray:
+    """The world's z axis (..., 3) in frames with these orientations (x, y, z, w). Yaw drops out."""
+    x, y, z, w = quaternions.T
+    return np.array([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)]).T
+
+
+def _add_position_sensor(spec: mujoco.MjSpec, kind: mujoco.mjtObj, name: str) -> None:
+    spec.add_sensor(type=mujoco.mjtSensor.mjSENS_FRAMEPOS, objtype=kind, objname=name)
