@@ -105,9 +105,9 @@ class PathFollower:
         scale = self._scene.arm.description.workspace.scale
         beside = np.flatnonzero(np.linalg.norm(points - self._tool, axis=1) < scale * _ON_PATH)
         on_path = len(beside) > 0
-        grips = [Grip(self._aim.orientation, exact=True)]
+        grips = [Grip(self._aim.orientation, exact=True, may_slow=True)]
         if self._aim.orientation is None:
-            grips = [Grip(self._own, exact=True), Grip(self._own), Grip()]
+            grips = [Grip(self._own, exact=True), Grip(self._own), Grip(), Grip(may_slow=True)]
         for self._grip in grips:
             waypoints = yield from self._by_way_of(0, points)
             if not (waypoints or on_path):
@@ -149,7 +149,8 @@ class PathFollower:
         way, turns = poses_at(line, marks_along(line))
         if keep_out and enters(nearness(scene.arm, keep_out, way), may_end_near=True):
             return []
-        postures, failure = yield from rehearse(scene, self._start, way, turns, self._grip)
+        grip = self._grip._replace(may_slow=True)
+        postures, failure = yield from rehearse(scene, self._start, way, turns, grip)
         if failure and not self._furthest.postures:
             self._furthest = Rehearsal([], failure)
         return (

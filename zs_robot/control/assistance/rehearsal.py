@@ -25,6 +25,8 @@ class Grip(NamedTuple):
     """(3, 3) the axes to stay at, where the path gives none. With None, the tool turns freely."""
     exact: bool = False
     """Whether the orientation must hold, or may give way to the position."""
+    may_slow: bool = False
+    """Whether the joints' speed limits may hold the tool below 0.1 m/s."""
 
 
 class Rehearsal(NamedTuple):
@@ -49,7 +51,10 @@ def rehearse(
         for _ in range(_TRIES):
             wish = error.track(0 * error.vector, 1 / _PERIOD, position_first=not strict)
             step = _PERIOD * slide(posed, joints, *wish)
-            joints = joints + step / max(1.0, np.abs(step / longest).max())
+            excess = np.abs(step / longest).max()
+            if excess > 1 and not grip.may_slow:
+                return Rehearsal(postures, f"at {point_text(points[row])}, a joint is too slow")
+            joints = joints + step / max(1.0, excess)
             if (steps := steps + 1) % _STEPS_A_PIECE == 0:
                 yield
             error = ToolError.of(posed := scene.wide.place(joints), points[row], orientation)
