@@ -53,6 +53,7 @@ def test_scores_of_every_kind_in_both_modes(model):
     assert assisted["feedback"]["success"] >= 0.75
     assert assisted["obstacle"]["contacts"] == 0
     assert assisted["path"]["rms_m"] < 0.005
+    assert assisted["path"]["refused"] == 0
     assert 0.93 < assisted["reward"]["score"] < 1.05
 
 

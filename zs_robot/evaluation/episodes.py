@@ -82,15 +82,20 @@ class Episodes:
         return _reach(trial, goal, None, LONG), trial
 
     def _path(self, draw: Generator, number: int) -> tuple[Outcome, Trial]:
-        """The error is from a point that leaves the path's start with the tool, and never waits."""
+        """The error is from a point that leaves the path's start with the tool, and never waits.
+
+        A path that is refused before the arm moves has none, and is counted apart.
+        """
         start, points = draw.closed_path(("circle", "square")[number % 2])
         trial = Trial(self._controller(), start)
         trial.controller.set_task(Path(points, _PATH_SPEED))
         trial.run(LONG, until=lambda status: status.detail == "following the path")
+        if trial.statuses[-1].rejected:
+            return {"rms": np.nan, "refused": 1.0}, trial
         line = Polyline(points)
         tools = trial.run(line.length / _PATH_SPEED)
         due = line.at(_PATH_SPEED * (1 + np.arange(len(tools))) / self.settings.rate)
-        return {"rms": float(np.sqrt(((tools - due) ** 2).sum(1).mean()))}, trial
+        return {"rms": float(np.sqrt(((tools - due) ** 2).sum(1).mean())), "refused": 0.0}, trial
 
     def _reward(self, draw: Generator, number: int) -> tuple[Outcome, Trial]:
         trial = Trial(self._controller(), draw.start())

@@ -125,8 +125,12 @@ def _obstacle(columns: Columns) -> Figures:
 
 
 def _path(columns: Columns) -> Figures:
-    pooled = bootstrapped("rms_m", lambda errors: np.sqrt(np.mean(errors**2)), columns["rms"])
-    return pooled | bootstrapped("median_rms_m", np.median, columns["rms"])
+    refused = columns["refused"] > 0
+    figures, followed = share("refused", refused), columns["rms"][~refused]
+    if len(followed):
+        figures |= bootstrapped("rms_m", lambda errors: np.sqrt(np.mean(errors**2)), followed)
+        figures |= bootstrapped("median_rms_m", np.median, followed)
+    return figures
 
 
 def _reward(columns: Columns) -> Figures:
