@@ -1,0 +1,225 @@
+"""Rewards as formulas over a robot's features. A formula is parsed, and never run as Python."""
+
+import ast
+import difflib
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from zs_robot.errors import InputError
+
+MAX_LENGTH = 2000
+"""In characters."""
+MAX_DEPTH = 64
+"""Of operations within operations."""
+
+
+class _Function(NamedTuple):
+    apply: Callable[..., Any]
+    least: int = 1
+    most: float = 1
+    """The bounds on the number of arguments."""
+
+
+def _folded(operation: np.ufunc) -> Callable[..., Any]:
+    return lambda *values: reduce(operation, values)
+
+
+def _near(value: Any, target: Any, width: Any) -> Any:
+    return np.exp(-np.square(np.divide(value - target, width)))
+
+
+_FUNCTIONS = {
+    **{name: _Function(getattr(np, name)) for name in ("abs", "exp", "log", "sqrt", "sign")},
+    **{name: _Function(getattr(np, name)) for name in ("sin", "cos", "tan", "tanh")},
+    "atan2": _Function(np.arctan2, 2, 2),
+    "hypot": _Function(_folded(np.hypot), 2, math.inf),
+    "min": _Function(_folded(np.minimum), 2, math.inf),
+    "max": _Function(_folded(np.maximum), 2, math.inf),
+    "clip": _Function(np.clip, 3, 3),
+    "near": _Function(_near, 3, 3),
+}
+_CONSTANTS = {"pi": math.pi}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.UAdd: np.positive,
+    ast.USub: np.negative,
+    ast.Not: np.logical_not,
+    ast.And: _folded(np.logical_and),
+    ast.Or: _folded(np.logical_or),
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+_HINTS = {
+    ast.BitXor: "write a power as **",
+    ast.BitAnd: "write and",
+    ast.BitOr: "write or",
+    ast.Eq: "a feature is never exactly equal to a number: write near(value, target, width)",
+    ast.NotEq: "a feature is never exactly equal to a number: write < or >",
+    ast.Tuple: "a comma parts a function's arguments, and a decimal is written 0.5",
+}
+_PLAIN = str.maketrans("\n\r\t\xa0−×", "    -*")
+
+
+class Formula:
+    """Maximise a formula of the robot's features, such as `near(vx, 1, 0.3) - abs(pitch)`."""
+
+    def __init__(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise InputError(f"a formula is text, not {type(text).__name__}")
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"the formula is too long: it may have {MAX_LENGTH:,} characters")
+        self.text = text
+        self._tree = _parse(text.translate(_PLAIN))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and ast.dump(self._tree) == ast.dump(other._tree)
+
+    def __hash__(self) -> int:
+        return hash(ast.dump(self._tree))
+
+    def __repr__(self) -> str:
+        return f"Formula({self.text!r})"
+
+    def bind(self, features: Collection[str], point: Sequence[str] = ()) -> "BoundFormula":
+        """Check it against a robot's features. `point` names those that `distance` measures from."""
+        return BoundFormula(self, features, point)
+
+
+class BoundFormula:
+    """A formula whose names are all known: a function from features' values to rewards."""
+
+    def __init__(self, formula: Formula, features: Collection[str], point: Sequence[str]) -> None:
+        self.formula, self._features, self._point = formula, tuple(features), tuple(point)
+        self.names = frozenset(self._check(formula._tree))
+        """The features that it depends on."""
+        if not self.names:
+            raise InputError(f"the formula is constant: use some of {', '.join(features)}")
+
+    def __call__(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The rewards (n,) for values (n,) of each feature. They must all be finite."""
+        with np.errstate(all="ignore"):
+            rewards = self._evaluate(self.formula._tree, features)
+        for row in np.flatnonzero(~np.isfinite(rewards))[:1]:
+            place = ", ".join(f"{name} = {features[name][row]:.3g}" for name in sorted(self.names))
+            raise InputError(f"the formula is not finite at {place}")
+        return rewards
+
+    def _check(self, node: ast.expr) -> Iterator[str]:
+        """The features that `node` names."""
+        if isinstance(node, ast.Name) and node.id in self._features:
+            yield node.id
+        elif isinstance(node, ast.Name) and node.id not in _CONSTANTS:
+            raise _unknown(node, "feature", self._features)
+        elif isinstance(node, ast.Call):
+            assert isinstance(node.func, ast.Name)
+            name, functions = node.func.id, dict(_FUNCTIONS)
+            if self._point:
+                functions["distance"] = _Function(np.hypot, 2, 3)
+            if name not in functions:
+                raise _unknown(node.func, "function", functions)
+            _, least, most = functions[name]
+            if not least <= len(node.args) <= most:
+                count = f"{least} or more" if most == math.inf else f"{least} or {most}"
+                count = str(least) if least == most else count
+                raise _error(node, f"{name} takes {count} values, not {len(node.args)}")
+            if name == "distance":
+                yield from self._point[: len(node.args)]
+        for operand in _operands(node):
+            yield from self._check(operand)
+
+    def _evaluate(self, node: ast.expr, features: Mapping[str, np.ndarray]) -> Any:
+        values = [self._evaluate(operand, features) for operand in _operands(node)]
+        match node:
+            case ast.Constant(value=int(number) | float(number)):
+                result: Any = number
+            case ast.Name(id=name):
+                result = features[name] if name in self._features else _CONSTANTS[name]
+            case ast.Call(func=ast.Name(id="distance")):
+                offsets = (features[a] - b for a, b in zip(self._point, values, strict=False))
+                result = reduce(np.hypot, offsets)
+            case ast.Call(func=ast.Name(id=name)):
+                result = _FUNCTIONS[name].apply(*values)
+            case ast.Compare(ops=operators):
+                pairs = zip(operators, itertools.pairwise(values), strict=True)
+                result = reduce(np.logical_and, (_OPERATORS[type(o)](*p) for o, p in pairs))
+            case ast.BinOp(op=operator) | ast.UnaryOp(op=operator) | ast.BoolOp(op=operator):
+                result = _OPERATORS[type(operator)](*values)
+        # A comparison would turn what is undefined into a plain 0.
+        undefined = reduce(np.logical_or, map(np.isnan, values), np.False_)
+        return np.where(undefined, np.nan, np.asarray(result, float))
+
+
+def _parse(text: str) -> ast.expr:
+    """The syntax tree, with nothing in it but numbers, names, calls and `_OPERATORS`."""
+    if not text.strip():
+        raise InputError("the formula is empty")
+    for position, character in enumerate(text, 1):
+        if character in "#\\" or not " " <= character <= "~":
+            raise InputError(f"formula, position {position}: {character!r} is not allowed")
+    indent = len(text) - len(text.lstrip())
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            tree = ast.parse(text[indent:], mode="eval").body
+    except SyntaxError as error:
+        position = indent + (error.offset or len(text) - indent + 1)
+        raise InputError(f"formula, position {position}: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise InputError(f"the formula is too deep: {MAX_DEPTH} levels are allowed") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.expr):
+            node.col_offset += indent
+    _check_syntax(tree, 1)
+    return tree
+
+
+def _check_syntax(node: ast.expr, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise InputError(f"the formula is too deep: {MAX_DEPTH} levels are allowed")
+    strangers: list[ast.AST] = []
+    match node:
+        case ast.Constant(value=int(number) | float(number)):
+            if not abs(number) < 1e300:
+                raise _error(node, "this number is not finite")
+        case ast.Name() | ast.Call(func=ast.Name(), keywords=[]):
+            pass
+        case ast.Compare(ops=operators):
+            strangers += [each for each in operators if type(each) not in _OPERATORS]
+        case ast.BinOp(op=operator) | ast.UnaryOp(op=operator) | ast.BoolOp(op=operator):
+            strangers += [] if type(operator) in _OPERATORS else [operator]
+        case _:
+            strangers.append(node)
+    for stranger in strangers:
+        allowed = "only numbers, features, functions, + - * / ** < > and, or and not are allowed"
+        raise _error(node, _HINTS.get(type(stranger), allowed))
+    for operand in _operands(node):
+        _check_syntax(operand, depth + 1)
+
+
+def _operands(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.Call):
+        return node.args
+    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+
+
+def _unknown(node: ast.Name, what: str, valid: Collection[str]) -> InputError:
+    by_lower_case = {name.lower(): name for name in valid}
+    close = difflib.get_close_matches(node.id.lower(), by_lower_case, n=1, cutoff=0.5)
+    hint = f" (did you mean '{by_lower_case[close[0]]}'?)" if close else ""
+    return _error(node, f"there is no {what} '{node.id}'{hint}: use {', '.join(valid)}")
+
+
+def _error(node: ast.expr, reason: str) -> InputError:
+    return InputError(f"formula, position {node.col_offset + 1}: {reason}")
