@@ -4,6 +4,14 @@ name: go2
 mjcf: ../../sim/go2.xml
 rate: 50
 servo: {kp: 25, kd: 0.5}
+safety:
+  damping: 3             # the servos' kd while they only damp
+  state_timeout: 0.1     # s: an older state damps the robot
+  cmd_vel_timeout: 0.5   # s of silence, after which it stands
+  travel_time: 30        # s for which a reward may make it travel
+  stand_up_time: 2       # s
+  lie_down_time: 2       # s
+  fall_tilt: 1.05        # rad from upright
 
 # home is standing and rest is lying, in rad. The limits are in N·m and rad/s.
 joints:

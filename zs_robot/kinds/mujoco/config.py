@@ -25,6 +25,25 @@ class ServoConfig(Schema):
     kd: NonNegativeFloat
 
 
+class SafetyConfig(Schema):
+    """The settings of the safety filter, and the time limits of tasks. Training reads none."""
+
+    damping: float = Field(3.0, gt=0, le=100)
+    """The servos' kd while they only damp, in N·m·s/rad."""
+    state_timeout: float = Field(0.1, ge=0.02, le=0.5)
+    """The age at which a state is stale, in seconds."""
+    cmd_vel_timeout: float = Field(0.5, ge=0.05, le=5)
+    """The silence after which a velocity command ends, in seconds."""
+    travel_time: float = Field(30.0, gt=0, le=3600)
+    """The time after which a reward that makes the robot travel ends, in seconds."""
+    stand_up_time: float = Field(2.0, ge=1, le=10)
+    """The time from lying to standing, in seconds."""
+    lie_down_time: float = Field(2.0, ge=1, le=10)
+    """The time from standing to lying, in seconds."""
+    fall_tilt: float = Field(1.05, ge=0.3, le=1.4)
+    """The base's angle from upright at which the robot has fallen, in rad."""
+
+
 class FeatureConfig(Schema):
     """A quantity that rewards may depend on."""
 
@@ -58,6 +77,7 @@ class MujocoConfig(Schema):
     rate: float = Field(50.0, ge=20, le=500)
     """Commands a second. A model runs only at the rate that it was trained for."""
     servo: ServoConfig
+    safety: SafetyConfig = SafetyConfig()
     joints: dict[str, JointConfig] = Field(min_length=1)
     feet: tuple[str, ...] = ()
     """The spheres that it walks on, by their geoms' names."""

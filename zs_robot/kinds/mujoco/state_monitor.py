@@ -1,0 +1,93 @@
+"""Checks on the driver's states: stale and malformed ones are faults, and outliers are skipped."""
+
+import math
+
+import numpy as np
+
+from zs_robot.kinds.mujoco.driver import State
+from zs_robot.kinds.mujoco.policy import Senses
+from zs_robot.kinds.mujoco.robot import MujocoRobot, up_in_frame
+
+_UPRIGHT, _NOT_TURNING = np.array([0.0, 0, 1]), np.zeros(3)
+_POSITION_ERROR = 0.12  # rad in one period that the measured velocities need not explain
+_JITTER = 0.005  # s by which a stamp may be off
+_TILT_ERROR, _GYRO_CHANGE = 0.1, 5.0  # rad and rad/s in one period
+_BEYOND_RANGE = 0.5  # rad: a joint cannot be this far past its end stop
+
+
+class StateError(Exception):
+    """A state on which the robot cannot be controlled. The message names the cause."""
+
+
+class StateMonitor:
+    """Trusts a state that follows from the last trusted one, or from the one just before it.
+
+    So one false state is skipped, a true jump costs one period, and the first state needs a second.
+    """
+
+    def __init__(self, robot: MujocoRobot) -> None:
+        self._robot, self._timeout = robot, robot.description.safety.state_timeout
+        self._lower, self._upper = robot.lower - _BEYOND_RANGE, robot.upper + _BEYOND_RANGE
+        self._trusted: tuple[float, Senses] | None = None
+        self._suspect: tuple[float, Senses] | None = None
+
+    def check(self, now: float, state: State | None) -> Senses | None:
+        """The state's senses, or None for one that is not trusted.
+
+        Raises:
+            StateError: If it is stale or malformed, or none has been trusted for too long.
+        """
+        if state is None:
+            raise StateError("no state has arrived")
+        if not abs(now - state.stamp) <= self._timeout:
+            raise StateError(f"the state is stale: it is {now - state.stamp:.2f} s old")
+        latest = state.stamp, self._senses(state)
+        trusted, suspect = self._trusted, self._suspect
+        if trusted and abs(now - trusted[0]) > 2 * self._timeout:
+            trusted = None  # too old to tell what may have happened since
+        confirmed = suspect and 0 < state.stamp - suspect[0] <= self._timeout
+        if (trusted and self._follows(trusted, latest)) or (
+            suspect and confirmed and self._follows(suspect, latest)
+        ):
+            self._trusted, self._suspect = latest, None
+            return latest[1]
+        self._suspect = latest
+        if suspect and self._trusted and abs(now - self._trusted[0]) > self._timeout:
+            raise StateError("the states contradict each other, or the joints' ranges")
+        return None
+
+    def _senses(self, state: State) -> Senses:
+        positions, velocities = np.array(state.positions, float), np.array(state.velocities, float)
+        if not positions.shape == velocities.shape == self._robot.home.shape:
+            raise StateError("the state lacks a joint's position or velocity")
+        if not math.isfinite(sum(positions.tolist()) + sum(velocities.tolist())):
+            raise StateError("a joint's position or velocity is not finite")
+        if not self._robot.floating:
+            return Senses(positions, velocities, _UPRIGHT, _NOT_TURNING)
+
+        orientation, gyro = np.array(state.orientation, float), np.array(state.gyro, float)
+        if orientation.shape != (4,) or gyro.shape != (3,):
+            raise StateError("the state lacks the IMU's orientation or gyro")
+        if not math.isfinite(sum(gyro.tolist())):
+            raise StateError("the IMU's gyro is not finite")
+        length = math.hypot(*orientation.tolist())
+        if not 0.9 <= length <= 1.1:
+            raise StateError(f"the IMU's quaternion has length {length:.3g}, and not 1")
+        return Senses(positions, velocities, up_in_frame(orientation / length), gyro)
+
+    def _follows(self, earlier: tuple[float, Senses], later: tuple[float, Senses]) -> bool:
+        """Whether the measured velocities explain the way from one stamped state to the other."""
+        (start, old), (end, new) = earlier, later
+        elapsed = abs(end - start)
+        periods = max(1, elapsed / self._robot.period)
+        turn = max(math.hypot(*old.gyro.tolist()), math.hypot(*new.gyro.tolist()))
+        tilt = periods * _TILT_ERROR + turn * (elapsed + _JITTER)
+        if math.dist(old.up.tolist(), new.up.tolist()) > tilt:
+            return False
+        if math.dist(old.gyro.tolist(), new.gyro.tolist()) > periods * _GYRO_CHANGE:
+            return False
+        twice_mean = old.velocities + new.velocities
+        errors = np.abs(new.positions - old.positions - elapsed / 2 * twice_mean)
+        wrong = errors > periods * _POSITION_ERROR + _JITTER / 2 * np.abs(twice_mean)
+        wrong |= (new.positions < self._lower) | (new.positions > self._upper)
+        return not np.count_nonzero(wrong)
