@@ -165,7 +165,8 @@ class PathFollower:
         ends = yield from find_postures(*question)
         if len(ends) == 0 and self._aim.orientation is not None:  # one may be within tolerance
             ends = np.vstack([ends, *(yield from nearest_postures(*question))[:1]])
-        others, fit, keep_out = ends[_NEAREST:], [], self._aim.keep_out
+        others, keep_out = ends[_NEAREST:], self._aim.keep_out
+        fit: list[np.ndarray] = []
         for end in [*ends[:_NEAREST], *others[:: 1 + len(others) // _OTHERS]]:
             if len(fit) < _ROUTES and (yield from self._can_follow(end, points)):
                 fit.append(end)
