@@ -29,7 +29,7 @@ _FIRST_RADIUS = 0.04  # m around the start, within which the search begins
 _GROWTH, _GROWTH_IF_GOOD = 0.1, 0.03  # m/s of that radius; the second while all scores are good
 _ARRIVED = 0.012  # m
 _NEAR = 0.12  # m within which a place counts as visited
-_POLL = 0.06 * np.vstack([np.eye(3), -np.eye(3)])  # m from the best score
+_POLL, _SIDES = 0.06, np.vstack([np.eye(3), -np.eye(3)])  # m from the best score; directions
 _CANDIDATES = 800
 _PROMISE, _TRAVEL = 0.3, 1.0  # worth of a whole range of expected reward; cost of a metre
 _PATIENCE = 3.0  # s without getting nearer to a target, which is then given up
@@ -130,19 +130,19 @@ class FeedbackObjective(Objective):
             return
         self._probed = True
         positions, rewards, weights = self._book.read()
-        improved = math.dist(positions[rewards.argmax()], tool) < self._scale * _NEAR / 2
+        best = _best_place(positions, rewards)
+        improved = math.dist(best, tool) < self._scale * _NEAR / 2
         if under_way and not (improved and activity == "exploring"):
             return
-        best = positions[rewards.argmax()]
         rows = np.sort(np.linalg.norm(positions - best, axis=1).argsort()[:NEIGHBOURS])
-        coherent = _is_coherent(rewards[rows])
+        coherent = any(map(_is_coherent, (rewards, rewards[rows], rankdata(rewards[rows]))))
         if under_way and not coherent:
             return
         regression = ScoreRegression(self._inference, positions, rewards, weights)
         self.explained_variance = regression.explained_variance
         if not coherent:
             self._head_for(self._aim_at(self._unexplored(tool, regression), "exploring"), tool)
-        elif (point := self._promising(positions[rows], rewards[rows])) is not None:
+        elif (point := self._promising(best, positions[rows], rewards[rows])) is not None:
             self._head_for(self._aim_at(point, "refining"), tool)
         else:
             self._head_for(self._final_aim(self._workspace.pull_in(best), regression), tool)
@@ -174,7 +174,9 @@ class FeedbackObjective(Objective):
         self._tried_at[np.linalg.norm(places - place, axis=1) < self._scale * _NEAR] = self._now
         return point
 
-    def _promising(self, positions: np.ndarray, rewards: np.ndarray) -> np.ndarray | None:
+    def _promising(
+        self, best: np.ndarray, positions: np.ndarray, rewards: np.ndarray
+    ) -> np.ndarray | None:
         """Where a fine fit hopes for more than the best of these scores, if anywhere."""
         ordinary, worthwhile = rewards >= 0, _WORTHWHILE
         if np.median(rewards[ordinary]) < _SKEWED:  # as at the foot of a hill
@@ -183,16 +185,22 @@ class FeedbackObjective(Objective):
             worthwhile /= np.ptp(logs)
         fit = LocalFit(positions, rewards)
 
-        def hope(points: np.ndarray) -> np.ndarray:
-            return np.where(self._may_seek(points), fit.hopeful(points), -np.inf)
+        # A score from beyond these would not enter the next fit, which would send the tool again.
+        reach = np.linalg.norm(positions - best, axis=1).max()
+        reach = reach if len(positions) == NEIGHBOURS else np.inf
 
-        best = self._workspace.pull_in(positions[rewards.argmax()])
+        def hope(points: np.ndarray) -> np.ndarray:
+            allowed = self._may_seek(points) & (np.linalg.norm(points - best, axis=1) < reach)
+            return np.where(allowed, fit.hopeful(points), -np.inf)
+
+        best = self._workspace.pull_in(best)
         point, height = ascend(hope, best, self._workspace)
         if height <= 1 + worthwhile:
             # A fit to few scores may be sure and wrong, so a peak must be scored from every side.
-            sides = self._workspace.pull_in(best + self._scale * _POLL)
+            step = min(self._scale * _POLL, reach)
+            sides = self._workspace.pull_in(best + step * _SIDES)
             sides = sides[self._may_seek(sides)]
-            sides = sides[_is_clear(sides, positions, self._scale * 0.7 * _POLL.max())]
+            sides = sides[_is_clear(sides, positions, 0.7 * step)]
             if not len(sides):
                 return None
             point = sides[fit.hopeful(sides).argmax()]
@@ -223,6 +231,12 @@ class FeedbackObjective(Objective):
         )
 
 
+def _best_place(positions: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    """Where the highest score was given. Of several, the most central."""
+    tied = positions[rewards == rewards.max()]
+    return tied[np.linalg.norm(tied - tied.mean(0), axis=1).argmin()]
+
+
 def _is_clear(points: np.ndarray, others: np.ndarray, gap: float) -> np.ndarray:
     """Whether each of `points` is farther than `gap` from all of `others`."""
     return np.asarray((squared_distances(points, others) > gap**2).all(1))
@@ -232,7 +246,4 @@ def _is_coherent(rewards: np.ndarray) -> bool:
     """Whether scores, in the order of their arrival, vary with the place and not at random."""
     if len(rewards) < _FEWEST or rewards.min() == rewards.max():
         return False
-    return any(
-        1 - np.mean(np.diff(series) ** 2) / (2 * series.var()) > _COHERENT
-        for series in (rewards, rankdata(rewards))
-    )
+    return bool(np.mean(np.diff(rewards) ** 2) < 2 * (1 - _COHERENT) * rewards.var())
