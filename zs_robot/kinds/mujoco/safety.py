@@ -1,6 +1,7 @@
 """The safety filter: the state machine between a policy and a robot's driver."""
 
 import math
+from collections.abc import Iterator
 from enum import Enum
 
 import numpy as np
@@ -10,6 +11,7 @@ from zs_robot.kinds.mujoco.policy import Policy, Senses
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.state_monitor import StateError, StateMonitor
 from zs_robot.kinds.mujoco.statics import Statics
+from zs_robot.kinds.mujoco.tasks import TaskEncoder
 
 _MAX_START_TILT = 0.5  # rad
 _LYING_HEIGHT = 0.45  # of the standing height: below it, the legs are taken to bear no weight
@@ -18,7 +20,7 @@ _HEIGHT_CHECKS = 10  # ticks from one check of the height to the next
 _RAMP_SPEED = 1.2  # rad/s at most, while standing up and lying down
 _RAMP_PAUSE = 0.3  # s at the end of a ramp, for the body to catch up
 _CALM_SPEED, _CALM_TIME = 1.5, 0.4  # rad/s under which all joints stay for so many s, at a stand
-_MAX_STOPPING_TIME = 3.0  # s: a policy that does not come to a stand is not waited for
+_MAX_STOPPING_TIME = 4.0  # s: a policy that does not come to a stand is not waited for
 _MAX_OFFSET = 20.0  # rad from `home`: an output beyond this is nonsense
 
 
@@ -46,23 +48,22 @@ class SafetyFilter:
     Args:
         robot: Its YAML has the limits and the `safety` settings.
         policy: Called only on trusted states, and only while the robot is up.
-        neutral: The task vector for standing still.
-        speed_scale: The share of the joints' speeds that a robot without legs may use. A gait
-            needs them all, so a legged robot is slowed through its tasks.
+        encoder: It gives the task vectors for braking and standing. Its `speed_scale` also limits
+            the joints' speeds of a robot without legs. A gait needs them in full.
     """
 
-    def __init__(
-        self, robot: MujocoRobot, policy: Policy, neutral: np.ndarray, speed_scale: float = 1.0
-    ) -> None:
-        self._robot, self._policy, self._neutral = robot, policy, neutral
+    def __init__(self, robot: MujocoRobot, policy: Policy, encoder: TaskEncoder) -> None:
+        self._robot, self._policy, self._encoder = robot, policy, encoder
         self._config, self._servo = robot.description.safety, robot.description.servo
         self._monitor, self._statics = StateMonitor(robot), Statics(robot)
         self._legged = robot.floating and bool(robot.description.feet)
-        self._step = robot.speeds * robot.period * (1 if self._legged else speed_scale)
+        self._step = robot.speeds * robot.period * (1 if self._legged else encoder.speed_scale)
         self._reach = robot.torques / self._servo.kp
         self._standing = self._statics.holding_targets(robot.home)
         self._targets = self._origin = self._goal = robot.home
         self._ticks, self._duration, self._calm_time, self._low_time = 0, 0.0, 0.0, 0.0
+        self._task_vector, self._moving_for = encoder.neutral, 0.0
+        self._braking: Iterator[np.ndarray] | None = None
         self.phase = Phase.IDLE
         self.latched: str | None = None
         """The reason why tasks are ignored until `reset`: a stop or a fault."""
@@ -75,7 +76,7 @@ class SafetyFilter:
         return self.phase in _AT_REST
 
     def stop(self, reason: str) -> None:
-        """Latch, and in the next ticks come to a stand, lie down and damp. For estop and shutdown."""
+        """Latch, then over the next ticks stand, lie down and damp. For estop and shutdown."""
         self.latched = self.latched or reason
         if self.phase is Phase.STANDING_UP:
             self._lie_down()
@@ -127,7 +128,7 @@ class SafetyFilter:
             self._enter(Phase.HOLDING)
 
         if self.phase is Phase.ACTIVE:
-            self._act(senses, self._neutral if task_vector is None else task_vector)
+            self._act(senses, task_vector)
         elif self.phase is Phase.STOPPING:
             self._come_to_a_stand(senses)
         elif self.phase in (Phase.STANDING_UP, Phase.LYING_DOWN):
@@ -144,6 +145,7 @@ class SafetyFilter:
         targets = senses.positions if lying else self._statics.holding_targets(senses.positions)
         self._targets = _clamp(targets, self._robot.lower, self._robot.upper)
         self._policy.reset()
+        self._task_vector, self._braking, self._moving_for = self._encoder.neutral, None, 0.0
         if self._legged:
             self._begin_ramp(Phase.STANDING_UP, self._standing, self._config.stand_up_time * lying)
         else:
@@ -158,10 +160,23 @@ class SafetyFilter:
             if self._low_time > _COLLAPSE_TIME:
                 self.fault("the robot has fallen: its legs have given way")
 
-    def _act(self, senses: Senses, task_vector: np.ndarray) -> None:
+    def _with_braking(self, task_vector: np.ndarray | None) -> np.ndarray:
+        """The task's vector or, for no task or the neutral one, the next on the way to a stand."""
+        neutral = self._encoder.neutral
+        if task_vector is not None and task_vector is not neutral:
+            self._task_vector, self._braking = task_vector, None
+        elif self._task_vector is not neutral:
+            if self._braking is None:
+                self._braking = self._encoder.braking(self._task_vector, self._moving_for)
+            self._task_vector = next(self._braking, neutral)
+        standing = self._task_vector is neutral
+        self._moving_for = 0.0 if standing else self._moving_for + self._robot.period
+        return self._task_vector
+
+    def _act(self, senses: Senses, task_vector: np.ndarray | None) -> None:
         home = self._robot.home
         try:
-            wanted = self._policy(senses, self._targets, task_vector)
+            wanted = self._policy(senses, self._targets, self._with_braking(task_vector))
             valid = wanted.shape == home.shape and np.abs(wanted - home).max() < _MAX_OFFSET
         except Exception as error:  # whatever it is, the last targets must not be left standing
             self.fault(f"the policy failed: {error!r}")
@@ -172,12 +187,13 @@ class SafetyFilter:
             self.fault("the policy's output is not finite, or is far outside the joints' ranges")
 
     def _come_to_a_stand(self, senses: Senses) -> None:
-        period, calm = self._robot.period, np.abs(senses.velocities).max() < _CALM_SPEED
+        period = self._robot.period
+        calm = not self._moving_for and np.abs(senses.velocities).max() < _CALM_SPEED
         self._calm_time = calm * (self._calm_time + period)
         if self._calm_time > _CALM_TIME or self._ticks * period > _MAX_STOPPING_TIME:
             self._lie_down()
         else:
-            self._act(senses, self._neutral)
+            self._act(senses, None)
 
     def _lie_down(self) -> None:
         self._begin_ramp(Phase.LYING_DOWN, self._robot.rest, self._config.lie_down_time)
@@ -197,8 +213,8 @@ class SafetyFilter:
 
     def _move_towards(self, wanted: np.ndarray, senses: Senses) -> None:
         """Limit the targets by torque, then range, then speed: the later limit wins a conflict."""
-        slack = senses.positions + self._servo.kd / self._servo.kp * senses.velocities
-        wanted = _clamp(wanted, slack - self._reach, slack + self._reach)
+        no_torque = senses.positions + self._servo.kd / self._servo.kp * senses.velocities
+        wanted = _clamp(wanted, no_torque - self._reach, no_torque + self._reach)
         wanted = _clamp(wanted, self._robot.lower, self._robot.upper)
         self._targets = _clamp(wanted, self._targets - self._step, self._targets + self._step)
 

@@ -56,13 +56,13 @@ class SampledReward:
         return nearest[:, 0] + (weights * (rewards - nearest)).sum(1) / weights.sum(1)
 
     def _quantiles(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
-        """(n, sampled features), read off a table, since `FeatureSpace` converts only whole rows."""
+        """The quantiles (n, sampled features) of their values."""
         columns = zip(self.names, self._table, strict=True)
         return np.column_stack([np.interp(features[name], at, _KNOTS) for name, at in columns])
 
 
 def _thinned(points: np.ndarray, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of the samples in each cell. Of many cells, the best and a random share of the rest."""
+    """The mean sample of each cell. Of many cells, only the best and some of the rest."""
     rng = np.random.default_rng(0)
     hashes = (points * _CELLS).astype(np.int64) @ rng.integers(2**62, size=points.shape[1])
     _, cells, counts = np.unique(hashes, return_inverse=True, return_counts=True)

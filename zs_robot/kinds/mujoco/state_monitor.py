@@ -11,7 +11,7 @@ from zs_robot.kinds.mujoco.robot import MujocoRobot, up_in_frame
 _UPRIGHT, _NOT_TURNING = np.array([0.0, 0, 1]), np.zeros(3)
 _POSITION_ERROR = 0.12  # rad in one period that the measured velocities need not explain
 _JITTER = 0.005  # s by which a stamp may be off
-_TILT_ERROR, _GYRO_CHANGE = 0.1, 5.0  # rad and rad/s in one period
+_TILT_ERROR, _GYRO_CHANGE = 0.1, 4.0  # rad and rad/s in one period
 _BEYOND_RANGE = 0.5  # rad: a joint cannot be this far past its end stop
 
 

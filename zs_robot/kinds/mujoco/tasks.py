@@ -1,7 +1,7 @@
 """The tasks of a MuJoCo robot: rewards, reward samples and velocity commands, each as z_R."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,8 @@ from zs_robot.kinds.mujoco.samples import SampledReward
 from zs_robot.tasks.features import FeatureReward
 
 _STILL = 0.012  # m/s or rad/s: a peak that is slower along every axis does not travel
+_BRAKING = 2.5  # m/s² or rad/s²: a gait that is stopped at once from a run trips
+_ACCELERATION = 5.0  # m/s² or rad/s², more than a gait reaches
 
 
 @dataclass(eq=False)
@@ -43,7 +45,8 @@ class TaskEncoder:
     def __init__(self, robot: MujocoRobot, backward: Backward, speed_scale: float = 1.0) -> None:
         if not 0 < speed_scale <= 1:
             raise InputError(f"speed_scale must be above 0 and at most 1, not {speed_scale}")
-        self._config, self._speed_scale = robot.description.safety, speed_scale
+        self._config, self._period = robot.description.safety, robot.period
+        self.speed_scale = speed_scale
         self._backward, self._inference = backward, RewardInference(backward)
         space = backward.space
         self._velocity_limits = {
@@ -56,9 +59,8 @@ class TaskEncoder:
 
     def reward(self, reward: FeatureReward, names: Collection[str]) -> Task:
         """A reward of the named features. One that makes the robot travel ends after a time."""
-        task_vector, explained_variance = self._inference.infer(reward, names, self._speed_scale)
-        peak = self._backward.describe(task_vector[None])[0][0]
-        travels = (np.abs(peak[self._backward.space.is_velocity]) > _STILL).any()
+        task_vector, explained_variance = self._inference.infer(reward, names, self.speed_scale)
+        travels = (np.abs(self._peak_velocities(task_vector)) > _STILL).any()
         duration = self._config.travel_time if travels else math.inf
         return Task(task_vector, duration, explained_variance)
 
@@ -82,3 +84,19 @@ class TaskEncoder:
             moves = any(goal.values())
             self._last_velocity = goal, self._inference.goal(goal) if moves else self.neutral
         return Task(self._last_velocity[1], self._config.cmd_vel_timeout, started=now)
+
+    def braking(self, task_vector: np.ndarray, moving_for: float) -> Iterator[np.ndarray]:
+        """The task vectors, one for each tick, that slow the robot from this task to a stand.
+
+        They start no faster than the robot can have become in `moving_for` seconds.
+        """
+        velocities = self._peak_velocities(task_vector)
+        top = np.abs(velocities).max(initial=0)
+        step = _BRAKING * self._period
+        for speed in np.arange(min(top, _ACCELERATION * moving_for) - step, 0, -step):
+            goal = zip(self._velocity_limits, velocities * speed / top, strict=True)
+            yield self._inference.goal(dict(goal))
+
+    def _peak_velocities(self, task_vector: np.ndarray) -> np.ndarray:
+        peaks, _ = self._backward.describe(task_vector[None])
+        return peaks[0, self._backward.space.is_velocity]
