@@ -21,7 +21,7 @@ _RAMP_SPEED = 1.2  # rad/s at most, while standing up and lying down
 _RAMP_PAUSE = 0.3  # s at the end of a ramp, for the body to catch up
 _CALM_SPEED, _CALM_TIME = 1.5, 0.4  # rad/s under which all joints stay for so many s, at a stand
 _MAX_STOPPING_TIME = 4.0  # s: a policy that does not come to a stand is not waited for
-_MAX_OFFSET = 20.0  # rad from `home`: an output beyond this is nonsense
+_MAX_OFFSET = 50.0  # rad from `home`, over all joints: an output beyond this is nonsense
 
 
 class Phase(Enum):
@@ -174,14 +174,13 @@ class SafetyFilter:
         return self._task_vector
 
     def _act(self, senses: Senses, task_vector: np.ndarray | None) -> None:
-        home = self._robot.home
         try:
             wanted = self._policy(senses, self._targets, self._with_braking(task_vector))
-            valid = wanted.shape == home.shape and np.abs(wanted - home).max() < _MAX_OFFSET
+            offset = math.dist(wanted.tolist(), self._robot.home.tolist())
         except Exception as error:  # whatever it is, the last targets must not be left standing
             self.fault(f"the policy failed: {error!r}")
             return
-        if valid:
+        if offset < _MAX_OFFSET:
             self._move_towards(wanted, senses)
         else:
             self.fault("the policy's output is not finite, or is far outside the joints' ranges")

@@ -9,9 +9,9 @@ from zs_robot.kinds.mujoco.policy import Senses
 from zs_robot.kinds.mujoco.robot import MujocoRobot, up_in_frame
 
 _UPRIGHT, _NOT_TURNING = np.array([0.0, 0, 1]), np.zeros(3)
-_POSITION_ERROR = 0.12  # rad in one period that the measured velocities need not explain
-_JITTER = 0.005  # s by which a stamp may be off
-_TILT_ERROR, _GYRO_CHANGE = 0.1, 4.0  # rad and rad/s in one period
+# The changes in one period, in rad and rad/s, that the measured velocities need not explain.
+_POSITION_ERROR, _TILT_ERROR, _GYRO_CHANGE = 0.04, 0.06, 1.0
+_BRISK = 3.0  # rad/s of the fastest joint, at which those double: impacts come with speed
 _BEYOND_RANGE = 0.5  # rad: a joint cannot be this far past its end stop
 
 
@@ -27,7 +27,7 @@ class StateMonitor:
 
     def __init__(self, robot: MujocoRobot) -> None:
         self._robot, self._timeout = robot, robot.description.safety.state_timeout
-        self._lower, self._upper = robot.lower - _BEYOND_RANGE, robot.upper + _BEYOND_RANGE
+        self._ranges = np.c_[robot.lower - _BEYOND_RANGE, robot.upper + _BEYOND_RANGE].tolist()
         self._trusted: tuple[float, Senses] | None = None
         self._suspect: tuple[float, Senses] | None = None
 
@@ -79,15 +79,16 @@ class StateMonitor:
         """Whether the measured velocities explain the way from one stamped state to the other."""
         (start, old), (end, new) = earlier, later
         elapsed = abs(end - start)
-        periods = max(1, elapsed / self._robot.period)
-        turn = max(math.hypot(*old.gyro.tolist()), math.hypot(*new.gyro.tolist()))
-        tilt = periods * _TILT_ERROR + turn * (elapsed + _JITTER)
+        before, after = old.velocities.tolist(), new.velocities.tolist()
+        slack = max(1, elapsed / self._robot.period) * (1 + max(map(abs, before)) / _BRISK)
+        tilt = slack * _TILT_ERROR + math.hypot(*old.gyro.tolist()) * elapsed
         if math.dist(old.up.tolist(), new.up.tolist()) > tilt:
             return False
-        if math.dist(old.gyro.tolist(), new.gyro.tolist()) > periods * _GYRO_CHANGE:
+        if math.dist(old.gyro.tolist(), new.gyro.tolist()) > slack * _GYRO_CHANGE:
             return False
-        twice_mean = old.velocities + new.velocities
-        errors = np.abs(new.positions - old.positions - elapsed / 2 * twice_mean)
-        wrong = errors > periods * _POSITION_ERROR + _JITTER / 2 * np.abs(twice_mean)
-        wrong |= (new.positions < self._lower) | (new.positions > self._upper)
-        return not np.count_nonzero(wrong)
+        error, half = slack * _POSITION_ERROR, elapsed / 2
+        joints = old.positions.tolist(), new.positions.tolist(), before, after, self._ranges
+        return all(  # on lists, which for a dozen joints are quicker than arrays
+            lower < position < upper and abs(position - last - half * (first + second)) < error
+            for last, position, first, second, (lower, upper) in zip(*joints, strict=True)
+        )
