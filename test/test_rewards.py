@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from zs_robot import Controller, InputError, Obstacle, RewardFunction, RewardSamples
+from zs_robot import Controller, InputError, Obstacle, Overlay, RewardFunction, RewardSamples
 from zs_robot.evaluation.mobile.trial import MobileTrial, is_over
 from zs_robot.tasks.mobile.interpreter import MobileInterpreter
 from zs_robot.tasks.reward_scale import KEEP_OUT, RewardScale
@@ -72,6 +72,13 @@ def test_a_deep_penalty_is_a_keep_out_and_leaves_the_rest_its_slope(interpreter)
     assert zoned.keep_out(places).tolist() == [False, False, True]
     assert plain.keep_out is None
     assert distance(zoned.latent.peak[0], BEST) < 0.1
+
+
+def test_a_deep_overlay_leaves_the_task_vector_its_peak(interpreter):
+    patch = ZONE + np.random.default_rng(0).uniform(-0.15, 0.15, (3000, 3))
+    term = interpreter.overlay(Overlay(patch, np.full(3000, -1000.0)))
+    aim = interpreter.objective(RewardFunction(lambda p: -distance(p, BEST))).aim
+    assert distance(term.added_to(aim, interpreter.inference).latent.peak[0], BEST) < 0.1
 
 
 def test_a_best_point_keeps_clear_of_a_zone_that_covers_the_peak(interpreter):

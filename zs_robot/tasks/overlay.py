@@ -12,6 +12,7 @@ from zs_robot.tasks.objective import Aim
 from zs_robot.tasks.reward_field import Field
 from zs_robot.tasks.search import Reward, ascend
 
+_DEEPEST = -2.0  # of the task's range, in z_R; a deeper penalty would flatten the task
 _GAIN = 0.02  # of the task's range: what another place must offer to replace the task's own best
 _SWERVES = np.array([0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3])[:, None, None]  # m
 _AROUND = np.exp(2j * np.pi * np.arange(12) / 12)[:, None]
@@ -43,7 +44,7 @@ class OverlayTerm:
 
     def __init__(self, field: Field, inference: Inference, workspace: Workspace) -> None:
         self._field, self._workspace, self._references = field, workspace, inference.references
-        self._reference_rewards = field(inference.references)
+        self._reference_rewards = field(inference.references).clip(min=_DEEPEST)
         self._vector = inference.from_rewards(self._reference_rewards[None].astype(np.float32))
         self._inside = workspace.contains(inference.references)
         self._favourite = workspace.pull_in(field.positions[field.rewards.argmax()])
