@@ -1,5 +1,6 @@
 """A stand-in for a Go2's firmware. It shares no code or table with the bridge."""
 
+import copy
 import ctypes
 from ctypes import c_float, c_uint8, c_uint16, c_uint32
 from types import SimpleNamespace
@@ -58,7 +59,10 @@ class StandIn:
     """A Go2 in the pose of `data`, which takes only well-formed `LowCmd`s and keeps the last."""
 
     def __init__(self, robot):
-        self.data = mujoco.MjData(robot.model)
+        self.model = copy.copy(robot.model)
+        self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION
+        self.model.opt.timestep = 0.002
+        self.data = mujoco.MjData(self.model)
         names = sorted(robot.joint_names, key=slot_of)
         self._joints = [self.data.joint(name) for name in names]
         self.data.qpos = robot.standing.qpos
@@ -76,6 +80,15 @@ class StandIn:
             assert (motor.q, motor.dq) == (np.float32(2.146e9), 16000)
             assert motor.kp == motor.kd == motor.tau == 0
         self.command = LowCmd.from_buffer_copy(lowcmd)
+
+    def simulate(self, seconds):
+        """Run the motors on the last command."""
+        motors = (self.command or LowCmd()).motor_cmd
+        for _ in range(round(seconds / self.model.opt.timestep)):
+            for joint, motor in zip(self._joints, motors, strict=False):
+                spring = motor.kp * (motor.q - joint.qpos[0])
+                joint.qfrc_applied = spring + motor.kd * (motor.dq - joint.qvel[0]) + motor.tau
+            mujoco.mj_step(self.model, self.data)
 
     def motor(self, joint):
         return self.command.motor_cmd[slot_of(joint)]

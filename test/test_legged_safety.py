@@ -39,7 +39,7 @@ def test_it_stands_up_gently_from_where_it_lies(seed):
     assert loop.tick(positions=GO2.home) is None  # a false first state is no starting point
     assert loop.tick() is None
     assert loop.tick().positions == pytest.approx(lying, abs=0.04)
-    heights = loop.run(2.2)
+    heights = loop.run(3.3)  # it first draws in its sprawled legs
     assert heights[-1] > 0.24
     assert np.abs(np.diff(heights)).max() / GO2.period < 0.4
     loop.run(0.2)

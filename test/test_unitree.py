@@ -5,10 +5,14 @@ import sys
 import numpy as np
 import pytest
 from go2_stand_in import LowCmd, StandIn, bitwise_crc, slot_of
+from legged import encoder
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
+from zs_robot.kinds.mujoco.driver import State
 from zs_robot.kinds.mujoco.robot import MujocoRobot
+from zs_robot.kinds.mujoco.safety import SafetyFilter
+from zs_robot.kinds.mujoco.statics import Statics
 from zs_robot.kinds.mujoco.unitree import node
 from zs_robot.kinds.mujoco.unitree.bridge import LISTENING_TIME, Bridge
 from zs_robot.kinds.mujoco.unitree.parameters import UnitreeParameters
@@ -224,6 +228,45 @@ def test_shutdown_lets_the_runtime_lie_down_and_only_then_damps(rig):
     assert not rig.finished
     rig.run(0.3, HOME)
     assert (rig.motors, rig.finished) == ("damping", True)
+
+
+class StandStill:
+    """A policy that keeps the standing pose."""
+
+    def reset(self):
+        self.targets = Statics(GO2).holding_targets(HOME)
+
+    def __call__(self, *_):
+        return self.targets
+
+
+def test_the_safety_filter_stands_the_robot_up_and_at_shutdown_lays_it_down_gently():
+    rig, tasks = Rig(), encoder("go2", 1.0)
+    safety = SafetyFilter(GO2, StandStill(), tasks)
+    data, rows = rig.robot.data, [MOTORS.index(name) for name in NAMES]
+    data.qpos[2], data.qpos[GO2.qpos_rows] = 0.12, GO2.rest
+    rig.robot.simulate(0.5)  # without torque its legs sprawl
+    heights, climbs = [], []
+    while not rig.finished:
+        rig.robot.simulate(GO2.period)
+        heights.append(data.qpos[2])
+        climbs.append(data.qvel[2])
+        if len(heights) == 200:
+            rig.bridge.shut_down()
+        if rig.bridge.estop:
+            safety.stop("estop")
+        read = read_lowstate(rig.robot.lowstate())
+        joints = read.positions[rows], read.velocities[rows]
+        state = State(rig.now, *joints, read.orientation, read.angular_velocity)
+        if (command := safety.tick(rig.now, state, tasks.neutral)) is None:
+            rig.send()
+        else:
+            rig.send(() if command.positions is None else command.positions)
+        assert not rig.bridge.fault
+        assert rig.motors != "damping" or heights[-1] < 0.13
+    assert heights[199] > 0.28
+    assert min(climbs) > -0.4  # m/s; damped at once, it sinks at over 0.5
+    assert (rig.motors, safety.latched) == ("damping", "estop")
 
 
 @pytest.mark.parametrize(("positions", "seconds"), [(HOME, 8.3), (None, 0.5)])

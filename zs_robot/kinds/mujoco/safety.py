@@ -17,6 +17,7 @@ _MAX_START_TILT = 0.5  # rad
 _LYING_HEIGHT = 0.45  # of the standing height: below it, the legs are taken to bear no weight
 _COLLAPSED_HEIGHT, _COLLAPSE_TIME = 0.4, 0.5  # of the standing height; s
 _HEIGHT_CHECKS = 10  # ticks from one check of the height to the next
+_SPRAWLED = 0.3  # rad from `rest`: such legs are drawn in first, since loaded feet do not slide
 _RAMP_SPEED = 1.2  # rad/s at most, while standing up and lying down
 _RAMP_PAUSE = 0.3  # s at the end of a ramp, for the body to catch up
 _CALM_SPEED, _CALM_TIME = 1.5, 0.4  # rad/s under which all joints stay for so many s, at a stand
@@ -146,7 +147,9 @@ class SafetyFilter:
         self._targets = _clamp(targets, self._robot.lower, self._robot.upper)
         self._policy.reset()
         self._task_vector, self._braking, self._moving_for = self._encoder.neutral, None, 0.0
-        if self._legged:
+        if lying and np.abs(self._targets - self._robot.rest).max() > _SPRAWLED:
+            self._begin_ramp(Phase.STANDING_UP, self._robot.rest, 0.0)
+        elif self._legged:
             self._begin_ramp(Phase.STANDING_UP, self._standing, self._config.stand_up_time * lying)
         else:
             self._enter(Phase.ACTIVE)
@@ -207,7 +210,11 @@ class SafetyFilter:
         elapsed = self._ticks * self._robot.period
         share = (1 - math.cos(math.pi * min(1, elapsed / self._duration))) / 2
         self._move_towards(self._origin + share * (self._goal - self._origin), senses)
-        if elapsed >= self._duration + _RAMP_PAUSE:
+        if elapsed < self._duration + _RAMP_PAUSE:
+            return
+        if self.phase is Phase.STANDING_UP and self._goal is not self._standing:
+            self._begin_ramp(Phase.STANDING_UP, self._standing, self._config.stand_up_time)
+        else:
             self._enter(Phase.ACTIVE if self.phase is Phase.STANDING_UP else Phase.DAMPED)
 
     def _move_towards(self, wanted: np.ndarray, senses: Senses) -> None:

@@ -1,5 +1,6 @@
 """`zs_unitree`: the node that connects a `Bridge` to our topics and to the robot's."""
 
+import importlib
 import math
 import threading
 import time
@@ -164,7 +165,7 @@ def _assign(target: Vector3 | Quaternion, values: list[float]) -> None:
 def main(arguments: Sequence[str]) -> None:
     """Run the node until a signal or another controller ends it."""
     try:
-        from unitree_go import msg as messages
+        messages = importlib.import_module("unitree_go.msg")
     except ImportError as error:
         raise InputError(
             f"zs_unitree needs the unitree_go messages: build and source unitree_ros2 ({error})"
