@@ -9,9 +9,9 @@ minibatches: 8
 trace_decay: 0.88            # λ of generalised advantage estimation
 learning_rate: 0.002         # at most: it adapts so that an update changes the policy by target_kl
 backward_learning_rate: 0.001  # of B's joint features; 0 leaves B at its start
-target_kl: 0.025
+target_kl: 0.06
 action_noise: [0.45, 0.2]    # the spread of exploration, at the start and at the end
-stepping_share: 0.1          # the share of the run in which the actor is shown how to step on the spot
+hint_share: 0.1              # the share of the run in which the actor is shown how to raise its feet
 symmetry_weight: 0.5         # of the loss that makes left and right alike, if the robot's are
 estimation_weight: 0.5       # of the loss that makes the actor estimate the features
 style_weight: 0.8            # of the cost of effort, slip, jerky targets and poor steps

@@ -40,6 +40,7 @@ class FeatureSpace:
         self.neutral = np.array([c.range[0] if c.neutral is None else c.neutral for c in configs])
         """Each neutral value, or the lower bound where there is none."""
         self.is_velocity = np.isin(self.names, VELOCITIES) & robot.floating
+        self.is_foot = np.isin(self.names, [f"{foot}_height" for foot in robot.description.feet])
         self._widths = (self.upper - self.lower) * np.where(self.is_velocity, _VELOCITY_WIDTH, 2)
         self._start, end = np.arcsinh(([self.lower, self.upper] - self.neutral) / self._widths)
         self._span = end - self._start
@@ -85,7 +86,9 @@ class Backward:
         """B (n, d) at quantiles (n, features)."""
         cosines = self.cosines(quantiles)
         first, second = (cosines[:, rows, :PAIR_MODES] for rows in (self._first, self._second))
-        products = (first[..., None] * second[..., None, :]).reshape(*first.shape[:2], -1)
+        products = (first[..., None] * second[..., None, :]).reshape(
+            *first.shape[:2], PAIR_MODES**2
+        )
         joint = (products.swapaxes(0, 1) @ self.mixing.swapaxes(1, 2)).swapaxes(0, 1)
         return self.join(cosines, joint)
 
@@ -99,7 +102,7 @@ class Backward:
         return self._xp.concatenate(parts, -1)
 
     def slices(self, task_vectors: Array, through: Array) -> Array:
-        """The cosine coefficients (n, features, modes) of B·z along each feature through a point."""
+        """B·z along each feature through a point, as cosine coefficients (n, features, modes)."""
         single, couplings = self.expand(task_vectors)
         cosines = self.cosines(through)[..., :PAIR_MODES]
         on_first = (couplings * cosines[:, self._second, None, :]).sum(3)

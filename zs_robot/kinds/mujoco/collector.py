@@ -4,38 +4,42 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zs_robot.arrays import Array
 from zs_robot.kinds.mujoco.backward import Backward
 from zs_robot.kinds.mujoco.batch import BatchSimulation
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer, frame_size
 from zs_robot.kinds.mujoco.randomisation import noisy
 from zs_robot.kinds.mujoco.robot import MujocoRobot
-from zs_robot.kinds.mujoco.style import StyleCost
+from zs_robot.kinds.mujoco.style import StyleCost, foot_actions
 from zs_robot.kinds.mujoco.training_tasks import draw_tasks
 
 _TASK_TIME, _PUSH_TIME = 3.0, 4.0  # s between new tasks and between pushes, on average
 _RESTART_CHANCE = 0.1  # that a new task also begins a new episode
 _PUSH = 0.7  # m/s along each axis at most, on a Go2
 _TASKS_AT_ONCE = 128
+_MAX_HINT, _RAISED = 2.5, 0.02  # of an action; m
 
 
 class Inputs(NamedTuple):
     """What the networks read of n robots."""
 
-    actor: np.ndarray
-    forward: np.ndarray
-    features: np.ndarray
+    actor: Array
+    forward: Array
+    features: Array
     """(n, features) the true ones, scaled as the actor estimates them."""
-    task_vectors: np.ndarray
+    task_vectors: Array
+    hints: Array
+    """(n, joints) actions that raise the feet that should be up."""
 
 
 class Outcome(NamedTuple):
     """What came of one action of n robots."""
 
-    quantiles: np.ndarray
+    quantiles: Array
     """(n, features) of the state that was reached."""
-    style_costs: np.ndarray
-    fallen: np.ndarray
-    ended: np.ndarray
+    style_costs: Array
+    fallen: Array
+    ended: Array
     """Whether the robot has fallen or its task has been replaced."""
 
 
@@ -53,6 +57,11 @@ class Collector:
         self._robot, self._backward, self._rng = robot, backward, rng
         self.simulation = BatchSimulation(robot, count, rng, threads)
         self._observer, self._style = Observer(robot, count), StyleCost(robot)
+        self._lifting, self._leaning = foot_actions(robot)
+        heights = [f"{foot}_height" for foot in robot.description.feet]
+        self._feet = np.array(
+            [[name == height for height in heights] for name in robot.feature_names], float
+        )
         self._tasks = self._draw(count)
         self._spare = [part[:0] for part in self._tasks]
         self._readings = self.simulation.read()
@@ -97,11 +106,15 @@ class Collector:
         errors = np.tanh(2 * (readings.features - peaks) / scale) * space.has_neutral
         frame, clock = observations[:, : frame_size(self._robot)], observations[:, -2:]
         privileged = [frame, clock, task, features, errors, readings.climb[:, None]]
+        raised = peaks @ self._feet
+        hints = np.maximum(self._style.swing_heights(self._observer), raised) @ self._lifting
+        hints += (raised > _RAISED * self._robot.size) @ self._leaning
         return Inputs(
             np.hstack([observations, task]),
             np.hstack(privileged, dtype=np.float32),
             features,
             task_vectors.copy(),
+            hints.clip(-_MAX_HINT, _MAX_HINT),
         )
 
     def _replace_tasks(self, rows: np.ndarray) -> None:

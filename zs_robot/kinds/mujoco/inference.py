@@ -65,7 +65,7 @@ class RewardInference:
     def infer(
         self, reward: FeatureReward, names: Collection[str], speed_scale: float = 1.0
     ) -> InferredTask:
-        """Infer z_R for a reward of the named features, with velocities within a share of their ranges."""
+        """z_R for a reward of the named features. `speed_scale` narrows the velocities' ranges."""
         space = self._space
         shares = np.where(space.is_velocity, speed_scale, 1)
         bounds = space.quantiles(
@@ -143,7 +143,7 @@ class RewardInference:
         return best
 
     def _peaked_at(self, best: np.ndarray, slices: np.ndarray) -> np.ndarray:
-        """The slices, folded down wherever they rise above the best point, as past a speed limit."""
+        """The slices, folded down where they rise above the best point, as past a speed limit."""
         tops = np.array(
             [np.interp(point, GRID, row) for point, row in zip(best, slices, strict=True)]
         )

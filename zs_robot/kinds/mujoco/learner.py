@@ -1,6 +1,6 @@
 """On-policy FB: the actor climbs F·z by PPO's clipped policy gradient, over made-up tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,9 @@ from torch import Tensor
 
 from zs_robot.arrays import NUMPY
 from zs_robot.kinds.mujoco.backward import MIXING, Backward, FeatureSpace
-from zs_robot.kinds.mujoco.collector import Collector
+from zs_robot.kinds.mujoco.collector import Collector, Inputs, Outcome
 from zs_robot.kinds.mujoco.networks import VALUE_SCALE, Architecture, Networks
-from zs_robot.kinds.mujoco.observation import CLOCK_SCALE, observation_size
 from zs_robot.kinds.mujoco.robot import MujocoRobot
-from zs_robot.kinds.mujoco.style import stepping_actions
 from zs_robot.kinds.mujoco.symmetry import find_symmetry
 from zs_robot.learning import processes
 from zs_robot.learning.device import has_bfloat16, torch_backend
@@ -40,7 +38,7 @@ class Recipe(Schema):
     backward_learning_rate: NonNegativeFloat
     target_kl: PositiveFloat
     action_noise: tuple[PositiveFloat, PositiveFloat]
-    stepping_share: float = Field(ge=0, le=1)
+    hint_share: float = Field(ge=0, le=1)
     symmetry_weight: NonNegativeFloat
     estimation_weight: NonNegativeFloat
     style_weight: NonNegativeFloat
@@ -55,6 +53,7 @@ class Batch(NamedTuple):
     actor_inputs: Tensor
     forward_inputs: Tensor
     features: Tensor
+    hints: Tensor
     actions: Tensor
     means: Tensor
     advantages: Tensor
@@ -98,7 +97,6 @@ class OnPolicyLearner:
             (torch.tensor(mirror.order, device=device), backend.asarray(mirror.signs))
             for mirror in find_symmetry(robot, self._backward.space) or ()
         ]
-        self._stepping_actions = backend.asarray(stepping_actions(robot))
         networks = [weight for name, weight in self.weights.items() if name != MIXING]
         groups = [{"params": networks}, {"params": [self.weights[MIXING]]}]
         self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
@@ -153,68 +151,47 @@ class OnPolicyLearner:
     ) -> tuple[Batch, Transitions, dict[str, Tensor]]:
         """One rollout, with its advantages by generalised advantage estimation."""
         recipe, collector, networks = self._recipe, self._collector, self._networks
-        steps = []
+        seen, met, steps = [], [], []
         for _ in range(recipe.rollout_length):
-            inputs = [self._tensor(part) for part in collector.inputs]
-            means, _ = networks.actor(inputs[0])
+            now = Inputs(*map(self._tensor, collector.inputs))
+            means, _ = networks.actor(now.actor)
             actions = means + noise * torch.randn_like(means)
-            outcome = [self._tensor(part) for part in collector.step(actions.numpy(force=True))]
-            task_rewards = (networks.backward(outcome[0]) * inputs[3]).sum(1)
-            steps.append(
-                (*inputs, means, actions, task_rewards, networks.values(inputs[1]), *outcome)
-            )
-        (
-            actor_inputs,
-            forward_inputs,
-            features,
-            task_vectors,
-            means,
-            actions,
-            task_rewards,
-            values,
-            quantiles,
-            costs,
-            fallen,
-            ended,
-        ) = map(torch.stack, zip(*steps, strict=True))
+            result = Outcome(*map(self._tensor, collector.step(actions.numpy(force=True))))
+            task_rewards = (networks.backward(result.quantiles) * now.task_vectors).sum(1)
+            seen.append(now)
+            met.append(result)
+            steps.append((means, actions, task_rewards, networks.values(now.forward)))
+        inputs, outcomes = Inputs(*_stacked(seen)), Outcome(*_stacked(met))
+        means, actions, task_rewards, values = _stacked(steps)
 
         style_weight = recipe.style_weight * min(1, 0.15 + progress / recipe.style_ramp)
-        rewards = torch.stack([task_rewards, _SURVIVAL - style_weight * costs], -1)
-        last = networks.values(self._tensor(collector.inputs.forward))
-        gaps = _advantages(rewards, values, last, fallen, ended, recipe)
+        rewards = torch.stack([task_rewards, _SURVIVAL - style_weight * outcomes.style_costs], -1)
+        last = Inputs(*map(self._tensor, collector.inputs))
+        gaps = _advantages(rewards, values, networks.values(last.forward), outcomes, recipe)
         advantages = gaps.sum(-1)
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        columns = actor_inputs, forward_inputs, features, actions, means, advantages, values + gaps
-        sample = (
-            part[:, :_FB_ROBOTS]
-            for part in (forward_inputs, task_vectors, quantiles, fallen, ended)
-        )
-        return (
-            Batch(*(column.flatten(0, 1) for column in columns)),
-            self._transitions(*sample),
-            {
-                "task_reward": task_rewards.mean(),
-                "style_cost": costs.mean(),
-                "falls": fallen.mean(),
-            },
-        )
+        columns = inputs.actor, inputs.forward, inputs.features, inputs.hints, actions, means
+        batch = Batch(*(part.flatten(0, 1) for part in (*columns, advantages, values + gaps)))
+        figures = {
+            "task_reward": task_rewards.mean(),
+            "style_cost": outcomes.style_costs.mean(),
+            "falls": outcomes.fallen.mean(),
+        }
+        return batch, self._transitions(inputs, outcomes, last), figures
 
-    def _transitions(
-        self, inputs: Tensor, task_vectors: Tensor, quantiles: Tensor, fallen: Tensor, ended: Tensor
-    ) -> Transitions:
-        """The rows of the FB loss, from a rollout (time, n, ...) of the first n robots."""
-        networks, now, shape = self._networks, self._collector.inputs, task_vectors.shape
-        inputs, task_vectors, quantiles = (
-            p.flatten(0, 1) for p in (inputs, task_vectors, quantiles)
+    def _transitions(self, inputs: Inputs, outcomes: Outcome, last: Inputs) -> Transitions:
+        """The rows of the FB loss, from the first few robots of a rollout (time, robots, ...)."""
+        networks = self._networks
+        outcomes = Outcome(*(part[:, :_FB_ROBOTS] for part in outcomes))
+        states, task_vectors, quantiles = (
+            part[:, :_FB_ROBOTS].flatten(0, 1)
+            for part in (inputs.forward, inputs.task_vectors, outcomes.quantiles)
         )
-        forward, arrived = networks.forward(inputs, task_vectors), networks.backward(quantiles)
-        last = networks.forward(
-            *(self._tensor(p[: shape[1]]) for p in (now.forward, now.task_vectors))
-        )
-        gaps = _advantages(
-            arrived.view(shape), forward.view(shape), last, fallen, ended, self._recipe
-        )
-        return Transitions(inputs, task_vectors, quantiles, forward + gaps.flatten(0, 1) - arrived)
+        forward, arrived = networks.forward(states, task_vectors), networks.backward(quantiles)
+        final = networks.forward(last.forward[:_FB_ROBOTS], last.task_vectors[:_FB_ROBOTS])
+        shape = (-1, *final.shape)
+        gaps = _advantages(arrived.view(shape), forward.view(shape), final, outcomes, self._recipe)
+        return Transitions(states, task_vectors, quantiles, forward + gaps.flatten(0, 1) - arrived)
 
     def _policy_losses(
         self, batch: Batch, noise: float, progress: float
@@ -238,12 +215,9 @@ class OnPolicyLearner:
             "estimation": recipe.estimation_weight
             * (estimates[:count] - batch.features).square().mean(),
         }
-        if progress < recipe.stepping_share:  # or standing still would be a local optimum
-            beat = batch.actor_inputs[:, observation_size(self._robot) - 2] / CLOCK_SCALE
-            steps = torch.stack([beat, -beat], 1).clamp(min=0) @ self._stepping_actions
-            losses["stepping"] = (
-                2 * (1 - progress / recipe.stepping_share) ** 2 * (means - steps).square().mean()
-            )
+        if progress < recipe.hint_share:  # or standing on all feet would be a local optimum
+            weight = 2 * (1 - progress / recipe.hint_share) ** 2
+            losses["hints"] = weight * (means - batch.hints).square().mean()
         if mirrored:
             errors = images - _mirror(means[:mirrored].detach(), *self._mirrors[1])
             losses["symmetry"] = recipe.symmetry_weight * errors.square().mean()
@@ -291,11 +265,11 @@ class OnPolicyLearner:
 
 
 def _advantages(
-    rewards: Tensor, values: Tensor, last: Tensor, fallen: Tensor, ended: Tensor, recipe: Recipe
+    rewards: Tensor, values: Tensor, last: Tensor, outcomes: Outcome, recipe: Recipe
 ) -> Tensor:
     """The λ-returns less the values, (time, n, k). A replaced task is taken to have gone on."""
     discount, gaps, gap = recipe.architecture.discount, torch.empty_like(values), 0 * last
-    fallen, ended = fallen[..., None] > 0, ended[..., None] > 0
+    fallen, ended = outcomes.fallen[..., None] > 0, outcomes.ended[..., None] > 0
     for time in reversed(range(len(values))):
         onward = torch.where(
             ended[time], values[time] * ~fallen[time], last + recipe.trace_decay * gap
@@ -303,6 +277,10 @@ def _advantages(
         gaps[time] = gap = rewards[time] + discount * onward - values[time]
         last = values[time]
     return gaps
+
+
+def _stacked(steps: Sequence[tuple[Tensor, ...]]) -> Iterator[Tensor]:
+    return map(torch.stack, zip(*steps, strict=True))
 
 
 def _mirror(rows: Tensor, order: Tensor, signs: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ class Architecture(Schema):
 class Networks:
     """π(observation, z), and F(state, z) = E Σₜ γᵗ B(sₜ₊₁) under that policy.
 
-    Both read z through `Backward.describe`. F also sees the true features, so only training uses it.
+    Both read z through `Backward.describe`. F also sees the true features, and is for training.
     """
 
     def __init__(self, robot: MujocoRobot, weights: Mapping[str, Array], backend: Backend) -> None:
@@ -45,7 +45,7 @@ class Networks:
         self._across = MLP("across", weights, backend)
 
     def actor(self, inputs: Array) -> tuple[Array, Array]:
-        """Mean actions (n, joints), and an estimate of the features, which shapes what it learns."""
+        """Mean actions (n, joints), and estimates (n, features) for an auxiliary loss."""
         outputs = self._actor(inputs)
         return outputs[:, : self._joints], outputs[:, self._joints :]
 

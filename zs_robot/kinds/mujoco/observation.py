@@ -10,7 +10,7 @@ MEMORY = (0.06, 0.4)
 """The time constants of the two running means of the senses, in seconds."""
 BODY_SCALES = np.array([3, 3, 1, 0.4, 0.4, 0.4])
 """Of the up vector and the gyro."""
-CLOCK_SCALE = 1.5
+_CLOCK_SCALE = 1.5
 
 _POSITION_SCALE, _VELOCITY_SCALE = 2.0, 0.1
 _STILL = 0.02  # m/s: a peak slower than this stops the gait clock
@@ -33,6 +33,10 @@ class Observer:
         walks = robot.floating and bool(robot.description.feet)
         self._velocities = walks * np.equal.outer(robot.feature_names, VELOCITIES)
         self._velocities = self._velocities * [1, 1, _TURN_LEVER * robot.size] / robot.size**0.5
+        joints = np.ones(len(robot.home))
+        self._origin = np.r_[0, 0, 1, 0, 0, 0, robot.home, 0 * joints, robot.home]
+        scales = np.kron([_POSITION_SCALE, _VELOCITY_SCALE, _POSITION_SCALE], joints)
+        self._scales = np.r_[BODY_SCALES, scales]
         self.phase, self.amplitude = np.zeros(count), np.zeros(count)
         """(n,) of the gait clock, in rad and from 0 to 1."""
 
@@ -59,31 +63,23 @@ class Observer:
             targets: (n, joints) the last that were sent.
             peaks: (n, features) where B·z is highest.
         """
-        home = self._robot.home
-        parts = [
-            BODY_SCALES[:3] * (up - [0, 0, 1]),
-            BODY_SCALES[3:] * gyro,
-            _POSITION_SCALE * (positions - home),
-            _VELOCITY_SCALE * velocities,
-            _POSITION_SCALE * (targets - home),
-        ]
-        frame = np.concatenate(parts, 1, dtype=np.float32)[:, None]
+        senses = np.concatenate((up, gyro, positions, velocities, targets), 1)
+        frame = (self._scales * (senses - self._origin)).astype(np.float32)[:, None]
         self._means += self._rates * (frame - self._means)
-        self._means[self._fresh], self._fresh[:] = frame[self._fresh], False
+        if np.count_nonzero(self._fresh):
+            self._means[self._fresh], self._fresh[:] = frame[self._fresh], False
         self._advance_clock(peaks)
-        clock = CLOCK_SCALE * self.amplitude * np.array([np.sin(self.phase), np.cos(self.phase)])
+        clock = _CLOCK_SCALE * self.amplitude * np.array([np.sin(self.phase), np.cos(self.phase)])
         parts = [frame[:, 0], self._means.reshape(len(frame), -1), clock.T]
         return np.concatenate(parts, 1, dtype=np.float32)
 
     def _advance_clock(self, peaks: np.ndarray) -> None:
         robot = self._robot
-        speeds = (
-            np.linalg.norm(peaks @ self._velocities, axis=1) if robot.floating else 0 * self.phase
-        )
-        cycles = robot.period * (_CADENCE + _CADENCE_GAIN * speeds) / robot.size**0.5
-        self.phase = (self.phase + 2 * np.pi * cycles) % (2 * np.pi)
+        speeds = np.hypot.reduce(peaks @ self._velocities, 1)
+        turn = 2 * np.pi * robot.period / robot.size**0.5
+        self.phase = (self.phase + turn * _CADENCE + turn * _CADENCE_GAIN * speeds) % (2 * np.pi)
         change = np.where(speeds > _STILL, robot.period / _STARTING, -robot.period / _STOPPING)
-        self.amplitude = (self.amplitude + change).clip(0, 1)
+        self.amplitude = np.minimum(np.maximum(self.amplitude + change, 0), 1)
 
 
 def frame_size(robot: MujocoRobot) -> int:

@@ -11,7 +11,8 @@ NEUTRAL_WEIGHT = 0.6
 """The weight of staying at a neutral value, where the feature that matters most has 1."""
 
 # A gait shakes these, so holding them must not be worth more than going where the task says.
-_GAIT_WEIGHTS = {"vy": 0.6, "wz": 0.65, "height": 0.4, "pitch": 0.4, "roll": 0.4}
+_GAIT_WEIGHTS = {"vy": 0.6, "wz": 0.65, "height": 0.4, "pitch": 0.5, "roll": 0.4}
+_FOOT_WEIGHT = 2.0  # to raise a foot, a robot must first lean, which earns nothing
 
 
 def project(
@@ -25,7 +26,7 @@ def project(
     Args:
         backward: B, on NumPy.
         best: (n, features) the quantiles of the best point.
-        slices: (n, features, grid) the reward along each feature through it, each with a range of 1.
+        slices: (n, features, grid) the reward along each feature through it, scaled to span 1.
         weights: (n, features) how much each feature matters, from 0 to 1.
         joint: (n, pairs, k) the coefficients of the joint features, in the units of `weights`.
     """
@@ -37,6 +38,7 @@ def project(
     wanted -= slopes * ((slopes * wanted).sum(-1, keepdims=True) / (norm(slopes) ** 2 + 1e-3))
 
     scales = np.array([_GAIT_WEIGHTS.get(name, 1.0) for name in space.names])
+    scales[space.is_foot] = _FOOT_WEIGHT
     wanted *= (weights * scales)[..., None]
     joint = (1 - _CONE_SHARE) * joint * scales[space.pairs].min(1, initial=1)[:, None]
     coupled = backward.slices(backward.join(0 * wanted, joint), best)

@@ -174,7 +174,7 @@ class MujocoRobot:
 
     @property
     def _identity(self) -> tuple[object, str]:
-        return self.description.model_dump(exclude={"mjcf"}), self.mjcf
+        return self.description.model_dump(exclude={"mjcf", "safety"}), self.mjcf
 
     @cached_property
     def _foot_radii(self) -> np.ndarray:

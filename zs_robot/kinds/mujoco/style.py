@@ -12,10 +12,12 @@ _LIFT, _TOUCHING, _KNEE_CLEARANCE = 0.085, 0.006, 0.05  # m
 _MAX_HOVER = (
     0.02  # m: a foot that should be down costs no more above this, so that it can be raised
 )
+_LEAN = 0.25  # of the way from a raised foot to the centre of mass
 _SMOOTHNESS, _EFFORT = 0.012, 1.5e-4
 _SPLAY, _POSTURE = 0.5, 0.02
 _BOUNCE, _ROCKING = 0.4, 0.01
-_SLIP, _SHUFFLE, _STEPPING, _KNEELING = 0.08, 0.25, 3.5, 10.0
+_SLIP, _SHUFFLE = 0.08, 0.25
+_DRAGGING, _HOVERING, _KNEELING = 9.0, 4.0, 10.0
 
 
 class StyleCost:
@@ -50,23 +52,29 @@ class StyleCost:
         speeds = np.hypot(moves[..., 0], moves[..., 1]) / (robot.period * robot.size**0.5)
         slip = (speeds * (heights < _TOUCHING)).sum(1)
         cost += (_SLIP + _SHUFFLE * (1 - clock.amplitude)) * slip
-        wave = (np.sin(clock.phase)[:, None] * self._beats).clip(min=0)
-        wanted = _LIFT * clock.amplitude[:, None] * wave
-        cost += _STEPPING * np.maximum(
-            wanted - heights, (heights - wanted).clip(max=_MAX_HOVER)
-        ).sum(1)
+        wanted = self.swing_heights(clock) / robot.size
+        cost += _DRAGGING * (wanted - heights).clip(min=0).sum(1)
+        cost += _HOVERING * (heights - wanted).clip(0, _MAX_HOVER + wanted).sum(1)
         return cost + _KNEELING * (_KNEE_CLEARANCE - after.knees / robot.size).clip(min=0).sum(1)
 
+    def swing_heights(self, clock: Observer) -> np.ndarray:
+        """(n, feet) how high each foot should be at this point of the gait cycle, in metres."""
+        wave = (np.sin(clock.phase)[:, None] * self._beats).clip(min=0)
+        return _LIFT * self._robot.size * clock.amplitude[:, None] * wave
 
-def stepping_actions(robot: MujocoRobot) -> np.ndarray:
-    """(2, joints) the actions that raise the feet of each half of the gait cycle, from `home`."""
-    model, standing, beats = robot.model, robot.standing, _beats(robot)
-    actions, jacobian = np.zeros((2, len(robot.home))), np.zeros((3, model.nv))
-    for foot, beat in zip(robot.foot_ids, beats, strict=True):
+
+def foot_actions(robot: MujocoRobot) -> tuple[np.ndarray, np.ndarray]:
+    """Actions (feet, joints) that raise each foot by a metre, and that lean away from each foot."""
+    model, standing = robot.model, robot.standing
+    inverses, jacobian = (
+        np.zeros((len(robot.foot_ids), len(robot.home), 3)),
+        np.zeros((3, model.nv)),
+    )
+    for inverse, foot in zip(inverses, robot.foot_ids, strict=True):
         mujoco.mj_jacGeom(model, standing, jacobian, None, foot)
-        lift = np.linalg.pinv(jacobian[:, robot.qvel_rows], 0.05)[:, 2] * _LIFT * robot.size
-        actions[int(beat < 0)] += lift.clip(-1, 1) / ACTION_SCALE
-    return actions
+        inverse[:] = np.linalg.pinv(jacobian[:, robot.qvel_rows], 0.05) / ACTION_SCALE
+    offsets = (standing.geom_xpos[robot.foot_ids] - standing.subtree_com[1]) * [1, 1, 0]
+    return inverses[..., 2], _LEAN * offsets @ inverses.sum(0).T
 
 
 def _beats(robot: MujocoRobot) -> np.ndarray:

@@ -5,8 +5,9 @@ import numpy as np
 from zs_robot.kinds.mujoco.backward import GRID, Backward
 from zs_robot.kinds.mujoco.projection import NEUTRAL_WEIGHT, project
 
-# The chance that a task asks anything of: velocities, other features with a neutral value, the rest.
-_GROUP_CHANCES = np.array([0.75, 0.4, 0.16])
+# For velocities, other features with a neutral value, and the rest: the chance that a task asks
+# anything of that group, and then of each of its members.
+_GROUP_CHANCES = np.array([0.75, 0.45, 0.22])
 _MEMBER_CHANCES = np.array([0.7, 0.55, 0.1])
 _SLOPE_CHANCE, _JOINT_CHANCE = 0.07, 0.3
 _JOINT_SIZE = 0.04
