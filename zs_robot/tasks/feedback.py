@@ -68,7 +68,7 @@ class FeedbackObjective(Objective):
         self.explained_variance = 0.0
         """The share of the scores' variance that their regression on B accounts for."""
         self._book = Scorebook()
-        self._now = self._estimated_at = 0.0
+        self._now = self._estimated_at = self._stalled = self._nearest = 0.0
         self._scored_at = self._permitted_until = -math.inf
         self.score(tool, reward)
         self._head_for(self._aim_at(tool.copy(), "exploring"), tool)
