@@ -8,10 +8,12 @@
   <license>Apache-2.0</license>
 
   <!-- The Python libraries are listed in setup.py: they need newer versions than rosdep has. -->
+  <exec_depend>controller_manager_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
@@ -24,7 +26,6 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <test_depend>launch_testing</test_depend>
-  <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>
