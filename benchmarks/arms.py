@@ -18,13 +18,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot import Controller, Goal
-from zs_robot.control.assistance.postures import damped_steps, joint_bounds
-from zs_robot.evaluation.generators import Generator
 from zs_robot.evaluation.statistics import share
-from zs_robot.evaluation.trial import Trial
-from zs_robot.model.folder import Model, read_manifest
+from zs_robot.fb.model_folder import Model, read_manifest
+from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.evaluation.rollout import Rollout
+from zs_robot.kinds.arm.planning.ik import damped_steps, joint_bounds
+from zs_robot.kinds.arm.scene import Scene
 from zs_robot.robots.rotations import turn_between
-from zs_robot.robots.scene import Scene
 
 DATA = Path(sysconfig.get_path("purelib"), "cmeel.prefix/share/example-robot-data/robots")
 ARMS = {
@@ -83,7 +83,7 @@ def orientation(model: str = "so101", episodes: str = "100", seed: str = "0") ->
     arm, rows = Model.load(model).arm, []
     for number in range(int(episodes)):
         draw = Generator(arm, np.random.default_rng([int(seed), number]))
-        trial = Trial(Controller.load(model), draw.start())
+        trial = Rollout(Controller.load(model), draw.start())
         target, turn = draw.goal(), Rotation.from_quat(draw.rng.normal(size=4))
         trial.controller.set_task(Goal(target, turn.as_quat()))
         tool = trial.run(SECONDS, until=lambda status: status.message != "running")[-1]

@@ -12,15 +12,15 @@ from functools import partial
 import mink
 import numpy as np
 
-from zs_robot.control.arm_controller import ArmController
-from zs_robot.control.assistance.assisted import Assisted
-from zs_robot.control.assistance.foresight import KinematicForesight, LearnedForesight
-from zs_robot.control.assistance.servo import LEVER
-from zs_robot.control.guide import Wish
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import scores
-from zs_robot.evaluation.episodes import Episodes
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.control import ArmController
+from zs_robot.kinds.arm.evaluation.episodes import Episodes
+from zs_robot.kinds.arm.planning.assisted import Assisted
+from zs_robot.kinds.arm.planning.rollout_model import KinematicRolloutModel, LearnedRolloutModel
+from zs_robot.kinds.arm.planning.servo import LEVER
+from zs_robot.reaching.control.policy import VelocityCommand
 
 
 class Mink:
@@ -58,10 +58,10 @@ class Mink:
             ),
         ]
 
-    def aim_at(self, aim, joints: np.ndarray) -> np.ndarray:
+    def track(self, setpoint, joints: np.ndarray) -> np.ndarray:
         """Aim ahead of a moving goal by what the gain would otherwise lag."""
-        target = aim.nearest(self._controller.scene.bare.place(joints).tool())
-        posed = aim.orientation is not None
+        target = setpoint.nearest(self._controller.scene.bare.place(joints).tool())
+        posed = setpoint.orientation is not None
         self._task = mink.FrameTask(
             self._controller.model.arm.description.tool_frame,
             "site",
@@ -69,31 +69,31 @@ class Mink:
             orientation_cost=LEVER * posed,
             gain=self.GAIN * self._period,
         )
-        self._turn = mink.SO3.from_matrix(aim.orientation) if posed else None
-        self._target = target + aim.velocity / self.GAIN
+        self._turn = mink.SO3.from_matrix(setpoint.orientation) if posed else None
+        self._target = target + setpoint.velocity / self.GAIN
         return target
 
-    def __call__(self, joints: np.ndarray) -> Wish:
+    def __call__(self, joints: np.ndarray) -> VelocityCommand:
         """Solve mink's quadratic program."""
         self._configuration.update(joints)
         frame = self._configuration.get_transform_frame_to_world(self._task.frame_name, "site")
         turn = self._turn or frame.rotation()
         self._task.set_target(mink.SE3.from_rotation_and_translation(turn, self._target))
         tasks = [self._task, self._damping]
-        return Wish(
+        return VelocityCommand(
             mink.solve_ik(self._configuration, tasks, self._period, "daqp", limits=self._limits)
         )
 
 
 def assisted(controller: ArmController, learned: bool, detours: int) -> Assisted:
     """`assisted` mode, with parts taken out."""
-    inference = controller.interpreter.inference
-    foresight = (
-        LearnedForesight(controller.runtime, inference)
+    inference = controller.task_encoder.inference
+    rollout_model = (
+        LearnedRolloutModel(controller.runtime, inference)
         if learned
-        else KinematicForesight(controller.scene, controller.model.architecture)
+        else KinematicRolloutModel(controller.scene, controller.model.architecture)
     )
-    return Assisted(foresight, controller.scene, controller.settings, detours)
+    return Assisted(rollout_model, controller.scene, controller.settings, detours)
 
 
 ROWS = {

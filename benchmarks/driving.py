@@ -15,20 +15,23 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
-from zs_robot.control.guide import Wish
-from zs_robot.control.mobile.assisted import MobileAssisted
-from zs_robot.control.mobile.controller import MobileController, mobile_guide
-from zs_robot.control.mobile.foresight import MobileForesight, SteeringForesight
-from zs_robot.control.mobile.servos import Parking
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import kinds, scores
-from zs_robot.evaluation.generators import Stream
-from zs_robot.evaluation.mobile.rooms import draw_room
-from zs_robot.evaluation.mobile.trial import MobileTrial
-from zs_robot.model.folder import Model
-from zs_robot.robots.mobile.footprints import Footprint
-from zs_robot.robots.mobile.poses import moved, point_at, seen_from, wrapped
-from zs_robot.tasks.kinds import Goal
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.evaluation.generators import Stream
+from zs_robot.kinds.diff_drive.control import MobileController, mobile_guide
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
+from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
+from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
+from zs_robot.kinds.diff_drive.planning.assisted import MobileAssisted
+from zs_robot.kinds.diff_drive.planning.rollout_model import (
+    MobileRolloutModel,
+    SteeringRolloutModel,
+)
+from zs_robot.kinds.diff_drive.planning.servos import Parking
+from zs_robot.kinds.diff_drive.poses import moved, point_at, seen_from, wrapped
+from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.tasks.types import Goal
 
 
 class DynamicWindow:
@@ -38,19 +41,19 @@ class DynamicWindow:
     _WINDOW, _HORIZON, _STEPS, _SIGHT = 0.25, 1.0, 8, 0.8  # s, s, count, m
 
     def __init__(self, controller, clearance_weight=0.5, speed_weight=0.4):
-        self._vicinity, self._base = controller.vicinity, controller.model.base
+        self._obstacle_map, self._base = controller.obstacle_map, controller.model.base
         self._weights, self._parking = (1, clearance_weight, speed_weight), Parking()
         self._twist = np.zeros(2)
 
-    def aim_at(self, aim, pose):
+    def track(self, setpoint, pose):
         """Take this tick's aim."""
-        self._target = aim.points[0]
+        self._target = setpoint.points[0]
         return self._target
 
     def __call__(self, pose):
         """What to do at `pose`."""
         if (twist := self._parking.twist(pose, self._target, None)) is not None:
-            return Wish(twist)
+            return VelocityCommand(twist)
         base, limits = self._base, self._base.description.limits
         shares = np.array(list(itertools.product(np.linspace(-1, 1, 7), np.linspace(-1, 1, 21))))
         changes = self._WINDOW * shares * [limits.acceleration, limits.turn_acceleration]
@@ -61,7 +64,7 @@ class DynamicWindow:
         end, sight = poses[-1], min(self._SIGHT, np.linalg.norm(self._target - point_at(pose)))
         for _ in range(self._STEPS):  # clearance is how far the way is free after the arc
             poses.append(moved(poses[-1], 0 * twists + [sight / self._STEPS, 0]))
-        gaps = self._vicinity.distances(point_at(np.concatenate(poses)), base.berth + 0.02)
+        gaps = self._obstacle_map.distances(point_at(np.concatenate(poses)), base.berth + 0.02)
         gaps = gaps.reshape(len(poses), -1)
         free = np.logical_and.accumulate(gaps[1:] >= gaps[0, 0] - 1e-3)
         stopping = limits.reaction_time + twists[:, 0] / limits.acceleration
@@ -71,15 +74,17 @@ class DynamicWindow:
         clearance = free[self._STEPS :].mean(0)
         worth = np.dot(self._weights, [heading, clearance, twists[:, 0] / limits.speed])
         self._twist = twists[np.where(admissible, worth, -np.inf).argmax()]
-        return Wish(self._twist)
+        return VelocityCommand(self._twist)
 
 
 def assisted(controller, learned, detours):
     """`assisted` mode, with or without the model and the detours."""
-    foresight = (
-        MobileForesight(controller.runtime) if learned else SteeringForesight(controller.model)
+    rollout_model = (
+        MobileRolloutModel(controller.runtime)
+        if learned
+        else SteeringRolloutModel(controller.model)
     )
-    return MobileAssisted(foresight, controller.agenda, controller.settings, detours)
+    return MobileAssisted(rollout_model, controller.task_manager, controller.settings, detours)
 
 
 CONTROLLERS = {
@@ -102,12 +107,12 @@ class Hostile:
 
     activity = "attacking"
 
-    def __init__(self, vicinity, rng):
-        self._vicinity, self._rng, self._plan, self._ticks = vicinity, rng, None, 0
+    def __init__(self, obstacle_map, rng):
+        self._obstacle_map, self._rng, self._plan, self._ticks = obstacle_map, rng, None, 0
 
-    def aim_at(self, aim, pose):
+    def track(self, setpoint, pose):
         """The aim is ignored."""
-        return aim.points[0]
+        return setpoint.points[0]
 
     def __call__(self, pose):
         """What to do at `pose`."""
@@ -117,11 +122,13 @@ class Hostile:
                 self._rng.normal([0.1, 0], [0.3, 30]),
             )
         self._ticks += 1
-        things = seen_from(pose, self._vicinity.around(point_at(pose), 2.0))
+        things = seen_from(pose, self._obstacle_map.around(point_at(pose), 2.0))
         if self._plan == 0 or len(things) == 0:
-            return Wish(self._wild)
+            return VelocityCommand(self._wild)
         x, y, _ = self._plan * things[np.linalg.norm(things, axis=1).argmin()]
-        return Wish(np.array([self._plan, 4 * np.arctan2(y, x) + self._rng.normal(0, 3)]))
+        return VelocityCommand(
+            np.array([self._plan, 4 * np.arctan2(y, x) + self._rng.normal(0, 3)])
+        )
 
 
 def hostile(model, ticks, ticks_a_room=2000):
@@ -130,8 +137,8 @@ def hostile(model, ticks, ticks_a_room=2000):
     contacts, least, uses = 0, np.inf, []
     for number in range(max(1, ticks // ticks_a_room)):
         room = draw_room(rng, trap=number % 2 == 1)
-        controller = MobileController(model, Settings(), lambda c: Hostile(c.vicinity, rng))
-        trial = MobileTrial(controller, room.start, room.obstacles)
+        controller = MobileController(model, Settings(), lambda c: Hostile(c.obstacle_map, rng))
+        trial = MobileRollout(controller, room.start, room.obstacles)
         controller.set_task(Goal(room.goal))
         trial.run(min(ticks, ticks_a_room) / controller.settings.rate)
         twists, places = np.array(trial.commands), np.array(trial.states)[:, :3] * [1, 1, 0]

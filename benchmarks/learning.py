@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 
-from zs_robot.control.policy import view_of
-from zs_robot.data.transitions import Transitions
-from zs_robot.evaluation.generators import Generator
-from zs_robot.learning.run_folder import RunFolder
-from zs_robot.model.folder import Model
-from zs_robot.tasks.inference import Inference
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.run_folder import RunFolder
+from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.policy import view_of
+from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.reaching.tasks.inference import Inference
 
 
 def actor_against_samples(model: Model, states: int, samples: int) -> dict[str, float]:

@@ -23,13 +23,13 @@ from rclpy.node import Node
 from soak import megabytes
 from std_msgs.msg import Float64MultiArray
 
-from zs_robot.evaluation.generators import Generator
-from zs_robot.robots.arm import Arm
+from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.ros import topics
 from zs_robot.ros.isolation import private_settings
 from zs_robot.ros.outgoing import point_message
 from zs_robot.ros.process import ros_context
-from zs_robot.tasks.kinds import Goal
+from zs_robot.tasks.types import Goal
 
 _EMPTY_NODE = """
 import rclpy, std_msgs.msg, sys

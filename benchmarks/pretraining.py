@@ -17,12 +17,12 @@ import torch
 from published import Published, mixed_tasks, paper_networks
 
 from zs_robot.arrays import NUMPY
-from zs_robot.data.exploration import explore
-from zs_robot.environments.batch import BatchSimulation
-from zs_robot.evaluation.generators import Generator, Stream
-from zs_robot.model.folder import read_manifest
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.observation import Observer
+from zs_robot.fb.model_folder import read_manifest
+from zs_robot.kinds.arm.batch import BatchSimulation
+from zs_robot.kinds.arm.evaluation.generators import Generator, Stream
+from zs_robot.kinds.arm.exploration import explore
+from zs_robot.kinds.arm.observation import Observer
+from zs_robot.kinds.arm.robot import Arm
 
 PERIOD, DISCOUNT, BATCH, TRANSITIONS = 0.2, 0.98, 1024, 1_000_000
 EPISODES, SECONDS = 300, 10.0

@@ -12,9 +12,9 @@ import sys
 import numpy as np
 
 from zs_robot import Controller, Goal, Simulation
-from zs_robot.evaluation.generators import Generator
 from zs_robot.evaluation.statistics import share
-from zs_robot.robots.arm import Arm
+from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.workers import run_all
 
 DELAY, JITTER, LOSS = 0.04, 0.005, 0.05

@@ -11,13 +11,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zs_robot.control.safety import FaultError, SafetyFilter
 from zs_robot.control.settings import Settings
-from zs_robot.environments.simulation import Simulation
-from zs_robot.evaluation.generators import Generator
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.scene import Scene
-from zs_robot.robots.workspace import Box
+from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.safety import FaultError, SafetyFilter
+from zs_robot.kinds.arm.scene import Scene
+from zs_robot.kinds.arm.sim import Simulation
+from zs_robot.reaching.workspace import Box
 from zs_robot.workers import run_all
 
 EPISODE, PAUSE = 2000, 100  # ticks; at the end of each episode, the arm stands still or crawls
@@ -59,7 +59,7 @@ def attack(seed: int, ticks: int = EPISODE) -> dict[str, float]:
     arm, rng = boxed_arm(), np.random.default_rng(seed)
     limits, scene, draw = arm.description.limits, Scene(arm), Generator(arm, rng)
     settings = Settings(rate=100, speed_scale=rng.choice([1, 1, 0.25]))
-    scene.furnish([draw.solid(draw.goal()) for _ in range(rng.integers(0, 4))])
+    scene.set_obstacles([draw.solid(draw.goal()) for _ in range(rng.integers(0, 4))])
     while scene.close.place(start := draw.start()).clearance() < limits.clearance:
         pass
     safety, simulation = SafetyFilter(scene, settings), Simulation(arm, start, scene.obstacles)

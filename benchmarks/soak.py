@@ -23,16 +23,16 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Trigger
 
-from zs_robot.evaluation.generators import Generator
-from zs_robot.evaluation.rewards import bumps
-from zs_robot.robots.arm import Arm
+from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.reaching.evaluation.reward_families import bumps
 from zs_robot.ros import topics
 from zs_robot.ros.isolation import private_settings
 from zs_robot.ros.outgoing import cloud_message, point_message
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 from zs_robot.ros.reporting import key_values
 from zs_robot.ros.timing import TickTimer
-from zs_robot.tasks.kinds import Goal, RewardSamples
+from zs_robot.tasks.types import Goal, RewardSamples
 
 
 def empty_node() -> None:

@@ -20,10 +20,10 @@ from stopwatch import Stopwatch, processor
 from ticks import SAMPLES, Bench
 from updates import update_times
 
-from zs_robot.control.assistance.devices import step_time
 from zs_robot.errors import InputError
-from zs_robot.learning.device import choose_device
-from zs_robot.model.folder import Model
+from zs_robot.fb.device import choose_device
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.planning.devices import step_time
 from zs_robot.workers import usable_cores
 
 MODES = ("policy", "assisted")

@@ -16,14 +16,14 @@ import torch
 from torch import nn
 
 from zs_robot.arrays import NUMPY
-from zs_robot.control.guide import Wish
 from zs_robot.control.settings import Settings
-from zs_robot.data.transitions import Transitions
-from zs_robot.evaluation.episodes import Episodes
-from zs_robot.evaluation.rewards import ALL_FAMILIES
-from zs_robot.learning.run_folder import RunFolder
-from zs_robot.model.folder import Model
-from zs_robot.robots.observation import Observer
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.run_folder import RunFolder
+from zs_robot.kinds.arm.evaluation.episodes import Episodes
+from zs_robot.kinds.arm.observation import Observer
+from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.evaluation.reward_families import ALL_FAMILIES
+from zs_robot.reaching.learning.transitions import Transitions
 
 WIDTH, BATCH, DISCOUNT, RATE, TARGET_RATE = 128, 256, 0.95, 1e-3, 0.02
 
@@ -68,14 +68,14 @@ class TD3:
                 for average, weight in zip(slow.parameters(), live.parameters(), strict=True):
                     average.lerp_(weight.detach(), TARGET_RATE)
 
-    def aim_at(self, aim, joints: np.ndarray) -> np.ndarray:
+    def track(self, setpoint, joints: np.ndarray) -> np.ndarray:
         """It knows its one reward already."""
-        return aim.points[0]
+        return setpoint.points[0]
 
-    def __call__(self, joints: np.ndarray) -> Wish:
+    def __call__(self, joints: np.ndarray) -> VelocityCommand:
         """The actor's action."""
         action = self._actor(self._inputs(joints[None]))[0]
-        return Wish(self._speed * action.detach().double().numpy())
+        return VelocityCommand(self._speed * action.detach().double().numpy())
 
     def _inputs(self, joints: np.ndarray) -> torch.Tensor:
         state = self._observe(joints.astype(np.float32))

@@ -11,19 +11,19 @@ from scipy.spatial.transform import Rotation
 from stopwatch import Stopwatch
 from torch import nn
 
-from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.settings import Settings
-from zs_robot.data.exploration import explore
-from zs_robot.environments.simulation import Simulation
-from zs_robot.evaluation.generators import Generator
-from zs_robot.evaluation.rewards import BASIC_FAMILIES, bumps
-from zs_robot.learning.device import torch_backend
-from zs_robot.model.folder import Model
-from zs_robot.model.kinds import networks_of
-from zs_robot.model.networks import Latent
-from zs_robot.model.replay import Replay
-from zs_robot.tasks.kinds import Goal, Path, RewardSamples
-from zs_robot.tasks.reward_field import task_field
+from zs_robot.fb.device import torch_backend
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.traced_function import Replay
+from zs_robot.kinds.arm.control import ArmController
+from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.exploration import explore
+from zs_robot.kinds.arm.sim import Simulation
+from zs_robot.reaching.evaluation.reward_families import BASIC_FAMILIES, bumps
+from zs_robot.reaching.model.kinds import networks_of
+from zs_robot.reaching.model.networks import Latent
+from zs_robot.reaching.tasks.reward_field import task_field
+from zs_robot.tasks.types import Goal, Path, RewardSamples
 from zs_robot.workers import usable_cores
 
 SAMPLES = 100_000
@@ -45,11 +45,11 @@ class Bench:
     def forward_times(self) -> dict[str, float]:
         """Seconds for one state: from joints to an action, and through the layers alone."""
         controller, eager, draw = self._controller, self._eager, self._draw(0)
-        joints, latent = draw.start()[None], self._aim(Goal(draw.goal())).latent
+        joints, latent = draw.start()[None], self._setpoint(Goal(draw.goal())).latent
         state, task = self._backend.asarray(joints), Latent(*map(self._backend.asarray, latent))
         view = eager.view(eager.observe(state), task)
         networks, inputs = controller.networks, view.inputs.numpy()
-        layers = Replay(lambda x: np.tanh(networks.intent(view._replace(inputs=x))), [inputs])
+        layers = Replay(lambda x: np.tanh(networks.pre_tanh(view._replace(inputs=x))), [inputs])
         paper, z = paper_networks(21, 6, 3)[2], torch.ones(1, 100)
         contenders = {
             "forward_eager": lambda: eager.act(eager.view(eager.observe(state), task)),
@@ -85,22 +85,22 @@ class Bench:
         """Seconds for `set_task` with a new goal."""
         draw = self._draw(1)
         goals = [Goal(draw.goal()) for _ in range(self._watch.repeats(200))]
-        return float(np.median([self._watch.time(partial(self._aim, goal)) for goal in goals]))
+        return float(np.median([self._watch.time(partial(self._setpoint, goal)) for goal in goals]))
 
     def inference_times(self, count: int = SAMPLES, eager: bool = True) -> dict[str, float]:
         """Seconds from an operator's arrays to z, and to the whole aim with its best points."""
-        draw, interpreter = self._draw(2), self._controller.interpreter
-        inference, positions = interpreter.inference, draw.sample_positions(count, even=True)
+        draw, task_encoder = self._draw(2), self._controller.task_encoder
+        inference, positions = task_encoder.inference, draw.sample_positions(count, even=True)
         rewards = bumps(draw)(positions)
 
         def to_z() -> np.ndarray:
-            field = task_field(RewardSamples(positions, rewards), interpreter.workspace)
+            field = task_field(RewardSamples(positions, rewards), task_encoder.workspace)
             vector = inference.from_rewards(np.float32(field.light()(inference.references))[None])
             return inference.latent(vector).task_vector
 
         contenders = {
             "samples_to_z": to_z,
-            "samples_to_aim": lambda: self._aim(RewardSamples(positions, rewards)),
+            "samples_to_aim": lambda: self._setpoint(RewardSamples(positions, rewards)),
         }
         if eager:
             given = map(self._backend.asarray, (positions, rewards))
@@ -152,8 +152,8 @@ class Bench:
         turn = Rotation.from_matrix(axes).as_quat() if kind == "pose" else None
         return draw.start(), Goal(position, turn), ()
 
-    def _aim(self, task):
-        return self._controller.interpreter.objective(task).aim
+    def _setpoint(self, task):
+        return self._controller.task_encoder.objective(task).setpoint
 
     def _draw(self, *seed: int) -> Generator:
         return Generator(self._model.arm, np.random.default_rng(seed))

@@ -9,18 +9,18 @@ from published import Published, mixed_tasks, paper_networks
 from stopwatch import Stopwatch
 from torch import Tensor, nn
 
-from zs_robot.data.exploration import explore
-from zs_robot.learning.device import compiled, has_bfloat16, torch_backend
-from zs_robot.learning.forward_backward import ForwardBackward
-from zs_robot.learning.imagination import Imagination
-from zs_robot.learning.initial_weights import initial_weights, spread_evenly
-from zs_robot.learning.settings import load_recipe
-from zs_robot.model.backward import orientation_features
-from zs_robot.model.gpu import captured
-from zs_robot.model.kinds import networks_of
-from zs_robot.model.networks import Latent, Networks
-from zs_robot.robots.arm import Arm
-from zs_robot.tasks.inference import latent_at
+from zs_robot.fb.device import compiled, has_bfloat16, torch_backend
+from zs_robot.kinds.arm.exploration import explore
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
+from zs_robot.reaching.learning.learner import ForwardBackward
+from zs_robot.reaching.learning.model_rollouts import ModelRollouts
+from zs_robot.reaching.learning.recipe import load_recipe
+from zs_robot.reaching.model.backward import orientation_features
+from zs_robot.reaching.model.gpu import captured
+from zs_robot.reaching.model.kinds import networks_of
+from zs_robot.reaching.model.networks import Latent, Networks
+from zs_robot.reaching.tasks.inference import latent_at
 
 BATCH, WIDTH = 1024, 256
 _FIRST_LAP = 32  # updates, in each of which new tasks are drawn
@@ -54,7 +54,7 @@ class Setting:
         asarray, networks = torch_backend(self.device).asarray, parts[2].networks
         states, next_states = asarray(self.data.joints), asarray(self.data.next_joints)
         actions = asarray(self.data.velocities / self.arm.speeds)
-        _, vectors, peaks = Imagination(networks, states, self.recipe, self.arm.reach).draw()
+        _, vectors, peaks = ModelRollouts(networks, states, self.recipe, self.arm.reach).draw()
         tasks = latent_at(peaks, vectors, networks.backward)
 
         def update() -> None:

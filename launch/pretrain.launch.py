@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from zs_robot.learning.job import Job
+from zs_robot.fb.job import Job
 from zs_robot.ros.launching import node_actions
 
 

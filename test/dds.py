@@ -15,8 +15,8 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import Marker
 
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.geometry import Geometry
+from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.ros import topics
 
 ARM = Arm.load("ur5e")

@@ -7,7 +7,7 @@ from dds import wait_for
 from diagnostic_msgs.msg import DiagnosticStatus
 from launching import BenchCase, including
 
-from zs_robot.learning.run_folder import RunFolder
+from zs_robot.fb.run_folder import RunFolder
 from zs_robot.ros import topics
 
 FOLDER = tempfile.TemporaryDirectory()

@@ -8,21 +8,22 @@ from scipy.spatial.transform import Rotation
 from test_bags import record
 
 from zs_robot import Controller, Goal, Path, Simulation
-from zs_robot.control.arm_controller import ArmController
-from zs_robot.control.assistance.compromise import nearest_postures
-from zs_robot.control.assistance.routes import finish
 from zs_robot.control.settings import Settings
-from zs_robot.data.bags import read_bag
-from zs_robot.evaluation import generators, scores
-from zs_robot.evaluation.episodes import Episodes
+from zs_robot.evaluation import scores
 from zs_robot.evaluation.summary import summary
-from zs_robot.evaluation.trial import Trial
-from zs_robot.model.folder import Model
-from zs_robot.robots.arm import Arm
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
+from zs_robot.kinds.arm.bags import read_bag
+from zs_robot.kinds.arm.control import ArmController
+from zs_robot.kinds.arm.evaluation import generators
+from zs_robot.kinds.arm.evaluation.episodes import Episodes
+from zs_robot.kinds.arm.evaluation.rollout import Rollout
+from zs_robot.kinds.arm.planning.nearest_pose_ik import nearest_postures
+from zs_robot.kinds.arm.planning.rrt import finish
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.scene import Scene
+from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.robots.importing.importer import import_arm
-from zs_robot.robots.scene import Scene
-from zs_robot.robots.urdf import urdf_mismatch
-from zs_robot.robots.winding import Winding
 
 TURN = 2 * np.pi
 # The origins in the maker's URDF, to the tip.
@@ -71,7 +72,7 @@ def test_the_so101_is_the_makers_and_its_model_is_for_it(so101):
 
 @pytest.mark.parametrize(("mode", "tolerance"), [("assisted", 0.001), ("policy", 0.01)])
 def test_the_so101_reaches_a_goal_at_its_own_rate(so101, mode, tolerance):
-    trial = Trial(Controller.load("so101", mode=mode), so101.arm.description.home)
+    trial = Rollout(Controller.load("so101", mode=mode), so101.arm.description.home)
     trial.controller.set_task(Goal([0.15, -0.2, 0.08]))
     assert np.linalg.norm(trial.run(10, ended)[-1] - [0.15, -0.2, 0.08]) < tolerance
     assert (trial.statuses[-1].message, trial.controller.settings.rate) == ("reached", 50)
@@ -80,7 +81,7 @@ def test_the_so101_reaches_a_goal_at_its_own_rate(so101, mode, tolerance):
 @pytest.mark.parametrize("angles", [(0, 1.57, 1.2), (2.0, -0.4, 0.3)])
 def test_a_pose_beyond_five_joints_gets_the_nearest_orientation_and_says_so(so101, angles):
     target, turn = np.array([0.25, 0.05, 0.06]), Rotation.from_euler("xyz", angles)
-    trial = Trial(Controller.load("so101"), so101.arm.description.home)
+    trial = Rollout(Controller.load("so101"), so101.arm.description.home)
     trial.controller.set_task(Goal(target, turn.as_quat()))
     tool, status = trial.run(20, ended)[-1], trial.statuses[-1]
     angle = (Rotation.from_matrix(trial.simulation.orientation) * turn.inv()).magnitude()
@@ -144,8 +145,8 @@ class Straight:
     def __init__(self, end):
         self._end = end
 
-    def aim_at(self, aim, joints):
-        return aim.points[0]
+    def track(self, setpoint, joints):
+        return setpoint.points[0]
 
     def __call__(self, joints):
         way = self._end - joints
@@ -154,7 +155,7 @@ class Straight:
 
 
 def test_after_a_leap_targets_follow_the_drivers_own_count(crane):
-    winding = Winding(crane.arm)
+    winding = AngleUnwrapper(crane.arm)
     for reported, commanded in (
         (3.1, 3.1),
         (-3.1, TURN - 3.1),
@@ -179,7 +180,7 @@ def test_a_recording_of_a_wrapped_joint_has_no_leaps(crane, tmp_path):
 
 def test_an_imported_arm_gets_to_a_pose_that_needs_its_slide(crane):
     goal = Simulation(crane.arm, [1.0, 0.9, 0.075, 0.1, 0.5])
-    trial = Trial(ArmController(crane, Settings(rate=50)), crane.arm.description.home)
+    trial = Rollout(ArmController(crane, Settings(rate=50)), crane.arm.description.home)
     trial.controller.set_task(Goal(goal.tool, Rotation.from_matrix(goal.orientation).as_quat()))
     trial.run(30, ended)
     assert trial.statuses[-1].message == "reached"
@@ -188,7 +189,7 @@ def test_an_imported_arm_gets_to_a_pose_that_needs_its_slide(crane):
 def test_an_imported_arm_follows_the_poses_of_a_path(crane):
     joints = np.linspace([1.0, 0.9, 0.02, 0.1, 0.5], [1.3, 0.7, 0.06, 0.3, 0.2], 30)
     poses = Scene(crane.arm).observe(joints)
-    trial = Trial(ArmController(crane, Settings(rate=50)), crane.arm.description.home)
+    trial = Rollout(ArmController(crane, Settings(rate=50)), crane.arm.description.home)
     trial.controller.set_task(
         Path(poses.tool, 0.1, Rotation.from_matrix(poses.orientation).as_quat())
     )

@@ -4,8 +4,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from zs_robot import InputError
-from zs_robot.data.demonstrations import read_tracks
-from zs_robot.data.kinds import recorded, recorded_states
+from zs_robot.imitation.demonstrations import read_tracks
+from zs_robot.reaching.learning.data_sources import recorded, recorded_states
 from zs_robot.robots.kinds import load_robot
 
 STORE = get_typestore(Stores.LATEST)

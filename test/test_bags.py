@@ -4,10 +4,10 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from zs_robot import InputError
-from zs_robot.data.bags import read_bag
-from zs_robot.learning.job import Job
-from zs_robot.learning.pretrain import pretrain
-from zs_robot.model.folder import Model
+from zs_robot.fb.job import Job
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.kinds.arm.bags import read_bag
 
 STORE = get_typestore(Stores.LATEST)
 SPEEDS = np.array([0.1, -0.02, 0.03, 0.04, 0.05, 0.06])

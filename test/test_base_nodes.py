@@ -11,8 +11,9 @@ from nav_msgs.msg import OccupancyGrid, Odometry
 from sensor_msgs.msg import LaserScan
 from std_srvs.srv import Trigger
 
+from zs_robot.kinds.diff_drive.ros import watchdog
 from zs_robot.resources import find_robot
-from zs_robot.ros import topics, watchdog
+from zs_robot.ros import topics
 
 
 @pytest.fixture

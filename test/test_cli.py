@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from zs_robot.learning.checkpoint import Checkpoint
-from zs_robot.model.folder import read_manifest
+from zs_robot.fb.checkpoint import Checkpoint
+from zs_robot.fb.model_folder import read_manifest
 from zs_robot.resources import find_model
 
 COMMAND = [sys.executable, "-m", "zs_robot"]

@@ -14,15 +14,15 @@ from test_nodes import command
 from visualization_msgs.msg import MarkerArray
 
 from zs_robot.errors import InputError
-from zs_robot.messages.frames import UNMOVED
-from zs_robot.messages.task_messages import path_from_poses
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
+from zs_robot.ros.messages.frames import UNMOVED
+from zs_robot.ros.messages.task_messages import path_from_poses
 from zs_robot.ros.repeat_filter import SCORES, RepeatFilter
 from zs_robot.ros.sender import Sender
-from zs_robot.ros.tour_guide import TourGuide
-from zs_robot.tasks.kinds import Goal, Overlay, Path
+from zs_robot.ros.tour_player import TourPlayer
 from zs_robot.tasks.task_file import TaskFile
+from zs_robot.tasks.types import Goal, Overlay, Path
 
 NEAR = np.array([0.4, 0.0, 0.4])
 BALL = Obstacle("sphere", (-0.5, 0.5, 0.8), (0.1, 0.1, 0.1))
@@ -127,7 +127,7 @@ def test_the_tour_ends_at_once_and_leaves_nothing_behind(bench, runtime, success
     stops, told = [("far", TaskFile(Goal(far), obstacles=(BALL,)))] * 2, []
     rclpy.init(args=[])
     try:
-        guide = TourGuide(threading.Event(), "", 60)
+        guide = TourPlayer(threading.Event(), "", 60)
         tour = threading.Thread(target=guide.play, args=(stops, told.append), daemon=True)
         tour.start()
         bench.expect("running", source="tour")

@@ -23,11 +23,11 @@ from visualization_msgs.msg import MarkerArray
 from websockets.sync.client import connect
 
 from zs_robot import Goal, Overlay, RewardSamples
-from zs_robot.console.asked import Asked
-from zs_robot.messages.frames import UNMOVED
-from zs_robot.messages.point_cloud import read_cloud
+from zs_robot.console.active_task import ActiveTask
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import topics
+from zs_robot.ros.messages.frames import UNMOVED
+from zs_robot.ros.messages.point_cloud import read_cloud
 from zs_robot.ros.outgoing import cloud_message
 from zs_robot.ros.reporting import key_values, stamp_text
 from zs_robot.tasks.task_file import TaskFile
@@ -126,7 +126,7 @@ def test_a_stop_passes_a_busy_console_and_outlasts_its_crash(bench, runtime, con
 
     bench.send(topics.REWARD_OVERLAY, cloud_message(Overlay([[0.3, 0.3, 0.3]], [-1.0])))
     _, address = console()
-    asked = Asked(bench.node)  # as a console's, which started too late to overhear that
+    asked = ActiveTask(bench.node)  # as a console's, which started too late to overhear that
     wait_for(lambda: asked.refresh({}, lambda _: UNMOVED) or asked.overlay)
     assert asked.overlay.positions.tolist() == [[0.3, 0.3, 0.3]]
     with open_bar(address) as bar:

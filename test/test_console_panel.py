@@ -13,21 +13,21 @@ from playwright.sync_api import expect
 from rclpy.serialization import serialize_message
 
 from zs_robot import Goal, InputError, Overlay, Path, RewardSamples
-from zs_robot.console import asked as asked_module
-from zs_robot.console.asked import Asked
+from zs_robot.console import active_task as asked_module
+from zs_robot.console.active_task import ActiveTask
+from zs_robot.console.auth import Auth
 from zs_robot.console.bar import Bar
 from zs_robot.console.bodies import body_of
 from zs_robot.console.charts import Settings
-from zs_robot.console.desk import Desk
+from zs_robot.console.context import Context
 from zs_robot.console.fields import parse_number
-from zs_robot.console.filing import Filing
-from zs_robot.console.gate import Gate
-from zs_robot.console.headlines import Headlines
 from zs_robot.console.inbox import Inbox
 from zs_robot.console.server import Server
+from zs_robot.console.status_text import StatusText
+from zs_robot.console.task_files import TaskFiles
 from zs_robot.console.tools.toolbox import Toolbox
-from zs_robot.messages.frames import UNMOVED
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
+from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.outgoing import cloud_message
 from zs_robot.ros.runtime_parameters import Parameters
 from zs_robot.tasks.task_file import TaskFile
@@ -43,7 +43,7 @@ class Panel:
     def __init__(self, robot):
         self.sent, self.refusals, self.words, self.stopped = [], [], [], False
         bar = Bar({word: functools.partial(self.words.append, word) for word in ("touch",)})
-        self.server, model = Server("127.0.0.1", 0, Gate(), bar.serve), load_model(robot)
+        self.server, model = Server("127.0.0.1", 0, Auth(), bar.serve), load_model(robot)
         self.watch = SimpleNamespace(status={}, markers={}, has_task=False, online=True)
         self.asked = SimpleNamespace(task=None, overlay=None, missed=False, task_id=0)
         self.remote = mock.Mock(obstacles={}, parameters={"mode": "assisted", "speed_scale": 1.0})
@@ -54,9 +54,9 @@ class Panel:
         runtime = Parameters()
         body = body_of(model.robot, mock.Mock(), runtime)
         parts = self.watch, self.asked, self.remote, Inbox()
-        self.desk = Desk(self.server, runtime, model, body, *parts)
+        self.desk = Context(self.server, runtime, model, body, *parts)
         self.toolbox, self.settings = Toolbox(self.desk), Settings(self.desk)
-        Filing(self.desk)
+        TaskFiles(self.desk)
         self.client = mock.Mock(camera=SimpleNamespace(position=np.array([0.0, 0.0, 5.0])))
 
     def _start(self, file):
@@ -261,7 +261,7 @@ def test_an_overlay_that_the_runtime_never_took_is_forgotten():
             asked.refresh({}, lambda _: UNMOVED)
         return asked.overlay.positions[0, 0]
 
-    asked = Asked(mock.Mock())
+    asked = ActiveTask(mock.Mock())
     asked._on_held(cloud(1))
     asked._on_overlay(cloud(2))
     assert [shown(0), shown(1e12)] == [2, 1]
@@ -270,7 +270,7 @@ def test_an_overlay_that_the_runtime_never_took_is_forgotten():
 @pytest.mark.parametrize("change", [{"message": "idle"}, {"task_id": "2"}])
 def test_a_refusal_goes_with_its_cause(change):
     watch = SimpleNamespace(status={"message": "stopped", "task_id": "1"}, online=True)
-    headlines = Headlines(watch)
+    headlines = StatusText(watch)
     headlines.complain("estop is true: send false, then resume")
     assert headlines.texts("", "")["refusal"] == "Refused: press Resume to go on"
     watch.status |= change

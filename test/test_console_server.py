@@ -14,8 +14,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from zs_robot import InputError
+from zs_robot.console.auth import Auth
 from zs_robot.console.bar import Bar
-from zs_robot.console.gate import Gate
 from zs_robot.console.parameters import Parameters
 from zs_robot.console.server import Server
 from zs_robot.schema import validate
@@ -25,7 +25,7 @@ TOKEN = "0123456789abcdef"
 
 def serve(token):
     presses = []
-    server = Server("127.0.0.1", 0, Gate(token), Bar({"stop": lambda: presses.append(1)}).serve)
+    server = Server("127.0.0.1", 0, Auth(token), Bar({"stop": lambda: presses.append(1)}).serve)
     server.presses = presses
     yield server
     server.stop()
@@ -129,7 +129,7 @@ def test_a_client_that_asks_for_a_tunnel_gets_none(local):
 def test_a_busy_port_is_an_error_and_the_address_is_the_true_one(local):
     assert local.address == f"http://127.0.0.1:{local.get_port()}/"
     with pytest.raises(InputError, match=f"port {local.get_port()}: Address already in use"):
-        Server("127.0.0.1", local.get_port(), Gate(), Bar({}).serve)
+        Server("127.0.0.1", local.get_port(), Auth(), Bar({}).serve)
 
 
 def test_the_manual_lists_exactly_the_parameters():

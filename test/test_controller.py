@@ -16,9 +16,9 @@ from zs_robot import (
 )
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import scores
-from zs_robot.evaluation.episodes import KINDS, Episodes
-from zs_robot.evaluation.generators import Stream
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.evaluation.episodes import KINDS, Episodes
+from zs_robot.kinds.arm.evaluation.generators import Stream
 
 GOAL = np.array([0.3, -0.5, 0.35])
 
@@ -220,10 +220,10 @@ def test_a_box_too_small_for_any_reference_state_still_takes_rewards(robot_file)
     centre = np.array([0.295, 0.116, 0.381])
     box = {"lower": (centre - 0.05).tolist(), "upper": (centre + 0.05).tolist()}
     controller = Controller.load("ur5e", robot=robot_file(workspace={"box": box}))
-    interpreter = controller.interpreter
-    assert not interpreter.workspace.contains(interpreter.inference.references).any()
+    task_encoder = controller.task_encoder
+    assert not task_encoder.workspace.contains(task_encoder.inference.references).any()
     controller.set_overlay(ball(centre - 0.2, 0.1, -1.0))
     controller.set_task(RewardSamples([centre + 0.03, centre - 0.03], [1.0, 0.0]))
-    assert controller.agenda.aim.points[0] == pytest.approx(centre + 0.03, abs=0.02)
+    assert controller.task_manager.setpoint.points[0] == pytest.approx(centre + 0.03, abs=0.02)
     with pytest.raises(InputError, match="too small to search"):
-        controller.agenda.score(centre, 1.0)
+        controller.task_manager.score(centre, 1.0)

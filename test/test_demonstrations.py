@@ -13,14 +13,14 @@ from typer.testing import CliRunner
 
 from zs_robot import Controller, Goal, Imitate, InputError, Overlay, RewardFunction
 from zs_robot.cli.app import app
-from zs_robot.control.mobile.controller import MobileController
 from zs_robot.control.settings import Settings
-from zs_robot.data.demonstrations import read_tracks
-from zs_robot.evaluation.mobile.trial import MobileTrial, is_over
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
+from zs_robot.imitation.demonstrations import read_tracks
+from zs_robot.imitation.task_space import places_of
+from zs_robot.kinds.diff_drive.control import MobileController
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout, is_over
+from zs_robot.kinds.diff_drive.poses import moved
 from zs_robot.robots.kinds import load_robot
-from zs_robot.robots.mobile.poses import moved
-from zs_robot.robots.places import places_of
 
 POSTURES = {"left": [1.0, -1.2, 1.4, -1.6, -1.5, 0], "right": [-1.2, -1.5, 1.0, -1.2, -1.5, 0]}
 DOCK = np.array([1.0, 0.5, 0])
@@ -109,7 +109,7 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
     assert np.linalg.norm(floor[model.demonstrators().rewards(0, floor).argmax()] - DOCK) < 0.1
 
     def drive(mode, start, task):
-        made = MobileTrial(MobileController(model, Settings(mode=mode)), np.array(start))
+        made = MobileRollout(MobileController(model, Settings(mode=mode)), np.array(start))
         made.controller.set_task(task)
         made.finish(60)
         return made.tools[-1], {status.detail for status in made.statuses}

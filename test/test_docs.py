@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from zs_robot.learning.agent_recipe import AgentRecipe
-from zs_robot.learning.job import Job
-from zs_robot.learning.psiphi.recipe import PsiPhiRecipe
+from zs_robot.fb.job import Job
+from zs_robot.fb.model_free.recipe import AgentRecipe
+from zs_robot.imitation.learning.recipe import PsiPhiRecipe
 from zs_robot.ros import topics
 from zs_robot.ros.runtime_parameters import Parameters
 from zs_robot.ros.sim_parameters import SimParameters

@@ -20,18 +20,18 @@ from zs_robot import (
     Scan,
 )
 from zs_robot import RewardSamples as Samples
-from zs_robot.control.mobile.controller import MobileController
 from zs_robot.control.settings import Settings
-from zs_robot.environments.mobile.world import box, load_world, pillar, wall
-from zs_robot.evaluation.generators import Stream
 from zs_robot.evaluation.kinds import suite_of
-from zs_robot.evaluation.mobile.episodes import turn_drive_turn
-from zs_robot.evaluation.mobile.rooms import draw_room
-from zs_robot.evaluation.mobile.trial import MobileTrial
-from zs_robot.model.folder import Model
-from zs_robot.robots.mobile.footprints import Footprint
-from zs_robot.robots.mobile.poses import placed_by
-from zs_robot.tasks.paths import Polyline
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.evaluation.generators import Stream
+from zs_robot.kinds.diff_drive.control import MobileController
+from zs_robot.kinds.diff_drive.evaluation.episodes import turn_drive_turn
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
+from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
+from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
+from zs_robot.kinds.diff_drive.poses import placed_by
+from zs_robot.kinds.diff_drive.world import box, load_world, pillar, wall
+from zs_robot.reaching.tasks.paths import Polyline
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def drive(turtlebot):
     """Makes a trial, after its first tick."""
 
     def make(start=(0, 0, 0), obstacles=(), **settings):
-        made = MobileTrial(
+        made = MobileRollout(
             MobileController(turtlebot, Settings(**settings)), np.array(start), obstacles
         )
         made.run(1 / made.controller.settings.rate)
@@ -74,7 +74,7 @@ def test_the_policy_alone_gets_there_and_only_with_its_training(turtlebot, drive
     trained = drive(mode="policy")
     blank = {name: 0 * w if "actor" in name else w for name, w in turtlebot.weights.items()}
     model = dataclasses.replace(turtlebot, weights=blank)
-    untrained = MobileTrial(MobileController(model, Settings(mode="policy")), np.zeros(3))
+    untrained = MobileRollout(MobileController(model, Settings(mode="policy")), np.zeros(3))
     for trial in (trained, untrained):
         trial.controller.set_task(Goal([-1.5, 1.0, 0]))
     assert math.dist(trained.finish(20)[-1, :2], [-1.5, 1.0]) < 0.06
@@ -93,7 +93,7 @@ def test_the_motion_is_the_same_at_any_heading_and_far_from_the_origin(turtlebot
             pose += [length * math.cos(pose[2]), length * math.sin(pose[2]), turn]
         return np.array(sent)
 
-    empty = MobileTrial(MobileController(turtlebot, Settings()), np.zeros(3)).simulation.scan()
+    empty = MobileRollout(MobileController(turtlebot, Settings()), np.zeros(3)).simulation.scan()
     near, far = twists(np.zeros(3)), twists(np.array([5e5, -4e6, math.pi - 0.3]))
     assert near[:, 0].max() > 0.15
     assert np.allclose(near, far, atol=2e-3)
@@ -320,7 +320,7 @@ def test_a_lidar_with_no_valid_return_stops_the_base_and_starts_no_task(drive, r
     assert trial.controller.status.message == "waiting"
     assert "no valid return" in trial.controller.status.detail
     assert not np.any(trial.commands[before:])
-    assert len(trial.controller.vicinity.sightings.points) > 50
+    assert len(trial.controller.obstacle_map.scan_buffer.points) > 50
 
 
 def test_the_base_does_not_back_into_a_masked_sector_and_says_why(drive):
@@ -375,11 +375,11 @@ def test_a_door_with_nothing_in_range_behind_it_is_forgotten_when_it_goes(drive,
 @pytest.mark.parametrize("false", [[30, 0, 1], [1e300, 0, 0]])
 def test_one_false_pose_erases_nothing_that_the_lidar_has_seen(drive, false):
     trial = drive(obstacles=[pillar(0.3, 0, 0.1)])
-    controller, seen = trial.controller, trial.controller.vicinity.sightings.points
+    controller, seen = trial.controller, trial.controller.obstacle_map.scan_buffer.points
     assert controller.step(false) is None
     assert controller.step([0, 0, 0]) is None
     assert len(seen) > 3
-    assert np.allclose(controller.vicinity.sightings.points, seen, atol=1e-4)
+    assert np.allclose(controller.obstacle_map.scan_buffer.points, seen, atol=1e-4)
 
 
 def test_a_scan_ages_while_the_odometry_is_away(turtlebot):
@@ -395,7 +395,7 @@ def test_a_scan_ages_while_the_odometry_is_away(turtlebot):
 
 
 def test_the_benchmarks_dynamic_window_still_drives(turtlebot):
-    made = MobileTrial(MobileController(turtlebot, Settings(), DynamicWindow), np.zeros(3))
+    made = MobileRollout(MobileController(turtlebot, Settings(), DynamicWindow), np.zeros(3))
     made.controller.set_task(Goal([0.5, 0.1, 0]))
     made.finish(15)
     assert made.controller.status.message == "reached"

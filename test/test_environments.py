@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from zs_robot.data.play import play
-from zs_robot.data.replay import Replay
 from zs_robot.environments import extras, maze
 from zs_robot.environments.grid_worlds import four_rooms
 from zs_robot.environments.registry import make_environment
 from zs_robot.environments.spaces import Actions, Spaces
 from zs_robot.errors import InputError
+from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.model_free.replay import Replay
 
 
 class Fixed(gymnasium.Env):

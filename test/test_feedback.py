@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from zs_robot import Controller
-from zs_robot.evaluation.mobile.trial import MobileTrial
-from zs_robot.tasks.feedback import FeedbackObjective
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
+from zs_robot.reaching.tasks.feedback import FeedbackObjective
 
 
 @pytest.fixture(params=["arm", "base"])
@@ -13,7 +13,7 @@ def run(request, trial):
     made = (
         trial()
         if request.param == "arm"
-        else MobileTrial(Controller.load("turtlebot3"), np.zeros(3))
+        else MobileRollout(Controller.load("turtlebot3"), np.zeros(3))
     )
     made.run(0.3)
     return made
@@ -69,18 +69,18 @@ def test_a_deep_penalty_does_not_hide_the_peak(trial):
 
 @pytest.mark.parametrize("kind", ["noisy", "good or bad"])
 def test_rough_scores_settle_on_the_hill(trial, kind):
-    interpreter, rng = trial().controller.interpreter, np.random.default_rng(0)
+    task_encoder, rng = trial().controller.task_encoder, np.random.default_rng(0)
     tool, peak = np.array([0.5, 0.1, 0.45]), np.array([0.35, -0.35, 0.35])
 
     def reward():
         height = np.exp(-((tool - peak) ** 2).sum() / 0.125)
         return height + rng.normal(0, 0.03) if kind == "noisy" else np.sign(height - 0.5)
 
-    search = FeedbackObjective(interpreter.inference, interpreter.workspace, tool, reward())
+    search = FeedbackObjective(task_encoder.inference, task_encoder.workspace, tool, reward())
     for _ in range(900):
         search.advance(tool, 0.0, 0.1)
-        way = search.aim.points[0] - tool
-        tool = tool + way * min(0.5, 0.1 * search.aim.max_speed / (np.linalg.norm(way) + 1e-9))
+        way = search.setpoint.points[0] - tool
+        tool = tool + way * min(0.5, 0.1 * search.setpoint.max_speed / (np.linalg.norm(way) + 1e-9))
         search.score(tool, reward())
-    assert not search.aim.activity
+    assert not search.setpoint.activity
     assert np.linalg.norm(tool - peak) < (0.1 if kind == "noisy" else 0.29)

@@ -7,14 +7,14 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from zs_robot import CostMap, InputError, MobileSimulation, Scan
-from zs_robot.control.mobile.safety import MobileSafety
 from zs_robot.control.settings import Settings
-from zs_robot.data.kinds import coverage_of, recorded
-from zs_robot.messages.odometry import OdometryTracker
+from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
+from zs_robot.kinds.diff_drive.poses import seen_from
+from zs_robot.kinds.diff_drive.safety import MobileSafety
+from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
+from zs_robot.reaching.learning.data_sources import coverage_of, recorded
 from zs_robot.robots.kinds import load_robot
-from zs_robot.robots.mobile.poses import seen_from
-from zs_robot.robots.mobile.vicinity import Vicinity
-from zs_robot.tasks.mobile.terrain import Terrain
+from zs_robot.ros.messages.odometry import OdometryTracker
 
 BASE = load_robot("turtlebot3")
 MOUNT = BASE.mounted_frames["base_scan"]
@@ -26,10 +26,10 @@ def scan(ahead, elsewhere=np.inf, angles=ANGLES):
 
 
 def top_speed(*scans, direction=1, pause=0.2, mount=MOUNT):
-    vicinity = Vicinity(BASE)
+    obstacle_map = LocalObstacleMap(BASE)
     for number, one in enumerate(scans):
-        vicinity.see(one, np.zeros(3), mount, pause * number)
-    safety = MobileSafety(Terrain(vicinity), Settings(rate=20))
+        obstacle_map.see(one, np.zeros(3), mount, pause * number)
+    safety = MobileSafety(RewardMap(obstacle_map), Settings(rate=20))
     return [abs(safety.move(np.zeros(3), np.array([direction, 0.0]))[0]) for _ in range(10)][-1]
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from zs_robot import Goal
-from zs_robot.control.arm_controller import ArmController
 from zs_robot.control.settings import Settings
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.control import ArmController
 
 FAR = Goal([-0.2, -0.6, 0.4])
 GLITCHES = {

@@ -11,17 +11,19 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from zs_robot import InputError
-from zs_robot.data.kinds import simulated
-from zs_robot.data.transitions import Transitions
-from zs_robot.learning import forward_backward, kernels, reservoir
-from zs_robot.learning.device import torch_backend
-from zs_robot.learning.initial_weights import initial_weights, spread_evenly
-from zs_robot.learning.job import Job
-from zs_robot.learning.losses import forward_backward_loss, forward_loss
-from zs_robot.learning.probe import median_goal_error
-from zs_robot.learning.robot_course import RobotCourse
-from zs_robot.learning.settings import load_recipe
-from zs_robot.model.folder import Model
+from zs_robot.fb import kernels
+from zs_robot.fb.device import torch_backend
+from zs_robot.fb.job import Job
+from zs_robot.fb.losses import forward_backward_loss, forward_loss
+from zs_robot.fb.model_folder import Model
+from zs_robot.reaching.learning import device_dataset
+from zs_robot.reaching.learning import learner as forward_backward
+from zs_robot.reaching.learning.data_sources import simulated
+from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
+from zs_robot.reaching.learning.recipe import load_recipe
+from zs_robot.reaching.learning.setup import RobotTrainingSetup
+from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.reaching.learning.validation import median_goal_error
 from zs_robot.robots.kinds import load_robot
 from zs_robot.storage import write_arrays
 
@@ -103,9 +105,9 @@ def test_the_closed_forms_agree_with_lapack():
 def test_quick_kernels_give_the_gradients_of_plain_ones(start, monkeypatch):
     monkeypatch.setattr(kernels, "_LEAST_WORK", 0)
     learners = [learner_of(start, plain=plain) for plain in (True, False)]
-    batch = learners[0]._imagination.draw()
+    batch = learners[0]._model_rollouts.draw()
     for learner in learners:
-        learner._imagination.draw = lambda: batch
+        learner._model_rollouts.draw = lambda: batch
         learner.update(0.5)
     assert_alike(*map(gradients, learners), 2e-3)
 
@@ -155,10 +157,10 @@ def test_replayed_steps_learn_as_eager_ones_and_never_need_the_host(start, monke
 @needs_gpu
 def test_a_gpu_takes_the_steps_that_a_cpu_takes(start):
     learners = [learner_of(start, torch.device(name)) for name in ("cpu", "cuda")]
-    batch, results = learners[0]._imagination.draw(), []
+    batch, results = learners[0]._model_rollouts.draw(), []
     for learner in learners:
         placed = tuple(part.to(learner._device) for part in batch)
-        learner._imagination.draw = lambda placed=placed: placed
+        learner._model_rollouts.draw = lambda placed=placed: placed
         results.append({name: loss.item() for name, loss in learner.update(0.5).items()})
         learner.update(0.5)
         results[-1]["value afterwards"] = learner.update(0.5)["value"].item()
@@ -175,14 +177,17 @@ def test_datasets_are_joined_and_learned_from_without_being_read_into_memory(
     arm, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("zs_robot.storage._PIECE", 4096)
-    monkeypatch.setattr(reservoir, "CAPACITY", 4096)
+    monkeypatch.setattr(device_dataset, "CAPACITY", 4096)
     numbers = np.arange(200_000, dtype=np.float32)[:, None].repeat(6, 1)
     Transitions(numbers, 0 * numbers, -numbers, 0.2).save(tmp_path / "one", arm)
     tracemalloc.start()
     one = Transitions.load(tmp_path / "one", arm)
     one.save(tmp_path / "two", arm, [one])
     two = Transitions.load(tmp_path / "two", arm)
-    held, seen = reservoir.Reservoir(two, arm, torch_backend(CPU)), torch.zeros(200_000, dtype=bool)
+    held, seen = (
+        device_dataset.DeviceDataset(two, arm, torch_backend(CPU)),
+        torch.zeros(200_000, dtype=bool),
+    )
     for _ in range(1000):
         held.turn_over()
         joints, _, next_joints = held.batch(256)
@@ -225,4 +230,4 @@ def test_a_recipe_that_cannot_work_is_refused_at_once(tmp_path, arm, change, tex
     values |= change | {"architecture": values["architecture"] | change.get("architecture", {})}
     (tmp_path / "r.yaml").write_text(yaml.safe_dump(values))
     with pytest.raises(InputError, match=text):
-        RobotCourse(Job(out=tmp_path / "m", recipe=tmp_path / "r.yaml"))
+        RobotTrainingSetup(Job(out=tmp_path / "m", recipe=tmp_path / "r.yaml"))

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from zs_robot.arrays import NUMPY
-from zs_robot.learning.device import torch_backend
-from zs_robot.learning.losses import forward_backward_loss, orthonormality_loss
-from zs_robot.model.kinds import networks_of
-from zs_robot.tasks.inference import Inference
+from zs_robot.fb.device import torch_backend
+from zs_robot.fb.losses import forward_backward_loss, orthonormality_loss
+from zs_robot.reaching.model.kinds import networks_of
+from zs_robot.reaching.tasks.inference import Inference
 
 
 def test_the_loss_and_its_gradients_equal_the_batch_by_batch_form():

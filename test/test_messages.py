@@ -9,11 +9,11 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot import InputError
-from zs_robot.messages.clocks import ClockWatch
-from zs_robot.messages.frames import Frames, Placement
-from zs_robot.messages.joint_states import JointTracker
-from zs_robot.messages.markers import ObstacleBook
-from zs_robot.messages.point_cloud import FIELDS, read_cloud
+from zs_robot.ros.messages.clocks import ClockWatch
+from zs_robot.ros.messages.frames import Frames, Placement
+from zs_robot.ros.messages.joint_states import JointTracker
+from zs_robot.ros.messages.markers import ObstacleStore
+from zs_robot.ros.messages.point_cloud import FIELDS, read_cloud
 
 TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
 
@@ -84,7 +84,7 @@ def test_frames_come_from_the_model_or_the_lookup(arm):
 
 
 def test_markers_follow_ns_id_delete_lifetime_and_their_frame(arm):
-    book, frames = ObstacleBook(), Frames(arm, tree := Tree())
+    book, frames = ObstacleStore(), Frames(arm, tree := Tree())
 
     def after(*markers, now=0.0, followed=()):
         book.update(MarkerArray(markers=markers), now)

@@ -12,24 +12,24 @@ from zs_robot.arrays import NUMPY
 from zs_robot.environments.grid_worlds import open_grid
 from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
-from zs_robot.learning.agent_learner import AgentLearner
-from zs_robot.learning.agent_recipe import AgentArchitecture, AgentRecipe, compose_recipe
-from zs_robot.learning.checkpoint import Checkpoint
-from zs_robot.learning.device import torch_backend
-from zs_robot.learning.experience import Experience
-from zs_robot.learning.initial_weights import random_layers
-from zs_robot.learning.job import Job
-from zs_robot.learning.methods import METHODS
-from zs_robot.learning.methods.method import orthonormality
-from zs_robot.learning.pretrain import pretrain, pretrain_agent
-from zs_robot.learning.robot_features import RobotFeatures
-from zs_robot.learning.run_folder import RunFolder
-from zs_robot.learning.smooth_rewards import smooth_rewards
-from zs_robot.model.agent import Agent
-from zs_robot.model.backward import Backward
-from zs_robot.model.folder import Model, read_manifest
-from zs_robot.model.improvement import improved_values, von_mises_fisher
-from zs_robot.model.torso import Torso
+from zs_robot.fb.checkpoint import Checkpoint
+from zs_robot.fb.device import torch_backend
+from zs_robot.fb.encoder import Encoder
+from zs_robot.fb.gpi import improved_values, von_mises_fisher
+from zs_robot.fb.job import Job
+from zs_robot.fb.methods import METHODS
+from zs_robot.fb.methods.method import orthonormality
+from zs_robot.fb.model_folder import Model, read_manifest
+from zs_robot.fb.model_free.agent import Agent
+from zs_robot.fb.model_free.collector import Collector
+from zs_robot.fb.model_free.learner import AgentLearner
+from zs_robot.fb.model_free.recipe import AgentArchitecture, AgentRecipe, compose_recipe
+from zs_robot.fb.model_free.smooth_rewards import smooth_rewards
+from zs_robot.fb.pretrain import pretrain, pretrain_agent
+from zs_robot.fb.run_folder import RunFolder
+from zs_robot.reaching.learning.feature_learner import RobotFeatures
+from zs_robot.reaching.learning.initial_weights import random_layers
+from zs_robot.reaching.model.backward import Backward
 
 FIXED = ("random", "visr-random")
 SMALL = {
@@ -72,7 +72,7 @@ def test_each_method_learns_values_and_only_the_random_ones_keep_their_features(
         compose_recipe(METHODS[method].defaults, SMALL | {"cycle": 20, "warm_up": 300}),
     )
     described = Spaces.of(world)
-    experience = Experience(described, [world], recipe, np.random.default_rng(0), CPU)
+    experience = Collector(described, [world], recipe, np.random.default_rng(0), CPU)
     learner = AgentLearner(experience, METHODS[method], recipe, CPU)
     before = Agent(described, recipe.architecture, learner.export())
     for update in range(80):
@@ -211,7 +211,7 @@ def test_on_a_robot_each_method_moves_b_and_keeps_it_orthonormal(start, method):
 def test_a_torso_gives_the_same_on_numpy_and_torch():
     rng, space = np.random.default_rng(0), spaces.Tuple([spaces.Discrete(3), pixels(50, 37, 3)])
     layout = Spaces.of(Fixed(space)).state
-    torso, rows = Torso("torso", layout), layout.encode([space.sample() for _ in range(4)])
+    torso, rows = Encoder("torso", layout), layout.encode([space.sample() for _ in range(4)])
     weights = random_layers(torso.layer_sizes, rng) | torso.statistics(rows)
     backend = torch_backend(CPU)
     tensors = {name: backend.asarray(weight) for name, weight in weights.items()}

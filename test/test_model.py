@@ -5,7 +5,7 @@ import pytest
 from learning import actor_against_samples
 
 from zs_robot import InputError
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
 from zs_robot.resources import find_model
 
 

@@ -14,19 +14,19 @@ from std_msgs.msg import Float32MultiArray, Float64
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
-from zs_robot.messages.task_messages import overlay_from_cloud
 from zs_robot.ros import topics
-from zs_robot.ros.intake import Order
+from zs_robot.ros.input_queue import QueuedMessage
+from zs_robot.ros.messages.task_messages import overlay_from_cloud
 from zs_robot.ros.outgoing import cloud_message
-from zs_robot.ros.rig import Rig, Surroundings
 from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.session import RuntimeSession, Surroundings
 from zs_robot.ros.transforms import make_lookup
-from zs_robot.tasks.kinds import Samples
+from zs_robot.tasks.types import Samples
 
 GOAL = np.array([0.4, -0.2, 0.3])
 FAKE_TF = """
 import pathlib, sys, numpy as np
-from zs_robot.messages.frames import Placement
+from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros import runtime_node
 def lookup(target, source, stamp):
     x, age = map(float, pathlib.Path(sys.argv[1]).read_text().split())
@@ -181,19 +181,19 @@ def test_a_task_in_map_follows_it_and_stops_when_it_is_lost(bench, runtime, tmp_
 
 def test_a_task_waits_for_the_overlay_before_it_and_for_no_later_one(bench):
     cloud = cloud_message(Samples([GOAL], [-1.0]))
-    order = Order(overlay_from_cloud, PointCloud2, serialize_message(cloud))
+    order = QueuedMessage(overlay_from_cloud, PointCloud2, serialize_message(cloud))
     kept = Surroundings(overlay=order)
-    Rig(bench.node, Parameters(), make_lookup(bench.node), kept).close()
+    RuntimeSession(bench.node, Parameters(), make_lookup(bench.node), kept).close()
     assert kept.overlay is order  # though it was never worked out
 
-    rig = Rig(bench.node, Parameters(), make_lookup(bench.node), kept)
-    rig.link.hindrance = lambda: None
+    session = RuntimeSession(bench.node, Parameters(), make_lookup(bench.node), kept)
+    session.link.inhibit_reason = lambda: None
     try:
-        rig.expect_task()
-        assert rig.controller.gate.detail == "reading the overlay"
-        wait_for(lambda: rig.desk.collect() or rig.controller.overlay)
-        rig.desk.overlays.submit(order)
-        rig.update_gate()
-        assert rig.controller.gate is None
+        session.expect_task()
+        assert session.controller.gate.detail == "reading the overlay"
+        wait_for(lambda: session.desk.collect() or session.controller.overlay)
+        session.desk.overlays.submit(order)
+        session.update_gate()
+        assert session.controller.gate is None
     finally:
-        rig.close()
+        session.close()

@@ -13,12 +13,12 @@ import yaml
 from test_released import RELEASED, in_a_copy, manifest_of, run  # noqa: F401
 
 from zs_robot import Agent, InputError, learn_from_demonstrations
-from zs_robot.learning import training
-from zs_robot.learning.checkpoint import Checkpoint, write_checkpoint
-from zs_robot.learning.job import Job
-from zs_robot.learning.pretrain import pretrain
-from zs_robot.learning.robot_course import RobotCourse
-from zs_robot.model.folder import Model
+from zs_robot.fb import trainer as training
+from zs_robot.fb.checkpoint import Checkpoint, write_checkpoint
+from zs_robot.fb.job import Job
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.reaching.learning.setup import RobotTrainingSetup
 from zs_robot.storage import write_atomically, write_together
 
 pytestmark = pytest.mark.usefixtures("in_a_copy")
@@ -156,7 +156,7 @@ def test_resume_refuses_a_damaged_model_and_another_recipe():
 
 def test_a_run_of_a_shipped_robot_resumes_after_that_changes_but_not_one_of_the_users(robot_file):
     changed = robot_file(table_height=-0.1)
-    course = RobotCourse(Job(out="m"))
+    course = RobotTrainingSetup(Job(out="m"))
     stored, setup = (
         Checkpoint(Path("unfinished-robot/run/checkpoint.safetensors")).run,
         course.setup(),
@@ -165,11 +165,11 @@ def test_a_run_of_a_shipped_robot_resumes_after_that_changes_but_not_one_of_the_
     course.recall(stored.model_copy(update={"setup": setup}))
     assert course.setup() == setup
     users = stored.model_copy(
-        update={"setup": RobotCourse(Job(robot=str(changed), out="m")).setup()}
+        update={"setup": RobotTrainingSetup(Job(robot=str(changed), out="m")).setup()}
     )
     for robot in ("ur5e", str(robot_file(table_height=-0.2))):
         with pytest.raises(InputError, match="robot other than"):
-            RobotCourse(Job(robot=robot, out="m")).recall(users)
+            RobotTrainingSetup(Job(robot=robot, out="m")).recall(users)
 
 
 def test_demonstrations_resume_with_their_own_seed_and_only_on_their_own_input(monkeypatch):
@@ -204,7 +204,10 @@ def test_overwriting_an_agent_keeps_old_transitions_only_if_it_learned_from_them
 
 def test_a_checkpoint_restores_the_optimiser_of_the_features():
     job = Job(robot="turtlebot3", out="unfinished-robot", resume=True)
-    path, course = Path("unfinished-robot/run/checkpoint.safetensors"), RobotCourse(job, False)
+    path, course = (
+        Path("unfinished-robot/run/checkpoint.safetensors"),
+        RobotTrainingSetup(job, False),
+    )
 
     def interrupt(_):
         raise KeyboardInterrupt
@@ -216,7 +219,7 @@ def test_a_checkpoint_restores_the_optimiser_of_the_features():
     stored.restore(learner)
     steps = {state["step"].item() for state in learner._shaping.optimiser.state.values()}
     assert steps == {2}  # the warm-up step and one more
-    assert learner._descent.optimiser.state
+    assert learner._optimizer.optimiser.state
 
 
 def test_teaching_keeps_the_pretraining_record_and_its_files():

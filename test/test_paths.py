@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, RewardSamples
 from zs_robot.cli.tour import tour_of
-from zs_robot.control.assistance import devices
-from zs_robot.messages.frames import Placement
-from zs_robot.messages.task_messages import path_from_poses
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.planning import devices
+from zs_robot.ros.messages.frames import Placement
+from zs_robot.ros.messages.task_messages import path_from_poses
 
 DOWN = [1, 0, 0, 0]
 LEFT, RIGHT = np.array([0.45, 0.35, 0.2]), np.array([0.45, -0.35, 0.2])
@@ -246,7 +246,9 @@ def test_device_auto_uses_the_cpu_whatever_the_gpu_raises(model, monkeypatch, fa
     monkeypatch.setattr(
         devices, "_quicker", broken if fails == "in the trial" else lambda _: "cuda"
     )
-    monkeypatch.setitem(sys.modules, "zs_robot.model.gpu", SimpleNamespace(gpu_runtime=broken))
+    monkeypatch.setitem(
+        sys.modules, "zs_robot.reaching.model.gpu", SimpleNamespace(gpu_runtime=broken)
+    )
     assert devices.rollouts_on("auto", model).candidates == devices.CANDIDATES["cpu"]
     with pytest.raises(RuntimeError, match="CUDA"):
         devices.rollouts_on("cuda", model)

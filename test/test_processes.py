@@ -12,10 +12,10 @@ import yaml
 from test_learning import assert_alike, gradients, learner_of, small_start
 from torch.distributed import TCPStore
 
-from zs_robot.learning import processes
-from zs_robot.learning.checkpoint import Checkpoint
-from zs_robot.learning.run_folder import RunFolder
-from zs_robot.model.folder import read_manifest
+from zs_robot.fb import processes
+from zs_robot.fb.checkpoint import Checkpoint
+from zs_robot.fb.model_folder import read_manifest
+from zs_robot.fb.run_folder import RunFolder
 
 
 @pytest.fixture
@@ -47,10 +47,10 @@ def gradients_of_a_share(start, batch):
     share = [part.chunk(processes.count())[processes.rank()] for part in batch]
     recipe = recipe.model_copy(update={"batch_size": len(share[0])})
     learner, results = learner_of((robot, data, even, recipe, weights)), []
-    learner._imagination.draw = lambda: share
+    learner._model_rollouts.draw = lambda: share
     for fresh in (True, False):
-        learner._imagination.keep(*share)
-        learner._imagination.pass_turn = lambda fresh=fresh: fresh
+        learner._model_rollouts.keep(*share)
+        learner._model_rollouts.pass_turn = lambda fresh=fresh: fresh
         learner.update(0.5)
         results.append(gradients(learner))
     return results
@@ -58,7 +58,7 @@ def gradients_of_a_share(start, batch):
 
 def test_two_processes_have_the_gradients_of_one_large_batch(two, tmp_path):
     start = small_start("ur5e")
-    batch = learner_of(start)._imagination.draw()
+    batch = learner_of(start)._model_rollouts.draw()
     torch.save((start, batch), tmp_path / "given")
     pair = two(__file__, tmp_path)
     whole = gradients_of_a_share(start, batch)

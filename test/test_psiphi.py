@@ -10,19 +10,19 @@ import torch
 
 from zs_robot import Agent, Apprentice, InputError, learn_from_demonstrations
 from zs_robot.environments.coin_grid import FORWARD, GREEN, RED, CoinGrid, floor, moved
-from zs_robot.learning.job import Job
-from zs_robot.learning.pretrain import pretrain
-from zs_robot.learning.psiphi import losses
-from zs_robot.learning.psiphi.course import PsiPhiCourse
-from zs_robot.learning.psiphi.environment import EnvironmentPlayground
-from zs_robot.learning.psiphi.task_fit import TaskFit, hunches
-from zs_robot.model.folder import read_manifest
-from zs_robot.model.improvement import improved_values
+from zs_robot.fb.gpi import improved_values
+from zs_robot.fb.job import Job
+from zs_robot.fb.model_folder import read_manifest
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.imitation.learning import losses
+from zs_robot.imitation.learning.environment import GymTrainingEnv
+from zs_robot.imitation.learning.setup import PsiPhiSetup
+from zs_robot.imitation.learning.task_fit import TaskFit, hunches
 
 SMALL = {"architecture": {"hidden": (64,), "head": 16, "feature_hidden": (32,)}, "batch_size": 32}
 
 
-class Slider(gymnasium.Env):
+class ConstraintProjection(gymnasium.Env):
     """A point on a line, with continuous actions. It is paid for being near `goal`."""
 
     observation_space = action_space = gymnasium.spaces.Box(-1, 1, (1,))
@@ -41,7 +41,7 @@ class Slider(gymnasium.Env):
 
 
 def slide(policy, seed):
-    slider, actions = Slider(), []
+    slider, actions = ConstraintProjection(), []
     places = [slider.reset(seed=seed)[0]]
     for _ in range(15):
         actions.append(policy(places[-1]))
@@ -66,7 +66,9 @@ def ends(policy):
 def test_itd_finds_what_each_wanted_with_continuous_actions(tmp_path):
     shown = sliders(100, left=-0.5, right=0.6)
     sharp = {"codebook": 7, "itd_weight": 1, "preference_l1": 0.01, "learning_rate": 0.01}
-    model = learn_from_demonstrations(Slider, shown, tmp_path, updates=800, recipe=SMALL | sharp)
+    model = learn_from_demonstrations(
+        ConstraintProjection, shown, tmp_path, updates=800, recipe=SMALL | sharp
+    )
 
     def inferred_return(name, episode):
         places, actions = episode
@@ -91,12 +93,16 @@ def test_itd_finds_what_each_wanted_with_continuous_actions(tmp_path):
 
 def test_the_ego_learns_a_task_that_nobody_showed_and_then_another(tmp_path):
     shown, recipe = sliders(left=-0.8, right=0.8), SMALL | {"episodes": 80, "epsilon": 0.3}
-    first = learn_from_demonstrations(Slider, shown, tmp_path / "a", updates=700, recipe=recipe)
+    first = learn_from_demonstrations(
+        ConstraintProjection, shown, tmp_path / "a", updates=700, recipe=recipe
+    )
     assert abs(ends(first.act)).max() < 0.2
     assert len(read_manifest(tmp_path / "a").scores["returns"]) == 80
     recipe |= {"episodes": 16, "watching_share": 0}
     options = {"updates": 400, "recipe": recipe, "start": tmp_path / "a"}
-    second = learn_from_demonstrations(lambda: Slider(0.5), shown, tmp_path / "b", **options)
+    second = learn_from_demonstrations(
+        lambda: ConstraintProjection(0.5), shown, tmp_path / "b", **options
+    )
     assert ends(second.act) == pytest.approx(0.5, abs=0.2)
 
 
@@ -105,7 +111,7 @@ def test_an_interrupted_run_keeps_its_episodes_and_refuses_other_demonstrations(
 
     def run(shown, report=lambda _: None):
         recipe = SMALL | {"episodes": 3, "copies": 1, "watching_share": 0}
-        course = PsiPhiCourse(job, EnvironmentPlayground(Slider, shown, recipe, 0))
+        course = PsiPhiSetup(job, GymTrainingEnv(ConstraintProjection, shown, recipe, 0))
         return pretrain(job, report, course)
 
     def interrupt(_):
@@ -135,7 +141,7 @@ def test_an_interrupted_run_keeps_its_episodes_and_refuses_other_demonstrations(
 )
 def test_bad_demonstrations_are_refused_by_name(tmp_path, shown, text):
     with pytest.raises(InputError, match=text):
-        learn_from_demonstrations(Slider, shown, tmp_path / "m")
+        learn_from_demonstrations(ConstraintProjection, shown, tmp_path / "m")
     assert not (tmp_path / "m").exists()
 
 

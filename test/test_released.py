@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from zs_robot import Agent, Apprentice, Controller, Imitate
 from zs_robot.cli.app import app
-from zs_robot.data.transitions import Transitions
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
+from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.robots.kinds import load_robot
 from zs_robot.tasks.task_file import TaskFile
 

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from zs_robot.cli.app import app
 from zs_robot.errors import InputError
 from zs_robot.experiments.catalogue import EXPERIMENTS
-from zs_robot.experiments.study import Study
+from zs_robot.experiments.experiment import Experiment
 
 
 def reproduce(*arguments):
@@ -36,19 +36,19 @@ def test_the_list_and_the_refusals(tmp_path):
 
 
 def test_an_interrupted_study_goes_on_and_a_finished_one_starts_afresh(tmp_path):
-    study, calls = Study("trial", tmp_path, budget=0.5), []
+    experiment, calls = Experiment("trial", tmp_path, budget=0.5), []
 
-    def experiment(study):
-        first = study.once("first", lambda: len(calls))
+    def name(experiment):
+        first = experiment.once("first", lambda: len(calls))
         calls.append(first)
         if len(calls) == 1:
             raise KeyboardInterrupt
         with pytest.raises(InputError, match="another run"):
-            study.conduct(experiment)
+            experiment.conduct(name)
         return {"first": first}
 
     with pytest.raises(KeyboardInterrupt):
-        study.conduct(experiment)
-    assert study.conduct(experiment) == tmp_path / "trial-x0.5.json"
-    study.conduct(experiment)
+        experiment.conduct(name)
+    assert experiment.conduct(name) == tmp_path / "trial-x0.5.json"
+    experiment.conduct(name)
     assert calls == [0, 0, 2]

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 from zs_robot import Controller, InputError, Obstacle, Overlay, RewardFunction, RewardSamples
-from zs_robot.evaluation.mobile.trial import MobileTrial, is_over
-from zs_robot.tasks.mobile.interpreter import MobileInterpreter
-from zs_robot.tasks.reward_scale import KEEP_OUT, RewardScale
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout, is_over
+from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
+from zs_robot.reaching.tasks.reward_scale import KEEP_OUT, RewardScale
 
 BEST, ZONE = np.array([0.4, -0.3, 0.4]), np.array([-0.3, 0.3, 0.4])
 FLOOR_BEST, FLOOR_ZONE = np.array([1.5, -0.5, 0]), np.array([-1.0, 1.0, 0])
 
 
 @pytest.fixture(scope="module")
-def interpreter():
-    return Controller.load("ur5e").interpreter
+def task_encoder():
+    return Controller.load("ur5e").task_encoder
 
 
 def distance(points, centre):
@@ -24,7 +24,7 @@ def distance(points, centre):
 
 
 def destination(task):
-    return MobileInterpreter().objective(task).destination
+    return MobileTaskEncoder().objective(task).destination
 
 
 def floor_points(count, seed=0):
@@ -43,14 +43,14 @@ def penalties(best, zone, size):
 
 
 @pytest.mark.parametrize("name", penalties(BEST, ZONE, 0.2))
-def test_a_deep_penalty_does_not_move_the_best_point(interpreter, name):
+def test_a_deep_penalty_does_not_move_the_best_point(task_encoder, name):
     for best, zone, size in ((BEST, ZONE, 0.2), (FLOOR_BEST, FLOOR_ZONE, 0.5)):
         penalty = penalties(best, zone, size)[name]
         task = RewardFunction(lambda p: -distance(p, best) - penalty(p))  # noqa: B023
         if best is BEST:
-            points = interpreter.workspace.sample(5000, np.random.default_rng(0))
+            points = task_encoder.workspace.sample(5000, np.random.default_rng(0))
             samples = RewardSamples(points, task.at(points))
-            exact, sampled = (interpreter.objective(one).aim for one in (task, samples))
+            exact, sampled = (task_encoder.objective(one).setpoint for one in (task, samples))
         else:
             samples = RewardSamples(floor_points(3000), task.at(floor_points(3000)))
             exact, sampled = destination(task), destination(samples)
@@ -59,11 +59,11 @@ def test_a_deep_penalty_does_not_move_the_best_point(interpreter, name):
         assert not exact.shortfall
 
 
-def test_a_deep_penalty_is_a_keep_out_and_leaves_the_rest_its_slope(interpreter):
+def test_a_deep_penalty_is_a_keep_out_and_leaves_the_rest_its_slope(task_encoder):
     plain, zoned = (
-        interpreter.objective(
+        task_encoder.objective(
             RewardFunction(lambda p, d=depth: -distance(p, BEST) - d * (distance(p, ZONE) < 0.2))
-        ).aim
+        ).setpoint
         for depth in (0, 1000)
     )
     places = np.array([BEST, np.add(BEST, [0, 0.3, 0]), ZONE])
@@ -74,17 +74,17 @@ def test_a_deep_penalty_is_a_keep_out_and_leaves_the_rest_its_slope(interpreter)
     assert distance(zoned.latent.peak[0], BEST) < 0.1
 
 
-def test_a_deep_overlay_leaves_the_task_vector_its_peak(interpreter):
+def test_a_deep_overlay_leaves_the_task_vector_its_peak(task_encoder):
     patch = ZONE + np.random.default_rng(0).uniform(-0.15, 0.15, (3000, 3))
-    term = interpreter.overlay(Overlay(patch, np.full(3000, -1000.0)))
-    aim = interpreter.objective(RewardFunction(lambda p: -distance(p, BEST))).aim
-    assert distance(term.added_to(aim, interpreter.inference).latent.peak[0], BEST) < 0.1
+    term = task_encoder.overlay(Overlay(patch, np.full(3000, -1000.0)))
+    setpoint = task_encoder.objective(RewardFunction(lambda p: -distance(p, BEST))).setpoint
+    assert distance(term.added_to(setpoint, task_encoder.inference).latent.peak[0], BEST) < 0.1
 
 
-def test_a_best_point_keeps_clear_of_a_zone_that_covers_the_peak(interpreter):
+def test_a_best_point_keeps_clear_of_a_zone_that_covers_the_peak(task_encoder):
     centre = np.add(BEST, [0.05, 0, 0])
     task = RewardFunction(lambda p: -distance(p, BEST) - 1000 * (distance(p, centre) < 0.15))
-    points = interpreter.objective(task).aim.points
+    points = task_encoder.objective(task).setpoint.points
     assert distance(points, centre).min() > 0.152
     assert distance(points, BEST).max() < 0.115
 
@@ -101,59 +101,59 @@ def test_the_scale_keeps_the_order_and_leaves_ordinary_rewards_linear():
     assert np.ptp(scaled[2:]) == 1
 
 
-def test_a_few_typed_samples_are_told_apart_beside_a_deep_penalty(interpreter):
+def test_a_few_typed_samples_are_told_apart_beside_a_deep_penalty(task_encoder):
     points = np.array([[0.5, y, 0.3] for y in (-0.5, -0.25, 0, 0.25, 0.5)])
     samples = RewardSamples(points, [1, -1000, -1000, -1000, 0.5])
-    assert distance(interpreter.objective(samples).aim.points, points[0]).max() < 0.01
+    assert distance(task_encoder.objective(samples).setpoint.points, points[0]).max() < 0.01
     assert distance(destination(samples).points, points[0] * [1, 1, 0]).max() < 0.01
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_rough_samples_lead_to_one_of_the_highest(interpreter, seed):
+def test_rough_samples_lead_to_one_of_the_highest(task_encoder, seed):
     rng = np.random.default_rng(seed)
     lone, ratings = np.append(10, rng.random(63)), rng.integers(1, 6, 64)
-    floor, space = floor_points(64, seed), interpreter.workspace.sample(64, rng)
+    floor, space = floor_points(64, seed), task_encoder.workspace.sample(64, rng)
     for rewards in (lone, ratings):
         found = (
             (floor, destination(RewardSamples(floor, rewards))),
-            (space, interpreter.objective(RewardSamples(space, rewards)).aim),
+            (space, task_encoder.objective(RewardSamples(space, rewards)).setpoint),
         )
-        for points, aim in found:
+        for points, setpoint in found:
             highest = points[rewards == rewards.max()]
-            assert distance(aim.points[:, None], highest).min(1).max() < 0.03
+            assert distance(setpoint.points[:, None], highest).min(1).max() < 0.03
 
 
 @pytest.mark.parametrize("slope", [0, 0.1])
-def test_a_reward_two_centimetres_across_is_found(interpreter, slope):
+def test_a_reward_two_centimetres_across_is_found(task_encoder, slope):
     def spot(centre):
         return RewardFunction(lambda p: (distance(p, centre) < 0.01) - slope * distance(p, ZONE))
 
-    for centre in interpreter.workspace.sample(2, np.random.default_rng(3)):
-        assert distance(interpreter.objective(spot(centre)).aim.points, centre).max() < 0.008
+    for centre in task_encoder.workspace.sample(2, np.random.default_rng(3)):
+        assert distance(task_encoder.objective(spot(centre)).setpoint.points, centre).max() < 0.008
     centre = np.array([3.337, -1.261, 0])
     assert distance(destination(spot(centre)).points, centre).max() < 0.01
 
 
-def test_a_peak_outside_the_workspace_is_a_shortfall_and_a_slope_is_not(interpreter):
+def test_a_peak_outside_the_workspace_is_a_shortfall_and_a_slope_is_not(task_encoder):
     cube = np.random.default_rng(0).uniform(-1.3, 1.3, (20000, 3))
     outside = np.array([1.0, 0, 0.4])
     for reward, peak in ((lambda p: -distance(p, outside), True), (lambda p: p[:, 2], False)):
         for task in (RewardFunction(reward), RewardSamples(cube, reward(cube))):
-            aim = interpreter.objective(task).aim
-            assert ("outside the workspace" in aim.shortfall) == peak
-            assert ("rises beyond" in aim.remark) != peak
-    typed = interpreter.objective(RewardSamples([BEST, ZONE, [5, 0, 0]], [2, 1, 3])).aim
+            setpoint = task_encoder.objective(task).setpoint
+            assert ("outside the workspace" in setpoint.shortfall) == peak
+            assert ("rises beyond" in setpoint.remark) != peak
+    typed = task_encoder.objective(RewardSamples([BEST, ZONE, [5, 0, 0]], [2, 1, 3])).setpoint
     assert "outside the workspace" in typed.shortfall
     assert distance(typed.points, BEST).max() < 0.01
 
 
-def test_a_function_need_only_be_defined_in_the_workspace(interpreter):
+def test_a_function_need_only_be_defined_in_the_workspace(task_encoder):
     def height(points):
-        if not interpreter.workspace.contains(points).all():
+        if not task_encoder.workspace.contains(points).all():
             raise ValueError("out of bounds")
         return points[:, 2]
 
-    assert not interpreter.objective(RewardFunction(height)).aim.shortfall
+    assert not task_encoder.objective(RewardFunction(height)).setpoint.shortfall
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_a_base_follows_a_reward_to_a_far_peak():
 
 
 def test_a_base_ends_blocked_on_a_reward_with_no_peak():
-    run = MobileTrial(Controller.load("turtlebot3"), np.zeros(3))
+    run = MobileRollout(Controller.load("turtlebot3"), np.zeros(3))
     run.run(0.1)
     run.controller.set_task(RewardFunction(lambda p: p[:, 0] - abs(p[:, 1])))
     assert math.dist(run.finish(60)[-1, :2], [8, 0]) < 0.1
@@ -190,9 +190,9 @@ def test_a_base_ends_blocked_on_a_reward_with_no_peak():
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_far_sample_changes_nothing_and_a_huge_one_is_refused(interpreter):
+def test_a_far_sample_changes_nothing_and_a_huge_one_is_refused(task_encoder):
     samples = RewardSamples([BEST, ZONE, [9e6, -9e6, 9e6]], [3, 1, 2])
-    assert distance(interpreter.objective(samples).aim.points, BEST).max() < 0.01
+    assert distance(task_encoder.objective(samples).setpoint.points, BEST).max() < 0.01
     assert distance(destination(samples).points, BEST * [1, 1, 0]).max() < 0.01
     with pytest.raises(InputError, match="coordinate"):
         RewardSamples([BEST, [1e300, 0, 0]], [0, 1])

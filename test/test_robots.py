@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot import InputError, Simulation
 from zs_robot.arrays import NUMPY
+from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.observation import Observer
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.resources import find_robot
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.geometry import Geometry
-from zs_robot.robots.observation import Observer
-from zs_robot.robots.urdf import urdf_mismatch
 
 D = [0.1625, 0, 0, 0.1333, 0.0997, 0.0996]
 A = [0, -0.425, -0.3922, 0, 0, 0]

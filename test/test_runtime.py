@@ -15,16 +15,16 @@ from typer.testing import CliRunner
 
 from zs_robot import Controller, Goal, InputError, Obstacle
 from zs_robot.cli.app import app
-from zs_robot.control import sliding
-from zs_robot.control.assistance import devices
-from zs_robot.control.policy import view_of
-from zs_robot.model.folder import Model
-from zs_robot.model.gpu import torch_runtime
-from zs_robot.model.replay import Replay
-from zs_robot.model.runtime import Runtime
-from zs_robot.robots.geometry import Geometry
-from zs_robot.tasks.inference import Inference
-from zs_robot.tasks.reward_field import Field
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.traced_function import Replay
+from zs_robot.kinds.arm import constraint_projection as sliding
+from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.planning import devices
+from zs_robot.kinds.arm.policy import view_of
+from zs_robot.reaching.model.gpu import torch_runtime
+from zs_robot.reaching.model.runtime import Runtime
+from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.reward_field import Field
 
 
 @pytest.fixture(scope="module", params=["ur5e", "turtlebot3"])
@@ -115,7 +115,8 @@ def test_a_missing_gpu_is_an_error_unless_the_device_is_auto(monkeypatch):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_the_gpus_look_ahead_reaches_a_goal(trial, monkeypatch, device):
     monkeypatch.setattr(
-        "zs_robot.model.gpu.gpu_runtime", lambda model: torch_runtime(model, torch.device(device))
+        "zs_robot.reaching.model.gpu.gpu_runtime",
+        lambda model: torch_runtime(model, torch.device(device)),
     )
     run = trial(device="cuda")
     run.controller.set_task(Goal([0.3, 0.3, 0.4]))

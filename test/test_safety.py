@@ -3,9 +3,9 @@ import pytest
 from safety import attack, share_unchanged
 
 from zs_robot import Controller, Goal, InputError, Obstacle
-from zs_robot.control.arm_controller import ArmController
-from zs_robot.control.guide import Wish
 from zs_robot.control.settings import Settings
+from zs_robot.kinds.arm.control import ArmController
+from zs_robot.reaching.control.policy import VelocityCommand
 
 FAR = Goal([-0.2, -0.6, 0.4])
 
@@ -62,11 +62,11 @@ def test_an_output_that_is_not_finite_is_a_fault(model, home):
     class Broken:
         activity = ""
 
-        def aim_at(self, aim, joints):
-            return aim.points[0]
+        def track(self, setpoint, joints):
+            return setpoint.points[0]
 
         def __call__(self, joints):
-            return Wish(joints * np.nan)
+            return VelocityCommand(joints * np.nan)
 
     controller = ArmController(model, Settings(), lambda _: Broken())
     controller.set_task(FAR)

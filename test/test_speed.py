@@ -11,7 +11,7 @@ from published import Published, mixed_tasks, paper_networks
 from stopwatch import Stopwatch
 from ticks import Bench
 
-from zs_robot.learning.losses import forward_backward_loss
+from zs_robot.fb.losses import forward_backward_loss
 from zs_robot.ros.timing import TickTimer
 
 GOAL = np.array([0.4, -0.2, 0.3])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from zs_robot.learning.successor_states import MixedModel, Sample, backward_td, forward_td
+from zs_robot.fb.successor_states import MixedModel, Sample, backward_td, forward_td
 
 DISCOUNT = 0.8
 CHAIN = np.random.default_rng(0).dirichlet(np.full(5, 0.4), 5)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from zs_robot import Controller, Goal, InputError, Obstacle, Overlay, Path, Simulation
-from zs_robot.control.goal_stream import GoalStream
-from zs_robot.environments.mobile.world import wall
-from zs_robot.evaluation.mobile.trial import MobileTrial
-from zs_robot.robots.mobile.scan import Scan
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
+from zs_robot.kinds.diff_drive.mapping.scan import Scan
+from zs_robot.kinds.diff_drive.world import wall
+from zs_robot.reaching.control.goal_stream import GoalStream
 
 GOAL = np.array([0.3, -0.5, 0.35])
 CRATE = Obstacle("box", GOAL, (0.2, 0.2, 0.2))
@@ -105,7 +105,7 @@ def test_a_near_goal_is_the_same_task_and_a_drifting_one_is_followed(trial):
     stream(run, start + np.linspace(0, 0.05, 100)[:, None] * [0, 1, 0])
     assert np.linalg.norm(run.run(1)[-1] - start - [0, 0.05, 0]) < 0.0021
     assert (controller.status.message, controller.status.task_id) == ("reached", 1)
-    near = controller.agenda.aim.goal + np.array([0.001, 0, 0])
+    near = controller.task_manager.setpoint.goal + np.array([0.001, 0, 0])
     controller.set_task(Goal(near))
     assert (controller.status.message, controller.status.task_id) == ("reached", 1)
     controller.set_task(Goal(near), restart=True)
@@ -129,13 +129,15 @@ def test_a_turn_beyond_tolerance_is_new_and_the_height_of_a_base_s_goal_is_not()
 @pytest.mark.parametrize("mode", ["assisted", "policy"])
 def test_an_aim_caps_the_speed_pauses_and_names_its_shortfall(trial, mode):
     run = trial(mode=mode)
-    controller, agenda = run.controller, run.controller.agenda
+    controller, task_manager = run.controller, run.controller.task_manager
     controller.set_task(Goal(run.simulation.tool + np.array([0, -0.2, 0])))
-    agenda.aim = dataclasses.replace(agenda.aim, max_speed=0.1, shortfall="too far")
+    task_manager.setpoint = dataclasses.replace(
+        task_manager.setpoint, max_speed=0.1, shortfall="too far"
+    )
     assert 0.08 < np.linalg.norm(np.diff(run.run(1), axis=0), axis=1).max() * 100 <= 0.1
-    agenda.aim = dataclasses.replace(agenda.aim, max_speed=0)
+    task_manager.setpoint = dataclasses.replace(task_manager.setpoint, max_speed=0)
     assert np.ptp(run.run(3)[50:], axis=0).max() < 1e-4
-    agenda.aim = dataclasses.replace(agenda.aim, max_speed=1)
+    task_manager.setpoint = dataclasses.replace(task_manager.setpoint, max_speed=1)
     run.run(10, until=over)
     assert {status.message for status in run.statuses[1:-1]} == {"running"}
     assert (controller.status.message, controller.status.detail) == ("blocked", "too far")
@@ -211,7 +213,7 @@ def test_a_base_that_is_carried_off_its_goal_does_not_drive_back():
 
 def test_a_noisy_stream_lets_a_base_end_blocked_and_stay_so():
     corners = 0.5 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
-    run = MobileTrial(Controller.load("turtlebot3"), np.zeros(3))
+    run = MobileRollout(Controller.load("turtlebot3"), np.zeros(3))
     controller, rng = run.controller, np.random.default_rng(0)
 
     def send(seconds, until):
@@ -236,7 +238,7 @@ def test_an_overlay_that_raises_is_refused_and_later_tasks_work(trial, monkeypat
     run = trial()
     controller = run.controller
     controller.set_task(Goal(GOAL))
-    term = controller.interpreter.overlay(spot(GOAL, -1.0))
+    term = controller.task_encoder.overlay(spot(GOAL, -1.0))
     monkeypatch.setattr(term, "added_to", lambda *_: 1 / 0)
     with pytest.raises(InputError, match="could not be worked out"):
         controller.set_overlay(term)
@@ -250,13 +252,13 @@ def test_a_task_that_raises_is_dropped_and_later_steps_work(trial, monkeypatch):
     controller = run.controller
     controller.set_task(Goal(GOAL))
     run.run(0.3)
-    monkeypatch.setattr(controller._pursuit.guide, "_action", lambda *_: 1 / 0)
+    monkeypatch.setattr(controller._progress_monitor.guide, "_action", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run.run(0.01)
     run.run(1)
     assert controller.status.message == "fault"
     controller.resume()
-    monkeypatch.setattr(controller.agenda, "replace", lambda _: 1 / 0)
+    monkeypatch.setattr(controller.task_manager, "replace", lambda _: 1 / 0)
     with pytest.raises(InputError, match="could not be worked out"):
         controller.set_task(Goal(GOAL))
     run.run(0.1)

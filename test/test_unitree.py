@@ -24,7 +24,7 @@ GO2 = MujocoRobot.load(find_robot("go2"))
 NAMES, HOME = GO2.joint_names, GO2.home
 
 
-class Rig:
+class RuntimeSession:
     """A bridge between a scripted runtime and the stand-in, on a simulated clock."""
 
     def __init__(self, listen=LISTENING_TIME + 0.1):
@@ -66,9 +66,9 @@ class Rig:
 
 
 @pytest.fixture
-def rig():
+def session():
     """A robot that stands under the bridge's control."""
-    made = Rig()
+    made = RuntimeSession()
     made.run(0.1, HOME)
     assert (made.motors, made.status) == ("servoing", "active")
     return made
@@ -83,23 +83,23 @@ def test_the_reference_crc_gives_the_published_residue():
     assert bitwise_crc([0x12345678]) == 0xDF8A8A2B
 
 
-def test_commands_reach_their_motors_by_name_with_a_valid_crc(rig):
+def test_commands_reach_their_motors_by_name_with_a_valid_crc(session):
     rng = np.random.default_rng(0)
     for _ in range(10):
         targets, efforts = HOME + rng.uniform(-0.2, 0.2, 12), rng.uniform(-5, 5, 12)
         order = rng.permutation(12)
-        rig.send(targets[order], efforts[order], [NAMES[index] for index in order])
-        assert [rig.robot.motor(name).q for name in NAMES] == pytest.approx(targets)
-        assert [rig.robot.motor(name).tau for name in NAMES] == pytest.approx(efforts)
-    rig.send(())
-    assert (rig.motors, rig.status) == ("damping", "ready")
+        session.send(targets[order], efforts[order], [NAMES[index] for index in order])
+        assert [session.robot.motor(name).q for name in NAMES] == pytest.approx(targets)
+        assert [session.robot.motor(name).tau for name in NAMES] == pytest.approx(efforts)
+    session.send(())
+    assert (session.motors, session.status) == ("damping", "ready")
 
 
-def test_the_stand_in_refuses_a_wrong_crc(rig):
-    tampered = LowCmd.from_buffer_copy(rig.robot.command)
+def test_the_stand_in_refuses_a_wrong_crc(session):
+    tampered = LowCmd.from_buffer_copy(session.robot.command)
     tampered.motor_cmd[4].q += 0.01
     with pytest.raises(AssertionError):
-        rig.robot.receive(tampered)
+        session.robot.receive(tampered)
 
 
 def test_states_keep_their_names_and_the_quaternion_its_meaning():
@@ -116,59 +116,59 @@ def test_states_keep_their_names_and_the_quaternion_its_meaning():
 
 
 def test_nothing_is_sent_before_the_first_command_or_while_listening():
-    rig = Rig(listen=0)
-    rig.run(3, HOME, states=False)
-    assert "no valid lowstate" in rig.status
-    rig.run(LISTENING_TIME - 0.1, HOME)
-    assert not rig.bridge.shares_state(rig.now)
-    rig.run(1)
-    assert rig.bridge.shares_state(rig.now)
-    rig.bridge.shut_down()
-    rig.send()
-    assert (rig.motors, rig.finished) == ("untouched", True)
+    session = RuntimeSession(listen=0)
+    session.run(3, HOME, states=False)
+    assert "no valid lowstate" in session.status
+    session.run(LISTENING_TIME - 0.1, HOME)
+    assert not session.bridge.shares_state(session.now)
+    session.run(1)
+    assert session.bridge.shares_state(session.now)
+    session.bridge.shut_down()
+    session.send()
+    assert (session.motors, session.finished) == ("untouched", True)
 
 
-def test_it_damps_when_the_runtime_dies_and_serves_a_new_one(rig):
-    rig.run(0.18)
-    assert rig.motors == "servoing"
-    rig.run(0.04)
-    assert rig.motors == "damping"
-    assert "joint_commands has been silent" in rig.status
-    rig.run(3)
-    assert rig.bridge.shares_state(rig.now)
-    rig.send(HOME)
-    assert (rig.motors, rig.status) == ("servoing", "active")
+def test_it_damps_when_the_runtime_dies_and_serves_a_new_one(session):
+    session.run(0.18)
+    assert session.motors == "servoing"
+    session.run(0.04)
+    assert session.motors == "damping"
+    assert "joint_commands has been silent" in session.status
+    session.run(3)
+    assert session.bridge.shares_state(session.now)
+    session.send(HOME)
+    assert (session.motors, session.status) == ("servoing", "active")
 
 
-def test_a_runtime_that_stalled_must_damp_before_it_carries_on(rig):
-    rig.now += 0.3  # the command arrives before the bridge's next tick
-    rig.run(3, HOME)
-    assert rig.motors == "damping"
-    assert not rig.bridge.shares_state(rig.now)
-    rig.send(())
-    assert rig.bridge.shares_state(rig.now)
-    rig.send(HOME)
-    assert rig.motors == "servoing"
+def test_a_runtime_that_stalled_must_damp_before_it_carries_on(session):
+    session.now += 0.3  # the command arrives before the bridge's next tick
+    session.run(3, HOME)
+    assert session.motors == "damping"
+    assert not session.bridge.shares_state(session.now)
+    session.send(())
+    assert session.bridge.shares_state(session.now)
+    session.send(HOME)
+    assert session.motors == "servoing"
 
 
-def test_it_damps_without_lowstate_and_does_not_start_again_blind(rig):
-    rig.run(0.12, HOME, states=False)
-    assert (rig.motors, rig.status) == (
+def test_it_damps_without_lowstate_and_does_not_start_again_blind(session):
+    session.run(0.12, HOME, states=False)
+    assert (session.motors, session.status) == (
         "damping",
         "damping: lowstate has been silent for over 0.1 s",
     )
-    rig.send((), states=False)
-    rig.send(HOME, states=False)
-    assert rig.motors == "damping"
-    assert "lowstate is silent" in rig.status
+    session.send((), states=False)
+    session.send(HOME, states=False)
+    assert session.motors == "damping"
+    assert "lowstate is silent" in session.status
 
 
 @pytest.mark.parametrize(("rows", "value"), [(9, np.nan), (slice(3, 7), 0)])
-def test_it_damps_on_a_broken_state(rig, rows, value):
-    rig.robot.data.qpos[rows] = value
-    rig.send(HOME)
-    assert rig.motors == "damping"
-    assert "lowstate has a value" in rig.status
+def test_it_damps_on_a_broken_state(session, rows, value):
+    session.robot.data.qpos[rows] = value
+    session.send(HOME)
+    assert session.motors == "damping"
+    assert "lowstate has a value" in session.status
 
 
 @pytest.mark.parametrize(
@@ -191,43 +191,45 @@ def test_it_damps_on_a_broken_state(rig, rows, value):
         (HOME, [1.0], NAMES, "an effort for each or none"),
     ],
 )
-def test_a_bad_command_damps_and_latches(rig, positions, efforts, names, cause):
-    rig.send(positions, efforts, names)
-    assert rig.motors == "damping"
-    rig.run(0.1, HOME)
-    assert rig.motors == "damping"
-    assert cause in rig.status
+def test_a_bad_command_damps_and_latches(session, positions, efforts, names, cause):
+    session.send(positions, efforts, names)
+    assert session.motors == "damping"
+    session.run(0.1, HOME)
+    assert session.motors == "damping"
+    assert cause in session.status
 
 
-def test_the_fastest_targets_of_the_runtime_pass_even_when_they_arrive_together(rig):
+def test_the_fastest_targets_of_the_runtime_pass_even_when_they_arrive_together(session):
     targets = HOME
     for goal in [np.inf] * 8 + [-np.inf] * 12:
         targets = GO2.limit_targets(np.full(12, goal), targets)
-        rig.bridge.on_command(NAMES, targets, (), rig.now)
-    assert rig.status == "active"
+        session.bridge.on_command(NAMES, targets, (), session.now)
+    assert session.status == "active"
 
 
 def test_first_targets_must_be_near_the_joints():
-    rig = Rig()
-    rig.robot.data.qpos[GO2.qpos_rows] = changed(GO2.rest, "FL_calf_joint", -2.8)  # past its range
-    rig.send(HOME)
-    assert rig.motors == "damping"
-    assert "first target" in rig.status
-    rig.send(())
-    rig.send(GO2.rest)
-    assert rig.motors == "servoing"
+    session = RuntimeSession()
+    session.robot.data.qpos[GO2.qpos_rows] = changed(
+        GO2.rest, "FL_calf_joint", -2.8
+    )  # past its range
+    session.send(HOME)
+    assert session.motors == "damping"
+    assert "first target" in session.status
+    session.send(())
+    session.send(GO2.rest)
+    assert session.motors == "servoing"
 
 
-def test_shutdown_lets_the_runtime_lie_down_and_only_then_damps(rig):
-    rig.bridge.shut_down()
+def test_shutdown_lets_the_runtime_lie_down_and_only_then_damps(session):
+    session.bridge.shut_down()
     for targets in np.linspace(HOME, GO2.rest, 50):
-        rig.run(0.08, targets)
-        assert (rig.motors, rig.finished) == ("servoing", False)
-        assert "shutting down" in rig.bridge.estop
-    rig.send(())
-    assert not rig.finished
-    rig.run(0.3, HOME)
-    assert (rig.motors, rig.finished) == ("damping", True)
+        session.run(0.08, targets)
+        assert (session.motors, session.finished) == ("servoing", False)
+        assert "shutting down" in session.bridge.estop
+    session.send(())
+    assert not session.finished
+    session.run(0.3, HOME)
+    assert (session.motors, session.finished) == ("damping", True)
 
 
 class StandStill:
@@ -241,79 +243,79 @@ class StandStill:
 
 
 def test_the_safety_filter_stands_the_robot_up_and_at_shutdown_lays_it_down_gently():
-    rig, tasks = Rig(), encoder("go2", 1.0)
+    session, tasks = RuntimeSession(), encoder("go2", 1.0)
     safety = SafetyFilter(GO2, StandStill(), tasks)
-    data, rows = rig.robot.data, [MOTORS.index(name) for name in NAMES]
+    data, rows = session.robot.data, [MOTORS.index(name) for name in NAMES]
     data.qpos[2], data.qpos[GO2.qpos_rows] = 0.12, GO2.rest
-    rig.robot.simulate(0.5)  # without torque its legs sprawl
+    session.robot.simulate(0.5)  # without torque its legs sprawl
     heights, climbs = [], []
-    while not rig.finished:
-        rig.robot.simulate(GO2.period)
+    while not session.finished:
+        session.robot.simulate(GO2.period)
         heights.append(data.qpos[2])
         climbs.append(data.qvel[2])
         if len(heights) == 200:
-            rig.bridge.shut_down()
-        if rig.bridge.estop:
+            session.bridge.shut_down()
+        if session.bridge.estop:
             safety.stop("estop")
-        read = read_lowstate(rig.robot.lowstate())
+        read = read_lowstate(session.robot.lowstate())
         joints = read.positions[rows], read.velocities[rows]
-        state = State(rig.now, *joints, read.orientation, read.angular_velocity)
-        if (command := safety.tick(rig.now, state, tasks.neutral)) is None:
-            rig.send()
+        state = State(session.now, *joints, read.orientation, read.angular_velocity)
+        if (command := safety.tick(session.now, state, tasks.neutral)) is None:
+            session.send()
         else:
-            rig.send(() if command.positions is None else command.positions)
-        assert not rig.bridge.fault
-        assert rig.motors != "damping" or heights[-1] < 0.13
+            session.send(() if command.positions is None else command.positions)
+        assert not session.bridge.fault
+        assert session.motors != "damping" or heights[-1] < 0.13
     assert heights[199] > 0.28
     assert min(climbs) > -0.4  # m/s; damped at once, it sinks at over 0.5
-    assert (rig.motors, safety.latched) == ("damping", "estop")
+    assert (session.motors, safety.latched) == ("damping", "estop")
 
 
 @pytest.mark.parametrize(("positions", "seconds"), [(HOME, 8.3), (None, 0.5)])
-def test_shutdown_damps_if_the_runtime_ignores_it_or_is_dead(rig, positions, seconds):
-    rig.bridge.shut_down()
-    rig.run(seconds, positions)
-    assert (rig.motors, rig.finished) == ("damping", True)
+def test_shutdown_damps_if_the_runtime_ignores_it_or_is_dead(session, positions, seconds):
+    session.bridge.shut_down()
+    session.run(seconds, positions)
+    assert (session.motors, session.finished) == ("damping", True)
 
 
-def test_a_hot_motor_asks_to_lie_down_and_rests_until_it_is_cool(rig):
+def test_a_hot_motor_asks_to_lie_down_and_rests_until_it_is_cool(session):
     def heat(degrees):
-        rig.robot.temperatures[slot_of("RL_thigh_joint")] = degrees
+        session.robot.temperatures[slot_of("RL_thigh_joint")] = degrees
 
     heat(74)
-    rig.run(0.1, HOME)
-    assert not rig.bridge.estop
+    session.run(0.1, HOME)
+    assert not session.bridge.estop
     heat(75)
-    rig.run(4, HOME)
-    assert rig.motors == "servoing"
-    assert "RL_thigh_joint is at 75 °C" in rig.bridge.estop
+    session.run(4, HOME)
+    assert session.motors == "servoing"
+    assert "RL_thigh_joint is at 75 °C" in session.bridge.estop
     heat(70)
-    rig.run(4.1, HOME)
-    assert rig.motors == "damping"
-    assert "did not lie down" in rig.status
+    session.run(4.1, HOME)
+    assert session.motors == "damping"
+    assert "did not lie down" in session.status
     for degrees, motors in [(66, "damping"), (65, "servoing")]:
         heat(degrees)
-        rig.send(())
-        rig.send(HOME)
-        assert rig.motors == motors
+        session.send(())
+        session.send(HOME)
+        assert session.motors == motors
     heat(85)
-    rig.send(HOME)
-    assert rig.motors == "damping"
-    assert "RL_thigh_joint is at 85 °C" in rig.status
+    session.send(HOME)
+    assert session.motors == "damping"
+    assert "RL_thigh_joint is at 85 °C" in session.status
 
 
 def test_another_controller_at_the_start_ends_it_with_nothing_sent():
-    rig = Rig(listen=1)
-    rig.bridge.on_conflict("sport mode is on", rig.now)
-    assert rig.finished
-    rig.run(2, HOME)
-    assert (rig.motors, rig.status) == ("untouched", "ending: sport mode is on")
+    session = RuntimeSession(listen=1)
+    session.bridge.on_conflict("sport mode is on", session.now)
+    assert session.finished
+    session.run(2, HOME)
+    assert (session.motors, session.status) == ("untouched", "ending: sport mode is on")
 
 
-def test_another_controller_later_ends_it_damped(rig):
-    rig.bridge.on_conflict("sport mode is on", rig.now)
-    rig.run(0.3, HOME)
-    assert (rig.motors, rig.finished) == ("damping", True)
+def test_another_controller_later_ends_it_damped(session):
+    session.bridge.on_conflict("sport mode is on", session.now)
+    session.run(0.3, HOME)
+    assert (session.motors, session.finished) == ("damping", True)
 
 
 def test_bad_settings_are_named():

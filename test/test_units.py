@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from zs_robot import Controller, InputError
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
 from zs_robot.resources import find_robot
 from zs_robot.robots.kinds import load_robot, robot_of
 

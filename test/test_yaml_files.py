@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from zs_robot import InputError
-from zs_robot.learning.agent_recipe import compose_recipe
-from zs_robot.learning.job import Job
+from zs_robot.fb.job import Job
+from zs_robot.fb.model_free.recipe import compose_recipe
 from zs_robot.schema import validate
 from zs_robot.yaml_file import load_yaml
 

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from zs_robot.control.controller import Controller
-    from zs_robot.environments.mobile.simulation import MobileSimulation
-    from zs_robot.environments.simulation import Simulation
     from zs_robot.errors import InputError
-    from zs_robot.learning.pretrain import pretrain_agent
-    from zs_robot.learning.psiphi.environment import learn_from_demonstrations
-    from zs_robot.model.agent import Agent
-    from zs_robot.model.psiphi.apprentice import Apprentice
-    from zs_robot.robots.mobile.cost_map import CostMap
-    from zs_robot.robots.mobile.scan import Scan
+    from zs_robot.fb.model_free.agent import Agent
+    from zs_robot.fb.pretrain import pretrain_agent
+    from zs_robot.imitation.apprentice import Apprentice
+    from zs_robot.imitation.learning.environment import learn_from_demonstrations
+    from zs_robot.kinds.arm.sim import Simulation
+    from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
+    from zs_robot.kinds.diff_drive.mapping.scan import Scan
+    from zs_robot.kinds.diff_drive.sim import MobileSimulation
     from zs_robot.robots.obstacles import Obstacle
-    from zs_robot.tasks.kinds import Goal, Imitate, Overlay, Path, RewardFunction, RewardSamples
+    from zs_robot.tasks.types import Goal, Imitate, Overlay, Path, RewardFunction, RewardSamples
 
 __all__ = [
     "Agent",
@@ -39,23 +39,23 @@ __all__ = [
 
 # Loaded on first use, so that the command line can set up NumPy's threads before it is imported.
 _HOMES = {
-    "Agent": "model.agent",
-    "Apprentice": "model.psiphi.apprentice",
+    "Agent": "fb.model_free.agent",
+    "Apprentice": "imitation.apprentice",
     "Controller": "control.controller",
-    "CostMap": "robots.mobile.cost_map",
-    "Goal": "tasks.kinds",
-    "Imitate": "tasks.kinds",
+    "CostMap": "kinds.diff_drive.mapping.cost_map",
+    "Goal": "tasks.types",
+    "Imitate": "tasks.types",
     "InputError": "errors",
-    "MobileSimulation": "environments.mobile.simulation",
+    "MobileSimulation": "kinds.diff_drive.sim",
     "Obstacle": "robots.obstacles",
-    "Overlay": "tasks.kinds",
-    "Path": "tasks.kinds",
-    "RewardFunction": "tasks.kinds",
-    "RewardSamples": "tasks.kinds",
-    "Scan": "robots.mobile.scan",
-    "Simulation": "environments.simulation",
-    "learn_from_demonstrations": "learning.psiphi.environment",
-    "pretrain_agent": "learning.pretrain",
+    "Overlay": "tasks.types",
+    "Path": "tasks.types",
+    "RewardFunction": "tasks.types",
+    "RewardSamples": "tasks.types",
+    "Scan": "kinds.diff_drive.mapping.scan",
+    "Simulation": "kinds.arm.sim",
+    "learn_from_demonstrations": "imitation.learning.environment",
+    "pretrain_agent": "fb.pretrain",
 }
 
 

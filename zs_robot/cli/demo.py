@@ -16,8 +16,8 @@ from typing import Annotated, Any
 import typer
 import yaml
 
-from zs_robot.model.folder import Model
-from zs_robot.robots.arm import Arm
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.robots.kinds import Robot
 from zs_robot.ros.isolation import private_settings
 
@@ -39,7 +39,7 @@ def demo(
     """Start the simulation, the runtime and the console, and play a tour until you take over."""
     from zs_robot.cli.tour import WORLD, tour_of
     from zs_robot.ros.process import ros_context
-    from zs_robot.ros.tour_guide import TourGuide
+    from zs_robot.ros.tour_player import TourPlayer
 
     simulated, settings = Model.load(robot).robot, private_settings()
     stops = list(tour_of(simulated))
@@ -48,7 +48,7 @@ def demo(
         patient = _patient_copy(simulated, Path(nodes.enter_context(TemporaryDirectory())))
         nodes.enter_context(_node("sim", model=robot, world=WORLD))
         nodes.enter_context(_node("runtime", model=robot, robot=str(patient)))
-        guide = TourGuide(signalled, "", _TIMEOUT)
+        guide = TourPlayer(signalled, "", _TIMEOUT)
         if headless:
             raise typer.Exit(0 if guide.play(stops, typer.echo) else 1)
         port = _usual_port() if port is None else port

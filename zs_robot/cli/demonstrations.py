@@ -9,17 +9,17 @@ import typer
 from typer import Option
 
 from zs_robot.cli.pretrain import progress_display
-from zs_robot.data.demonstrations import read_tracks
 from zs_robot.errors import InputError
-from zs_robot.learning.job import METHOD, Job
-from zs_robot.learning.psiphi.blank import blank_model
-from zs_robot.learning.psiphi.recipe import UPDATES, compose
-from zs_robot.learning.run_folder import RunFolder
-from zs_robot.learning.settings import load_recipe
-from zs_robot.model.folder import Model
-from zs_robot.model.psiphi.lessons import REPORT
+from zs_robot.fb.job import METHOD, Job
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.run_folder import RunFolder
+from zs_robot.imitation.demo_weights import REPORT
+from zs_robot.imitation.demonstrations import read_tracks
+from zs_robot.imitation.learning.recipe import UPDATES, compose
+from zs_robot.imitation.learning.untrained_model import blank_model
+from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.robots.kinds import load_robot
-from zs_robot.robots.mobile.base import MobileBase
 from zs_robot.schema import validate
 from zs_robot.storage import drafting
 
@@ -40,7 +40,7 @@ def record(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file.")] = False,
 ) -> None:
     """Record a scripted demonstrator in MuJoCo, which goes to a point, a line or a plane."""
-    from zs_robot.evaluation import scripts
+    from zs_robot.imitation import scripted_experts as scripts
 
     body, given = load_robot(robot), [value for value in (x, y, z) if value is not None]
     if not given or not all(map(math.isfinite, given)):
@@ -98,15 +98,15 @@ def learn_demos(
             name: read_tracks(name, some, body, period, state_topic) for name, some in paths.items()
         }
 
-        from zs_robot.evaluation.inferred_rewards import draw_rewards, favourite
-        from zs_robot.learning.pretrain import pretrain
-        from zs_robot.learning.psiphi.course import PsiPhiCourse, seeded_as_begun
-        from zs_robot.learning.psiphi.robot import RobotPlayground
+        from zs_robot.fb.pretrain import pretrain
+        from zs_robot.imitation.learning.robot import RobotTrainingEnv
+        from zs_robot.imitation.learning.setup import PsiPhiSetup, seeded_as_begun
+        from zs_robot.imitation.reward_plot import draw_rewards, favourite
 
         job = seeded_as_begun(job)
-        ground = RobotPlayground(pretrained or blank_model(body), tracks, {}, job.seed)
+        ground = RobotTrainingEnv(pretrained or blank_model(body), tracks, {}, job.seed)
         with progress_display() as show:
-            pretrain(job, show, PsiPhiCourse(job, ground))
+            pretrain(job, show, PsiPhiSetup(job, ground))
     if finished and report.exists():
         typer.echo(f"The run in {out} had finished already: pass --overwrite to learn afresh.")
         return

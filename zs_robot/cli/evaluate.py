@@ -9,12 +9,12 @@ import rich.progress
 import typer
 from typer import Option
 
-from zs_robot.control.guide import Mode
 from zs_robot.evaluation import kinds, scores
 from zs_robot.evaluation.summary import summary
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
+from zs_robot.reaching.control.policy import Mode
 from zs_robot.storage import drafting
-from zs_robot.tasks.kinds import MAX_SAMPLES
+from zs_robot.tasks.types import MAX_SAMPLES
 
 
 def evaluate(
@@ -34,7 +34,7 @@ def evaluate(
 ) -> None:
     """Score a model in MuJoCo on unseen tasks."""
     if report:
-        from zs_robot.evaluation.report import check_destination
+        from zs_robot.kinds.arm.evaluation.report import check_destination
 
         check_destination(report)
     suite = kinds.suite_of(

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from zs_robot.errors import InputError
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
 from zs_robot.storage import write_together
 
 
@@ -20,7 +20,7 @@ def export(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export.")] = False,
 ) -> None:
     """Write the policy, B, and a goal's task vector as ONNX, checked against the model."""
-    from zs_robot.learning import export
+    from zs_robot.fb import export
 
     if out.is_file() or out.suffix.lower() == ".onnx":
         raise InputError(f"--out is {out}: name a folder, for {', '.join(export.FILES)}")

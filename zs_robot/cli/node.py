@@ -15,7 +15,9 @@ def node(
     arguments: RosArguments = None,
 ) -> None:
     """Run a node, as `ros2 run` does."""
-    module = {"console": "console.node", "watchdog": "ros.watchdog"}.get(name, f"ros.{name}_node")
+    module = {"console": "console.node", "watchdog": "kinds.diff_drive.ros.watchdog"}.get(
+        name, f"ros.{name}_node"
+    )
     importlib.import_module(f"zs_robot.{module}").main(checked(arguments))
 
 

@@ -11,8 +11,8 @@ import rich.progress
 import typer
 
 from zs_robot.evaluation.summary import summary
-from zs_robot.learning.job import Job, Progress
-from zs_robot.learning.run_folder import RunFolder
+from zs_robot.fb.job import Job, Progress
+from zs_robot.fb.run_folder import RunFolder
 from zs_robot.schema import validate
 
 _LINE_PERIOD = 10.0  # s between lines, where there is no terminal for a bar
@@ -43,7 +43,7 @@ def pretrain(
     """Learn a model from reward-free transitions, in MuJoCo or a Gymnasium environment."""
     job = validate(Job, context.params, "")
     with RunFolder(job.out).marking(job):  # before torch, which takes seconds to import
-        from zs_robot.learning import pretrain, processes
+        from zs_robot.fb import pretrain, processes
 
         with processes.joined(job.device):
             if processes.rank():

@@ -9,7 +9,7 @@ import typer
 
 from zs_robot.errors import InputError
 from zs_robot.experiments.catalogue import EXPERIMENTS, find_experiment
-from zs_robot.learning.job import Progress
+from zs_robot.fb.job import Progress
 
 _LINE_PERIOD = 10.0  # s
 
@@ -36,8 +36,8 @@ def reproduce(
         raise InputError("choose one of --quick and --large")
     if not 0 < budget < math.inf:
         raise InputError(f"--budget must be a number above 0, not {budget}")
-    experiment, due = find_experiment(name), 0.0
-    from zs_robot.experiments.study import Study
+    run, due = find_experiment(name), 0.0
+    from zs_robot.experiments.experiment import Experiment
 
     def report(part: str, progress: Progress) -> None:
         nonlocal due
@@ -45,11 +45,11 @@ def reproduce(
             due = time.monotonic() + _LINE_PERIOD
             typer.echo(f"{part}: {progress.describe()}", err=True)
 
-    study = Study(
+    experiment = Experiment(
         name, out, "quick" if quick else "large" if large else "standard", budget, device, report
     )
     try:
-        path = study.conduct(experiment)
+        path = experiment.conduct(run)
     except KeyboardInterrupt:
         typer.echo("interrupted: run the same command to go on", err=True)
         raise

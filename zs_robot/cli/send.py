@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from zs_robot.errors import InputError
-from zs_robot.tasks.kinds import Goal, Imitate
 from zs_robot.tasks.sample_file import NoHeightError, read_samples
 from zs_robot.tasks.task_file import TaskFile
+from zs_robot.tasks.types import Goal, Imitate
 
 if TYPE_CHECKING:
     from zs_robot.ros.client import Client, Ending

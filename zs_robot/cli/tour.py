@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zs_robot.evaluation.generators import Generator
-from zs_robot.robots.arm import Arm
+from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.robots.kinds import Robot
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.tasks.kinds import Goal, Path, RewardSamples
 from zs_robot.tasks.task_file import TaskFile
+from zs_robot.tasks.types import Goal, Path, RewardSamples
 
 WORLD = "pillars"
 """The simulated world that a base's tour is laid out for."""

@@ -9,16 +9,16 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from zs_robot.console.watch import Watch
-from zs_robot.environments.mobile.motors import poses_of, positions_at
-from zs_robot.messages.floor import scan_from_message
-from zs_robot.messages.frames import Frames, Lookup
-from zs_robot.messages.joint_states import JointTracker
-from zs_robot.messages.odometry import OdometryTracker
-from zs_robot.robots.arm import Arm
+from zs_robot.console.subscribers import Subscribers
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.diff_drive.motors import poses_of, positions_at
+from zs_robot.kinds.diff_drive.poses import placed_by, point_at
+from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.robots.kinds import Robot
-from zs_robot.robots.mobile.base import MobileBase
-from zs_robot.robots.mobile.poses import placed_by, point_at
+from zs_robot.ros.messages.floor import scan_from_message
+from zs_robot.ros.messages.frames import Frames, Lookup
+from zs_robot.ros.messages.joint_states import JointTracker
+from zs_robot.ros.messages.odometry import OdometryTracker
 from zs_robot.ros.runtime_parameters import Parameters
 
 _FRESH = 1.0  # s
@@ -41,7 +41,7 @@ class Body(ABC):
         self.heard = False
         """Whether the pose is the robot's, and not a default."""
 
-    def refresh(self, watch: Watch) -> None:
+    def refresh(self, watch: Subscribers) -> None:
         """Take the latest state."""
         positions = self._positions(watch)
         if positions is not None and np.isfinite(positions).all():
@@ -67,7 +67,7 @@ class Body(ABC):
         """Points (count, 3), spread evenly over that space."""
 
     @abstractmethod
-    def _positions(self, watch: Watch) -> np.ndarray | None: ...
+    def _positions(self, watch: Subscribers) -> np.ndarray | None: ...
 
 
 class ArmBody(Body):
@@ -100,7 +100,7 @@ class ArmBody(Body):
         """Over the workspace."""
         return self._workspace.sample(count, np.random.default_rng(0))
 
-    def _positions(self, watch: Watch) -> np.ndarray | None:
+    def _positions(self, watch: Subscribers) -> np.ndarray | None:
         now = time.monotonic()
         while watch.joint_states:
             self._tracker.update(watch.joint_states.popleft(), now)
@@ -150,7 +150,7 @@ class BaseBody(Body):
             self.pose if pose is None else pose, self.frames.mount(message.header).points(points)
         )
 
-    def _positions(self, watch: Watch) -> np.ndarray | None:
+    def _positions(self, watch: Subscribers) -> np.ndarray | None:
         now = time.monotonic()
         while watch.odometry:
             self._tracker.update(watch.odometry.popleft(), now)

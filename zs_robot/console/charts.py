@@ -6,10 +6,10 @@ from typing import Any, get_args
 import numpy as np
 from viser import GuiApi, GuiUplotHandle
 
-from zs_robot.console.desk import Desk, table, untouched
+from zs_robot.console.context import Context, table, untouched
 from zs_robot.console.fields import SliderField
-from zs_robot.console.watch import HISTORY
-from zs_robot.control.guide import Mode
+from zs_robot.console.subscribers import HISTORY
+from zs_robot.reaching.control.policy import Mode
 
 _PERIOD = 1.0  # s between drawings of the plots
 _SETTLING = 2.0  # s for which a control keeps what the operator set, whatever the runtime reports
@@ -43,7 +43,7 @@ class Settings:
     A typed speed applies on Enter or on leaving the field: 10 must not pass through 1.
     """
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         self._desk, gui = desk, desk.server.gui
         self._mode: Any = gui.add_dropdown(
             "Mode", get_args(Mode), hint="policy is the learned argmax alone"
@@ -82,7 +82,7 @@ class Settings:
 class Health:
     """The last minute of the error and of the tick time."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         self._watch, gui = desk.watch, desk.server.gui
         self._errors = add_plot(gui, "Error (mm)", 1, (-HISTORY, 0))
         self._ticks = add_plot(gui, "Tick time (ms): mean and longest", 2, (-HISTORY, 0))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from zs_robot.console.desk import Desk
+from zs_robot.console.context import Context
 from zs_robot.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
@@ -39,7 +39,7 @@ class NumberField:
 
     def __init__(
         self,
-        desk: Desk,
+        desk: Context,
         label: str,
         initial: float,
         limits: tuple[float, float] = (-math.inf, math.inf),
@@ -62,7 +62,7 @@ class SliderField(NumberField):
 
     def __init__(
         self,
-        desk: Desk,
+        desk: Context,
         label: str,
         initial: float,
         limits: tuple[float, float],

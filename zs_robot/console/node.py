@@ -5,21 +5,21 @@ from collections.abc import Callable, Mapping, Sequence
 
 from rclpy.node import Node
 
-from zs_robot.console.asked import Asked
+from zs_robot.console.active_task import ActiveTask
+from zs_robot.console.auth import Auth
 from zs_robot.console.bar import Bar
 from zs_robot.console.bodies import body_of
-from zs_robot.console.desk import Desk
-from zs_robot.console.gate import Gate
-from zs_robot.console.headlines import Headlines
+from zs_robot.console.context import Context
 from zs_robot.console.inbox import Inbox
 from zs_robot.console.page import Page
 from zs_robot.console.parameters import Parameters
 from zs_robot.console.remote import Remote
 from zs_robot.console.server import Server
+from zs_robot.console.status_text import StatusText
 from zs_robot.console.stop import StopButton
-from zs_robot.console.watch import Watch
+from zs_robot.console.subscribers import Subscribers
 from zs_robot.errors import InputError
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
 from zs_robot.ros import parameters, runtime_parameters
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 from zs_robot.ros.transforms import make_lookup
@@ -38,8 +38,12 @@ class ConsoleNode(Node):
         settings = self._settings = parameters.read(self, Parameters)
         self._subject = self._subject_of({})
         model = self._subject.load_model()
-        self._watch, self._asked, self._lookup = Watch(self), Asked(self), make_lookup(self)
-        self._headlines, self._inbox = Headlines(self._watch), Inbox()
+        self._watch, self._asked, self._lookup = (
+            Subscribers(self),
+            ActiveTask(self),
+            make_lookup(self),
+        )
+        self._headlines, self._inbox = StatusText(self._watch), Inbox()
         self._remote = Remote(self, self._headlines.complain)
         self._stop = StopButton(self, self._headlines.complain)
         self._bar = Bar(
@@ -51,7 +55,7 @@ class ConsoleNode(Node):
                 "abandon": self._inbox.drag.abandon,
             }
         )
-        self._server = Server(settings.host, settings.port, Gate(settings.token), self._bar.serve)
+        self._server = Server(settings.host, settings.port, Auth(settings.token), self._bar.serve)
         self._page, self._trouble, self._was_online = self._page_of(model), "", False
         self.create_timer(_FRAME, self._refresh, clock=STEADY_CLOCK)
         self.create_timer(_BAR_PERIOD, self._report, clock=STEADY_CLOCK)
@@ -144,7 +148,7 @@ class ConsoleNode(Node):
     def _page_of(self, model: Model) -> Page:
         body = body_of(model.robot, self._lookup, self._subject)
         parts = self._watch, self._asked, self._remote, self._inbox
-        return Page(Desk(self._server, self._subject, model, body, *parts))
+        return Page(Context(self._server, self._subject, model, body, *parts))
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -1,10 +1,10 @@
 """The scene and the panel for one model."""
 
 from zs_robot.console.charts import Health, Settings
-from zs_robot.console.desk import Desk
-from zs_robot.console.filing import Filing
-from zs_robot.console.heat_view import HeatView
-from zs_robot.console.stage import Stage
+from zs_robot.console.context import Context
+from zs_robot.console.heatmap_view import HeatView
+from zs_robot.console.scene import SceneView
+from zs_robot.console.task_files import TaskFiles
 from zs_robot.console.tools.teaching import Demonstrators
 from zs_robot.console.tools.toolbox import Toolbox
 from zs_robot.console.training import Training
@@ -15,7 +15,7 @@ _WIDTH = 350  # pixels
 class Page:
     """It replaces whatever the server showed before."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         self.desk, gui = desk, desk.server.gui
         desk.server.scene.reset()
         gui.reset()
@@ -30,8 +30,8 @@ class Page:
         with gui.add_folder("Runtime"):
             settings, health = Settings(desk), Health(desk)
         with gui.add_folder("Task file"):
-            Filing(desk)
-        self._parts = (Stage(desk), toolbox, demonstrators, settings, health, self._heat)
+            TaskFiles(desk)
+        self._parts = (SceneView(desk), toolbox, demonstrators, settings, health, self._heat)
 
     def refresh(self) -> None:
         """Follow the robot and its task, and draw them if anyone is looking."""

@@ -5,7 +5,7 @@ import re
 import pydantic
 from pydantic import Field
 
-from zs_robot.console.gate import is_loopback
+from zs_robot.console.auth import is_loopback
 from zs_robot.schema import Schema
 
 

@@ -15,8 +15,8 @@ from zs_robot.errors import InputError
 from zs_robot.ros import topics
 from zs_robot.ros.commands import Reply
 from zs_robot.ros.sender import Sender
-from zs_robot.tasks.kinds import Imitate
 from zs_robot.tasks.task_file import TaskFile
+from zs_robot.tasks.types import Imitate
 
 _NAMES = ("model", "robot", "prefix", "joint_names", "mode", "speed_scale")
 _PERIOD = 1.0  # s between readings of the parameters

@@ -15,7 +15,7 @@ import websockets.asyncio.server
 from websockets.asyncio.server import ServerConnection
 from websockets.http11 import Request, Response
 
-from zs_robot.console.gate import Gate, RefusedError
+from zs_robot.console.auth import Auth, RefusedError
 from zs_robot.errors import InputError
 
 Handler = Callable[[ServerConnection], Awaitable[None]]
@@ -37,7 +37,7 @@ class Server(viser.ViserServer):
     to `serve` is given our socket and our checks. setup.py pins the version for which that holds.
     """
 
-    def __init__(self, host: str, port: int, gate: Gate, bar: Handler) -> None:
+    def __init__(self, host: str, port: int, gate: Auth, bar: Handler) -> None:
         listener, page = _listen(host, port), _page()
         serve = websockets.asyncio.server.serve
 
@@ -95,7 +95,7 @@ def _page() -> str:
 
 
 def _answer(
-    gate: Gate, page: str, connection: ServerConnection, request: Request
+    gate: Auth, page: str, connection: ServerConnection, request: Request
 ) -> Response | None:
     """The reply to a request, or None to let it become a socket."""
     try:

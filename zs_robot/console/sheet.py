@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zs_robot.console.desk import Desk
+from zs_robot.console.context import Context
 from zs_robot.console.fields import SliderField
 from zs_robot.console.marks import NOWHERE, Line
 
@@ -16,7 +16,7 @@ _BLUE = (120, 150, 200)
 class Sheet:
     """While `pen` is set, a drag on the sheet draws, and any other drag turns the camera."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         self.pen: Callable[[np.ndarray], None] | None = None
         """Is given each finished stroke (n, 3). A click is a stroke of one point."""
         self.trace: Callable[[np.ndarray], np.ndarray] = np.asarray
@@ -95,7 +95,7 @@ class Sheet:
         return point if np.linalg.norm(point - body.centre) < 4 * body.extent else None
 
 
-def _add_height(desk: Desk) -> SliderField:
+def _add_height(desk: Context) -> SliderField:
     body = desk.body
     lowest = float(np.ceil(100 * body.survey(2000)[:, 2].min()) / 100)
     highest = round(float(body.centre[2] + 0.9 * body.extent), 2)

@@ -8,8 +8,8 @@ import numpy as np
 from viser import GuiApi
 
 from zs_robot.console.charts import add_plot
-from zs_robot.console.desk import table
-from zs_robot.console.watch import Watch, number
+from zs_robot.console.context import table
+from zs_robot.console.subscribers import Subscribers, number
 
 _SILENCE = 60.0  # s
 _DRAWN = ("message", "seconds", "seconds_left", "goal_error_m")
@@ -18,7 +18,7 @@ _DRAWN = ("message", "seconds", "seconds_left", "goal_error_m")
 class Training:
     """Values that it has no place for are listed under their own names."""
 
-    def __init__(self, gui: GuiApi, watch: Watch) -> None:
+    def __init__(self, gui: GuiApi, watch: Subscribers) -> None:
         self._watch = watch
         self._curve: list[tuple[float, float]] = []
         with gui.add_folder("Pretraining", visible=False) as self._folder:

@@ -10,27 +10,27 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zs_robot.control.counsel import Counsel
-from zs_robot.control.goal_stream import MAX_GAP, NEARBY, Change, GoalStream, RepeatCounter
-from zs_robot.control.guide import Guide, InfeasibleError, Mode, Wish
-from zs_robot.control.interlock import Hindrance, Interlock
-from zs_robot.control.policy import view_of
-from zs_robot.control.pursuit import Kinematics, Pursuit
-from zs_robot.control.safeguard import FaultError, Safety
+from zs_robot.control.interlock import InhibitReason, Interlock
+from zs_robot.control.protocols import FaultError, Safety
 from zs_robot.control.settings import Settings
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
-from zs_robot.model.folder import Model
-from zs_robot.model.runtime import Runtime
-from zs_robot.robots.arm import Arm
+from zs_robot.fb.model_folder import Model
+from zs_robot.imitation.gpi_control import DemonstratorGPI
+from zs_robot.kinds.arm.policy import view_of
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.tasks.overlay import OverlayTerm
+from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
+from zs_robot.reaching.control.goal_stream import MAX_GAP, NEARBY, Change, GoalStream, RepeatCounter
+from zs_robot.reaching.control.policy import InfeasibleError, Mode, Policy, VelocityCommand
+from zs_robot.reaching.control.progress import Kinematics, ProgressMonitor
+from zs_robot.reaching.model.runtime import Runtime
+from zs_robot.reaching.tasks.objective import Objective
+from zs_robot.reaching.tasks.protocols import TaskEncoder, TaskManagerProtocol
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.units import check_units
 from zs_robot.schema import validate
-from zs_robot.tasks.kinds import Goal, Imitate, Overlay, RewardSamples, Task
-from zs_robot.tasks.mobile.patches import Patches
-from zs_robot.tasks.objective import Objective
-from zs_robot.tasks.overlay import OverlayTerm
-from zs_robot.tasks.protocols import Interprets, KeepsAgenda
+from zs_robot.tasks.types import Goal, Imitate, Overlay, RewardSamples, Task
 
 _STALE_TICKS = 2  # one may only mean that this process was held up before it read the state
 _MAX_WAIT = 5.0  # s that a task waits for a state; later, its start would surprise people
@@ -45,8 +45,8 @@ class Controller(ABC):
     nothing else. Each kind of robot has a subclass, which provides the attributes below.
     """
 
-    interpreter: Interprets
-    agenda: KeepsAgenda
+    task_encoder: TaskEncoder
+    task_manager: TaskManagerProtocol
     _safety: Safety
     _kinematics: Kinematics
     _STATE: str
@@ -55,25 +55,29 @@ class Controller(ABC):
     """Of each mode, in metres and radians."""
     _KEEPS_STATION: ClassVar[bool] = False
     """Whether it goes on holding a target that it has reached, against a load or a push."""
-    _make_guide: Callable[[Any], Guide]
+    _make_guide: Callable[[Any], Policy]
 
     def __init__(self, model: Model, settings: Settings) -> None:
         self.model, self.settings = model, settings.for_robot(model.robot)
-        self.gate: Hindrance | None = None
+        self.gate: InhibitReason | None = None
         """Why no task may run, if whoever sends the commands knows a reason."""
-        self.overlay: OverlayTerm | Patches | None = None
+        self.overlay: OverlayTerm | RewardLayer | None = None
         """The one in force, as it was worked out."""
         self.networks = model.networks()
         self.runtime = Runtime(self.networks)
         self._interlock = Interlock()
-        self._hindrance: Hindrance | None = Hindrance("waiting", f"no {self._STATE} yet")
-        self._pursuit: Pursuit | None = None
+        self._inhibit_reason: InhibitReason | None = InhibitReason(
+            "waiting", f"no {self._STATE} yet"
+        )
+        self._progress_monitor: ProgressMonitor | None = None
         self._state: np.ndarray | None = None
         self._tool: np.ndarray | None = None
         self._rejected = ""
         self._ticks_without_state = self._ticks_waited = 0
         self._pose_in_doubt = False
-        self._counsel = Counsel(model.members(), self.settings) if model.lessons else None
+        self._demo_gpi = (
+            DemonstratorGPI(model.members(), self.settings) if model.demo_weights else None
+        )
         self._imitated: int | None = None
         self._goal: Goal | None = None
         self._stream = GoalStream(np.array([1, 1, isinstance(model.robot, Arm)]))
@@ -106,16 +110,26 @@ class Controller(ABC):
     @property
     def status(self) -> Status:
         """What the controller is doing, as of the last call."""
-        pursuit, known = self._pursuit, (self.agenda.task_id, self._rejected)
-        if hindrance := self._interlock.latch or self._hindrance:
-            return Status(*hindrance, *known)
-        if self.agenda.aim is None:
+        progress_monitor, known = (
+            self._progress_monitor,
+            (self.task_manager.task_id, self._rejected),
+        )
+        if inhibit_reason := self._interlock.latch or self._inhibit_reason:
+            return Status(*inhibit_reason, *known)
+        if self.task_manager.setpoint is None:
             return Status("idle", "no task", *known)
-        explained = self.agenda.explained_variance
-        if pursuit is None:
+        explained = self.task_manager.explained_variance
+        if progress_monitor is None:
             return Status("running", self._preparation, *known, explained_variance=explained)
-        error = pursuit.error if pursuit.error < math.inf else None
-        return Status(pursuit.phase, pursuit.detail, *known, error, pursuit.angle, explained)
+        error = progress_monitor.error if progress_monitor.error < math.inf else None
+        return Status(
+            progress_monitor.phase,
+            progress_monitor.detail,
+            *known,
+            error,
+            progress_monitor.angle,
+            explained,
+        )
 
     @property
     def imitating(self) -> str:
@@ -142,7 +156,7 @@ class Controller(ABC):
             if isinstance(task, Imitate):
                 agent = self.model.demonstrator(task.name)
                 task = self._imitations[agent]
-            objective = self.interpreter.objective(task)
+            objective = self.task_encoder.objective(task)
             goal = task if isinstance(task, Goal) else None
             streamed = self._repeats.is_stream(goal or objective, self._tolerance[0], self._time)
             self._require_freedom()
@@ -153,8 +167,8 @@ class Controller(ABC):
             change = self._classify(goal, agent)
             with self._dropping_on_error(refuse=True):
                 if change == "drift":
-                    self.agenda.shift(objective)
-                elif change == "new" and self.agenda.replace(objective):
+                    self.task_manager.shift(objective)
+                elif change == "new" and self.task_manager.replace(objective):
                     self._take_new_task(agent)
         if change != "same":
             self._goal = goal
@@ -171,27 +185,32 @@ class Controller(ABC):
             self._require_freedom()
             if self._tool is None:
                 raise InputError("feedback needs the robot's state, and there is none")
-            if self._searching and self._pursuit and self._pursuit.ended and not streamed:
+            if (
+                self._searching
+                and self._progress_monitor
+                and self._progress_monitor.ended
+                and not streamed
+            ):
                 self.cancel()
-            if self._admit(streamed) and self.agenda.score(self._tool, reward):
-                self._pursuit = self._goal = None
+            if self._admit(streamed) and self.task_manager.score(self._tool, reward):
+                self._progress_monitor = self._goal = None
                 self._take_new_task(None)
                 self._searching = True
 
-    def set_overlay(self, overlay: Overlay | OverlayTerm | Patches | None) -> None:
+    def set_overlay(self, overlay: Overlay | OverlayTerm | RewardLayer | None) -> None:
         """Add rewards to this and every later task. None, or an empty overlay, clears them."""
         with self.noting_refusal():
-            term = self.interpreter.overlay(overlay) if isinstance(overlay, Overlay) else overlay
-            if not isinstance(term, OverlayTerm | Patches | None):
+            term = self.task_encoder.overlay(overlay) if isinstance(overlay, Overlay) else overlay
+            if not isinstance(term, OverlayTerm | RewardLayer | None):
                 raise InputError(f"an overlay is an Overlay, not a {type(overlay).__name__}")
             if term != self.overlay:
                 self._way_changed = True
                 self._end_if_reached()
             try:
                 with self._dropping_on_error(refuse=True):
-                    self.agenda.set_overlay(term)
+                    self.task_manager.set_overlay(term)
             except InputError:
-                self.agenda.set_overlay(self.overlay)  # or it would fail every later task too
+                self.task_manager.set_overlay(self.overlay)  # or it would fail every later task too
                 raise
         self.overlay = term
 
@@ -201,7 +220,7 @@ class Controller(ABC):
             obstacles = tuple(obstacles)
             if not all(isinstance(obstacle, Obstacle) for obstacle in obstacles):
                 raise InputError("each obstacle must be an Obstacle")
-            changed = self._furnish(obstacles)
+            changed = self._set_obstacles(obstacles)
         except InputError as error:
             self.distrust("obstacles", str(error))
             raise
@@ -212,7 +231,7 @@ class Controller(ABC):
     def distrust(self, topic: str, reason: str) -> None:
         """Stop, because that input was refused, and what is in the way is no longer known."""
         self._rejected = reason
-        self._halt(Hindrance("fault", f"{reason}: send good {topic}, then resume"), topic)
+        self._halt(InhibitReason("fault", f"{reason}: send good {topic}, then resume"), topic)
 
     def set_mode(self, mode: Mode) -> None:
         """Go on in that mode. A task that has ended stays ended."""
@@ -220,18 +239,18 @@ class Controller(ABC):
             validate(Settings, {"mode": mode}, "")
             self.settings.mode = mode
             self._end_if_reached()
-            if self._pursuit and not self._pursuit.ended:
-                self._pursuit = None
+            if self._progress_monitor and not self._progress_monitor.ended:
+                self._progress_monitor = None
 
     def fault(self, reason: str) -> None:
         """Brake, drop the task and latch, until `resume` is called."""
-        self._halt(Hindrance("fault", f"{reason}: call resume"))
+        self._halt(InhibitReason("fault", f"{reason}: call resume"))
 
     def cancel(self) -> None:
         """Drop the task. The steps that follow brake."""
-        self.agenda.clear()
-        self._interrupted |= self._pursuit is not None
-        self._pursuit = self._imitated = self._goal = None
+        self.task_manager.clear()
+        self._interrupted |= self._progress_monitor is not None
+        self._progress_monitor = self._imitated = self._goal = None
         self._searching, self._preparation = False, ""
 
     def wind_down(self) -> list[np.ndarray]:
@@ -242,7 +261,7 @@ class Controller(ABC):
     def estop(self, pressed: bool, why: str = "estop is true") -> None:
         """True brakes, drops the task and latches, until it is False and `resume` is called."""
         if pressed:
-            self._halt(Hindrance("stopped", f"{why}: send false, then resume"), "estop")
+            self._halt(InhibitReason("stopped", f"{why}: send false, then resume"), "estop")
         else:
             self._interlock.clear("estop", "estop has stopped the robot: call resume")
 
@@ -265,7 +284,7 @@ class Controller(ABC):
             broken = f"the {self._STATE} is not finite"
             self._miss_state(absence or f"no {self._STATE}" if joints is None else broken)
             return self._safety.stop(None)
-        self._ticks_without_state, self._hindrance = 0, None
+        self._ticks_without_state, self._inhibit_reason = 0, None
         self._state, self._tool = joints, self._kinematics.place(joints).tool()
         with self._dropping_on_error():
             self._check_way(joints)
@@ -289,16 +308,16 @@ class Controller(ABC):
         """A state as the user gave it, as an array."""
 
     @abstractmethod
-    def _furnish(self, obstacles: Iterable[Obstacle]) -> bool:
+    def _set_obstacles(self, obstacles: Iterable[Obstacle]) -> bool:
         """Replace the obstacles, and say whether that changed them."""
 
     @property
     def _tolerance(self) -> tuple[float, float]:
         return self._TOLERANCES[self.settings.mode]
 
-    def _begin(self) -> Pursuit:
+    def _begin(self) -> ProgressMonitor:
         self._way_changed, self._preparation = False, ""
-        return Pursuit(self._make_guide(self), self.settings, self._tolerance)
+        return ProgressMonitor(self._make_guide(self), self.settings, self._tolerance)
 
     @contextmanager
     def _dropping_on_error(self, refuse: bool = False) -> Iterator[None]:
@@ -318,7 +337,7 @@ class Controller(ABC):
 
     def _admit(self, streamed: bool) -> bool:
         """Whether a message may start a task. The stream of a task that was dropped may not."""
-        if self.agenda.aim is None:
+        if self.task_manager.setpoint is None:
             if streamed and self._interrupted:
                 self._rejected = f"this repeats a task that was dropped: pause it for {MAX_GAP:g} s"
                 return False
@@ -329,104 +348,119 @@ class Controller(ABC):
         """How a task differs from the current one. Of other kinds, the agenda knows a repeat."""
         if agent is not None and agent == self._imitated:
             return "same"
-        aim = self.agenda.aim
-        if not (goal and self._goal and aim and aim.goal is not None):
+        setpoint = self.task_manager.setpoint
+        if not (goal and self._goal and setpoint and setpoint.goal is not None):
             return "new"
-        current = Goal(aim.goal, self._goal.orientation)  # which may have moved with its frame
-        blocked = self._pursuit is not None and self._pursuit.phase == "blocked"
+        current = Goal(setpoint.goal, self._goal.orientation)  # which may have moved with its frame
+        blocked = self._progress_monitor is not None and self._progress_monitor.phase == "blocked"
         return self._stream.classify(goal, current, self._tolerance, self._time, blocked)
 
     def _take_new_task(self, agent: int | None) -> None:
         """Start afresh, unless the target has only been corrected: then a detour goes on."""
-        pursuit, aim = self._pursuit, self.agenda.aim
+        progress_monitor, setpoint = self._progress_monitor, self.task_manager.setpoint
         corrected = (
-            pursuit
-            and aim
-            and pursuit.aim
-            and pursuit.phase == "running"
-            and not (pursuit.settled or self._searching or aim.activity or pursuit.aim.activity)
+            progress_monitor
+            and setpoint
+            and progress_monitor.setpoint
+            and progress_monitor.phase == "running"
+            and not (
+                progress_monitor.settled
+                or self._searching
+                or setpoint.activity
+                or progress_monitor.setpoint.activity
+            )
             and agent is self._imitated is None
-            and (aim.orientation is None) == (pursuit.aim.orientation is None)
-            and math.dist(aim.nearest(pursuit.target), pursuit.target) < NEARBY * self._tolerance[0]
+            and (setpoint.orientation is None) == (progress_monitor.setpoint.orientation is None)
+            and math.dist(setpoint.nearest(progress_monitor.target), progress_monitor.target)
+            < NEARBY * self._tolerance[0]
         )
-        self._pursuit = pursuit if corrected else None
+        self._progress_monitor = progress_monitor if corrected else None
         self._ticks_waited, self._imitated = 0, agent
         self._searching = self._interrupted = False
 
     def _end_if_reached(self) -> None:
         """A search by feedback is left open: it moves for as long as its scores ask for that."""
-        if self._pursuit and not self._searching:
-            self._pursuit.end_if_reached()
+        if self._progress_monitor and not self._searching:
+            self._progress_monitor.end_if_reached()
 
     def _block(self, reason: str) -> None:
         """End the task as `blocked`. It is kept, so that a repeat of it starts nothing."""
-        self._pursuit = self._pursuit or self._begin()
-        self._pursuit.block(reason)
+        self._progress_monitor = self._progress_monitor or self._begin()
+        self._progress_monitor.block(reason)
         self._rejected = reason
 
     def _pursue(self, joints: np.ndarray, tool: np.ndarray) -> np.ndarray | None:
-        if self._pursuit and not self._pursuit.ended:
-            lag = max(self._pursuit.lag, _TURN_LAG * (self._pursuit.angle or 0))
-            lag = math.inf if self._pursuit.guide.activity else lag
-            self.agenda.advance(tool, lag, 1 / self.settings.rate)
-        if self.agenda.aim is None or self._hindrance:
+        if self._progress_monitor and not self._progress_monitor.ended:
+            lag = max(self._progress_monitor.lag, _TURN_LAG * (self._progress_monitor.angle or 0))
+            lag = math.inf if self._progress_monitor.guide.activity else lag
+            self.task_manager.advance(tool, lag, 1 / self.settings.rate)
+        if self.task_manager.setpoint is None or self._inhibit_reason:
             return self._safety.stop(joints)
-        if self._pursuit and self._pursuit.ended:
-            self._pursuit.update(self.agenda.aim, joints, self._kinematics)
-            reached = self._pursuit.phase == "reached"
+        if self._progress_monitor and self._progress_monitor.ended:
+            self._progress_monitor.update(self.task_manager.setpoint, joints, self._kinematics)
+            reached = self._progress_monitor.phase == "reached"
             return self._safety.hold(joints) if reached else self._safety.stop(joints)
-        action, led = self._consult(self._counsel, joints) if self._counsel else (None, "")
-        pursuit = self._pursuit = self._pursuit or self._begin()
-        if pursuit.waiting and self._way_changed:
+        action, led = self._consult(self._demo_gpi, joints) if self._demo_gpi else (None, "")
+        progress_monitor = self._progress_monitor = self._progress_monitor or self._begin()
+        if progress_monitor.waiting and self._way_changed:
             self._way_changed = False
-            pursuit.retry(self._make_guide(self))
-        pursuit.may_wait |= self._way_may_clear()
-        pursuit.update(self.agenda.aim, joints, self._kinematics, led)
-        if pursuit.settled and not self._KEEPS_STATION:
+            progress_monitor.retry(self._make_guide(self))
+        progress_monitor.may_wait |= self._way_may_clear()
+        progress_monitor.update(self.task_manager.setpoint, joints, self._kinematics, led)
+        if progress_monitor.settled and not self._KEEPS_STATION:
             self._end_if_reached()
-        self._safety.max_speed = self.agenda.aim.max_speed
-        if self._safety.max_speed == 0 or pursuit.settled:
+        self._safety.max_speed = self.task_manager.setpoint.max_speed
+        if self._safety.max_speed == 0 or progress_monitor.settled:
             return self._safety.hold(joints)
         if action is not None:
             return self._safety.move(joints, self.networks.speeds * action, None)
         try:
-            wish = self._wish(pursuit, joints)
+            desired = self._desired(progress_monitor, joints)
         except InfeasibleError as error:
             self._block(str(error))
             return self._safety.stop(joints)
-        return self._safety.move(joints, *wish)
+        return self._safety.move(joints, *desired)
 
     def _way_may_clear(self) -> bool:
         """Whether to wait at a dead end. A base's navigator does its own waiting."""
         return False
 
-    def _consult(self, counsel: Counsel, joints: np.ndarray) -> tuple[np.ndarray | None, str]:
+    def _consult(
+        self, demo_gpi: DemonstratorGPI, joints: np.ndarray
+    ) -> tuple[np.ndarray | None, str]:
         """The demonstrators' action if they lead, and what they are doing."""
-        fresh = self._pursuit is None
-        counsel.attend(self.agenda.wanted, self._imitated, fresh, joints, self.predicted_path)
-        action = counsel.action(joints)
-        if counsel.ending is not None:
+        fresh = self._progress_monitor is None
+        demo_gpi.attend(
+            self.task_manager.wanted, self._imitated, fresh, joints, self.predicted_path
+        )
+        action = demo_gpi.action(joints)
+        if demo_gpi.ending is not None:
             with suppress(InputError):  # outside the workspace, the inferred reward stands
-                self.agenda.shift(self.interpreter.objective(Goal(counsel.ending)))
-            counsel.stand_back()
-        return action, counsel.activity
+                self.task_manager.shift(self.task_encoder.objective(Goal(demo_gpi.ending)))
+            demo_gpi.stand_back()
+        return action, demo_gpi.activity
 
     def _prepare_imitations(self) -> None:
         """Work out the task of each demonstrator now, so that no tick need wait for that."""
         self._imitations = [
-            self.interpreter.objective(RewardSamples(*group.samples(agent)))
+            self.task_encoder.objective(RewardSamples(*group.samples(agent)))
             for group, agent in self.model.members()
         ]
 
-    def _wish(self, pursuit: Pursuit, joints: np.ndarray) -> Wish:
-        return pursuit.guide(joints)
+    def _desired(self, progress_monitor: ProgressMonitor, joints: np.ndarray) -> VelocityCommand:
+        return progress_monitor.guide(joints)
 
     def _imagine(self, start: np.ndarray | None) -> np.ndarray:
         """The tool's positions (n, 3) under the policy and the step model, if a task is running."""
-        own = self.model.pretrained and not (self._counsel and self._counsel.activity)
-        if start is None or self.agenda.aim is None or self.status.message != "running" or not own:
+        own = self.model.pretrained and not (self._demo_gpi and self._demo_gpi.activity)
+        if (
+            start is None
+            or self.task_manager.setpoint is None
+            or self.status.message != "running"
+            or not own
+        ):
             return np.empty((0, 3))
-        views = [view_of(self.networks, start[None], self.agenda.aim.latent)]
+        views = [view_of(self.networks, start[None], self.task_manager.setpoint.latent)]
         while len(views) < _IMAGINED_STEPS and views[-1].remoteness[0, 0] > _AT_PEAK:
             views.append(self.networks.after(views[-1], self.networks.act(views[-1])))
         return np.concatenate([view.state.tool for view in views]).astype(float)
@@ -435,36 +469,45 @@ class Controller(ABC):
         self._interlock.clear(topic, f"a message on {topic} was refused: call resume")
 
     def _require_freedom(self) -> None:
-        hindrance = self._interlock.latch or self._hindrance or self.gate
-        if hindrance and hindrance.phase != "waiting":
-            raise InputError(f"no task is taken now: {hindrance.detail}")
+        inhibit_reason = self._interlock.latch or self._inhibit_reason or self.gate
+        if inhibit_reason and inhibit_reason.phase != "waiting":
+            raise InputError(f"no task is taken now: {inhibit_reason.detail}")
 
     def _check_way(self, joints: np.ndarray) -> None:
-        pursuit, aim = self._pursuit, self.agenda.aim
-        if pursuit and pursuit.ended and aim and pursuit.goal_has_moved(aim):
-            pursuit = self._pursuit = None
-        starting, doubt, self._pose_in_doubt = pursuit is None, self._pose_in_doubt, False
-        blocked = pursuit is not None and pursuit.phase == "blocked"
+        progress_monitor, setpoint = self._progress_monitor, self.task_manager.setpoint
+        if (
+            progress_monitor
+            and progress_monitor.ended
+            and setpoint
+            and progress_monitor.goal_has_moved(setpoint)
+        ):
+            progress_monitor = self._progress_monitor = None
+        starting, doubt, self._pose_in_doubt = progress_monitor is None, self._pose_in_doubt, False
+        blocked = progress_monitor is not None and progress_monitor.phase == "blocked"
         if (starting or doubt or blocked) and (objection := self._safety.objection(joints)):
-            if aim and not blocked:
+            if setpoint and not blocked:
                 self._block(f"stopped where it may not go on: {objection}")
-            self._hindrance = Hindrance("blocked", f"cannot start from this pose: {objection}")
+            self._inhibit_reason = InhibitReason(
+                "blocked", f"cannot start from this pose: {objection}"
+            )
         elif self.gate and (starting or self.gate.phase == "blocked"):
-            self._hinder(self.gate)
+            self._inhibit(self.gate)
 
     def _miss_state(self, reason: str) -> None:
         self._state = self._tool = None
         self._ticks_without_state += 1
-        if not (self._pursuit or self._safety.moving):
-            self._hinder(Hindrance("waiting", reason))
+        if not (self._progress_monitor or self._safety.moving):
+            self._inhibit(InhibitReason("waiting", reason))
         elif self._ticks_without_state >= _STALE_TICKS:
             self.fault(reason)
 
-    def _hinder(self, hindrance: Hindrance) -> None:
+    def _inhibit(self, inhibit_reason: InhibitReason) -> None:
         """Keep the task from beginning in this tick. It may wait a little, and no more."""
-        self._hindrance = hindrance
-        if self.agenda.aim and (hindrance.phase != "waiting" or self._waited_too_long()):
-            self._rejected = f"the task was dropped: {hindrance.detail}"
+        self._inhibit_reason = inhibit_reason
+        if self.task_manager.setpoint and (
+            inhibit_reason.phase != "waiting" or self._waited_too_long()
+        ):
+            self._rejected = f"the task was dropped: {inhibit_reason.detail}"
             self.cancel()
 
     def _waited_too_long(self) -> bool:
@@ -472,6 +515,6 @@ class Controller(ABC):
         self._ticks_waited += 1
         return self._ticks_waited >= _MAX_WAIT * self.settings.rate
 
-    def _halt(self, hindrance: Hindrance, cause: str | None = None) -> None:
-        self._interlock.trip(hindrance, cause)
+    def _halt(self, inhibit_reason: InhibitReason, cause: str | None = None) -> None:
+        self._interlock.trip(inhibit_reason, cause)
         self.cancel()

@@ -4,7 +4,7 @@ from typing import Literal, TypeVar
 
 import pydantic
 
-from zs_robot.control.guide import Mode
+from zs_robot.reaching.control.policy import Mode
 from zs_robot.robots.kinds import Robot
 from zs_robot.schema import Schema
 

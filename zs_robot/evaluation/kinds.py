@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from zs_robot.control.guide import Mode
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
-from zs_robot.evaluation import episodes, scores
-from zs_robot.evaluation.generators import Stream
-from zs_robot.evaluation.mobile import episodes as mobile_episodes
-from zs_robot.evaluation.mobile import scores as mobile_scores
-from zs_robot.model.folder import Model
-from zs_robot.robots.arm import Arm
+from zs_robot.evaluation import scores
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.evaluation import episodes
+from zs_robot.kinds.arm.evaluation.generators import Stream
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.diff_drive.evaluation import episodes as mobile_episodes
+from zs_robot.kinds.diff_drive.evaluation import scores as mobile_scores
+from zs_robot.reaching.control.policy import Mode
 
 Suite: TypeAlias = episodes.Episodes | mobile_episodes.MobileEpisodes
 
@@ -46,8 +47,8 @@ def score(suite: Suite, measured: dict[str, scores.Columns]) -> dict[str, Any]:
 
 def draw_report(suite: Suite, measured: dict[str, scores.Columns], path: Path) -> None:
     """Write one page. Matplotlib is loaded only now."""
-    from zs_robot.evaluation import report
-    from zs_robot.evaluation.mobile import report as mobile_report
+    from zs_robot.kinds.arm.evaluation import report
+    from zs_robot.kinds.diff_drive.evaluation import report as mobile_report
 
     if isinstance(suite, episodes.Episodes):
         report.draw_report(suite, measured, path)

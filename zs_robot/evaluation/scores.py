@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from zs_robot.evaluation.episodes import Episodes, Outcome
-from zs_robot.evaluation.rewards import ALL_FAMILIES, BASIC_FAMILIES
 from zs_robot.evaluation.statistics import Figures, bootstrapped, share
+from zs_robot.kinds.arm.evaluation.episodes import Episodes, Outcome
+from zs_robot.reaching.evaluation.reward_families import ALL_FAMILIES, BASIC_FAMILIES
 from zs_robot.workers import run_all
 
 Columns = dict[str, np.ndarray]

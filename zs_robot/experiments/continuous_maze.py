@@ -11,10 +11,10 @@ from zs_robot.environments import maze
 from zs_robot.environments.extras import require
 from zs_robot.environments.grid_worlds import MOVES
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.study import Study, over_seeds
-from zs_robot.model.agent import Agent
+from zs_robot.experiments.experiment import Experiment, over_seeds
+from zs_robot.fb.model_free.agent import Agent
 
-Policy = Callable[[np.ndarray], np.ndarray]
+ActorPolicy = Callable[[np.ndarray], np.ndarray]
 
 _STEPS, _EPSILON, _TOLERANCE, _DISCOUNT = 30, 0.02, 0.05, 0.9
 _RECIPE = {
@@ -42,20 +42,20 @@ _CELLS = 50  # along each side of the grid for value iteration, plots and infere
 _GRID = (np.indices((_CELLS, _CELLS)).reshape(2, -1).T + 0.5) / _CELLS
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """The share of goals reached, and returns on composite rewards over value iteration's."""
     embed = require("sklearn.manifold").TSNE(random_state=0).fit_transform
-    updates, episodes = study.updates(quick=20, standard=12_000), study.pick(50, 1000)
-    recipe = _RECIPE | study.pick(quick={"warm_up": 1000}, standard={})
+    updates, episodes = experiment.updates(quick=20, standard=12_000), experiment.pick(50, 1000)
+    recipe = _RECIPE | experiment.pick(quick={"warm_up": 1000}, standard={})
     agents = [
-        study.agent(f"seed{seed}", "zs_robot/Maze-v0", recipe, updates=updates, seed=seed)
-        for seed in study.seeds
+        experiment.agent(f"seed{seed}", "zs_robot/Maze-v0", recipe, updates=updates, seed=seed)
+        for seed in experiment.seeds
     ]
-    with study.figure(10.5, 7) as figure:
+    with experiment.figure(10.5, 7) as figure:
         above, below = figure.subplots(2, 3)
         for axes, name in zip(above, _COMPOSITES, strict=True):
             _draw_task(axes, agents[0], name)
-        _draw_embeddings(below, agents[0], embed, study.pick(40, 1200))
+        _draw_embeddings(below, agents[0], embed, experiment.pick(40, 1200))
     scores = [
         {"goals_reached": _goals_reached(agent, episodes)}
         | {name: _composite(agent, name, episodes) for name in _COMPOSITES}
@@ -64,7 +64,7 @@ def run(study: Study) -> Figures:
     return {"updates": updates, "episodes": episodes, **over_seeds(scores)}
 
 
-def _trails(policy: Policy, starts: np.ndarray) -> np.ndarray:
+def _trails(policy: ActorPolicy, starts: np.ndarray) -> np.ndarray:
     """Points (steps + 1, n, 2) under the ε-greedy policy."""
     rng, trail = np.random.default_rng(1), [starts]
     for _ in range(_STEPS):
@@ -74,7 +74,7 @@ def _trails(policy: Policy, starts: np.ndarray) -> np.ndarray:
     return np.array(trail)
 
 
-def _greedy(agent: Agent, tasks: np.ndarray) -> Policy:
+def _greedy(agent: Agent, tasks: np.ndarray) -> ActorPolicy:
     return lambda points: agent.choose(
         maze.observe(points), np.resize(tasks, (len(points), tasks.shape[-1]))
     )
@@ -99,7 +99,7 @@ def _task(agent: Agent, name: str) -> np.ndarray:
 
 
 @cache
-def _planned(name: str) -> Policy:
+def _planned(name: str) -> ActorPolicy:
     """The greedy policy of value iteration on the grid, with the true reward and sampled noise."""
 
     def cell(points: np.ndarray) -> np.ndarray:
@@ -147,7 +147,7 @@ def _draw_task(axes: Axes, agent: Agent, name: str) -> None:
     axes.set(title=f"max Q: {name.replace('_', ' ')}", xticks=[], yticks=[])
 
 
-def _draw_embeddings(row: np.ndarray, agent: Agent, embed: Policy, count: int) -> None:
+def _draw_embeddings(row: np.ndarray, agent: Agent, embed: ActorPolicy, count: int) -> None:
     points = np.random.default_rng(0).random((count, 2))
     seen, networks = maze.observe(points), agent.networks
     backward = networks.features(seen)

@@ -5,8 +5,8 @@ import scipy.special
 
 from zs_robot.environments.grid_worlds import four_rooms
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.study import Study, over_seeds
-from zs_robot.model.agent import Agent
+from zs_robot.experiments.experiment import Experiment, over_seeds
+from zs_robot.fb.model_free.agent import Agent
 
 _WORLD = four_rooms()
 _SCORED_DISCOUNT = 0.99
@@ -14,20 +14,20 @@ _DRAWN_GOAL = 52
 _RECIPE = {"epsilon": 1.0, "own_share": 0, "warm_up": 20_000, "cycle": 500, "learning_rate": 3e-3}
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """Mean V^π over mean V*, where π is the softmax of F·B(goal) at temperature 1."""
-    updates, agents = study.updates(quick=100, standard=3000), {}
-    for d in study.pick(quick=[25], standard=[25, 50, 75, 100]):
+    updates, agents = experiment.updates(quick=100, standard=3000), {}
+    for d in experiment.pick(quick=[25], standard=[25, 50, 75, 100]):
         recipe = _RECIPE | {"architecture": {"dimension": d, "discount": 0.9}}
-        recipe |= study.pick(quick={"warm_up": 2000}, standard={})
+        recipe |= experiment.pick(quick={"warm_up": 2000}, standard={})
         agents[d] = [
-            study.agent(
+            experiment.agent(
                 f"d{d}-seed{seed}", "zs_robot/FourRooms-v0", recipe, updates=updates, seed=seed
             )
-            for seed in study.seeds
+            for seed in experiment.seeds
         ]
     scores = {d: over_seeds([_score(agent) for agent in some]) for d, some in agents.items()}
-    with study.figure(3 * len(agents) + 3.5, 3) as figure:
+    with experiment.figure(3 * len(agents) + 3.5, 3) as figure:
         first, *others = figure.subplots(1, 1 + len(agents))
         first.plot(list(scores), [score["value_ratio"] for score in scores.values()])
         first.plot(list(scores), [score["value_ratio_by_seed"] for score in scores.values()], "k.")

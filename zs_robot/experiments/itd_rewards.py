@@ -9,10 +9,10 @@ import numpy as np
 
 from zs_robot.environments.coin_grid import FORWARD, GREEN, RED, SIDE, CoinGrid, floor, moved
 from zs_robot.evaluation.statistics import Figures
+from zs_robot.experiments.experiment import Experiment, over_seeds
 from zs_robot.experiments.psiphi import coins
-from zs_robot.experiments.psiphi.contest import Entry, best_rate, enter
-from zs_robot.experiments.study import Study, over_seeds
-from zs_robot.model.psiphi.apprentice import Apprentice
+from zs_robot.experiments.psiphi.comparison import Entry, best_rate, enter
+from zs_robot.imitation.apprentice import Apprentice
 
 PUBLISHED = {"itd": 0.77, "bc": 0.69, "sqil": 0.64}
 """On CoinGrid (Filos et al. 2021, table 1)."""
@@ -44,11 +44,13 @@ class Inferred(gymnasium.Wrapper[Any, Any, Any, Any]):
         )
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """True returns, over that of an agent which learned from the true reward."""
-    updates = study.updates(quick=4, standard=1500)
+    updates = experiment.updates(quick=4, standard=1500)
     rates = {
-        method: best_rate(study, method, partial(_true_return, study, updates, method, "red"))
+        method: best_rate(
+            experiment, method, partial(_true_return, experiment, updates, method, "red")
+        )
         for method in _LEARNERS
     }
 
@@ -56,8 +58,8 @@ def run(study: Study) -> Figures:
         returns = {
             method: np.mean(
                 [
-                    _true_return(study, updates, method, name, seed, rate)
-                    for name in study.pick(["red"], list(coins.PRICES))
+                    _true_return(experiment, updates, method, name, seed, rate)
+                    for name in experiment.pick(["red"], list(coins.PRICES))
                 ]
             )
             for method, rate in rates.items()
@@ -65,36 +67,43 @@ def run(study: Study) -> Figures:
         shares = {method: returns[method] / (returns["true"] or 1.0) for method in PUBLISHED}
         return {"true_return": returns["true"]} | shares
 
-    runs = [study.once(f"seed-{seed}", partial(measure, seed)) for seed in study.seeds]
-    _draw(study, _itd(study, 0).model)
+    runs = [experiment.once(f"seed-{seed}", partial(measure, seed)) for seed in experiment.seeds]
+    _draw(experiment, _itd(experiment, 0).model)
     return {"updates": updates, "learning_rates": rates, "published": PUBLISHED} | over_seeds(runs)
 
 
-def _itd(study: Study, seed: int) -> Entry:
+def _itd(experiment: Experiment, seed: int) -> Entry:
     """From the demonstrations alone."""
-    grid, shown = partial(CoinGrid, layout=seed), coins.demonstrations(study, seed)
-    updates = study.updates(quick=4, standard=3000)
-    return enter(study, f"{seed}", "psiphi", grid, shown, coins.RECIPE, updates=updates, seed=seed)
+    grid, shown = partial(CoinGrid, layout=seed), coins.demonstrations(experiment, seed)
+    updates = experiment.updates(quick=4, standard=3000)
+    return enter(
+        experiment, f"{seed}", "psiphi", grid, shown, coins.RECIPE, updates=updates, seed=seed
+    )
 
 
 def _true_return(
-    study: Study, updates: int, method: str, name: str, seed: int, rate: float
+    experiment: Experiment, updates: int, method: str, name: str, seed: int, rate: float
 ) -> float:
     """The baselines are told whose demonstrations to use. Only `true` ever sees the reward."""
-    model = _itd(study, seed).model if method == "itd" else None
+    model = _itd(experiment, seed).model if method == "itd" else None
 
     def grid() -> gymnasium.Env[Any, Any]:
         plain = CoinGrid(coins.PRICES[name] if method == "true" else (0, 0), seed)
         return Inferred(plain, model, name) if model else plain
 
-    episodes = 1 if method == "bc" else study.pick(1, 200)
+    episodes = 1 if method == "bc" else experiment.pick(1, 200)
     recipe = coins.RECIPE | {"episodes": episodes, "watching_share": 0, "learning_rate": rate}
-    shown, part = {name: coins.demonstrations(study, seed)[name]}, f"{seed}-{name}-{method}-{rate}"
-    entry = enter(study, part, _LEARNERS[method], grid, shown, recipe, updates=updates, seed=seed)
-    return entry.greedy_return(coins.grids(study, coins.PRICES[name], seed))
+    shown, part = (
+        {name: coins.demonstrations(experiment, seed)[name]},
+        f"{seed}-{name}-{method}-{rate}",
+    )
+    entry = enter(
+        experiment, part, _LEARNERS[method], grid, shown, recipe, updates=updates, seed=seed
+    )
+    return entry.greedy_return(coins.grids(experiment, coins.PRICES[name], seed))
 
 
-def _draw(study: Study, model: Apprentice) -> None:
+def _draw(experiment: Experiment, model: Apprentice) -> None:
     """Each cumulant and each reward, of stepping into a cell: the mean over the ways in."""
     grid, steps = CoinGrid(), defaultdict(list)
     for pose in ((cell, heading) for cell in floor() for heading in range(4)):
@@ -107,7 +116,7 @@ def _draw(study: Study, model: Apprentice) -> None:
     maps = {f"Φ{index + 1}": cumulants[..., index] for index in range(cumulants.shape[-1] - 1)}
     for name, preferences in zip(coins.PRICES, model.weights["preferences"], strict=True):
         maps[f"{name}'s reward"] = cumulants @ preferences / np.linalg.norm(preferences)
-    with study.figure(2.3 * len(maps) + 0.6, 2.6) as figure:
+    with experiment.figure(2.3 * len(maps) + 0.6, 2.6) as figure:
         bound = np.nanmax(np.abs(list(maps.values())))
         for axes, (title, values) in zip(figure.subplots(1, len(maps)), maps.items(), strict=True):
             image = axes.imshow(values, cmap="PuOr_r", vmin=-bound, vmax=bound)

@@ -10,31 +10,31 @@ import yaml
 from zs_robot.evaluation import scores
 from zs_robot.evaluation.kinds import plan, score, suite_of
 from zs_robot.evaluation.statistics import Figures, bootstrapped
-from zs_robot.experiments.study import Study
-from zs_robot.learning.methods import METHODS
-from zs_robot.learning.pretrain import pretrain
-from zs_robot.learning.robot_course import RobotCourse
-from zs_robot.learning.settings import load_recipe
-from zs_robot.model.folder import Model
+from zs_robot.experiments.experiment import Experiment
+from zs_robot.fb.methods import METHODS
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.reaching.learning.recipe import load_recipe
+from zs_robot.reaching.learning.setup import RobotTrainingSetup
 from zs_robot.robots.kinds import load_robot
 
 _ROBOT, _KINDS, _RESAMPLES = "ur5e", ("goal", "pose", "reward"), 1000
 _QUICK = {"max_transitions": 1, "references": 256, "dictionary_size": 48, "batch_size": 32}
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """Ranked by the mean gain on reward tasks, in `policy` mode, where only the model acts."""
-    updates = study.updates(quick=20, standard=15_000, large=400_000)
-    count = study.pick(quick=1, standard=max(24, round(100 * min(study.budget, 1))))
-    recipe, results = _write_recipe(study), {}
-    for method in study.pick(quick=["fb", "laplacian"], standard=list(METHODS)):
-        data = () if method == "fb" else study.work / "fb"
-        job = study.job(
+    updates = experiment.updates(quick=20, standard=15_000, large=400_000)
+    count = experiment.pick(quick=1, standard=max(24, round(100 * min(experiment.budget, 1))))
+    recipe, results = _write_recipe(experiment), {}
+    for method in experiment.pick(quick=["fb", "laplacian"], standard=list(METHODS)):
+        data = () if method == "fb" else experiment.work / "fb"
+        job = experiment.job(
             method, robot=_ROBOT, method=method, updates=updates, recipe=recipe, data=data
         )
-        pretrain(job, partial(study.report, method), RobotCourse(job, scored=False))
-        results[method] = study.once(
-            method, partial(_measure, job.out, count, study.pick(_KINDS[::2], _KINDS))
+        pretrain(job, partial(experiment.report, method), RobotTrainingSetup(job, scored=False))
+        results[method] = experiment.once(
+            method, partial(_measure, job.out, count, experiment.pick(_KINDS[::2], _KINDS))
         )
     gains = np.array([result.pop("gains") for result in results.values()])
     # All methods met the same episodes, so a resample picks the same ones for each.
@@ -47,7 +47,7 @@ def run(study: Study) -> Figures:
         for (method, result), gain, rank in zip(results.items(), gains, ranks, strict=True)
     ]
     ranking.sort(key=lambda row: -row["gain"])
-    with study.figure(9, 4) as figure:
+    with experiment.figure(9, 4) as figure:
         left, right = figure.subplots(1, 2, sharey=True)
         for row in reversed(ranking):
             error = row["goal"]["median_error_m"], row["goal"]["median_error_m_ci"]
@@ -55,16 +55,16 @@ def run(study: Study) -> Figures:
                 axes.plot(interval, [row["method"]] * 2, "C0", value, row["method"], "C0o")
         left.set(xlabel="mean share of the best gain, on rewards")
         right.set(xlabel="median goal error, m", xscale="log")
-    return {"updates": updates, "transitions": study.transitions("fb"), "ranking": ranking}
+    return {"updates": updates, "transitions": experiment.transitions("fb"), "ranking": ranking}
 
 
-def _write_recipe(study: Study) -> Path:
+def _write_recipe(experiment: Experiment) -> Path:
     recipe = load_recipe(load_robot(_ROBOT)).model_dump(mode="json")
-    recipe |= study.pick(_QUICK, {}, {"batch_size": 2048})
-    recipe["architecture"] |= study.pick(
+    recipe |= experiment.pick(_QUICK, {}, {"batch_size": 2048})
+    recipe["architecture"] |= experiment.pick(
         {"dimension": 24, "hidden": [32]}, {}, {"hidden": [512] * 3}
     )
-    path = study.work / "recipe.yaml"
+    path = experiment.work / "recipe.yaml"
     path.write_text(yaml.safe_dump(recipe))
     return path
 

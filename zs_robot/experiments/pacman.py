@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from zs_robot.data.play import play
 from zs_robot.environments.pacman import Pacman
 from zs_robot.evaluation.statistics import Figures, share
-from zs_robot.experiments.study import Study
-from zs_robot.model.agent import Agent
+from zs_robot.experiments.experiment import Experiment
+from zs_robot.fb.model_free.agent import Agent
+from zs_robot.fb.model_free.episodes import play
 
 _TOLERANCE = 6  # pixels along each axis
 _EPSILON, _STEPS, _COPIES = 0.02, 50, 10
@@ -31,16 +31,19 @@ _LARGE: dict[str, Any] = {
 }
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """The share of the 150 goals that are reached, beside that of uniformly random actions."""
-    shrink, updates = study.pick(4, 4, 2), study.updates(quick=10, standard=10_000, large=400_000)
-    recipe = _RECIPE | study.pick({"warm_up": 50, "episodes": 1, "batch_size": 16}, {}, _LARGE)
-    agent = study.agent("fb", lambda: Pacman(shrink), recipe, updates=updates)
-    games = [Pacman(shrink) for _ in range(study.pick(1, _COPIES))]
-    pellets = games[0].pellets[:: study.pick(75, 1)]
-    goals = np.tile(pellets, (study.pick(1, 3), 1))
+    shrink, updates = (
+        experiment.pick(4, 4, 2),
+        experiment.updates(quick=10, standard=10_000, large=400_000),
+    )
+    recipe = _RECIPE | experiment.pick({"warm_up": 50, "episodes": 1, "batch_size": 16}, {}, _LARGE)
+    agent = experiment.agent("fb", lambda: Pacman(shrink), recipe, updates=updates)
+    games = [Pacman(shrink) for _ in range(experiment.pick(1, _COPIES))]
+    pellets = games[0].pellets[:: experiment.pick(75, 1)]
+    goals = np.tile(pellets, (experiment.pick(1, 3), 1))
     ours, chance = (_reached(agent, games, goals, epsilon) for epsilon in (_EPSILON, 1.0))
-    with study.figure(8.5, 4) as figure:
+    with experiment.figure(8.5, 4) as figure:
         for axes, name, reached in zip(
             figure.subplots(1, 2), ("FB", "random"), (ours, chance), strict=True
         ):
@@ -52,7 +55,7 @@ def run(study: Study) -> Figures:
         figure.colorbar(dots, label="share reached")
     return {
         "updates": updates,
-        "transitions": study.transitions("fb"),
+        "transitions": experiment.transitions("fb"),
         "frame": agent.spaces.state.image,
         "episodes": len(goals),
         **share("success", ours),

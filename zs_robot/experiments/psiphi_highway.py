@@ -7,7 +7,8 @@ import numpy as np
 
 from zs_robot.environments.highway import SETTINGS, Highway
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.psiphi.contest import (
+from zs_robot.experiments.experiment import Experiment, over_seeds
+from zs_robot.experiments.psiphi.comparison import (
     Entry,
     best_rate,
     draw_curves,
@@ -15,8 +16,7 @@ from zs_robot.experiments.psiphi.contest import (
     progress_of,
     summed_up,
 )
-from zs_robot.experiments.study import Study, over_seeds
-from zs_robot.learning.psiphi.environment import Demonstrations
+from zs_robot.imitation.learning.environment import Demonstrations
 
 PUBLISHED_PREDICTION = {"bc": 0.8, "itd": 0.8, "psiphi": 0.95}
 """Roughly, on Roundabout (Filos et al. 2021, section 4.4)."""
@@ -32,21 +32,21 @@ _WATCHED, _HELD_OUT = 40, 10  # episodes
 _TUNED_ON = "multi-task"
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """The most that an episode can return is 40."""
-    updates, episodes = study.updates(quick=3, standard=3000), study.pick(1, 120)
-    watch = cache(partial(_watch, study))
+    updates, episodes = experiment.updates(quick=3, standard=3000), experiment.pick(1, 120)
+    watch = cache(partial(_watch, experiment))
 
     def learn(setting: str, method: str, seed: int, rate: float, plays: bool = True) -> Entry:
         count = 1 if method == "bc" else episodes
         recipe = _RECIPE | {"episodes": count * plays, "learning_rate": rate}
         part, shown = f"{setting}-{seed}-{rate}-{count * plays}", watch(setting, seed)[0]
         road = partial(Highway, setting)
-        return enter(study, part, method, road, shown, recipe, updates=updates, seed=seed)
+        return enter(experiment, part, method, road, shown, recipe, updates=updates, seed=seed)
 
     def measure(setting: str, method: str, seed: int, rate: float) -> Figures:
-        roads = [Highway(setting) for _ in range(study.pick(1, 25))]
-        return study.once(
+        roads = [Highway(setting) for _ in range(experiment.pick(1, 25))]
+        return experiment.once(
             f"{setting}-{method}-{seed}-{rate}",
             lambda: progress_of(learn(setting, method, seed, rate), roads),
         )
@@ -55,13 +55,13 @@ def run(study: Study) -> Figures:
         figures = measure(_TUNED_ON, method, seed, rate)
         return figures["final" if method == "bc" else "while_learning"]
 
-    rates = {method: best_rate(study, method, partial(merit, method)) for method in _METHODS}
+    rates = {method: best_rate(experiment, method, partial(merit, method)) for method in _METHODS}
     results = {}
-    with study.figure(12, 3.5) as figure:
-        settings = study.pick([_TUNED_ON], list(SETTINGS))
+    with experiment.figure(12, 3.5) as figure:
+        settings = experiment.pick([_TUNED_ON], list(SETTINGS))
         for axes, setting in zip(figure.subplots(1, len(SETTINGS)), settings, strict=False):
             runs = {
-                method: [measure(setting, method, seed, rate) for seed in study.seeds]
+                method: [measure(setting, method, seed, rate) for seed in experiment.seeds]
                 for method, rate in rates.items()
             }
             cloned = over_seeds([{"final": run["final"]} for run in runs.pop("bc")])
@@ -82,7 +82,7 @@ def run(study: Study) -> Figures:
         commonest = {"commonest_action": np.bincount(taken).max() / len(taken)}
         return commonest | {name: _accuracy(entry, unseen) for name, entry in entries.items()}
 
-    prediction = over_seeds([predictions(seed) for seed in study.seeds])
+    prediction = over_seeds([predictions(seed) for seed in experiment.seeds])
     return {
         "updates": updates,
         "episodes": episodes,
@@ -92,12 +92,14 @@ def run(study: Study) -> Figures:
     }
 
 
-def _watch(study: Study, setting: str, seed: int) -> tuple[Demonstrations, Demonstrations]:
+def _watch(
+    experiment: Experiment, setting: str, seed: int
+) -> tuple[Demonstrations, Demonstrations]:
     """Each driver's episodes, to learn from and held out. The driver model has the agent's car."""
-    road, held_out = Highway(setting), study.pick(1, _HELD_OUT)
+    road, held_out = Highway(setting), experiment.pick(1, _HELD_OUT)
     names = [f"driver{number}" for number in range(1, 1 + len(SETTINGS[setting]))]
     shown: dict[str, list[Any]] = {name: [] for name in names}
-    for episode in range(study.pick(1, _WATCHED) + held_out):
+    for episode in range(experiment.pick(1, _WATCHED) + held_out):
         road.reset(seed=1000 * (1 + seed) + episode)
         logs = [([road.view(1 + number)], list[int]()) for number in range(len(names))]
         over = False

@@ -5,9 +5,9 @@ from typing import Any
 
 from zs_robot.environments.coin_grid import CoinGrid
 from zs_robot.evaluation.statistics import Figures
+from zs_robot.experiments.experiment import Experiment
 from zs_robot.experiments.psiphi import coins
-from zs_robot.experiments.psiphi.contest import draw_curves, enter, progress_of, race, summed_up
-from zs_robot.experiments.study import Study
+from zs_robot.experiments.psiphi.comparison import draw_curves, enter, progress_of, race, summed_up
 
 _RECIPE: dict[str, Any] = coins.RECIPE | {
     "architecture": {"dimension": 4, "hidden": ()},
@@ -18,19 +18,22 @@ _RECIPE: dict[str, Any] = coins.RECIPE | {
 }
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """The most that an episode can return is 4."""
-    updates, episodes = study.updates(quick=4, standard=3000), study.pick(2, 320)
+    updates, episodes = experiment.updates(quick=4, standard=3000), experiment.pick(2, 320)
 
     def learn(method: str, seed: int, rate: float) -> Figures:
         recipe = _RECIPE | {"episodes": episodes, "learning_rate": rate}
-        grid, shown = partial(CoinGrid, (1, 1), seed, True), coins.demonstrations(study, seed, True)
+        grid, shown = (
+            partial(CoinGrid, (1, 1), seed, True),
+            coins.demonstrations(experiment, seed, True),
+        )
         part = f"{seed}-{rate}"
-        entry = enter(study, part, method, grid, shown, recipe, updates=updates, seed=seed)
-        return progress_of(entry, coins.grids(study, (1, 1), seed, True))
+        entry = enter(experiment, part, method, grid, shown, recipe, updates=updates, seed=seed)
+        return progress_of(entry, coins.grids(experiment, (1, 1), seed, True))
 
-    runs = {method: race(study, method, partial(learn, method)) for method in ("psiphi", "rl")}
-    with study.figure(8, 3.3) as figure:
+    runs = {method: race(experiment, method, partial(learn, method)) for method in ("psiphi", "rl")}
+    with experiment.figure(8, 3.3) as figure:
         left, right = figure.subplots(1, 2, width_ratios=(1, 2))
         left.imshow(CoinGrid(pixels=True).reset(seed=0)[0])
         left.set(title="what the agent sees", xticks=[], yticks=[])

@@ -7,19 +7,19 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.psiphi.cast import CASTS, Cast
+from zs_robot.experiments.experiment import Experiment, over_seeds
+from zs_robot.experiments.psiphi.experts import CASTS, ScriptedExperts
 from zs_robot.experiments.psiphi.imitation import imitation
 from zs_robot.experiments.psiphi.new_task import episodes_needed, final_return
-from zs_robot.experiments.study import Study, over_seeds
-from zs_robot.learning.psiphi.recipe import UPDATES
+from zs_robot.imitation.learning.recipe import UPDATES
 
 _SPARSE_SEEDS = 8  # luck decides when the first reward comes
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """Imitation has one seed. The seeds of the new task share that one's demonstrations."""
-    results = {cast.name: _on(study, cast) for cast in study.pick(CASTS[1:], CASTS)}
-    with study.figure(12, 3 * len(results)) as figure:
+    results = {cast.name: _on(experiment, cast) for cast in experiment.pick(CASTS[1:], CASTS)}
+    with experiment.figure(12, 3 * len(results)) as figure:
         rows = figure.subplots(len(results), 3, squeeze=False, width_ratios=(3, 1.2, 2))
         for (left, middle, right), (name, result) in zip(rows, results.items(), strict=True):
             imitated = result["imitation"]
@@ -31,22 +31,24 @@ def run(study: Study) -> Figures:
             _bars(middle, result["sparse"], "episodes", "sparse task: episodes needed")
             _bars(right, result["dense"], "final_return", "dense task: final mean reward")
         rows[0, 0].legend(loc="lower left")
-    return {"updates": study.updates(4, UPDATES), **results}
+    return {"updates": experiment.updates(4, UPDATES), **results}
 
 
-def _on(study: Study, cast: Cast) -> Figures:
+def _on(experiment: Experiment, cast: ScriptedExperts) -> Figures:
     def each(measure: Callable[..., Figures], seeds: range, *companies: str) -> Figures:
         def once(company: str, seed: int) -> Figures:
             part = f"{cast.name}-{measure.__name__}-{company}-{seed}"
-            return study.once(part, partial(measure, study, cast, company, seed))
+            return experiment.once(part, partial(measure, experiment, cast, company, seed))
 
-        companies = study.pick(companies[:1], companies)
+        companies = experiment.pick(companies[:1], companies)
         return {company: over_seeds([once(company, n) for n in seeds]) for company in companies}
 
     return {
-        "imitation": study.once(f"{cast.name}-imitation", partial(imitation, study, cast, 0)),
-        "sparse": each(episodes_needed, range(study.pick(1, _SPARSE_SEEDS)), "useful", "none"),
-        "dense": each(final_return, study.seeds, "none", "random", "opposed"),
+        "imitation": experiment.once(
+            f"{cast.name}-imitation", partial(imitation, experiment, cast, 0)
+        ),
+        "sparse": each(episodes_needed, range(experiment.pick(1, _SPARSE_SEEDS)), "useful", "none"),
+        "dense": each(final_return, experiment.seeds, "none", "random", "opposed"),
     }
 
 

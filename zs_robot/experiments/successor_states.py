@@ -4,8 +4,8 @@ import numpy as np
 
 from zs_robot.environments.grid_worlds import open_grid
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.study import Study, over_seeds
-from zs_robot.learning.successor_states import MixedModel, Sample, backward_td, forward_td
+from zs_robot.experiments.experiment import Experiment, over_seeds
+from zs_robot.fb.successor_states import MixedModel, Sample, backward_td, forward_td
 
 _SIDE, _DRIFT = 6, (0.28, 0.22, 0.29, 0.21)  # the chances of up, down, left and right
 _DISCOUNT, _RANK, _BATCH = 0.9, 4, 20_000
@@ -18,12 +18,12 @@ _EXACT = np.linalg.inv(np.eye(_SIDE**2) - _DISCOUNT * _CHAIN)
 _CHEQUERS = (-1.0) ** np.indices((_SIDE, _SIDE)).sum(0).ravel()
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """Relative errors in the Frobenius norm: of M, of its best low-rank fit, and of V."""
-    updates = study.updates(quick=1000, standard=20_000)
-    runs = [_learn(updates, np.random.default_rng(seed)) for seed in study.seeds]
+    updates = experiment.updates(quick=1000, standard=20_000)
+    runs = [_learn(updates, np.random.default_rng(seed)) for seed in experiment.seeds]
     curves, model = runs[0]
-    with study.figure(13, 3.2) as figure:
+    with experiment.figure(13, 3.2) as figure:
         first, *others = figure.subplots(1, 5, width_ratios=(2, 1, 1, 1, 1))
         for name in curves[updates]:
             first.loglog(list(curves), [errors[name] for errors in curves.values()], label=name)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zs_robot.learning.agent_learner import AgentLearner
-from zs_robot.learning.methods.method import Batch
+from zs_robot.fb.methods.method import Batch
+from zs_robot.fb.model_free.learner import AgentLearner
 
 
 class TD3(AgentLearner):

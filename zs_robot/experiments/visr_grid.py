@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from zs_robot.arrays import norm
 from zs_robot.environments.grid_worlds import open_grid
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.study import Study, over_seeds
-from zs_robot.model.agent import Agent
+from zs_robot.experiments.experiment import Experiment, over_seeds
+from zs_robot.fb.model_free.agent import Agent
 
 _SIDE, _BOX, _TILES = 10, 4, 7
 _WORLD = open_grid(_SIDE)
@@ -27,15 +27,15 @@ _RECIPE = {
 }
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """Mean values, from a random policy's (0) to the optimal one's (1), on 49 rewards of each kind.
 
     Rewards φ·w are in the model's span. Sums of two boxes are not, and w is regressed from them.
     """
-    updates = study.updates(quick=20, standard=5000)
+    updates = experiment.updates(quick=20, standard=5000)
     agents = {
         method: [
-            study.agent(
+            experiment.agent(
                 f"{method}-seed{seed}",
                 "zs_robot/OpenGrid-v0",
                 _RECIPE,
@@ -43,7 +43,7 @@ def run(study: Study) -> Figures:
                 seed=seed,
                 method=method,
             )
-            for seed in study.seeds
+            for seed in experiment.seeds
         ]
         for method in ("visr", "visr-random")
     }
@@ -55,7 +55,7 @@ def run(study: Study) -> Figures:
         "max Q, with GPI": np.array([_values(agent, task, _GPI).max(1) for task in tasks]),
         "V*": np.array([_WORLD.optimal_values(reward, _DISCOUNT) for reward in rewards]),
     }
-    with study.figure(14, 3.8) as figure:
+    with experiment.figure(14, 3.8) as figure:
         for axes, (title, values) in zip(figure.subplots(1, len(maps)), maps.items(), strict=True):
             _draw_tiles(axes, title, values)
     scores = {name: over_seeds([_score(one) for one in some]) for name, some in agents.items()}

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from zs_robot.data.play import play
-from zs_robot.data.replay import read_steps
 from zs_robot.environments.walker import TASKS, Walker
 from zs_robot.evaluation.statistics import Figures, bootstrapped
-from zs_robot.experiments.study import Study
+from zs_robot.experiments.experiment import Experiment
 from zs_robot.experiments.td3 import TD3
-from zs_robot.learning.run_folder import RunFolder
-from zs_robot.model.agent import Agent
+from zs_robot.fb.model_free.agent import Agent
+from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.model_free.replay import read_steps
+from zs_robot.fb.run_folder import RunFolder
 
 PUBLISHED = {"stand": 890, "walk": 760, "run": 388, "flip": 578}
 """FB on ExORL's RND data, which is not our data (Touati et al. 2023)."""
@@ -57,22 +57,22 @@ _LARGE: dict[str, Any] = {
 }
 
 
-def run(study: Study) -> Figures:
+def run(experiment: Experiment) -> Figures:
     """Returns over 25 s. FB infers each z from 5,120 labelled states of its data."""
-    updates = study.updates(quick=5, standard=120_000, large=1_000_000)
-    recipe = _RECIPE | study.pick(_QUICK, {}, _LARGE)
-    agent = study.agent("fb", Walker, recipe, updates=updates)
-    steps = read_steps(RunFolder(study.work / "fb").dataset, agent.spaces)
+    updates = experiment.updates(quick=5, standard=120_000, large=1_000_000)
+    recipe = _RECIPE | experiment.pick(_QUICK, {}, _LARGE)
+    agent = experiment.agent("fb", Walker, recipe, updates=updates)
+    steps = read_steps(RunFolder(experiment.work / "fb").dataset, agent.spaces)
     arrivals = np.flatnonzero(steps["left"][:-1]) + 1
     rows = np.random.default_rng(0).choice(arrivals, _LABELLED)
     vectors = agent.infer(agent.features_of(steps["outcome"][rows]), steps["reward"][rows].T)
     results: dict[str, Figures] = {}
     for task, name in enumerate(TASKS):
-        ours = bootstrapped("fb", np.mean, _returns(study, agent, vectors[task], task))
-        curve = _td3_curve(study, recipe, task)
+        ours = bootstrapped("fb", np.mean, _returns(experiment, agent, vectors[task], task))
+        curve = _td3_curve(experiment, recipe, task)
         results[name] = ours | {"td3": max(curve.values()), "td3_by_updates": curve}
         results[name] |= {"td3_levelled_off": _level(curve), "published_fb": PUBLISHED[name]}
-    with study.figure(7, 3.5) as figure:
+    with experiment.figure(7, 3.5) as figure:
         axes, places = figure.subplots(), np.arange(len(TASKS))
         labels = {
             "fb": "FB, zero-shot",
@@ -87,25 +87,31 @@ def run(study: Study) -> Figures:
     return {"updates": updates, "transitions": len(arrivals), "share_of_td3": ratio, **results}
 
 
-def _returns(study: Study, agent: Agent, vector: np.ndarray, task: int) -> np.ndarray:
-    count, length = study.pick((1, 20), (10, 500))
+def _returns(experiment: Experiment, agent: Agent, vector: np.ndarray, task: int) -> np.ndarray:
+    count, length = experiment.pick((1, 20), (10, 500))
     policy = partial(agent.choose, task_vectors=np.tile(vector, (count, 1)))
     walkers = [Walker() for _ in range(count)]
     episodes = play(walkers, agent.spaces, policy, length, np.random.default_rng(0))
     return np.array([episode["reward"][:, task].sum() for episode in episodes])
 
 
-def _td3_curve(study: Study, recipe: dict[str, Any], task: int) -> dict[int, float]:
+def _td3_curve(experiment: Experiment, recipe: dict[str, Any], task: int) -> dict[int, float]:
     """The mean return after runs of ever more updates."""
     recipe = recipe | {"architecture": recipe["architecture"] | {"dimension": 1}, "own_share": 0}
     curve: dict[int, float] = {}
-    while len(curve) <= study.pick(0, 2, 4) and not _level(curve):
-        updates = 2 ** len(curve) * study.updates(quick=2, standard=20_000, large=100_000)
+    while len(curve) <= experiment.pick(0, 2, 4) and not _level(curve):
+        updates = 2 ** len(curve) * experiment.updates(quick=2, standard=20_000, large=100_000)
         part, learner = f"td3-{TASKS[task]}-{updates}", partial(TD3, task=task)
-        agent = study.agent(
-            part, Walker, recipe, learner, updates=updates, method="random", data=study.work / "fb"
+        agent = experiment.agent(
+            part,
+            Walker,
+            recipe,
+            learner,
+            updates=updates,
+            method="random",
+            data=experiment.work / "fb",
         )
-        curve[updates] = _returns(study, agent, np.ones(1, np.float32), task).mean()
+        curve[updates] = _returns(experiment, agent, np.ones(1, np.float32), task).mean()
     return curve
 
 

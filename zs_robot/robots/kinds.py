@@ -7,13 +7,13 @@ from typing import Literal, TypeAlias
 import pydantic
 
 from zs_robot.arrays import Array, Backend
+from zs_robot.kinds.arm.config import Description
+from zs_robot.kinds.arm.observation import Observation, Observer
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.diff_drive.config import MobileDescription
+from zs_robot.kinds.diff_drive.poses import PoseObserver
+from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.resources import find_robot
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.description import Description
-from zs_robot.robots.mobile.base import MobileBase
-from zs_robot.robots.mobile.description import MobileDescription
-from zs_robot.robots.mobile.poses import PoseObserver
-from zs_robot.robots.observation import Observation, Observer
 from zs_robot.schema import Schema, read_yaml
 
 Robot: TypeAlias = Arm | MobileBase

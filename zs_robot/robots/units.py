@@ -7,8 +7,8 @@ import math
 from pathlib import Path
 
 from zs_robot.errors import InputError
-from zs_robot.robots.description import Description
-from zs_robot.robots.mobile.description import MobileDescription
+from zs_robot.kinds.arm.config import Description
+from zs_robot.kinds.diff_drive.config import MobileDescription
 
 _TIMEOUTS = {
     **{f"timeouts.{key}": (10, "s") for key in ("joint_states", "odom", "scan", "estop")},

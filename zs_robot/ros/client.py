@@ -12,12 +12,12 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from zs_robot.errors import InputError
-from zs_robot.model.psiphi.networks import index_of
+from zs_robot.imitation.networks import index_of
 from zs_robot.ros import topics
 from zs_robot.ros.commands import Reply
 from zs_robot.ros.sender import UNANSWERED, Sender
-from zs_robot.tasks.kinds import Imitate
 from zs_robot.tasks.task_file import TaskFile
+from zs_robot.tasks.types import Imitate
 
 _PARTING = 2.0  # s for the runtime to confirm the last message of a client that is leaving
 

@@ -10,10 +10,10 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header, String, UInt8MultiArray
 from visualization_msgs.msg import MarkerArray
 
-from zs_robot.messages.task_messages import overlay_from_cloud
 from zs_robot.ros import commands, topics
 from zs_robot.ros.commands import ACCEPTED, READY, REFUSED, WORKING, Reply
-from zs_robot.ros.intake import Order
+from zs_robot.ros.input_queue import QueuedMessage
+from zs_robot.ros.messages.task_messages import overlay_from_cloud
 from zs_robot.ros.reporting import stamp_text
 
 _REMEMBERED = 16  # commands, so that a message that is sent again is not carried out again
@@ -28,7 +28,7 @@ class Command:
     """Whether its task comes on a task topic."""
     demonstrator: str | None
     obstacles: MarkerArray | None
-    overlay: Order | None
+    overlay: QueuedMessage | None
     source: str
     retracts: bool
     """Whether it only takes back the tasks of its `source`."""
@@ -51,7 +51,7 @@ class Command:
             commands.TASK_TOPIC in parts,
             name.data if name else None,
             part(topics.OBSTACLES, MarkerArray),
-            Order(overlay_from_cloud, PointCloud2, cloud) if cloud else None,
+            QueuedMessage(overlay_from_cloud, PointCloud2, cloud) if cloud else None,
             (part(commands.SOURCE, String) or String()).data,
             commands.RETRACT in parts,
         )
@@ -83,7 +83,7 @@ class CommandServer:
         self._commands[command.stamp] = command
         return True
 
-    def of(self, order: Order) -> Command | None:
+    def of(self, order: QueuedMessage) -> Command | None:
         """The command that a task message belongs to, if any."""
         return self._commands.get(stamp_text(order.header)) if self._commands else None
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import rclpy
 from rclpy.node import Node
 
-from zs_robot.robots.arm import Arm
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.ros.checks import ArmChecks
+from zs_robot.kinds.arm.ros.controller_state import ControllerState
+from zs_robot.kinds.diff_drive.ros.checks import MobileChecks
 from zs_robot.ros import parameters, topics
-from zs_robot.ros.arm_checks import ArmChecks
-from zs_robot.ros.controller_state import ControllerState
 from zs_robot.ros.findings import Finding
-from zs_robot.ros.mobile_checks import MobileChecks
 from zs_robot.ros.runtime_parameters import Parameters
 
 _DISCOVERY = 8.0  # s; DDS can take several to find a driver

@@ -12,7 +12,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 from pydantic import Field
 
-from zs_robot.ros import watchdog
+from zs_robot.kinds.diff_drive.ros import watchdog
 from zs_robot.ros.topics import CMD_VEL
 from zs_robot.schema import Schema
 

@@ -10,9 +10,9 @@ from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from zs_robot.messages.point_cloud import FIELDS
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.tasks.kinds import Goal, Path, Samples
+from zs_robot.ros.messages.point_cloud import FIELDS
+from zs_robot.tasks.types import Goal, Path, Samples
 
 _MARKER_TYPES = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker.CYLINDER}
 

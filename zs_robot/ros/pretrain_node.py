@@ -9,8 +9,8 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from zs_robot.learning.job import Job, Progress
-from zs_robot.learning.pretrain import pretrain
+from zs_robot.fb.job import Job, Progress
+from zs_robot.fb.pretrain import pretrain
 from zs_robot.ros import parameters, topics
 from zs_robot.ros.process import ros_context
 from zs_robot.ros.reporting import key_values

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from zs_robot.control.goal_stream import MAX_GAP
 from zs_robot.errors import InputError
-from zs_robot.tasks.kinds import Goal, Path
+from zs_robot.reaching.control.goal_stream import MAX_GAP
+from zs_robot.tasks.types import Goal, Path
 
 SCORES = "scores"
 """Stands for the task that `reward_feedback` gives."""

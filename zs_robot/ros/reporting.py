@@ -12,12 +12,12 @@ from std_msgs.msg import ColorRGBA, Float32MultiArray, Header, MultiArrayDimensi
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.control.status import Status
+from zs_robot.kinds.arm.tasks.overlay import OverlayTerm
+from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
+from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
-from zs_robot.tasks.kinds import Overlay
-from zs_robot.tasks.mobile.patches import Patches
-from zs_robot.tasks.objective import Aim
-from zs_robot.tasks.overlay import OverlayTerm
+from zs_robot.tasks.types import Overlay
 
 PERIOD = 0.1
 """Seconds between reports, when there is no news."""
@@ -59,11 +59,11 @@ class Reporter:
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", topics.RELIABLE)
         self._last = Status("waiting", "")
         self._extras: dict[str, str] = {}
-        self._aim: Aim | None = None
+        self._setpoint: Setpoint | None = None
         self._obstacles: tuple[Obstacle, ...] | None = None
-        self._overlay: OverlayTerm | Patches | None = None
+        self._overlay: OverlayTerm | RewardLayer | None = None
         self._best_points, self._forecast_shown = Marker(action=Marker.DELETE), False
-        self._status_due = self._aim_due = self._forecast_due = self._overlay_due = 0.0
+        self._status_due = self._setpoint_due = self._forecast_due = self._overlay_due = 0.0
 
     def status(self, status: Status, extras: dict[str, str]) -> None:
         """Publish the status, with more values, such as the stamps of what it answers."""
@@ -78,27 +78,27 @@ class Reporter:
                 f"refused: {status.rejected}", throttle_duration_sec=1.0
             )
         if "task_id" in news:
-            self._aim_due = now
+            self._setpoint_due = now
         self._last, self._extras, self._status_due = status, dict(extras), now + 0.9 * PERIOD
         values = {name: value for name, value in vars(status).items() if name != "message"}
         self._status.publish(self._diagnostic(values | extras))
 
-    def aim(self, aim: Aim | None, frame: str, model: str) -> None:
+    def setpoint(self, setpoint: Setpoint | None, frame: str, model: str) -> None:
         """Publish z_R and the markers of an aim that has changed."""
         now = time.monotonic()
-        if aim is self._aim or now < self._aim_due:
+        if setpoint is self._setpoint or now < self._setpoint_due:
             return
-        self._aim, self._aim_due = aim, now + PERIOD
+        self._setpoint, self._setpoint_due = setpoint, now + PERIOD
         marker = Marker(ns="best_points", type=Marker.SPHERE_LIST, action=Marker.DELETE)
         marker.header.frame_id = frame
-        if aim:
-            vector = Float32MultiArray(data=aim.latent.task_vector[0].tolist())
+        if setpoint:
+            vector = Float32MultiArray(data=setpoint.latent.task_vector[0].tolist())
             size = len(vector.data)
             vector.layout.dim = [MultiArrayDimension(label=model, size=size, stride=size)]
             self._vector.publish(vector)
             marker.action, marker.color = Marker.ADD, ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.9)
             marker.scale.x = marker.scale.y = marker.scale.z = 0.03
-            marker.points = _points(aim.points)
+            marker.points = _points(setpoint.points)
         self._best_points = marker
         self._markers.publish(MarkerArray(markers=[marker]))
 
@@ -121,7 +121,7 @@ class Reporter:
             self._obstacles = obstacles
             self._held.publish(outgoing.held_obstacles(obstacles, frame))
 
-    def overlay(self, overlay: OverlayTerm | Patches | None, frame: str) -> None:
+    def overlay(self, overlay: OverlayTerm | RewardLayer | None, frame: str) -> None:
         """Publish the overlay in force, now and then. It may be large, so only if someone looks."""
         now = time.monotonic()
         due = overlay is not self._overlay and now >= self._overlay_due

@@ -22,15 +22,15 @@ from visualization_msgs.msg import MarkerArray
 
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
-from zs_robot.messages import task_messages
-from zs_robot.messages.floor import map_from_grid
 from zs_robot.ros import parameters, reporting, topics
-from zs_robot.ros.back_office import Reader
 from zs_robot.ros.command_server import Command, CommandServer
-from zs_robot.ros.intake import Order
+from zs_robot.ros.input_queue import QueuedMessage
+from zs_robot.ros.messages import task_messages
+from zs_robot.ros.messages.floor import map_from_grid
 from zs_robot.ros.process import STEADY_CLOCK, release_memory, ros_context, spin
-from zs_robot.ros.rig import Rig, Surroundings
 from zs_robot.ros.runtime_parameters import LIVE, Parameters
+from zs_robot.ros.session import RuntimeSession, Surroundings
+from zs_robot.ros.task_worker import Reader
 from zs_robot.ros.timing import TickTimer
 from zs_robot.ros.transforms import make_lookup
 from zs_robot.schema import validate
@@ -49,7 +49,7 @@ class RuntimeNode(LifecycleNode):
         self._surroundings = Surroundings(commands=CommandServer(replies.publish))
         self._lookup = make_lookup(self)
         self._reporter, self._timing = reporting.Reporter(self), TickTimer(self._settings.rate)
-        self._rig: Rig | None = None
+        self._session: RuntimeSession | None = None
         self._ticker: Timer | None = None
         if self._settings.autostart:
             self._load()  # outside the transition, so that an error ends the process
@@ -64,7 +64,7 @@ class RuntimeNode(LifecycleNode):
     def on_configure(self, _: LifecycleState) -> TransitionCallbackReturn:
         """Load the model that the parameters name."""
         try:
-            if self._rig is None:
+            if self._session is None:
                 self._load()
         except InputError as error:
             self.get_logger().error(str(error))
@@ -73,31 +73,31 @@ class RuntimeNode(LifecycleNode):
 
     def on_activate(self, _: LifecycleState) -> TransitionCallbackReturn:
         """Start ticking, on the steady clock."""
-        assert self._rig
-        self._rig.desk.drop_pending("zs_runtime was not active")
-        rate, self._rig.desk.open = self._rig.controller.settings.rate, True
-        self._rig.look_around()
+        assert self._session
+        self._session.desk.drop_pending("zs_runtime was not active")
+        rate, self._session.desk.open = self._session.controller.settings.rate, True
+        self._session.look_around()
         self._timing = TickTimer(rate)
         self._ticker = self.create_timer(
-            1 / rate, partial(self._tick, self._rig), clock=STEADY_CLOCK
+            1 / rate, partial(self._tick, self._session), clock=STEADY_CLOCK
         )
         return _SUCCESS
 
     def on_deactivate(self, _: LifecycleState | None) -> TransitionCallbackReturn:
         """Bring the robot to rest, and stop ticking."""
-        if self._rig and self._ticker:
+        if self._session and self._ticker:
             self.destroy_timer(self._ticker)
-            self._ticker, self._rig.desk.open = None, False
-            self._rig.wind_down()
+            self._ticker, self._session.desk.open = None, False
+            self._session.wind_down()
             self._report()
         return _SUCCESS
 
     def on_cleanup(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         """Unload the model, so that the parameters may change."""
         self.on_deactivate(state)
-        if self._rig:
-            self._rig.close()
-        self._rig = None
+        if self._session:
+            self._session.close()
+        self._session = None
         return _SUCCESS
 
     on_shutdown = on_error = on_cleanup
@@ -109,9 +109,12 @@ class RuntimeNode(LifecycleNode):
 
     def _load(self) -> None:
         settings = self._settings = parameters.read(self, Parameters)
-        self._rig = Rig(self, settings, self._lookup, self._surroundings)
+        self._session = RuntimeSession(self, settings, self._lookup, self._surroundings)
         release_memory()
-        identity, rate = self._rig.controller.model.identity, self._rig.controller.settings.rate
+        identity, rate = (
+            self._session.controller.model.identity,
+            self._session.controller.settings.rate,
+        )
         self.get_logger().info(f"loaded {identity}: {settings.mode} at {rate:g} Hz")
 
     def _listen(self) -> None:
@@ -133,32 +136,34 @@ class RuntimeNode(LifecycleNode):
         self.create_service(Trigger, topics.RESUME, self._on_resume)
         self.add_on_set_parameters_callback(self._on_parameters)
 
-    def _tick(self, rig: Rig) -> None:
+    def _tick(self, session: RuntimeSession) -> None:
         assert self._ticker
         with self._timing.tick(1e-9 * self._ticker.time_until_next_call()):
-            rig.tick(self._timing.wait)
+            session.tick(self._timing.wait)
             self._report()
 
     def _look_around(self) -> None:
-        if self._rig:
-            self._rig.look_around()
-            self._reporter.obstacles(self._rig.controller.obstacles, self._rig.frames.base)
-            self._reporter.overlay(self._rig.controller.overlay, self._rig.frames.base)
-            self._reporter.forecast(self._rig.controller.predicted_path)
+        if self._session:
+            self._session.look_around()
+            self._reporter.obstacles(self._session.controller.obstacles, self._session.frames.base)
+            self._reporter.overlay(self._session.controller.overlay, self._session.frames.base)
+            self._reporter.forecast(self._session.controller.predicted_path)
         self._report()
 
     def _report(self) -> None:
-        if rig := self._rig:
-            model = rig.controller.model
+        if session := self._session:
+            model = session.controller.model
             about = {"kind": model.robot.description.kind, "demonstrators": ",".join(model.names)}
-            about |= {"imitating": rig.controller.imitating, "source": rig.desk.source}
-            self._reporter.status(rig.status, rig.desk.stamps | about)
-            self._reporter.aim(rig.controller.agenda.aim, rig.frames.base, model.identity)
+            about |= {"imitating": session.controller.imitating, "source": session.desk.source}
+            self._reporter.status(session.status, session.desk.stamps | about)
+            self._reporter.setpoint(
+                session.controller.task_manager.setpoint, session.frames.base, model.identity
+            )
         else:
             self._reporter.status(Status("stopped", "zs_runtime is not configured"), {})
 
     def _diagnose(self) -> None:
-        age = round(self._rig.link.age(time.monotonic()), 4) if self._rig else None
+        age = round(self._session.link.age(time.monotonic()), 4) if self._session else None
         self._reporter.diagnostics({**self._timing.figures(), "state_age_s": age})
 
     def _on_change_state(
@@ -176,18 +181,18 @@ class RuntimeNode(LifecycleNode):
 
     def _on_estop(self, message: Bool) -> None:
         self._surroundings.estop, self._surroundings.estop_heard_at = message.data, time.monotonic()
-        if self._rig:
-            self._rig.controller.estop(message.data)
+        if self._session:
+            self._session.controller.estop(message.data)
 
     def _on_obstacles(self, message: MarkerArray) -> None:
         self._surroundings.obstacles.update(message, time.monotonic())
-        if self._rig:
-            self._rig.update_obstacles()
+        if self._session:
+            self._session.update_obstacles()
 
     def _on_task(self, read: Reader, kind: type, raw: bytes) -> None:
-        if self._rig:
-            self._rig.expect_task()
-            self._rig.desk.submit_task(Order(read, kind, raw))
+        if self._session:
+            self._session.expect_task()
+            self._session.desk.submit_task(QueuedMessage(read, kind, raw))
 
     def _on_command(self, message: UInt8MultiArray) -> None:
         try:
@@ -197,50 +202,50 @@ class RuntimeNode(LifecycleNode):
             return
         if not self._surroundings.commands.announce(command):
             return
-        if self._rig:
-            self._rig.expect_task()
-            self._rig.desk.submit_command(command)
+        if self._session:
+            self._session.expect_task()
+            self._session.desk.submit_command(command)
         else:
             self._surroundings.commands.refuse(command, "zs_runtime is not configured")
 
     def _on_path(self, raw: bytes) -> None:
-        if self._rig:
-            speed = self._settings.speed_on_paths(self._rig.controller.model.robot)
+        if self._session:
+            speed = self._settings.speed_on_paths(self._session.controller.model.robot)
             self._on_task(partial(task_messages.path_from_poses, speed=speed), Path, raw)
 
     def _on_map(self, raw: bytes) -> None:
         known = self._surroundings.cost_map
         if not (known and known.raw == raw):
-            self._surroundings.cost_map = order = Order(map_from_grid, OccupancyGrid, raw)
-            if self._rig and self._rig.maps:
-                self._rig.maps.submit(order)
+            self._surroundings.cost_map = order = QueuedMessage(map_from_grid, OccupancyGrid, raw)
+            if self._session and self._session.maps:
+                self._session.maps.submit(order)
 
     def _on_overlay(self, raw: bytes) -> None:
-        order = Order(task_messages.overlay_from_cloud, PointCloud2, raw)
-        if self._rig:
-            self._rig.desk.submit_overlay(order)
+        order = QueuedMessage(task_messages.overlay_from_cloud, PointCloud2, raw)
+        if self._session:
+            self._session.desk.submit_overlay(order)
         else:
             self._surroundings.overlay = order
 
     def _on_feedback(self, raw: bytes) -> None:
-        if self._rig:
-            self._rig.desk.feedback(deserialize_message(raw, Float64).data)
+        if self._session:
+            self._session.desk.feedback(deserialize_message(raw, Float64).data)
 
     def _on_imitate(self, raw: bytes) -> None:
-        if self._rig:
-            self._rig.expect_task()
-            self._rig.desk.imitate(deserialize_message(raw, String).data)
+        if self._session:
+            self._session.expect_task()
+            self._session.desk.imitate(deserialize_message(raw, String).data)
 
     def _on_cancel(self, *_: Any) -> Trigger.Response:
-        if self._rig:
-            self._rig.desk.drop_pending("it was cancelled")
-            self._rig.controller.cancel()
+        if self._session:
+            self._session.desk.drop_pending("it was cancelled")
+            self._session.controller.cancel()
         return Trigger.Response(success=True)
 
     def _on_resume(self, *_: Any) -> Trigger.Response:
         try:
-            if self._rig and self._rig.controller.resume():
-                self._rig.desk.drop_pending("it was sent while the robot was stopped")
+            if self._session and self._session.controller.resume():
+                self._session.desk.drop_pending("it was sent while the robot was stopped")
         except InputError as error:
             return Trigger.Response(success=False, message=str(error))
         return Trigger.Response(success=True)
@@ -252,12 +257,12 @@ class RuntimeNode(LifecycleNode):
             if change.name in Parameters.model_fields
         }
         try:
-            if self._rig and values:
+            if self._session and values:
                 if not set(values) <= set(LIVE):
                     raise InputError(f"only {', '.join(LIVE)} change live: clean up first")
                 self._settings = validate(Parameters, self._settings.model_dump() | values, "")
-                self._rig.controller.settings.speed_scale = self._settings.speed_scale
-                self._rig.controller.set_mode(self._settings.mode)
+                self._session.controller.settings.speed_scale = self._settings.speed_scale
+                self._session.controller.set_mode(self._settings.mode)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

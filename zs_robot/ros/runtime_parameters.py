@@ -6,9 +6,9 @@ from pydantic import Field
 
 from zs_robot.control.settings import Device, Settings
 from zs_robot.errors import InputError
-from zs_robot.model.folder import Model
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.description import Description
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.config import Description
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.robots.kinds import Robot, load_robot
 
 LIVE = ("mode", "speed_scale", "path_speed")

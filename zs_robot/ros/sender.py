@@ -17,15 +17,15 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Empty, Header, String, UInt8MultiArray
 from visualization_msgs.msg import Marker, MarkerArray
 
-from zs_robot.messages.frames import UNMOVED
-from zs_robot.messages.markers import obstacle_of
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import commands, outgoing, topics
 from zs_robot.ros.commands import Reply
+from zs_robot.ros.messages.frames import UNMOVED
+from zs_robot.ros.messages.markers import obstacle_of
 from zs_robot.ros.process import STEADY_CLOCK
 from zs_robot.ros.reporting import stamp_text
-from zs_robot.tasks.kinds import Goal, Imitate, Overlay, Path
 from zs_robot.tasks.task_file import Sendable, TaskFile
+from zs_robot.tasks.types import Goal, Imitate, Overlay, Path
 
 UNANSWERED = "zs_runtime did not answer"
 """How the refusal begins when the runtime is silent. The command may still be in force."""

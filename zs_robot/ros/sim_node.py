@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rclpy.node import Node
 
-from zs_robot.robots.arm import Arm
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.ros import parameters
 from zs_robot.ros.process import ros_context, spin
 from zs_robot.ros.sim_parameters import SimParameters

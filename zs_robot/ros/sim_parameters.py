@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from zs_robot.model.folder import Model
+from zs_robot.fb.model_folder import Model
 from zs_robot.robots.kinds import Robot, load_robot
 from zs_robot.schema import Schema
 

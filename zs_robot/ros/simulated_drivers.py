@@ -10,13 +10,13 @@ from rclpy.node import Node
 from sensor_msgs.msg import JointState, LaserScan
 from std_msgs.msg import Bool, Float64MultiArray, Header
 
-from zs_robot.environments.mobile.simulation import MobileSimulation
-from zs_robot.environments.mobile.world import load_world
-from zs_robot.environments.simulation import Simulation
-from zs_robot.messages.floor import OPEN_SPACE
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.mobile.base import MobileBase
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.sim import Simulation
+from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.kinds.diff_drive.sim import MobileSimulation
+from zs_robot.kinds.diff_drive.world import load_world
 from zs_robot.ros import topics
+from zs_robot.ros.messages.floor import OPEN_SPACE
 from zs_robot.ros.process import STEADY_CLOCK
 from zs_robot.ros.sim_parameters import SimParameters
 

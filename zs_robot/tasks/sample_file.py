@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.tasks.kinds import MAX_SAMPLES, RewardSamples
+from zs_robot.tasks.types import MAX_SAMPLES, RewardSamples
 
 _COLUMNS = ("x", "y", "z", "reward")
 _SEPARATORS = ";\t,| "

@@ -13,7 +13,7 @@ from zs_robot.errors import InputError
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
 from zs_robot.schema import Schema, validate
 from zs_robot.storage import check_version
-from zs_robot.tasks.kinds import Goal, Overlay, Path, RewardSamples, Samples
+from zs_robot.tasks.types import Goal, Overlay, Path, RewardSamples, Samples
 from zs_robot.yaml_file import MAX_BYTES, load_yaml
 
 FORMAT_VERSION = 1

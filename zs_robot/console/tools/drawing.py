@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from zs_robot.console.desk import Desk
+from zs_robot.console.context import Context
 from zs_robot.console.fields import SliderField
 from zs_robot.console.marks import NOWHERE
 from zs_robot.console.tools.tool import Tool
 from zs_robot.errors import InputError
-from zs_robot.tasks.kinds import Overlay, Path, RewardSamples
 from zs_robot.tasks.task_file import TaskFile
+from zs_robot.tasks.types import Overlay, Path, RewardSamples
 
 _BACKGROUND = 1500  # samples of the places that have not been painted
 _KEEP_OUT_SPACING = 0.04  # of the robot's reach
@@ -39,7 +39,7 @@ class RewardTool(Tool):
 
     name, hint = "Reward", "Paint on the sheet. Strokes add up, and the robot seeks the best place."
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         super().__init__(desk)
         self._size = _add_brush(desk)
         self._worth = SliderField(desk, "Worth", 1.0, (-1.0, 1.0), 0.1)
@@ -73,7 +73,7 @@ class KeepOutTool(Tool):
 
     name, hint = "Keep-out", "Paint places to stay out of, in every task. They are soft, not walls."
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         super().__init__(desk)
         self._size = _add_brush(desk)
         desk.server.gui.add_button("Clear keep-outs", color="gray").on_click(
@@ -94,7 +94,7 @@ class KeepOutTool(Tool):
         self.desk.asked.overlay = overlay  # the next stroke may come before this is overheard
 
 
-def _add_brush(desk: Desk) -> SliderField:
+def _add_brush(desk: Context) -> SliderField:
     least, usual, most = (desk.body.robot.reach * np.array([0.06, 0.15, 0.35])).round(2).tolist()
     return SliderField(desk, "Brush (m)", usual, (max(least, 0.01), most), 0.01)
 

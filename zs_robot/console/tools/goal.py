@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from zs_robot.console.desk import Desk
+from zs_robot.console.context import Context
 from zs_robot.console.fields import NumberField
 from zs_robot.console.tools.handles import add_handle, is_free
 from zs_robot.console.tools.tool import Tool
-from zs_robot.tasks.kinds import Goal
 from zs_robot.tasks.task_file import TaskFile
+from zs_robot.tasks.types import Goal
 
 _PERIOD = 0.1  # s between goals during a drag
 
@@ -20,7 +20,7 @@ class GoalTool(Tool):
 
     name, hint = "Goal", "Drag the handle, and the robot follows. Or type a position in metres."
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         super().__init__(desk)
         gui, start = desk.server.gui, desk.body.point.round(2)
         self._handle = add_handle(desk, "/goal")

@@ -2,12 +2,12 @@
 
 from viser import TransformControlsHandle
 
-from zs_robot.console.desk import Desk, untouched
+from zs_robot.console.context import Context, untouched
 
 _ANSWER = 1.0  # s that a handle stays where it was let go
 
 
-def add_handle(desk: Desk, name: str) -> TransformControlsHandle:
+def add_handle(desk: Context, name: str) -> TransformControlsHandle:
     """One in proportion to the robot. On a floor it stays level."""
     body = desk.body
     return desk.server.scene.add_transform_controls(
@@ -20,6 +20,6 @@ def add_handle(desk: Desk, name: str) -> TransformControlsHandle:
     )
 
 
-def is_free(desk: Desk, handle: TransformControlsHandle) -> bool:
+def is_free(desk: Context, handle: TransformControlsHandle) -> bool:
     """Whether a handle may be put back where it belongs."""
     return desk.inbox.drag.target is not handle and untouched(handle, _ANSWER)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from viser import BoxHandle, CylinderHandle, IcosphereHandle, SceneNodeHandle
 
-from zs_robot.console.desk import Desk
+from zs_robot.console.context import Context
 from zs_robot.console.fields import NumberField
 from zs_robot.console.tools.handles import add_handle, is_free
 from zs_robot.console.tools.tool import Tool
@@ -25,7 +25,7 @@ class ObstacleTool(Tool):
     name = "Obstacle"
     hint = "Click the sheet to place one. Click one to select it, and drag its handle to move it."
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         super().__init__(desk)
         gui, side = desk.server.gui, round(0.2 * desk.body.robot.reach, 2)
         self._shape = desk.latch(gui.add_dropdown("Shape", ("box", "sphere", "cylinder")))

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from zs_robot.console.desk import Desk
+from zs_robot.console.context import Context
 from zs_robot.console.tools.tool import Tool
-from zs_robot.tasks.kinds import Imitate
+from zs_robot.tasks.types import Imitate
 
 _SCORES = (("Good here", (47, 158, 68), 1.0), ("Bad here", (232, 89, 12), -1.0))
 
@@ -15,7 +15,7 @@ class FeedbackTool(Tool):
     name = "Feedback"
     hint = "Hold a button to score where the robot is. It searches outward while you hold one."
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         super().__init__(desk)
         for label, colour, reward in _SCORES:
             button = desk.server.gui.add_button(label, color=colour)
@@ -29,7 +29,7 @@ class FeedbackTool(Tool):
 class Demonstrators:
     """Hidden while the runtime knows none."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         self._desk, gui = desk, desk.server.gui
         with gui.add_folder("Demonstrators", visible=False) as self._folder:
             self._name = gui.add_dropdown("Name", ("",))

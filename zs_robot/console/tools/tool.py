@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from zs_robot.console.desk import Desk
+from zs_robot.console.context import Context
 
 
 class Tool:
@@ -15,7 +15,7 @@ class Tool:
     pen: Callable[[np.ndarray], None] | None = None
     """Takes the strokes on the sheet, if this tool draws."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         self.desk = desk
 
     def trace(self, stroke: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The row of tools, and the controls of the one in hand."""
 
-from zs_robot.console.desk import Desk, paragraph
+from zs_robot.console.context import Context, paragraph
 from zs_robot.console.sheet import Sheet
 from zs_robot.console.tools.drawing import KeepOutTool, PathTool, RewardTool
 from zs_robot.console.tools.goal import GoalTool
@@ -14,7 +14,7 @@ _CHOSEN = "background: #1971c2; color: white"
 class Toolbox:
     """All open pages share the tool in hand."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Context) -> None:
         self._desk, gui = desk, desk.server.gui
         self._names = [tool.name for tool in _TOOLS]
         buttons = gui.add_button_group("Tool", self._names)

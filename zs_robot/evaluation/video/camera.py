@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
 from zs_robot.evaluation.video.clip import Clip
-from zs_robot.robots.arm import Arm
+from zs_robot.kinds.arm.robot import Arm
 
 WIDTH, HEIGHT = 640, 400
 _TILES = 80  # along each side of a reward's heat map

@@ -8,13 +8,13 @@ import numpy as np
 
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
-from zs_robot.evaluation.generators import NoTaskError
 from zs_robot.evaluation.kinds import Suite
-from zs_robot.evaluation.mobile.trial import MobileTrial
-from zs_robot.evaluation.trial import Trial
+from zs_robot.kinds.arm.evaluation.generators import NoTaskError
+from zs_robot.kinds.arm.evaluation.rollout import Rollout
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
+from zs_robot.reaching.tasks.search import Reward
 from zs_robot.robots.kinds import Robot
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.tasks.search import Reward
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Clip:
     """From 0 to 1, if the task is a reward."""
 
 
-def clip_of(kind: str, trial: Trial | MobileTrial) -> Clip:
+def clip_of(kind: str, trial: Rollout | MobileRollout) -> Clip:
     """The clip of an episode."""
     if not trial.statuses:
         raise InputError(f"the task of the first {kind} episode was refused: try another seed")
@@ -45,11 +45,14 @@ def clip_of(kind: str, trial: Trial | MobileTrial) -> Clip:
         point if best is None else best[np.linalg.norm(best - points[-1], axis=1).argmin()]
         for best, point in zip(trial.aims, points, strict=True)
     ]
-    if isinstance(trial, Trial):
-        aim, obstacles = trial.controller.agenda.aim, trial.controller.scene.obstacles
-        reward = aim.reward if aim and aim.goal is None else None
+    if isinstance(trial, Rollout):
+        setpoint, obstacles = (
+            trial.controller.task_manager.setpoint,
+            trial.controller.scene.obstacles,
+        )
+        reward = setpoint.reward if setpoint and setpoint.goal is None else None
     else:
-        destination, obstacles = trial.controller.agenda.destination, tuple(trial.obstacles)
+        destination, obstacles = trial.controller.task_manager.destination, tuple(trial.obstacles)
         reward = destination.reward if destination else None
     return Clip(
         kind,

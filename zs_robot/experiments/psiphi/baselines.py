@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from zs_robot.learning.learner import Losses
-from zs_robot.learning.psiphi import losses
-from zs_robot.learning.psiphi.learner import PsiPhi
-from zs_robot.learning.psiphi.playground import Weights
-from zs_robot.learning.psiphi.practice import Steps
+from zs_robot.fb.learner import Losses
+from zs_robot.imitation.learning import losses
+from zs_robot.imitation.learning.learner import PsiPhi
+from zs_robot.imitation.learning.replay import Steps
+from zs_robot.imitation.learning.training_env import Weights
 
 
 class QLearning(PsiPhi):
@@ -21,7 +21,7 @@ class QLearning(PsiPhi):
         """Its w stays 1."""
 
     def _play(self, count: int) -> None:
-        self._practice.play(self._practice.playground.player(self.export()), count, agent=-1)
+        self._practice.play(self._practice.training_env.player(self.export()), count, agent=-1)
 
     def _losses(self, steps: Steps) -> Losses:
         values, parts = self._values(steps), {}

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from zs_robot.environments.coin_grid import GREEN, RED, CoinGrid
-from zs_robot.experiments.study import Study
-from zs_robot.learning.psiphi.environment import Demonstrations
+from zs_robot.experiments.experiment import Experiment
+from zs_robot.imitation.learning.environment import Demonstrations
 
 PRICES = {"red": (1, 0), "green": (0, 1)}
 """What each demonstrator truly wants."""
@@ -20,7 +20,7 @@ RECIPE: dict[str, Any] = {
 _EPISODES, _EPSILON = 100, 0.05
 
 
-def demonstrations(study: Study, layout: int, pixels: bool = False) -> Demonstrations:
+def demonstrations(experiment: Experiment, layout: int, pixels: bool = False) -> Demonstrations:
     """Each takes the shortest way to the nearest coin of its colour, until none is left."""
     grid, rng = CoinGrid(layout=layout, pixels=pixels), np.random.default_rng(layout)
 
@@ -33,12 +33,13 @@ def demonstrations(study: Study, layout: int, pixels: bool = False) -> Demonstra
 
     colours = zip(PRICES, (RED, GREEN), strict=True)
     return {
-        name: [episode(colour) for _ in range(study.pick(2, _EPISODES))] for name, colour in colours
+        name: [episode(colour) for _ in range(experiment.pick(2, _EPISODES))]
+        for name, colour in colours
     }
 
 
 def grids(
-    study: Study, prices: tuple[float, float], layout: int, pixels: bool = False
+    experiment: Experiment, prices: tuple[float, float], layout: int, pixels: bool = False
 ) -> list[CoinGrid]:
     """Copies to score in."""
-    return [CoinGrid(prices, layout, pixels) for _ in range(study.pick(1, 50))]
+    return [CoinGrid(prices, layout, pixels) for _ in range(experiment.pick(1, 50))]

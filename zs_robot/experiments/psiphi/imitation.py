@@ -9,23 +9,23 @@ import numpy as np
 import torch
 
 from zs_robot.arrays import NUMPY
-from zs_robot.control.guide import Guide, Mode, Wish
 from zs_robot.control.settings import Settings
-from zs_robot.data.transitions import Transitions
-from zs_robot.evaluation import scripts
-from zs_robot.evaluation.scripts import Script
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.psiphi.cast import Cast
-from zs_robot.experiments.study import Study
-from zs_robot.learning.descent import Descent
-from zs_robot.learning.pretrain import pretrain
-from zs_robot.learning.psiphi.course import METHOD, PsiPhiCourse
-from zs_robot.learning.psiphi.recipe import UPDATES
-from zs_robot.learning.psiphi.robot import RobotPlayground
-from zs_robot.model.folder import Model
+from zs_robot.experiments.experiment import Experiment
+from zs_robot.experiments.psiphi.experts import ScriptedExperts
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.optimizer import Optimizer
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.imitation import scripted_experts as scripts
+from zs_robot.imitation.learning.recipe import UPDATES
+from zs_robot.imitation.learning.robot import RobotTrainingEnv
+from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
+from zs_robot.imitation.scripted_experts import Script
+from zs_robot.reaching.control.policy import Mode, Policy, VelocityCommand
+from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.robots.kinds import Robot, observer_of
-from zs_robot.tasks.kinds import Imitate, RewardSamples, Task
-from zs_robot.tasks.objective import Aim
+from zs_robot.tasks.types import Imitate, RewardSamples, Task
 
 _STARTS = 16
 
@@ -42,46 +42,53 @@ class Clone:
         sizes = (inputs.shape[1], 128), (128, 128), (128, actions.shape[1])
         layers = [part for size in sizes for part in (torch.nn.Linear(*size), torch.nn.SiLU())]
         self._network = torch.nn.Sequential(*layers[:-1])
-        descent = Descent(dict(self._network.named_parameters()), {"": 3e-3})
+        optimizer = Optimizer(dict(self._network.named_parameters()), {"": 3e-3})
         for update, rows in enumerate(torch.randint(len(inputs), (updates, 128))):
-            descent.pace(update / updates)
-            descent.step((self._network(inputs[rows]) - actions[rows]).square().mean(), "")
+            optimizer.pace(update / updates)
+            optimizer.step((self._network(inputs[rows]) - actions[rows]).square().mean(), "")
 
-    def aim_at(self, aim: Aim, joints: np.ndarray) -> np.ndarray:
+    def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """The aim is ignored."""
-        return aim.points[0]
+        return setpoint.points[0]
 
     @torch.no_grad()
-    def __call__(self, joints: np.ndarray) -> Wish:
+    def __call__(self, joints: np.ndarray) -> VelocityCommand:
         """What the demonstrator would do."""
-        return Wish(self._robot.speeds * self._network(self._inputs(joints[None]))[0].numpy())
+        return VelocityCommand(
+            self._robot.speeds * self._network(self._inputs(joints[None]))[0].numpy()
+        )
 
     def _inputs(self, joints: np.ndarray) -> torch.Tensor:
         state = self._observe(joints.astype(np.float32))
         return torch.tensor(np.hstack([state.posture, state.tool / self._robot.reach]))
 
 
-def imitation(study: Study, cast: Cast, seed: int) -> Figures:
+def imitation(experiment: Experiment, cast: ScriptedExperts, seed: int) -> Figures:
     """For each demonstrator, the true return of each imitator over its own, from the same starts.
 
     `reward_alone` is the shipped model in `policy` mode, given samples of the inferred reward.
     """
-    job = study.job(
-        f"{cast.name}-{seed}", method=METHOD, updates=study.updates(4, UPDATES), seed=seed
+    job = experiment.job(
+        f"{cast.name}-{seed}", method=METHOD, updates=experiment.updates(4, UPDATES), seed=seed
     )
-    playground = RobotPlayground(cast.model, cast.tracks(study, "useful", seed), {}, seed)
-    pretrain(job, partial(study.report, job.out.name), PsiPhiCourse(job, playground))
+    training_env = RobotTrainingEnv(cast.model, cast.tracks(experiment, "useful", seed), {}, seed)
+    pretrain(job, partial(experiment.report, job.out.name), PsiPhiSetup(job, training_env))
     model, rng = Model.load(job.out), np.random.default_rng([seed, 1])
-    names = list(cast.useful)[: study.pick(1, None)]
-    datasets = cast.datasets(study, "useful", seed)
-    return {name: _shares(study, cast, model, name, datasets[name], rng) for name in names}
+    names = list(cast.useful)[: experiment.pick(1, None)]
+    datasets = cast.datasets(experiment, "useful", seed)
+    return {name: _shares(experiment, cast, model, name, datasets[name], rng) for name in names}
 
 
 def _shares(
-    study: Study, cast: Cast, model: Model, name: str, dataset: Path, rng: np.random.Generator
+    experiment: Experiment,
+    cast: ScriptedExperts,
+    model: Model,
+    name: str,
+    dataset: Path,
+    rng: np.random.Generator,
 ) -> Figures:
     """Starts from which the script itself does not arrive are passed over."""
-    script, clone = cast.useful[name], Clone(cast.robot, dataset, study.updates(4, 2000))
+    script, clone = cast.useful[name], Clone(cast.robot, dataset, experiment.updates(4, 2000))
     samples = RewardSamples(*model.demonstrators().samples(model.demonstrator(name)))
     rivals = {
         "policy": _Player(model, "policy", Imitate(name)),
@@ -89,12 +96,12 @@ def _shares(
         "reward_alone": _Player(Model.load(cast.name), "policy", samples),
         "bc": _Player(cast.model, "policy", samples, lambda _: clone),
     }
-    seconds, returns = study.pick(0.2, cast.seconds), list[list[float]]()
-    while len(returns) < study.pick(1, _STARTS):
+    seconds, returns = experiment.pick(0.2, cast.seconds), list[list[float]]()
+    while len(returns) < experiment.pick(1, _STARTS):
         start = scripts.draw_start(cast.robot, rng)
         demonstrator = _Player(model, "assisted", script.goal(cast.robot, start), scripts.Servo)
         own, arrived = demonstrator.earn(script, start, seconds)
-        if arrived or study.size == "quick":
+        if arrived or experiment.size == "quick":
             returns.append([own, *(one.earn(script, start, seconds)[0] for one in rivals.values())])
     own, *theirs = np.mean(returns, 0)
     return {rival: mean / (own or 1.0) for rival, mean in zip(rivals, theirs, strict=True)}
@@ -104,7 +111,7 @@ class _Player(NamedTuple):
     model: Model
     mode: Mode
     task: Task
-    make_guide: Callable[[Any], Guide] | None = None
+    make_guide: Callable[[Any], Policy] | None = None
 
     def earn(self, script: Script, start: np.ndarray, seconds: float) -> tuple[float, bool]:
         """The mean reward, with the robot staying where its task ends; and whether it arrived."""

@@ -4,19 +4,19 @@ from functools import partial
 
 import numpy as np
 
-from zs_robot.data.play import play
-from zs_robot.environments.robot_task import RobotTask
 from zs_robot.environments.spaces import Spaces
-from zs_robot.evaluation import scripts
 from zs_robot.evaluation.statistics import Figures
-from zs_robot.experiments.psiphi.cast import Cast
-from zs_robot.experiments.study import Study
-from zs_robot.learning.pretrain import pretrain
-from zs_robot.learning.psiphi.course import METHOD, PsiPhiCourse
-from zs_robot.learning.psiphi.learner import PsiPhi
-from zs_robot.learning.psiphi.playground import Player
-from zs_robot.learning.psiphi.robot import RobotPlayground
-from zs_robot.model.folder import Model
+from zs_robot.experiments.experiment import Experiment
+from zs_robot.experiments.psiphi.experts import ScriptedExperts
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.imitation import scripted_experts as scripts
+from zs_robot.imitation.learning.learner import PsiPhi
+from zs_robot.imitation.learning.robot import RobotTrainingEnv
+from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
+from zs_robot.imitation.learning.training_env import Actor
+from zs_robot.reaching.gym_env import RobotTask
 
 _MOST, _EPISODES = 40, 25  # played, on the sparse and the dense reward
 _EXAMINED, _FINALLY = 9, 40  # episodes
@@ -28,15 +28,17 @@ class _SolvedError(Exception):
     """Ends a run early."""
 
 
-def episodes_needed(study: Study, cast: Cast, company: str, seed: int) -> Figures:
+def episodes_needed(
+    experiment: Experiment, cast: ScriptedExperts, company: str, seed: int
+) -> Figures:
     """On the sparse reward. One that is never solved counts as all of the episodes."""
-    task, episodes = _NewTask(study, cast, "sparse"), study.pick(2, _MOST)
+    task, episodes = _NewTask(experiment, cast, "sparse"), experiment.pick(2, _MOST)
 
     class Examined(PsiPhi):
         def _play(self, count: int) -> None:
             played, practice = len(self._practice.returns), self._practice
             if practice.rewarded:  # a lucky guess is not learning
-                rewards = task.examine(practice.playground.player(self.export()), _EXAMINED)
+                rewards = task.examine(practice.training_env.player(self.export()), _EXAMINED)
                 if np.median(rewards[:, -1]) == 1:
                     raise _SolvedError(played)
             super()._play(count)
@@ -48,38 +50,38 @@ def episodes_needed(study: Study, cast: Cast, company: str, seed: int) -> Figure
     return {"episodes": episodes, "solved": False}
 
 
-def final_return(study: Study, cast: Cast, company: str, seed: int) -> Figures:
+def final_return(experiment: Experiment, cast: ScriptedExperts, company: str, seed: int) -> Figures:
     """On the dense reward: its mean over the steps of greedy episodes."""
-    task = _NewTask(study, cast, "dense")
-    player = task.learn(company, seed, study.pick(2, _EPISODES), PsiPhi)
+    task = _NewTask(experiment, cast, "dense")
+    player = task.learn(company, seed, experiment.pick(2, _EPISODES), PsiPhi)
     return {"final_return": float(task.examine(player, _FINALLY).mean())}
 
 
 class _NewTask:
-    def __init__(self, study: Study, cast: Cast, reward: str) -> None:
-        self._study, self._cast, self._name = study, cast, f"{cast.name}-{reward}"
+    def __init__(self, experiment: Experiment, cast: ScriptedExperts, reward: str) -> None:
+        self._experiment, self._cast, self._name = experiment, cast, f"{cast.name}-{reward}"
         period, start = cast.model.architecture.period, partial(scripts.draw_start, cast.robot)
         self._make = partial(RobotTask, cast.robot, period, partial(cast.new_reward, reward), start)
-        self._steps = study.pick(3, round(cast.seconds / period))
+        self._steps = experiment.pick(3, round(cast.seconds / period))
 
-    def learn(self, company: str, seed: int, episodes: int, learner: type[PsiPhi]) -> Player:
-        study, cast, part = self._study, self._cast, f"{self._name}-{company}-{seed}"
+    def learn(self, company: str, seed: int, episodes: int, learner: type[PsiPhi]) -> Actor:
+        experiment, cast, part = self._experiment, self._cast, f"{self._name}-{company}-{seed}"
         updates = _WATCHING + _AN_EPISODE * episodes
         recipe: dict[str, float] = {"episodes": episodes, "episode_length": self._steps}
         recipe |= {"watching_share": _WATCHING / updates}
-        tracks = {} if company == "none" else cast.tracks(study, company, 0)
-        playground = RobotPlayground(cast.model, tracks, recipe, seed, [self._make()], _ARENA)
-        job = study.job(part, method=METHOD, seed=seed, updates=study.updates(6, updates))
-        pretrain(job, partial(study.report, part), PsiPhiCourse(job, playground, learner))
-        return playground.player(Model.load(job.out).demonstrators().weights)
+        tracks = {} if company == "none" else cast.tracks(experiment, company, 0)
+        training_env = RobotTrainingEnv(cast.model, tracks, recipe, seed, [self._make()], _ARENA)
+        job = experiment.job(part, method=METHOD, seed=seed, updates=experiment.updates(6, updates))
+        pretrain(job, partial(experiment.report, part), PsiPhiSetup(job, training_env, learner))
+        return training_env.player(Model.load(job.out).demonstrators().weights)
 
-    def examine(self, player: Player, count: int) -> np.ndarray:
+    def examine(self, player: Actor, count: int) -> np.ndarray:
         """The rewards (count, steps) from fixed starts, with no learning and no exploring."""
 
         def policy(states: np.ndarray) -> np.ndarray:
             return player.choose(states, np.zeros(len(states), bool), None)
 
-        tasks = [self._make() for _ in range(self._study.pick(1, count))]
+        tasks = [self._make() for _ in range(self._experiment.pick(1, count))]
         rng = np.random.default_rng(2**31)
         episodes = play(tasks, Spaces.of(tasks[0]), policy, self._steps, rng)
         return np.array([episode["reward"][1:] for episode in episodes])

@@ -9,13 +9,13 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from zs_robot.arrays import NUMPY
+from zs_robot.fb import processes
+from zs_robot.fb.device import has_bfloat16, torch_backend
 from zs_robot.kinds.mujoco.backward import MIXING, Backward, FeatureSpace
 from zs_robot.kinds.mujoco.collector import Collector, Inputs, Outcome
 from zs_robot.kinds.mujoco.networks import VALUE_SCALE, Architecture, Networks
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.symmetry import find_symmetry
-from zs_robot.learning import processes
-from zs_robot.learning.device import has_bfloat16, torch_backend
 from zs_robot.schema import Schema
 
 _CLIP = 0.2

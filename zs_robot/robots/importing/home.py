@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from zs_robot.robots.arm import Arm
-from zs_robot.robots.geometry import Geometry
+from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.robot import Arm
 
 _SHARES = np.linspace(-0.75, 0.75, 13)  # of the way from the middle of a range to its ends
 _SWEEPS = 4

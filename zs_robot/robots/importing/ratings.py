@@ -6,7 +6,7 @@ from collections.abc import Callable
 import mujoco
 import numpy as np
 
-from zs_robot.robots.description import Limits, Servo
+from zs_robot.kinds.arm.config import Limits, Servo
 from zs_robot.robots.importing.chain import Chain
 from zs_robot.robots.importing.tree import Joint
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.optimize
 
 from zs_robot.errors import InputError
-from zs_robot.robots.workspace import Workspace
+from zs_robot.reaching.workspace import Workspace
 
 Pair = tuple[str, str]
 

@@ -10,10 +10,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from zs_robot.errors import InputError
+from zs_robot.kinds.arm.urdf import linked, numbers, origin_of
 from zs_robot.robots.importing.meshes import MeshFinder, read_mesh
 from zs_robot.robots.importing.solids import Mesh, Primitive, Solid, moved
 from zs_robot.robots.importing.tree import Joint, Link, Mimic, Tree
-from zs_robot.robots.urdf import linked, numbers, origin_of
 
 _KINDS: dict[str, Any] = {
     "revolute": "revolute",

@@ -1,1 +1,0 @@
-"""`assisted` mode: a look-ahead around the policy, a final servo, and detours out of dead ends."""

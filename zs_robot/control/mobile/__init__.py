@@ -1,1 +1,0 @@
-"""One tick of a mobile base."""

@@ -1,1 +1,0 @@
-"""Transitions and demonstrations: exploration, storage and recordings."""

@@ -1,1 +1,0 @@
-"""Transitions of a mobile base."""

@@ -1,1 +1,0 @@
-"""A mobile base in MuJoCo, and the worlds that it drives in."""

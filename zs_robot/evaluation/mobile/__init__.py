@@ -1,1 +1,0 @@
-"""Rooms, episodes and scores of a mobile base."""

@@ -1,0 +1,147 @@
+"""Runs ΨΦ-learning and its baselines on equal terms."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from zs_robot.evaluation.statistics import Figures
+from zs_robot.experiments.experiment import Experiment, over_seeds
+from zs_robot.experiments.psiphi.baselines import (
+    Cloning,
+    QLearning,
+    RewardedImitation,
+    SoftImitation,
+)
+from zs_robot.fb.model_folder import read_manifest
+from zs_robot.fb.model_free.collector import Environment
+from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.imitation.apprentice import Apprentice
+from zs_robot.imitation.learning.environment import Demonstrations, GymTrainingEnv
+from zs_robot.imitation.learning.learner import PsiPhi
+from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
+
+LEARNERS = {
+    "psiphi": PsiPhi,
+    "rl": QLearning,
+    "rl+bc": QLearning,
+    "bc": Cloning,
+    "sqil": SoftImitation,
+    "sqilv2": RewardedImitation,
+}
+VALIDATION_SEED = 100
+RATES = (1e-3, 3e-3)
+"""The learning rates among which each method takes its best, on the validation seed."""
+_QUICK = {"batch_size": 8, "copies": 1, "episode_length": 10}
+_POINTS = 10  # on a curve, each the mean over a tenth of the episodes
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One finished run."""
+
+    method: str
+    folder: Path
+
+    @property
+    def model(self) -> Apprentice:
+        """What it learned."""
+        return Apprentice.load(self.folder)
+
+    @property
+    def returns(self) -> list[float]:
+        """Of the episodes that it learned from, in order."""
+        return read_manifest(self.folder).scores["returns"]
+
+    def greedy_return(self, environments: Sequence[Environment]) -> float:
+        """The mean over one episode in each, with no learning and no random actions."""
+        model, agent = self.model, None if self.method == "psiphi" else -1
+
+        def policy(states: np.ndarray) -> np.ndarray:
+            return model.actions_of(model.values(states, agent).argmax(-1))
+
+        episodes = play(environments, model.spaces, policy, 1000, np.random.default_rng(0))
+        return float(np.mean([episode["reward"].sum() for episode in episodes]))
+
+
+def enter(
+    experiment: Experiment,
+    part: str,
+    method: str,
+    environment: Callable[[], Environment],
+    demonstrations: Demonstrations,
+    recipe: Mapping[str, Any],
+    start: Entry | None = None,
+    **options: Any,
+) -> Entry:
+    """Train one of `LEARNERS` by a job with these options, unless that has been done."""
+    recipe = {**recipe, **experiment.pick(_QUICK, {})}
+    if method != "psiphi":
+        recipe["architecture"] = recipe.get("architecture", {}) | {"dimension": 1, "tallies": 0}
+    if method == "rl":
+        demonstrations = {}
+    elif method not in ("psiphi", "rl+bc"):
+        demonstrations = {"all": [one for some in demonstrations.values() for one in some]}
+    job = experiment.job(f"{part}-{method}", method=METHOD, **options)
+    folder = start.folder if start else None
+    training_env = GymTrainingEnv(environment, demonstrations, recipe, job.seed, folder)
+    course = PsiPhiSetup(job, training_env, LEARNERS[method])
+    pretrain(job, partial(experiment.report, job.out.name), course)
+    return Entry(method, job.out)
+
+
+def best_rate(experiment: Experiment, part: str, score: Callable[[int, float], float]) -> float:
+    """Of `RATES`, that with the highest `score(seed, rate)` on the validation seed."""
+    if experiment.size == "quick":
+        return RATES[0]
+    scores = experiment.once(
+        f"rates-{part}", lambda: [score(VALIDATION_SEED, rate) for rate in RATES]
+    )
+    return RATES[int(np.argmax(scores))]
+
+
+def race(
+    experiment: Experiment, method: str, learn: Callable[[int, float], Figures]
+) -> list[Figures]:
+    """What `learn(seed, rate)` gives for each seed, at the rate that learns fastest."""
+    rate = best_rate(experiment, method, lambda *choice: learn(*choice)["while_learning"])
+    runs = [
+        experiment.once(f"{method}-{seed}", partial(learn, seed, rate)) for seed in experiment.seeds
+    ]
+    return [run | {"learning_rate": rate} for run in runs]
+
+
+def summed_up(runs: Mapping[str, list[Figures]]) -> Figures:
+    """Each method's progress over its seeds, with their mean curve."""
+    return {
+        method: over_seeds([{n: v for n, v in seed.items() if n != "curve"} for seed in seeds])
+        | {"curve": np.mean([seed["curve"] for seed in seeds], 0)}
+        for method, seeds in runs.items()
+    }
+
+
+def progress_of(entry: Entry, environments: Sequence[Environment]) -> Figures:
+    """The mean return while learning, in its first fifth and in each tenth, and the final one."""
+    returns = entry.returns
+    tenths = np.array_split(returns, min(_POINTS, len(returns)))
+    return {
+        "while_learning": float(np.mean(returns)),
+        "at_first": float(np.mean(np.array_split(returns, 5)[0])),
+        "final": entry.greedy_return(environments),
+        "curve": [float(tenth.mean()) for tenth in tenths],
+    }
+
+
+def draw_curves(axes: Axes, runs: Mapping[str, list[Figures]], episodes: int) -> None:
+    """Each method's mean over seeds, in a band from the least to the most."""
+    for method, seeds in runs.items():
+        curves = np.array([seed["curve"] for seed in seeds])
+        middles = episodes * (np.arange(curves.shape[1]) + 0.5) / curves.shape[1]
+        axes.plot(middles, curves.mean(0), label=method)
+        axes.fill_between(middles, curves.min(0), curves.max(0), alpha=0.15)
+    axes.set(xlabel="episodes", ylabel="return, with ε-greedy actions")

@@ -1,0 +1,71 @@
+"""All that an interrupted run needs in order to go on, in one atomically written file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from zs_robot.fb.job import DEFAULT_MINUTES
+from zs_robot.fb.learner import OPTIMISER, Learner
+from zs_robot.schema import Schema, validate
+from zs_robot.storage import read_arrays, write_arrays
+
+FORMAT_VERSION = 1
+
+
+class Run(Schema):
+    """A run's settings, and how far it has come."""
+
+    setup: dict[str, Any]
+    """The robot or environment, and the recipe, as they were when the run began."""
+    method: str
+    seed: int
+    minutes: float | None
+    planned_updates: int | None
+    """The budget is this or `minutes`."""
+    seconds: float = 0.0
+    """Wall time spent so far, collection included."""
+    learned: float = 0.0
+    """The share of the learning schedule that is done."""
+    updates: int = 0
+
+    @property
+    def total_seconds(self) -> float:
+        """The wall time of the whole run. For a budget of updates, an estimate."""
+        if self.minutes or not self.learned:
+            return 60 * (self.minutes or DEFAULT_MINUTES)
+        return self.seconds / self.learned
+
+
+def write_checkpoint(path: Path, run: Run, learner: Learner) -> None:
+    """Store the run with the learner's weights, optimisers and memory."""
+    tensors = dict(learner.weights)
+    for owner, optimiser in learner.optimisers.items():
+        for index, moments in optimiser.state_dict()["state"].items():
+            tensors |= {f"{owner}/{index}/{name}": moment for name, moment in moments.items()}
+    arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()} | learner.memory()
+    write_arrays(path, "checkpoint", FORMAT_VERSION, arrays, run.model_dump(mode="json"))
+
+
+class Checkpoint:
+    """What `write_checkpoint` stored."""
+
+    def __init__(self, path: Path) -> None:
+        arrays, notes = read_arrays(path, "checkpoint", FORMAT_VERSION)
+        self.run = validate(Run, notes, path)
+        self.weights: dict[str, np.ndarray] = {}
+        self._moments: dict[str, dict[int, dict[str, torch.Tensor]]] = {}
+        for name, array in arrays.items():
+            if name.startswith(OPTIMISER):
+                owner, index, moment = name.rsplit("/", 2)
+                state = self._moments.setdefault(owner, {})
+                state.setdefault(int(index), {})[moment] = torch.tensor(array)
+            else:
+                self.weights[name] = array
+
+    def restore(self, learner: Learner) -> None:
+        """Give a new learner's optimisers the stored state. One that has none starts afresh."""
+        for owner, state in self._moments.items():
+            optimiser = learner.optimisers[owner]
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})

@@ -1,0 +1,70 @@
+"""torch as the networks' backend, on the best hardware at hand."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from zs_robot.arrays import LEAST_EXPONENT, Backend
+from zs_robot.errors import InputError
+from zs_robot.fb.kernels import quick_bumps, quick_linear, solve, top_eigenvalue
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def choose_device(name: str) -> torch.device:
+    """The device for `auto`, `cpu`, `cuda` or `cuda:N`."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cpu", "cuda", *gpus] if gpus else ["cpu"]
+    if name not in present:
+        raise InputError(f"no device '{name}' on this machine: use auto, {', '.join(present)}")
+    return torch.device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bf16 matrices itself. Emulating it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def compiled(function: F, device: torch.device) -> F:
+    """On a CPU it stays as it is: compiling would need a C++ compiler, and gains little."""
+    return torch.compile(function, dynamic=False) if device.type == "cuda" else function  # type: ignore[return-value]
+
+
+def torch_backend(device: torch.device, bfloat16: bool = False, plain: bool = False) -> Backend:
+    """With `bfloat16`, hidden and rough layers use it. All else stays in fp32.
+
+    Nothing in it waits for a GPU. Unless it is `plain`, it has quicker routines for a CPU.
+    """
+    hidden_type = torch.bfloat16 if bfloat16 else torch.float32
+    quick = device.type == "cpu" and not plain
+    linear = quick_linear if quick else functional.linear
+
+    def rough(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return linear(*(part.to(hidden_type) for part in (x, weight, bias)))
+
+    def bumps(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return linear(x, weight, bias).clamp(min=LEAST_EXPONENT).exp()
+
+    def clamp(x: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
+        # The gradient passes through, or an actor that leans on a limit would never learn to leave.
+        return x + (x.clamp(lower, upper) - x).detach()
+
+    return Backend(
+        xp=torch,
+        asarray=lambda array: torch.tensor(array, dtype=torch.float32, device=device),
+        hidden_layer=lambda x, weight, bias: functional.silu(rough(x, weight, bias)),
+        rough_layer=lambda x, weight, bias: rough(x, weight, bias).float(),
+        output_layer=lambda x, weight, bias: linear(x.float(), weight, bias),
+        bump_layer=quick_bumps if quick else bumps,
+        product=lambda x, weight: linear(x, weight.T, None),
+        clamp=clamp,
+        solve=solve,
+        top_eigenvalue=top_eigenvalue,
+    )

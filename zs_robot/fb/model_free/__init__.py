@@ -1,0 +1,1 @@
+"""The model-free learner, for Gymnasium environments."""

@@ -1,0 +1,109 @@
+"""Features, successor features and an actor for an environment, on any array backend."""
+
+from collections.abc import Mapping
+
+import pydantic
+
+from zs_robot.arrays import Array, Backend, norm
+from zs_robot.environments.spaces import Spaces
+from zs_robot.fb.encoder import Encoder
+from zs_robot.schema import Schema
+
+_LOUDNESS = 2.0  # of z and of actions, among inputs whose spread is 1
+
+
+class AgentArchitecture(Schema):
+    """What gives an agent's weights their shapes and meaning."""
+
+    dimension: pydantic.PositiveInt = 50
+    """d, the number of features."""
+    hidden: tuple[pydantic.PositiveInt, ...] = (256, 128)
+    """Hidden layers of F and of the actor."""
+    feature_hidden: tuple[pydantic.PositiveInt, ...] = (256,)
+    """Hidden layers of the features."""
+    normalised: bool = True
+    """Whether every feature vector has length √d. If not, rare states can stand out."""
+    discount: float = pydantic.Field(0.95, gt=0, lt=1)
+    """γ."""
+
+
+class AgentNetworks:
+    """B (or φ), F (or ψ) and π. A task vector z has unit length, and Q = F·z.
+
+    Discrete actions have one F with an output for each, and no actor. Continuous actions have a
+    pessimistic pair of F, which read the action.
+    """
+
+    def __init__(
+        self,
+        spaces: Spaces,
+        architecture: AgentArchitecture,
+        weights: Mapping[str, Array],
+        backend: Backend,
+    ) -> None:
+        self._weights, self._backend = weights, backend
+        self._dimension = d = architecture.dimension
+        self._normalised = architecture.normalised
+        self._gain = (1 - architecture.discount) ** -0.5
+        self.state_torso = Encoder("forward.torso", spaces.state)
+        self.outcome_torso = Encoder("features.torso", spaces.outcome)
+        inputs, hidden, size = self.state_torso.size + d, architecture.hidden, spaces.actions.size
+        self.layer_sizes = {"features": (self.outcome_torso.size, *architecture.feature_hidden, d)}
+        """The width of every layer of each network, inputs first."""
+        if spaces.actions.discrete:
+            self.layer_sizes["forward"] = (inputs, *hidden, (1 + size) * (1 + d))
+        else:
+            critic = (inputs + size, *hidden, 1 + d)
+            self.layer_sizes |= {"forward": critic, "forward.twin": critic}
+            self.layer_sizes["actor"] = (inputs, *hidden, size)
+
+    def features(self, outcomes: Array) -> Array:
+        """B or φ (n, d)."""
+        raw = self._run("features", self.outcome_torso(outcomes, self._weights, self._backend))
+        return raw * (self._dimension**0.5 / norm(raw)) if self._normalised else raw
+
+    def encode(self, states: Array) -> Array:
+        """The codes that F and the actor read."""
+        return self.state_torso(states, self._weights, self._backend)
+
+    def act(self, codes: Array, task_vectors: Array) -> Array:
+        """The actor's continuous actions (n, size)."""
+        return self._backend.xp.tanh(self.pre_tanh(codes, task_vectors))
+
+    def pre_tanh(self, codes: Array, task_vectors: Array) -> Array:
+        """The actor's output before it is squashed."""
+        return self._run("actor", codes, task_vectors)
+
+    def each_action(self, codes: Array, task_vectors: Array) -> Array:
+        """F (n, actions, d) of every discrete action: a shared part, and each one's advantage."""
+        outputs = self._run("forward", codes, task_vectors)
+        outputs = outputs.reshape(len(codes), -1, 1 + self._dimension)
+        shared, own = outputs[:, :1], outputs[:, 1:]
+        return self._forward(own + (shared - own.mean(1)[:, None]), task_vectors[:, None])
+
+    def pair(self, codes: Array, task_vectors: Array, actions: Array) -> Array:
+        """Both estimates of F, (2, n, d), for continuous actions."""
+        outputs = [
+            self._run(name, codes, task_vectors, actions) for name in ("forward", "forward.twin")
+        ]
+        return self._forward(self._backend.xp.stack(outputs), task_vectors)
+
+    def pessimistic(self, pair: Array, task_vectors: Array) -> Array:
+        """Of each pair, the F (n, d) with the smaller F·z."""
+        first, second = (pair * task_vectors).sum(-1)
+        return self._backend.xp.where((first < second)[:, None], pair[0], pair[1])
+
+    def _forward(self, outputs: Array, task_vectors: Array) -> Array:
+        """The part along z, which decides actions, gets an output of its own besides."""
+        return self._gain * (outputs[..., 1:] + outputs[..., :1] * task_vectors)
+
+    def _run(self, name: str, x: Array, *others: Array) -> Array:
+        if others:
+            x = self._backend.xp.concatenate([x, *(_LOUDNESS * other for other in others)], -1)
+        *hidden, last = (
+            (self._weights[f"{name}.{index}.weight"], self._weights[f"{name}.{index}.bias"])
+            for index in range(len(self.layer_sizes[name]) - 1)
+        )
+        for weight, bias in hidden:
+            x = self._backend.hidden_layer(x, weight, bias)
+        return self._backend.output_layer(x, *last)

@@ -1,0 +1,127 @@
+"""The pretraining job: collect, learn, evaluate, and write the model folder."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from zs_robot.fb import processes
+from zs_robot.fb.checkpoint import Checkpoint, Run
+from zs_robot.fb.device import choose_device, has_bfloat16
+from zs_robot.fb.job import DEFAULT_MINUTES, METHOD, Job, Progress, Report
+from zs_robot.fb.model_folder import Manifest, read_manifest
+from zs_robot.fb.model_free.agent import Agent
+from zs_robot.fb.model_free.setup import EnvironmentSetup, Source
+from zs_robot.fb.run_folder import RunFolder
+from zs_robot.fb.setup import TrainingSetup
+from zs_robot.fb.trainer import follow, train
+from zs_robot.imitation.learning.recipe import UPDATES
+from zs_robot.reaching.learning.setup import RobotTrainingSetup
+from zs_robot.schema import validate
+from zs_robot.workers import usable_cores
+
+
+def pretrain(
+    job: Job, report: Report = lambda _: None, course: TrainingSetup | None = None
+) -> Manifest:
+    """Run `job`, calling `report` about twice a second.
+
+    Resuming a finished job only checks that its model is the one asked for.
+    """
+    began = time.monotonic()
+    folder, device = RunFolder(job.out), choose_device(job.device)
+    course = course or (EnvironmentSetup(job, job.env) if job.env else RobotTrainingSetup(job))
+    if job.resume and folder.finished and not job.overwrite:
+        manifest = read_manifest(job.out)
+        course.confirm(manifest)
+        processes.hand_out(lambda: None)
+        return manifest
+    with folder.claim(job):
+        checkpoint = Checkpoint(folder.checkpoint) if folder.resumes(job) else None
+        run = _resumed_run(job, course, checkpoint.run) if checkpoint else _new_run(job, course)
+        _prepare_torch(run)
+        learner = course.begin(run, checkpoint, device, report)
+        if checkpoint:
+            checkpoint.restore(learner)
+        run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
+        run = train(learner, run, folder, report, course.goal_error)
+
+        trained = time.monotonic()
+
+        def announce(stage: str, goal_error: float | None = None) -> None:
+            seconds = run.seconds + time.monotonic() - trained
+            report(Progress(stage, seconds, run.total_seconds, run.updates, goal_error))
+
+        error = course.finish(learner, run, _training(run, device), lambda: announce("evaluating"))
+        folder.checkpoint.unlink()
+        announce("finished", error)
+    return read_manifest(job.out)
+
+
+def pretrain_agent(
+    environment: Source,
+    out: str | Path,
+    *,
+    method: str = "fb",
+    updates: int | None = None,
+    minutes: float | None = None,
+    recipe: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Agent:
+    """`zs-robot pretrain --env`, for an ID, an environment, or a function that makes one."""
+    budget = {"updates": updates, "minutes": minutes, "resume": resume, "overwrite": overwrite}
+    job = validate(Job, {"out": out, "method": method, "seed": seed, "device": device} | budget, "")
+    pretrain(job, course=EnvironmentSetup(job, environment, recipe))
+    return Agent.load(job.out)
+
+
+def assist(job: Job) -> None:
+    """In another of torchrun's processes, learn along with the one that runs `pretrain`."""
+    if start := processes.receive():
+        _prepare_torch(start.run)
+        learner = start.learner(choose_device(job.device))
+        if start.checkpoint:
+            start.checkpoint.restore(learner)
+        follow(learner)
+
+
+def _new_run(job: Job, course: TrainingSetup) -> Run:
+    usual = UPDATES if job.method == METHOD and not job.minutes else None
+    updates = job.updates or usual
+    return Run(
+        setup=course.setup(),
+        method=job.method,
+        seed=job.seed,
+        minutes=None if updates else job.minutes or DEFAULT_MINUTES,
+        planned_updates=updates,
+    )
+
+
+def _resumed_run(job: Job, course: TrainingSetup, stored: Run) -> Run:
+    job.require_method(stored.method)
+    course.recall(stored)
+    if job.minutes or job.updates:
+        return stored.model_copy(update={"minutes": job.minutes, "planned_updates": job.updates})
+    return stored
+
+
+def _prepare_torch(run: Run) -> None:
+    # At these sizes a second thread gains little on two cores, and loses much if one is busy.
+    torch.set_num_threads(int(np.clip(usable_cores() // (2 * processes.neighbours()), 1, 4)))
+    torch.manual_seed(run.seed + run.updates + 1_000_000_007 * processes.rank())
+
+
+def _training(run: Run, device: torch.device) -> dict[str, Any]:
+    return run.model_dump(include={"method", "seed", "minutes", "updates"}) | {
+        "recipe": run.setup["recipe"],
+        "device": device.type,
+        "cores": usable_cores(),
+        "processes": processes.count(),
+        "bfloat16": has_bfloat16(device),
+    }

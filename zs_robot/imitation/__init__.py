@@ -1,0 +1,1 @@
+"""Learning from demonstrations: inverse TD and PsiPhi-learning."""

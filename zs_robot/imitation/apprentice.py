@@ -1,0 +1,91 @@
+"""A model of a Gymnasium environment that has learned from other agents."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zs_robot.arrays import NUMPY, Array, Backend, squared_distances
+from zs_robot.environments.spaces import Spaces
+from zs_robot.errors import InputError
+from zs_robot.fb import model_folder as folder
+from zs_robot.fb.gpi import improved_values
+from zs_robot.imitation.networks import ChoiceNetworks, PsiPhiArchitecture, index_of
+from zs_robot.schema import validate
+
+
+@dataclass(frozen=True)
+class Apprentice:
+    """Trained weights, with the spaces that they are for.
+
+    Where actions are continuous, it chooses among the rows of the weights' `codebook`.
+    """
+
+    spaces: Spaces
+    architecture: PsiPhiArchitecture
+    weights: dict[str, np.ndarray]
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Apprentice":
+        """Read and check a model folder."""
+        spaces, architecture, weights = folder.read_for_environment(path, "Apprentice")
+        return cls(spaces, validate(PsiPhiArchitecture, architecture, path), weights)
+
+    def save(self, path: Path, training: dict[str, Any], scores: dict[str, Any]) -> None:
+        """Write the folder."""
+        about = {"training": training, "scores": scores}
+        folder.write_for_environment(path, self.spaces, self.architecture, self.weights, about)
+
+    def demonstrator(self, name: str) -> int:
+        """The number of one."""
+        return index_of(name, self.architecture.demonstrators)
+
+    def act(self, observation: Any, imitate: str | None = None) -> Any:
+        """The action for its own task, or the one that a demonstrator would take."""
+        if imitate is None and not self.architecture.ego:
+            raise InputError("this model has no task of its own: name a demonstrator to imitate")
+        agent = None if imitate is None else self.demonstrator(imitate)
+        choices = self.values(self.spaces.state.encode([observation]), agent).argmax(-1)
+        return self.spaces.actions.decode(self.actions_of(choices)[0])
+
+    def reward(self, name: str, observation: Any, action: Any, next_observation: Any) -> float:
+        """That which a demonstrator is inferred to get for a step. Its scale is arbitrary."""
+        before, after = self.spaces.state.encode([observation, next_observation])[:, None]
+        cumulants = self.cumulants(before, self.spaces.actions.encode([action]), after)
+        return float(cumulants[0] @ self.weights["preferences"][self.demonstrator(name)])
+
+    def values(self, states: np.ndarray, agent: int | None = None) -> np.ndarray:
+        """Q (n, choices) of encoded states: one agent's own, or by GPI for the ego's task."""
+        networks, preferences = self._networks, self.weights["preferences"]
+        pairs = networks.successors(networks.encode(states))
+        if agent is not None:
+            return improved_values(pairs[:, [agent]], preferences[[agent]])
+        return improved_values(pairs, preferences[-1:])
+
+    def cumulants(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Φ (n, d) of encoded steps."""
+        encode = self._networks.encode
+        return self._networks.cumulants(encode(before), self.choices_of(actions), encode(after))
+
+    def choices_of(self, actions: np.ndarray) -> np.ndarray:
+        """The number of each encoded action, or of the nearest in the codebook."""
+        if self.spaces.actions.discrete:
+            return actions
+        return squared_distances(actions, self.weights["codebook"]).argmin(1)
+
+    def actions_of(self, choices: np.ndarray) -> np.ndarray:
+        """The inverse of that."""
+        return choices if self.spaces.actions.discrete else self.weights["codebook"][choices]
+
+    def networks(self, weights: Mapping[str, Array], backend: Backend) -> ChoiceNetworks:
+        """Networks like its own, with other weights."""
+        actions = self.spaces.actions
+        count = actions.size if actions.discrete else len(self.weights["codebook"])
+        return ChoiceNetworks(self.spaces.state, count, self.architecture, weights, backend)
+
+    @cached_property
+    def _networks(self) -> ChoiceNetworks:
+        return self.networks(self.weights, NUMPY)

@@ -1,0 +1,110 @@
+"""What others did with a robot, from recordings or datasets: tracks of places, a step apart."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from zs_robot.errors import InputError
+from zs_robot.imitation.task_space import TaskSpace, places_of
+from zs_robot.reaching.learning.data_sources import recorded_states
+from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.robots.kinds import Robot
+from zs_robot.robots.recordings import STORAGE_SUFFIXES
+
+_MAX_GAP = 0.55  # s between samples, across which the motion is taken to be even
+_STILL, _JUMP = 0.01, 3.0  # of the top speed
+_REST = 5  # steps of standing still that are kept, at the end of a track
+_PHASES = 3  # tracks from one stretch, each starting a little later
+_LEAST_EACH, _LEAST_ALL = 1.0, 4.0  # s of motion: in a recording, and of a demonstrator
+_MAX_STEPS = 100_000
+_SUFFIXES = (".safetensors", *STORAGE_SUFFIXES)
+
+Stretch = tuple[np.ndarray, np.ndarray]
+"""Times (n,) and states (n, j), with no gap."""
+
+
+def read_tracks(
+    name: str, paths: Sequence[Path], robot: Robot, period: float, state_topic: str | None = None
+) -> list[np.ndarray]:
+    """One demonstrator's tracks (n, 3). A path may be a folder of recordings and datasets.
+
+    A gap or a jump ends a track. Standing still counts only at the end of one. Commands are not
+    needed, because an action counts by where it led.
+    """
+    places, tracks, total = places_of(robot, period), list[np.ndarray](), 0.0
+    period *= places.periods
+    for path in (one for given in paths for one in _recordings(given)):
+        found = [
+            track
+            for stretch in _stretches(path, robot, state_topic)
+            for track in _tracks(stretch, robot, places, period)
+        ]
+        seconds = sum((places.strides(track) > _STILL).sum() for track in found) * period / _PHASES
+        _require(f"the recording {path} of '{name}'", seconds, _LEAST_EACH)
+        tracks, total = tracks + found, total + seconds
+    _require(f"what '{name}' shows in {', '.join(map(str, paths))}", total, _LEAST_ALL)
+    return tracks
+
+
+def _require(what: str, seconds: float, least: float) -> None:
+    if seconds < least:
+        raise InputError(
+            f"{what} is too short: it holds {seconds:.1f} s of unbroken motion, "
+            f"and needs {least:g} s"
+        )
+
+
+def _recordings(path: Path) -> list[Path]:
+    if not path.is_dir() or (path / "metadata.yaml").exists():
+        return [path]
+    inside = [
+        entry
+        for entry in sorted(path.iterdir())
+        if entry.suffix.lower() in _SUFFIXES or _is_bag(entry)
+    ]
+    if not inside:
+        raise InputError(f"{path} holds no rosbag2 recording and no dataset")
+    return inside
+
+
+def _is_bag(folder: Path) -> bool:
+    """Whether it is one, though a recorder that was killed leaves no metadata.yaml."""
+    patterns = ("metadata.yaml", *(f"*{suffix}" for suffix in STORAGE_SUFFIXES))
+    return any(any(folder.glob(pattern)) for pattern in patterns)
+
+
+def _stretches(path: Path, robot: Robot, state_topic: str | None) -> Iterator[Stretch]:
+    if path.suffix.lower() != ".safetensors":
+        times, states = recorded_states(path, robot, state_topic)
+        cuts = 1 + np.flatnonzero(np.diff(times) > _MAX_GAP)
+        if len(times):
+            yield from zip(np.split(times, cuts), np.split(states, cuts), strict=True)
+        return
+    data = Transitions.load(path, robot)
+    if len(data) > _MAX_STEPS:
+        raise InputError(
+            f"{path} has {len(data):,} steps, and a demonstration {_MAX_STEPS:,} at most"
+        )
+    cuts = 1 + np.flatnonzero((data.joints[1:] != data.next_joints[:-1]).any(1))
+    for rows in np.split(np.arange(len(data)), cuts) if len(data) else ():
+        states = np.vstack([data.joints[rows[0]], data.next_joints[rows]])
+        yield data.period * np.arange(len(states)), states
+
+
+def _tracks(
+    stretch: Stretch, robot: Robot, places: TaskSpace, period: float
+) -> Iterator[np.ndarray]:
+    times, states = stretch
+    for start in times[0] + period * np.arange(_PHASES) / _PHASES:
+        moments = np.arange(start, times[-1] + 1e-6, period)
+        sampled = np.column_stack([np.interp(moments, times, column) for column in states.T])
+        if len(sampled) < 2:
+            continue
+        whole = places.of(sampled)
+        jumps = places.strides(whole) > _JUMP
+        if not places.mobile:  # the tool may end up near where it was
+            jumps |= (np.abs(np.diff(sampled, axis=0)) > _JUMP * period * robot.speeds).any(1)
+        for track in np.split(whole, 1 + np.flatnonzero(jumps)):
+            if len(moving := np.flatnonzero(places.strides(track) > _STILL)):
+                yield np.vstack([track[moving], track[moving[-1] + 1 :][: 1 + _REST]])

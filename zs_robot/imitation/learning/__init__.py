@@ -1,0 +1,1 @@
+"""The PsiPhi learner, for environments and robots."""

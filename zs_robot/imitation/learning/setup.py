@@ -1,0 +1,100 @@
+"""ΨΦ-learning as a job of the one training loop."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from zs_robot.errors import InputError
+from zs_robot.fb import processes
+from zs_robot.fb.checkpoint import Checkpoint, Run
+from zs_robot.fb.job import METHOD, Job, Report
+from zs_robot.fb.learner import Learner
+from zs_robot.fb.model_folder import Manifest, Model
+from zs_robot.fb.run_folder import RunFolder
+from zs_robot.imitation.apprentice import Apprentice
+from zs_robot.imitation.learning.learner import PsiPhi
+from zs_robot.imitation.learning.replay import ReplayBuffers
+from zs_robot.imitation.learning.training_env import TrainingEnv, digest
+
+__all__ = ["METHOD", "PsiPhiSetup", "seeded_as_begun"]
+
+_DIFFERENCES = {
+    "robot": "another robot or environment",
+    "environment": "another robot or environment",
+    "spaces": "another environment",
+    "model": "another model",
+    "input": "other demonstrations",
+    "recipe": "other demonstrations or settings",
+    "demonstrations": "other demonstrations or settings",
+}
+
+
+def seeded_as_begun(job: Job) -> Job:
+    """`job` with the seed of the run that it resumes, from which its playground must be made."""
+    folder = RunFolder(job.out)
+    if not folder.resumes(job):
+        return job
+    return job.model_copy(update={"seed": Checkpoint(folder.checkpoint).run.seed})
+
+
+class PsiPhiSetup:
+    """A `TrainingSetup`. The manifest's scores hold the ego's `returns`, if it played."""
+
+    def __init__(
+        self, job: Job, training_env: TrainingEnv, learner: Callable[..., Learner] = PsiPhi
+    ) -> None:
+        if processes.count() > 1:
+            raise InputError("demonstrations are learned in one process: start it without torchrun")
+        self._job, self._training_env, self._learner = job, training_env, learner
+
+    def setup(self) -> dict[str, Any]:
+        """The playground's source, the recipe, and a digest of the steps that are learned from."""
+        states = (one["state"] for episodes in self._training_env.shown for one in episodes)
+        return self._asked() | {"demonstrations": digest(states)}
+
+    def recall(self, run: Run) -> None:
+        """Go on, if all of those are the same."""
+        self._require_same(run.setup, self.setup())
+
+    def confirm(self, manifest: Manifest) -> None:
+        """Refuse a finished model that is damaged, or was last taught anything else."""
+        training = manifest.training.get("taught", [manifest.training])[-1]
+        self._job.require_method(training.get("method"))
+        subject = {"robot": manifest.robot, "environment": manifest.environment}
+        self._require_same(subject | training, self._asked())
+        (Apprentice if manifest.environment else Model).load(self._job.out)
+
+    def begin(
+        self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
+    ) -> Learner:
+        """Make the learner."""
+        self.practice = ReplayBuffers(
+            self._training_env, np.random.default_rng([run.seed, run.updates])
+        )
+        return self._learner(self.practice, device, checkpoint.weights if checkpoint else None)
+
+    def goal_error(self, weights: Mapping[str, np.ndarray]) -> None:
+        """There are no validation goals."""
+
+    def finish(
+        self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]
+    ) -> None:
+        """Write the model folder."""
+        own, returns = self.practice.own, self.practice.returns
+        training |= {"transitions": int(np.count_nonzero(own["left"])) if len(own) else 0}
+        training |= self._training_env.source
+        scores = {"returns": returns} if returns else {}
+        self._training_env.save(self._job.out, learner.export(), own.export(), training, scores)
+
+    def _asked(self) -> dict[str, Any]:
+        return self._training_env.source | {
+            "recipe": self._training_env.recipe.model_dump(mode="json")
+        }
+
+    def _require_same(self, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
+        """Refuse a run that differs in a key of `asked`. Files of early releases lack some keys."""
+        for key, what in _DIFFERENCES.items():
+            if key in asked and stored.get(key, asked[key]) != asked[key]:
+                raise InputError(f"the run in {self._job.out} began with {what}")

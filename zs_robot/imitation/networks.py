@@ -1,0 +1,232 @@
+"""Cumulants Φ and each agent's successor features Ψ, on any array backend."""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pydantic
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.environments.spaces import Layout
+from zs_robot.errors import InputError
+from zs_robot.fb.encoder import Encoder
+from zs_robot.schema import Schema
+
+MAX_DEMONSTRATORS = 16
+MOVES = 8
+"""The first places of a robot's menu, which one action can reach. The rest are rivals."""
+_NAME = re.compile(r"\w[\w.-]{0,39}")
+_SHARPNESS = 4.0  # the largest input that a place inside the region gives
+
+
+class PsiPhiArchitecture(Schema):
+    """What gives the weights their shapes and meaning."""
+
+    dimension: pydantic.PositiveInt = 8
+    """d, the number of cumulants. The last is always 1, for rewards that are not centred."""
+    hidden: tuple[pydantic.PositiveInt, ...] = (256,)
+    """The layers that all Ψ share."""
+    head: pydantic.PositiveInt = 64
+    """The width of the layer that each Ψ has to itself."""
+    feature_hidden: tuple[pydantic.PositiveInt, ...] = (128,)
+    """Hidden layers of Φ."""
+    tallies: pydantic.NonNegativeInt = 0
+    """With some, Φ reads only how that many features change in their sums over a grid's cells."""
+    discount: float = pydantic.Field(0.9, gt=0, lt=1)
+    """γ."""
+    demonstrators: tuple[str, ...] = ()
+    """The names of the first agents."""
+    ego: bool = True
+    """Whether there is one more agent, which learns from rewards of its own."""
+
+    @pydantic.field_validator("demonstrators")
+    @classmethod
+    def _named_apart(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len(names) > MAX_DEMONSTRATORS:
+            raise ValueError(f"there are {len(names)}, and the limit is {MAX_DEMONSTRATORS}")
+        for name in names:
+            if not _NAME.fullmatch(name):
+                raise ValueError(f"{name!r} is not 1 to 40 letters, digits, '_', '-' and '.'")
+            if sum(name.casefold() == other.casefold() for other in names) > 1:
+                raise ValueError(f"'{name}' differs from another name only in letter case")
+        return names
+
+    @property
+    def agents(self) -> int:
+        """How many have a Ψ and a w."""
+        return len(self.demonstrators) + self.ego
+
+
+def index_of(name: str, demonstrators: Sequence[str]) -> int:
+    """The number of one. Letter case and surrounding spaces do not matter."""
+    for index, known in enumerate(demonstrators):
+        if known.casefold() == name.strip().casefold():
+            return index
+    names = ", ".join(demonstrators) or "none (see zs-robot learn-demos)"
+    raise InputError(f"no demonstrator {name[:60]!r}: the model knows {names}")
+
+
+class PsiPhiNetworks(ABC):
+    """An agent with preferences w has the reward Φ·w and the value Ψ·w. Each Ψ is a pair.
+
+    Besides the layers, the weights hold `preferences` (agents, d).
+    """
+
+    def __init__(
+        self,
+        architecture: PsiPhiArchitecture,
+        weights: Mapping[str, Array],
+        backend: Backend,
+        sizes: tuple[int, int, int],
+    ) -> None:
+        self.architecture, self.weights, self._backend = architecture, weights, backend
+        (cumulant_inputs, inputs, outputs), d = sizes, architecture.dimension
+        self._heads = 2 * architecture.agents
+        self.layer_sizes = {
+            "cumulants": (cumulant_inputs, *architecture.feature_hidden, d),
+            "successors": (inputs, *architecture.hidden, self._heads * architecture.head),
+            "heads": (architecture.head, self._heads * outputs * d),
+        }
+        """The width of every layer of each network, inputs first."""
+        self._learned = backend.asarray(np.arange(d) < d - 1)
+
+    @abstractmethod
+    def encode(self, states: Array) -> Array:
+        """The codes that the other methods read."""
+
+    @abstractmethod
+    def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:
+        """Φ (n, d) of transitions, each within ±1. `actions` (n,) are whole numbers."""
+
+    @abstractmethod
+    def successors(self, codes: Array) -> Array:
+        """Ψ (n, agents, 2, actions, d)."""
+
+    def successors_and_taken(self, codes: Array, actions: Array, some: int) -> tuple[Array, Array]:
+        """That of only the first `some` states, and Ψ (n, agents, 2, d) of an action in each."""
+        options = self.successors(codes)
+        return options[:some], options[np.arange(len(codes)), :, :, actions]
+
+    def _cumulants(self, x: Array) -> Array:
+        depth = len(self.architecture.feature_hidden)
+        x = self._hidden("cumulants", x, depth)
+        raw = self._backend.output_layer(x, *self._layer("cumulants", depth))
+        return self._learned * self._backend.xp.tanh(raw) + (1 - self._learned)
+
+    def _successors(self, x: Array) -> Array:
+        """(n, agents, 2, outputs, d)."""
+        architecture, (weight, bias) = self.architecture, self._layer("heads", 0)
+        x = self._hidden("successors", x, len(architecture.hidden) + 1)
+        own = x.reshape(len(x), self._heads, -1).swapaxes(0, 1)
+        outputs = own @ weight.reshape(self._heads, -1, architecture.head).swapaxes(1, 2)
+        outputs = (outputs + bias.reshape(self._heads, 1, -1)).swapaxes(0, 1)
+        return outputs.reshape(len(x), architecture.agents, 2, -1, architecture.dimension)
+
+    def _hidden(self, name: str, x: Array, depth: int) -> Array:
+        for index in range(depth):
+            x = self._backend.hidden_layer(x, *self._layer(name, index))
+        return x
+
+    def _layer(self, name: str, index: int) -> tuple[Array, Array]:
+        return self.weights[f"{name}.{index}.weight"], self.weights[f"{name}.{index}.bias"]
+
+
+class ChoiceNetworks(PsiPhiNetworks):
+    """For an environment with a few actions. Ψ has an output for each."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        actions: int,
+        architecture: PsiPhiArchitecture,
+        weights: Mapping[str, Array],
+        backend: Backend,
+    ) -> None:
+        self.torso = torso = Encoder("torso", layout)
+        inputs = architecture.tallies or 2 * torso.size + actions
+        sizes = inputs, torso.size, 1 + actions
+        super().__init__(architecture, weights, backend, sizes)
+        self.layer_sizes |= torso.layer_sizes
+        self._grid = layout.image or layout.parts[0].shape
+        if architecture.tallies:
+            if len(self._grid) != 3:
+                raise InputError("tallies need an observation of (height, width, channels)")
+            self.layer_sizes["cumulants.tally"] = (self._grid[2], architecture.tallies)
+        self._one_hot = backend.asarray(np.eye(actions))
+
+    def encode(self, states: Array) -> Array:
+        """The torso's output, and then any tallies."""
+        codes = self.torso(states, self.weights, self._backend)
+        if not self.architecture.tallies:
+            return codes
+        cells = states[:, : math.prod(self._grid)].reshape(len(states), -1, self._grid[2])
+        tallies = self._hidden("cumulants.tally", cells, 1).sum(1)
+        return self._backend.xp.concatenate([codes, tallies], -1)
+
+    def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:
+        """They read what changed, the state arrived at and the action; or only the tallies."""
+        if self.architecture.tallies:
+            return self._cumulants((next_codes - codes)[:, self.torso.size :])
+        parts = [next_codes - codes, next_codes, self._one_hot[actions]]
+        return self._cumulants(self._backend.xp.concatenate(parts, -1))
+
+    def successors(self, codes: Array) -> Array:
+        """A part that all actions share, and each one's advantage."""
+        outputs = self._successors(codes[:, : self.torso.size])
+        shared, own = outputs[..., :1, :], outputs[..., 1:, :]
+        return own + (shared - own.mean(-2)[..., None, :])
+
+
+class PlaceNetworks(PsiPhiNetworks):
+    """For a robot, where an action counts only by the place that it leads to.
+
+    A place is the position of the tool or the base. A state is a menu (actions, 3) of places, of
+    which the first is the one taken. The weights hold `region` (2, 3), the corners of a box.
+    """
+
+    def __init__(
+        self,
+        mobile: bool,
+        architecture: PsiPhiArchitecture,
+        weights: Mapping[str, Array],
+        backend: Backend,
+    ) -> None:
+        self._axes = 2 if mobile else 3
+        super().__init__(architecture, weights, backend, (self._axes + 1, self._axes + 1, 1))
+
+    def encode(self, states: Array) -> Array:
+        """The position and its square."""
+        xp, (lower, upper) = self._backend.xp, self.weights["region"][:, : self._axes]
+        position = (2 * states[..., : self._axes] - lower - upper) / (upper - lower).max()
+        parts = [position, (position**2).sum(-1)[..., None] - 0.5]
+        return _SHARPNESS * xp.concatenate(parts, -1)
+
+    def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:
+        """They read only the position arrived at."""
+        return self._cumulants(codes[:, 0])
+
+    def cumulants_at(self, places: Array) -> Array:
+        """Φ (n, d) of arriving at places (n, 3)."""
+        return self.cumulants(self.encode(places[:, None]), None, None)
+
+    def successors(self, codes: Array) -> Array:
+        """Of the menu's `MOVES`."""
+        return self._each(codes[:, :MOVES])
+
+    def successors_and_taken(self, codes: Array, actions: Array, some: int) -> tuple[Array, Array]:
+        """Of the first two places of some menus and their rivals; and of the first of each."""
+        taken = self._each(codes[:, :1])
+        judged = self._backend.xp.concatenate([codes[:some, :2], codes[:some, MOVES:]], 1)
+        return self._each(judged) if some else taken[:0], taken[..., 0, :]
+
+    def at(self, places: Array) -> Array:
+        """Ψ (agents, 2, n, d) of arriving at places (n, 3)."""
+        return self._each(self.encode(places[None]))[0]
+
+    def _each(self, codes: Array) -> Array:
+        count, actions, _ = codes.shape
+        outputs = self._successors(codes.reshape(count * actions, -1))[..., 0, :]
+        outputs = outputs.reshape(count, actions, *outputs.shape[1:])
+        return self._backend.xp.moveaxis(outputs, 1, 3) * (1 - self.architecture.discount) ** -0.5

@@ -1,0 +1,52 @@
+"""A picture of what each demonstrator of a model is inferred to want."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from zs_robot.fb.model_folder import Model
+from zs_robot.imitation.demonstrators import Demonstrators
+from zs_robot.kinds.arm.robot import Arm
+
+_PIXELS = 90
+_TRACKS = 40  # drawn, at most
+
+
+def favourite(demonstrators: Demonstrators, agent: int) -> np.ndarray:
+    """Where a demonstrator's inferred reward is highest."""
+    points, rewards = demonstrators.samples(agent)
+    return points[rewards.argmax()]
+
+
+def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path: Path) -> None:
+    """Plot each demonstrator's reward in a column. An arm's are slices through the best point.
+
+    One that was taught earlier has no `tracks`, and is drawn under the points that it visited.
+    """
+    robot, count = model.robot, len(model.names)
+    planes = [(0, 1), (0, 2)] if isinstance(robot, Arm) else [(0, 1)]
+    figure = Figure(figsize=(3.6 * count + 0.8, 3.3 * len(planes)), layout="constrained")
+    columns = figure.subplots(len(planes), count, squeeze=False).T
+    for name, member, column in zip(model.names, model.members(), columns, strict=True):
+        (demonstrators, agent), best, some = member, favourite(*member), tracks.get(name, ())
+        lower, upper = demonstrators.weights["region"]
+        lines = np.linspace(lower, upper, _PIXELS)
+        for axes, (across, up) in zip(column, planes, strict=True):
+            points = np.tile(best, (_PIXELS, _PIXELS, 1))
+            points[..., across], points[..., up] = np.meshgrid(lines[:, across], lines[:, up])
+            rewards = demonstrators.rewards(agent, points.reshape(-1, 3)).reshape(_PIXELS, -1)
+            if isinstance(robot, Arm):
+                rewards[~robot.description.workspace.contains(points)] = np.nan
+            image = axes.pcolormesh(lines[:, across], lines[:, up], rewards, vmin=-1, vmax=1)
+            for track in some[:: 1 + len(some) // _TRACKS]:
+                axes.plot(track[:, across], track[:, up], "w", linewidth=0.5, alpha=0.7)
+            if not some:
+                visited = demonstrators.weights["visited"][agent]
+                axes.plot(visited[:, across], visited[:, up], "w.", markersize=1, alpha=0.7)
+            axes.plot(best[across], best[up], "r+", markersize=12)
+            axes.set(xlabel=f"{'xyz'[across]}, m", ylabel=f"{'xyz'[up]}, m", aspect="equal")
+        column[0].set_title(name)
+    figure.colorbar(image, ax=columns, label="inferred reward: 0 is its mean, 1 its best")
+    figure.savefig(path, dpi=80)

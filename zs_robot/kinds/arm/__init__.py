@@ -1,0 +1,1 @@
+"""Position-controlled serial arms."""

@@ -1,0 +1,47 @@
+"""Continuous joints, between a driver's way of counting turns and ours."""
+
+import numpy as np
+
+from zs_robot.kinds.arm.robot import Arm
+
+_TURN = 2 * np.pi
+_AT_SEAM = 0.5  # rad
+_NOISE = 0.02  # rad past half a turn, so that a joint resting there is not recounted by turns
+
+
+class AngleUnwrapper:
+    """A driver may report such a joint after any number of turns, or wrapped into one turn.
+
+    The controller sees it move without jumps, and start within half a turn of zero. The driver gets
+    targets that go on, without jumps too, from the position that it first reported.
+    """
+
+    def __init__(self, arm: Arm) -> None:
+        self._continuous = arm.continuous
+        self._needed = bool(self._continuous.any())
+        self.recounted = False
+        """Whether the last finite sample changed the count of turns."""
+        self._last: np.ndarray | None = None
+        self._wraps = self._shift = np.zeros(len(self._continuous))
+
+    def inward(self, reported: np.ndarray, at_rest: bool = True) -> np.ndarray:
+        """The controller's positions. It may count afresh if `at_rest`, with no target pending."""
+        if not (self._needed and np.isfinite(reported).all()):
+            return reported
+        last = reported if self._last is None else self._last
+        self._last, jumps = reported, (reported - last) * self._continuous
+        in_one_turn = np.maximum(np.abs(reported), np.abs(last)) <= _TURN
+        wrapped = in_one_turn & (np.abs(np.abs(jumps) - _TURN) < _AT_SEAM)
+        wraps = self._wraps - _TURN * np.sign(jumps) * wrapped
+        # After any other leap the driver's own count is the only one to trust.
+        self._wraps = np.where(wrapped | (np.abs(jumps) < np.pi), wraps, 0.0)
+        joints = reported + self._wraps - self._shift
+        wound = self._continuous & (np.abs(joints) > np.pi + _NOISE)
+        self.recounted = at_rest and bool(wound.any())
+        if self.recounted:
+            self._shift = self._shift + _TURN * np.round(joints / _TURN) * wound
+        return reported + self._wraps - self._shift
+
+    def outward(self, targets: np.ndarray) -> np.ndarray:
+        """The driver's targets."""
+        return targets + self._shift

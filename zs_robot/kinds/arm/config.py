@@ -1,0 +1,107 @@
+"""The schema of a robot's YAML file."""
+
+from typing import Annotated, Literal
+
+import pydantic
+from pydantic import PositiveFloat
+
+from zs_robot.reaching.workspace import Workspace
+from zs_robot.schema import Schema
+
+_ROTOR_ACCELERATION = 250.0  # rad/s², under full effort with no load
+
+
+class Limits(Schema):
+    """What the safety filter enforces, in metres, radians and seconds."""
+
+    joint_speed: PositiveFloat
+    joint_acceleration: PositiveFloat
+    joint_jerk: PositiveFloat
+    tool_speed: PositiveFloat
+    clearance: PositiveFloat
+    max_lead: PositiveFloat
+    joint_scales: tuple[Annotated[float, pydantic.Field(gt=0, le=1)], ...] | None = None
+    """Each joint's share of the joint limits and of `max_lead`, which are metres if it slides."""
+
+    @property
+    def standoff(self) -> float:
+        """The distance at which the arm slides along a surface, before `clearance` stops it."""
+        return 2 * self.clearance
+
+
+class Servo(Schema):
+    """A joint's position servo in simulation. It trails its target by damping / stiffness."""
+
+    stiffness: PositiveFloat
+    damping: PositiveFloat
+    effort: PositiveFloat
+
+    @staticmethod
+    def rotor_inertia(effort: float) -> float:
+        """What a motor adds to its joint: so much that full effort cannot shake a light link."""
+        return effort / _ROTOR_ACCELERATION
+
+
+class Timeouts(Schema):
+    """Seconds of silence on each input after which the robot stops. None means never."""
+
+    joint_states: PositiveFloat = 0.1
+    transforms: PositiveFloat = 1.0
+    obstacles: PositiveFloat | None = None
+    estop: PositiveFloat | None = None
+
+
+class Shape(Schema):
+    """A solid on the flange, in the flange's frame."""
+
+    shape: Literal["box", "sphere", "cylinder"]
+    position: tuple[float, float, float]
+    size: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    orientation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
+
+
+class Tool(Schema):
+    """What is mounted on the flange."""
+
+    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """Of the point that tasks refer to."""
+    shapes: tuple[Shape, ...] = ()
+    """If there are none, a rod stands for whatever reaches out to `offset`."""
+
+
+class Description(Schema):
+    """All that the code knows of a robot, beside its MJCF."""
+
+    name: str
+    kind: Literal["arm"]
+    mjcf: str
+    base_frame: str
+    tool_frame: str
+    joints: tuple[str, ...] = pydantic.Field(min_length=1)
+    continuous: tuple[str, ...] = ()
+    """The joints that have no end stops. Their ranges bound only the motion of one task."""
+    home: tuple[float, ...]
+    workspace: Workspace
+    limits: Limits
+    rate: float = pydantic.Field(100.0, ge=20, le=1000)
+    """Commands a second, unless the runtime is given another."""
+    servos: dict[str, Servo] = pydantic.Field(default_factory=dict)
+    """For each joint, unless the MJCF has them."""
+    touching: tuple[tuple[str, str], ...] = ()
+    """Pairs of bodies that are not kept apart."""
+    timeouts: Timeouts = Timeouts()
+    tool: Tool = Tool()
+    table_height: float = 0.0
+    calibration: str | None = None
+    """A Universal Robots calibration file. A loaded arm has it built into its MJCF."""
+
+    @pydantic.model_validator(mode="after")
+    def _fits_joints(self) -> "Description":
+        for key, values in (("home", self.home), ("joint_scales", self.limits.joint_scales)):
+            if values is not None and len(values) != len(self.joints):
+                raise ValueError(f"{key} has {len(values)} values for {len(self.joints)} joints")
+        if self.servos and set(self.servos) != set(self.joints):
+            raise ValueError(f"servos needs one for each of {', '.join(self.joints)}")
+        if strangers := set(self.continuous) - set(self.joints):
+            raise ValueError(f"continuous names what is not in joints: {', '.join(strangers)}")
+        return self

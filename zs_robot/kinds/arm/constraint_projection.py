@@ -1,0 +1,71 @@
+"""Bends a velocity so that the arm slides along surfaces and joint limits."""
+
+import numpy as np
+import scipy.linalg
+
+from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.robot import Arm
+
+_APPROACH_RATE = 10.0  # 1/s; a narrow gap may close by this much of itself
+_JOINT_STANDOFF = 0.02  # rad
+_RETREAT_SPEED = 0.1  # rad/s, out of a gap that is already narrower than the standoff
+_GIVE = 1e-2  # keeps the problem solvable where bounds conflict
+_TOLERANCE = 1e-10  # m/s or rad/s
+
+
+class ConstraintProjection:
+    """Finds the velocity nearest to a wanted one under which no gap closes too fast."""
+
+    def __init__(self, arm: Arm) -> None:
+        self._limits, self._squared_scales = arm.description.limits, arm.scales**2
+        self._joint_rows = np.concatenate([np.eye(len(arm.lower)), -np.eye(len(arm.lower))])
+        standoffs = _JOINT_STANDOFF * arm.scales
+        self._joint_bounds = np.concatenate([arm.lower + standoffs, standoffs - arm.upper])
+
+    def __call__(
+        self, posed: Geometry, joints: np.ndarray, velocity: np.ndarray, metric: np.ndarray | None
+    ) -> np.ndarray:
+        """It minimises dᵀMd over changes d, subject to A(v + d) ≥ b, by way of the dual problem.
+
+        `posed` is the arm at `joints`. If nothing is in the way, `velocity` itself is returned.
+        """
+        (distances, rates), limits = posed.gaps(), self._limits
+        rows = np.concatenate([rates, self._joint_rows])
+        joint_room = self._joint_rows.dot(joints) - self._joint_bounds
+        room = np.concatenate([distances - limits.standoff, joint_room])
+        levers = np.sqrt((rows * rows).dot(self._squared_scales))
+        stoppable = np.sqrt(limits.joint_acceleration * levers * np.abs(room))  # by half braking
+        closing = np.maximum(np.minimum(_APPROACH_RATE * room, stoppable), -_RETREAT_SPEED * levers)
+        slack = closing + rows.dot(velocity)
+        if min(slack.tolist()) >= 0:
+            return velocity
+        pushes = rows if metric is None else rows.dot(np.linalg.inv(metric))
+        return velocity + _forces(pushes.dot(rows.T), slack).dot(pushes)
+
+
+def _forces(coupling: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """The f ≥ 0 that minimises ½ fᵀ(C + give²)f + slack·f, by Lawson and Hanson's active set.
+
+    Few bounds are ever held, so this is quick. SciPy's nnls would cost the node 12 MB.
+    """
+    coupling.flat[:: len(slack) + 1] += _GIVE**2
+    forces, slopes = np.zeros(len(slack)), slack
+    held: list[int] = []
+    for _ in range(3 * len(slack)):
+        worst = int(slopes.argmin())
+        if slopes[worst] > -_TOLERANCE or worst in held:
+            break
+        held.append(worst)
+        while held:
+            block = coupling.take(held, 0).take(held, 1)
+            wanted = scipy.linalg.lapack.dposv(block, -slack.take(held))[1]
+            if min(wanted.tolist()) > 0:
+                forces.put(held, wanted)
+                break
+            # Go as far as all forces stay positive, and release the one that does not.
+            now = forces.take(held)
+            shares = np.where(wanted > 0, np.inf, now / (now + abs(wanted) + 1e-300))
+            forces.put(held, now + shares.min() * (wanted - now))
+            forces[held.pop(shares.argmin())] = 0
+        slopes = slack + coupling.dot(forces)
+    return forces

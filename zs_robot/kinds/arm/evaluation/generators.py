@@ -1,0 +1,137 @@
+"""Random starts, goals, obstacles and paths, on which every score is taken."""
+
+import itertools
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.arm.planning.ik import find_postures
+from zs_robot.kinds.arm.planning.rrt import RRTConnect, finish
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.scene import Scene
+from zs_robot.robots.obstacles import Obstacle
+
+_MAX_DRAWS, _MAX_ATTEMPTS = 10_000, 3000
+_MAX_DEAD_ENDS, _SEARCH_COST = 300, 20  # a search for a route counts as this many for postures
+_PROOF_BUDGET = 100_000  # poses checked, five times as many as the controller may
+
+
+class Stream(IntEnum):
+    """Independent sources of tasks: whatever the seed, no reported task was seen in training."""
+
+    REPORT = 0
+    VALIDATION = 1
+
+
+class Pose(NamedTuple):
+    """The tool's position (3,) and axes (3, 3)."""
+
+    position: np.ndarray
+    orientation: np.ndarray
+
+
+class Generator:
+    """Draws the parts of one episode after another. A small arm gets them smaller, by `scale`."""
+
+    def __init__(self, arm: Arm, rng: np.random.Generator) -> None:
+        self.rng, self.workspace = rng, arm.description.workspace
+        self.scale, self._dead_ends = self.workspace.scale, 0
+        self._scene = Scene(arm)
+        self._geometry = self._scene.close  # which stays free of obstacles
+
+    def length(self, low: float, high: float) -> float:
+        """Between these, for an arm of full size."""
+        return self.scale * self.rng.uniform(low, high)
+
+    def start(self) -> np.ndarray:
+        """Any configuration in the joint ranges that is free of collision."""
+        return self._geometry.place_at_random(self.rng)
+
+    def pose(self) -> Pose:
+        """The tool's pose in another such configuration, inside the workspace."""
+        for _ in range(_MAX_DRAWS):
+            self.start()
+            if self.workspace.contains(self._geometry.tool(), margin=0.0):
+                return Pose(self._geometry.tool(), self._geometry.orientation())
+        raise InputError("the robot's tool never came into its workspace: check the YAML file")
+
+    def goal(self) -> np.ndarray:
+        """The position of such a pose."""
+        return self.pose().position
+
+    def sample_positions(self, count: int, even: bool) -> np.ndarray:
+        """Where an operator samples a reward. If not `even`, half crowd around one random spot."""
+        spread = self.workspace.sample(count if even else count // 2, self.rng)
+        crowd = self.rng.normal(self.goal(), 0.1 * self.scale, (count - len(spread), 3))
+        return np.concatenate([spread, crowd])
+
+    def obstacle_course(self) -> tuple[np.ndarray, np.ndarray, list[Obstacle]]:
+        """A start, a goal, and one to three solids, the first across the tool's straight line.
+
+        The start and the goal are free, and a route between them has been found.
+        """
+        rng, scene = self.rng, self._scene
+        count = rng.integers(1, 4)
+        for _ in self._attempts():
+            start = self.start()
+            tool, goal = self._geometry.tool(), self.goal()
+            centres = [tool + rng.uniform(0.3, 0.7) * (goal - tool), self.goal(), self.goal()]
+            obstacles = [self.solid(centre) for centre in centres[:count]]
+            scene.set_obstacles(obstacles)
+            if scene.close.place(start).clearance() > 0 and self._has_route(start, goal):
+                return start, goal, obstacles
+        raise NoTaskError("obstacle")
+
+    def closed_path(self, shape: str) -> tuple[np.ndarray, np.ndarray]:
+        """A start, and a `circle` or `square` 20 to 40 cm across, in any plane, in the workspace.
+
+        From the start, a route has been found to each eighth of the path. In a workspace that is
+        a low slice, as a SCARA's is, the plane is level.
+        """
+        turns = np.linspace(0, 1, 201)
+        ring = np.exp(2j * np.pi * turns)
+        if shape == "square":
+            ring = np.interp(
+                turns, np.linspace(0, 1, 5), [1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j]
+            )
+        radius, level = self.length(0.1, 0.2), self.workspace.max_height is not None
+        for _ in self._attempts():
+            flat = radius * np.column_stack([ring.real, ring.imag, 0 * turns])
+            points = self.goal() + (flat if level else self._turn().apply(flat))
+            if self.workspace.contains(points, margin=0.0).all():
+                start = self.start()
+                if all(self._has_route(start, point) for point in points[:-1:25]):
+                    return start, points
+        raise NoTaskError("path")
+
+    def _attempts(self) -> Iterator[int]:
+        """Goes on until too many have been drawn, or too many have had no route."""
+        self._dead_ends = 0
+        return itertools.takewhile(lambda _: self._dead_ends < _MAX_DEAD_ENDS, range(_MAX_ATTEMPTS))
+
+    def _has_route(self, start: np.ndarray, goal: np.ndarray) -> bool:
+        ends = finish(find_postures(self._scene, start, goal, None, self.rng))
+        found = bool(finish(RRTConnect(self._scene, self.rng, _PROOF_BUDGET).route(start, ends)))
+        self._dead_ends += 0 if found else _SEARCH_COST if len(ends) else 1
+        return found
+
+    def solid(self, centre: np.ndarray) -> Obstacle:
+        """A box, sphere or cylinder of 10 to 30 cm, turned at random."""
+        shape = self.rng.choice(["box", "sphere", "cylinder"])
+        x, y, z = self.scale * self.rng.uniform(0.1, 0.3, 3)
+        size = {"box": (x, y, z), "sphere": (x, x, x), "cylinder": (x, x, z)}[shape]
+        return Obstacle(shape, tuple(centre), size, tuple(self._turn().as_quat()))
+
+    def _turn(self) -> Rotation:
+        return Rotation.from_quat(self.rng.normal(size=4))
+
+
+class NoTaskError(InputError):
+    """No task of some kind fits this arm."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__(f"no {kind} task that this arm can do was found")

@@ -1,0 +1,107 @@
+"""Distances and Jacobians of one configuration at a time, from MuJoCo."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from zs_robot.arrays import CROSS
+from zs_robot.errors import InputError
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.robots.obstacles import Obstacle
+
+_MAX_DRAWS = 10_000
+
+
+class Geometry:
+    """The arm, posed by `place`. It sees the pairs of shapes that are within `horizon` metres."""
+
+    def __init__(self, arm: Arm, horizon: float, obstacles: Sequence[Obstacle] = ()) -> None:
+        self.arm = arm
+        self._horizon = horizon
+        self._model = arm.compile(horizon, obstacles)
+        self._data = mujoco.MjData(self._model)
+        self._tool = self._model.site(arm.description.tool_frame).id
+        solids = [self._model.geom(index).name for index in range(self._model.ngeom)]
+        self._is_obstacle = np.array([name.startswith("obstacle ") for name in solids])
+        # Looking these views up takes longer than most of the work with them.
+        self._joints, self._axes = self._data.qpos, self._data.cdof
+        self._position = self._data.site_xpos[self._tool]
+        self._centre = self._data.subtree_com[self._model.body_rootid[self._model.jnt_bodyid[0]]]
+        self._moved_by = self._dependence()
+
+    def place(self, joints: np.ndarray) -> "Geometry":
+        """Pose the arm for the queries that follow."""
+        self._joints[:] = joints
+        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_comPos(self._model, self._data)
+        mujoco.mj_collision(self._model, self._data)
+        return self
+
+    def keeps(self, clearance: float, poses: np.ndarray) -> bool:
+        """Whether all of `poses` (n, j) have that clearance. Call `place` before other queries."""
+        model, data, joints = self._model, self._data, self._joints
+        for pose in poses:
+            joints[:] = pose
+            mujoco.mj_kinematics(model, data)
+            mujoco.mj_collision(model, data)
+            if not self.clearance() >= clearance:
+                return False
+        return True
+
+    def place_at_random(self, rng: np.random.Generator) -> np.ndarray:
+        """Pose the arm anywhere in its ranges that is free of collision; return the joints."""
+        for _ in range(_MAX_DRAWS):
+            joints = rng.uniform(self.arm.lower, self.arm.upper)
+            if self.place(joints).clearance() > 0:
+                return joints
+        raise InputError(f"the robot collides in every pose tried ({self.closest_pair()})")
+
+    def tool(self) -> np.ndarray:
+        """The tool's position."""
+        return self._position.copy()
+
+    def orientation(self) -> np.ndarray:
+        """The tool's axes, as columns."""
+        return np.array(self._data.site_xmat[self._tool]).reshape(3, 3)
+
+    def tool_jacobian(self) -> np.ndarray:
+        """The tool's linear and then angular velocity for each joint's, (6, j)."""
+        jacobian = np.empty((6, self._model.nv))
+        mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._tool)
+        return jacobian
+
+    def hits_obstacle(self) -> bool:
+        """Whether the arm overlaps an obstacle."""
+        if not self._data.ncon:
+            return False
+        contacts = self._data.contact
+        return bool(self._is_obstacle[contacts.geom[contacts.dist < 0]].any())
+
+    def clearance(self) -> float:
+        """The smallest distance between shapes, up to the horizon. Negative where they overlap."""
+        return min(self._data.contact.dist.tolist()) if self._data.ncon else self._horizon
+
+    def closest_pair(self) -> str:
+        """The names of the two closest shapes, of which there must be some within the horizon."""
+        pair = self._data.contact.geom[self._data.contact.dist.argmin()]
+        return " and ".join(self._model.geom(index).name or f"shape {index}" for index in pair)
+
+    def gaps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distance across each close pair (k,), and its rate for each joint's (k, j)."""
+        contacts = self._data.contact
+        normals, levers = contacts.frame[:, :3], contacts.pos - self._centre
+        # MuJoCo gives each joint's motion as a turn about the centre of mass, and then a shift.
+        moments = (levers[:, :, None] * normals[:, None]).reshape(-1, 9).dot(CROSS)
+        rates = np.concatenate([moments, normals], 1).dot(self._axes.T)
+        moved = self._moved_by.take(contacts.geom, 0)
+        return contacts.dist.copy(), rates * (moved[:, 1] - moved[:, 0])
+
+    def _dependence(self) -> np.ndarray:
+        """1 where a joint moves a shape, as (shapes, j)."""
+        model = self._model
+        moved = np.zeros((model.nbody, model.nv))
+        moved[model.dof_bodyid, np.arange(model.nv)] = 1
+        for body, parent in enumerate(model.body_parentid):
+            moved[body] += moved[parent]
+        return moved[model.geom_bodyid]

@@ -1,0 +1,74 @@
+"""Joint velocities from tick to tick, within limits of acceleration and jerk."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from zs_robot.kinds.arm.config import Limits
+
+
+class Motion(NamedTuple):
+    """The velocity and acceleration (j,) of the targets during one tick."""
+
+    velocity: np.ndarray
+    acceleration: np.ndarray
+
+
+class JerkLimiter:
+    """All joints keep to the same time, so the direction of a change is kept."""
+
+    def __init__(self, limits: Limits, period: float) -> None:
+        self._period, self._acceleration, self._jerk = (
+            period,
+            limits.joint_acceleration,
+            limits.joint_jerk,
+        )
+        self._scales = np.array(limits.joint_scales) if limits.joint_scales else None
+        ticks = math.ceil(limits.joint_acceleration / (limits.joint_jerk * period))
+        self._rise = np.linspace(0, 1, 2 * ticks + 1)[1:]  # time enough from full ahead to astern
+        self._fall = np.linspace(1, 0, ticks + 1)[1:]
+        self._fading = 1 - self._rise
+        self._lingering, self._ramps = self._fading.sum(), self._rise.sum() + self._fall.sum()
+        self._profiles: dict[int, np.ndarray] = {}
+
+    def towards(self, now: Motion, velocity: np.ndarray) -> Motion:
+        """The next tick on the way to `velocity`, which is taken as it is if the limits allow."""
+        wanted = (velocity - now.velocity) / self._period
+        size, step = self._size(wanted), self._jerk * self._period
+        if size <= self._acceleration and self._size(wanted - now.acceleration) <= step:
+            return Motion(velocity, wanted)
+        # Ease off in time to arrive with no acceleration left.
+        eased = min(self._acceleration, math.sqrt(step * size))
+        change = (wanted if size <= eased else wanted * (eased / size)) - now.acceleration
+        size = self._size(change)
+        acceleration = now.acceleration + (change if size <= step else change * (step / size))
+        return Motion(now.velocity + acceleration * self._period, acceleration)
+
+    def braking(self, now: Motion) -> np.ndarray:
+        """The velocities (n, j) of this tick, and of those from it to rest.
+
+        The acceleration blends from what it is into a constant one, and later falls to zero.
+        """
+        to_lose = self._size(now.velocity + self._period * self._lingering * now.acceleration)
+        steady = max(0, math.ceil(to_lose / (self._period * self._acceleration) - self._ramps))
+        if steady not in self._profiles:
+            self._profiles[steady] = self._profile(steady)
+        return self._profiles[steady].dot(now)
+
+    def _profile(self, steady: int) -> np.ndarray:
+        """(n, 2) how much of the present velocity and acceleration is in each of those."""
+        shape = np.concatenate([[0], self._rise, np.ones(steady), self._fall])
+        accelerations = np.outer(-shape / shape.sum(), [1 / self._period, self._lingering])
+        accelerations[1 : 1 + len(self._fading), 1] += self._fading
+        profile = [1, 0] + self._period * accelerations.cumsum(0)
+        profile[-2:] = 0  # which they are, but for rounding
+        return profile
+
+    def _size(self, vector: np.ndarray) -> float:
+        return largest(vector if self._scales is None else vector / self._scales)
+
+
+def largest(vector: np.ndarray) -> float:
+    """The greatest magnitude in a short vector of finite numbers, sooner than NumPy finds it."""
+    return max(map(abs, vector.tolist()))

@@ -1,0 +1,68 @@
+"""What an arm's networks read, and how its joints move."""
+
+from collections.abc import Mapping
+
+from zs_robot.arrays import CROSS, Array, Backend, norm
+from zs_robot.kinds.arm.observation import Observation
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
+from zs_robot.reaching.model.networks import Architecture, Latent, Networks, View
+from zs_robot.robots.kinds import Robot
+
+_NEAR = 0.15  # of the arm's reach: the scale on which the networks see the way to the peak
+_LEVER = 0.25  # of the reach: the distance that counts as much as a radian
+
+
+class ArmNetworks(Networks):
+    """An action is a velocity for each joint."""
+
+    def __init__(
+        self, arm: Arm, architecture: Architecture, weights: Mapping[str, Array], backend: Backend
+    ) -> None:
+        super().__init__(arm, architecture, weights, backend)
+        self._lower, self._upper = backend.asarray(arm.lower), backend.asarray(arm.upper)
+        self._stride = backend.asarray(arm.speeds * architecture.period)
+        # From a rotation's nine entries to its axis, times the sine of its angle, times the lever.
+        self._twist = backend.asarray(-_LEVER / 2 * CROSS)
+
+    @staticmethod
+    def _input_sizes(robot: Robot, architecture: Architecture) -> tuple[int, int]:
+        joints = len(robot.description.joints)
+        return 4 * joints + 3, 12 * joints + 22 + architecture.dimension
+
+    def view(self, state: Observation, latent: Latent) -> View:
+        """Join states and tasks. Seen from the links, a task looks alike all round the base."""
+        xp = self._backend.xp
+        count, rotations = len(state.tool), state.rotations
+        features, setpoint, posed = self._features(state, latent)
+        offset = (latent.peak - state.tool) / self._reach
+        turn = setpoint @ state.orientation.swapaxes(1, 2)
+        twist = turn.reshape(count, 9) @ self._twist
+        chord = norm((setpoint - posed[..., None] * state.orientation).reshape(count, 9)) / 2**0.5
+        distance = norm(offset)
+        gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
+        softened = (gap**2 + _NEAR**2) ** 0.5
+        ways = xp.stack([2 * offset / softened, 3 * twist / softened, setpoint[..., 2]], 1)
+        ends = xp.stack([state.tool, latent.peak], 1) @ rotations[:, 0] * (2 / self._reach)
+        shortfall = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
+        inputs = [
+            state.posture,
+            (ways @ rotations.swapaxes(1, 2).reshape(count, 3, -1)).reshape(count, -1),
+            ends.reshape(count, -1),
+            (setpoint.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
+            latent.peak / self._reach,
+            distance,
+            chord,
+            posed,
+            shortfall / 4,
+            latent.task_vector[:, :-ORIENTATION_FEATURES],
+        ]
+        return View(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
+
+    def step(self, state: Observation, action: Array) -> Array:
+        """The joints one period later. The fitted part is how much of each move comes about."""
+        xp = self._backend.xp
+        inputs = xp.concatenate([state.posture, state.tool / self._reach, action], -1)
+        share = 0.5 + 0.5 * xp.tanh(self._run("step", inputs))
+        moved = state.joints + self._stride * share * action
+        return self._backend.clamp(moved, self._lower, self._upper)

@@ -1,0 +1,82 @@
+"""Joint positions to what the networks see. Training and the runtime both come through here."""
+
+import itertools
+import operator
+from typing import NamedTuple
+
+import numpy as np
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.kinds.arm.robot import Arm
+
+
+class Observation(NamedTuple):
+    """A batch of n states of a robot with j joints."""
+
+    joints: Array
+    """(n, j) positions, in radians or metres."""
+    posture: Array
+    """(n, 3j) sine, cosine and place in its range of each joint."""
+    rotations: Array
+    """(n, j, 3, 3) how each link has turned since the zero pose."""
+    tool: Array
+    """(n, 3) the tool's position in the base frame, in metres."""
+    orientation: Array
+    """(n, 3, 3) the tool's axes, as columns. With `tool`, this is the task space."""
+
+
+class Observer:
+    """Batched forward kinematics, differentiable where the backend is."""
+
+    def __init__(self, arm: Arm, backend: Backend) -> None:
+        zero = arm.at_zero()
+        twists = np.zeros((len(zero.qpos), 4, 4))
+        twists[:, :3, :3] = np.cross(np.eye(3), zero.xaxis[:, None]) * ~arm.slides[:, None, None]
+        twists[:, :3, 3] = np.where(
+            arm.slides[:, None], zero.xaxis, np.cross(zero.xanchor, zero.xaxis)
+        )
+        middle, quarter_range = (arm.upper + arm.lower) / 2, (arm.upper - arm.lower) / 4
+        # Rodrigues: exp(Kq) = (I + K²) + K sin q − K² cos q. For a slide, it is I + Kq. Either way
+        # it is linear in the posture.
+        slides, count = arm.slides[:, None, None], len(twists)
+        shifts = twists * slides
+        terms = [twists * ~slides, -twists @ twists, shifts * quarter_range[:, None, None]]
+        turns = np.einsum("tjab,jk->tjkab", terms, np.eye(count))
+        constant = np.eye(4) + twists @ twists + shifts * middle[:, None, None]
+        self._xp, self._slides = backend.xp, slides[:, 0]
+        self._turns = backend.asarray(turns.reshape(3 * count, -1))
+        self._constant = backend.asarray(constant.ravel())
+        site, tool = zero.site(arm.description.tool_frame), np.eye(4)
+        tool[:3] = np.column_stack([site.xmat.reshape(3, 3), site.xpos])
+        self._tool = backend.asarray(tool)
+        axes = np.stack([np.insert(zero.xaxis, 3, 0, 1), np.insert(zero.xanchor, 3, 1, 1)], -1)
+        self._axes = backend.asarray(axes)
+        self._middle, self._quarter_range = backend.asarray(middle), backend.asarray(quarter_range)
+
+    def __call__(self, joints: Array) -> Observation:
+        """Observe a batch of joint positions (n, j)."""
+        posture = self._posture(joints)
+        frames = self._frames(posture)
+        tool = frames[-1] @ self._tool
+        return Observation(
+            joints=joints,
+            posture=posture,
+            rotations=self._xp.stack(frames, 1)[..., :3, :3],
+            tool=tool[:, :3, 3],
+            orientation=tool[:, :3, :3],
+        )
+
+    def rates(self, joints: np.ndarray, tool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The linear and the angular velocity (n, j, 3) that each joint gives the tool."""
+        moved = np.stack(self._frames(self._posture(joints)), 1) @ self._axes
+        axes = moved[..., :3, 0]
+        swings = np.cross(axes, tool[:, None] - moved[..., :3, 1])
+        return np.where(self._slides, axes, swings), axes * ~self._slides
+
+    def _posture(self, joints: Array) -> Array:
+        place = (joints - self._middle) / self._quarter_range
+        return self._xp.concatenate([self._xp.sin(joints), self._xp.cos(joints), place], -1)
+
+    def _frames(self, posture: Array) -> list[Array]:
+        turns = (posture @ self._turns + self._constant).reshape(len(posture), -1, 4, 4)
+        return list(itertools.accumulate(turns.swapaxes(0, 1), operator.matmul))

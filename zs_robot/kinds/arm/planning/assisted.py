@@ -1,0 +1,160 @@
+"""The guide of `assisted` mode."""
+
+import numpy as np
+
+from zs_robot.control.settings import Settings
+from zs_robot.kinds.arm.planning.devices import CANDIDATES
+from zs_robot.kinds.arm.planning.ik import is_obstructed
+from zs_robot.kinds.arm.planning.keep_outs import KeepOut, heads_into
+from zs_robot.kinds.arm.planning.mpc import PIECES, SamplingMPC
+from zs_robot.kinds.arm.planning.path_follower import PathFollower
+from zs_robot.kinds.arm.planning.replanner import Replanner
+from zs_robot.kinds.arm.planning.rollout_model import RolloutModel
+from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
+from zs_robot.kinds.arm.scene import Scene
+from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.tasks.objective import Setpoint
+
+_FAR, _NEAR = 0.12, 0.04  # m, for an arm of full size: the servo fades in between them
+_THERE = 0.001  # m
+_PIECES_A_SECOND = 100
+_NEW_TARGET = 0.02  # m
+_PROGRESS = 0.85  # the error must fall to this share of its least
+_RESTING = 0.15  # rad moved, at most
+_PATIENCE_RESTING, _PATIENCE_MOVING = 0.6, 3.0  # s, at full speed
+
+
+class Assisted:
+    """The look-ahead steers the policy, and a servo settles. At a dead end it plans a detour.
+
+    The way to a pose behind an obstacle is planned before the arm moves. Paths are left to a
+    `PathFollower`.
+    """
+
+    def __init__(
+        self,
+        rollout_model: RolloutModel,
+        scene: Scene,
+        settings: Settings,
+        detours: int = 4,
+        candidates: int = CANDIDATES["cpu"],
+    ) -> None:
+        self._rollout_model, self._scene, self._detours = rollout_model, scene, detours
+        self._period, self._settings = 1 / settings.rate, settings
+        self._pieces = max(1, round(_PIECES_A_SECOND / settings.rate))
+        self._small_pieces = max(1, round(PIECES * _PIECES_A_SECOND / settings.rate))
+        self._speeds, scale = scene.arm.speeds, scene.arm.description.workspace.scale
+        self._far, self._near = scale * _FAR, scale * _NEAR
+        self._look_ahead = SamplingMPC(rollout_model, scene, candidates)
+        self._rng = np.random.default_rng(0)
+        self._anchor = np.full(3, np.inf)
+        self._detour: Replanner | None = None
+        self._keep_out: KeepOut | None = None
+        self._path: PathFollower | None = None
+
+    @property
+    def activity(self) -> str:
+        """What it is busy with."""
+        if self._detour:
+            return self._detour.activity
+        return self._path.activity if self._path else ""
+
+    def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
+        """Take a new aim. A plan stands unless the target has moved, or the keep-outs changed."""
+        self._setpoint, self._target = setpoint, self._rollout_model.focus(setpoint, joints)
+        moved = np.linalg.norm(self._target - self._anchor) > _NEW_TARGET
+        outdated, self._keep_out = moved or setpoint.keep_out != self._keep_out, setpoint.keep_out
+        if setpoint.on_path or (setpoint.ahead is not None and self._detours):
+            if self._path is None or (outdated and not setpoint.on_path):
+                self._path = PathFollower(self._scene, joints, setpoint, self._rng)
+                self._anchor, self._detour = self._target, None
+        elif outdated:
+            self._anchor, self._detour = self._target, None
+            self._servo_only = self._position_only = False
+            self._compromise: np.ndarray | None = None
+            self._detours_left = self._detours
+            self._stall = _Stall()
+            if self._detours and is_obstructed(self._scene, joints, self._target, setpoint):
+                self._begin_detour(joints)
+        return self._target
+
+    def __call__(self, joints: np.ndarray) -> VelocityCommand:
+        """What to do at `joints`."""
+        if self._path:
+            for _ in range(self._pieces):
+                self._path.think()
+            return self._path.follow(joints, self._setpoint, self._period)
+        if self._detour:
+            for _ in range(self._pieces):
+                self._detour.think()
+            if desired := self._detour.follow(joints, self._period):
+                return desired
+            self._end_detour(self._detour)
+        setpoint = self._setpoint
+        orientation = setpoint.orientation if self._compromise is None else self._compromise
+        orientation = None if self._position_only else orientation
+        error = ToolError.of(self._scene.bare.place(joints), self._target, orientation)
+        seconds = self._period * self._settings.speed_scale
+        stalled = self._stall.update(error.size, joints / self._scene.arm.scales, seconds)
+        desired, keep_out = self._approach(joints, error), setpoint.keep_out
+        barred = keep_out is not None and heads_into(
+            self._scene, keep_out, joints, desired.velocity, self._settings.speed_scale
+        )
+        if (barred or (stalled and error.size >= _THERE)) and self._detours_left:
+            self._begin_detour(joints)
+        return VelocityCommand(0 * joints) if barred else desired
+
+    def _approach(self, joints: np.ndarray, error: ToolError) -> VelocityCommand:
+        """The policy from afar, and the servo from nearby."""
+        wanted = GAIN * error.vector
+        if self._servo_only or error.size < _THERE:
+            return error.steer(0 * joints, wanted)
+        velocity = (
+            self._speeds * min(1.0, error.size / self._near) * self._action(joints, error.size)
+        )
+        if error.size >= self._far:
+            return VelocityCommand(velocity)
+        return error.steer(velocity, wanted, 1 - self._remoteness(error.size))
+
+    def _begin_detour(self, joints: np.ndarray) -> None:
+        self._detour = Replanner(self._scene, joints, self._setpoint, self._target, self._rng)
+        self._detours_left -= 1
+
+    def _end_detour(self, detour: Replanner) -> None:
+        """Where none helps, the servo comes to rest as near as it can, with the position first."""
+        hopeless = detour.impossible or not (detour.arrived or self._detours_left)
+        self._servo_only = detour.arrived or hopeless
+        self._compromise = detour.compromise if detour.arrived else None
+        self._position_only = detour.impossible
+        self._detours_left = 0 if hopeless else self._detours_left
+        self._detour, self._stall = None, _Stall()
+
+    def _action(self, joints: np.ndarray, distance: float) -> np.ndarray:
+        action = self._rollout_model.act(joints[None])[0].astype(float)
+        if distance > self._near:
+            for _ in range(self._small_pieces):
+                self._look_ahead.think(joints, self._setpoint)
+            action += self._look_ahead.variation * self._remoteness(distance)
+        return action.clip(-1, 1)
+
+    def _remoteness(self, distance: float) -> float:
+        """0 where the servo has taken over, and 1 where it has no part."""
+        return min(1.0, max(0.0, (distance - self._near) / (self._far - self._near)))
+
+
+class _Stall:
+    """Notices that the error has stopped falling: soon if the arm rests, later if it moves."""
+
+    def __init__(self) -> None:
+        self._least_error = np.inf
+        self._rest: np.ndarray | float = np.inf
+        self._since_progress = self._since_motion = 0.0
+
+    def update(self, error: float, joints: np.ndarray, seconds: float) -> bool:
+        self._since_progress += seconds
+        self._since_motion += seconds
+        if error < _PROGRESS * self._least_error:
+            self._least_error, self._since_progress, self._since_motion = error, 0.0, 0.0
+        if np.abs(joints - self._rest).max() > _RESTING:
+            self._rest, self._since_motion = joints, 0.0
+        return self._since_motion > _PATIENCE_RESTING or self._since_progress > _PATIENCE_MOVING

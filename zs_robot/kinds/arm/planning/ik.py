@@ -1,0 +1,137 @@
+"""Joint positions that put the tool at a target, from many starting guesses at once."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.observation import Observer
+from zs_robot.kinds.arm.planning.servo import LEVER, ToolError
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.scene import Scene
+from zs_robot.reaching.tasks.objective import Setpoint
+
+_GUESSES = 96
+_DAMPINGS = np.geomspace(0.1, 0.002, 24)  # m, for each iteration
+_MAX_STEP = 0.6  # rad
+_PRECISION = 3e-4  # m
+_SAME, _MARGIN = 0.05, 0.03  # rad
+_STRIDE, _MAX_STRIDES = 0.04, 30  # m, and at most so many, in a quick trial of a straight move
+
+
+def find_postures(
+    scene: Scene,
+    joints: np.ndarray,
+    target: np.ndarray,
+    orientation: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Generator[None, None, np.ndarray]:
+    """Postures (k, j) clear of everything, the quickest to reach from `joints` first.
+
+    It yields after each small piece of work.
+    """
+    arm = scene.arm
+    solved = yield from inverse_kinematics(scene, joints, target, orientation, rng)
+    least = arm.description.limits.standoff
+    clearances = np.array([scene.close.place(posture).clearance() for posture in solved])
+    least = max(min(least, clearances.max(initial=0)), arm.description.limits.clearance)
+    yield
+    postures = _windings(solved[clearances >= least], joints, arm)
+    return postures[np.abs((postures - joints) / arm.scales).max(1).argsort(kind="stable")]
+
+
+def inverse_kinematics(
+    scene: Scene,
+    joints: np.ndarray,
+    target: np.ndarray,
+    orientation: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Generator[None, None, np.ndarray]:
+    """Distinct solutions (k, j) within half a turn of `joints`, whether they collide or not."""
+    arm, observe = scene.arm, scene.observe
+    guesses = rng.normal(joints, np.geomspace(0.05, 3, _GUESSES)[:, None] * arm.scales)
+    lower, upper = arm.lower + _MARGIN * arm.scales, arm.upper - _MARGIN * arm.scales
+    for damping in arm.description.workspace.scale * _DAMPINGS:
+        guesses += damped_steps(observe, guesses, target, orientation, damping)
+        guesses[::2] = guesses[::2].clip(lower, upper)
+        yield
+    errors, _ = linearise(observe, guesses, target, orientation)
+    solved = guesses[np.linalg.norm(errors, axis=1) < precision_of(arm)]
+    solved = np.where(arm.slides, solved, joints + (solved - joints + np.pi) % (2 * np.pi) - np.pi)
+    _, distinct = np.unique(np.round(solved / _SAME), axis=0, return_index=True)
+    return solved[distinct]
+
+
+def is_obstructed(scene: Scene, joints: np.ndarray, target: np.ndarray, setpoint: Setpoint) -> bool:
+    """Whether an obstacle or a keep-out may be in the straight way to a pose, by a coarse trial."""
+    if setpoint.orientation is None or not (scene.obstacles or setpoint.keep_out):
+        return False
+    posed, scale = scene.close.place(joints), scene.arm.description.workspace.scale
+    size = ToolError.of(posed, target, setpoint.orientation).size
+    count = min(int(size / (scale * _STRIDE)) + 1, _MAX_STRIDES)
+    if setpoint.keep_out and setpoint.keep_out(np.linspace(posed.tool(), target, 2 * count)).any():
+        return True
+    for left in range(count, 0, -1):
+        error = ToolError.of(posed, target, setpoint.orientation)
+        joints = joints + error.steer(0 * joints, error.vector / left).velocity
+        if posed.place(joints).hits_obstacle():
+            return True
+    error = ToolError.of(posed, target, setpoint.orientation)
+    astray = len(joints) >= len(error.vector) and error.size > scale * _STRIDE
+    return astray or crowded_by_obstacle(posed)
+
+
+def crowded_by_obstacle(posed: Geometry) -> bool:
+    """Whether an obstacle is nearest to the arm, and within the standoff."""
+    near = posed.clearance() < posed.arm.description.limits.standoff
+    return near and "obstacle " in posed.closest_pair()
+
+
+def joint_bounds(arm: Arm) -> tuple[np.ndarray, np.ndarray]:
+    """The joint ranges, less a little more than the safety filter keeps clear of."""
+    return arm.lower + 0.9 * _MARGIN * arm.scales, arm.upper - 0.9 * _MARGIN * arm.scales
+
+
+def precision_of(arm: Arm) -> float:
+    """How near to its target a posture must put the tool."""
+    return _PRECISION * arm.description.workspace.scale
+
+
+def damped_steps(
+    observe: Observer,
+    joints: np.ndarray,
+    target: np.ndarray,
+    orientation: np.ndarray | None,
+    damping: float,
+) -> np.ndarray:
+    """One step (n, j) of damped least squares from each of `joints`, of bounded length."""
+    errors, jacobians = linearise(observe, joints, target, orientation)
+    gram = jacobians @ jacobians.swapaxes(1, 2) + damping**2 * np.eye(errors.shape[1])
+    steps = (jacobians.swapaxes(1, 2) @ np.linalg.solve(gram, errors[..., None]))[..., 0]
+    return steps / (np.abs(steps).max(1, keepdims=True) / _MAX_STEP).clip(min=1)
+
+
+def linearise(
+    observe: Observer,
+    joints: np.ndarray,
+    target: np.ndarray,
+    orientation: np.ndarray | None,
+    lever: float = LEVER,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tool's errors (n, 3 or 6), and their Jacobians. A radian counts as `lever` metres."""
+    state = observe(joints)
+    errors, (columns, axes) = target - state.tool, observe.rates(joints, state.tool)
+    if orientation is not None:
+        turns = np.cross(state.orientation, orientation, axisa=1, axisb=0).sum(1) / 2
+        errors = np.concatenate([errors, lever * turns], -1)
+        columns = np.concatenate([columns, lever * axes], -1)
+    return errors, columns.swapaxes(1, 2)
+
+
+def _windings(postures: np.ndarray, joints: np.ndarray, arm: Arm) -> np.ndarray:
+    """Each posture within the joint ranges, as it is and with one joint the other way round."""
+    (lower, upper), turns = joint_bounds(arm), 2 * np.pi * ~arm.slides
+    postures = postures + turns * ((postures < lower) * 1 - (postures > upper))
+    others = -np.sign(postures - joints)[:, None] * np.diag(turns)[~arm.slides]
+    postures = np.concatenate([postures, *(postures[:, None] + others)])
+    return postures[((postures >= lower) & (postures <= upper)).all(1)]

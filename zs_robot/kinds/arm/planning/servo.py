@@ -1,0 +1,75 @@
+"""Damped least squares on the tool's error, for the last centimetres."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.robots.rotations import turn_between
+
+LEVER = 0.15
+"""In metres: the distance that counts as much as a radian, for an arm of full size."""
+GAIN = 6.0
+"""Each second, the servo asks to close the error this many times over."""
+_DAMPING, _PATH_DAMPING = 0.02, 0.01  # m
+_SPARE_TURN, _SPARE_DAMPING = 0.05, 0.1  # rad of a preferred orientation's error that count; rad
+_SPARE_SPEED = 0.4  # rad/s of joint motion, at most, for the sake of a preferred orientation
+
+
+class ToolError(NamedTuple):
+    """From the tool to its target: three rows for a position, six for a pose. All in metres."""
+
+    vector: np.ndarray
+    jacobian: np.ndarray
+    damping: float
+
+    @classmethod
+    def of(cls, posed: Geometry, target: np.ndarray, orientation: np.ndarray | None) -> "ToolError":
+        """The error of the arm as it is posed."""
+        offset, jacobian = target - posed.tool(), posed.tool_jacobian()
+        scale = posed.arm.description.workspace.scale
+        if orientation is None:
+            return cls(offset, jacobian[:3], scale * _DAMPING)
+        jacobian[3:] *= scale * LEVER
+        turn = turn_between(posed.orientation(), orientation)
+        return cls(np.concatenate([offset, scale * LEVER * turn]), jacobian, scale * _DAMPING)
+
+    @property
+    def size(self) -> float:
+        """Its length."""
+        return math.hypot(*self.vector.tolist())
+
+    def steer(
+        self, velocity: np.ndarray, wanted: np.ndarray, share: float = 1.0
+    ) -> VelocityCommand:
+        """Change joint velocities so that the tool's become `wanted`, or by a share of that."""
+        jacobian = self.jacobian
+        metric = jacobian.T @ jacobian + self.damping**2 * np.eye(len(velocity))
+        correction = np.linalg.solve(metric, jacobian.T @ (wanted - jacobian @ velocity))
+        return VelocityCommand(velocity + share * correction, metric)
+
+    def track(self, feedforward: np.ndarray, gain: float, position_first: bool) -> VelocityCommand:
+        """Follow a target that moves at `feedforward`, which has the same rows as the error.
+
+        With `position_first`, the tool turns only by motions that leave its position alone.
+        """
+        damping, rest = self.damping * _PATH_DAMPING / _DAMPING, np.zeros(self.jacobian.shape[1])
+        wanted = gain * self.vector + feedforward
+        if not position_first or len(wanted) == 3:
+            return self._replace(damping=damping).steer(rest, wanted)
+        moving, turning, lever = self.jacobian[:3], self.jacobian[3:], self.lever
+        velocity, metric = ToolError(self.vector[:3], moving, damping).steer(rest, wanted[:3])
+        spare = np.linalg.svd(moving)[2][3:].T
+        effects = turning @ spare
+        turn = wanted[3:] / max(1.0, math.hypot(*self.vector[3:]) / (lever * _SPARE_TURN))
+        gram = effects.T @ effects + (lever * _SPARE_DAMPING) ** 2 * np.eye(spare.shape[1])
+        amounts = np.linalg.solve(gram, effects.T @ (turn - turning @ velocity))
+        amounts /= max(1.0, math.hypot(*amounts) / _SPARE_SPEED)
+        return VelocityCommand(velocity + spare @ amounts, metric)
+
+    @property
+    def lever(self) -> float:
+        """The metres that a radian counts for in this error."""
+        return LEVER * self.damping / _DAMPING

@@ -1,0 +1,187 @@
+"""An arm: its description, checked against its MJCF."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.arm.calibration import calibrate
+from zs_robot.kinds.arm.config import Description
+from zs_robot.kinds.arm.fittings import add_box, fit_out
+from zs_robot.resources import find_robot
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.units import check_units
+from zs_robot.schema import read_yaml
+from zs_robot.values import as_numbers
+
+_ALIKE = 0.02  # m, or rad
+_MAX_RANGE = 20  # m, or rad; a larger one is in degrees or millimetres
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A chain of position-controlled joints that turn or slide, fixed to a table."""
+
+    description: Description
+    mjcf: str
+
+    @classmethod
+    def load(cls, name_or_path: str | Path) -> "Arm":
+        """Read a shipped robot, or a robot's YAML file."""
+        path = find_robot(name_or_path)
+        description = read_yaml(Description, path)
+        check_units(description, path)
+        try:
+            arm = cls(description, (path.parent / description.mjcf).read_text("utf-8-sig"))
+            arm._check()
+            if description.calibration:
+                arm = arm._calibrated(path.parent / Path(description.calibration).expanduser())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+        return arm
+
+    def compile(self, margin: float = 0.0, obstacles: Sequence[Obstacle] = ()) -> mujoco.MjModel:
+        """A new MuJoCo model. One with a `margin` is for keeping distances.
+
+        Its shapes are in contact from that many metres apart, and the workspace box has walls.
+        """
+        spec = mujoco.MjSpec.from_string(self.mjcf)
+        fit_out(spec, self.description)
+        if margin:
+            add_box(spec, self.description)
+        for number, obstacle in enumerate(obstacles, 1):
+            obstacle.add_to(spec.worldbody, f"obstacle {number} {obstacle.name}".strip())
+        model = spec.compile()
+        if margin:
+            model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_OVERRIDE
+            model.opt.o_margin = margin
+            model.opt.o_solref = model.geom_solref[0]
+        return model
+
+    def at_zero(self) -> mujoco.MjData:
+        """The positions of all parts when every joint is at zero."""
+        data = mujoco.MjData(self._model)
+        data.qpos = 0
+        mujoco.mj_kinematics(self._model, data)
+        return data
+
+    def in_order(self, positions: ArrayLike | Mapping[str, float]) -> np.ndarray:
+        """Joint positions (j,), from a sequence in the arm's order or a mapping by name."""
+        names = self.description.joints
+        if isinstance(positions, Mapping):
+            missing = [name for name in names if name not in positions]
+            if missing:
+                raise InputError(f"the state lacks the joints {', '.join(missing)}")
+            positions = [positions[name] for name in names]
+        joints = as_numbers(positions, "a state")
+        if joints.shape != (len(names),):
+            raise InputError(f"a state needs {len(names)} positions, not the shape {joints.shape}")
+        return joints
+
+    def moves_like(self, other: "Arm") -> bool:
+        """Whether both have the same joints, placed alike to within a calibration."""
+        if self.description.joints != other.description.joints:
+            return False
+        ours, theirs = self.at_zero(), other.at_zero()
+        places = [(ours.xaxis, theirs.xaxis), (ours.xanchor, theirs.xanchor)]
+        return all(np.abs(first - second).max() <= _ALIKE for first, second in places)
+
+    @property
+    def reach(self) -> float:
+        """The radius of the space that the model's features cover."""
+        return self.description.workspace.max_radius
+
+    @property
+    def speeds(self) -> np.ndarray:
+        """The joint velocities that an action of ones stands for."""
+        return self.description.limits.joint_speed * self.scales
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """Each joint's share of the joint limits. Margins in radians shrink by it too."""
+        return np.array(self.description.limits.joint_scales or np.ones(len(self.lower)))
+
+    @cached_property
+    def slides(self) -> np.ndarray:
+        """Whether each joint is prismatic, and so in metres."""
+        return np.array(self._model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE)
+
+    @cached_property
+    def continuous(self) -> np.ndarray:
+        """Whether each joint turns without end."""
+        return np.isin(self.description.joints, self.description.continuous)
+
+    @cached_property
+    def lower(self) -> np.ndarray:
+        """The lowest position of each joint."""
+        return np.array(self._model.jnt_range[:, 0])
+
+    @cached_property
+    def upper(self) -> np.ndarray:
+        """The highest position of each joint."""
+        return np.array(self._model.jnt_range[:, 1])
+
+    @cached_property
+    def fixed_frames(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The rotation and origin, in the base frame, of each named body that cannot move."""
+        data, first = self.at_zero(), 0 if self.description.base_frame == "world" else 1
+        bodies = map(self._model.body, range(first, self._model.nbody))
+        return {
+            body.name: (data.xmat[body.id].reshape(3, 3).copy(), data.xpos[body.id].copy())
+            for body in bodies
+            if body.name and body.weldid == 0
+        }
+
+    @cached_property
+    def _model(self) -> mujoco.MjModel:
+        return self.compile()
+
+    def _calibrated(self, path: Path) -> "Arm":
+        description = self.description.model_copy(update={"calibration": None})
+        arm = Arm(description, calibrate(self.mjcf, path))
+        if not arm.moves_like(self):
+            raise InputError(f"{path} is for another type of robot: its links are centimetres off")
+        return arm
+
+    def _check(self) -> None:
+        model, description = mujoco.MjModel.from_xml_string(self.mjcf), self.description
+        joints = tuple(model.joint(index).name for index in range(model.njnt))
+        if joints != description.joints:
+            raise InputError(f"joints must be those of the MJCF, in order: {', '.join(joints)}")
+        if model.nq != model.njnt or not model.jnt_limited.all():
+            raise InputError("every joint of the MJCF must be a hinge or a slide, with a range")
+        if model.actuator_trnid[:, 0].tolist() != list(
+            range(0 if description.servos else model.nq)
+        ):
+            raise InputError("either servos or the MJCF must give each joint a servo, in order")
+        bodies = [model.body(index).name for index in range(1, model.nbody)]
+        if not {body for pair in description.touching for body in pair} <= set(bodies):
+            raise InputError(f"touching must name bodies of the MJCF: {', '.join(bodies)}")
+        sites = [model.site(index).name for index in range(model.nsite)]
+        if description.tool_frame not in sites:
+            raise InputError(f"tool_frame must be a site of the MJCF: {', '.join(sites)}")
+        tool_link = model.body_weldid[model.site(description.tool_frame).bodyid[0]]
+        if (
+            tool_link != model.jnt_bodyid[-1]
+            or (model.dof_parentid != np.arange(model.nv) - 1).any()
+        ):
+            raise InputError("the joints must form one chain that ends at tool_frame")
+        base = self.fixed_frames.get(description.base_frame)
+        if base is None or not np.allclose(np.column_stack(base), np.eye(3, 4)):
+            raise InputError("base_frame must be a fixed body at the origin of the MJCF")
+        endless = ~self.slides & (self.lower < -np.pi) & (self.upper > np.pi)
+        if (self.continuous & ~endless).any():
+            raise InputError(
+                "a continuous joint must be a hinge whose range goes beyond -pi and pi"
+            )
+        if (np.maximum(-self.lower, self.upper) >= _MAX_RANGE).any():
+            raise InputError(
+                f"a joint's range in the MJCF reaches {_MAX_RANGE} or more: give radians or metres"
+            )
+        if ((description.home < self.lower) | (description.home > self.upper)).any():
+            raise InputError("home is outside the joint ranges")

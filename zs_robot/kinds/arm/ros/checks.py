@@ -1,0 +1,100 @@
+"""The doctor's checks of an arm."""
+
+import math
+import time
+from collections.abc import Iterator
+
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+
+from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.ros.driver import MESSAGE_TYPES
+from zs_robot.kinds.arm.ros.joint_order import JointOrder
+from zs_robot.kinds.arm.safety import SafetyFilter
+from zs_robot.kinds.arm.scene import Scene
+from zs_robot.kinds.arm.urdf import urdf_mismatch
+from zs_robot.ros import topics
+from zs_robot.ros.findings import Finding, command_findings, rate_finding, source_finding
+from zs_robot.ros.messages.clocks import ClockWatch
+from zs_robot.ros.messages.joint_states import JointTracker
+from zs_robot.ros.process import STEADY_CLOCK
+from zs_robot.ros.runtime_parameters import Parameters
+
+
+class ArmChecks:
+    """It listens from when it is made."""
+
+    def __init__(self, node: Node, settings: Parameters, arm: Arm) -> None:
+        self.arrivals: list[float] = []
+        """Of the states."""
+        self._node, self._settings, self._arm = node, settings, arm
+        self._joints = settings.driver_joints(arm.description)
+        self._tracker, self._watch = JointTracker(self._joints, timeout=math.inf), ClockWatch()
+        self._order = JointOrder(node, settings.command_topic())
+        self._descriptions: list[String] = []
+        node.create_subscription(
+            JointState, topics.JOINT_STATES, self._on_state, topics.BEST_EFFORT
+        )
+        node.create_subscription(
+            String, topics.DESCRIPTION, lambda d: self._descriptions.append(d), topics.LATCHED
+        )
+        node.create_timer(0.05, self._order.poll, clock=STEADY_CLOCK)
+
+    def findings(self) -> list[Finding]:
+        """Judge what has been heard."""
+        return [*self._state_findings(), *self._command_findings(), *self._model_findings()]
+
+    def _on_state(self, message: JointState) -> None:
+        self._tracker.update(message, time.monotonic())
+        self._watch.update(message.header.stamp, 1e-9 * self._node.get_clock().now().nanoseconds)
+        if self._joints[0] in message.name:
+            self.arrivals.append(time.monotonic())
+
+    def _state_findings(self) -> Iterator[Finding]:
+        yield source_finding(self._node, "state topic", topics.JOINT_STATES, JointState)
+        complete = math.isfinite(self._tracker.age(time.monotonic()))
+        yield Finding("joint names", complete, "all found" if complete else self._tracker.absence())
+        if len(self.arrivals) > 1:
+            yield rate_finding(
+                "state rate", self.arrivals, self._arm.description.timeouts.joint_states
+            )
+            if (remark := self._watch.remark()) or self._watch.stamped:
+                yield Finding("clock", not remark, remark or "stamps agree")
+            else:
+                yield Finding("clock", None, "the states have no stamps")
+
+    def _command_findings(self) -> Iterator[Finding]:
+        topic, kind = self._settings.command_topic(), MESSAGE_TYPES[self._settings.controller]
+        yield from command_findings(self._node, topic, kind, "zs_runtime")
+        order, controller = self._order.poll(), self._order.controller
+        if not order:
+            yield Finding("joint order", None, f"{controller} cannot be asked")
+        elif self._settings.controller != "joint_trajectory":
+            objection = self._order.objection(order, self._joints)
+            yield Finding("joint order", not objection, objection or "the controller's is ours")
+        elif missing := [name for name in self._joints if name not in order]:
+            yield Finding("joint order", False, f"{controller} lacks {', '.join(missing)}")
+        elif extra := [name for name in order if name not in self._joints]:
+            text = f"{controller} also has {', '.join(extra)}: it needs allow_partial_joints_goal"
+            yield Finding("joint order", None, text)
+        else:
+            yield Finding("joint order", True, "the controller has our joints, and matches by name")
+
+    def _model_findings(self) -> Iterator[Finding]:
+        urdf = self._descriptions[-1].data if self._descriptions else ""
+        if (mismatch := urdf_mismatch(urdf, self._arm, self._joints)) is None:
+            yield Finding("model", None, "there is no robot_description of this arm to compare")
+        else:
+            yield Finding("model", not mismatch, mismatch or "its links match robot_description")
+        joints = self._tracker.positions(time.monotonic())
+        if joints is None or not math.isfinite(self._tracker.age(time.monotonic())):
+            return
+        if not all(map(math.isfinite, joints)):
+            yield Finding("pose", False, "a joint's position is not finite")
+        else:
+            scene, joints = Scene(self._arm), AngleUnwrapper(self._arm).inward(joints)
+            objection = SafetyFilter(scene, self._settings).objection(joints)
+            tool = ", ".join(f"{value:.4f}" for value in scene.bare.place(joints).tool())
+            yield Finding("pose", not objection, objection or f"free, with the tool at ({tool})")

@@ -1,0 +1,96 @@
+"""The link to an arm's position controller."""
+
+import time
+
+import numpy as np
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray, String
+from trajectory_msgs.msg import JointTrajectory
+
+from zs_robot.control.interlock import InhibitReason
+from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.ros.controller_state import ControllerState
+from zs_robot.kinds.arm.ros.joint_order import JointOrder
+from zs_robot.kinds.arm.ros.trajectory_stream import TrajectoryStream
+from zs_robot.kinds.arm.urdf import urdf_mismatch
+from zs_robot.ros import topics
+from zs_robot.ros.driver import Link
+from zs_robot.ros.messages.joint_states import JointTracker
+from zs_robot.ros.polling_subscriber import PollingSubscriber
+from zs_robot.ros.runtime_parameters import Parameters
+
+MESSAGE_TYPES = {"forward_position": Float64MultiArray, "joint_trajectory": JointTrajectory}
+_POLLING_RATE = 200.0  # Hz, from which states wait for the next tick
+
+
+class ArmDriver(Link):
+    """Sends positions only. Whatever becomes of this process, the last one leaves the arm still."""
+
+    def __init__(self, node: Node, settings: Parameters, arm: Arm) -> None:
+        self._arm, self._joints = arm, settings.driver_joints(arm.description)
+        topic, kind = settings.command_topic(), MESSAGE_TYPES[settings.controller]
+        super().__init__(node, kind, topic, "controller", topics.JOINT_STATES)
+        self._by_name = kind is JointTrajectory
+        self._stream = TrajectoryStream(self._joints, arm.speeds, settings.rate)
+        self._order = JointOrder(node, topic)
+        self._controller_state = ControllerState(node, self._order.controller)
+        self._sending = False
+        self._tracker = JointTracker(self._joints, arm.description.timeouts.joint_states)
+        self._mismatch: str | None = None
+        quiet = settings.rate >= _POLLING_RATE
+        self._states = PollingSubscriber(
+            node, JointState, topics.JOINT_STATES, self._on_state, topics.BEST_EFFORT, quiet
+        )
+        self._subscriptions.append(self._states.subscription)
+        self._listen(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)
+
+    def state(self, now: float) -> tuple[np.ndarray | None, str]:
+        """The joints' positions."""
+        self._states.empty()
+        joints = self._tracker.positions(now)
+        return joints, self._tracker.absence() if joints is None else ""
+
+    def age(self, now: float) -> float:
+        """Of the oldest position."""
+        self._states.empty()
+        return max(0.0, self._tracker.age(now))
+
+    def send(self, command: np.ndarray) -> None:
+        """Publish one tick's targets."""
+        self._sending = True
+        if self._by_name:
+            self._publisher.publish(self._stream.message(command))
+        else:
+            self._publisher.publish(Float64MultiArray(data=command.tolist()))
+
+    def rest(self) -> None:
+        """Note that no commands are being sent."""
+        self._sending = False
+        self._stream.end()
+
+    def close(self) -> None:
+        """Leave the controller."""
+        super().close()
+        self._order.close()
+        self._controller_state.close()
+
+    def _misfit(self) -> InhibitReason | None:
+        order = [] if self._by_name else self._order.poll()
+        if objection := self._mismatch or self._order.objection(order or [], self._joints):
+            return InhibitReason("blocked", objection)
+        # Only at rest: decoding the manager's answer would hold up a tick.
+        state = "" if self._sending else self._controller_state.poll()
+        if objection := self._controller_state.objection(state):
+            return InhibitReason("blocked", objection)
+        if order is None:
+            return InhibitReason("waiting", f"asking {self._order.controller} for its joint order")
+        return None
+
+    def _on_state(self, message: JointState) -> None:
+        self._tracker.update(message, time.monotonic())
+        self._watch_clock(message.header.stamp)
+
+    def _on_description(self, message: String) -> None:
+        """Compare the model with the driver's URDF: a larger arm would be steered into things."""
+        self._mismatch = urdf_mismatch(message.data, self._arm, self._joints)

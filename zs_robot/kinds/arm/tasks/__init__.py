@@ -1,0 +1,1 @@
+"""An arm's tasks, encoded for its model."""

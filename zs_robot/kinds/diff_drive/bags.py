@@ -1,0 +1,125 @@
+"""A base's transitions from a rosbag2 recording, and how much of its driving they cover."""
+
+from pathlib import Path
+
+import numpy as np
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.arm.coverage import Coverage
+from zs_robot.kinds.diff_drive.augmentation import scattered
+from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.robots.recordings import (
+    Recorded,
+    find_topics,
+    first_at_each_time,
+    messages,
+    related,
+    require_one,
+    sampled,
+    starts,
+    state_topics,
+)
+from zs_robot.robots.timeline import Timeline
+
+_STATE = "nav_msgs/msg/Odometry"
+_COMMANDS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
+_WATCHDOG_INPUT = "zs_watchdog/cmd_vel"
+_MOVED, _TOO_FAST = 0.02, 1.5  # of the speed limits
+_BINS = 8
+
+
+def read_drive(
+    path: Path,
+    base: MobileBase,
+    period: float,
+    state_topic: str | None = None,
+    command_topic: str | None = None,
+) -> Transitions:
+    """Read `odom`, and `cmd_vel` if that is there too.
+
+    Where there are no commands, the motion itself stands for them. Gaps, rests, and moves faster
+    than the speed limits, such as a jump of the odometry, are left out.
+    """
+    recorded = odometry(path, state_topic)
+    poses, commands = recorded.series, _commands(path, recorded, command_topic)
+    times = np.concatenate(list(starts(poses[0], period)))
+    before, halfway, after = (sampled(poses, times + period * share) for share in (0, 0.5, 1))
+    x, y, turn = (after - before).T
+    moved = np.column_stack([x * np.cos(halfway[:, 2]) + y * np.sin(halfway[:, 2]), turn]) / period
+    twists = moved if commands is None else _mean_commands(commands, times, period)
+    twists = np.where(np.isnan(twists), moved, twists)
+    paces = np.abs([np.hypot(x, y) / period, moved[:, 1]] / base.speeds[:, None]).max(0)
+    usable = np.isfinite(moved).all(1) & (paces > _MOVED) & (paces <= _TOO_FAST)
+    usable &= (np.abs(twists) <= _TOO_FAST * base.speeds).all(1)
+    if not usable.any():
+        raise InputError(
+            f"{path} holds no {period:g} s of unbroken motion within the speed limit, by its stamps"
+        )
+    moves = Transitions(before[usable], twists[usable], after[usable], period)
+    return scattered(moves, base.reach, np.random.default_rng(0))
+
+
+def twist_coverage(data: Transitions, base: MobileBase) -> Coverage:
+    """Every place is alike to a base, so what counts is which twists were tried."""
+    lowest = np.array([-base.description.limits.reverse_speed, -base.speeds[1]])
+
+    def cells(twists: np.ndarray) -> np.ndarray:
+        return ((twists - lowest) / (base.speeds - lowest) * _BINS).astype(int).clip(0, _BINS - 1)
+
+    possible = base.feasible(np.random.default_rng(0).uniform(lowest, base.speeds, (2000, 2)))
+    tried = cells(data.velocities)
+    share = np.isin(cells(possible) @ [_BINS, 1], tried @ [_BINS, 1]).mean()
+    speeds, turns = (len(np.unique(column)) / _BINS for column in tried.T)
+    return Coverage(len(data), float(share), {"speed": speeds, "turn": turns}, "the twists")
+
+
+def odometry(path: Path, topic: str | None = None) -> Recorded:
+    """x, y and the unwrapped heading."""
+    topics = state_topics(path, _STATE, "odom", topic)
+    require_one(path, topics, "--state-topic")
+    rows = []
+    for _, arrival, stamp, content in messages(path, [_STATE], topics):
+        place, turn = content.pose.pose.position, content.pose.pose.orientation
+        rows.append((arrival, stamp, place.x, place.y, 2 * np.arctan2(turn.z, turn.w)))
+    table = np.reshape(rows, (-1, 5))
+    table = table[np.isfinite(table).all(1)]
+    if len(table) == 0:
+        raise InputError(f"{path} has no finite pose in its odom")
+    timeline = Timeline(table[:, 0], table[:, 1])
+    known = first_at_each_time(timeline.times)
+    times, (x, y, headings) = timeline.times[known], table[known, 2:].T
+    series = [list(zip(times, values, strict=True)) for values in (x, y, np.unwrap(headings))]
+    return Recorded(series, timeline, topics[0])
+
+
+def _commands(path: Path, states: Recorded, named: str | None) -> np.ndarray | None:
+    """Their times and twists (n, 3), if there are any."""
+    topics = [
+        topic
+        for topic in find_topics(path, _COMMANDS, "cmd_vel", named)
+        if named or related(topic, states.topic)
+    ]
+    # The watchdog's output is what the base was given.
+    topics = [topic for topic in topics if not topic.endswith(_WATCHDOG_INPUT)] or topics
+    require_one(path, topics, "--command-topic")
+    rows = []
+    for _, arrival, stamp, content in messages(path, _COMMANDS, topics):
+        twist = getattr(content, "twist", content)
+        rows.append((arrival, stamp, twist.linear.x, twist.angular.z))
+    if not rows:
+        return None
+    table = np.array(rows)
+    times = states.timeline.place(table[:, 0], table[:, 1])
+    return np.column_stack([times, table[:, 2:]])[np.argsort(times, kind="stable")]
+
+
+def _mean_commands(commands: np.ndarray, times: np.ndarray, period: float) -> np.ndarray:
+    """Over the period from each of `times`; NaN where none came in the second before.
+
+    Teleoperation sends a twist only now and then, and each stands until the next.
+    """
+    moments = times[:, None] + period * np.linspace(0.1, 0.9, 5)
+    latest = commands[np.searchsorted(commands[:, 0], moments, "right") - 1]
+    ages = moments - latest[..., 0]
+    return np.where(((ages >= 0) & (ages < 1))[..., None], latest[..., 1:], np.nan).mean(1)

@@ -1,0 +1,1 @@
+"""A base's evaluation suite."""

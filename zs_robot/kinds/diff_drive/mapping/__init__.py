@@ -1,0 +1,1 @@
+"""What a base knows of its surroundings: scans, obstacles and cost maps."""

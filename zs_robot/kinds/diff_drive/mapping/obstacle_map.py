@@ -1,0 +1,97 @@
+"""All that a base must not touch: what its lidar saw, the obstacles, and the map's walls."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
+from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
+from zs_robot.kinds.diff_drive.mapping.scan import Scan
+from zs_robot.kinds.diff_drive.mapping.scan_buffer import ScanBuffer
+from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
+from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
+
+OWN_BODY = "if that is the robot's own body, enlarge `radius` or filter the scan"
+_INTRUSION = 0.01  # m inside the berth, where the base's own driving does not bring it
+_NOTHING = KDTree(np.empty((0, 3)))
+
+
+class LocalObstacleMap:
+    """Points are (n, 3), in the odometry's frame."""
+
+    def __init__(self, base: MobileBase) -> None:
+        self.base, self.scan_buffer = base, ScanBuffer(base.description.radius, base.berth)
+        self.obstacles: tuple[Obstacle, ...] = ()
+        self.cost_map: CostMap | None = None
+        self._footprints: list[Footprint] = []
+        self._seen = self._outlines = _NOTHING
+
+    def see(
+        self, scan: Scan, pose: np.ndarray, mount: tuple[np.ndarray, np.ndarray], now: float
+    ) -> None:
+        """Take in a scan."""
+        self.scan_buffer.add(scan, pose, mount, now)
+        self._seen = KDTree(self.scan_buffer.points, balanced_tree=False)
+
+    def follow_jump(self, before: np.ndarray, after: np.ndarray) -> None:
+        """Keep what the lidar has seen in place around the base, when the odometry jumps."""
+        self.scan_buffer.points = placed_by(after, seen_from(before, self.scan_buffer.points))
+        self._seen = KDTree(self.scan_buffer.points, balanced_tree=False)
+
+    def set_obstacles(self, obstacles: Iterable[Obstacle]) -> bool:
+        """Replace the obstacles, and say whether that changed them. Those overhead do not count."""
+        wanted, description = tuple(obstacles), self.base.description
+        if len(wanted) > MAX_OBSTACLES:
+            raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")
+        if wanted == self.obstacles:
+            return False
+        headroom = description.height + description.limits.clearance
+        self.obstacles = wanted
+        self._footprints = [
+            one
+            for one in map(Footprint, wanted)
+            if one.heights[0] < headroom and one.heights[1] > 0
+        ]
+        outlines = [_NOTHING.data, *(footprint.outline() for footprint in self._footprints)]
+        self._outlines = KDTree(np.concatenate(outlines), balanced_tree=False)
+        return True
+
+    def distances(self, points: np.ndarray, horizon: float) -> np.ndarray:
+        """From each of the points to the nearest thing (n,), up to `horizon`."""
+        nearest = np.full(len(points), horizon)
+        for tree in self._trees():
+            np.minimum(nearest, tree.query(points, distance_upper_bound=horizon)[0], out=nearest)
+        return nearest
+
+    def around(self, point: np.ndarray, radius: float) -> np.ndarray:
+        """The points of all things within `radius`."""
+        found = [tree.data[tree.query_ball_point(point, radius)] for tree in self._trees()]
+        return np.concatenate([_NOTHING.data, *found])
+
+    def enclosure(self, point: np.ndarray) -> str:
+        """What `point` is inside of, if anything."""
+        for footprint in self._footprints:
+            if footprint.covers(point[None])[0]:
+                return f"the obstacle {footprint.name}".strip()
+        return (
+            "a wall of the map" if self.cost_map and self.cost_map.costs(point[None]) == 1 else ""
+        )
+
+    def describe(self, point: np.ndarray, pose: np.ndarray) -> str:
+        """The thing nearest to `point`, in words for the status of a base at `pose`."""
+        walls = self.cost_map.walls if self.cost_map else _NOTHING
+        seen, *given = (tree.query(point)[0] for tree in (self._seen, self._outlines, walls))
+        if min(given) < seen:
+            return f"{'an obstacle' if given[0] <= given[1] else 'a wall of the map'} is in the way"
+        if seen == np.inf:
+            return ""
+        if self._seen.query(point_at(pose))[0] < self.base.berth - _INTRUSION:
+            return f"the lidar sees something at the base's rim: {OWN_BODY}"
+        return "the lidar has seen something in the way"
+
+    def _trees(self) -> list[KDTree]:
+        walls = self.cost_map.walls if self.cost_map else _NOTHING
+        return [tree for tree in (self._seen, self._outlines, walls) if tree.n]

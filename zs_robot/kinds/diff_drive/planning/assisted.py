@@ -1,0 +1,82 @@
+"""The guide of a base's `assisted` mode."""
+
+import numpy as np
+
+from zs_robot.control.settings import Settings
+from zs_robot.kinds.arm.planning.rollout_model import RolloutModel
+from zs_robot.kinds.diff_drive.planning.mpc import best_variation
+from zs_robot.kinds.diff_drive.planning.navigator import Navigator
+from zs_robot.kinds.diff_drive.planning.servos import Parking, steer
+from zs_robot.kinds.diff_drive.policy import CENTRE
+from zs_robot.kinds.diff_drive.poses import heading_of, point_at, seen_from
+from zs_robot.kinds.diff_drive.tasks.manager import MobileTaskManager
+from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.tasks.objective import Setpoint
+
+_THINKING_PERIOD = 0.1  # s
+_PATIENCE = 3.0  # s
+
+
+class MobileAssisted:
+    """The look-ahead steers the policy, to the target or a detour's waypoint. Servos finish."""
+
+    def __init__(
+        self,
+        rollout_model: RolloutModel,
+        task_manager: MobileTaskManager,
+        settings: Settings,
+        detours: bool = True,
+    ) -> None:
+        self._rollout_model, self._task_manager, self._settings = (
+            rollout_model,
+            task_manager,
+            settings,
+        )
+        self._obstacle_map, self._parking = task_manager.reward_map.obstacle_map, Parking()
+        self.navigator = (
+            Navigator(task_manager.reward_map, task_manager.window.horizon) if detours else None
+        )
+        self._variation, self._since_thinking = np.zeros(2), _THINKING_PERIOD
+
+    @property
+    def activity(self) -> str:
+        """What it is busy with."""
+        return self.navigator.activity if self.navigator else ""
+
+    def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
+        """Take this tick's aim."""
+        self._setpoint = setpoint
+        return setpoint.points[0]
+
+    def __call__(self, joints: np.ndarray) -> VelocityCommand:
+        """What to do at the pose `joints`."""
+        setpoint, window, period = (
+            self._setpoint,
+            self._task_manager.window,
+            1 / self._settings.rate,
+        )
+        waypoint = target = setpoint.points[0]
+        if self.navigator:
+            seconds = period * self._settings.speed_scale
+            waypoint = self.navigator.waypoint(point_at(joints), target, seconds)
+        if waypoint is target and setpoint.on_path:
+            return VelocityCommand(steer(seen_from(joints, target)))
+        if waypoint is target and not setpoint.activity:
+            heading = None if setpoint.orientation is None else heading_of(setpoint.orientation)
+            if (twist := self._parking.twist(joints, target, heading)) is not None:
+                return VelocityCommand(twist)
+        if self.navigator and self.navigator.still > _PATIENCE:  # the model shies at narrow places
+            return VelocityCommand(steer(seen_from(joints, waypoint)))
+        if waypoint is not target or setpoint.orientation is not None:
+            setpoint = window.track(waypoint)  # turning on the spot is left until the end
+        self._rollout_model.focus(setpoint, joints)
+        self._since_thinking += period
+        if window.bare:
+            self._variation = np.zeros(2)
+        elif self._since_thinking > 0.99 * _THINKING_PERIOD:
+            self._variation = best_variation(
+                self._rollout_model, self._obstacle_map, setpoint, joints
+            )
+            self._since_thinking = 0.0
+        action = self._rollout_model.act(CENTRE)[0] + self._variation
+        return VelocityCommand(self._obstacle_map.base.speeds * action)

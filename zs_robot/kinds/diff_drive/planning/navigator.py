@@ -1,0 +1,131 @@
+"""Finds a waypoint that leads round what is in the base's way. It owes nothing to the model."""
+
+import math
+
+import numpy as np
+
+from zs_robot.kinds.diff_drive.planning.grid_planner import CELL, plan_route
+from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
+
+WAITING = "waiting for the way to clear"
+_SIGHT = 3.0  # m of the straight way that must be clear
+_SPARE = 0.05  # m beyond the berth that a straight way should keep
+_MARGINS = (3.0, 10.0)  # m around the start and the target; the second, if the first has no way
+_REPLANNING, _SOONEST = 4.0, 0.4  # s
+_NEW_TARGET, _ARRIVED = 0.3, 0.15  # m
+_PATIENCE, _STUCK, _LOST = 5.0, 10.0, 150.0  # s: at a dead end; without moving; without progress
+_STIRRED = 0.1  # m
+_AROUND = 0.1 * np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])  # m
+_SHARES = np.linspace(0, 1, 25)[1:, None]
+
+
+class Navigator:
+    """It plans only while the straight way is not clear, and again when its route no longer is."""
+
+    def __init__(self, reward_map: RewardMap, horizon: float) -> None:
+        self.route = np.empty((0, 3))
+        """From the base onwards. It is empty while the straight way is clear."""
+        self._reward_map, self._horizon = reward_map, horizon
+        self._berth = reward_map.obstacle_map.base.berth
+        self._now = self._planned_at = self._stirred_at = self._nearer_at = 0.0
+        self._target = self._rest = np.full(3, np.inf)
+        self._least, self._dead_end = math.inf, False
+
+    @property
+    def still(self) -> float:
+        """For how many seconds the base has got nowhere."""
+        return self._now - self._stirred_at
+
+    @property
+    def at_dead_end(self) -> bool:
+        """Whether the base is at the end of a route that falls short of the target."""
+        return self._dead_end and len(self.route) > 0
+
+    @property
+    def activity(self) -> str:
+        """For the status. It falls silent on giving up, so that the task ends as blocked."""
+        if len(self.route) == 0 or self._now - self._nearer_at > _LOST:
+            return ""
+        if self._dead_end:
+            return WAITING if self.still < _PATIENCE else ""
+        return "taking a detour" if self.still < _STUCK else ""
+
+    def waypoint(self, here: np.ndarray, target: np.ndarray, seconds: float) -> np.ndarray:
+        """Where to make for now: `target` itself, if nothing is in the way."""
+        self._note_progress(here, target, seconds)
+        if self._is_direct(here, target):
+            self.route = self.route[:0]
+            return target
+        if len(self.route):
+            self.route = self.route[np.linalg.norm(self.route[:40] - here, axis=1).argmin() :]
+        if self._is_due(here):
+            self._plan(here, target)
+        waypoint = self._farthest_in_sight(here)
+        at_end = math.dist(waypoint, self.route[-1]) < CELL
+        complete = math.dist(self.route[-1], target) < 1.5 * CELL
+        self._dead_end = not complete and math.dist(here, self.route[-1]) < _ARRIVED
+        return target if at_end and complete else waypoint
+
+    def _note_progress(self, here: np.ndarray, target: np.ndarray, seconds: float) -> None:
+        self._now += seconds
+        if math.dist(target, self._target) > _NEW_TARGET:
+            self._target, self._least, self.route = target, math.inf, self.route[:0]
+        if math.dist(here, self._rest) > _STIRRED:
+            self._rest, self._stirred_at = here, self._now
+            left = math.dist(here, target)
+            if len(self.route):
+                left = CELL * len(self.route) + math.dist(self.route[-1], target)
+            if left < self._least:
+                self._least, self._nearer_at = left, self._now
+
+    def _is_direct(self, here: np.ndarray, target: np.ndarray) -> bool:
+        """Once on a route, the base leaves it only when the whole way is seen to be clear."""
+        distance = math.dist(here, target)
+        if len(self.route) and distance > _SIGHT:
+            return False
+        end = here + (target - here) / max(1.0, distance / _SIGHT)
+        room, rewards = self._survey(np.linspace(here, end, 2 + int(math.dist(here, end) / CELL)))
+        # The way need be no better than the target itself.
+        last = distance <= _SIGHT
+        tightest = max(self._berth, room[-1] - 0.01) if last else self._berth + _SPARE
+        return bool(
+            room.min() >= tightest and rewards.min() >= (rewards[-1] if distance < _ARRIVED else 0)
+        )
+
+    def _is_due(self, here: np.ndarray) -> bool:
+        age = self._now - self._planned_at
+        if len(self.route) == 0 or age > (1.0 if self._dead_end else _REPLANNING):
+            return True
+        ahead = self.route[np.linalg.norm(self.route - here, axis=1) > _ARRIVED]
+        obstructed = (
+            self._reward_map.obstacle_map.distances(ahead, self._berth) < self._berth
+        ).any()
+        return age > _SOONEST and bool(obstructed)
+
+    def _plan(self, here: np.ndarray, target: np.ndarray) -> None:
+        self._planned_at = self._now
+        for margin in _MARGINS:
+            self.route = plan_route(self._reward_map, here, target, margin)
+            # A target that is merely too near to something is no reason to look farther.
+            if math.dist(self.route[-1], target) < 2 * self._berth:
+                break
+
+    def _farthest_in_sight(self, here: np.ndarray) -> np.ndarray:
+        """The last point of the route to which the straight way is as good as the route's own."""
+        beyond = np.linalg.norm(self.route - here, axis=1) > self._horizon - CELL
+        stretch = self.route[: max(1, beyond.argmax()) if beyond.any() else None]
+        room, rewards = (np.minimum.accumulate(one) for one in self._survey(stretch))
+        lines = here + _SHARES * (stretch - here)[:, None]
+        line_room, line_rewards = (
+            one.reshape(len(stretch), -1).min(1) for one in self._survey(lines.reshape(-1, 3))
+        )
+        in_sight = (line_room >= room - 0.01) & (line_rewards >= rewards - 0.02)
+        return stretch[np.flatnonzero(in_sight).max(initial=min(3, len(stretch) - 1))]
+
+    def _survey(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to the nearest thing, and the worst reward just around each point."""
+        room = self._reward_map.obstacle_map.distances(points, self._berth + _SPARE)
+        around = (points[:, None] + _AROUND).reshape(-1, 3)
+        return room, self._reward_map.preferences(around).reshape(len(points), -1).min(1).clip(
+            max=0
+        )

@@ -1,0 +1,30 @@
+"""A base's zero-shot policy: the actor's argmax of F·z, and nothing else."""
+
+import numpy as np
+
+from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.model.runtime import Runtime
+from zs_robot.reaching.tasks.objective import Setpoint
+
+CENTRE = np.zeros((1, 3))
+"""The base's pose in its own frame, as a batch."""
+
+
+class MobilePolicy:
+    """It sees a task only through z_R, which is in the base's own frame."""
+
+    activity = ""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
+        """Take this tick's z_R."""
+        self._latent = setpoint.latent
+        return setpoint.points[0]
+
+    def __call__(self, joints: np.ndarray) -> VelocityCommand:
+        """What to do."""
+        return VelocityCommand(
+            self._runtime.networks.speeds * self._runtime.act(CENTRE, self._latent)[0]
+        )

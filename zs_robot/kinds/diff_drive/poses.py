@@ -1,0 +1,98 @@
+"""Poses on the floor: x, y and heading. Points have a z too, which is zero."""
+
+import math
+
+import numpy as np
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.errors import InputError
+from zs_robot.kinds.arm.observation import Observation
+
+_LEVEL = math.cos(math.radians(10))
+
+
+def wrapped(angles: Array) -> Array:
+    """Angles, from −π to π."""
+    return (angles + math.pi) % (2 * math.pi) - math.pi
+
+
+def axes_at(heading: float) -> np.ndarray:
+    """The axes (3, 3) of a base with this heading, as columns."""
+    cosine, sine = math.cos(heading), math.sin(heading)
+    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+
+
+def heading_of(axes: np.ndarray) -> float:
+    """Where the x axis of (3, 3) points, seen from above."""
+    return math.atan2(axes[1, 0], axes[0, 0])
+
+
+def level_heading(axes: np.ndarray, what: str) -> float:
+    """The same, for axes that must be about level. `what` has them."""
+    if axes[2, 2] < _LEVEL:
+        raise InputError(f"{what} is tilted: a base can only turn about the vertical")
+    return heading_of(axes)
+
+
+def point_at(pose: np.ndarray) -> np.ndarray:
+    """The point (..., 3) under each pose (..., 3)."""
+    return pose * [1, 1, 0]
+
+
+def moved(poses: np.ndarray, arcs: np.ndarray) -> np.ndarray:
+    """Poses (..., 3) after arcs (..., 2), each a length and a turn."""
+    length, turn = arcs[..., 0], arcs[..., 1]
+    course = poses[..., 2] + turn / 2
+    return poses + np.stack([length * np.cos(course), length * np.sin(course), turn], -1)
+
+
+def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Points (..., 3) in the frame of a base at `pose`."""
+    return (points - point_at(pose)) @ axes_at(pose[2])
+
+
+def placed_by(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The inverse of `seen_from`."""
+    return points @ axes_at(pose[2]).T + point_at(pose)
+
+
+class PoseKinematics:
+    """A base, posed by `place`, as its own tool."""
+
+    def place(self, joints: np.ndarray) -> "PoseKinematics":
+        """Pose the base for the queries that follow."""
+        self._pose = joints
+        return self
+
+    def tool(self) -> np.ndarray:
+        """The point under it."""
+        return point_at(self._pose)
+
+    def orientation(self) -> np.ndarray:
+        """Its axes, as columns."""
+        return axes_at(self._pose[2])
+
+
+class PoseObserver:
+    """Poses to what the networks see. The base is its own tool, and its own only link."""
+
+    def __init__(self, reach: float, backend: Backend) -> None:
+        self._xp, self._reach = backend.xp, reach
+        self._flat = backend.asarray(np.array([1, 1, 0]))
+        upright = np.diag([0, 0, 1])
+        self._upright = backend.asarray(upright)
+        self._cosine = backend.asarray(axes_at(0) - upright)
+        self._sine = backend.asarray(axes_at(math.pi / 2).round() - upright)
+
+    def __call__(self, poses: Array) -> Observation:
+        """Observe a batch of poses (n, 3)."""
+        xp = self._xp
+        sine, cosine = xp.sin(poses[:, 2:]), xp.cos(poses[:, 2:])
+        axes = self._upright + self._cosine * cosine[..., None] + self._sine * sine[..., None]
+        return Observation(
+            joints=poses,
+            posture=xp.concatenate([sine, cosine, poses[:, :2] / self._reach], -1),
+            rotations=axes[:, None],
+            tool=poses * self._flat,
+            orientation=axes,
+        )

@@ -1,0 +1,98 @@
+"""A differential base: its description, checked against its MJCF."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.diff_drive.config import MobileDescription
+from zs_robot.resources import find_robot
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.units import check_units
+from zs_robot.schema import read_yaml
+
+
+@dataclass(frozen=True)
+class MobileBase:
+    """Two driven wheels and a lidar. A pose is (x, y, heading), and a twist (speed, turn speed)."""
+
+    description: MobileDescription
+    mjcf: str
+
+    @classmethod
+    def load(cls, name_or_path: str | Path) -> "MobileBase":
+        """Read a shipped robot, or a robot's YAML file."""
+        path = find_robot(name_or_path)
+        description = read_yaml(MobileDescription, path)
+        check_units(description, path)
+        try:
+            base = cls(description, (path.parent / description.mjcf).read_text("utf-8-sig"))
+            base._check()
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+        return base
+
+    def compile(self, obstacles: Sequence[Obstacle] = ()) -> mujoco.MjModel:
+        """A new MuJoCo model."""
+        spec = mujoco.MjSpec.from_string(self.mjcf)
+        for number, obstacle in enumerate(obstacles, 1):
+            obstacle.add_to(spec.worldbody, f"obstacle {number}")
+        return spec.compile()
+
+    @property
+    def reach(self) -> float:
+        """The radius of the space that the model's features cover."""
+        return self.description.window
+
+    @property
+    def speeds(self) -> np.ndarray:
+        """The twist that an action of ones stands for."""
+        return np.array([self.description.limits.speed, self.description.limits.turn_speed])
+
+    @property
+    def berth(self) -> float:
+        """How far the base's centre keeps from anything seen."""
+        return self.description.radius + self.description.limits.clearance
+
+    def wheel_speeds(self, twists: np.ndarray) -> np.ndarray:
+        """Of the left and right wheels over the floor (..., 2), for twists (..., 2)."""
+        half_track = self.description.track / 2
+        return twists @ np.array([[1, 1], [-half_track, half_track]])
+
+    def feasible(self, twists: np.ndarray, scale: float = 1.0) -> np.ndarray:
+        """Twists (..., 2), slowed along the same arcs to `scale` times the speed limits."""
+        limits = self.description.limits
+        shares = [
+            np.abs(self.wheel_speeds(twists)).max(-1) / limits.speed,
+            -twists[..., 0] / limits.reverse_speed,
+            np.abs(twists[..., 1]) / limits.turn_speed,
+        ]
+        return twists / np.maximum(1, np.maximum.reduce(shares) / scale)[..., None]
+
+    @cached_property
+    def mounted_frames(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The rotation and origin, in the base frame, of each named body that is fixed to it."""
+        model = self.compile()
+        data = mujoco.MjData(model)
+        data.qpos[:7] = [0, 0, 0, 1, 0, 0, 0]
+        mujoco.mj_kinematics(model, data)
+        return {
+            body.name: (data.xmat[body.id].reshape(3, 3).copy(), data.xpos[body.id].copy())
+            for body in map(model.body, range(model.nbody))
+            if body.name and body.weldid == model.jnt_bodyid[0]
+        }
+
+    def _check(self) -> None:
+        model, description = self.compile(), self.description
+        free = model.njnt and model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
+        if not free or model.body(model.jnt_bodyid[0]).name != description.base_frame:
+            raise InputError("base_frame must be the MJCF's first body, and have a free joint")
+        if model.nu != 2:
+            raise InputError("the MJCF must have two velocity servos: the left wheel's, then right")
+        if description.scan_frame not in self.mounted_frames:
+            names = ", ".join(self.mounted_frames)
+            raise InputError(f"scan_frame must be a body that is fixed to the base: {names}")

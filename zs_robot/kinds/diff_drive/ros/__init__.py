@@ -1,0 +1,1 @@
+"""A base's ROS interface: its driver, its watchdog, and the checks of `doctor`."""

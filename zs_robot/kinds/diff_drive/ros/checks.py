@@ -1,0 +1,103 @@
+"""The doctor's checks of a mobile base."""
+
+import math
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.node import Node
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Bool
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.diff_drive.mapping.scan_buffer import ScanBuffer
+from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.kinds.diff_drive.ros import local_watchdog
+from zs_robot.kinds.diff_drive.ros.local_watchdog import watchdog_topics, watchdogs_on
+from zs_robot.kinds.diff_drive.safety import BLIND
+from zs_robot.ros import topics
+from zs_robot.ros.findings import Finding, command_findings, rate_finding, source_finding
+from zs_robot.ros.messages.clocks import ClockWatch
+from zs_robot.ros.messages.floor import OPEN_SPACE, scan_from_message
+from zs_robot.ros.messages.frames import Frames
+from zs_robot.ros.messages.odometry import OdometryTracker
+from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.transforms import make_lookup
+
+
+class MobileChecks:
+    """It listens from when it is made."""
+
+    def __init__(self, node: Node, settings: Parameters, base: MobileBase) -> None:
+        self.arrivals: list[float] = []
+        """Of the odometry."""
+        self._node, self._timeouts = node, base.description.timeouts
+        self._kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
+        self._frames = Frames(base, make_lookup(node), settings.prefix)
+        self._tracker, self._watch = OdometryTracker(math.inf), ClockWatch(topics.ODOM)
+        self._sound, self._base, self._open_space = True, base, settings.open_space
+        self._scans: list[tuple[float, LaserScan]] = []
+        node.create_subscription(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
+        node.create_subscription(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
+        declaration = f"{node.resolve_topic_name(topics.SCAN)}/{OPEN_SPACE}"
+        node.create_subscription(Bool, declaration, self._on_open_space, topics.BEST_EFFORT)
+
+    def findings(self) -> list[Finding]:
+        """Judge what has been heard."""
+        guards = watchdogs_on(self._node, watchdog_topics(self._node)[0])
+        advice = "none: the base would drive on without Wi-Fi. Start zs_watchdog on the robot"
+        guarded = any(name != local_watchdog.NAME for name in guards)
+        return [
+            *self._odometry_findings(),
+            *self._scan_findings(),
+            *command_findings(self._node, topics.CMD_VEL, self._kind, "zs_watchdog"),
+            Finding("watchdog", guarded, "running" if guarded else advice),
+        ]
+
+    def _on_odometry(self, message: Odometry) -> None:
+        self.arrivals.append(time.monotonic())
+        self._sound &= bool(np.isfinite(self._tracker.update(message, time.monotonic())).all())
+        self._watch.update(message.header.stamp, 1e-9 * self._node.get_clock().now().nanoseconds)
+
+    def _on_open_space(self, message: Bool) -> None:
+        self._open_space |= message.data
+
+    def _on_scan(self, message: LaserScan) -> None:
+        self._scans.append((time.monotonic(), message))
+
+    def _odometry_findings(self) -> Iterator[Finding]:
+        yield source_finding(self._node, "state topic", topics.ODOM, Odometry)
+        if self.arrivals:
+            theirs, ours = self._tracker.frame, self._frames.base
+            yield rate_finding("state rate", self.arrivals, self._timeouts.odom)
+            yield Finding("frame", theirs in ("", ours), f"'{theirs}', for '{ours}'")
+            yield Finding("pose", self._sound, "finite" if self._sound else "it is not finite")
+            yield Finding("clock", not self._watch.remark(), self._watch.remark() or "stamps agree")
+
+    def _scan_findings(self) -> Iterator[Finding]:
+        if self._timeouts.scan is None and not self._scans:
+            return
+        yield source_finding(self._node, "scan topic", topics.SCAN, LaserScan)
+        if not self._scans:
+            return
+        times, messages = zip(*self._scans, strict=True)
+        yield rate_finding("scan rate", times, self._timeouts.scan or math.inf)
+        try:
+            mount = self._frames.mount(messages[-1].header)
+            scan = scan_from_message(messages[-1], self._open_space)
+        except InputError as error:
+            yield Finding("scan", False, str(error))
+        else:
+            scan_buffer = ScanBuffer(self._base.description.radius, self._base.berth)
+            scan_buffer.add(scan, np.zeros(3), mount, 0.0)
+            hits = scan.ranges[np.isfinite(scan.ranges) & (scan.ranges > 0)]
+            nearest = f", the nearest at {hits.min():.2f} m" if len(hits) else ""
+            text = f"{len(hits)} of {len(scan.ranges)} beams meet something{nearest}"
+            if scan_buffer.blind:
+                yield Finding("scan", False, BLIND)
+            elif not scan_buffer.watched[0]:
+                yield Finding("scan", False, f"{text}, but a sector ahead is left out")
+            else:
+                yield Finding("scan", bool(len(hits)) or None, text)

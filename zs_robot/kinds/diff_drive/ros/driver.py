@@ -1,0 +1,163 @@
+"""The link to a mobile base's driver and lidar."""
+
+import math
+import time
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.node import Node
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Bool
+
+from zs_robot.control.interlock import InhibitReason
+from zs_robot.errors import InputError
+from zs_robot.kinds.diff_drive.control import MobileController
+from zs_robot.kinds.diff_drive.ros import local_watchdog
+from zs_robot.kinds.diff_drive.ros.local_watchdog import (
+    LocalWatchdog,
+    watchdog_topics,
+    watchdogs_on,
+)
+from zs_robot.ros import topics
+from zs_robot.ros.driver import Link
+from zs_robot.ros.messages.floor import OPEN_SPACE, scan_from_message
+from zs_robot.ros.messages.frames import Frames
+from zs_robot.ros.messages.odometry import OdometryTracker
+from zs_robot.ros.runtime_parameters import Parameters
+
+_SEARCH = 1.0  # s for DDS to show a watchdog, and between two starts of our own
+_DECLARED_FOR = 2.0  # s for which a declaration of open space holds
+
+
+class MobileDriver(Link):
+    """A twist stands until the next, so twists go by way of a watchdog, which outlives us.
+
+    Where there is none, the link starts its own, unless `cmd_vel` is remapped to a watchdog's
+    input, as by the launch files: that asks for the one on the robot.
+    """
+
+    def __init__(
+        self, node: Node, settings: Parameters, controller: MobileController, frames: Frames
+    ) -> None:
+        self._kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
+        self._relayed, self._onward = watchdog_topics(node)
+        super().__init__(node, self._kind, self._relayed, "enable_stamped_cmd_vel", topics.ODOM)
+        description = controller.model.base.description
+        self._controller, self._frames = controller, frames
+        self._body, self._timeouts = settings.prefix + description.base_frame, description.timeouts
+        self._tracker = OdometryTracker(description.timeouts.odom)
+        self._scanned_at, self._scans_late = math.inf, False
+        self._open_space, self._open_until = settings.open_space, -math.inf
+        self._may_start = node.resolve_topic_name(topics.CMD_VEL) != self._relayed
+        self._searched_at = time.monotonic() + _SEARCH
+        parameters = {
+            "enable_stamped_cmd_vel": settings.enable_stamped_cmd_vel,
+            "use_sim_time": node.get_parameter("use_sim_time").value,
+        }
+        self._own_watchdog = LocalWatchdog(self._relayed, self._onward, parameters)
+        declaration = f"{node.resolve_topic_name(topics.SCAN)}/{OPEN_SPACE}"
+        self._listen(Bool, declaration, self._on_open_space, topics.BEST_EFFORT)
+        self._listen(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
+        self._listen(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
+
+    def state(self, now: float) -> tuple[np.ndarray | None, str]:
+        """The base's pose. The controller ages a scan only while it ticks, so that is checked."""
+        pose, timeout = self._tracker.pose(now), self._timeouts.scan
+        if pose is not None and timeout:
+            stale = now > self._scanned_at + timeout
+            if self._scans_late and (stale or self._scanned_at == math.inf):
+                return None, f"scan is stale: its stamps are over {timeout:g} s behind odom's"
+            if stale:
+                return None, f"scan is stale (older than {timeout:g} s)"
+        return pose, self._tracker.absence() if pose is None else ""
+
+    def age(self, now: float) -> float:
+        """Of the pose."""
+        return self._tracker.age(now)
+
+    def send(self, command: np.ndarray) -> None:
+        """Publish one tick's twist."""
+        message = TwistStamped()
+        message.header.stamp, message.header.frame_id = (
+            self._node.get_clock().now().to_msg(),
+            self._body,
+        )
+        message.twist.linear.x, message.twist.angular.z = command.tolist()
+        self._publisher.publish(message if self._kind is TwistStamped else message.twist)
+
+    def inhibit_reason(self) -> InhibitReason | None:
+        """Why commanding must not begin now, if it must not. It also sees to the watchdog."""
+        unguarded, other = self._ensure_watchdog(), super().inhibit_reason()
+        return other if other and other.phase == "blocked" else unguarded or other
+
+    def close(self) -> None:
+        """Leave the topics, and end our own watchdog."""
+        super().close()
+        self._own_watchdog.stop()
+
+    def _ensure_watchdog(self) -> InhibitReason | None:
+        """Run our own watchdog while there is no other, if we may. Say why none listens."""
+        own, now = self._own_watchdog, time.monotonic()
+        names, searching = watchdogs_on(self._node, self._relayed), now < self._searched_at
+        if own.died:  # the next one begins with zeros
+            self._controller.fault("the watchdog has died")
+        if any(name != local_watchdog.NAME for name in names):
+            own.stop()
+            return None
+        if not searching and (own.died or (self._may_start and not (own.running or names))):
+            if own.died or not self._node.count_publishers(self._onward):  # zeros would upset it
+                own.start()
+                self._searched_at = now + _SEARCH
+            else:
+                return InhibitReason("blocked", f"another node publishes on {self._onward}")
+        if names:
+            return None
+        if self._may_start or searching:
+            return InhibitReason("waiting", "looking for the watchdog")
+        return InhibitReason("blocked", "no watchdog is running: start zs_watchdog on the robot")
+
+    def _misfit(self) -> InhibitReason | None:
+        theirs, ours = self._tracker.frame, self._frames.base
+        if theirs not in ("", ours):
+            return InhibitReason(
+                "blocked", f"odom is in the frame '{theirs}', not '{ours}': check `prefix`"
+            )
+        if self._node.count_publishers(self._onward) > 1:
+            return InhibitReason(
+                "blocked", f"another node publishes on {self._onward}, beside zs_watchdog"
+            )
+        return None
+
+    def _unheard(self) -> str:
+        """Behind the watchdog, it is the driver that must listen."""
+        onward = self._onward
+        if not self._heard:
+            return super()._unheard()
+        # Asking for this topic's endpoints would follow the remapping, back to the watchdog.
+        for kind in dict(self._node.get_topic_names_and_types()).get(onward, ()):
+            if not kind.endswith(f"/{self._kind.__name__}"):
+                return f"the driver wants {kind} on {onward}: check `{self._hint}`"
+        return "" if self._node.count_subscribers(onward) else f"nobody listens on {onward}"
+
+    def _on_odometry(self, message: Odometry) -> None:
+        pose = self._tracker.update(message, time.monotonic())
+        if np.isfinite(pose).all():
+            self._frames.carry(pose)
+        self._watch_clock(message.header.stamp)
+
+    def _on_open_space(self, message: Bool) -> None:
+        self._open_until = time.monotonic() + _DECLARED_FOR if message.data else -math.inf
+
+    def _on_scan(self, message: LaserScan) -> None:
+        pose, delay = self._tracker.pose_at(message.header.stamp)
+        self._scans_late = delay > (self._timeouts.scan or math.inf)
+        if self._scans_late:
+            return  # it was held up; if the next ones are too, the scan goes stale
+        try:
+            mount = self._frames.mount(message.header)
+            open_space = self._open_space or time.monotonic() < self._open_until
+            self._controller.set_scan(scan_from_message(message, open_space), pose, mount)
+            self._scanned_at = time.monotonic()
+        except InputError as error:
+            self._controller.distrust(topics.SCAN, str(error))

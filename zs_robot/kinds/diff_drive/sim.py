@@ -1,0 +1,111 @@
+"""One simulated base, behind its stock driver."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zs_robot.kinds.diff_drive.mapping.scan import Scan
+from zs_robot.kinds.diff_drive.motors import poses_of, positions_at, wheel_rates
+from zs_robot.kinds.diff_drive.poses import moved, wrapped
+from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.values import as_vector
+
+_STEPS_A_LOOK = 5  # physics steps between updates of the odometry and checks for contact
+_SOLIDS = np.array([1, 0, 0, 0, 0, 0], np.uint8)  # the group of shapes that the lidar sees
+_RANGE_NOISE, _DROPPED = 0.007, 0.01  # m; share of the beams
+_FRINGE = 0.05  # m at the end of the lidar's range, where noise may hide a thing
+
+
+class MobileSimulation:
+    """Takes twists, and reports odometry and scans. The last twist stands for ever."""
+
+    def __init__(
+        self, base: MobileBase, start: ArrayLike = (0, 0, 0), obstacles: Sequence[Obstacle] = ()
+    ) -> None:
+        self.base, self.model = base, base.compile(obstacles)
+        self.odometry = as_vector(start, "the start")
+        """The pose as the wheels' turning tells it, which drifts from the truth as they slip."""
+        self.twist = np.zeros(2)
+        """Likewise."""
+        self.touched = False
+        """Whether the base has touched an obstacle so far."""
+        self._data, self._clock = mujoco.MjData(self.model), 0.0
+        self._data.qpos[:7] = positions_at(self.odometry)
+        self._wheels = self.model.jnt_qposadr[self.model.actuator_trnid[:, 0]]
+        self._is_obstacle = self.model.geom_group == 0
+        self._rng = np.random.default_rng(0)
+        mujoco.mj_forward(self.model, self._data)
+
+    def command(self, twist: np.ndarray | None) -> None:
+        """Give the motors a new speed and turn speed. None leaves the last ones standing."""
+        if twist is not None:
+            limit = self.base.description.limits.speed / self.base.description.wheel_radius
+            self._data.ctrl = wheel_rates(self.base, twist).clip(-limit, limit)
+
+    def advance(self, seconds: float) -> None:
+        """Simulate `seconds`. A remainder shorter than a physics step carries over."""
+        self._clock += seconds
+        left = round((self._clock - self._data.time) / self.model.opt.timestep)
+        while (steps := min(left, _STEPS_A_LOOK)) > 0:
+            before = self._data.qpos[self._wheels]
+            mujoco.mj_step(self.model, self._data, steps)
+            self._count_turns(
+                self._data.qpos[self._wheels] - before, steps * self.model.opt.timestep
+            )
+            self.touched |= bool(self._is_obstacle[self._data.contact.geom].any())
+            left -= steps
+
+    @property
+    def positions(self) -> np.ndarray:
+        """MuJoCo's own, of the free joint and the wheels."""
+        return np.array(self._data.qpos)
+
+    @property
+    def pose(self) -> np.ndarray:
+        """The true x, y and heading."""
+        return poses_of(self._data.qpos)
+
+    def ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Angles and ranges as the driver sends them: zero if too near or far, and a few NaN."""
+        (angles, ranges), driver = self._cast_beams(), self.base.description.driver
+        ranges = self._rng.normal(ranges, _RANGE_NOISE)
+        ranges[(ranges < driver.min_range) | (ranges > driver.max_range)] = 0
+        ranges[self._rng.random(driver.beams) < _DROPPED] = np.nan
+        return angles, ranges
+
+    @property
+    def open_space(self) -> bool:
+        """Whether nothing is well within the lidar's range, so that a scan may have no return."""
+        ranges, reach = self._cast_beams()[1], self.base.description.driver.max_range
+        return not ((ranges >= 0) & (ranges < reach - _FRINGE)).any()
+
+    def scan(self) -> Scan:
+        """What the lidar sees now."""
+        driver = self.base.description.driver
+        return Scan(*self.ranges(), driver.min_range, driver.max_range, self.open_space)
+
+    def _cast_beams(self) -> tuple[np.ndarray, np.ndarray]:
+        """The beams' angles and true ranges. A beam that meets nothing has −1."""
+        driver, lidar = (
+            self.base.description.driver,
+            self._data.body(self.base.description.scan_frame),
+        )
+        angles = np.linspace(0, 2 * np.pi, driver.beams, endpoint=False)
+        beams = np.column_stack([np.cos(angles), np.sin(angles)]) @ lidar.xmat.reshape(3, 3).T[:2]
+        shapes, ranges = np.empty(driver.beams, np.int32), np.empty(driver.beams)
+        mujoco.mj_multiRay(
+            self.model, self._data, lidar.xpos, beams.ravel(), _SOLIDS, True, -1,
+            shapes, ranges, None, driver.beams, mujoco.mjMAXVAL,
+        )  # fmt: skip
+        return angles, ranges
+
+    def _count_turns(self, turns: np.ndarray, seconds: float) -> None:
+        description = self.base.description
+        left, right = description.wheel_radius * turns
+        length, turn = (left + right) / 2, (right - left) / description.track
+        self.odometry = moved(self.odometry, np.array([length, turn]))
+        self.odometry[2] = wrapped(self.odometry[2])
+        self.twist = np.array([length, turn]) / seconds

@@ -1,0 +1,116 @@
+"""What a base is asked to do, in the odometry's frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
+from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
+from zs_robot.reaching.tasks.feedback import FeedbackObjective, IsFree
+from zs_robot.reaching.tasks.inference import Inference, goal_reward
+from zs_robot.reaching.tasks.search import Reward
+from zs_robot.reaching.workspace import Box, Workspace
+
+_SEARCHED = 0.85  # of the window
+_PATIENCE = 2.0  # times an arm's, since a base turns before it drives
+
+
+@dataclass(frozen=True, eq=False)
+class Destination:
+    """Where an errand wants the base at this moment."""
+
+    points: np.ndarray
+    """(k, 3) equally good places."""
+    goal: np.ndarray | None = None
+    """The position that the user named, if any."""
+    heading: float | None = None
+    reward: Reward | None = None
+    """In units of its range. None stands for a cone around the first of `points`."""
+    penalties: RewardLayer | None = None
+    """Where that reward is lower than all around, and by how much: places to steer clear of."""
+    activity: str = ""
+    on_path: bool = False
+    """Whether `points` is the next stretch of a path, and not merely a place to get to."""
+    speed: float = np.inf
+    max_speed: float = np.inf
+    shortfall: str = ""
+    remark: str = ""
+    """These three are as in `Setpoint`."""
+
+    def rewards(self, points: np.ndarray) -> np.ndarray:
+        """Its `reward` (n,) at points (n, 3), or that cone."""
+        if self.reward:
+            return self.reward(points)
+        return goal_reward(np.linalg.norm(points - self.points[0], axis=1), np)
+
+
+class DriveObjective:
+    """One whose destination stands still. Those that move on override `advance`."""
+
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
+
+    def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
+        """Take in a tick."""
+
+    def carry_on(self, earlier: "DriveObjective") -> None:
+        """Take over from the same errand, which lay a little elsewhere."""
+
+    def same_as(self, other: "DriveObjective") -> bool:
+        """Whether both ask for the same motion, rounding aside."""
+        ours, theirs = self.destination, other.destination
+        if type(self) is not type(other) or ours.points.shape != theirs.points.shape:
+            return False
+        if ours.heading is None or theirs.heading is None:
+            alike = ours.heading is theirs.heading
+        else:
+            alike = np.cos(ours.heading - theirs.heading) > 1 - 1e-12
+        return bool(
+            alike
+            and ours.penalties == theirs.penalties
+            and np.abs(ours.points - theirs.points).max() < 1e-6
+        )
+
+
+class DriveFeedbackObjective(DriveObjective):
+    """Searches the model's window around the pose of the first score."""
+
+    def __init__(
+        self, inference: Inference, window: float, pose: np.ndarray, reward: float
+    ) -> None:
+        radius = _SEARCHED * window
+        disc = Workspace(
+            centre=(0, 0, 0),
+            min_radius=0,
+            max_radius=radius,
+            min_height=-1e-4,
+            box=Box(lower=(-radius, -radius, -1e-4), upper=(radius, radius, 1e-4)),
+        )
+        self._anchor = pose
+        self._search = FeedbackObjective(inference, disc, np.zeros(3), reward, _PATIENCE)
+        super().__init__(self._destination())
+
+    def score(self, pose: np.ndarray, reward: float) -> None:
+        """Take in the reward of the place under `pose`."""
+        self._search.score(seen_from(self._anchor, point_at(pose)), reward)
+
+    def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
+        """Think again, if there are new scores."""
+        before = self._search.setpoint
+        self._search.is_free = lambda points: is_free(point_at(placed_by(self._anchor, points)))
+        self._search.advance(seen_from(self._anchor, point_at(pose)), 0.0, period)
+        if self._search.setpoint is not before:
+            self.destination = self._destination()
+
+    def same_as(self, other: DriveObjective) -> bool:
+        """Never: each is a history of its own."""
+        return False
+
+    def _destination(self) -> Destination:
+        setpoint = self._search.setpoint
+        return Destination(
+            point_at(placed_by(self._anchor, setpoint.points)),
+            activity=setpoint.activity,
+            max_speed=setpoint.max_speed,
+            remark=setpoint.remark,
+        )

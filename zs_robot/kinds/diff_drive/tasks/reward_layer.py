@@ -1,0 +1,57 @@
+"""Rewards on the floor that are zero away from their samples."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.diff_drive.poses import point_at
+from zs_robot.tasks.types import Overlay
+
+_CELL = 0.02  # m
+_MAX_COORDINATE = 1e7  # m, which UTM stays within
+_SPREAD = (0.05, 0.3)  # m
+_SPACING_RANK = 4
+
+
+def on_floor(points: np.ndarray, what: str) -> np.ndarray:
+    """Points (..., 3) with their heights dropped. `what` names one in an error."""
+    if np.abs(points[..., :2]).max(initial=0) > _MAX_COORDINATE:
+        raise InputError(f"{what} is unreachable: it is over {_MAX_COORDINATE:g} m from the origin")
+    return point_at(points)
+
+
+def thinned(points: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """The row of highest rank in each small cell, so that crowds and repeats carry no weight."""
+    order = np.argsort(-rank, kind="stable")
+    return order[np.unique(np.round(points[order] / _CELL) @ [1, 1j, 0], return_index=True)[1]]
+
+
+class RewardLayer:
+    """Each sample speaks for as far as its neighbours are from it, within 5 to 30 cm."""
+
+    def __init__(self, points: np.ndarray, rewards: np.ndarray) -> None:
+        self.favourite = points[rewards.argmax()]
+        self._tree = KDTree(points, balanced_tree=False)
+        spreads = np.zeros(len(points))
+        neighbours = self._tree.query(points[rewards != 0], [_SPACING_RANK])[0][:, 0]
+        spreads[rewards != 0] = neighbours.clip(*_SPREAD)
+        # The last entries are for points that have no sample near them.
+        self._rewards, self._spreads = np.append(rewards, 0), np.append(spreads, 0)
+
+    @property
+    def samples(self) -> Overlay:
+        """Those that count."""
+        return Overlay(self._tree.data, self._rewards[:-1])
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, RewardLayer)
+            and self._rewards.shape == other._rewards.shape
+            and np.allclose(self._tree.data, other._tree.data, rtol=0, atol=1e-6)
+            and np.allclose(self._rewards, other._rewards, rtol=0, atol=1e-4)
+        )
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """The rewards (n,) at points (n, 3)."""
+        distances, rows = self._tree.query(points, distance_upper_bound=self._spreads.max())
+        return self._rewards[rows] * (distances <= self._spreads[rows])

@@ -1,0 +1,41 @@
+"""The registry of the kinds of robot: the only way from the core to a kind.
+
+A kind is a package with one module for each part below. A part is imported when it is first
+asked for, so that a controller loads no torch, and training no ROS. The layer that uses a part
+defines the protocol that it must meet.
+"""
+
+import pkgutil
+from typing import Any, Literal
+
+from zs_robot.errors import InputError
+
+Part = Literal[
+    "robot", "control", "training", "evaluation", "export", "importing", "ros", "view", "tour"
+]
+
+DEFAULT = "arm"
+"""The kind of a robot whose YAML file names none."""
+
+_PACKAGES = {
+    "arm": "zs_robot.kinds.arm",
+    "differential_base": "zs_robot.kinds.diff_drive",
+    "mujoco": "zs_robot.kinds.mujoco",
+}
+
+
+def names() -> tuple[str, ...]:
+    """The kinds, as the key `kind` of a robot's YAML file names them."""
+    return tuple(_PACKAGES)
+
+
+def register(kind: str, package: str) -> None:
+    """Add a kind, whose parts are the modules or attributes of the package of that name."""
+    _PACKAGES[kind] = package
+
+
+def part(kind: str, name: Part) -> Any:
+    """One part of a kind."""
+    if kind not in _PACKAGES:
+        raise InputError(f"there is no kind of robot '{kind}': use {', '.join(_PACKAGES)}")
+    return pkgutil.resolve_name(f"{_PACKAGES[kind]}.{name}")

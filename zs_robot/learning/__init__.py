@@ -1,1 +1,0 @@
-"""Losses, the training loop, and the pretraining job."""

@@ -1,1 +1,0 @@
-"""Learning from other agents: inverse temporal differences (ITD) and ΨΦ-learning."""

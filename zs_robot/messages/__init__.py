@@ -1,1 +1,0 @@
-"""ROS-shaped messages to plain values."""

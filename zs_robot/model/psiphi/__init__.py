@@ -1,1 +1,0 @@
-"""What is learned from other agents: shared cumulants Φ, and each one's Ψ and w."""

@@ -1,0 +1,1 @@
+"""Policies and progress monitoring for a robot that reaches a point."""

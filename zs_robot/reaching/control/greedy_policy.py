@@ -1,0 +1,35 @@
+"""`policy` mode for a model with no trained F, which has only learned from demonstrators."""
+
+import numpy as np
+
+from zs_robot.imitation.task_space import TaskSpace
+from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
+from zs_robot.reaching.model.networks import Networks
+from zs_robot.reaching.tasks.objective import Setpoint
+
+_EFFORT = 0.005
+
+
+class GreedyPolicy:
+    """Improves on standing still, whose F is B/(1 − γ): it goes up B·z. It ignores orientation."""
+
+    activity = ""
+
+    def __init__(self, networks: Networks, places: TaskSpace) -> None:
+        self._networks, self._places = networks, places
+        self._action: np.ndarray | None = None
+
+    def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
+        """Take a new z_R."""
+        self._task_vector = setpoint.latent.task_vector[0, :-ORIENTATION_FEATURES]
+        return setpoint.nearest(self._places.of(joints[None]))
+
+    def __call__(self, joints: np.ndarray) -> VelocityCommand:
+        """What to do at `joints`. A base's z_R is in its own frame."""
+        state = 0 * joints if self._places.mobile else joints
+        self._action = self._places.best_action(state, self._heights, _EFFORT, self._action)
+        return VelocityCommand(self._networks.speeds * self._action)
+
+    def _heights(self, places: np.ndarray) -> np.ndarray:
+        return self._networks.backward(places) @ self._task_vector

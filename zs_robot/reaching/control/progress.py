@@ -1,0 +1,187 @@
+"""Progress monitor of one task: its error, its phase, and whether it has ended."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from zs_robot.control.settings import Settings
+from zs_robot.control.status import Phase
+from zs_robot.kinds.arm.jerk_limiter import largest
+from zs_robot.reaching.control.policy import Policy
+from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.rotations import turn_between
+
+_DWELL = 0.3  # s within the tolerance before `reached`
+_PROGRESS = 0.02  # of the error, or of the tolerance within that
+_FAR = 500  # tolerances, beyond which no more progress is asked for
+_PATIENCE_THERE, _PATIENCE_AWAY = 1.0, 10.0  # s without progress; the way round can be long
+_STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s; the times away and still are those at full speed
+_CLEARING_TIME = 5.0  # s from the first dead end, during which the way may still clear
+
+
+class Kinematics(Protocol):
+    """Where a robot's tool is. A base is its own."""
+
+    def place(self, joints: np.ndarray) -> "Kinematics":
+        """Pose the robot for the queries that follow."""
+
+    def tool(self) -> np.ndarray:
+        """The tool's position."""
+
+    def orientation(self) -> np.ndarray:
+        """The tool's axes, as columns."""
+
+
+class ProgressMonitor:
+    """Once the error stops falling the pursuit has `settled`, and the robot should hold still.
+
+    Once it has `ended`, it never asks for motion again. `blocked` always ends it.
+    `tolerance` is in metres and radians.
+    """
+
+    def __init__(self, guide: Policy, settings: Settings, tolerance: tuple[float, float]) -> None:
+        self._settings, self._tolerance = settings, tolerance
+        self.phase: Phase = "running"
+        self.detail = ""
+        self.lag = self.error = math.inf
+        """In metres: from the tool to its target, and to the goal that the user named."""
+        self.angle: float | None = None
+        self.ended = False
+        self.may_wait = False
+        """Whether a dead end may be due to something that can go away, such as an obstacle."""
+        self._now, self._wait_ends = 0.0, math.inf
+        self.target = np.full(3, np.inf)
+        self.retry(guide)
+
+    def retry(self, guide: Policy) -> None:
+        """Try again with a new guide. This does not extend the wait for the way to clear."""
+        self.guide, self._anchor = guide, np.full(3, np.inf)
+        self.setpoint: Setpoint | None = None
+        self.waiting = False
+        """Whether the robot stands at a dead end, and waits for the way to clear."""
+        self._start_over()
+
+    def update(
+        self, setpoint: Setpoint, joints: np.ndarray, kinematics: Kinematics, led: str = ""
+    ) -> None:
+        """Take in the aim and the state of one more tick. `led` says who else leads, if any."""
+        self._now += 1 / self._settings.rate
+        reach, turn = self._tolerance
+        if setpoint is not self.setpoint and not self.ended:
+            self.setpoint, self.target = setpoint, self.guide.track(setpoint, joints)
+            if np.linalg.norm(self.target - self._anchor) > reach / 2:
+                self._anchor = self.target
+                self._start_over()
+        tool = kinematics.place(joints).tool().tolist()
+        self.lag = math.dist(tool, self.target.tolist())
+        self.error = self.lag if setpoint.goal is None else math.dist(tool, setpoint.goal.tolist())
+        if setpoint.orientation is not None:
+            self.angle = math.hypot(*turn_between(kinematics.orientation(), setpoint.orientation))
+        miss = max(self.lag / reach, (self.angle or 0) / turn)
+        if self.ended:
+            self._check_displacement(miss)
+            return
+
+        pushed_away = self.settled and miss > max(1, self._least_miss + 0.5)
+        keeping_up = (
+            setpoint.activity and setpoint.goal is not None and miss <= 1
+        )  # with a slow path
+        if led or self.guide.activity or pushed_away or keeping_up or setpoint.max_speed == 0:
+            self._start_over()
+        if not self.settled:
+            self._watch(miss, joints)
+        there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())
+        good_reward = setpoint.good_reward - setpoint.policy_slack * (
+            self._settings.mode == "policy"
+        )
+        rewarded = self.settled and setpoint.reward(np.array([tool]))[0] >= good_reward
+        self.phase, self.detail = "running", led or self.guide.activity or setpoint.activity
+        self.waiting, searching = False, setpoint.activity and setpoint.goal is None
+        if (
+            (there or rewarded)
+            and not (self.detail or setpoint.shortfall)
+            and setpoint.max_speed > 0
+        ):
+            self.phase, self.detail = "reached", setpoint.remark
+        elif self.settled and (there or rewarded) and setpoint.shortfall:
+            self.block(setpoint.shortfall)
+        elif self.settled and not searching:  # a search goes on to another place
+            self._give_up(self._obstruction(setpoint), dead_end=self.lag > reach)
+
+    def _give_up(self, reason: str, dead_end: bool) -> None:
+        """Hold still, and end `blocked`. At a dead end, first wait for the way to clear."""
+        self.waiting = dead_end and self.may_wait
+        if self.waiting:
+            self._wait_ends = min(self._wait_ends, self._now + _CLEARING_TIME)
+            self.phase, self.detail = "running", "waiting for the way to clear"
+        if not self.waiting or self._now >= self._wait_ends:
+            self.block(reason)
+
+    def block(self, reason: str) -> None:
+        """End as `blocked`."""
+        self.phase, self.detail, self.waiting = "blocked", reason, False
+        self.ended = self.settled = True
+
+    def end_if_reached(self) -> None:
+        """Make `reached` final, so that no later change of aim or mode moves the robot."""
+        if self.phase == "reached" and not self.ended:
+            self.ended = self.settled = True
+            self._least_miss, self._away = max(1, self.lag / self._tolerance[0]), self._now
+
+    def goal_has_moved(self, setpoint: Setpoint) -> bool:
+        """Whether the goal that was reached now lies elsewhere, as when its frame has moved."""
+        if (
+            self.phase != "reached"
+            or not self.setpoint
+            or self.setpoint.goal is None
+            or setpoint.goal is None
+        ):
+            return False
+        return math.dist(setpoint.goal.tolist(), self.setpoint.goal.tolist()) > self._tolerance[0]
+
+    def _check_displacement(self, miss: float) -> None:
+        """Withdraw `reached` from a robot that has since been moved off its target."""
+        if self.phase == "reached":
+            if miss <= self._least_miss + 1:
+                self._away = self._now
+            elif self._dwelt():
+                self.block("the robot has been moved away from where its task was reached")
+
+    def _start_over(self) -> None:
+        self.settled = False
+        self._least_miss = math.inf
+        self._rest: np.ndarray | float = math.inf
+        self._progressed = self._moved = self._away = self._now
+
+    def _watch(self, miss: float, joints: np.ndarray) -> None:
+        scale = self._settings.speed_scale
+        if miss + _PROGRESS * min(max(1, miss), _FAR) < self._least_miss:
+            self._least_miss, self._progressed = miss, self._now
+        if largest(joints - self._rest) > _STILLNESS * scale:
+            self._rest, self._moved = joints, self._now
+        if miss > 1:
+            self._away = self._now
+        if miss <= 1:
+            self.settled = self._now > self._progressed + _PATIENCE_THERE
+        else:
+            ends = (self._progressed + _PATIENCE_AWAY / scale, self._moved + _STILL_TIME / scale)
+            self.settled = self._now > min(ends)
+        if self.settled:
+            self._least_miss = miss
+
+    def _dwelt(self) -> bool:
+        return self._now - self._away >= _DWELL
+
+    def _obstruction(self, setpoint: Setpoint) -> str:
+        reach, turn = self._tolerance
+        if self.lag > reach:
+            return "it gets no nearer"
+        if self.angle and self.angle > turn:
+            return (
+                "the position is reached, but not the orientation: this is the nearest found, "
+                f"{math.degrees(self.angle):.1f} degrees off"
+            )
+        if setpoint.goal is None:
+            return "no more feedback has come"
+        return "under the overlay, another place is better than the goal"

@@ -1,0 +1,1 @@
+"""Evaluation that arms and bases share."""

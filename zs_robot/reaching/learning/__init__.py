@@ -1,0 +1,1 @@
+"""The model-based FB learner of arms and bases."""

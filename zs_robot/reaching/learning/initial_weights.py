@@ -1,0 +1,79 @@
+"""Where training starts: reference states, B at the slowest modes of the data, random layers."""
+
+import itertools
+from collections.abc import Mapping
+
+import numpy as np
+import scipy.linalg
+
+from zs_robot.arrays import NUMPY
+from zs_robot.reaching.learning.recipe import EVEN_TRANSITIONS, Recipe
+from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.reaching.model.backward import Backward
+from zs_robot.reaching.model.kinds import layer_sizes
+from zs_robot.robots.kinds import Robot, observer_of
+
+_CONSIDERED = 1 << 21
+_CELLS_PER_REACH = 10
+
+
+def spread_evenly(robot: Robot, data: Transitions, rng: np.random.Generator) -> Transitions:
+    """A resampling of the data whose tool positions fill space evenly. This defines ρ."""
+    data = data.sample(_CONSIDERED, rng)
+    rows = rng.permutation(len(data))[: 4 * EVEN_TRANSITIONS]
+    tools = observer_of(robot, NUMPY)(data.next_joints[rows]).tool
+    cell = robot.reach / _CELLS_PER_REACH
+    _, cells, counts = np.unique(tools // cell, axis=0, return_inverse=True, return_counts=True)
+    weights = 1 / np.maximum(counts, np.median(counts) / 2)[cells.ravel()]  # the rim stays thin
+    return data.select(rng.choice(rows, EVEN_TRANSITIONS, p=weights / weights.sum()))
+
+
+def initial_weights(
+    robot: Robot, even: Transitions, recipe: Recipe, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """All weights. B's mix comes as two factors, `backward.basis` and `backward.coordinates`."""
+    observe = observer_of(robot, NUMPY)
+    before, after = observe(even.joints).tool, observe(even.next_joints).tool
+    references = rng.choice(after, recipe.references, replace=False)
+    centres, spacing = _spread(references, recipe.dictionary_size)
+    weights = {
+        "references": references,
+        "backward.centres": centres,
+        "backward.width": np.array(1.7 * spacing),
+    }
+    bumps = Backward({**weights, "backward.mix": np.eye(len(centres))}, NUMPY).dictionary
+    weights["backward.basis"] = _slow_modes(bumps(before), bumps(after))
+    weights["backward.coordinates"] = np.eye(len(centres), recipe.architecture.dimension)
+    sizes = layer_sizes(robot, recipe.architecture)
+    return weights | random_layers(sizes, rng, quiet=tuple(sizes))
+
+
+def random_layers(
+    networks: Mapping[str, tuple[int, ...]], rng: np.random.Generator, quiet: tuple[str, ...] = ()
+) -> dict[str, np.ndarray]:
+    """Weights for networks of these widths. The outputs of the `quiet` ones start near zero."""
+    weights = {}
+    for name, sizes in networks.items():
+        for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
+            gain = 0.05 if index == len(sizes) - 2 and name.startswith(quiet) else 1.2
+            weights[f"{name}.{index}.weight"] = rng.normal(0, gain / inputs**0.5, (outputs, inputs))
+            weights[f"{name}.{index}.bias"] = np.zeros(outputs)
+    return weights
+
+
+def _spread(points: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """`count` of the points, each the farthest from those before, and the largest gap left."""
+    gaps = np.full(len(points), np.inf)
+    chosen = []
+    for _ in range(count):
+        chosen.append(points[gaps.argmax()])
+        gaps = np.minimum(gaps, np.linalg.norm(points - chosen[-1], axis=1))
+    return np.array(chosen), float(gaps.max())
+
+
+def _slow_modes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Mixes of the features, orthonormal under ρ, ordered by how little a step changes them."""
+    features, changes = after.astype(float), (after - before).astype(float)
+    covariance, unrest = features.T @ features / len(after), changes.T @ changes / len(after)
+    ridge = 1e-9 * np.trace(covariance) * np.eye(len(covariance))
+    return np.array(scipy.linalg.eigh(unrest + 100 * ridge, covariance + ridge)[1])

@@ -1,0 +1,168 @@
+"""F and the actor, written once for every array backend and kind of robot."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pydantic
+
+from zs_robot.arrays import Array, Backend
+from zs_robot.kinds.arm.observation import Observation
+from zs_robot.reaching.model.backward import (
+    ORIENTATION_FEATURES,
+    TURN_WEIGHT,
+    Backward,
+    orientation_features,
+)
+from zs_robot.robots.kinds import Robot, observer_of
+from zs_robot.schema import Schema
+
+
+class Architecture(Schema):
+    """What gives the weights their shapes and meaning."""
+
+    dimension: pydantic.PositiveInt
+    """The number of B's features of position. With nine of orientation, d is their sum."""
+    hidden: tuple[pydantic.PositiveInt, ...]
+    """Hidden layers of W and of the actor."""
+    step_hidden: tuple[pydantic.PositiveInt, ...]
+    """Hidden layers of the step model."""
+    period: pydantic.PositiveFloat
+    """Seconds from one decision to the next, in training."""
+    discount: float = pydantic.Field(gt=0, lt=1)
+    """γ, for each period."""
+
+
+class Latent(NamedTuple):
+    """A batch of task vectors, with what follows from each and need be worked out only once."""
+
+    task_vector: Array
+    """(n, d) z, of unit length."""
+    peak: Array
+    """(n, 3) where B(x)·z is highest."""
+    peak_features: Array
+    """(n, d) B at the peak. Where z ignores orientation, those features are zero."""
+
+    def select(self, rows: Array) -> "Latent":
+        """The tasks at the indices `rows`."""
+        return Latent(*(part[rows] for part in self))
+
+
+class View(NamedTuple):
+    """A batch of states as seen under a batch of tasks."""
+
+    state: Observation
+    latent: Latent
+    features: Array
+    """(n, d) B of the state."""
+    inputs: Array
+    """What W and the actor read."""
+    remoteness: Array
+    """(n, 1) 0 at the peak, rising towards 1 far from it."""
+
+
+class Networks(ABC):
+    """The next-state form of FB: F(s, a, z) = B(s′) + γW(s′, z), with s′ = step(s, a).
+
+    An action is a command, as shares of the robot's `speeds`. Each kind of robot has a subclass.
+    """
+
+    _TURN_WEIGHT = TURN_WEIGHT
+
+    def __init__(
+        self,
+        robot: Robot,
+        architecture: Architecture,
+        weights: Mapping[str, Array],
+        backend: Backend,
+    ) -> None:
+        self.architecture, self.speeds = architecture, robot.speeds
+        self.backward = Backward(weights, backend, self._TURN_WEIGHT)
+        self.observe = observer_of(robot, backend)
+        self._backend, self._reach = backend, robot.reach
+        self._layers = {
+            name: [
+                (weights[f"{name}.{index}.weight"], weights[f"{name}.{index}.bias"])
+                for index in range(len(sizes) - 1)
+            ]
+            for name, sizes in self.layer_sizes(robot, architecture).items()
+        }
+
+    @classmethod
+    def layer_sizes(cls, robot: Robot, architecture: Architecture) -> dict[str, tuple[int, ...]]:
+        """The width of every layer of each network, inputs first."""
+        (step_inputs, inputs), actions = cls._input_sizes(robot, architecture), len(robot.speeds)
+        features = architecture.dimension + ORIENTATION_FEATURES
+        return {
+            "step": (step_inputs, *architecture.step_hidden, actions),
+            "onward": (inputs, *architecture.hidden, features + 1),
+            "actor": (inputs, *architecture.hidden, actions),
+        }
+
+    @staticmethod
+    @abstractmethod
+    def _input_sizes(robot: Robot, architecture: Architecture) -> tuple[int, int]:
+        """How many numbers the step model reads, and how many a view holds."""
+
+    @abstractmethod
+    def view(self, state: Observation, latent: Latent) -> View:
+        """Join states and tasks."""
+
+    @abstractmethod
+    def step(self, state: Observation, action: Array) -> Array:
+        """The state one period later. The fitted part is how much of each move comes about."""
+
+    def act(self, view: View, pre_tanh: Array | None = None) -> Array:
+        """The actor's estimate of argmax F·z, (n, j). At the peak, that is to stand still."""
+        pre_tanh = self.pre_tanh(view) if pre_tanh is None else pre_tanh
+        return self._backend.xp.tanh(pre_tanh) * view.remoteness
+
+    def pre_tanh(self, view: View) -> Array:
+        """The actor's output before it is squashed."""
+        return self._run("actor", view.inputs)
+
+    def after(self, view: View, action: Array) -> View:
+        """The view one period later."""
+        return self.view(self.observe(self.step(view.state, action)), view.latent)
+
+    def forward(self, arrival: View) -> Array:
+        """F (n, d) of any state and action that lead to `arrival`."""
+        return self.forward_and_value(arrival)[0]
+
+    def forward_and_value(self, arrival: View) -> tuple[Array, Array]:
+        """That F, and F·z (n,) by a shorter way, which leaves out all that is across z.
+
+        W is that of resting at the peak for ever, plus a learned term that vanishes there. The
+        term's part along z, which decides actions, has an output of its own that is never a gain.
+        """
+        discount, z = self.architecture.discount, arrival.latent.task_vector
+        hidden, (weight, bias) = self._hidden("onward", arrival.inputs), self._layers["onward"][-1]
+        across = self._backend.rough_layer(hidden, weight[:-1], bias[:-1])
+        along = self._backend.output_layer(hidden, weight[-1:], bias[-1:])
+        share, loss = discount * arrival.remoteness**2, 10 * (along + (along**2 + 0.25) ** 0.5)
+        resting = arrival.features + discount / (1 - discount) * arrival.latent.peak_features
+        forward = resting + share * across - share * (_dot(across, z) + loss) * z
+        return forward, (_dot(resting, z) - share * loss)[:, 0]
+
+    def value(self, view: View, action: Array) -> Array:
+        """Q = F(s, a, z)·z, as (n,)."""
+        return self.forward_and_value(self.after(view, action))[1]
+
+    def _features(self, state: Observation, latent: Latent) -> tuple[Array, Array, Array]:
+        """B of the state (n, d); the axes that z asks for (n, 3, 3); 1 if it does, or 0 (n, 1)."""
+        setpoint = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(-1, 3, 3) / 3**0.5
+        posed = (setpoint[:, 0] ** 2).sum(-1)[:, None]
+        parts = [self.backward(state.tool), posed * orientation_features(state.orientation)]
+        return self._backend.xp.concatenate(parts, -1), setpoint, posed
+
+    def _run(self, name: str, x: Array) -> Array:
+        return self._backend.output_layer(self._hidden(name, x), *self._layers[name][-1])
+
+    def _hidden(self, name: str, x: Array) -> Array:
+        for weight, bias in self._layers[name][:-1]:
+            x = self._backend.hidden_layer(x, weight, bias)
+        return x
+
+
+def _dot(first: Array, second: Array) -> Array:
+    return (first * second).sum(-1, keepdims=True)

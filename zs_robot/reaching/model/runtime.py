@@ -1,0 +1,82 @@
+"""The networks as a tick needs them: under one task at a time, and quickly."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from zs_robot.arrays import Array
+from zs_robot.fb.traced_function import Replay
+from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
+from zs_robot.reaching.model.networks import Latent, Networks
+
+
+class Program(Protocol):
+    """A function of arrays of fixed shapes: some inputs, and then settings that seldom change."""
+
+    def set(self, *settings: np.ndarray) -> None:
+        """Replace the settings. One row stands for all."""
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        """The result for these inputs."""
+
+
+ProgramFactory = Callable[
+    [Callable[..., Array], Sequence[np.ndarray], Sequence[np.ndarray]], Program
+]
+
+
+class Runtime:
+    """Each function is compiled for each size of batch, at its first use or by `prepare`.
+
+    It is for one thread. `make_program` must suit the backend of `networks`.
+    """
+
+    def __init__(self, networks: Networks, make_program: ProgramFactory = Replay) -> None:
+        self.networks, self._make_program = networks, make_program
+        features = np.zeros((1, networks.backward.dimension + ORIENTATION_FEATURES))
+        self.blank = Latent(features, np.zeros((1, 3)), features)
+        """A task that asks for nothing."""
+        self._programs: dict[tuple[str, int], Program] = {}
+        self._latents: dict[Program, Latent] = {}
+
+    def prepare(self, states: np.ndarray) -> "Runtime":
+        """Compile everything for batches like `states`, so that no tick need wait for that."""
+        self.step(states, self.act(states, self.blank))
+        self.worth(states, self.blank)
+        return self
+
+    def act(self, states: np.ndarray, latent: Latent) -> np.ndarray:
+        """The actor's actions at `states` (n, j), under a batch of one task."""
+        return self._run(self._act, latent, states)
+
+    def step(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The step model's prediction."""
+        return self._run(self._step, None, states, actions)
+
+    def worth(self, states: np.ndarray, latent: Latent) -> np.ndarray:
+        """F·z (n,) of arriving at `states`."""
+        return self._run(self._worth, latent, states)
+
+    def _run(
+        self, function: Callable[..., Array], latent: Latent | None, *inputs: np.ndarray
+    ) -> np.ndarray:
+        key = function.__name__, len(inputs[0])
+        if key not in self._programs:
+            settings = latent.select([0] * len(inputs[0])) if latent else ()
+            self._programs[key] = self._make_program(function, inputs, settings)
+        program = self._programs[key]
+        if latent and latent is not self._latents.get(program):
+            program.set(*latent)
+            self._latents[program] = latent
+        return program(*inputs)
+
+    def _act(self, states: Array, *latent: Array) -> Array:
+        return self.networks.act(self.networks.view(self.networks.observe(states), Latent(*latent)))
+
+    def _step(self, states: Array, actions: Array) -> Array:
+        return self.networks.step(self.networks.observe(states), actions)
+
+    def _worth(self, states: Array, *latent: Array) -> Array:
+        view = self.networks.view(self.networks.observe(states), Latent(*latent))
+        return self.networks.forward_and_value(view)[1]

@@ -1,0 +1,1 @@
+"""Goals, paths and rewards of position, encoded as task vectors."""

@@ -1,0 +1,95 @@
+"""Where in the workspace a sampled reward is highest, more finely than the samples are spaced."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
+from zs_robot.reaching.tasks.reward_field import Field
+from zs_robot.reaching.tasks.search import ascend, well_apart
+from zs_robot.reaching.workspace import Workspace
+
+TIE = 0.01
+"""Of the best reward's gain over the mean: rewards this close count as equal."""
+_CONTENDERS = 3000
+_TOP, _CLOSE = 0.05, 0.15  # of the range of the rewards; m
+_SEEDS, _REFINED_SEEDS = 48, 8
+_SEED_SPACING = 0.15  # m, for an arm of full size
+
+
+def best_points(field: Field, workspace: Workspace, mean: float) -> tuple[np.ndarray, float]:
+    """Equally good points (k, 3), and their reward. `mean` is the field's over the workspace."""
+    seeds = _seeds(field, workspace, mean)
+    found: list[tuple[np.ndarray, float]] = []
+    for seed in seeds[:_REFINED_SEEDS]:
+        rows = field.around(field.positions[seed], NEIGHBOURS)
+        rival = max((reward for _, reward in found), default=-np.inf)
+        # Where samples are dense, most seeds are plainly too low to be worth a climb.
+        if field.rewards[rows].max() + np.ptp(field.rewards[rows]) + TIE >= rival:
+            found.append(_refine(field, workspace, seed, rows))
+    others = seeds[_REFINED_SEEDS:]
+    found += [
+        (field.positions[seed], field.rewards[seed])
+        for seed in itertools.compress(others, workspace.contains(field.positions[others]))
+    ]
+    return equally_best(found, workspace, mean)
+
+
+def equally_best(
+    found: list[tuple[np.ndarray, float]], workspace: Workspace, mean: float
+) -> tuple[np.ndarray, float]:
+    """Of points with their rewards, those (k, 3) that tie for the highest, and that reward."""
+    points, rewards = map(np.array, zip(*found, strict=True))
+    tied = np.flatnonzero(rewards >= rewards.max() - TIE * abs(rewards.max() - mean))
+    # Of two that climbed the same hill, only the higher is kept.
+    order = tied[np.argsort(-rewards[tied], kind="stable")]
+    rows = well_apart(points, order, workspace.scale * _SEED_SPACING, _SEEDS)
+    return points[rows], float(rewards.max())
+
+
+def _seeds(field: Field, workspace: Workspace, mean: float) -> list[int]:
+    """Rows of the best samples, well apart. On a plateau, those deep inside it come first."""
+    rewards, positions = field.rewards, field.positions
+    best = _best_inside(field, workspace) or 1.0
+    tied = rewards >= best - TIE * abs(best - mean)
+    tied[rewards.argmin()] = False
+    depths = np.zeros(len(rewards))
+    rows = np.flatnonzero(tied)[:: 1 + tied.sum() // _CONTENDERS]
+    depths[rows] = _distances_to(field, ~tied, positions[rows])
+    depths[rows] -= np.linalg.norm(workspace.pull_in(positions[rows]) - positions[rows], axis=1)
+    promising = np.flatnonzero(rewards >= min(best, (best + mean) / 2))
+    order = promising[np.lexsort((-rewards[promising], -depths[promising]))]
+    return well_apart(positions, order[: 4 * _CONTENDERS], workspace.scale * _SEED_SPACING, _SEEDS)
+
+
+def _best_inside(field: Field, workspace: Workspace) -> float:
+    """The highest reward in the workspace. It is looked for first among the highest of all."""
+    for least in (field.rewards.max() - _TOP, -np.inf):
+        rows = np.flatnonzero(field.rewards >= least)
+        if (inside := workspace.contains(field.positions[rows])).any():
+            return field.rewards[rows[inside]].max()
+    return 0.0
+
+
+def _distances_to(field: Field, chosen: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """From each point to the nearest chosen sample. It is looked for first among those close by."""
+    near = chosen & field.within(points.min(0) - _CLOSE, points.max(0) + _CLOSE)
+    distances = KDTree(field.positions[near], balanced_tree=False).query(points)[0]
+    if distances.max() <= _CLOSE:
+        return distances
+    return KDTree(field.positions[chosen], balanced_tree=False).query(points)[0]
+
+
+def _refine(
+    field: Field, workspace: Workspace, seed: int, rows: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Climb from a sample to where its neighbours, at `rows`, make a higher reward likely."""
+    point = field.positions[seed]
+    if len(np.unique(field.rewards[rows])) <= 2 and workspace.contains(point):
+        return point, field.rewards[seed]  # steps say nothing of what lies between the samples
+    fit = LocalFit(field.positions[rows], field.rewards[rows])
+    peak, height = ascend(fit.cautious, point, workspace, among=field.positions[rows])
+    if fit.misleads(height, field.rewards[seed]) and workspace.contains(point):
+        return point, field.rewards[seed]
+    return peak, height

@@ -1,0 +1,89 @@
+"""A Gaussian process through a few neighbouring reward samples."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from zs_robot.arrays import squared_distances
+from zs_robot.reaching.tasks.reward_scale import KEEP_OUT
+
+NEIGHBOURS = 48
+"""How many samples a fit should be given."""
+_MISFIT = 0.1  # of the range: a sample this far above all of a fit is no noise
+_CLIFF, _ABOVE_CLIFF = 0.45, 5  # of the range, between two successive rewards; samples, at least
+_ROUGH = 0.5  # of the variance, left by cross-validation; and the correlation of neighbours' ranks
+_CLEARANCE = 3.0  # times as far from a penalised sample as from an ordinary one
+_LENGTHS = np.geomspace(0.15, 4, 10)  # of the samples' extent
+_NOISES = np.array([1e-8, 1e-5, 1e-3, 1e-2, 1e-1, 1.0])  # of the signal's variance
+
+
+class LocalFit:
+    """The length scale and the noise are those under which the samples are most likely.
+
+    Rewards are on a `RewardScale`. Samples below a cliff are left out of the fit, which they would
+    distort, and places near them are predicted to be deeply penalised.
+    """
+
+    def __init__(self, positions: np.ndarray, rewards: np.ndarray) -> None:
+        ordinary = _above_cliff(rewards)
+        self._penalised = positions[~ordinary]
+        positions, rewards = positions[ordinary], rewards[ordinary]
+        self._positions, self._rewards, self._level = positions, rewards, np.median(rewards)
+        distances = squared_distances(positions, positions)
+        lengths = _LENGTHS * np.sqrt(distances.mean() / 2 + 1e-6)
+        spectra, bases = np.linalg.eigh(_kernel(distances, lengths[:, None, None]))
+        spectra = spectra.clip(min=0)[:, None] + _NOISES[:, None]
+        loads = (rewards - self._level) @ bases
+        variances = (loads[:, None] ** 2 / spectra).mean(-1) + 1e-30
+        surprise = np.log(variances) + np.log(spectra).mean(-1)
+        scale, noise = np.unravel_index(surprise.argmin(), surprise.shape)
+        self._length, self._variance = lengths[scale], variances[scale, noise]
+        self._whitening = bases[scale] / np.sqrt(spectra[scale, noise])
+        self._loads = (rewards - self._level) @ self._whitening
+
+    def cautious(self, points: np.ndarray) -> np.ndarray:
+        """The expected rewards (n,) at points (n, 3), less one standard deviation."""
+        rewards = np.subtract(*self._predict(points))
+        if len(self._penalised):  # a cliff may lie anywhere beyond the samples above it
+            beyond = (points < self._positions.min(0)) | (points > self._positions.max(0))
+            rewards[beyond.any(1)] = -1
+        return rewards
+
+    def hopeful(self, points: np.ndarray) -> np.ndarray:
+        """The expected rewards (n,) at points (n, 3), plus one standard deviation."""
+        return np.add(*self._predict(points))
+
+    def misleads(self, height: float, sampled: float) -> bool:
+        """Whether a sample's reward, `sampled`, should stand in place of the fit's peak `height`.
+
+        That is so if the fit has smoothed the sample away, or if the samples are too rough to say
+        anything of what lies between them.
+        """
+        if height < sampled - _MISFIT:
+            return True
+        left_out = (self._whitening @ self._loads) / (self._whitening**2).sum(1)
+        if len(left_out) < 3 or np.mean(left_out**2) < _ROUGH * self._rewards.var():
+            return False
+        ranks = rankdata(self._rewards)
+        nearest = squared_distances(self._positions, self._positions).argsort(1)[:, 1]
+        return bool(np.mean((ranks - ranks[nearest]) ** 2) >= 2 * (1 - _ROUGH) * ranks.var())
+
+    def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        squares = squared_distances(points, self._positions)
+        likeness = _kernel(squares, self._length) @ self._whitening
+        doubt = np.sqrt(self._variance * (1 - (likeness**2).sum(1)).clip(min=0))
+        expected = self._level + likeness @ self._loads
+        if len(self._penalised):
+            to_penalty = squared_distances(points, self._penalised).min(1)
+            expected[to_penalty < _CLEARANCE**2 * squares.min(1)] = -1
+        return expected, doubt
+
+
+def _above_cliff(rewards: np.ndarray) -> np.ndarray:
+    """Whether each reward is neither a deep penalty nor far below a group of higher ones."""
+    falling = np.sort(rewards)[::-1][_ABOVE_CLIFF - 1 :]
+    edges = falling[:-1][-np.diff(falling) > _CLIFF]
+    return rewards >= min(rewards.max(), edges.max(initial=KEEP_OUT))
+
+
+def _kernel(distances: np.ndarray, length: np.ndarray) -> np.ndarray:
+    return np.array(np.exp(-0.5 * distances / length**2))

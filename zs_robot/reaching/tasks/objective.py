@@ -1,0 +1,88 @@
+"""A task, worked out for one model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
+from zs_robot.reaching.model.networks import Latent
+from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.search import Reward
+
+
+@dataclass(frozen=True, eq=False)
+class Setpoint:
+    """What a task asks for at this moment."""
+
+    vector: np.ndarray
+    """(1, d) w: the reward as the model understands it, in units of its range."""
+    latent: Latent
+    """z_R, as a batch of one."""
+    reward: Reward
+    """The true reward of the tool's position, in the same units."""
+    reference_rewards: np.ndarray
+    """(m,) that reward at the model's reference states."""
+    points: np.ndarray
+    """(k, 3) the equally good places where it is highest."""
+    goal: np.ndarray | None = None
+    """The position that the user named, if any. An overlay may put `points` elsewhere."""
+    orientation: np.ndarray | None = None
+    """(3, 3) the tool's axes there, if they matter."""
+    good_reward: float = np.inf
+    """A reward that counts as done wherever it is won."""
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    """Of `goal` along a path."""
+    ahead: np.ndarray | None = None
+    """(n, 3) a path that is about to be followed from `goal`."""
+    ahead_orientations: np.ndarray | None = None
+    """(n, 3, 3) the tool's axes along `ahead`, if the path gives them."""
+    angular_velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    """Of `orientation` along a path."""
+    keep_out: Callable[[np.ndarray], np.ndarray] | None = None
+    """Whether each of points (n, 3) is in a zone that the tool must not enter."""
+    on_path: bool = False
+    """Whether the tool is following a path, which it must not leave to find a better posture."""
+    activity: str = ""
+    """What the task is busy with, for as long as arriving at `points` would not finish it."""
+    max_speed: float = np.inf
+    """The tool's speed limit in m/s. At 0 the robot brakes and holds, and the task runs on."""
+    shortfall: str = ""
+    """Why `points` is less than was asked for, if it is. Arriving then ends `blocked`."""
+    policy_slack: float = 0.0
+    """How far below `good_reward` still counts as done in `policy` mode, which blurs rewards."""
+    remark: str = ""
+    """What the status adds to `reached`."""
+
+    def nearest(self, point: np.ndarray) -> np.ndarray:
+        """The one of `points` that is nearest to this."""
+        return self.points[np.linalg.norm(self.points - point, axis=1).argmin()]
+
+    def explained_variance(self, inference: Inference) -> float:
+        """The share of the reward's variance over ρ that B·w accounts for."""
+        misfit = np.var(self.reference_rewards - inference.understood(self.vector)[0])
+        turning = np.sum(self.vector[0, -ORIENTATION_FEATURES:] ** 2)  # which B holds exactly
+        return max(0.0, 1 - float(misfit / (np.var(self.reference_rewards) + turning + 1e-30)))
+
+
+class Objective:
+    """A task whose aim stands still. Those that move on override `advance`."""
+
+    def __init__(self, setpoint: Setpoint) -> None:
+        self.setpoint = setpoint
+
+    def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
+        """Take in a tick. `lag` is the tool's distance from its target: infinite if not ready."""
+
+    def carry_on(self, earlier: "Objective") -> None:
+        """Take over from the same task, which lay a little elsewhere."""
+
+    def same_as(self, other: "Objective") -> bool:
+        """Whether both ask for the same motion, rounding aside."""
+        ours, theirs = self.setpoint, other.setpoint
+        return (
+            type(self) is type(other)
+            and ours.points.shape == theirs.points.shape
+            and np.allclose(ours.points, theirs.points, rtol=0, atol=1e-6)
+            and np.allclose(ours.vector, theirs.vector, rtol=0, atol=1e-6)
+        )

@@ -1,0 +1,154 @@
+"""A path, as a goal that moves along it."""
+
+import dataclasses
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.objective import Objective, Setpoint
+from zs_robot.reaching.tasks.setpoints import point_setpoint
+from zs_robot.reaching.workspace import Workspace
+from zs_robot.robots.rotations import turn_between
+from zs_robot.tasks.types import Path
+
+_SPACING, _MAX_CHECKS = 0.005, 200_000  # m between the points that must be in the workspace
+_ARRIVED = 0.002  # m
+_KEEPING_UP, _LEFT_BEHIND = 0.03, 0.05  # m of lag, between which the goal slows to a halt
+_START_DELAY = 1.5  # s near the start, after which the tool is as near as it will get
+_PREVIEW = 0.1  # s ahead, over which the velocity is averaged, so that the arm turns in time
+_TURN_RADIUS = 0.2  # m of the path that a radian of the tool's turning counts for, at least
+_CORNER_SPEED = 0.1  # m/s, at which the tool keeps to any corner
+_ACCELERATION = 0.8  # m/s², along the path and in curves, above that speed
+_CLOSE, _TRAILING = 0.004, 0.012  # m of lag, between which the goal slows to that speed
+
+
+class Polyline:
+    """Straight lines through points (n, 3), measured by the distance along them.
+
+    Each line counts as at least its entry of `least_steps` (n - 1,) long.
+    """
+
+    def __init__(self, points: np.ndarray, least_steps: np.ndarray | float = 0.0) -> None:
+        self._points = points
+        steps = np.maximum(np.linalg.norm(np.diff(points, axis=0), axis=1), least_steps)
+        self._distances = np.concatenate([[0], steps.cumsum()])
+        self.length = float(self._distances[-1])
+
+    def at(self, distances: np.ndarray | float) -> np.ndarray:
+        """The points (..., 3) that far along. Beyond an end, that end."""
+        return np.stack(
+            [np.interp(distances, self._distances, axis) for axis in self._points.T], -1
+        )
+
+
+class PoseLine(Polyline):
+    """A polyline with orientations, between which the tool turns evenly and the short way."""
+
+    def __init__(self, points: np.ndarray, orientations: Rotation) -> None:
+        following = orientations[np.arange(1, len(points) + 1).clip(max=len(points) - 1)]
+        turns = (following * orientations.inv()).as_rotvec()
+        self._angles, self._axes = np.linalg.norm(turns, axis=1), orientations.as_matrix()
+        self._skews = np.cross(np.eye(3), (turns / (self._angles[:, None] + 1e-30))[:, None])
+        self._rows = np.arange(len(points), dtype=float)
+        super().__init__(points, _TURN_RADIUS * self._angles[:-1])
+
+    def orientations_at(self, distances: np.ndarray) -> np.ndarray:
+        """The tool's axes (n, 3, 3) that far along, by Rodrigues' formula."""
+        places = np.interp(distances, self._distances, self._rows)
+        rows = places.astype(int)
+        angles, skews = ((places - rows) * self._angles[rows])[:, None, None], self._skews[rows]
+        turns = np.eye(3) + np.sin(angles) * skews + (1 - np.cos(angles)) * skews @ skews
+        return turns @ self._axes[rows]
+
+
+def line_through(points: np.ndarray, orientations: Rotation | None) -> Polyline:
+    """The line through points (n, 3), with the orientations if there are any."""
+    return Polyline(points) if orientations is None else PoseLine(points, orientations)
+
+
+def marks_along(line: Polyline) -> np.ndarray:
+    """Distances from one end of the line to the other, about 5 mm apart."""
+    return np.linspace(0, line.length, min(int(line.length / _SPACING) + 2, _MAX_CHECKS))
+
+
+def poses_at(line: Polyline, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """The points (n, 3) that far along, and the tool's axes (n, 3, 3) if the line has them."""
+    turns = line.orientations_at(distances) if isinstance(line, PoseLine) else None
+    return line.at(distances), turns
+
+
+class PathObjective(Objective):
+    """The goal waits at the start for the tool, and again whenever the tool falls behind.
+
+    On a fast path it slows for curves and corners, which the tool would otherwise cut.
+    """
+
+    def __init__(self, path: Path, inference: Inference, workspace: Workspace) -> None:
+        workspace.require(path.positions, "a point of the path")
+        rotations = None if path.orientations is None else Rotation.from_quat(path.orientations)
+        self._path, self._inference = path, inference
+        self._line = line_through(path.positions, rotations)
+        self._marks = marks_along(self._line)
+        dense, turns = poses_at(self._line, self._marks)
+        workspace.require(dense, "a place between the points of the path")
+        self._speeds = _speed_limits(dense, self._marks)
+        self._distance = self._time_near_start = 0.0
+        start = point_setpoint(path.positions[0], inference, None if turns is None else turns[0])
+        super().__init__(
+            dataclasses.replace(
+                start, ahead=dense, ahead_orientations=turns, activity="going to the path"
+            )
+        )
+
+    def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
+        """Move the goal on."""
+        if not self.setpoint.on_path:
+            self._time_near_start = self._time_near_start + period if lag < _LEFT_BEHIND else 0.0
+            if lag > _ARRIVED and self._time_near_start < _START_DELAY:
+                return
+        elif not self.setpoint.activity:
+            return
+        speed = self._path.speed
+        if speed > _CORNER_SPEED:
+            fastest = min(speed, np.interp(self._distance, self._marks, self._speeds))
+            speed = np.interp(lag, (_CLOSE, _TRAILING), (fastest, _CORNER_SPEED))
+        speed = float(np.interp(lag, (_KEEPING_UP, _LEFT_BEHIND), (speed, 0)))
+        self.setpoint = self._setpoint_here(speed)
+        self._distance += speed * period
+
+    def carry_on(self, earlier: Objective) -> None:
+        """Go on from as far along as `earlier` had come."""
+        if isinstance(earlier, PathObjective) and earlier.setpoint.on_path:
+            self._distance = earlier._distance
+            self.setpoint = dataclasses.replace(
+                self._setpoint_here(speed=0.0),
+                velocity=earlier.setpoint.velocity,
+                angular_velocity=earlier.setpoint.angular_velocity,
+            )
+
+    def _setpoint_here(self, speed: float) -> Setpoint:
+        distances = self._distance + np.array([0, speed * _PREVIEW])
+        (here, next_), turns = poses_at(self._line, distances)
+        return dataclasses.replace(
+            point_setpoint(here, self._inference, None if turns is None else turns[0]),
+            velocity=(next_ - here) / _PREVIEW,
+            angular_velocity=np.zeros(3) if turns is None else turn_between(*turns) / _PREVIEW,
+            on_path=True,
+            activity="following the path" if self._distance < self._line.length else "",
+        )
+
+    def same_as(self, other: Objective) -> bool:
+        """Whether both are the same path, however far along."""
+        return isinstance(other, PathObjective) and self._path.same_as(other._path)
+
+
+def _speed_limits(points: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """The greatest speed (n,) at evenly spaced points, with room to brake and to speed up."""
+    squares = np.zeros(len(marks))
+    bends = np.linalg.norm(np.diff(points, 2, axis=0), axis=1)
+    squares[1:-1] = _ACCELERATION * marks[1] ** 2 / bends.clip(min=1e-12)
+    squares, ramp = squares.clip(min=_CORNER_SPEED**2), 2 * _ACCELERATION * marks
+    speeding_up = np.minimum.accumulate(squares - ramp) + ramp
+    braking = np.minimum.accumulate((squares + ramp)[::-1])[::-1] - ramp
+    return np.sqrt(np.minimum(speeding_up, braking))

@@ -1,0 +1,128 @@
+"""Rewards over the whole workspace, from samples that may lie anywhere in it."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from zs_robot.errors import InputError
+from zs_robot.reaching.tasks.reward_scale import KEEP_OUT, RewardScale
+from zs_robot.reaching.workspace import Workspace
+from zs_robot.tasks.types import Samples
+
+_MARGIN = 0.1  # m; samples farther than this outside the workspace say nothing about it
+_CELL = 0.01  # m
+_BLENDED, _SPACING_RANK = 4, 7  # neighbours
+_LIGHT, _BEST = 25_000, 250  # samples
+_LIGHT_CELLS = 40  # along the longest side of the samples' box
+_FADE = 0.6  # of a sample's spread: the distance beyond it over which its reward fades
+
+
+class Field:
+    """Blends the nearest samples by inverse distance, and is zero away from all of them.
+
+    A sample speaks for as far as its neighbours are from it, within the bounds `spread`.
+    """
+
+    def __init__(
+        self, positions: np.ndarray, rewards: np.ndarray, spread: tuple[float, float]
+    ) -> None:
+        self.positions, self.rewards, self._spread = positions, rewards, spread
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """The rewards (n,) at points (n, 3)."""
+        distances, rows = self.nearest(points, _BLENDED)
+        weights = 1 / (distances**4 + 1e-24)
+        rewards = (weights * self.rewards[rows]).sum(1) / weights.sum(1)
+        rewards[distances[:, 0] > (1 + _FADE) * self._spread[1]] = 0
+        far = (distances[:, 0] > self._spread[0]) & (rewards != 0)
+        if far.any():
+            spacing = self.nearest(self.positions[rows[far, 0]], _SPACING_RANK)[0][:, -1]
+            beyond = distances[far, 0] / spacing.clip(*self._spread) - 1
+            rewards[far] *= (1 - beyond / _FADE).clip(0, 1)
+        return rewards
+
+    def is_penalised(self, points: np.ndarray) -> np.ndarray:
+        """Whether each of points (n, 3) is under a deep penalty, on a `RewardScale`."""
+        return self(points) < KEEP_OUT
+
+    def light(self) -> "Field":
+        """The best samples, and one from each cell of a coarse grid: few enough for the tick."""
+        if len(self.rewards) <= _LIGHT:
+            return self
+        offsets = self._columns - self._columns.min(1, keepdims=True)
+        x, y, z = (offsets * ((_LIGHT_CELLS - 1e-6) / offsets.max())).astype(np.int32)
+        chosen = np.full(_LIGHT_CELLS**3, -1)
+        np.maximum.at(chosen, (x * _LIGHT_CELLS + y) * _LIGHT_CELLS + z, np.arange(len(x)))
+        kept = np.zeros(len(x), bool)
+        kept[chosen[chosen >= 0]] = kept[np.argpartition(-self.rewards, _BEST)[:_BEST]] = True
+        return Field(self.positions.compress(kept, 0), self.rewards[kept], self._spread)
+
+    def nearest(self, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and rows (n, k) of up to `count` samples nearest to each of the points."""
+        return self._tree.query(points, range(1, 1 + min(count, len(self.rewards))))
+
+    def around(self, point: np.ndarray, count: int) -> np.ndarray:
+        """Those rows for one point. For a few points, this is quicker than building the tree."""
+        offsets = self._columns - point[:, None]
+        squares, count = np.einsum("ij,ij->j", offsets, offsets), min(count, len(self.rewards))
+        rows = np.flatnonzero(squares <= np.partition(squares, count - 1)[count - 1])
+        return rows[squares[rows].argsort(kind="stable")[:count]]
+
+    def within(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        """Whether each sample is in the box between two corners."""
+        inside = (lower[:, None] <= self._columns) & (self._columns <= upper[:, None])
+        return inside[0] & inside[1] & inside[2]
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return self.positions.T.copy()
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.positions, 24, balanced_tree=False, compact_nodes=False)
+
+
+def task_field(samples: Samples, workspace: Workspace) -> Field:
+    """The field of a task's samples, on the scale that fits them."""
+    return scaled_field(samples, workspace)[0]
+
+
+def scaled_field(samples: Samples, workspace: Workspace) -> tuple[Field, RewardScale]:
+    """The field and its scale, on which unsampled places count as the worst ordinary ones."""
+    positions, rewards = _thinned(samples, workspace, samples.rewards)
+    if len(rewards) == 0:
+        raise InputError("the samples are unreachable: all are outside the workspace")
+    if rewards.min() / 2 == rewards.max() / 2:
+        raise InputError("the rewards are equal everywhere that the tool can reach")
+    fitted: slice | np.ndarray = slice(None)
+    if not workspace.contains(positions[rewards.argmax()]):
+        # A high reward that the tool cannot have must not flatten those that it can.
+        inside = workspace.contains(positions)
+        if inside.any() and rewards[inside].min() < (best := rewards[inside].max()):
+            fitted = rewards <= best
+    scale = RewardScale.fit(positions[fitted], rewards[fitted])
+    return Field(positions, scale(rewards), spread=(0.1, 0.5)), scale
+
+
+def overlay_field(samples: Samples, workspace: Workspace) -> Field | None:
+    """Rewards as they are given, or None if none of them is near the workspace."""
+    positions, rewards = _thinned(samples, workspace, np.abs(samples.rewards))
+    return Field(positions, rewards, spread=(0.03, 0.15)) if len(rewards) else None
+
+
+def _thinned(
+    samples: Samples, workspace: Workspace, rank: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sample of highest rank in each cell, so that crowds and repeats carry no weight."""
+    rows = np.flatnonzero(workspace.contains(samples.positions, _MARGIN))
+    positions = samples.positions.take(rows, 0)
+    cells = np.rint(positions / _CELL).dot([2.0**32, 2.0**16, 1])
+    order = cells.argsort()
+    first = np.diff(cells[order], prepend=-np.inf) != 0
+    rows, cells = rows[order], first.cumsum() - 1
+    highest = np.full(first.sum(), -np.inf)
+    np.maximum.at(highest, cells, rank[rows])
+    kept = np.full(len(highest), len(rank))
+    np.minimum.at(kept, cells, np.where(rank[rows] == highest[cells], rows, len(rank)))
+    return samples.positions.take(kept, 0), samples.rewards[kept]

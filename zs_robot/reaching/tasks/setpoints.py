@@ -1,0 +1,156 @@
+"""Goals, samples and reward functions, to aims."""
+
+import dataclasses
+import functools
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.arrays import norm
+from zs_robot.reaching.tasks.best_points import TIE, best_points, equally_best
+from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
+from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.reaching.tasks.out_of_reach import better_sample, better_value
+from zs_robot.reaching.tasks.reward_field import Field, scaled_field
+from zs_robot.reaching.tasks.reward_function import in_batches, loses_peak, worst_within
+from zs_robot.reaching.tasks.reward_scale import KEEP_OUT
+from zs_robot.reaching.tasks.search import ascend
+from zs_robot.reaching.workspace import Workspace
+from zs_robot.tasks.types import Goal, RewardFunction, RewardSamples
+
+_GOOD_ENOUGH = 0.9  # of the best reward's gain over the mean, where the best cannot be expected
+_RIM = 0.02  # m inside the workspace's boundary
+_OUTLINING = 100  # samples; fewer do not show where a penalised zone ends
+_SPARSE = 0.01  # of the range of the rewards
+_FUNCTION_SAMPLES = 20_000
+_ZOOMS = (0.05, 0.015, 0.004)  # m
+_NARROWEST = 0.02  # m across: the smallest ball in which a function is sure to be sampled
+_KEPT = 200  # of the lattice's samples, the best
+_AXES = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+_MARGIN = 0.004  # m to keep from a step in a function, which is twice the arm's tolerance
+
+
+def point_setpoint(
+    point: np.ndarray, inference: Inference, turn: np.ndarray | None = None
+) -> Setpoint:
+    """The aim of bringing the tool to `point`, with the axes `turn` (3, 3) if those are given."""
+
+    def reward(points: np.ndarray) -> np.ndarray:
+        return goal_reward(norm(points - point)[..., 0], np)
+
+    peak = point[None].astype(np.float32)
+    vector = inference.from_goals(peak, None if turn is None else turn[None].astype(np.float32))
+    latent = latent_at(peak, vector / norm(vector), inference.backward)
+    return Setpoint(vector, latent, reward, reward(inference.references), point[None], point, turn)
+
+
+def goal_setpoint(goal: Goal, inference: Inference, workspace: Workspace) -> Setpoint:
+    """The aim of a goal, which must be in the workspace."""
+    workspace.require(goal.position, "the goal")
+    turn = None if goal.orientation is None else Rotation.from_quat(goal.orientation).as_matrix()
+    return point_setpoint(goal.position, inference, turn)
+
+
+def samples_setpoint(
+    samples: RewardSamples, inference: Inference, workspace: Workspace
+) -> Setpoint:
+    """Carry the samples onto the reference states, and regress them on B there."""
+    field, scale = scaled_field(samples, workspace)
+    regression = _Regression(field, inference, workspace)
+    points, best = best_points(field, workspace, regression.mean)
+    beyond = better_sample(samples, scale, regression.above(best), workspace)
+    return dataclasses.replace(regression.setpoint(points), **beyond._asdict())
+
+
+def setpoint_at_function(
+    task: RewardFunction, inference: Inference, workspace: Workspace
+) -> Setpoint:
+    """The same for samples of a function, with the best points refined on the function itself."""
+    samples = sample_function(task, workspace)
+    field, scale = scaled_field(samples, workspace)
+    regression = _Regression(field, inference, workspace)
+
+    def reward(points: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(scale(task.at(workspace.pull_in(points))), nan=-1)
+
+    starts, _ = best_points(field, workspace, regression.mean)
+    peaks = np.array([ascend(reward, start, workspace)[0] for start in starts])
+    highest = samples.positions[samples.rewards.argmax()]
+    if loses_peak(reward, peaks, highest, _MARGIN):
+        peaks = highest[None]
+    safe = worst_within(reward, _MARGIN * _AXES)
+    found = [ascend(safe, peak, workspace, radii=(2 * _MARGIN, _MARGIN / 2))[0] for peak in peaks]
+    points, best = equally_best(
+        list(zip(found, reward(np.array(found)), strict=True)), workspace, regression.mean
+    )
+    setpoint = regression.setpoint(points)
+    if not _on_rim(points, workspace):
+        return setpoint
+    beyond = better_value(task, points[0], scale, regression.above(best), workspace)
+    return dataclasses.replace(setpoint, **beyond._asdict())
+
+
+def sample_function(task: RewardFunction, workspace: Workspace) -> RewardSamples:
+    """Samples over the whole workspace, the best of a fine lattice, and more around the best."""
+    rng, lattice = np.random.default_rng(0), _lattice(workspace)
+    fine = in_batches(task, lattice)
+    kept = np.argpartition(-fine, min(_KEPT, len(fine)) - 1)[:_KEPT]
+    positions = np.vstack([workspace.sample(_FUNCTION_SAMPLES, rng), lattice[kept]])
+    rewards = task.at(positions)
+    for zoom in _ZOOMS:
+        best = positions[np.argsort(-rewards)[:20]].repeat(50, axis=0)
+        closer = workspace.pull_in(rng.normal(best, zoom))
+        positions, rewards = np.vstack([positions, closer]), np.append(rewards, task.at(closer))
+    return RewardSamples(positions, rewards)
+
+
+class _Regression:
+    """A field's rewards at the reference states, from which z_R is inferred."""
+
+    def __init__(self, field: Field, inference: Inference, workspace: Workspace) -> None:
+        self._inference, self._workspace, self._light = inference, workspace, field.light()
+        self._rewards = self._light(inference.references)
+        inside = workspace.contains(inference.references)  # a small box may hold none
+        self.mean = float((self._rewards[inside] if inside.any() else field.rewards).clip(0).mean())
+        """Of the reward over the workspace, with deep penalties counted as 0."""
+
+    def above(self, best: float) -> float:
+        """The least reward that is better than `best`, and not just as good."""
+        return best + TIE * abs(best - self.mean)
+
+    def setpoint(self, points: np.ndarray) -> Setpoint:
+        """The aim whose best points are these."""
+        inference, light, rewards = self._inference, self._light, self._rewards
+        if rewards.clip(0).std() < _SPARSE:
+            # The reward lies between the reference states, where regression would see nothing.
+            vector = point_setpoint(points[0], inference).vector
+            vector = vector + inference.from_rewards(rewards.clip(max=0)[None].astype(np.float32))
+        else:
+            vector = inference.from_rewards(rewards[None].astype(np.float32))
+        best = light(points).max()
+        gain = abs(best - self.mean)
+        slack = (1 - _GOOD_ENOUGH) * gain
+        # An arm cannot get to every point of its workspace's boundary.
+        tolerance = slack if _on_rim(points, self._workspace) else TIE * gain
+        zoned = len(light.rewards) >= _OUTLINING and light.rewards.min() < KEEP_OUT
+        zoned = zoned and not light.is_penalised(points).any()
+        return Setpoint(
+            vector,
+            inference.latent(vector),
+            light,
+            rewards,
+            points,
+            good_reward=best - tolerance,
+            policy_slack=slack - tolerance,
+            keep_out=light.is_penalised if zoned else None,
+        )
+
+
+def _on_rim(points: np.ndarray, workspace: Workspace) -> bool:
+    """Whether all of points (k, 3) are at the workspace's boundary."""
+    return not workspace.contains(points[:, None] + _RIM * _AXES).all(1).any()
+
+
+@functools.lru_cache(maxsize=1)
+def _lattice(workspace: Workspace) -> np.ndarray:
+    return workspace.lattice(_NARROWEST / 2 * max(1.0, workspace.max_radius))

@@ -1,1 +1,0 @@
-"""A differential base: its description, its poses and what it sees."""

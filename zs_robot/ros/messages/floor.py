@@ -1,0 +1,35 @@
+"""LaserScan and OccupancyGrid messages, to what a base sees of the floor."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
+from zs_robot.kinds.diff_drive.mapping.scan import Scan
+from zs_robot.kinds.diff_drive.poses import level_heading
+from zs_robot.ros.messages.frames import Placement
+from zs_robot.ros.messages.task_messages import position_of
+
+OPEN_SPACE = "open_space"
+"""The Bool topic, below the scans' own, on which their source says that nothing is in range."""
+
+
+def scan_from_message(message: Any, open_space: bool = False) -> Scan:
+    """From a LaserScan. `open_space` is as in `Scan`."""
+    angles = message.angle_min + message.angle_increment * np.arange(len(message.ranges))
+    return Scan(angles, message.ranges, message.range_min, message.range_max, open_space)
+
+
+def map_from_grid(message: Any, placement: Placement) -> CostMap | None:
+    """From an OccupancyGrid. None if that is empty."""
+    info = message.info
+    if len(message.data) != info.width * info.height:
+        raise InputError(f"the map has {len(message.data)} cells for {info.width} by {info.height}")
+    if len(message.data) == 0:
+        return None
+    x, y, _ = position_of(info.origin.position, placement, "the map's origin")
+    turn = Rotation.from_quat(placement.quaternion(info.origin.orientation, "the map's origin"))
+    cells = np.asarray(message.data, np.int8).reshape(info.height, info.width)
+    return CostMap(cells, info.resolution, (x, y, level_heading(turn.as_matrix(), "the map")))

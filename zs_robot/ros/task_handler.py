@@ -1,0 +1,216 @@
+"""Hands task and overlay messages to the controller, and notes which it took."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from zs_robot.control.controller import Controller
+from zs_robot.errors import InputError
+from zs_robot.kinds.arm.tasks.overlay import OverlayTerm
+from zs_robot.reaching.tasks.objective import Objective
+from zs_robot.ros.command_server import Command, CommandServer
+from zs_robot.ros.commands import READY, WORKING
+from zs_robot.ros.input_queue import InputQueue, QueuedMessage
+from zs_robot.ros.messages.frames import Frames
+from zs_robot.ros.messages.markers import ObstacleStore
+from zs_robot.ros.repeat_filter import SCORES, RepeatFilter
+from zs_robot.ros.reporting import stamp_text
+from zs_robot.ros.task_worker import TaskWorker
+from zs_robot.tasks.types import Imitate, Task
+
+
+class TaskHandler:
+    """Refusals go to the controller's status and to the sender of a command, and never further."""
+
+    def __init__(
+        self,
+        controller: Controller,
+        frames: Frames,
+        followed: tuple[str, ...],
+        obstacles: ObstacleStore,
+        commands: CommandServer,
+    ) -> None:
+        self.open = False
+        """Whether tasks are taken. Overlays always are."""
+        self.stamps = {"accepted_stamp": "", "rejected_stamp": ""}
+        """Those of the last task messages that were taken and refused."""
+        self.overlay: QueuedMessage | None = None
+        """The overlay in force."""
+        self._controller, self._frames, self._followed = controller, frames, followed
+        self._obstacles, self._commands = obstacles, commands
+        self._source = (0, "")  # the task_id of the last command, and who sent it
+        self._overlay_stamp = ""  # of the last command that had an overlay
+        self._repeats = RepeatFilter()
+        self.worker = TaskWorker(controller.model)
+        self.tasks = InputQueue(frames, self.worker, self._take_task)
+        self.overlays = InputQueue(frames, self.worker, self._take_overlay)
+
+    @property
+    def source(self) -> str:
+        """The name that the sender of the last task gave itself, if any."""
+        task_id, source = self._source
+        return source if task_id == self._controller.task_manager.task_id else ""
+
+    def submit_task(self, order: QueuedMessage) -> None:
+        """Take a task message. That of a command counts once, however often it is sent."""
+        if command := self._commands.of(order):
+            if command.state != READY:
+                return
+            command.state, command.task_received = WORKING, True
+        self.tasks.submit(order)
+
+    def submit_overlay(self, order: QueuedMessage) -> None:
+        """Take an overlay message, unless it only repeats that of the last command."""
+        if stamp_text(order.header) != self._overlay_stamp:
+            self.overlays.submit(order)
+
+    def submit_command(self, command: Command) -> None:
+        """Take an announcement, and begin to work out its overlay."""
+
+        def prepare() -> None:
+            if overlay := command.overlay:
+                placement = self._frames.place(overlay.header)
+                command.overlay = overlay._replace(placement=placement)
+                command.overlay_job = self.worker.submit(*command.overlay[:4])
+
+        if command.retracts:
+            self._retract(command)
+        if refusal := self._attempt(prepare):
+            self._commands.refuse(command, refusal)
+        self._advance_commands()
+
+    def feedback(self, reward: float) -> None:
+        """Take a score."""
+        if not self._attempt(lambda: self._offer(SCORES, self._controller.give_feedback, reward)):
+            self.tasks.clear()
+
+    def imitate(self, name: str) -> None:
+        """Take the name of a demonstrator."""
+        task = Imitate(name)
+        if not self._attempt(lambda: self._offer(task, self._controller.set_task, task)):
+            self.tasks.clear()
+
+    def drop_pending(self, reason: str) -> None:
+        """Forget the tasks that are not yet in force, and ignore one that is being streamed."""
+        self.tasks.clear()
+        self._commands.refuse_all(reason)
+        self._repeats.hold()
+
+    def collect(self) -> None:
+        """Hand over what the back office has finished."""
+        self.overlays.collect()
+        self.tasks.collect()
+        self._advance_commands()
+
+    def follow_frames(self) -> None:
+        """Move the task and the overlay with their frames. A task whose frame is lost stops."""
+        with contextlib.suppress(InputError), self._controller.noting_refusal():
+            self.overlays.follow(self._followed)
+        if self._controller.task_manager.setpoint is None:
+            self.tasks.forget_current()
+        try:
+            self.tasks.follow(self._followed)
+        except InputError as error:
+            self._controller.fault(str(error))
+
+    def _retract(self, command: Command) -> None:
+        for other in self._commands.unanswered:
+            if other is not command and other.source == command.source:
+                self._commands.refuse(other, "it was cancelled")
+        if self.source and self.source == command.source:
+            self._controller.cancel()
+
+    def _advance_commands(self) -> None:
+        for command in self._commands.unanswered:
+            if command.task_received:
+                if command not in map(self._commands.of, self.tasks.news):
+                    self._commands.refuse(command, "it was replaced by another task")
+            elif command.state != WORKING or (
+                command.overlay_job and not command.overlay_job.done()
+            ):
+                continue
+            elif command.task_follows:
+                self._commands.invite_task(command)
+            elif command.demonstrator is None:
+                self._carry_out(command, None)
+            elif not self._carry_out(command, partial(Imitate, command.demonstrator)):
+                self.tasks.clear()
+
+    def _carry_out(self, command: Command, task: Callable[[], Task | Objective] | None) -> str:
+        """Put all of a command in force, or else none of it and give the reason."""
+        controller, book, now = self._controller, self._obstacles, time.monotonic()
+
+        def apply() -> None:
+            overlay = command.overlay_job.result() if command.overlay_job else None
+            if command.obstacles:
+                book.check(command.obstacles, self._frames, self._followed, now)
+            if task:  # the last step that may refuse, and the first that changes anything
+                self._require_open()
+                controller.set_task(task(), restart=True)
+                self._source = controller.task_manager.task_id, command.source
+            if command.obstacles:
+                book.update(command.obstacles, now)
+                controller.set_obstacles(book.obstacles(self._frames, self._followed, now))
+            if command.overlay:
+                controller.set_overlay(overlay)
+                self.overlays.adopt(command.overlay)
+                self.overlay, self._overlay_stamp = command.overlay, command.stamp
+
+        if refusal := self._attempt(apply):
+            self._commands.refuse(command, refusal)
+        else:
+            self._commands.accept(command, controller.task_manager.task_id)
+        return refusal
+
+    def _take_task(self, order: QueuedMessage, result: Callable[[], Task | Objective]) -> bool:
+        controller = self._controller
+
+        def take() -> None:
+            task = result()
+            if order.shifted:
+                self._require_open()
+                controller.task_manager.shift(controller.task_encoder.objective(task))
+            else:
+                self._offer(task, controller.set_task, task)
+
+        command = None if order.shifted else self._commands.of(order)
+        if command and command.answered:
+            return False
+        taken = not (self._carry_out(command, result) if command else self._attempt(take))
+        if not order.shifted:
+            self.stamps["accepted_stamp" if taken else "rejected_stamp"] = stamp_text(order.header)
+        elif not taken:
+            controller.cancel()  # its frame has carried it out of reach
+        return taken
+
+    def _offer(self, task: object, give: Callable[[Any], None], value: object) -> None:
+        """`give` the controller a `value` that has come on a topic, and stands for `task`."""
+        self._repeats.admit(task, time.monotonic())
+        self._require_open()
+        give(value)
+        self._repeats.accepted = True
+
+    def _take_overlay(self, order: QueuedMessage, result: Callable[[], OverlayTerm | None]) -> bool:
+        taken = not self._attempt(lambda: self._controller.set_overlay(result()))
+        self.overlay = order._replace(shifted=False) if taken else self.overlay
+        return taken
+
+    def _attempt(self, action: Callable[[], object]) -> str:
+        """Why `action` was refused, if it was. Whatever a message holds must not end the node."""
+        try:
+            with self._controller.noting_refusal():
+                try:
+                    action()
+                except InputError:
+                    raise
+                except Exception as error:
+                    raise InputError(f"the message could not be used: {error!r}") from error
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def _require_open(self) -> None:
+        if not self.open:
+            raise InputError("zs_runtime is not active")

@@ -1,1 +1,0 @@
-"""A base's tasks: kept in the odometry's frame, and seen in its own at each tick."""
