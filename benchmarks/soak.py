@@ -30,8 +30,7 @@ from zs_robot.ros import topics
 from zs_robot.ros.isolation import private_settings
 from zs_robot.ros.outgoing import cloud_message, point_message
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
-from zs_robot.ros.reporting import key_values
-from zs_robot.ros.timing import TickTimer
+from zs_robot.ros.reporting import TickTimer, key_values
 from zs_robot.tasks.types import Goal, RewardSamples
 
 

@@ -4,7 +4,7 @@ from launch import LaunchDescription
 from launch.actions import SetEnvironmentVariable
 
 from zs_robot.console import parameters as console
-from zs_robot.ros import runtime_parameters, sim_parameters
+from zs_robot.ros import parameters
 from zs_robot.ros.isolation import loopback_settings
 from zs_robot.ros.launching import WatchdogParameters, node_actions, optional_actions
 
@@ -14,8 +14,8 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             *(SetEnvironmentVariable(*setting) for setting in loopback_settings().items()),
-            *node_actions("zs_runtime", runtime_parameters.Parameters),
-            *node_actions("zs_sim", sim_parameters.SimParameters, prefix="sim_"),
+            *node_actions("zs_runtime", parameters.RuntimeParameters),
+            *node_actions("zs_sim", parameters.SimParameters, prefix="sim_"),
             *node_actions("zs_watchdog", WatchdogParameters),
             *optional_actions("zs_console", console.Parameters, default=True),
         ]

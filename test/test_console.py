@@ -27,7 +27,7 @@ from zs_robot.console.active_task import ActiveTask
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import topics
 from zs_robot.ros.messages.frames import UNMOVED
-from zs_robot.ros.messages.point_cloud import read_cloud
+from zs_robot.ros.messages.task_messages import read_cloud
 from zs_robot.ros.outgoing import cloud_message
 from zs_robot.ros.reporting import key_values, stamp_text
 from zs_robot.tasks.task_file import TaskFile

@@ -29,7 +29,7 @@ from zs_robot.console.tools.toolbox import Toolbox
 from zs_robot.fb.model_folder import Model
 from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.outgoing import cloud_message
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.tasks.task_file import TaskFile
 
 ROBOTS = ("ur5e", "turtlebot3")
@@ -51,7 +51,7 @@ class Panel:
         self.remote.cancel = lambda: setattr(self.watch, "has_task", False)
         self.remote.set.side_effect = self.remote.parameters.__setitem__
         self.remote.rearrange.return_value = ["operator/1"]
-        runtime = Parameters()
+        runtime = RuntimeParameters()
         body = body_of(model.robot, mock.Mock(), runtime)
         parts = self.watch, self.asked, self.remote, Inbox()
         self.desk = Context(self.server, runtime, model, body, *parts)

@@ -7,8 +7,7 @@ from zs_robot.fb.job import Job
 from zs_robot.fb.model_free.recipe import AgentRecipe
 from zs_robot.imitation.learning.recipe import PsiPhiRecipe
 from zs_robot.ros import topics
-from zs_robot.ros.runtime_parameters import Parameters
-from zs_robot.ros.sim_parameters import SimParameters
+from zs_robot.ros.parameters import RuntimeParameters, SimParameters
 
 ROOT = Path(__file__).parents[1]
 
@@ -21,7 +20,7 @@ def test_the_examples_reach_their_ends(capsys, page):
 
 def test_the_tables_list_exactly_the_parameters_and_options():
     table = (ROOT / "docs" / "ros.md").read_text().split("### Parameters")[1].split("\n## ")[0]
-    assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == set(Parameters.model_fields)
+    assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == set(RuntimeParameters.model_fields)
     table = (ROOT / "docs" / "ros.md").read_text().split("## zs_sim")[1].split("\n## ")[0]
     assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == set(SimParameters.model_fields)
     page = (ROOT / "docs" / "pretraining.md").read_text()

@@ -13,9 +13,9 @@ from rclpy.time import Time
 from std_msgs.msg import Header
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.arm.ros.controller_state import ControllerState
-from zs_robot.kinds.arm.ros.trajectory_stream import TrajectoryStream
+from zs_robot.kinds.arm.ros.driver import TrajectoryStream
 from zs_robot.ros.messages.frames import Frames
+from zs_robot.ros.ros2_control import ControllerState
 from zs_robot.ros.transforms import make_lookup
 
 

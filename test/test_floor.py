@@ -14,7 +14,7 @@ from zs_robot.kinds.diff_drive.safety import MobileSafety
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
 from zs_robot.reaching.learning.data_sources import coverage_of, recorded
 from zs_robot.robots.kinds import load_robot
-from zs_robot.ros.messages.odometry import OdometryTracker
+from zs_robot.ros.messages.states import OdometryTracker
 
 BASE = load_robot("turtlebot3")
 MOUNT = BASE.mounted_frames["base_scan"]

@@ -9,11 +9,10 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot import InputError
-from zs_robot.ros.messages.clocks import ClockWatch
 from zs_robot.ros.messages.frames import Frames, Placement
-from zs_robot.ros.messages.joint_states import JointTracker
 from zs_robot.ros.messages.markers import ObstacleStore
-from zs_robot.ros.messages.point_cloud import FIELDS, read_cloud
+from zs_robot.ros.messages.states import ClockWatch, JointTracker
+from zs_robot.ros.messages.task_messages import FIELDS, read_cloud
 
 TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
 

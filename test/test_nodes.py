@@ -18,7 +18,7 @@ from zs_robot.ros import topics
 from zs_robot.ros.input_queue import QueuedMessage
 from zs_robot.ros.messages.task_messages import overlay_from_cloud
 from zs_robot.ros.outgoing import cloud_message
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.session import RuntimeSession, Surroundings
 from zs_robot.ros.transforms import make_lookup
 from zs_robot.tasks.types import Samples
@@ -183,10 +183,10 @@ def test_a_task_waits_for_the_overlay_before_it_and_for_no_later_one(bench):
     cloud = cloud_message(Samples([GOAL], [-1.0]))
     order = QueuedMessage(overlay_from_cloud, PointCloud2, serialize_message(cloud))
     kept = Surroundings(overlay=order)
-    RuntimeSession(bench.node, Parameters(), make_lookup(bench.node), kept).close()
+    RuntimeSession(bench.node, RuntimeParameters(), make_lookup(bench.node), kept).close()
     assert kept.overlay is order  # though it was never worked out
 
-    session = RuntimeSession(bench.node, Parameters(), make_lookup(bench.node), kept)
+    session = RuntimeSession(bench.node, RuntimeParameters(), make_lookup(bench.node), kept)
     session.link.inhibit_reason = lambda: None
     try:
         session.expect_task()

@@ -12,7 +12,7 @@ from stopwatch import Stopwatch
 from ticks import Bench
 
 from zs_robot.fb.losses import forward_backward_loss
-from zs_robot.ros.timing import TickTimer
+from zs_robot.ros.reporting import TickTimer
 
 GOAL = np.array([0.4, -0.2, 0.3])
 

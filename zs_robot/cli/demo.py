@@ -39,7 +39,7 @@ def demo(
     """Start the simulation, the runtime and the console, and play a tour until you take over."""
     from zs_robot.cli.tour import WORLD, tour_of
     from zs_robot.ros.process import ros_context
-    from zs_robot.ros.tour_player import TourPlayer
+    from zs_robot.ros.tour import TourPlayer
 
     simulated, settings = Model.load(robot).robot, private_settings()
     stops = list(tour_of(simulated))

@@ -14,12 +14,11 @@ from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.diff_drive.motors import poses_of, positions_at
 from zs_robot.kinds.diff_drive.poses import placed_by, point_at
 from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.kinds.diff_drive.ros.messages import scan_from_message
 from zs_robot.robots.kinds import Robot
-from zs_robot.ros.messages.floor import scan_from_message
 from zs_robot.ros.messages.frames import Frames, Lookup
-from zs_robot.ros.messages.joint_states import JointTracker
-from zs_robot.ros.messages.odometry import OdometryTracker
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.messages.states import JointTracker, OdometryTracker
+from zs_robot.ros.parameters import RuntimeParameters
 
 _FRESH = 1.0  # s
 _FLOOR = 2.0  # windows: how far from a base the page shows rewards
@@ -163,7 +162,7 @@ class BaseBody(Body):
         return positions_at(pose)
 
 
-def body_of(robot: Robot, lookup: Lookup, runtime: Parameters) -> Body:
+def body_of(robot: Robot, lookup: Lookup, runtime: RuntimeParameters) -> Body:
     """The body of a robot, by the names that the runtime has for its joints and frames."""
     if isinstance(robot, Arm):
         return ArmBody(robot, lookup, runtime.prefix, runtime.driver_joints(robot.description))

@@ -16,7 +16,7 @@ from zs_robot.console.remote import Remote
 from zs_robot.console.subscribers import Subscribers
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.tasks.task_file import Sendable, TaskFile
 from zs_robot.tasks.types import Imitate
 
@@ -28,7 +28,7 @@ class Context:
     """One model's page."""
 
     server: ViserServer
-    runtime: Parameters
+    runtime: RuntimeParameters
     """Those of the runtime's parameters that say what to draw."""
     model: Model
     body: Body

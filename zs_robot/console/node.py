@@ -20,7 +20,7 @@ from zs_robot.console.stop import StopButton
 from zs_robot.console.subscribers import Subscribers
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.ros import parameters, runtime_parameters
+from zs_robot.ros import parameters
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 from zs_robot.ros.transforms import make_lookup
 from zs_robot.schema import validate
@@ -131,10 +131,10 @@ class ConsoleNode(Node):
                 self._inbox.clear()
                 earlier.close()
 
-    def _subject_of(self, theirs: Mapping[str, object]) -> runtime_parameters.Parameters:
+    def _subject_of(self, theirs: Mapping[str, object]) -> parameters.RuntimeParameters:
         values = {**theirs, **self._settings.model_dump(exclude_none=True)}
         given = {name: values[name] for name in _SUBJECT if values.get(name)}
-        return validate(runtime_parameters.Parameters, given, "the parameters of zs_runtime")
+        return validate(parameters.RuntimeParameters, given, "the parameters of zs_runtime")
 
     def _mismatch(self) -> str:
         ours, theirs = self._page.desk.model.identity, self._watch.identity

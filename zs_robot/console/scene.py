@@ -14,7 +14,7 @@ from zs_robot.console.marks import NOWHERE, Dots, Line
 from zs_robot.console.robot_view import Figure
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.ros.messages.floor import map_from_grid
+from zs_robot.kinds.diff_drive.ros.messages import map_from_grid
 from zs_robot.tasks.types import Path
 
 _TRAIL_POINTS, _TRAIL_STEP = 300, 0.008  # of the extent

@@ -6,16 +6,26 @@ DDS keeps no order between topics. So the sender first announces the task's stam
 """
 
 import array
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
-from rclpy.serialization import serialize_message
-from std_msgs.msg import MultiArrayDimension, UInt8MultiArray
+from rclpy.serialization import deserialize_message, serialize_message
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header, MultiArrayDimension, String, UInt8MultiArray
+from visualization_msgs.msg import MarkerArray
+
+from zs_robot.ros import topics
+from zs_robot.ros.input_queue import QueuedMessage
+from zs_robot.ros.messages.task_messages import overlay_from_cloud
+from zs_robot.ros.reporting import stamp_text
 
 HEADER, TASK_TOPIC, SOURCE, RETRACT = "header", "task_topic", "source", "retract"
 """Labels of an announcement's parts. The others are named after the topics that they stand for."""
 WORKING, READY, ACCEPTED, REFUSED = "working", "ready", "accepted", "refused"
+_REMEMBERED = 16  # commands, so that a message that is sent again is not carried out again
 
 
 class Reply(NamedTuple):
@@ -54,3 +64,99 @@ def reply_of(message: DiagnosticStatus) -> Reply:
     """The answer in a `reply_message`."""
     values = {pair.key: pair.value for pair in message.values}
     return Reply(values["refusal"], int(values["task_id"]))
+
+
+@dataclass(eq=False)
+class Command:
+    """An announced command, and how far it has come."""
+
+    stamp: str
+    task_follows: bool
+    """Whether its task comes on a task topic."""
+    demonstrator: str | None
+    obstacles: MarkerArray | None
+    overlay: QueuedMessage | None
+    source: str
+    retracts: bool
+    """Whether it only takes back the tasks of its `source`."""
+    state: str = WORKING
+    reply: Reply = field(default_factory=Reply)
+    overlay_job: Future[Any] | None = None
+    task_received: bool = False
+
+    @classmethod
+    def read(cls, message: UInt8MultiArray) -> "Command":
+        """Decode an announcement."""
+        parts = unpack(message)
+
+        def part(label: str, kind: type) -> Any:
+            return deserialize_message(parts[label], kind) if label in parts else None
+
+        name, cloud = part(topics.IMITATE, String), parts.get(topics.REWARD_OVERLAY)
+        return cls(
+            stamp_text(part(HEADER, Header)),
+            TASK_TOPIC in parts,
+            name.data if name else None,
+            part(topics.OBSTACLES, MarkerArray),
+            QueuedMessage(overlay_from_cloud, PointCloud2, cloud) if cloud else None,
+            (part(SOURCE, String) or String()).data,
+            RETRACT in parts,
+        )
+
+    @property
+    def answered(self) -> bool:
+        """Whether it has been accepted or refused."""
+        return self.state in (ACCEPTED, REFUSED)
+
+
+class CommandServer:
+    """Remembers the recent commands, and publishes each change of their state."""
+
+    def __init__(self, publish: Callable[[Any], None] = lambda _: None) -> None:
+        self._publish = publish
+        self._commands: dict[str, Command] = {}
+
+    @property
+    def unanswered(self) -> list[Command]:
+        """The commands that are still under way, oldest first."""
+        return [command for command in self._commands.values() if not command.answered]
+
+    def announce(self, command: Command) -> bool:
+        """Note a command, and say whether it is new. One that is not gets its reply again."""
+        if known := self._commands.get(command.stamp):
+            self._reply(known)
+            return False
+        self._commands = dict(list(self._commands.items())[1 - _REMEMBERED :])
+        self._commands[command.stamp] = command
+        return True
+
+    def of(self, order: QueuedMessage) -> Command | None:
+        """The command that a task message belongs to, if any."""
+        return self._commands.get(stamp_text(order.header)) if self._commands else None
+
+    def invite_task(self, command: Command) -> None:
+        """Tell the sender to publish the task."""
+        command.state = READY
+        self._reply(command)
+
+    def accept(self, command: Command, task_id: int) -> None:
+        """Answer a command that is in force. Older ones must not overtake it."""
+        unanswered = self.unanswered
+        for older in unanswered[: unanswered.index(command)]:
+            if older.task_follows and (command.task_follows or command.demonstrator):
+                self.refuse(older, "it was replaced by another task")
+        command.state, command.reply = ACCEPTED, Reply(task_id=task_id)
+        self._reply(command)
+
+    def refuse(self, command: Command, reason: str) -> None:
+        """Answer a command that has changed nothing."""
+        command.state, command.reply = REFUSED, Reply(reason)
+        self._reply(command)
+
+    def refuse_all(self, reason: str) -> None:
+        """Refuse every command that is under way: its task may still be on the wire."""
+        for command in self.unanswered:
+            self.refuse(command, reason)
+
+    def _reply(self, command: Command) -> None:
+        self._publish(reply_message(command.stamp, command.state, command.reply))

@@ -9,11 +9,11 @@ from rclpy.node import Node
 
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.ros.checks import ArmChecks
-from zs_robot.kinds.arm.ros.controller_state import ControllerState
 from zs_robot.kinds.diff_drive.ros.checks import MobileChecks
 from zs_robot.ros import parameters, topics
 from zs_robot.ros.findings import Finding
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.parameters import RuntimeParameters
+from zs_robot.ros.ros2_control import ControllerState
 
 _DISCOVERY = 8.0  # s; DDS can take several to find a driver
 
@@ -23,8 +23,8 @@ class Doctor(Node):
 
     def __init__(self) -> None:
         super().__init__("zs_doctor")
-        parameters.declare(self, Parameters)
-        settings = parameters.read(self, Parameters)
+        parameters.declare(self, RuntimeParameters)
+        settings = parameters.read(self, RuntimeParameters)
         robot = settings.load_model().robot
         self._arm_topic = settings.command_topic() if isinstance(robot, Arm) else ""
         self._controllers: dict[str, ControllerState] = {}

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 
 from zs_robot.control.interlock import InhibitReason
 from zs_robot.ros import topics
-from zs_robot.ros.messages.clocks import ClockWatch
+from zs_robot.ros.messages.states import ClockWatch
+from zs_robot.ros.process import dropping_undecodable
 
 _DISCOVERY = 1.0  # s for DDS to show who else is there
 
@@ -90,3 +93,36 @@ class Link(ABC):
     def _watch_clock(self, stamp: Any) -> None:
         if self._clocks.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds):
             self.clock_jumped()
+
+
+class PollingSubscriber:
+    """Unless it is `quiet`, the executor delivers its messages too, as they come.
+
+    Each turn of rclpy's executor lists all that the node has, which takes longer than a tick.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        kind: type,
+        topic: str,
+        take: Callable[[Any], None],
+        qos: QoSProfile,
+        quiet: bool,
+    ) -> None:
+        self._node, self._kind, self._take, self._depth = node, kind, take, qos.depth
+        group = _Unserved() if quiet else None
+        self.subscription = node.create_subscription(kind, topic, take, qos, callback_group=group)
+
+    def empty(self) -> None:
+        """Deliver what has come."""
+        with dropping_undecodable(self._node), self.subscription.handle:
+            for _ in range(self._depth):
+                if not (delivery := self.subscription.handle.take_message(self._kind, False)):
+                    break
+                self._take(delivery[0])
+
+
+class _Unserved(ReentrantCallbackGroup):
+    def can_execute(self, _: object) -> bool:
+        return False

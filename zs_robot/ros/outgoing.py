@@ -11,7 +11,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.ros.messages.point_cloud import FIELDS
+from zs_robot.ros.messages.task_messages import FIELDS
 from zs_robot.tasks.types import Goal, Path, Samples
 
 _MARKER_TYPES = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker.CYLINDER}

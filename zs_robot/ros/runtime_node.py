@@ -22,16 +22,15 @@ from visualization_msgs.msg import MarkerArray
 
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
+from zs_robot.kinds.diff_drive.ros.messages import map_from_grid
 from zs_robot.ros import parameters, reporting, topics
-from zs_robot.ros.command_server import Command, CommandServer
-from zs_robot.ros.input_queue import QueuedMessage
+from zs_robot.ros.commands import Command, CommandServer
+from zs_robot.ros.input_queue import QueuedMessage, Reader
 from zs_robot.ros.messages import task_messages
-from zs_robot.ros.messages.floor import map_from_grid
+from zs_robot.ros.parameters import LIVE, RuntimeParameters
 from zs_robot.ros.process import STEADY_CLOCK, release_memory, ros_context, spin
-from zs_robot.ros.runtime_parameters import LIVE, Parameters
+from zs_robot.ros.reporting import TickTimer
 from zs_robot.ros.session import RuntimeSession, Surroundings
-from zs_robot.ros.task_worker import Reader
-from zs_robot.ros.timing import TickTimer
 from zs_robot.ros.transforms import make_lookup
 from zs_robot.schema import validate
 
@@ -43,8 +42,8 @@ class RuntimeNode(LifecycleNode):
 
     def __init__(self) -> None:
         super().__init__("zs_runtime")
-        parameters.declare(self, Parameters, read_only=False, unstated=["rate"])
-        self._settings = parameters.read(self, Parameters)
+        parameters.declare(self, RuntimeParameters, read_only=False, unstated=["rate"])
+        self._settings = parameters.read(self, RuntimeParameters)
         replies = self.create_publisher(DiagnosticStatus, topics.COMMAND_REPLY, topics.RELIABLE)
         self._surroundings = Surroundings(commands=CommandServer(replies.publish))
         self._lookup = make_lookup(self)
@@ -108,7 +107,7 @@ class RuntimeNode(LifecycleNode):
         super().destroy_node()
 
     def _load(self) -> None:
-        settings = self._settings = parameters.read(self, Parameters)
+        settings = self._settings = parameters.read(self, RuntimeParameters)
         self._session = RuntimeSession(self, settings, self._lookup, self._surroundings)
         release_memory()
         identity, rate = (
@@ -254,13 +253,15 @@ class RuntimeNode(LifecycleNode):
         values = {
             change.name: change.value
             for change in changes
-            if change.name in Parameters.model_fields
+            if change.name in RuntimeParameters.model_fields
         }
         try:
             if self._session and values:
                 if not set(values) <= set(LIVE):
                     raise InputError(f"only {', '.join(LIVE)} change live: clean up first")
-                self._settings = validate(Parameters, self._settings.model_dump() | values, "")
+                self._settings = validate(
+                    RuntimeParameters, self._settings.model_dump() | values, ""
+                )
                 self._session.controller.settings.speed_scale = self._settings.speed_scale
                 self._session.controller.set_mode(self._settings.mode)
         except InputError as error:

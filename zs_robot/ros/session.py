@@ -15,15 +15,14 @@ from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.ros.driver import ArmDriver
 from zs_robot.kinds.diff_drive.control import MobileController
-from zs_robot.kinds.diff_drive.ros.driver import MobileDriver
-from zs_robot.kinds.diff_drive.ros.map_handler import MapHandler
+from zs_robot.kinds.diff_drive.ros.driver import MapHandler, MobileDriver
 from zs_robot.ros import topics
-from zs_robot.ros.command_server import CommandServer
+from zs_robot.ros.commands import CommandServer
 from zs_robot.ros.driver import Link
 from zs_robot.ros.input_queue import QueuedMessage
 from zs_robot.ros.messages.frames import Frames, Lookup
 from zs_robot.ros.messages.markers import ObstacleStore
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.task_handler import TaskHandler
 
 
@@ -43,7 +42,7 @@ class RuntimeSession:
     """Runs the controller against the driver."""
 
     def __init__(
-        self, node: Node, settings: Parameters, lookup: Lookup, surroundings: Surroundings
+        self, node: Node, settings: RuntimeParameters, lookup: Lookup, surroundings: Surroundings
     ) -> None:
         model = settings.load_model()
         settings = settings.for_robot(model.robot)

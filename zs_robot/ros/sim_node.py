@@ -6,8 +6,8 @@ from rclpy.node import Node
 
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.ros import parameters
+from zs_robot.ros.parameters import SimParameters
 from zs_robot.ros.process import ros_context, spin
-from zs_robot.ros.sim_parameters import SimParameters
 from zs_robot.ros.simulated_drivers import SimulatedArm, SimulatedBase
 
 

@@ -13,12 +13,12 @@ from std_msgs.msg import Bool, Float64MultiArray, Header
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.sim import Simulation
 from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE
 from zs_robot.kinds.diff_drive.sim import MobileSimulation
 from zs_robot.kinds.diff_drive.world import load_world
 from zs_robot.ros import topics
-from zs_robot.ros.messages.floor import OPEN_SPACE
+from zs_robot.ros.parameters import SimParameters
 from zs_robot.ros.process import STEADY_CLOCK
-from zs_robot.ros.sim_parameters import SimParameters
 
 _MAX_CATCH_UP = 0.1  # s
 _ARM_RATE = 250.0  # Hz

@@ -1,24 +1,31 @@
 """Hands task and overlay messages to the controller, and notes which it took."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from zs_robot.control.controller import Controller
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.tasks.overlay import OverlayTerm
+from zs_robot.reaching.control.goal_stream import MAX_GAP
 from zs_robot.reaching.tasks.objective import Objective
-from zs_robot.ros.command_server import Command, CommandServer
-from zs_robot.ros.commands import READY, WORKING
-from zs_robot.ros.input_queue import InputQueue, QueuedMessage
+from zs_robot.ros.commands import READY, WORKING, Command, CommandServer
+from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
 from zs_robot.ros.messages.frames import Frames
 from zs_robot.ros.messages.markers import ObstacleStore
-from zs_robot.ros.repeat_filter import SCORES, RepeatFilter
 from zs_robot.ros.reporting import stamp_text
-from zs_robot.ros.task_worker import TaskWorker
-from zs_robot.tasks.types import Imitate, Task
+from zs_robot.tasks.types import Goal, Imitate, Path, Task
+
+SCORES = "scores"
+"""Stands for the task that `reward_feedback` gives."""
+_MIN_COUNT, _MIN_SPAN = 3, 0.5  # messages and seconds that make a stream
+_PAUSE_PERIODS, _MIN_PAUSE = 3, 0.5  # a silence of that many periods, and seconds, ends it
+_NEAR = 0.01  # m, or in a quaternion, from one message to the next
 
 
 class TaskHandler:
@@ -214,3 +221,54 @@ class TaskHandler:
     def _require_open(self) -> None:
         if not self.open:
             raise InputError("zs_runtime is not active")
+
+
+class RepeatFilter:
+    """Watches the tasks that come on topics. Times are seconds on a steady clock."""
+
+    def __init__(self) -> None:
+        self.accepted = False
+        """Whether the present stream has had its task accepted."""
+        self._task: object = None
+        self._first_at = self._last_at = -math.inf
+        self._count, self._held = 0, False
+
+    def admit(self, task: object, now: float) -> None:
+        """Note a message. Raises InputError if it only goes on with a stream that is held."""
+        if now - self._last_at > self._pause() or not _same(task, self._task):
+            self._first_at, self._count, self._held, self.accepted = now, 0, False, False
+        self._task, self._last_at, self._count = task, now, self._count + 1
+        if self._held:
+            raise InputError(
+                "this task was cancelled or stopped, and is still being published: to start it "
+                f"again, pause for {MAX_GAP:g} s"
+            )
+
+    def hold(self) -> None:
+        """Refuse the present stream, if there is one, until it pauses or changes its task."""
+        lasting = self._count >= _MIN_COUNT and self._last_at - self._first_at >= _MIN_SPAN
+        self._held = self.accepted and lasting
+
+    def _pause(self) -> float:
+        if self._count < _MIN_COUNT:
+            return MAX_GAP
+        period = (self._last_at - self._first_at) / (self._count - 1)
+        return min(max(_PAUSE_PERIODS * period, _MIN_PAUSE), MAX_GAP)
+
+
+def _same(task: object, other: object) -> bool:
+    if isinstance(task, Goal) and isinstance(other, Goal):
+        return _near(task.position, other.position) and _near(task.orientation, other.orientation)
+    if isinstance(task, Path) and isinstance(other, Path):
+        return _near(task.positions, other.positions) and _near(
+            task.orientations, other.orientations
+        )
+    if type(task) is type(other) and hasattr(task, "same_as"):  # a reward, as it was worked out
+        return bool(task.same_as(other))
+    return task == other
+
+
+def _near(values: np.ndarray | None, others: np.ndarray | None) -> bool:
+    if values is None or others is None:
+        return values is others
+    return values.shape == others.shape and bool(np.abs(values - others).max() < _NEAR)

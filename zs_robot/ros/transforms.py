@@ -8,8 +8,8 @@ from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
-from zs_robot.ros.messages.clocks import JUMP, MISMATCH
 from zs_robot.ros.messages.frames import Lookup, Placement
+from zs_robot.ros.messages.states import JUMP, MISMATCH
 from zs_robot.ros.process import STEADY_CLOCK
 from zs_robot.values import as_quaternion, as_vector
 

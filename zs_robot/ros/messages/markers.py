@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from zs_robot.errors import InputError
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
-from zs_robot.ros.messages.clocks import seconds_of
 from zs_robot.ros.messages.frames import UNMOVED, Frames, Placement, name_of
+from zs_robot.ros.messages.states import seconds_of
 from zs_robot.ros.messages.task_messages import position_of
 
 # The constants of visualization_msgs/Marker.

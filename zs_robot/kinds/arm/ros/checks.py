@@ -11,22 +11,21 @@ from std_msgs.msg import String
 from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.ros.driver import MESSAGE_TYPES
-from zs_robot.kinds.arm.ros.joint_order import JointOrder
 from zs_robot.kinds.arm.safety import SafetyFilter
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.ros import topics
 from zs_robot.ros.findings import Finding, command_findings, rate_finding, source_finding
-from zs_robot.ros.messages.clocks import ClockWatch
-from zs_robot.ros.messages.joint_states import JointTracker
+from zs_robot.ros.messages.states import ClockWatch, JointTracker
+from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.process import STEADY_CLOCK
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.ros2_control import JointOrder
 
 
 class ArmChecks:
     """It listens from when it is made."""
 
-    def __init__(self, node: Node, settings: Parameters, arm: Arm) -> None:
+    def __init__(self, node: Node, settings: RuntimeParameters, arm: Arm) -> None:
         self.arrivals: list[float] = []
         """Of the states."""
         self._node, self._settings, self._arm = node, settings, arm

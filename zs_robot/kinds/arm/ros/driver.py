@@ -1,24 +1,23 @@
 """The link to an arm's position controller."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
+from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
-from trajectory_msgs.msg import JointTrajectory
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from zs_robot.control.interlock import InhibitReason
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.ros.controller_state import ControllerState
-from zs_robot.kinds.arm.ros.joint_order import JointOrder
-from zs_robot.kinds.arm.ros.trajectory_stream import TrajectoryStream
 from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.ros import topics
-from zs_robot.ros.driver import Link
-from zs_robot.ros.messages.joint_states import JointTracker
-from zs_robot.ros.polling_subscriber import PollingSubscriber
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.driver import Link, PollingSubscriber
+from zs_robot.ros.messages.states import JointTracker
+from zs_robot.ros.parameters import RuntimeParameters
+from zs_robot.ros.ros2_control import ControllerState, JointOrder
 
 MESSAGE_TYPES = {"forward_position": Float64MultiArray, "joint_trajectory": JointTrajectory}
 _POLLING_RATE = 200.0  # Hz, from which states wait for the next tick
@@ -27,7 +26,7 @@ _POLLING_RATE = 200.0  # Hz, from which states wait for the next tick
 class ArmDriver(Link):
     """Sends positions only. Whatever becomes of this process, the last one leaves the arm still."""
 
-    def __init__(self, node: Node, settings: Parameters, arm: Arm) -> None:
+    def __init__(self, node: Node, settings: RuntimeParameters, arm: Arm) -> None:
         self._arm, self._joints = arm, settings.driver_joints(arm.description)
         topic, kind = settings.command_topic(), MESSAGE_TYPES[settings.controller]
         super().__init__(node, kind, topic, "controller", topics.JOINT_STATES)
@@ -94,3 +93,32 @@ class ArmDriver(Link):
     def _on_description(self, message: String) -> None:
         """Compare the model with the driver's URDF: a larger arm would be steered into things."""
         self._mismatch = urdf_mismatch(message.data, self._arm, self._joints)
+
+
+class TrajectoryStream:
+    """Each message leads from the previous target, at time zero, to the next, one tick later.
+
+    The controller goes to a message's first point from the measured position, which trails the
+    targets, unless `interpolate_from_desired_state` is set. A first point at time zero leaves no
+    time for that, so the command never jumps back, whatever the controller's settings.
+    """
+
+    def __init__(self, joints: Sequence[str], speeds: np.ndarray, rate: float) -> None:
+        self._joints, self._longest_step = list(joints), speeds / rate
+        self._tick = Duration(seconds=1 / rate).to_msg()
+        self._previous: np.ndarray | None = None
+
+    def message(self, target: np.ndarray) -> JointTrajectory:
+        """The message for this tick. No stamp means now, and no velocities that it ends at rest."""
+        start, self._previous = self._previous, target
+        if start is None or (np.abs(target - start) > self._longest_step).any():
+            start = target  # the targets begin anew, from wherever the arm has been put
+        points = [
+            JointTrajectoryPoint(positions=start.tolist()),
+            JointTrajectoryPoint(positions=target.tolist(), time_from_start=self._tick),
+        ]
+        return JointTrajectory(joint_names=self._joints, points=points)
+
+    def end(self) -> None:
+        """Forget the previous target: the arm may be moved before the next."""
+        self._previous = None

@@ -16,21 +16,20 @@ from zs_robot.kinds.diff_drive.mapping.scan_buffer import ScanBuffer
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.kinds.diff_drive.ros import local_watchdog
 from zs_robot.kinds.diff_drive.ros.local_watchdog import watchdog_topics, watchdogs_on
+from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE, scan_from_message
 from zs_robot.kinds.diff_drive.safety import BLIND
 from zs_robot.ros import topics
 from zs_robot.ros.findings import Finding, command_findings, rate_finding, source_finding
-from zs_robot.ros.messages.clocks import ClockWatch
-from zs_robot.ros.messages.floor import OPEN_SPACE, scan_from_message
 from zs_robot.ros.messages.frames import Frames
-from zs_robot.ros.messages.odometry import OdometryTracker
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.messages.states import ClockWatch, OdometryTracker
+from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.transforms import make_lookup
 
 
 class MobileChecks:
     """It listens from when it is made."""
 
-    def __init__(self, node: Node, settings: Parameters, base: MobileBase) -> None:
+    def __init__(self, node: Node, settings: RuntimeParameters, base: MobileBase) -> None:
         self.arrivals: list[float] = []
         """Of the odometry."""
         self._node, self._timeouts = node, base.description.timeouts

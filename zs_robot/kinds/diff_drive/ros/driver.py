@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
@@ -13,18 +14,20 @@ from std_msgs.msg import Bool
 from zs_robot.control.interlock import InhibitReason
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.control import MobileController
+from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.ros import local_watchdog
 from zs_robot.kinds.diff_drive.ros.local_watchdog import (
     LocalWatchdog,
     watchdog_topics,
     watchdogs_on,
 )
+from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE, scan_from_message
 from zs_robot.ros import topics
 from zs_robot.ros.driver import Link
-from zs_robot.ros.messages.floor import OPEN_SPACE, scan_from_message
+from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
 from zs_robot.ros.messages.frames import Frames
-from zs_robot.ros.messages.odometry import OdometryTracker
-from zs_robot.ros.runtime_parameters import Parameters
+from zs_robot.ros.messages.states import OdometryTracker
+from zs_robot.ros.parameters import RuntimeParameters
 
 _SEARCH = 1.0  # s for DDS to show a watchdog, and between two starts of our own
 _DECLARED_FOR = 2.0  # s for which a declaration of open space holds
@@ -38,7 +41,7 @@ class MobileDriver(Link):
     """
 
     def __init__(
-        self, node: Node, settings: Parameters, controller: MobileController, frames: Frames
+        self, node: Node, settings: RuntimeParameters, controller: MobileController, frames: Frames
     ) -> None:
         self._kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
         self._relayed, self._onward = watchdog_topics(node)
@@ -161,3 +164,56 @@ class MobileDriver(Link):
             self._scanned_at = time.monotonic()
         except InputError as error:
             self._controller.distrust(topics.SCAN, str(error))
+
+
+class MapHandler:
+    """A map that is refused, or whose frame is lost, stops the base."""
+
+    def __init__(
+        self,
+        controller: MobileController,
+        frames: Frames,
+        worker: TaskWorker,
+        followed: tuple[str, ...],
+    ) -> None:
+        self._controller, self._followed = controller, followed
+        self._intake = InputQueue(frames, worker, self._take)
+        self._latest: QueuedMessage | None = None
+        self._frames, self._unplaced = frames, False
+
+    @property
+    def reading(self) -> bool:
+        """Whether a new map has come, and is not yet in force."""
+        return bool(self._intake.news)
+
+    def submit(self, order: QueuedMessage) -> None:
+        """Take a map."""
+        self._latest, self._unplaced = order, False
+        self._intake.submit(order)
+
+    def look_around(self) -> None:
+        """Hand over what has been read, and move the map with its frame."""
+        self._intake.collect()
+        if self._latest is None:
+            return
+        try:
+            self._intake.follow(self._followed)
+            if self._unplaced:  # a latched map is not sent again when its frame appears
+                self._frames.latest(self._latest.header)
+                self.submit(self._latest)
+        except InputError as error:
+            self._unplaced = True
+            self._controller.distrust(topics.REWARD_MAP, str(error))
+
+    def _take(self, order: QueuedMessage, result: Callable[[], CostMap | None]) -> bool:
+        try:
+            self._controller.set_map(result())
+        except Exception as error:  # whatever a message holds, it must not end the node
+            reason = (
+                str(error) if isinstance(error, InputError) else f"the map is unreadable: {error!r}"
+            )
+            self._controller.distrust(topics.REWARD_MAP, reason)
+            self._intake.forget_current()
+            self._unplaced = not self._frames.knows(order.header)
+            return False
+        return True

@@ -1,18 +1,21 @@
-"""The lifecycle state of a ros2_control controller.
-
-An inactive controller subscribes to its commands and ignores them, so its topic proves nothing.
-"""
+"""A service that is asked the same question again and again, without waiting for it."""
 
 import importlib.util
+import math
+import time
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import State
 from lifecycle_msgs.srv import GetState
+from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
+from rclpy.task import Future
 
 from zs_robot.ros import topics
-from zs_robot.ros.service_poller import ServicePoller
 
+_PERIOD = 0.5  # s between questions
+_PATIENCE = 2.0  # s after which a question counts as lost
 ACTIVE = "active"
 _MANAGER = "controller_manager"
 _LABELS = {
@@ -21,6 +24,40 @@ _LABELS = {
     State.PRIMARY_STATE_ACTIVE: ACTIVE,
     State.PRIMARY_STATE_FINALIZED: "finalized",
 }
+
+
+class ServicePoller:
+    """Call `poll` often, and `close` at the end."""
+
+    def __init__(self, node: Node, kind: Any, name: str, **fields: object) -> None:
+        self._node, self._request = node, kind.Request(**fields)
+        self._client = node.create_client(kind, name)
+        self._response: Any = None
+        self._question: Future | None = None
+        self._asked_at = -math.inf
+
+    @property
+    def available(self) -> bool:
+        """Whether a node offers the service."""
+        return bool(self._client.service_is_ready())
+
+    def poll(self) -> Any:
+        """The latest response. None if nobody offers the service, or it has not yet answered."""
+        if not self.available:
+            self._response = None
+            return None
+        if self._question and self._question.done():
+            self._response, self._question = self._question.result(), None
+        if time.monotonic() > self._asked_at + (_PATIENCE if self._question else _PERIOD):
+            if self._question:
+                self._client.remove_pending_request(self._question)
+            self._question = self._client.call_async(self._request)
+            self._asked_at = time.monotonic()
+        return self._response
+
+    def close(self) -> None:
+        """Leave the service."""
+        self._node.destroy_client(self._client)
 
 
 class ControllerState:
@@ -75,3 +112,31 @@ class ControllerState:
             for pair in status.values if status.name.endswith("Controllers Activity") else ():
                 if pair.key.removesuffix(".state") == self._name:
                     self._reported = pair.value
+
+
+class JointOrder:
+    """Reads the `joints` parameter of the node that owns the command topic, again and again."""
+
+    def __init__(self, node: Node, topic: str) -> None:
+        self.controller = node.resolve_topic_name(topic).rpartition("/")[0]
+        service = f"{self.controller}/get_parameters"
+        self._poller = ServicePoller(node, GetParameters, service, names=["joints"])
+
+    def poll(self) -> list[str] | None:
+        """The latest answer. Empty if there is nobody to ask; None while the first is awaited."""
+        if (response := self._poller.poll()) is None:
+            return None if self._poller.available else []
+        return list(response.values[0].string_array_value) if response.values else []
+
+    def close(self) -> None:
+        """Leave the service."""
+        self._poller.close()
+
+    def objection(self, theirs: list[str], ours: list[str]) -> str:
+        """Why commands in our order would be misread, if they would."""
+        if not theirs or theirs == ours:
+            return ""
+        return (
+            f"the joint order of {self.controller} is {', '.join(theirs)}, "
+            f"and must be {', '.join(ours)}"
+        )
