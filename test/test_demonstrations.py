@@ -16,7 +16,7 @@ from zs_robot.cli.app import app
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demonstrations import read_tracks
-from zs_robot.imitation.task_space import places_of
+from zs_robot.imitation.kind import imitation_of
 from zs_robot.kinds.diff_drive.control import MobileController
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout, is_over
 from zs_robot.kinds.diff_drive.poses import moved
@@ -196,7 +196,7 @@ def test_a_name_on_imitate_moves_the_arm(bench, runtime, taught):
 @pytest.mark.parametrize("heading", [0.0, 1.6, 3.1])
 def test_a_base_climbs_to_a_peak_whichever_way_it_faces(heading):
     base = load_robot("turtlebot3")
-    places, pose = places_of(base, 0.25), np.array([0, 0, heading])
+    places, pose = imitation_of(base).task_space(0.25), np.array([0, 0, heading])
     for _ in range(40):
         action = places.best_action(pose, lambda points: -((points - DOCK) ** 2).sum(1), 1e-3)
         twist = base.speeds * action

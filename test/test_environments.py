@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from zs_robot.environments import extras, maze
+from zs_robot.environments import maze
 from zs_robot.environments.grid_worlds import four_rooms
-from zs_robot.environments.registry import make_environment
+from zs_robot.environments.registry import make_environment, require
 from zs_robot.environments.spaces import Actions, Spaces
 from zs_robot.errors import InputError
 from zs_robot.fb.model_free.episodes import play
@@ -93,7 +93,7 @@ def test_what_cannot_be_used_is_refused_by_name():
         (lambda: Spaces.of(Fixed(spaces.Discrete(3))).state.encode([3]), "outside"),
         (lambda: make_environment("CartPol-v1"), "CartPole"),
         (lambda: make_environment("absent:Thing-v0"), "absent"),
-        (lambda: extras.require("absent"), r"zs_robot\[experiments\]"),
+        (lambda: require("absent"), r"zs_robot\[experiments\]"),
     ]:
         with pytest.raises(InputError, match=text):
             make()
@@ -135,7 +135,7 @@ def test_the_walkers_rewards_are_those_of_dm_control(monkeypatch):
     monkeypatch.setattr("zs_robot.environments.walker._HOLD", 1)
     walker, rng = make_environment("zs_robot/Walker-v0").unwrapped, np.random.default_rng(0)
     walker.reset(seed=0)
-    tasks = [extras.require("dm_control.suite.walker").PlanarWalker(speed) for speed in (0, 1, 8)]
+    tasks = [require("dm_control.suite.walker").PlanarWalker(speed) for speed in (0, 1, 8)]
     for _ in range(60):
         rewards = walker.step(rng.uniform(-1, 1, 6))[1]
         assert rewards[:3] == pytest.approx([t.get_reward(walker._walker.physics) for t in tasks])

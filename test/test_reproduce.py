@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from zs_robot.cli.app import app
 from zs_robot.errors import InputError
-from zs_robot.experiments.catalogue import EXPERIMENTS
+from zs_robot.experiments import EXPERIMENTS
 from zs_robot.experiments.experiment import Experiment
 
 

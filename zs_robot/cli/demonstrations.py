@@ -15,9 +15,11 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.imitation.demo_weights import REPORT
 from zs_robot.imitation.demonstrations import read_tracks
+from zs_robot.imitation.kind import (
+    imitation_of,
+)
 from zs_robot.imitation.learning.recipe import UPDATES, compose
 from zs_robot.imitation.learning.untrained_model import blank_model
-from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.robots.kinds import load_robot
 from zs_robot.schema import validate
@@ -43,9 +45,10 @@ def record(
     from zs_robot.imitation import scripted_experts as scripts
 
     body, given = load_robot(robot), [value for value in (x, y, z) if value is not None]
+    task_space = imitation_of(body).task_space(1.0)
     if not given or not all(map(math.isfinite, given)):
         raise InputError("say what the demonstrator wants: numbers for some of --x, --y and --z")
-    if isinstance(body, MobileBase) and z is not None:
+    if task_space.mobile and z is not None:
         raise InputError("a base stays on the floor: leave out --z")
     if out.suffix.lower() != ".safetensors":
         raise InputError(f"--out is {out}: its name must end in .safetensors")
@@ -93,6 +96,7 @@ def learn_demos(
     with folder.marking(job):
         pretrained = Model.load(model, robot) if model else None
         body = pretrained.robot if pretrained else load_robot(str(robot))
+        imitation_of(body)  # refuses a kind that cannot learn from demonstrations
         period = (pretrained or load_recipe(body)).architecture.period
         tracks = {
             name: read_tracks(name, some, body, period, state_topic) for name, some in paths.items()

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from zs_robot.errors import InputError
-from zs_robot.experiments.catalogue import EXPERIMENTS, find_experiment
+from zs_robot.experiments import EXPERIMENTS, find_experiment
 from zs_robot.fb.job import Progress
 
 _LINE_PERIOD = 10.0  # s

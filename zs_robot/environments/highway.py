@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from zs_robot.environments.extras import require
+from zs_robot.environments.registry import require
 
 LANES, STEPS = 3, 40
 _TICK, _TICKS = 0.2, 3  # s; for each step

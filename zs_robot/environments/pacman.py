@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import scipy.ndimage
 
-from zs_robot.environments.extras import require
+from zs_robot.environments.registry import require
 
 _ACTIONS = (0, 2, 3, 4, 5)  # none, up, right, left, down
 _OPENING, _HOLD, _STACK, _STEPS = 240, 12, 4, 50  # frames, frames, frames, steps

@@ -1,10 +1,10 @@
-"""Gymnasium environments by name, ours among them."""
+"""Gymnasium environments by name, and the optional libraries that some of them need."""
 
+import importlib
 from typing import Any
 
 import gymnasium
 
-from zs_robot.environments.extras import require
 from zs_robot.errors import InputError
 
 _OURS = {
@@ -35,3 +35,11 @@ def make_environment(name: str) -> gymnasium.Env[Any, Any]:
         raise InputError(
             f"cannot make the environment '{name}': {' '.join(str(error).split())}"
         ) from None
+
+
+def require(module: str) -> Any:
+    """Import a module of the extra `experiments`."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(f"this needs {error.name}: pip install 'zs_robot[experiments]'") from None

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from zs_robot.environments.extras import require
+from zs_robot.environments.registry import require
 
 TASKS = ("stand", "walk", "run", "flip")
 _WALK, _RUN, _SPIN = 1.0, 8.0, 5.0  # m/s, m/s, kg m²/s

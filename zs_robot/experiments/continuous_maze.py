@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
 from zs_robot.environments import maze
-from zs_robot.environments.extras import require
 from zs_robot.environments.grid_worlds import MOVES
+from zs_robot.environments.registry import require
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
 from zs_robot.fb.model_free.agent import Agent

@@ -16,12 +16,13 @@ from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
 from zs_robot.imitation.demo_weights import LESSON_FILES, REPORT, DemoWeights
 from zs_robot.imitation.demonstrators import Demonstrators
+from zs_robot.imitation.kind import task_space_of
 from zs_robot.imitation.networks import index_of
-from zs_robot.imitation.task_space import TaskSpace, places_of
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.model.kinds import networks_of
 from zs_robot.reaching.model.networks import Architecture, Networks
+from zs_robot.reaching.task_space import TaskSpace
 from zs_robot.resources import find_model
 from zs_robot.robots.kinds import Robot, load_robot, load_stored_robot
 from zs_robot.schema import Schema, validate
@@ -123,7 +124,7 @@ class Model:
     @property
     def places(self) -> TaskSpace:
         """The robot's, at the model's period."""
-        return places_of(self.robot, self.architecture.period)
+        return task_space_of(self)
 
     def demonstrators(self) -> Demonstrators:
         """The group of demonstrators that was taught last. The model must have one."""

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.imitation.task_space import TaskSpace, places_of
-from zs_robot.reaching.learning.data_sources import recorded_states
+from zs_robot.imitation.kind import (
+    imitation_of,
+)
 from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.reaching.task_space import TaskSpace
 from zs_robot.robots.kinds import Robot
 from zs_robot.robots.recordings import STORAGE_SUFFIXES
 
@@ -32,7 +34,7 @@ def read_tracks(
     A gap or a jump ends a track. Standing still counts only at the end of one. Commands are not
     needed, because an action counts by where it led.
     """
-    places, tracks, total = places_of(robot, period), list[np.ndarray](), 0.0
+    places, tracks, total = imitation_of(robot).task_space(period), list[np.ndarray](), 0.0
     period *= places.periods
     for path in (one for given in paths for one in _recordings(given)):
         found = [
@@ -76,7 +78,7 @@ def _is_bag(folder: Path) -> bool:
 
 def _stretches(path: Path, robot: Robot, state_topic: str | None) -> Iterator[Stretch]:
     if path.suffix.lower() != ".safetensors":
-        times, states = recorded_states(path, robot, state_topic)
+        times, states = imitation_of(robot).read_states(path, state_topic)
         cuts = 1 + np.flatnonzero(np.diff(times) > _MAX_GAP)
         if len(times):
             yield from zip(np.split(times, cuts), np.split(states, cuts), strict=True)

@@ -8,7 +8,7 @@ from zs_robot.arrays import NUMPY
 from zs_robot.fb.gpi import improved_values
 from zs_robot.imitation.demo_weights import DemoWeights
 from zs_robot.imitation.networks import PlaceNetworks
-from zs_robot.imitation.task_space import TaskSpace, Values
+from zs_robot.reaching.task_space import TaskSpace, Values
 
 _LEAST_GOOD, _PASSING = 0.7, 0.9  # inferred rewards
 _EFFORT = 0.015

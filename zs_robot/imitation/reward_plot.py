@@ -8,7 +8,10 @@ from matplotlib.figure import Figure
 
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demonstrators import Demonstrators
-from zs_robot.kinds.arm.robot import Arm
+from zs_robot.imitation.kind import (
+    imitation_of,
+    task_space_of,
+)
 
 _PIXELS = 90
 _TRACKS = 40  # drawn, at most
@@ -25,8 +28,8 @@ def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path:
 
     One that was taught earlier has no `tracks`, and is drawn under the points that it visited.
     """
-    robot, count = model.robot, len(model.names)
-    planes = [(0, 1), (0, 2)] if isinstance(robot, Arm) else [(0, 1)]
+    kind, count = imitation_of(model.robot), len(model.names)
+    planes = [(0, 1)] if task_space_of(model).mobile else [(0, 1), (0, 2)]
     figure = Figure(figsize=(3.6 * count + 0.8, 3.3 * len(planes)), layout="constrained")
     columns = figure.subplots(len(planes), count, squeeze=False).T
     for name, member, column in zip(model.names, model.members(), columns, strict=True):
@@ -37,8 +40,7 @@ def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path:
             points = np.tile(best, (_PIXELS, _PIXELS, 1))
             points[..., across], points[..., up] = np.meshgrid(lines[:, across], lines[:, up])
             rewards = demonstrators.rewards(agent, points.reshape(-1, 3)).reshape(_PIXELS, -1)
-            if isinstance(robot, Arm):
-                rewards[~robot.description.workspace.contains(points)] = np.nan
+            rewards[~kind.reachable(points)] = np.nan
             image = axes.pcolormesh(lines[:, across], lines[:, up], rewards, vmin=-1, vmax=1)
             for track in some[:: 1 + len(some) // _TRACKS]:
                 axes.plot(track[:, across], track[:, up], "w", linewidth=0.5, alpha=0.7)

@@ -11,7 +11,16 @@ from typing import Any, Literal
 from zs_robot.errors import InputError
 
 Part = Literal[
-    "robot", "control", "training", "evaluation", "export", "importing", "ros", "view", "tour"
+    "robot",
+    "control",
+    "training",
+    "evaluation",
+    "export",
+    "importing",
+    "ros",
+    "view",
+    "tour",
+    "imitation",
 ]
 
 DEFAULT = "arm"

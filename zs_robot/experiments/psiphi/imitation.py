@@ -1,9 +1,10 @@
-"""Imitation on a robot from new starts, by the runtime's own controller, beside cloning."""
+"""Scripted experts on a robot, and their imitation beside behaviour cloning."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,20 +13,98 @@ from zs_robot.arrays import NUMPY
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment
-from zs_robot.experiments.psiphi.experts import ScriptedExperts
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.optimizer import Optimizer
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.imitation import scripted_experts as scripts
+from zs_robot.imitation.demonstrations import read_tracks
+from zs_robot.imitation.kind import (
+    PolicyFactory,
+    imitation_of,
+    task_space_of,
+)
 from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.robot import RobotTrainingEnv
 from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
+from zs_robot.imitation.learning.untrained_model import blank_model
 from zs_robot.imitation.scripted_experts import Script
-from zs_robot.reaching.control.policy import Mode, Policy, VelocityCommand
+from zs_robot.reaching.control.policy import Mode, VelocityCommand
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.robots.kinds import Robot, observer_of
+from zs_robot.robots.kinds import Robot, load_robot, observer_of
 from zs_robot.tasks.types import Imitate, RewardSamples, Task
+
+_DEMONSTRATIONS = 30
+_NEAR = 2 / 3  # σ
+
+
+@dataclass(frozen=True)
+class ScriptedExperts:
+    """Of the three `useful` scripts, the first two together make a task that none of them does."""
+
+    name: str
+    useful: Mapping[str, Script]
+    opposed: Mapping[str, Script]
+    """These go far from where that task pays."""
+    seconds: float
+    """Of an episode."""
+
+    @cached_property
+    def model(self) -> Model:
+        """One with nothing learned."""
+        return blank_model(load_robot(self.name))
+
+    @property
+    def robot(self) -> Robot:
+        """The robot itself."""
+        return self.model.robot
+
+    def new_reward(self, kind: str, points: np.ndarray) -> np.ndarray:
+        """The `dense` one is the mean of theirs. The `sparse` one is 1 near both, and else 0."""
+        first, second, _ = self.useful.values()
+        if kind == "dense":
+            return (first.reward(self.robot, points) + second.reward(self.robot, points)) / 2
+        return np.hypot(first.miss(self.robot, points), second.miss(self.robot, points)) < _NEAR
+
+    def datasets(self, experiment: Experiment, kind: str, seed: int) -> dict[str, Path]:
+        """Those of the `useful`, `opposed` or `random` demonstrators, as `record` makes them."""
+        rng, paths = np.random.default_rng([seed, len(kind)]), {}
+        choosers: dict[str, Callable[[], Script]] = (
+            {f"random{number}": partial(self._anywhere, rng) for number in range(3)}
+            if kind == "random"
+            else {name: partial(lambda one: one, one) for name, one in getattr(self, kind).items()}
+        )
+        for name, choose in choosers.items():
+            path = paths[name] = experiment.work / f"{self.name}-{name}-{seed}.safetensors"
+            if not path.exists():
+                count = experiment.pick(3, _DEMONSTRATIONS)
+                scripts.record(self.model, choose, count, rng).save(path, self.robot)
+        return paths
+
+    def tracks(self, experiment: Experiment, kind: str, seed: int) -> dict[str, list[np.ndarray]]:
+        """Those, as `zs-robot learn-demos` reads them."""
+        period, datasets = self.model.architecture.period, self.datasets(experiment, kind, seed)
+        return {n: read_tracks(n, [path], self.robot, period) for n, path in datasets.items()}
+
+    def _anywhere(self, rng: np.random.Generator) -> Script:
+        return Script(*imitation_of(self.robot).random_position(rng))
+
+
+CASTS = (
+    ScriptedExperts(
+        "ur5e",
+        {"front": Script(x=0.45), "high": Script(z=0.6), "bin": Script(-0.2, -0.5, 0.2)},
+        {"back": Script(x=-0.5), "low": Script(z=0.1), "corner": Script(-0.5, 0.4, 0.1)},
+        seconds=5.0,
+    ),
+    ScriptedExperts(
+        "turtlebot3",
+        {"lane": Script(y=1.0), "aisle": Script(x=-0.8), "dock": Script(1.2, -1.0)},
+        {"south": Script(y=-1.6), "east": Script(x=1.6), "corner": Script(1.6, -1.6)},
+        seconds=30.0,
+    ),
+)
+
 
 _STARTS = 16
 
@@ -89,6 +168,7 @@ def _shares(
 ) -> Figures:
     """Starts from which the script itself does not arrive are passed over."""
     script, clone = cast.useful[name], Clone(cast.robot, dataset, experiment.updates(4, 2000))
+    kind = imitation_of(cast.robot)
     samples = RewardSamples(*model.demonstrators().samples(model.demonstrator(name)))
     rivals = {
         "policy": _Player(model, "policy", Imitate(name)),
@@ -98,8 +178,8 @@ def _shares(
     }
     seconds, returns = experiment.pick(0.2, cast.seconds), list[list[float]]()
     while len(returns) < experiment.pick(1, _STARTS):
-        start = scripts.draw_start(cast.robot, rng)
-        demonstrator = _Player(model, "assisted", script.goal(cast.robot, start), scripts.Servo)
+        start = kind.random_state(rng)
+        demonstrator = _Player(model, "assisted", script.goal(cast.robot, start), kind.servo)
         own, arrived = demonstrator.earn(script, start, seconds)
         if arrived or experiment.size == "quick":
             returns.append([own, *(one.earn(script, start, seconds)[0] for one in rivals.values())])
@@ -111,13 +191,13 @@ class _Player(NamedTuple):
     model: Model
     mode: Mode
     task: Task
-    make_guide: Callable[[Any], Policy] | None = None
+    make_guide: PolicyFactory | None = None
 
     def earn(self, script: Script, start: np.ndarray, seconds: float) -> tuple[float, bool]:
         """The mean reward, with the robot staying where its task ends; and whether it arrived."""
         model, mode, task, make_guide = self
         settings = Settings(mode=mode).for_robot(model.robot)
         states, arrived = scripts.perform(model, settings, task, start, seconds, make_guide)
-        rewards = script.reward(model.robot, model.places.of(states))
+        rewards = script.reward(model.robot, task_space_of(model).of(states))
         ticks = np.arange(round(seconds * settings.rate)).clip(max=len(rewards) - 1)
         return float(rewards[ticks].mean()), arrived

@@ -19,8 +19,8 @@ from zs_robot.fb.pretrain import pretrain
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.imitation.apprentice import Apprentice
 from zs_robot.imitation.learning.recipe import PsiPhiRecipe, compose
+from zs_robot.imitation.learning.replay import Weights, digest
 from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup, seeded_as_begun
-from zs_robot.imitation.learning.training_env import Weights, digest
 from zs_robot.imitation.networks import ChoiceNetworks
 from zs_robot.schema import validate
 

@@ -1,4 +1,4 @@
-"""ΨΦ-learning: ITD on the demonstrations, and reinforcement learning over the same cumulants."""
+"""The ΨΦ learner: ITD on the demonstrations, and RL over the same cumulants."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -12,9 +12,8 @@ from zs_robot.fb.device import torch_backend
 from zs_robot.fb.learner import OPTIMISER, Losses
 from zs_robot.fb.optimizer import Optimizer
 from zs_robot.imitation.learning import losses
-from zs_robot.imitation.learning.replay import ReplayBuffers, Steps
+from zs_robot.imitation.learning.replay import ReplayBuffers, Steps, Weights
 from zs_robot.imitation.learning.task_fit import TaskFit, hunches
-from zs_robot.imitation.learning.training_env import Weights
 from zs_robot.reaching.learning.initial_weights import random_layers
 
 _LAYERS = ("torso", "cumulants", "successors", "heads")

@@ -15,8 +15,7 @@ from zs_robot.fb.model_folder import Manifest, Model
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.imitation.apprentice import Apprentice
 from zs_robot.imitation.learning.learner import PsiPhi
-from zs_robot.imitation.learning.replay import ReplayBuffers
-from zs_robot.imitation.learning.training_env import TrainingEnv, digest
+from zs_robot.imitation.learning.replay import ReplayBuffers, TrainingEnv, digest
 
 __all__ = ["METHOD", "PsiPhiSetup", "seeded_as_begun"]
 

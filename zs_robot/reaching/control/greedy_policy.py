@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from zs_robot.imitation.task_space import TaskSpace
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Networks
+from zs_robot.reaching.task_space import TaskSpace
 from zs_robot.reaching.tasks.objective import Setpoint
 
 _EFFORT = 0.005

@@ -1,4 +1,4 @@
-"""A motorway among drivers who want the same as the agent, the opposite, or various things."""
+"""ΨΦ-learning on a motorway, among drivers with the agent's goal, the opposite, or various."""
 
 from functools import cache, partial
 from typing import Any

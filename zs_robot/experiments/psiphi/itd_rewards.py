@@ -1,4 +1,4 @@
-"""CoinGrid: how good is an agent that learns from the reward which ITD infers?"""
+"""ITD on CoinGrid: the true return of an agent that is trained on the inferred reward."""
 
 from collections import defaultdict
 from functools import partial
