@@ -13,14 +13,13 @@ from torch import nn
 
 from zs_robot.control.settings import Settings
 from zs_robot.fb.device import torch_backend
-from zs_robot.fb.model_folder import Model
+from zs_robot.fb.model_folder import Model, networks_of
 from zs_robot.fb.traced_function import Replay
 from zs_robot.kinds.arm.control import ArmController
 from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.exploration import explore
 from zs_robot.kinds.arm.sim import Simulation
 from zs_robot.reaching.evaluation.reward_families import BASIC_FAMILIES, bumps
-from zs_robot.reaching.model.kinds import networks_of
 from zs_robot.reaching.model.networks import Latent
 from zs_robot.reaching.tasks.reward_field import task_field
 from zs_robot.tasks.types import Goal, Path, RewardSamples

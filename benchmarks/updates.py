@@ -10,6 +10,7 @@ from stopwatch import Stopwatch
 from torch import Tensor, nn
 
 from zs_robot.fb.device import compiled, has_bfloat16, torch_backend
+from zs_robot.fb.model_folder import networks_of
 from zs_robot.kinds.arm.exploration import explore
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
@@ -18,7 +19,6 @@ from zs_robot.reaching.learning.model_rollouts import ModelRollouts
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.reaching.model.backward import orientation_features
 from zs_robot.reaching.model.gpu import captured
-from zs_robot.reaching.model.kinds import networks_of
 from zs_robot.reaching.model.networks import Latent, Networks
 from zs_robot.reaching.tasks.inference import latent_at
 

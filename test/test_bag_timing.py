@@ -6,7 +6,7 @@ from rosbags.typesys import Stores, get_typestore
 from zs_robot import InputError
 from zs_robot.imitation.demonstrations import read_tracks
 from zs_robot.reaching.learning.data_sources import recorded, recorded_states
-from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.robot import load_robot
 
 STORE = get_typestore(Stores.LATEST)
 TIMES = np.arange(250) / 50

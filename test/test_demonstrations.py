@@ -16,11 +16,12 @@ from zs_robot.cli.app import app
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demonstrations import read_tracks
+from zs_robot.imitation.demonstrators import last_group
 from zs_robot.imitation.kind import imitation_of
 from zs_robot.kinds.diff_drive.control import MobileController
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout, is_over
 from zs_robot.kinds.diff_drive.poses import moved
-from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.robot import load_robot
 
 POSTURES = {"left": [1.0, -1.2, 1.4, -1.6, -1.5, 0], "right": [-1.2, -1.5, 1.0, -1.2, -1.5, 0]}
 DOCK = np.array([1.0, 0.5, 0])
@@ -106,7 +107,7 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
     model = Model.load(out)
     # That peak is always the end of a track. The reward itself must peak there too.
     floor = np.mgrid[-2:2:0.02, -2:2:0.02, :1].reshape(3, -1).T
-    assert np.linalg.norm(floor[model.demonstrators().rewards(0, floor).argmax()] - DOCK) < 0.1
+    assert np.linalg.norm(floor[last_group(model).rewards(0, floor).argmax()] - DOCK) < 0.1
 
     def drive(mode, start, task):
         made = MobileRollout(MobileController(model, Settings(mode=mode)), np.array(start))
@@ -119,7 +120,7 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
     assert "imitating dock" in details
     end, details = drive("assisted", [5, 0.5, 3], Imitate("dock"))  # beyond all that was shown
     assert np.linalg.norm(end - DOCK) < 0.03
-    group = model.demonstrators()
+    group = last_group(model)
     same = RewardFunction(lambda points: group.rewards(0, points.clip(-2, 2)))
     end, details = drive("assisted", [-0.5, -0.5, 1], same)
     assert "following the demonstrators" in details

@@ -13,7 +13,7 @@ from zs_robot.kinds.diff_drive.poses import seen_from
 from zs_robot.kinds.diff_drive.safety import MobileSafety
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
 from zs_robot.reaching.learning.data_sources import coverage_of, recorded
-from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.robot import load_robot
 from zs_robot.ros.messages.states import OdometryTracker
 
 BASE = load_robot("turtlebot3")

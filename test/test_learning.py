@@ -24,7 +24,7 @@ from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.reaching.learning.setup import RobotTrainingSetup
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.learning.validation import median_goal_error
-from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.robot import load_robot
 from zs_robot.storage import write_arrays
 
 CPU = torch.device("cpu")

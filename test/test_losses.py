@@ -5,7 +5,7 @@ import torch
 from zs_robot.arrays import NUMPY
 from zs_robot.fb.device import torch_backend
 from zs_robot.fb.losses import forward_backward_loss, orthonormality_loss
-from zs_robot.reaching.model.kinds import networks_of
+from zs_robot.fb.model_folder import networks_of
 from zs_robot.reaching.tasks.inference import Inference
 
 

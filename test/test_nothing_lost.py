@@ -18,6 +18,7 @@ from zs_robot.fb.checkpoint import Checkpoint, write_checkpoint
 from zs_robot.fb.job import Job
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.pretrain import pretrain
+from zs_robot.imitation.demonstrators import members
 from zs_robot.reaching.learning.setup import RobotTrainingSetup
 from zs_robot.storage import write_atomically, write_together
 
@@ -244,7 +245,7 @@ def test_teaching_leaves_earlier_demonstrators_exactly_as_they_were():
 
     def learned(folder):
         model, known = Model.load(folder), {}
-        for name, (group, k) in zip(model.names, model.members(), strict=True):
+        for name, (group, k) in zip(model.names, members(model), strict=True):
             values = group.values(points, group.weights["preferences"][k], k)
             known[name] = np.hstack([values, group.rewards(k, points), group.samples(k)[1]])
         return known

@@ -14,8 +14,9 @@ from typer.testing import CliRunner
 from zs_robot import Agent, Apprentice, Controller, Imitate
 from zs_robot.cli.app import app
 from zs_robot.fb.model_folder import Model
+from zs_robot.imitation.demonstrators import last_group
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.robot import load_robot
 from zs_robot.tasks.task_file import TaskFile
 
 RELEASED = Path(__file__).parent / "released"
@@ -77,7 +78,7 @@ def test_a_robot_model_gives_the_same_outputs(in_a_copy, name):
 
 def test_a_taught_model_gives_the_same_rewards_and_values():
     model, expected = Model.load(RELEASED / "taught"), OUTPUTS["taught"]
-    group, points = model.demonstrators(), np.array(expected["points"])
+    group, points = last_group(model), np.array(expected["points"])
     assert model.names == ("dock",)
     assert_holds(group.weights, "taught/demonstrators.safetensors")
     assert group.rewards(0, points) == near(expected["rewards"])

@@ -6,7 +6,7 @@ import yaml
 from zs_robot import Controller, InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.resources import find_robot
-from zs_robot.robots.kinds import load_robot, robot_of
+from zs_robot.robots.robot import load_robot, restore_robot
 
 
 def edited(tmp_path, robot, old, new):
@@ -64,7 +64,7 @@ def test_a_stored_model_with_such_a_limit_opens_but_does_not_drive(tmp_path):
     model = Model.load("so101")
     description = model.robot.description
     limits = description.limits.model_copy(update={"tool_speed": 250.0})
-    robot = robot_of(description.model_copy(update={"limits": limits}), model.robot.mjcf)
+    robot = restore_robot(description.model_copy(update={"limits": limits}), model.robot.mjcf)
     Model(robot, model.architecture, model.weights).save(tmp_path, {}, {})
     assert Model.load(tmp_path).robot == robot
     with pytest.raises(InputError, match="tool_speed"):

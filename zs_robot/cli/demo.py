@@ -18,7 +18,7 @@ import yaml
 
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.robots.kinds import Robot
+from zs_robot.robots.robot import Robot
 from zs_robot.ros.isolation import private_settings
 
 _TIMEOUT = 60.0  # s

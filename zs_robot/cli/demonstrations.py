@@ -11,17 +11,17 @@ from typer import Option
 from zs_robot.cli.pretrain import progress_display
 from zs_robot.errors import InputError
 from zs_robot.fb.job import METHOD, Job
-from zs_robot.fb.model_folder import Model
+from zs_robot.fb.model_folder import REPORT, Model
 from zs_robot.fb.run_folder import RunFolder
-from zs_robot.imitation.demo_weights import REPORT
 from zs_robot.imitation.demonstrations import read_tracks
+from zs_robot.imitation.demonstrators import members
 from zs_robot.imitation.kind import (
     imitation_of,
 )
 from zs_robot.imitation.learning.recipe import UPDATES, compose
 from zs_robot.imitation.learning.untrained_model import blank_model
 from zs_robot.reaching.learning.recipe import load_recipe
-from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.robot import load_robot
 from zs_robot.schema import validate
 from zs_robot.storage import drafting
 
@@ -117,7 +117,7 @@ def learn_demos(
     learned = Model.load(out)
     with drafting(report) as draft:
         draw_rewards(learned, tracks, draft)
-    for name, member in zip(learned.names, learned.members(), strict=True):
+    for name, member in zip(learned.names, members(learned), strict=True):
         point = ", ".join(f"{round(value, 2) + 0.0:.2f}" for value in favourite(*member))
         kept = "" if name in tracks else ", as before"
         typer.echo(f"{name}: its reward is highest at ({point}){kept}")

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.robots.kinds import Robot
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.robot import Robot
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Goal, Path, RewardSamples
 

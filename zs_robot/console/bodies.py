@@ -15,7 +15,7 @@ from zs_robot.kinds.diff_drive.motors import poses_of, positions_at
 from zs_robot.kinds.diff_drive.poses import placed_by, point_at
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.kinds.diff_drive.ros.messages import scan_from_message
-from zs_robot.robots.kinds import Robot
+from zs_robot.robots.robot import Robot
 from zs_robot.ros.messages.frames import Frames, Lookup
 from zs_robot.ros.messages.states import JointTracker, OdometryTracker
 from zs_robot.ros.parameters import RuntimeParameters

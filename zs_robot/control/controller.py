@@ -16,7 +16,9 @@ from zs_robot.control.settings import Settings
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
+from zs_robot.imitation.demonstrators import members
 from zs_robot.imitation.gpi_control import DemonstratorGPI
+from zs_robot.imitation.networks import index_of
 from zs_robot.kinds.arm.policy import view_of
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.tasks.overlay import OverlayTerm
@@ -27,8 +29,8 @@ from zs_robot.reaching.control.progress import Kinematics, ProgressMonitor
 from zs_robot.reaching.model.runtime import Runtime
 from zs_robot.reaching.tasks.objective import Objective
 from zs_robot.reaching.tasks.protocols import TaskEncoder, TaskManagerProtocol
+from zs_robot.robots.config import check_units
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.robots.units import check_units
 from zs_robot.schema import validate
 from zs_robot.tasks.types import Goal, Imitate, Overlay, RewardSamples, Task
 
@@ -76,7 +78,7 @@ class Controller(ABC):
         self._ticks_without_state = self._ticks_waited = 0
         self._pose_in_doubt = False
         self._demo_gpi = (
-            DemonstratorGPI(model.members(), self.settings) if model.demo_weights else None
+            DemonstratorGPI(members(model), self.settings) if model.demo_weights else None
         )
         self._imitated: int | None = None
         self._goal: Goal | None = None
@@ -154,7 +156,7 @@ class Controller(ABC):
         with self.noting_refusal():
             agent = None
             if isinstance(task, Imitate):
-                agent = self.model.demonstrator(task.name)
+                agent = index_of(task.name, self.model.names)
                 task = self._imitations[agent]
             objective = self.task_encoder.objective(task)
             goal = task if isinstance(task, Goal) else None
@@ -444,7 +446,7 @@ class Controller(ABC):
         """Work out the task of each demonstrator now, so that no tick need wait for that."""
         self._imitations = [
             self.task_encoder.objective(RewardSamples(*group.samples(agent)))
-            for group, agent in self.model.members()
+            for group, agent in members(self.model)
         ]
 
     def _desired(self, progress_monitor: ProgressMonitor, joints: np.ndarray) -> VelocityCommand:

@@ -5,7 +5,7 @@ from typing import Literal, TypeVar
 import pydantic
 
 from zs_robot.reaching.control.policy import Mode
-from zs_robot.robots.kinds import Robot
+from zs_robot.robots.robot import Robot
 from zs_robot.schema import Schema
 
 Device = Literal["auto", "cpu", "cuda"]

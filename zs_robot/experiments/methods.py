@@ -16,7 +16,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.reaching.learning.setup import RobotTrainingSetup
-from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.robot import load_robot
 
 _ROBOT, _KINDS, _RESAMPLES = "ur5e", ("goal", "pose", "reward"), 1000
 _QUICK = {"max_transitions": 1, "references": 256, "dictionary_size": 48, "batch_size": 32}

@@ -11,11 +11,10 @@ from onnx.reference import ReferenceEvaluator
 
 from zs_robot.arrays import CROSS, NUMPY, Array, norm
 from zs_robot.errors import InputError
-from zs_robot.fb.model_folder import Model
+from zs_robot.fb.model_folder import Model, networks_of
 from zs_robot.fb.onnx_graph import onnx_graph
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.model.backward import orientation_features
-from zs_robot.reaching.model.kinds import networks_of
 from zs_robot.reaching.model.networks import Networks
 from zs_robot.reaching.tasks.inference import Inference, latent_at
 

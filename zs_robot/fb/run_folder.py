@@ -7,8 +7,7 @@ from pathlib import Path
 
 from zs_robot.errors import InputError
 from zs_robot.fb.job import Job
-from zs_robot.fb.model_folder import AGENT_CONTENTS, CONTENTS, MANIFEST
-from zs_robot.imitation.demo_weights import LESSON_FILES
+from zs_robot.fb.model_folder import AGENT_CONTENTS, CONTENTS, DEMO_FILES, MANIFEST
 from zs_robot.storage import committed, exclusive
 
 
@@ -90,6 +89,6 @@ class RunFolder:
             raise InputError(f"{self.out} holds an unfinished run: pass resume, or overwrite")
         if self.finished:
             raise InputError(f"{self.out} holds a finished model: pass overwrite to replace it")
-        for name in (*CONTENTS, *AGENT_CONTENTS, *LESSON_FILES):
+        for name in (*CONTENTS, *AGENT_CONTENTS, *DEMO_FILES):
             if (self.out / name).exists():
                 raise InputError(f"{self.out / name} exists: pass overwrite to replace it")

@@ -1,43 +1,25 @@
 """A model of a Gymnasium environment that has learned from other agents."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zs_robot.arrays import NUMPY, Array, Backend, squared_distances
-from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
-from zs_robot.fb import model_folder as folder
 from zs_robot.fb.gpi import improved_values
+from zs_robot.fb.model_folder import EnvironmentModel
 from zs_robot.imitation.networks import ChoiceNetworks, PsiPhiArchitecture, index_of
-from zs_robot.schema import validate
 
 
-@dataclass(frozen=True)
-class Apprentice:
+class Apprentice(EnvironmentModel[PsiPhiArchitecture]):
     """Trained weights, with the spaces that they are for.
 
     Where actions are continuous, it chooses among the rows of the weights' `codebook`.
     """
 
-    spaces: Spaces
-    architecture: PsiPhiArchitecture
-    weights: dict[str, np.ndarray]
-
-    @classmethod
-    def load(cls, path: str | Path) -> "Apprentice":
-        """Read and check a model folder."""
-        spaces, architecture, weights = folder.read_for_environment(path, "Apprentice")
-        return cls(spaces, validate(PsiPhiArchitecture, architecture, path), weights)
-
-    def save(self, path: Path, training: dict[str, Any], scores: dict[str, Any]) -> None:
-        """Write the folder."""
-        about = {"training": training, "scores": scores}
-        folder.write_for_environment(path, self.spaces, self.architecture, self.weights, about)
+    architecture_schema, public_name = PsiPhiArchitecture, "Apprentice"
 
     def demonstrator(self, name: str) -> int:
         """The number of one."""

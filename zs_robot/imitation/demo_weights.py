@@ -2,22 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from zs_robot.imitation.networks import MAX_DEMONSTRATORS, PsiPhiArchitecture
+from zs_robot.fb.model_folder import Model, StoredWeights
+from zs_robot.imitation.networks import PsiPhiArchitecture
 from zs_robot.schema import validate
-from zs_robot.storage import read_arrays, serialised
-
-FORMAT_VERSION = 1
-LESSON_FILES = (
-    "demonstrators.safetensors",
-    *(f"demonstrators-{number}.safetensors" for number in range(2, MAX_DEMONSTRATORS + 1)),
-)
-"""One for each group of demonstrators, oldest first."""
-REPORT = "report.png"
-"""The plot of their inferred rewards."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +23,13 @@ class DemoWeights:
     weights: dict[str, np.ndarray]
 
     @classmethod
-    def load(cls, path: Path) -> "DemoWeights":
-        """Read one of `LESSON_FILES`."""
-        weights, notes = read_arrays(path, "demonstrators", FORMAT_VERSION)
-        return cls(validate(PsiPhiArchitecture, notes, path), weights)
+    def all_of(cls, model: Model) -> list["DemoWeights"]:
+        """Each of a model's groups, oldest first."""
+        source = f"the demonstrators of {model.identity}"
+        return [
+            cls(validate(PsiPhiArchitecture, architecture, source), weights)
+            for weights, architecture in model.demo_weights
+        ]
 
     def without(self, names: Collection[str]) -> "DemoWeights":
         """The group less these demonstrators, in any letter case. The others are unchanged."""
@@ -51,7 +44,6 @@ class DemoWeights:
         remaining = tuple(old.demonstrators[k] for k in kept)
         return DemoWeights(old.model_copy(update={"demonstrators": remaining}), weights)
 
-    def serialised(self) -> bytes:
-        """The content of that file."""
-        notes = self.architecture.model_dump()
-        return serialised("demonstrators", FORMAT_VERSION, self.weights, notes)
+    def stored(self) -> StoredWeights:
+        """The group as a `Model` holds it."""
+        return StoredWeights(self.weights, self.architecture.model_dump())

@@ -10,8 +10,8 @@ from zs_robot.imitation.kind import (
     imitation_of,
 )
 from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.reaching.task_space import TaskSpace
-from zs_robot.robots.kinds import Robot
 from zs_robot.robots.recordings import STORAGE_SUFFIXES
 
 _MAX_GAP = 0.55  # s between samples, across which the motion is taken to be even
@@ -27,7 +27,11 @@ Stretch = tuple[np.ndarray, np.ndarray]
 
 
 def read_tracks(
-    name: str, paths: Sequence[Path], robot: Robot, period: float, state_topic: str | None = None
+    name: str,
+    paths: Sequence[Path],
+    robot: ReachingRobot,
+    period: float,
+    state_topic: str | None = None,
 ) -> list[np.ndarray]:
     """One demonstrator's tracks (n, 3). A path may be a folder of recordings and datasets.
 
@@ -76,7 +80,7 @@ def _is_bag(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in patterns)
 
 
-def _stretches(path: Path, robot: Robot, state_topic: str | None) -> Iterator[Stretch]:
+def _stretches(path: Path, robot: ReachingRobot, state_topic: str | None) -> Iterator[Stretch]:
     if path.suffix.lower() != ".safetensors":
         times, states = imitation_of(robot).read_states(path, state_topic)
         cuts = 1 + np.flatnonzero(np.diff(times) > _MAX_GAP)
@@ -95,7 +99,7 @@ def _stretches(path: Path, robot: Robot, state_topic: str | None) -> Iterator[St
 
 
 def _tracks(
-    stretch: Stretch, robot: Robot, places: TaskSpace, period: float
+    stretch: Stretch, robot: ReachingRobot, places: TaskSpace, period: float
 ) -> Iterator[np.ndarray]:
     times, states = stretch
     for start in times[0] + period * np.arange(_PHASES) / _PHASES:

@@ -6,7 +6,9 @@ import numpy as np
 
 from zs_robot.arrays import NUMPY
 from zs_robot.fb.gpi import improved_values
+from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demo_weights import DemoWeights
+from zs_robot.imitation.kind import task_space_of
 from zs_robot.imitation.networks import PlaceNetworks
 from zs_robot.reaching.task_space import TaskSpace, Values
 
@@ -101,3 +103,14 @@ class Demonstrators:
         weights = self.architecture.discount ** np.arange(len(points))
         weights[-1] /= 1 - self.architecture.discount
         return float(weights @ self.cumulants(points) @ preferences)
+
+
+def members(model: Model) -> list[tuple[Demonstrators, int]]:
+    """For each of `model.names`, the demonstrator's group and its index in that group."""
+    groups = [Demonstrators(group, task_space_of(model)) for group in DemoWeights.all_of(model)]
+    return [(one, k) for one in groups for k in range(len(one.architecture.demonstrators))]
+
+
+def last_group(model: Model) -> Demonstrators:
+    """The group of demonstrators that was learned last. The model must have one."""
+    return Demonstrators(DemoWeights.all_of(model)[-1], task_space_of(model))

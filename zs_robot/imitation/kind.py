@@ -9,7 +9,7 @@ import numpy as np
 from zs_robot.errors import InputError
 from zs_robot.kinds import registry
 from zs_robot.reaching.task_space import TaskSpace
-from zs_robot.robots.kinds import Robot
+from zs_robot.robots.robot import Robot
 
 if TYPE_CHECKING:
     from zs_robot.control.settings import Settings

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from zs_robot.fb.model_folder import Model
-from zs_robot.imitation.demonstrators import Demonstrators
+from zs_robot.imitation.demonstrators import Demonstrators, members
 from zs_robot.imitation.kind import (
     imitation_of,
     task_space_of,
@@ -32,7 +32,7 @@ def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path:
     planes = [(0, 1)] if task_space_of(model).mobile else [(0, 1), (0, 2)]
     figure = Figure(figsize=(3.6 * count + 0.8, 3.3 * len(planes)), layout="constrained")
     columns = figure.subplots(len(planes), count, squeeze=False).T
-    for name, member, column in zip(model.names, model.members(), columns, strict=True):
+    for name, member, column in zip(model.names, members(model), columns, strict=True):
         (demonstrators, agent), best, some = member, favourite(*member), tracks.get(name, ())
         lower, upper = demonstrators.weights["region"]
         lines = np.linspace(lower, upper, _PIXELS)

@@ -13,7 +13,7 @@ from zs_robot.imitation.kind import (
     imitation_of,
 )
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.tasks.types import Goal, Task
 
 _PROJECTIONS = 200  # in turn onto a script's target and onto the workspace
@@ -34,16 +34,16 @@ class Script:
         wanted = np.array([self.x, self.y, self.z], float)
         return np.where(np.isnan(wanted), points, wanted)
 
-    def reward(self, robot: Robot, points: np.ndarray) -> np.ndarray:
+    def reward(self, robot: ReachingRobot, points: np.ndarray) -> np.ndarray:
         """Its true reward: a Gaussian of the distance from there."""
         return np.exp(-0.5 * self.miss(robot, points) ** 2)
 
-    def miss(self, robot: Robot, points: np.ndarray) -> np.ndarray:
+    def miss(self, robot: ReachingRobot, points: np.ndarray) -> np.ndarray:
         """That distance, in units of σ."""
         distances = np.linalg.norm(points - self.nearest(points), axis=-1)
         return distances / imitation_of(robot).reward_width
 
-    def goal(self, robot: Robot, start: np.ndarray) -> Goal:
+    def goal(self, robot: ReachingRobot, start: np.ndarray) -> Goal:
         """Where it goes from a state."""
         kind = imitation_of(robot)
         point = self.nearest(kind.task_space(1.0).of(start[None])[0])

@@ -12,6 +12,7 @@ from zs_robot.errors import InputError
 
 Part = Literal[
     "robot",
+    "networks",
     "control",
     "training",
     "evaluation",

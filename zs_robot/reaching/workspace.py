@@ -92,7 +92,7 @@ class Workspace(Schema):
 
     def lattice(self, radius: float) -> np.ndarray:
         """Points (n, 3) of which one is in every ball of `radius` that the workspace holds."""
-        lower, upper = self._bounds()
+        lower, upper = self.bounds()
         side = 4 / np.sqrt(5) * radius  # of a body-centred cubic lattice's cell
         counts = np.ceil((upper - lower) / side).astype(int) + 1
         corners = lower + side * np.indices(tuple(counts)).reshape(3, -1).T
@@ -103,10 +103,11 @@ class Workspace(Schema):
         return np.inf if self.max_height is None else self.max_height
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        lower, upper = self._bounds()
+        lower, upper = self.bounds()
         return lower + rng.random((count, 3)) * (upper - lower)
 
-    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper corners of a box that holds the workspace."""
         lower, upper = (np.add(self.centre, side * self.max_radius) for side in (-1, 1))
         if self.max_height is not None:  # the workspace may be a thin slice
             lower[2], upper[2] = max(lower[2], self.min_height), min(upper[2], self.max_height)

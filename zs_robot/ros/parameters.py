@@ -12,7 +12,7 @@ from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.config import Description
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.robots.kinds import Robot, load_robot
+from zs_robot.robots.robot import Robot, load_robot
 from zs_robot.schema import Schema, SchemaT, validate
 
 LIVE = ("mode", "speed_scale", "path_speed")

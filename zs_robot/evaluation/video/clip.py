@@ -13,8 +13,8 @@ from zs_robot.kinds.arm.evaluation.generators import NoTaskError
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.reaching.tasks.search import Reward
-from zs_robot.robots.kinds import Robot
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.robot import Robot
 
 
 @dataclass(frozen=True)

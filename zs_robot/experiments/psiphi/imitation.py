@@ -18,6 +18,7 @@ from zs_robot.fb.optimizer import Optimizer
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.imitation import scripted_experts as scripts
 from zs_robot.imitation.demonstrations import read_tracks
+from zs_robot.imitation.demonstrators import last_group
 from zs_robot.imitation.kind import (
     PolicyFactory,
     imitation_of,
@@ -27,11 +28,14 @@ from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.robot import RobotTrainingEnv
 from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
 from zs_robot.imitation.learning.untrained_model import blank_model
+from zs_robot.imitation.networks import index_of
 from zs_robot.imitation.scripted_experts import Script
 from zs_robot.reaching.control.policy import Mode, VelocityCommand
 from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.reaching.model.networks import observer_of
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.robots.kinds import Robot, load_robot, observer_of
+from zs_robot.robots.robot import load_robot
 from zs_robot.tasks.types import Imitate, RewardSamples, Task
 
 _DEMONSTRATIONS = 30
@@ -55,7 +59,7 @@ class ScriptedExperts:
         return blank_model(load_robot(self.name))
 
     @property
-    def robot(self) -> Robot:
+    def robot(self) -> ReachingRobot:
         """The robot itself."""
         return self.model.robot
 
@@ -114,7 +118,7 @@ class Clone:
 
     activity = "cloning"
 
-    def __init__(self, robot: Robot, dataset: Path, updates: int) -> None:
+    def __init__(self, robot: ReachingRobot, dataset: Path, updates: int) -> None:
         self._robot, self._observe = robot, observer_of(robot, NUMPY)
         data = Transitions.load(dataset, robot)
         inputs, actions = self._inputs(data.joints), torch.tensor(data.velocities / robot.speeds)
@@ -169,7 +173,7 @@ def _shares(
     """Starts from which the script itself does not arrive are passed over."""
     script, clone = cast.useful[name], Clone(cast.robot, dataset, experiment.updates(4, 2000))
     kind = imitation_of(cast.robot)
-    samples = RewardSamples(*model.demonstrators().samples(model.demonstrator(name)))
+    samples = RewardSamples(*last_group(model).samples(index_of(name, model.names)))
     rivals = {
         "policy": _Player(model, "policy", Imitate(name)),
         "assisted": _Player(model, "assisted", Imitate(name)),

@@ -15,13 +15,14 @@ from zs_robot.experiments.psiphi.imitation import CASTS, ScriptedExperts, imitat
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.model_free.episodes import play
 from zs_robot.fb.pretrain import pretrain
+from zs_robot.imitation.demonstrators import last_group
 from zs_robot.imitation.kind import ARENA, imitation_of
 from zs_robot.imitation.learning.learner import PsiPhi
 from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.replay import Actor
 from zs_robot.imitation.learning.robot import RobotTrainingEnv
 from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.robot import ReachingRobot
 
 _SPARSE_SEEDS = 8  # luck decides when the first reward comes
 
@@ -114,7 +115,9 @@ class RobotEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     An observation is the state. An action has a share of each speed limit, held for `period` s.
     """
 
-    def __init__(self, robot: Robot, period: float, reward: Callable[[np.ndarray], Any]) -> None:
+    def __init__(
+        self, robot: ReachingRobot, period: float, reward: Callable[[np.ndarray], Any]
+    ) -> None:
         self._kind, self._speeds, self._period = imitation_of(robot), robot.speeds, period
         self._task_space, self._reward = self._kind.task_space(period), reward
         size = len(robot.description.joints)
@@ -150,7 +153,7 @@ class _NewTask:
         training_env = RobotTrainingEnv(cast.model, tracks, recipe, seed, [self._make()], _ARENA)
         job = experiment.job(part, method=METHOD, seed=seed, updates=experiment.updates(6, updates))
         pretrain(job, partial(experiment.report, part), PsiPhiSetup(job, training_env, learner))
-        return training_env.player(Model.load(job.out).demonstrators().weights)
+        return training_env.player(last_group(Model.load(job.out)).weights)
 
     def examine(self, player: Actor, count: int) -> np.ndarray:
         """The rewards (count, steps) from fixed starts, with no learning and no exploring."""

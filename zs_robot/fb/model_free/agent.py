@@ -1,47 +1,29 @@
 """A model of a Gymnasium environment: rewards to task vectors, and task vectors to actions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zs_robot.arrays import NUMPY, norm
-from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
-from zs_robot.fb import model_folder as folder
 from zs_robot.fb.gpi import improved_values, von_mises_fisher
+from zs_robot.fb.model_folder import EnvironmentModel
 from zs_robot.fb.model_free.networks import AgentArchitecture, AgentNetworks
-from zs_robot.schema import validate
 
 _CONCENTRATION = 5.0  # κ of GPI's draws at d = 5. It grows with d, to keep them as close.
 _CHUNK = 512  # rows at a time, which bounds the memory that images take
 
 
-@dataclass(frozen=True)
-class Agent:
+class Agent(EnvironmentModel[AgentArchitecture]):
     """Trained weights, with the spaces that they are for.
 
     Besides the networks, `weights` holds `inference` (d, d), which takes E[rB] to z: the
     identity for FB, and E[φφᵀ]⁻¹ for successor features.
     """
 
-    spaces: Spaces
-    architecture: AgentArchitecture
-    weights: dict[str, np.ndarray]
-
-    @classmethod
-    def load(cls, path: str | Path) -> "Agent":
-        """Read and check a model folder."""
-        spaces, architecture, weights = folder.read_for_environment(path, "Agent")
-        return cls(spaces, validate(AgentArchitecture, architecture, path), weights)
-
-    def save(self, path: Path, training: dict[str, Any]) -> None:
-        """Write the folder."""
-        about = {"training": training, "scores": {}}
-        folder.write_for_environment(path, self.spaces, self.architecture, self.weights, about)
+    architecture_schema, public_name = AgentArchitecture, "Agent"
 
     @cached_property
     def networks(self) -> AgentNetworks:

@@ -157,7 +157,7 @@ class RobotTrainingEnv:
         architecture |= changes.get("architecture", {})
         self.recipe = compose({**_RECIPE, **changes, "architecture": architecture}, tracks)
         self._model, self.environments = model, list(environments)
-        earlier = (group.without(tracks) for group in model.demo_weights)
+        earlier = (group.without(tracks) for group in DemoWeights.all_of(model))
         self._earlier = [group for group in earlier if group.architecture.demonstrators]
         known = sum(len(group.architecture.demonstrators) for group in self._earlier)
         if known + len(tracks) > MAX_DEMONSTRATORS:
@@ -214,7 +214,7 @@ class RobotTrainingEnv:
             RunFolder(out).dataset.unlink(missing_ok=True)
         earlier = [one for one in model.training.get("taught", []) if one != training]
         record = (model.training or training) | {"taught": [*earlier, training]}
-        demo_weights = (*self._earlier, self._demo_weights(weights))
+        demo_weights = tuple(one.stored() for one in (*self._earlier, self._demo_weights(weights)))
         dataclasses.replace(model, demo_weights=demo_weights).save(
             out, record, model.scores | scores
         )

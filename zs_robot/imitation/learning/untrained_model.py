@@ -6,12 +6,12 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.reaching.learning.data_sources import simulated
 from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
 from zs_robot.reaching.learning.recipe import load_recipe
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.robot import ReachingRobot
 
 _MOVES = 16_384
 
 
-def blank_model(robot: Robot) -> Model:
+def blank_model(robot: ReachingRobot) -> Model:
     """Nothing in it is trained. B is at the slowest modes of a few random moves, to take tasks."""
     recipe, rng = load_recipe(robot), np.random.default_rng(0)
     architecture = recipe.architecture.model_copy(update={"hidden": (1,), "step_hidden": (1,)})

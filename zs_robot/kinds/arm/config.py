@@ -1,11 +1,13 @@
 """The schema of a robot's YAML file."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, ClassVar, Literal
 
 import pydantic
 from pydantic import PositiveFloat
 
 from zs_robot.reaching.workspace import Workspace
+from zs_robot.robots.config import TIMEOUT_BOUNDS, RobotConfig
 from zs_robot.schema import Schema
 
 _ROTOR_ACCELERATION = 250.0  # rad/s², under full effort with no load
@@ -69,12 +71,23 @@ class Tool(Schema):
     """If there are none, a rod stands for whatever reaches out to `offset`."""
 
 
-class Description(Schema):
-    """All that the code knows of a robot, beside its MJCF."""
+class Description(RobotConfig):
+    """An arm's YAML file."""
 
-    name: str
+    unit_bounds: ClassVar[dict[str, tuple[float, str]]] = {
+        "limits.joint_speed": (math.tau, "rad/s"),
+        "limits.joint_acceleration": (40, "rad/s²"),
+        "limits.joint_jerk": (10_000, "rad/s³"),
+        "limits.tool_speed": (4, "m/s"),
+        "limits.clearance": (0.25, "m"),
+        "limits.max_lead": (math.pi, "rad"),
+        "workspace": (20, "m"),
+        "table_height": (3, "m"),
+        "tool": (2, "m"),
+        **TIMEOUT_BOUNDS,
+    }
+
     kind: Literal["arm"]
-    mjcf: str
     base_frame: str
     tool_frame: str
     joints: tuple[str, ...] = pydantic.Field(min_length=1)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
+from zs_robot.imitation.kind import task_space_of
 from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.devices import rollouts_on
@@ -39,7 +40,7 @@ def guide_of_mode(controller: "ArmController") -> Policy:
         return (
             ActorPolicy(runtime, inference)
             if model.pretrained
-            else GreedyPolicy(runtime.networks, model.places)
+            else GreedyPolicy(runtime.networks, task_space_of(model))
         )
     rollout_model: RolloutModel = (
         LearnedRolloutModel(runtime, inference, rollouts)

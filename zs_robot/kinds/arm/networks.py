@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 
 from zs_robot.arrays import CROSS, Array, Backend, norm
-from zs_robot.kinds.arm.observation import Observation
+from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
-from zs_robot.reaching.model.networks import Architecture, Latent, Networks, View
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.model.networks import Architecture as Architecture
+from zs_robot.reaching.model.networks import Latent, Networks, View
+from zs_robot.reaching.robot import Observation, ReachingRobot
 
 _NEAR = 0.15  # of the arm's reach: the scale on which the networks see the way to the peak
 _LEVER = 0.25  # of the reach: the distance that counts as much as a radian
@@ -26,7 +27,12 @@ class ArmNetworks(Networks):
         self._twist = backend.asarray(-_LEVER / 2 * CROSS)
 
     @staticmethod
-    def _input_sizes(robot: Robot, architecture: Architecture) -> tuple[int, int]:
+    def observer(robot: Arm, backend: Backend) -> Observer:
+        """The function from a batch of states to observations."""
+        return Observer(robot, backend)
+
+    @staticmethod
+    def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
         joints = len(robot.description.joints)
         return 4 * joints + 3, 12 * joints + 22 + architecture.dimension
 
@@ -63,6 +69,9 @@ class ArmNetworks(Networks):
         """The joints one period later. The fitted part is how much of each move comes about."""
         xp = self._backend.xp
         inputs = xp.concatenate([state.posture, state.tool / self._reach, action], -1)
-        share = 0.5 + 0.5 * xp.tanh(self._run("step", inputs))
+        share = 0.5 + 0.5 * xp.tanh(self._dynamics(inputs))
         moved = state.joints + self._stride * share * action
         return self._backend.clamp(moved, self._lower, self._upper)
+
+
+make_networks = ArmNetworks

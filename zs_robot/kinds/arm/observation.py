@@ -2,27 +2,12 @@
 
 import itertools
 import operator
-from typing import NamedTuple
 
 import numpy as np
 
 from zs_robot.arrays import Array, Backend
 from zs_robot.kinds.arm.robot import Arm
-
-
-class Observation(NamedTuple):
-    """A batch of n states of a robot with j joints."""
-
-    joints: Array
-    """(n, j) positions, in radians or metres."""
-    posture: Array
-    """(n, 3j) sine, cosine and place in its range of each joint."""
-    rotations: Array
-    """(n, j, 3, 3) how each link has turned since the zero pose."""
-    tool: Array
-    """(n, 3) the tool's position in the base frame, in metres."""
-    orientation: Array
-    """(n, 3, 3) the tool's axes, as columns. With `tool`, this is the task space."""
+from zs_robot.reaching.robot import Observation
 
 
 class Observer:

@@ -1,7 +1,6 @@
 """An arm: its description, checked against its MJCF."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,37 +12,40 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.arm.calibration import calibrate
 from zs_robot.kinds.arm.config import Description
 from zs_robot.kinds.arm.fittings import add_box, fit_out
-from zs_robot.resources import find_robot
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.robots.units import check_units
-from zs_robot.schema import read_yaml
+from zs_robot.tasks.features import Feature
 from zs_robot.values import as_numbers
 
 _ALIKE = 0.02  # m, or rad
 _MAX_RANGE = 20  # m, or rad; a larger one is in degrees or millimetres
 
 
-@dataclass(frozen=True)
-class Arm:
+class Arm(ReachingRobot):
     """A chain of position-controlled joints that turn or slide, fixed to a table."""
 
     description: Description
-    mjcf: str
+    config_schema, noun = Description, "arm"
 
-    @classmethod
-    def load(cls, name_or_path: str | Path) -> "Arm":
-        """Read a shipped robot, or a robot's YAML file."""
-        path = find_robot(name_or_path)
-        description = read_yaml(Description, path)
-        check_units(description, path)
-        try:
-            arm = cls(description, (path.parent / description.mjcf).read_text("utf-8-sig"))
-            arm._check()
-            if description.calibration:
-                arm = arm._calibrated(path.parent / Path(description.calibration).expanduser())
-        except (OSError, ValueError) as error:
-            raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-        return arm
+    def checked(self, folder: Path) -> "Arm":
+        """The arm with any calibration built in, after checking the YAML against the MJCF."""
+        self._check()
+        calibration = self.description.calibration
+        return self._calibrated(folder / Path(calibration).expanduser()) if calibration else self
+
+    def difference_from(self, trained: "Arm") -> str | None:
+        """A model suits other limits, tools and calibrations, but not other kinematics."""
+        shells = [arm.description.workspace.model_dump(exclude={"box"}) for arm in (self, trained)]
+        alike = self.moves_like(trained) and shells[0] == shells[1]
+        return None if alike else "other joints, kinematics or workspace"
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """The tool's position in the base frame, within the workspace's bounding box."""
+        workspace = self.description.workspace
+        lower, upper = workspace.bounds()
+        lower[2] = max(lower[2], workspace.min_height)
+        return tuple(map(Feature, "xyz", "mmm", lower.tolist(), upper.tolist()))
 
     def compile(self, margin: float = 0.0, obstacles: Sequence[Obstacle] = ()) -> mujoco.MjModel:
         """A new MuJoCo model. One with a `margin` is for keeping distances.
@@ -185,3 +187,6 @@ class Arm:
             )
         if ((description.home < self.lower) | (description.home > self.upper)).any():
             raise InputError("home is outside the joint ranges")
+
+
+ROBOT = Arm

@@ -1,9 +1,11 @@
 """The schema of a mobile base's YAML file."""
 
-from typing import Literal
+import math
+from typing import ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from zs_robot.robots.config import TIMEOUT_BOUNDS, RobotConfig
 from zs_robot.schema import Schema
 
 
@@ -41,12 +43,29 @@ class StockDriver(Schema):
     max_range: PositiveFloat
 
 
-class MobileDescription(Schema):
-    """All that the code knows of a base, beside its MJCF."""
+class MobileDescription(RobotConfig):
+    """A mobile base's YAML file."""
 
-    name: str
+    unit_bounds: ClassVar[dict[str, tuple[float, str]]] = {
+        "limits.speed": (4, "m/s"),
+        "limits.reverse_speed": (4, "m/s"),
+        "limits.turn_speed": (math.tau, "rad/s"),
+        "limits.acceleration": (10, "m/s²"),
+        "limits.turn_acceleration": (40, "rad/s²"),
+        "limits.clearance": (0.75, "m"),
+        "limits.reaction_time": (5, "s"),
+        "track": (3, "m"),
+        "wheel_radius": (1, "m"),
+        "radius": (3, "m"),
+        "height": (5, "m"),
+        "window": (20, "m"),
+        "driver.command_step": (0.5, "m/s"),
+        "driver.min_range": (5, "m"),
+        "driver.max_range": (300, "m"),
+        **TIMEOUT_BOUNDS,
+    }
+
     kind: Literal["differential_base"]
-    mjcf: str
     odom_frame: str
     base_frame: str
     scan_frame: str

@@ -13,6 +13,7 @@ from zs_robot.control.settings import Settings
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
+from zs_robot.imitation.kind import task_space_of
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
 from zs_robot.kinds.diff_drive.mapping.scan import Scan
@@ -50,7 +51,7 @@ def mobile_guide(controller: "MobileController") -> Policy:
         return (
             MobilePolicy(runtime)
             if model.pretrained
-            else GreedyPolicy(runtime.networks, model.places)
+            else GreedyPolicy(runtime.networks, task_space_of(model))
         )
     rollout_model = MobileRolloutModel(runtime) if model.pretrained else SteeringRolloutModel(model)
     return MobileAssisted(rollout_model, controller.task_manager, controller.settings)

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from zs_robot.arrays import Array, Backend, norm
-from zs_robot.kinds.arm.observation import Observation
+from zs_robot.kinds.diff_drive.poses import PoseObserver
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
-from zs_robot.reaching.model.networks import Architecture, Latent, Networks, View
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.model.networks import Architecture as Architecture
+from zs_robot.reaching.model.networks import Latent, Networks, View
+from zs_robot.reaching.robot import Observation, ReachingRobot
 
 _NEAR = 0.08  # of the window: the scale on which the networks see the way to the peak
 _LEVER = 0.1  # of the window: the distance that counts as much as a radian
@@ -53,7 +54,12 @@ class MobileNetworks(Networks):
         self._bound = backend.asarray(np.array([base.reach, base.reach, 1e6]))
 
     @staticmethod
-    def _input_sizes(robot: Robot, architecture: Architecture) -> tuple[int, int]:
+    def observer(robot: MobileBase, backend: Backend) -> PoseObserver:
+        """The function from a batch of states to observations."""
+        return PoseObserver(robot.reach, backend)
+
+    @staticmethod
+    def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
         return 2, 18 + len(_FEELERS)
 
     def view(self, state: Observation, latent: Latent) -> View:
@@ -91,7 +97,7 @@ class MobileNetworks(Networks):
     def step(self, state: Observation, action: Array) -> Array:
         """The pose one period later, along an arc."""
         xp = self._backend.xp
-        move = self._stride * action * 0.75 * (1 + xp.tanh(self._run("step", action)))
+        move = self._stride * action * 0.75 * (1 + xp.tanh(self._dynamics(action)))
         length, turn = move[:, :1], move[:, 1:]
         course = state.joints[:, 2:] + turn / 2
         shift = xp.concatenate([length * xp.cos(course), length * xp.sin(course), turn], -1)
@@ -109,3 +115,6 @@ class MobileNetworks(Networks):
         rows = shares[:, :, 0] @ heights.reshape(-1, len(_LINES), len(_LINES))
         felt = (rows * shares[:, :, 1]).sum(-1)
         return felt - felt[:, :6].mean(-1)[:, None]
+
+
+make_networks = MobileNetworks

@@ -6,7 +6,7 @@ import numpy as np
 
 from zs_robot.arrays import Array, Backend
 from zs_robot.errors import InputError
-from zs_robot.kinds.arm.observation import Observation
+from zs_robot.reaching.robot import Observation
 
 _LEVEL = math.cos(math.radians(10))
 

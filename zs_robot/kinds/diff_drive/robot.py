@@ -1,7 +1,6 @@
 """A differential base: its description, checked against its MJCF."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -10,31 +9,25 @@ import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.config import MobileDescription
-from zs_robot.resources import find_robot
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.robots.units import check_units
-from zs_robot.schema import read_yaml
+from zs_robot.tasks.features import Feature
 
 
-@dataclass(frozen=True)
-class MobileBase:
+class MobileBase(ReachingRobot):
     """Two driven wheels and a lidar. A pose is (x, y, heading), and a twist (speed, turn speed)."""
 
     description: MobileDescription
-    mjcf: str
+    config_schema, noun = MobileDescription, "base"
 
-    @classmethod
-    def load(cls, name_or_path: str | Path) -> "MobileBase":
-        """Read a shipped robot, or a robot's YAML file."""
-        path = find_robot(name_or_path)
-        description = read_yaml(MobileDescription, path)
-        check_units(description, path)
-        try:
-            base = cls(description, (path.parent / description.mjcf).read_text("utf-8-sig"))
-            base._check()
-        except (OSError, ValueError) as error:
-            raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-        return base
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """The base's position in the odometry frame, which has no bounds."""
+        return tuple(Feature(name, "m", -np.inf, np.inf) for name in "xy")
+
+    def difference_from(self, trained: "MobileBase") -> str | None:
+        """A model suits other dimensions and limits, but not another `window`."""
+        return None if self.reach == trained.reach else "another window"
 
     def compile(self, obstacles: Sequence[Obstacle] = ()) -> mujoco.MjModel:
         """A new MuJoCo model."""
@@ -86,7 +79,8 @@ class MobileBase:
             if body.name and body.weldid == model.jnt_bodyid[0]
         }
 
-    def _check(self) -> None:
+    def checked(self, folder: Path) -> "MobileBase":
+        """The base, after checking the YAML against the MJCF."""
         model, description = self.compile(), self.description
         free = model.njnt and model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE
         if not free or model.body(model.jnt_bodyid[0]).name != description.base_frame:
@@ -96,3 +90,7 @@ class MobileBase:
         if description.scan_frame not in self.mounted_frames:
             names = ", ".join(self.mounted_frames)
             raise InputError(f"scan_frame must be a body that is fixed to the base: {names}")
+        return self
+
+
+ROBOT = MobileBase

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
+from zs_robot.robots.config import RobotConfig
 from zs_robot.schema import Schema
 
 
@@ -68,12 +69,11 @@ class FeatureConfig(Schema):
         return self
 
 
-class MujocoConfig(Schema):
+class MujocoConfig(RobotConfig):
     """A robot of the kind `mujoco`."""
 
     kind: Literal["mujoco"]
     name: str = Field(min_length=1)
-    mjcf: str
     rate: float = Field(50.0, ge=20, le=500)
     """Commands a second. A model runs only at the rate that it was trained for."""
     servo: ServoConfig

@@ -62,6 +62,13 @@ class Networks:
         return VALUE_SCALE * (across + excess * task_vectors / (task_vectors**2).sum(-1)[:, None])
 
 
+def make_networks(
+    robot: MujocoRobot, architecture: Architecture, weights: Mapping[str, Array], backend: Backend
+) -> Networks:
+    """The networks of a stored model. The weights' shapes imply the architecture."""
+    return Networks(robot, weights, backend)
+
+
 def initial_weights(
     robot: MujocoRobot, architecture: Architecture, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:

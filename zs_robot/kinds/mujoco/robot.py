@@ -1,7 +1,6 @@
 """A MuJoCo robot: its compiled model, its limits, and its features."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import mujoco
@@ -9,7 +8,7 @@ import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.config import MujocoConfig
-from zs_robot.schema import read_yaml
+from zs_robot.robots.robot import Robot
 from zs_robot.tasks.features import Feature
 
 VELOCITIES = ("vx", "vy", "wz")
@@ -48,11 +47,14 @@ class Readings(NamedTuple):
     """(n, features) in the order of the YAML."""
 
 
-class MujocoRobot:
+class MujocoRobot(Robot):
     """A YAML file and an MJCF, checked against each other."""
 
+    description: MujocoConfig
+    config_schema, noun = MujocoConfig, "MuJoCo robot"
+
     def __init__(self, description: MujocoConfig, mjcf: str) -> None:
-        self.description, self.mjcf = description, mjcf
+        super().__init__(description, mjcf)
         self.joint_names, self.feature_names = [*description.joints], [*description.features]
         self.period = 1 / description.rate
         joints = description.joints.values()
@@ -75,6 +77,11 @@ class MujocoRobot:
         for pose in (self.home, self.rest):
             for index in np.flatnonzero((pose < self.lower) | (pose > self.upper)):
                 raise InputError(f"home or rest is outside the range of {self.joint_names[index]}")
+        features = {  # with every unit spelled out, for those who read a model's robot.yaml
+            name: config.model_copy(update={"unit": self._unit(name)})
+            for name, config in description.features.items()
+        }
+        self.description = description.model_copy(update={"features": features})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, MujocoRobot) and self._identity == other._identity
@@ -82,14 +89,11 @@ class MujocoRobot:
     def __reduce__(self) -> tuple[type, tuple[MujocoConfig, str]]:
         return MujocoRobot, (self.description, self.mjcf)
 
-    @classmethod
-    def load(cls, path: Path) -> "MujocoRobot":
-        """Read a YAML file and the MJCF that it names."""
-        description = read_yaml(MujocoConfig, path)
-        try:
-            return cls(description, (path.parent / description.mjcf).read_text())
-        except (OSError, InputError) as error:
-            raise InputError(f"{path}: {error}") from None
+    def difference_from(self, trained: "MujocoRobot") -> str | None:
+        """A model suits another `safety` section, and no other change."""
+        ours, theirs = self._identity, trained._identity
+        keys = [key for key in ours if ours[key] != theirs[key]]
+        return f"a different {', '.join(keys)}: only safety may differ" if keys else None
 
     @cached_property
     def standing(self) -> mujoco.MjData:
@@ -133,9 +137,9 @@ class MujocoRobot:
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        """Those that rewards may depend on."""
+        """The quantities that rewards may depend on."""
         return tuple(
-            Feature(name, self._unit(name), *config.range, config.neutral)
+            Feature(name, config.unit, *config.range, config.neutral)
             for name, config in self.description.features.items()
         )
 
@@ -173,8 +177,10 @@ class MujocoRobot:
         return targets.clip(previous - step, previous + step).clip(self.lower, self.upper)
 
     @property
-    def _identity(self) -> tuple[object, str]:
-        return self.description.model_dump(exclude={"mjcf", "safety"}), self.mjcf
+    def _identity(self) -> dict[str, str]:
+        """All that training depends on. It is text, so that the order of joints counts."""
+        settings = self.description.model_dump(mode="json", exclude={"mjcf", "safety"})
+        return {key: repr(value) for key, value in settings.items()} | {"mjcf": self.mjcf}
 
     @cached_property
     def _foot_radii(self) -> np.ndarray:
@@ -196,6 +202,9 @@ class MujocoRobot:
         if feature not in valid:
             raise InputError(f"{feature} needs a `sensor`: only {', '.join(valid)} are built in")
         return built_in.index(feature)
+
+
+ROBOT = MujocoRobot
 
 
 def up_in_frame(quaternions: np.ndarray) -> np.ndarray:

@@ -12,12 +12,12 @@ from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.diff_drive.bags import odometry, read_drive, twist_coverage
 from zs_robot.kinds.diff_drive.exploration import explore_floor
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.robots.recordings import tabulated
 
 
 def simulated(
-    robot: Robot, period: float, rng: np.random.Generator, enough: Callable[[int], bool]
+    robot: ReachingRobot, period: float, rng: np.random.Generator, enough: Callable[[int], bool]
 ) -> Transitions:
     """Collect until `enough(count)` says so."""
     if isinstance(robot, Arm):
@@ -27,7 +27,7 @@ def simulated(
 
 def recorded(
     path: Path,
-    robot: Robot,
+    robot: ReachingRobot,
     period: float,
     state_topic: str | None = None,
     command_topic: str | None = None,
@@ -39,13 +39,13 @@ def recorded(
 
 
 def recorded_states(
-    path: Path, robot: Robot, topic: str | None = None
+    path: Path, robot: ReachingRobot, topic: str | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The times (n,) and states (n, j) in a rosbag2 recording, in order."""
     states = joint_states(path, robot, topic) if isinstance(robot, Arm) else odometry(path, topic)
     return tabulated(states.series)
 
 
-def coverage_of(data: Transitions, robot: Robot) -> Coverage:
+def coverage_of(data: Transitions, robot: ReachingRobot) -> Coverage:
     """How much of what the robot can do a dataset has seen."""
     return Coverage.of(data, robot) if isinstance(robot, Arm) else twist_coverage(data, robot)

@@ -7,7 +7,7 @@ from torch import Tensor
 from zs_robot.arrays import Backend
 from zs_robot.reaching.learning.training_tasks import pick
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.robot import ReachingRobot
 
 CAPACITY = 1 << 21
 """In transitions: twice those of a usual run."""
@@ -17,7 +17,7 @@ _TURNOVER, _EXCHANGED = 64, 1 << 16  # after so many batches, so many rows give 
 class DeviceDataset:
     """It holds all of a usual dataset. Of a larger one it holds a sample, which keeps changing."""
 
-    def __init__(self, data: Transitions, robot: Robot, backend: Backend) -> None:
+    def __init__(self, data: Transitions, robot: ReachingRobot, backend: Backend) -> None:
         self._data, self._speeds, self._backend = data, robot.speeds, backend
         self._rng = np.random.default_rng(torch.initial_seed())
         self._widths = [data.joints.shape[1], len(robot.speeds), data.joints.shape[1]]

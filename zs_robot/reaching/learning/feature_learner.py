@@ -15,7 +15,7 @@ from zs_robot.reaching.learning.learner import STEP_SHARE, ForwardBackward
 from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.learning.training_tasks import pick
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.robot import ReachingRobot
 
 _SHARE = 0.25  # of the schedule, after the step model's, in which the features learn
 _RATE, _TARGET_RATE = 3e-3, 0.05
@@ -33,7 +33,7 @@ class RobotFeatures(ForwardBackward):
 
     def __init__(
         self,
-        robot: Robot,
+        robot: ReachingRobot,
         data: Transitions,
         even: Transitions,
         recipe: Recipe,

@@ -10,14 +10,14 @@ from zs_robot.arrays import NUMPY
 from zs_robot.reaching.learning.recipe import EVEN_TRANSITIONS, Recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import Backward
-from zs_robot.reaching.model.kinds import layer_sizes
-from zs_robot.robots.kinds import Robot, observer_of
+from zs_robot.reaching.model.networks import layer_sizes, observer_of
+from zs_robot.reaching.robot import ReachingRobot
 
 _CONSIDERED = 1 << 21
 _CELLS_PER_REACH = 10
 
 
-def spread_evenly(robot: Robot, data: Transitions, rng: np.random.Generator) -> Transitions:
+def spread_evenly(robot: ReachingRobot, data: Transitions, rng: np.random.Generator) -> Transitions:
     """A resampling of the data whose tool positions fill space evenly. This defines ρ."""
     data = data.sample(_CONSIDERED, rng)
     rows = rng.permutation(len(data))[: 4 * EVEN_TRANSITIONS]
@@ -29,7 +29,7 @@ def spread_evenly(robot: Robot, data: Transitions, rng: np.random.Generator) -> 
 
 
 def initial_weights(
-    robot: Robot, even: Transitions, recipe: Recipe, rng: np.random.Generator
+    robot: ReachingRobot, even: Transitions, recipe: Recipe, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """All weights. B's mix comes as two factors, `backward.basis` and `backward.coordinates`."""
     observe = observer_of(robot, NUMPY)

@@ -11,6 +11,7 @@ from zs_robot.arrays import Backend
 from zs_robot.fb import losses
 from zs_robot.fb.device import compiled, has_bfloat16, torch_backend
 from zs_robot.fb.learner import OPTIMISER, Losses
+from zs_robot.fb.model_folder import networks_of
 from zs_robot.fb.optimizer import Optimizer
 from zs_robot.reaching.learning.device_dataset import DeviceDataset
 from zs_robot.reaching.learning.model_rollouts import ModelRollouts
@@ -18,10 +19,9 @@ from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.gpu import captured
-from zs_robot.reaching.model.kinds import networks_of
 from zs_robot.reaching.model.networks import View
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.reaching.tasks.inference import latent_at
-from zs_robot.robots.kinds import Robot
 
 STEP_SHARE = 0.08
 """Of the schedule, at its start, in which the step model is fitted."""
@@ -40,7 +40,7 @@ class ForwardBackward:
 
     def __init__(
         self,
-        robot: Robot,
+        robot: ReachingRobot,
         data: Transitions,
         even: Transitions,
         recipe: Recipe,

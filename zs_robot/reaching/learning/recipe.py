@@ -8,8 +8,9 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.arm.config import Description
 from zs_robot.kinds.diff_drive.config import MobileDescription
 from zs_robot.reaching.model.networks import Architecture
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.resources import share_directory
-from zs_robot.robots.kinds import Robot, robot_of
+from zs_robot.robots.robot import restore_robot
 from zs_robot.schema import Schema, read_yaml
 
 EVEN_TRANSITIONS = 65_536
@@ -58,12 +59,12 @@ class RobotSetup(Schema):
         return self
 
     @property
-    def robot(self) -> Robot:
+    def robot(self) -> ReachingRobot:
         """The robot itself."""
-        return robot_of(self.description, self.mjcf)
+        return restore_robot(self.description, self.mjcf)
 
 
-def load_recipe(robot: Robot, path: Path | None = None) -> Recipe:
+def load_recipe(robot: ReachingRobot, path: Path | None = None) -> Recipe:
     """The shipped recipe for that kind of robot, or the one in `path`."""
     shipped = share_directory() / "config" / "training" / f"{robot.description.kind}.yaml"
     recipe = read_yaml(Recipe, path or shipped)

@@ -26,7 +26,7 @@ from zs_robot.reaching.learning.recipe import Recipe, RobotSetup, load_recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.learning.validation import median_goal_error
 from zs_robot.resources import find_robot
-from zs_robot.robots.kinds import load_robot
+from zs_robot.robots.robot import load_robot
 from zs_robot.schema import validate
 
 _EPISODES_A_MINUTE, _MAX_EPISODES = 2, 100

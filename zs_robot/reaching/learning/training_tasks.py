@@ -5,8 +5,8 @@ from torch import Tensor
 
 from zs_robot.arrays import LEAST_EXPONENT
 from zs_robot.fb.kernels import LOG2_E
-from zs_robot.kinds.arm.observation import Observation
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
+from zs_robot.reaching.robot import Observation
 from zs_robot.reaching.tasks.inference import Inference
 
 _POSES, _GOALS, _RANDOM = 0.35, 0.35, 0.03  # shares of a batch; the rest are bumps and slopes

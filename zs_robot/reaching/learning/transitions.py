@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.robots.kinds import Robot
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.storage import map_tables, pieces, write_tables
 
 FORMAT_VERSION = 1
@@ -51,7 +51,7 @@ class Transitions:
         }
         return cls(**columns, period=parts[0].period)
 
-    def save(self, path: Path, robot: Robot, more: Sequence["Transitions"] = ()) -> None:
+    def save(self, path: Path, robot: ReachingRobot, more: Sequence["Transitions"] = ()) -> None:
         """Store the dataset, and any `more` of its period, with the name of the robot."""
         tables = {name: [getattr(part, name) for part in (self, *more)] for name in _COLUMNS}
         description = robot.description
@@ -59,7 +59,7 @@ class Transitions:
         write_tables(path, "dataset", FORMAT_VERSION, tables, notes)
 
     @classmethod
-    def load(cls, path: Path, robot: Robot) -> "Transitions":
+    def load(cls, path: Path, robot: ReachingRobot) -> "Transitions":
         """Map a dataset, which `robot` must have made. It may be larger than memory."""
         tables, notes = map_tables(path, "dataset", FORMAT_VERSION)
         description = robot.description

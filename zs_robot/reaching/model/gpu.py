@@ -12,7 +12,6 @@ from torch.nn import functional
 from zs_robot.arrays import LEAST_EXPONENT, NUMPY, Array
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.reaching.model.kinds import networks_of
 from zs_robot.reaching.model.runtime import Runtime
 
 T = TypeVar("T")
@@ -38,9 +37,7 @@ def torch_runtime(model: Model, device: torch.device) -> Runtime:
         product=torch.matmul,
         clamp=torch.clamp,
     )
-    weights = {name: backend.asarray(weight) for name, weight in model.weights.items()}
-    networks = networks_of(model.robot, model.architecture, weights, backend)
-    return Runtime(networks, partial(_Program, device))
+    return Runtime(model.networks(backend), partial(_Program, device))
 
 
 def captured(step: Callable[[], T], device: torch.device) -> Callable[[], T]:

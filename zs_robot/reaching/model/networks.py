@@ -1,20 +1,21 @@
 """F and the actor, written once for every array backend and kind of robot."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import pydantic
 
 from zs_robot.arrays import Array, Backend
-from zs_robot.kinds.arm.observation import Observation
+from zs_robot.fb.mlp import MLP
+from zs_robot.kinds import registry
 from zs_robot.reaching.model.backward import (
     ORIENTATION_FEATURES,
     TURN_WEIGHT,
     Backward,
     orientation_features,
 )
-from zs_robot.robots.kinds import Robot, observer_of
+from zs_robot.reaching.robot import Observation, ReachingRobot
 from zs_robot.schema import Schema
 
 
@@ -71,25 +72,23 @@ class Networks(ABC):
 
     def __init__(
         self,
-        robot: Robot,
+        robot: ReachingRobot,
         architecture: Architecture,
         weights: Mapping[str, Array],
         backend: Backend,
     ) -> None:
         self.architecture, self.speeds = architecture, robot.speeds
         self.backward = Backward(weights, backend, self._TURN_WEIGHT)
-        self.observe = observer_of(robot, backend)
+        self.observe = self.observer(robot, backend)
         self._backend, self._reach = backend, robot.reach
-        self._layers = {
-            name: [
-                (weights[f"{name}.{index}.weight"], weights[f"{name}.{index}.bias"])
-                for index in range(len(sizes) - 1)
-            ]
-            for name, sizes in self.layer_sizes(robot, architecture).items()
-        }
+        self._dynamics, self._onward, self._actor = (
+            MLP(name, weights, backend) for name in ("step", "onward", "actor")
+        )
 
     @classmethod
-    def layer_sizes(cls, robot: Robot, architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    def layer_sizes(
+        cls, robot: ReachingRobot, architecture: Architecture
+    ) -> dict[str, tuple[int, ...]]:
         """The width of every layer of each network, inputs first."""
         (step_inputs, inputs), actions = cls._input_sizes(robot, architecture), len(robot.speeds)
         features = architecture.dimension + ORIENTATION_FEATURES
@@ -101,7 +100,12 @@ class Networks(ABC):
 
     @staticmethod
     @abstractmethod
-    def _input_sizes(robot: Robot, architecture: Architecture) -> tuple[int, int]:
+    def observer(robot: Any, backend: Backend) -> Callable[[Array], Observation]:
+        """The function from a batch of states to observations."""
+
+    @staticmethod
+    @abstractmethod
+    def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
         """How many numbers the step model reads, and how many a view holds."""
 
     @abstractmethod
@@ -119,7 +123,7 @@ class Networks(ABC):
 
     def pre_tanh(self, view: View) -> Array:
         """The actor's output before it is squashed."""
-        return self._run("actor", view.inputs)
+        return self._actor(view.inputs)
 
     def after(self, view: View, action: Array) -> View:
         """The view one period later."""
@@ -136,7 +140,7 @@ class Networks(ABC):
         term's part along z, which decides actions, has an output of its own that is never a gain.
         """
         discount, z = self.architecture.discount, arrival.latent.task_vector
-        hidden, (weight, bias) = self._hidden("onward", arrival.inputs), self._layers["onward"][-1]
+        hidden, (weight, bias) = self._onward.hidden(arrival.inputs), self._onward.layers[-1]
         across = self._backend.rough_layer(hidden, weight[:-1], bias[:-1])
         along = self._backend.output_layer(hidden, weight[-1:], bias[-1:])
         share, loss = discount * arrival.remoteness**2, 10 * (along + (along**2 + 0.25) ** 0.5)
@@ -155,13 +159,19 @@ class Networks(ABC):
         parts = [self.backward(state.tool), posed * orientation_features(state.orientation)]
         return self._backend.xp.concatenate(parts, -1), setpoint, posed
 
-    def _run(self, name: str, x: Array) -> Array:
-        return self._backend.output_layer(self._hidden(name, x), *self._layers[name][-1])
 
-    def _hidden(self, name: str, x: Array) -> Array:
-        for weight, bias in self._layers[name][:-1]:
-            x = self._backend.hidden_layer(x, weight, bias)
-        return x
+def observer_of(robot: ReachingRobot, backend: Backend) -> Callable[[Array], Observation]:
+    """The function from a batch of the robot's states to observations."""
+    return _networks_class(robot).observer(robot, backend)
+
+
+def layer_sizes(robot: ReachingRobot, architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    """The width of every layer of each of the robot's networks, inputs first."""
+    return _networks_class(robot).layer_sizes(robot, architecture)
+
+
+def _networks_class(robot: ReachingRobot) -> type[Networks]:
+    return registry.part(robot.description.kind, "networks").make_networks
 
 
 def _dot(first: Array, second: Array) -> Array:

@@ -11,6 +11,7 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.arm.config import Description
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.urdf import parse_xml
+from zs_robot.robots.config import check_units
 from zs_robot.robots.importing.chain import Chain
 from zs_robot.robots.importing.home import find_home
 from zs_robot.robots.importing.mjcf_reader import read_mjcf
@@ -21,7 +22,6 @@ from zs_robot.robots.importing.solids import Primitive, moved
 from zs_robot.robots.importing.survey import Survey
 from zs_robot.robots.importing.tree import Tree
 from zs_robot.robots.importing.urdf_reader import read_urdf
-from zs_robot.robots.units import check_units
 
 MJCF_SUFFIX = ".mjcf.xml"
 _MAX_BYTES = 50_000_000

@@ -10,7 +10,7 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.diff_drive.poses import axes_at, placed_by
 from zs_robot.kinds.diff_drive.robot import MobileBase
-from zs_robot.robots.kinds import Robot
+from zs_robot.robots.robot import Robot
 from zs_robot.ros.messages.states import MISMATCH
 from zs_robot.values import as_quaternion
 
