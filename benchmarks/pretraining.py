@@ -20,9 +20,9 @@ from zs_robot.arrays import NUMPY
 from zs_robot.fb.model_folder import read_manifest
 from zs_robot.kinds.arm.batch import BatchSimulation
 from zs_robot.kinds.arm.evaluation.generators import Generator, Stream
-from zs_robot.kinds.arm.exploration import explore
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.training import explore
 
 PERIOD, DISCOUNT, BATCH, TRANSITIONS = 0.2, 0.98, 1024, 1_000_000
 EPISODES, SECONDS = 300, 10.0

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from zs_robot.fb.device import compiled, has_bfloat16, torch_backend
 from zs_robot.fb.model_folder import networks_of
-from zs_robot.kinds.arm.exploration import explore
 from zs_robot.kinds.arm.robot import Arm
+from zs_robot.kinds.arm.training import explore
 from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
 from zs_robot.reaching.learning.learner import ForwardBackward
 from zs_robot.reaching.learning.model_rollouts import ModelRollouts

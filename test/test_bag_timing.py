@@ -5,7 +5,9 @@ from rosbags.typesys import Stores, get_typestore
 
 from zs_robot import InputError
 from zs_robot.imitation.demonstrations import read_tracks
-from zs_robot.reaching.learning.data_sources import recorded, recorded_states
+from zs_robot.kinds.diff_drive.bags import odometry
+from zs_robot.reaching.learning.collection import data_source
+from zs_robot.robots.recordings import tabulated
 from zs_robot.robots.robot import load_robot
 
 STORE = get_typestore(Stores.LATEST)
@@ -49,6 +51,10 @@ def odom(stamp, x):
         make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36)),
         make("geometry_msgs/TwistWithCovariance", twist(0), np.zeros(36)),
     )
+
+
+def recorded(path, robot, *rest):
+    return data_source(robot).read_bag(path, robot, *rest)
 
 
 def write(path, topics):
@@ -109,7 +115,7 @@ def test_a_base_is_timed_by_its_stamps_whichever_clock_its_commands_have(tmp_pat
         "/zs_watchdog/cmd_vel": [(2 * t, twist(0.2, stamp(t))) for t in TIMES],
     }
     bag = write(tmp_path / "b", topics)
-    times, poses = recorded_states(bag, BASE)
+    times, poses = tabulated(odometry(bag).series)
     assert np.allclose(poses[:, 0], 0.1 * times)
     speeds = recorded(bag, BASE, 0.25).velocities[:, 0]
     assert np.allclose(np.quantile(speeds, [0, 0.4, 0.6, 1]), [0.08, 0.08, 0.12, 0.12])

@@ -12,7 +12,7 @@ from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
 from zs_robot.kinds.diff_drive.poses import seen_from
 from zs_robot.kinds.diff_drive.safety import MobileSafety
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
-from zs_robot.reaching.learning.data_sources import coverage_of, recorded
+from zs_robot.kinds.diff_drive.training import coverage, read_bag
 from zs_robot.robots.robot import load_robot
 from zs_robot.ros.messages.states import OdometryTracker
 
@@ -177,7 +177,7 @@ def test_a_recorded_drive_becomes_transitions(tmp_path, commands):
                 writer.write(
                     connection, round(1e9 * time), store.serialize_cdr(one, one.__msgtype__)
                 )
-    data = recorded(tmp_path / "bag", BASE, 0.25)
+    data = read_bag(tmp_path / "bag", BASE, 0.25)
     moves = np.array(
         [seen_from(a, b * [1, 1, 0]) for a, b in zip(data.joints, data.next_joints, strict=True)]
     )
@@ -185,4 +185,4 @@ def test_a_recorded_drive_becomes_transitions(tmp_path, commands):
     assert np.abs(data.joints[:, :2]).max() <= BASE.reach
     assert np.allclose(moves, [0.025, 0.0016, 0], atol=2e-4)
     assert np.allclose(data.velocities, [0.12, 0.6] if commands else [0.1, 0.5], atol=1e-3)
-    assert coverage_of(data, BASE).share < 0.1
+    assert coverage(data, BASE).share < 0.1

@@ -16,14 +16,14 @@ from zs_robot.fb.device import torch_backend
 from zs_robot.fb.job import Job
 from zs_robot.fb.losses import forward_backward_loss, forward_loss
 from zs_robot.fb.model_folder import Model
+from zs_robot.fb.setup import robot_setup
 from zs_robot.reaching.learning import device_dataset
 from zs_robot.reaching.learning import learner as forward_backward
-from zs_robot.reaching.learning.data_sources import simulated
+from zs_robot.reaching.learning.collection import data_source
 from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
 from zs_robot.reaching.learning.recipe import load_recipe
-from zs_robot.reaching.learning.setup import RobotTrainingSetup
+from zs_robot.reaching.learning.setup import median_goal_error
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.reaching.learning.validation import median_goal_error
 from zs_robot.robots.robot import load_robot
 from zs_robot.storage import write_arrays
 
@@ -38,7 +38,7 @@ def small_start(name):
     sizes = recipe.architecture.model_copy(update={"dimension": 24, "hidden": (64, 64)})
     small = {"architecture": sizes, "references": 256, "dictionary_size": 48, "batch_size": 128}
     recipe = recipe.model_copy(update=small)
-    data = simulated(robot, sizes.period, rng, lambda count: True)
+    data = data_source(robot).explore(robot, sizes.period, rng, lambda count: True)
     return robot, data, data, recipe, initial_weights(robot, data, recipe, rng)
 
 
@@ -79,7 +79,9 @@ def test_fb_learns_to_reach_goals_from_real_transitions_and_not_from_shuffled_on
             learner.update(update / 600)
         return median_goal_error(Model(arm, sizes, learner.export()))
 
-    data = simulated(arm, sizes.period, np.random.default_rng(0), lambda count: count >= 16_000)
+    data = data_source(arm).explore(
+        arm, sizes.period, np.random.default_rng(0), lambda count: count >= 16_000
+    )
     errors = goal_error(data), goal_error(shuffled(data, "next_joints"))
     assert errors[0] < 0.04 < errors[1]
 
@@ -230,4 +232,4 @@ def test_a_recipe_that_cannot_work_is_refused_at_once(tmp_path, arm, change, tex
     values |= change | {"architecture": values["architecture"] | change.get("architecture", {})}
     (tmp_path / "r.yaml").write_text(yaml.safe_dump(values))
     with pytest.raises(InputError, match=text):
-        RobotTrainingSetup(Job(out=tmp_path / "m", recipe=tmp_path / "r.yaml"))
+        robot_setup(Job(out=tmp_path / "m", recipe=tmp_path / "r.yaml"))

@@ -18,8 +18,8 @@ from zs_robot.fb.checkpoint import Checkpoint, write_checkpoint
 from zs_robot.fb.job import Job
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.pretrain import pretrain
+from zs_robot.fb.setup import robot_setup
 from zs_robot.imitation.demonstrators import members
-from zs_robot.reaching.learning.setup import RobotTrainingSetup
 from zs_robot.storage import write_atomically, write_together
 
 pytestmark = pytest.mark.usefixtures("in_a_copy")
@@ -157,20 +157,20 @@ def test_resume_refuses_a_damaged_model_and_another_recipe():
 
 def test_a_run_of_a_shipped_robot_resumes_after_that_changes_but_not_one_of_the_users(robot_file):
     changed = robot_file(table_height=-0.1)
-    course = RobotTrainingSetup(Job(out="m"))
+    training_setup = robot_setup(Job(out="m"))
     stored, setup = (
         Checkpoint(Path("unfinished-robot/run/checkpoint.safetensors")).run,
-        course.setup(),
+        training_setup.settings(),
     )
     setup["mjcf"] += "\n"
-    course.recall(stored.model_copy(update={"setup": setup}))
-    assert course.setup() == setup
+    training_setup.resume(stored.model_copy(update={"setup": setup}))
+    assert training_setup.settings() == setup
     users = stored.model_copy(
-        update={"setup": RobotTrainingSetup(Job(robot=str(changed), out="m")).setup()}
+        update={"setup": robot_setup(Job(robot=str(changed), out="m")).settings()}
     )
     for robot in ("ur5e", str(robot_file(table_height=-0.2))):
         with pytest.raises(InputError, match="robot other than"):
-            RobotTrainingSetup(Job(robot=robot, out="m")).recall(users)
+            robot_setup(Job(robot=robot, out="m")).resume(users)
 
 
 def test_demonstrations_resume_with_their_own_seed_and_only_on_their_own_input(monkeypatch):
@@ -205,18 +205,18 @@ def test_overwriting_an_agent_keeps_old_transitions_only_if_it_learned_from_them
 
 def test_a_checkpoint_restores_the_optimiser_of_the_features():
     job = Job(robot="turtlebot3", out="unfinished-robot", resume=True)
-    path, course = (
+    path, training_setup = (
         Path("unfinished-robot/run/checkpoint.safetensors"),
-        RobotTrainingSetup(job, False),
+        robot_setup(job),
     )
 
     def interrupt(_):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        pretrain(job, interrupt, course)
+        pretrain(job, interrupt, training_setup)
     stored = Checkpoint(path)
-    learner = course.begin(stored.run, stored, torch.device("cpu"), print)
+    learner = training_setup.begin(stored.run, stored, torch.device("cpu"), print)
     stored.restore(learner)
     steps = {state["step"].item() for state in learner._shaping.optimiser.state.values()}
     assert steps == {2}  # the warm-up step and one more

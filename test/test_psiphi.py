@@ -111,8 +111,8 @@ def test_an_interrupted_run_keeps_its_episodes_and_refuses_other_demonstrations(
 
     def run(shown, report=lambda _: None):
         recipe = SMALL | {"episodes": 3, "copies": 1, "watching_share": 0}
-        course = PsiPhiSetup(job, GymTrainingEnv(ConstraintProjection, shown, recipe, 0))
-        return pretrain(job, report, course)
+        setup = PsiPhiSetup(job, GymTrainingEnv(ConstraintProjection, shown, recipe, 0))
+        return pretrain(job, report, setup)
 
     def interrupt(_):
         raise KeyboardInterrupt

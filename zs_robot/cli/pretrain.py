@@ -59,7 +59,7 @@ def pretrain(
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[Progress], None]]:
-    """What shows a job's progress, and says how to go on if it is interrupted."""
+    """A callback that shows a job's progress. An interrupt prints how to resume."""
     console = rich.console.Console(stderr=True)
     columns = (rich.progress.BarColumn(), "{task.description}")
     due = 0.0
@@ -68,10 +68,9 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         nonlocal due
         if progress.news:
             console.print(progress.news, markup=False, highlight=False, soft_wrap=True)
-        left = progress.seconds_left
-        bar.update(
-            row, description=progress.describe(), completed=1 - left / progress.total_seconds
-        )
+        share = progress.seconds / progress.total_seconds if progress.total_seconds else 0
+        done = 1 if progress.stage in ("evaluating", "finished") else share
+        bar.update(row, description=progress.describe(), completed=done)
         if bar.disable and time.monotonic() >= due:
             due = time.monotonic() + _LINE_PERIOD
             typer.echo(progress.describe(), err=True)

@@ -79,8 +79,8 @@ class Experiment:
     ) -> Agent:
         """Pretrain in an environment, by a job with these options."""
         job = self.job(part, **options)
-        course = EnvironmentSetup(job, environment, recipe, learner)
-        pretrain(job, partial(self.report, part), course)
+        setup = EnvironmentSetup(job, environment, recipe, learner)
+        pretrain(job, partial(self.report, part), setup)
         return Agent.load(job.out)
 
     def transitions(self, part: str) -> int:

@@ -15,7 +15,7 @@ from zs_robot.fb.methods import METHODS
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.reaching.learning.recipe import load_recipe
-from zs_robot.reaching.learning.setup import RobotTrainingSetup
+from zs_robot.reaching.learning.setup import ReachingSetup
 from zs_robot.robots.robot import load_robot
 
 _ROBOT, _KINDS, _RESAMPLES = "ur5e", ("goal", "pose", "reward"), 1000
@@ -32,7 +32,11 @@ def run(experiment: Experiment) -> Figures:
         job = experiment.job(
             method, robot=_ROBOT, method=method, updates=updates, recipe=recipe, data=data
         )
-        pretrain(job, partial(experiment.report, method), RobotTrainingSetup(job, scored=False))
+        pretrain(
+            job,
+            partial(experiment.report, method),
+            ReachingSetup(job, load_robot(job.robot), scored=False),
+        )
         results[method] = experiment.once(
             method, partial(_measure, job.out, count, experiment.pick(_KINDS[::2], _KINDS))
         )

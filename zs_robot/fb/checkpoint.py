@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from zs_robot.fb.job import DEFAULT_MINUTES
 from zs_robot.fb.learner import OPTIMISER, Learner
 from zs_robot.schema import Schema, validate
 from zs_robot.storage import read_arrays, write_arrays
@@ -31,11 +30,9 @@ class Run(Schema):
     updates: int = 0
 
     @property
-    def total_seconds(self) -> float:
-        """The wall time of the whole run. For a budget of updates, an estimate."""
-        if self.minutes or not self.learned:
-            return 60 * (self.minutes or DEFAULT_MINUTES)
-        return self.seconds / self.learned
+    def time_budget(self) -> float | None:
+        """The wall time of the whole run in seconds, or None for a budget of updates."""
+        return self.minutes and 60 * self.minutes
 
 
 def write_checkpoint(path: Path, run: Run, learner: Learner) -> None:

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pydantic
 
 from zs_robot.errors import InputError
+from zs_robot.resources import share_directory
 from zs_robot.schema import Schema
 
 DEFAULT_MINUTES = 10.0
@@ -61,6 +63,23 @@ class Job(Schema):
             raise InputError(f"the run in {self.out} began with the method '{stored}'")
 
 
+def shipped_recipe(kind: str) -> Path:
+    """The path of the default recipe for a kind of robot."""
+    return share_directory() / "config" / "training" / f"{kind}.yaml"
+
+
+class Metric(NamedTuple):
+    """A measure of the model on validation tasks, taken while it trains."""
+
+    key: str
+    """Its key on the progress topic, such as `goal_error_m`."""
+    tag: str
+    """The name of its curve in TensorBoard."""
+    value: float
+    text: str
+    """The name and value for the progress line, such as "goal error 1.20 cm"."""
+
+
 @dataclass(frozen=True)
 class Progress:
     """How far a job has come."""
@@ -68,23 +87,26 @@ class Progress:
     stage: str
     """reading, collecting, training, evaluating or finished."""
     seconds: float
-    total_seconds: float
+    total_seconds: float | None
+    """The wall time of the whole job, or None while that cannot be estimated."""
     updates: int = 0
-    goal_error: float | None = None
-    """The latest median on validation goals, in metres."""
+    metrics: tuple[Metric, ...] = ()
     news: str = ""
-    """Something to tell once, such as what a recording covers."""
+    """A message to show once, such as what a recording covers."""
 
     @property
-    def seconds_left(self) -> float:
-        """The time until the job should end."""
-        return 0.0 if self.stage == "finished" else max(0.0, self.total_seconds - self.seconds)
+    def seconds_left(self) -> float | None:
+        """The time until the job should end, if that is known."""
+        if self.stage == "finished":
+            return 0.0
+        return self.total_seconds and max(0.0, self.total_seconds - self.seconds)
 
     def describe(self) -> str:
-        """The stage, the time left and the goal error, for people."""
-        minutes, seconds = divmod(round(self.seconds_left), 60)
-        error = "" if self.goal_error is None else f", goal error {100 * self.goal_error:.2f} cm"
-        return f"{self.stage}, {minutes}:{seconds:02d} left{error}"
+        """The progress line: the stage, the time left and the metrics."""
+        parts = [self.stage]
+        if self.seconds_left is not None:
+            parts.append("{}:{:02d} left".format(*divmod(round(self.seconds_left), 60)))
+        return ", ".join([*parts, *(metric.text for metric in self.metrics)])
 
 
 Report = Callable[[Progress], None]

@@ -11,21 +11,19 @@ import torch
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
 from zs_robot.fb.device import choose_device, has_bfloat16
-from zs_robot.fb.job import DEFAULT_MINUTES, METHOD, Job, Progress, Report
+from zs_robot.fb.job import DEFAULT_MINUTES, Job, Metric, Progress, Report
 from zs_robot.fb.model_folder import Manifest, read_manifest
 from zs_robot.fb.model_free.agent import Agent
 from zs_robot.fb.model_free.setup import EnvironmentSetup, Source
 from zs_robot.fb.run_folder import RunFolder
-from zs_robot.fb.setup import TrainingSetup
+from zs_robot.fb.setup import Start, TrainingSetup, robot_setup
 from zs_robot.fb.trainer import follow, train
-from zs_robot.imitation.learning.recipe import UPDATES
-from zs_robot.reaching.learning.setup import RobotTrainingSetup
 from zs_robot.schema import validate
 from zs_robot.workers import usable_cores
 
 
 def pretrain(
-    job: Job, report: Report = lambda _: None, course: TrainingSetup | None = None
+    job: Job, report: Report = lambda _: None, setup: TrainingSetup | None = None
 ) -> Manifest:
     """Run `job`, calling `report` about twice a second.
 
@@ -33,31 +31,31 @@ def pretrain(
     """
     began = time.monotonic()
     folder, device = RunFolder(job.out), choose_device(job.device)
-    course = course or (EnvironmentSetup(job, job.env) if job.env else RobotTrainingSetup(job))
+    setup = setup or (EnvironmentSetup(job, job.env) if job.env else robot_setup(job))
     if job.resume and folder.finished and not job.overwrite:
         manifest = read_manifest(job.out)
-        course.confirm(manifest)
+        setup.check_finished(manifest)
         processes.hand_out(lambda: None)
         return manifest
     with folder.claim(job):
         checkpoint = Checkpoint(folder.checkpoint) if folder.resumes(job) else None
-        run = _resumed_run(job, course, checkpoint.run) if checkpoint else _new_run(job, course)
+        run = _resumed_run(job, setup, checkpoint.run) if checkpoint else _new_run(job, setup)
         _prepare_torch(run)
-        learner = course.begin(run, checkpoint, device, report)
+        learner = setup.begin(run, checkpoint, device, report)
         if checkpoint:
             checkpoint.restore(learner)
         run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
-        run = train(learner, run, folder, report, course.goal_error)
+        run, metrics = train(learner, run, folder, report, setup.validate)
 
         trained = time.monotonic()
 
-        def announce(stage: str, goal_error: float | None = None) -> None:
+        def announce(stage: str, metrics: tuple[Metric, ...] = ()) -> None:
             seconds = run.seconds + time.monotonic() - trained
-            report(Progress(stage, seconds, run.total_seconds, run.updates, goal_error))
+            report(Progress(stage, seconds, run.time_budget, run.updates, metrics))
 
-        error = course.finish(learner, run, _training(run, device), lambda: announce("evaluating"))
+        final = setup.finish(learner, run, _record(run, device), lambda: announce("evaluating"))
         folder.checkpoint.unlink()
-        announce("finished", error)
+        announce("finished", final or metrics)
     return read_manifest(job.out)
 
 
@@ -77,25 +75,25 @@ def pretrain_agent(
     """`zs-robot pretrain --env`, for an ID, an environment, or a function that makes one."""
     budget = {"updates": updates, "minutes": minutes, "resume": resume, "overwrite": overwrite}
     job = validate(Job, {"out": out, "method": method, "seed": seed, "device": device} | budget, "")
-    pretrain(job, course=EnvironmentSetup(job, environment, recipe))
+    pretrain(job, setup=EnvironmentSetup(job, environment, recipe))
     return Agent.load(job.out)
 
 
 def assist(job: Job) -> None:
-    """In another of torchrun's processes, learn along with the one that runs `pretrain`."""
-    if start := processes.receive():
+    """The job of each torchrun process but the first: learn in step with it, and write nothing."""
+    start: Start | None = processes.receive()
+    if start:
         _prepare_torch(start.run)
-        learner = start.learner(choose_device(job.device))
+        learner = start.make_learner(choose_device(job.device))
         if start.checkpoint:
             start.checkpoint.restore(learner)
         follow(learner)
 
 
-def _new_run(job: Job, course: TrainingSetup) -> Run:
-    usual = UPDATES if job.method == METHOD and not job.minutes else None
-    updates = job.updates or usual
+def _new_run(job: Job, setup: TrainingSetup) -> Run:
+    updates = job.updates or (None if job.minutes else setup.default_updates)
     return Run(
-        setup=course.setup(),
+        setup=setup.settings(),
         method=job.method,
         seed=job.seed,
         minutes=None if updates else job.minutes or DEFAULT_MINUTES,
@@ -103,21 +101,22 @@ def _new_run(job: Job, course: TrainingSetup) -> Run:
     )
 
 
-def _resumed_run(job: Job, course: TrainingSetup, stored: Run) -> Run:
+def _resumed_run(job: Job, setup: TrainingSetup, stored: Run) -> Run:
     job.require_method(stored.method)
-    course.recall(stored)
+    setup.resume(stored)
     if job.minutes or job.updates:
         return stored.model_copy(update={"minutes": job.minutes, "planned_updates": job.updates})
     return stored
 
 
 def _prepare_torch(run: Run) -> None:
-    # At these sizes a second thread gains little on two cores, and loses much if one is busy.
-    torch.set_num_threads(int(np.clip(usable_cores() // (2 * processes.neighbours()), 1, 4)))
+    # For small batches a second thread gains little on two cores, and loses much if one is busy.
+    torch.set_num_threads(int(np.clip(processes.own_cores() // 2, 1, 4)))
     torch.manual_seed(run.seed + run.updates + 1_000_000_007 * processes.rank())
 
 
-def _training(run: Run, device: torch.device) -> dict[str, Any]:
+def _record(run: Run, device: torch.device) -> dict[str, Any]:
+    """The manifest's `training` entry."""
     return run.model_dump(include={"method", "seed", "minutes", "updates"}) | {
         "recipe": run.setup["recipe"],
         "device": device.type,

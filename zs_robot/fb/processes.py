@@ -14,6 +14,7 @@ from torch import Tensor, distributed
 
 from zs_robot.errors import InputError
 from zs_robot.fb.device import choose_device
+from zs_robot.workers import usable_cores
 
 _PATIENCE = timedelta(hours=6)  # the others wait for as long as the leader gathers data
 
@@ -42,9 +43,10 @@ def count() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def neighbours() -> int:
-    """How many of them are on this machine, this one included."""
-    return int(os.environ.get("LOCAL_WORLD_SIZE", "1")) if count() > 1 else 1
+def own_cores() -> int:
+    """This process's share of the machine's usable cores."""
+    local = int(os.environ.get("LOCAL_WORLD_SIZE", "1")) if count() > 1 else 1
+    return max(1, usable_cores() // local)
 
 
 def rank() -> int:

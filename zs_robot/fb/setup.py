@@ -1,38 +1,175 @@
-"""What the pretraining job needs to know of its subject: a robot, or an environment."""
+"""The interface between the pretraining job and its subject: a robot, or an environment.
 
+A kind's `training` part is a module with a class `Setup`, derived from `RobotSetup`.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, ClassVar, Generic, NamedTuple
 
 import numpy as np
 import torch
 
+from zs_robot.errors import InputError
+from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
-from zs_robot.fb.job import Report
+from zs_robot.fb.job import Job, Metric, Report, shipped_recipe
 from zs_robot.fb.learner import Learner
-from zs_robot.fb.model_folder import Manifest
+from zs_robot.fb.model_folder import Manifest, Model
+from zs_robot.kinds import registry
+from zs_robot.resources import find_robot
+from zs_robot.robots.robot import RobotT, load_robot, restore_robot
+from zs_robot.schema import SchemaT, read_yaml, validate
 
 
-class TrainingSetup(Protocol):
-    """The job calls these in order. `recall` is only for a run that goes on."""
+class TrainingSetup(ABC):
+    """The steps of a job that depend on its subject, in the order in which the job takes them."""
 
-    def setup(self) -> dict[str, Any]:
-        """The subject and the `recipe`, as JSON, which a checkpoint keeps."""
+    default_updates: ClassVar[int | None] = None
+    """The budget of a job that states none. Without this it is `DEFAULT_MINUTES`."""
 
-    def recall(self, run: Run) -> None:
-        """Take on a checkpoint's set-up, or refuse it if the job asks for another."""
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """The subject and the `recipe` as JSON, for the checkpoint."""
 
-    def confirm(self, manifest: Manifest) -> None:
-        """Refuse a finished model that the job did not ask for. Called alone, to resume one."""
+    @abstractmethod
+    def resume(self, run: Run) -> None:
+        """Adopt a checkpoint's settings, or refuse them if the job asks for others."""
 
+    @abstractmethod
+    def check_finished(self, manifest: Manifest) -> None:
+        """Refuse to resume a finished model that is damaged, or is not what the job asks for."""
+
+    @abstractmethod
     def begin(
         self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
     ) -> Learner:
         """Get the first data, or that of the checkpoint, and make the learner."""
 
-    def goal_error(self, weights: Mapping[str, np.ndarray]) -> float | None:
-        """A quick look at exported weights while training runs, in metres, if there is one."""
+    def validate(self, weights: Mapping[str, np.ndarray]) -> tuple[Metric, ...]:
+        """Quick measures of exported weights, for the progress line and TensorBoard."""
+        return ()
+
+    @abstractmethod
+    def finish(
+        self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]
+    ) -> tuple[Metric, ...] | None:
+        """Score the model, calling `advance` after each episode, and write it with `training`.
+
+        Returns any metrics that should replace those of the last `validate`.
+        """
+
+
+class Start(NamedTuple):
+    """The message with which torchrun's first process starts each of the others."""
+
+    run: Run
+    checkpoint: Checkpoint | None
+    make_learner: Callable[[torch.device], Learner]
+
+
+class RobotSetup(TrainingSetup, Generic[RobotT, SchemaT]):
+    """Pretraining for a robot. A kind sets `recipe_schema` and overrides `make_learner`.
+
+    The default recipe is `config/training/KIND.yaml`, or else the schema's defaults.
+    """
+
+    recipe_schema: type[SchemaT]
+    """The training settings. Their `architecture` is stored with the model."""
+    refused_options: ClassVar[tuple[str, ...]] = (
+        "method",
+        "data",
+        "mix",
+        "state_topic",
+        "command_topic",
+    )
+    """The job's options that mean nothing for this kind."""
+
+    def __init__(self, job: Job, robot: RobotT) -> None:
+        for name in self.refused_options:
+            if getattr(job, name) != Job.model_fields[name].default:
+                raise InputError(
+                    f"--{name.replace('_', '-')} does not apply to '{robot.description.name}': "
+                    f"a robot of the kind {robot.description.kind} learns by FB, in simulation"
+                )
+        self.job, self.robot = job, robot
+        shipped = shipped_recipe(robot.description.kind)
+        path = job.recipe or (shipped if shipped.is_file() else None)
+        self.recipe = read_yaml(self.recipe_schema, path) if path else self.recipe_schema()
+
+    def make_learner(
+        self, run: Run, stored: Mapping[str, np.ndarray] | None, device: torch.device
+    ) -> Learner:
+        """One process's learner, from a checkpoint's weights and memory, or else from `run.seed`.
+
+        A kind that must prepare data before the processes start overrides `begin` instead.
+        """
+        raise NotImplementedError
+
+    def scores(self, model: Model, run: Run, advance: Callable[[], None]) -> dict[str, Any]:
+        """The manifest's scores on validation tasks, by mode."""
+        return {}
+
+    def model(self, weights: Mapping[str, np.ndarray]) -> Model:
+        """The model that has these exported weights."""
+        return Model(self.robot, dict(self.recipe)["architecture"], dict(weights))
+
+    def settings(self) -> dict[str, Any]:
+        """The robot's description and MJCF, and the recipe."""
+        return {
+            "description": self.robot.description.model_dump(mode="json"),
+            "mjcf": self.robot.mjcf,
+            "recipe": self.recipe.model_dump(mode="json"),
+        }
+
+    def resume(self, run: Run) -> None:
+        """Go on with the robot and the recipe as they were when the run began."""
+        job, stored = self.job, None
+        if "mjcf" in run.setup:
+            stored = restore_robot(run.setup["description"], run.setup["mjcf"], job.out)
+        if not (isinstance(stored, type(self.robot)) and self._is_job_robot(stored)):
+            raise InputError(f"the run in {job.out} began with a robot other than '{job.robot}'")
+        self._require_recipe(run.setup["recipe"])
+        self.robot, self.recipe = stored, validate(self.recipe_schema, run.setup["recipe"], job.out)
+
+    def check_finished(self, manifest: Manifest) -> None:
+        """Refuse a finished model that is damaged, or of another robot, method or recipe."""
+        Model.load(self.job.out, self.job.robot)
+        self.job.require_method(manifest.training.get("method"))
+        self._require_recipe(manifest.training.get("recipe"))
+
+    def begin(
+        self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
+    ) -> Learner:
+        """Have every process call `make_learner`."""
+        make = partial(self.make_learner, run, checkpoint.weights if checkpoint else None)
+        processes.hand_out(lambda: Start(run, checkpoint, make))
+        return make(device)
 
     def finish(
         self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]
-    ) -> float | None:
-        """Score the model, telling `advance` of each episode, write it, and give its goal error."""
+    ) -> tuple[Metric, ...] | None:
+        """Write the model folder, with `scores`."""
+        model = self.model(learner.export())
+        model.save(self.job.out, training, self.scores(model, run, advance))
+        return None
+
+    def _is_job_robot(self, stored: RobotT) -> bool:
+        """Whether a run began with the job's robot. A shipped one may change between releases."""
+        ours, theirs = self.robot.description, stored.description
+        if find_robot(self.job.robot).stem == self.job.robot:
+            return (ours.name, ours.mjcf) == (theirs.name, theirs.mjcf)
+        return stored == self.robot
+
+    def _require_recipe(self, stored: object) -> None:
+        job = self.job
+        if job.recipe and validate(self.recipe_schema, stored, job.out) != self.recipe:
+            raise InputError(f"the run in {job.out} began with a recipe other than {job.recipe}")
+
+
+def robot_setup(job: Job) -> TrainingSetup:
+    """The set-up that the `training` part of the job's kind of robot provides."""
+    robot = load_robot(job.robot)
+    setup: TrainingSetup = registry.part(robot.description.kind, "training").Setup(job, robot)
+    return setup

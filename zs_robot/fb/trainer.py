@@ -4,22 +4,22 @@ import time
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
 from zs_robot.errors import InputError
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Run, write_checkpoint
-from zs_robot.fb.job import METHOD, Progress, Report
-from zs_robot.fb.learner import Learner
+from zs_robot.fb.job import METHOD, Metric, Progress, Report
+from zs_robot.fb.learner import Learner, Losses
 from zs_robot.fb.run_folder import RunFolder
 
 EVALUATION_SHARE = 0.05
-"""Of the wall time, kept for the scores at the end."""
+"""The share of a time budget that is kept for the final scores."""
 _REPORT_PERIOD, _CHECKPOINT_PERIOD = 0.5, 5.0  # s
-_CHECKPOINT_SHARE = 0.03  # of the time, at most: a replay of images is slow to write
-_PROBES = 40
-_MIN_PROBE_PERIOD = 5.0  # s
+_CHECKPOINT_SHARE = 0.03  # of the time, at most: a replay buffer of images is slow to write
+_VALIDATIONS = 40  # in a run
+_MIN_VALIDATION_PERIOD = 5.0  # s
+_TIMED_UPDATES = 3  # before the time left is estimated from their rate
 
 
 def train(
@@ -27,22 +27,22 @@ def train(
     run: Run,
     folder: RunFolder,
     report: Report,
-    probe: Callable[[Mapping[str, np.ndarray]], float | None],
-) -> Run:
-    """Update `learner` until the run's budget is spent, and return the run as it then stands."""
+    validate: Callable[[Mapping[str, np.ndarray]], tuple[Metric, ...]],
+) -> tuple[Run, tuple[Metric, ...]]:
+    """Update `learner` until the budget is spent. Returns the run, and the last metrics."""
     began = time.monotonic()
-    if run.learned < 1:  # on a GPU the first update compiles, and that is part of the set-up
+    if run.learned < 1:  # on a GPU the first update compiles, so it counts as set-up
         learner.update(processes.agreed(run.learned))
     run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
-    before, began = run, time.monotonic()
-    reports, checkpoints, probes = _Timer(), _Timer(), _Timer()
-    goal_error = None
-    # Demonstrations have a log of their own, or TensorBoard would purge that of the pretraining.
+    start, began = run, time.monotonic()
+    reports, checkpoints, validations = _Timer(), _Timer(), _Timer()
+    metrics: tuple[Metric, ...] = ()
+    # Imitation has a log of its own, or TensorBoard would purge that of the pretraining.
     log = folder.curves / METHOD if run.method == METHOD else folder.curves
     with SummaryWriter(str(log), purge_step=run.updates, flush_secs=5) as curves:
         while run.learned < 1:
             losses = learner.update(processes.agreed(run.learned))
-            run = _advanced(before, time.monotonic() - began, run.updates + 1 - before.updates)
+            run = _advanced(start, time.monotonic() - began, run.updates + 1 - start.updates)
             if checkpoints.due or run.learned == 1:
                 _check_finite(learner, losses)
                 writing = time.process_time()
@@ -50,38 +50,37 @@ def train(
                 folder.marker.unlink(missing_ok=True)
                 writing = time.process_time() - writing
                 checkpoints.wait(max(_CHECKPOINT_PERIOD, writing / _CHECKPOINT_SHARE))
-            if probes.due or run.learned == 1:
+            if validations.due or run.learned == 1:
                 _check_finite(learner, losses)
-                if (goal_error := probe(learner.export())) is not None:
-                    curves.add_scalar("goal/median_error_m", goal_error, run.updates)
-                expected = 60 * run.minutes if run.minutes else 4 * run.seconds
-                probes.wait(max(expected / _PROBES, _MIN_PROBE_PERIOD))
+                metrics = validate(learner.export())
+                for metric in metrics:
+                    curves.add_scalar(metric.tag, metric.value, run.updates)
+                expected = run.time_budget or 4 * run.seconds
+                validations.wait(max(expected / _VALIDATIONS, _MIN_VALIDATION_PERIOD))
             if reports.due or run.learned == 1:
                 for name, loss in losses.items():
                     curves.add_scalar(f"loss/{name}", loss.item(), run.updates)
-                report(
-                    Progress("training", run.seconds, run.total_seconds, run.updates, goal_error)
-                )
+                total = run.time_budget or _estimated_seconds(start, run)
+                report(Progress("training", run.seconds, total, run.updates, metrics))
                 reports.wait(_REPORT_PERIOD)
     processes.agreed(run.learned)
-    return run
+    return run, metrics
 
 
 def follow(learner: Learner) -> None:
-    """In another of torchrun's processes, make each update that `train` makes."""
+    """In each torchrun process but the first, make every update that `train` makes."""
     while (progress := processes.agreed()) < 1:
         learner.update(progress)
 
 
 def _advanced(run: Run, seconds: float, updates: int) -> Run:
-    """The run that much later. What is left of its schedule spreads over what is left to spend."""
-    if run.planned_updates:
-        used = updates / max(run.planned_updates - run.updates, 1)
-    else:  # even if slow set-up took all the time, the whole schedule is gone through
-        total = run.total_seconds
+    """The run that much later. The rest of its schedule is spread over the rest of its budget."""
+    if total := run.time_budget:  # even if set-up took all the time, the whole schedule is run
         used = seconds / max(
             (1 - EVALUATION_SHARE) * total - run.seconds, 0.3 * total * (1 - run.learned)
         )
+    else:
+        used = updates / max((run.planned_updates or 0) - run.updates, 1)
     learned = 1 - (1 - run.learned) * max(1 - used, 0.0)
     return run.model_copy(
         update={
@@ -92,14 +91,22 @@ def _advanced(run: Run, seconds: float, updates: int) -> Run:
     )
 
 
-def _check_finite(learner: Learner, losses: dict[str, Tensor]) -> None:
+def _estimated_seconds(start: Run, run: Run) -> float | None:
+    """The wall time of a run with a budget of updates, at their rate since `start`."""
+    if run.updates - start.updates < _TIMED_UPDATES:
+        return None
+    rate = (run.learned - start.learned) / (run.seconds - start.seconds)
+    return run.seconds + (1 - run.learned) / rate
+
+
+def _check_finite(learner: Learner, losses: Losses) -> None:
     if not all(np.isfinite(weight).all() for weight in learner.export().values()):
         values = ", ".join(f"{name} {loss.item():.3g}" for name, loss in losses.items())
         raise InputError(f"training diverged (losses: {values}): lower the recipe's learning rates")
 
 
 class _Timer:
-    """Is due at once, and then whenever a wait is over."""
+    """A timer that is due at once, and then whenever a wait is over."""
 
     def __init__(self) -> None:
         self._end = 0.0

@@ -43,10 +43,10 @@ class PretrainNode(Node):
             self.get_logger().info(progress.news)
         self._values = {
             "seconds": round(progress.seconds, 1),
-            "seconds_left": round(progress.seconds_left, 1),
+            "seconds_left": progress.seconds_left and round(progress.seconds_left, 1),
             "updates": progress.updates,
-            "goal_error_m": progress.goal_error,
-        }
+            "goal_error_m": None,
+        } | {metric.key: metric.value for metric in progress.metrics}
         self._publish(progress.stage, self._values)
         self.get_logger().info(progress.describe(), throttle_duration_sec=10.0)
         rclpy.spin_once(self, timeout_sec=0)

@@ -156,8 +156,8 @@ def enter(
     job = experiment.job(f"{part}-{method}", method=METHOD, **options)
     folder = start.folder if start else None
     training_env = GymTrainingEnv(environment, demonstrations, recipe, job.seed, folder)
-    course = PsiPhiSetup(job, training_env, LEARNERS[method])
-    pretrain(job, partial(experiment.report, job.out.name), course)
+    setup = PsiPhiSetup(job, training_env, LEARNERS[method])
+    pretrain(job, partial(experiment.report, job.out.name), setup)
     return Entry(method, job.out)
 
 

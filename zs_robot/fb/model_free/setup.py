@@ -24,6 +24,7 @@ from zs_robot.fb.model_free.learner import AgentLearner
 from zs_robot.fb.model_free.recipe import AgentRecipe, compose_recipe
 from zs_robot.fb.model_free.replay import read_steps, write_steps
 from zs_robot.fb.run_folder import RunFolder
+from zs_robot.fb.setup import TrainingSetup
 from zs_robot.schema import Schema, validate
 
 Source = str | Environment | Callable[[], Environment]
@@ -49,7 +50,7 @@ class _Setup(Schema):
     """Whether the data includes the steps that the run before left in this folder."""
 
 
-class EnvironmentSetup:
+class EnvironmentSetup(TrainingSetup):
     """A `TrainingSetup`. `changes` to the method's recipe stand in for the job's recipe file."""
 
     def __init__(
@@ -69,17 +70,17 @@ class EnvironmentSetup:
         own = RunFolder(job.out).dataset.resolve() in [_steps_in(p).resolve() for p in job.data]
         self._setup = _Setup(spaces=spaces, recipe=recipe, online=online, reads_own_steps=own)
 
-    def setup(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         """The spaces and the recipe."""
         return self._setup.model_dump(mode="json")
 
-    def recall(self, run: Run) -> None:
+    def resume(self, run: Run) -> None:
         """Go on, if the environment has the same name and spaces."""
         spaces = run.setup.get("spaces") and validate(Spaces, run.setup["spaces"], self._job.out)
         self._require_same(spaces, run.method, run.setup["recipe"])
         self._setup = validate(_Setup, run.setup, self._job.out)
 
-    def confirm(self, manifest: Manifest) -> None:
+    def check_finished(self, manifest: Manifest) -> None:
         """Refuse a finished model that is damaged, or of another environment, method or recipe."""
         training = manifest.training
         self._job.require_method(training["method"])
@@ -91,7 +92,7 @@ class EnvironmentSetup:
     ) -> Learner:
         """Read the job's data, and make the learner, which plays if the run is online."""
         setup, method = self._setup, find_method(run.method)
-        report(Progress("collecting", run.seconds, run.total_seconds, run.updates))
+        report(Progress("collecting", run.seconds, run.time_budget, run.updates))
         if setup.online and not isinstance(self._source, gymnasium.Env):
             self._environments += copies_of(self._source, setup.recipe.episodes - 1)
         players, rng = (
@@ -104,9 +105,6 @@ class EnvironmentSetup:
                 self._experience.replay.extend(self._read(path, method.skills))
         stored = checkpoint.weights if checkpoint else None
         return self._learner(self._experience, method, setup.recipe, device, stored)
-
-    def goal_error(self, weights: Mapping[str, np.ndarray]) -> None:
-        """An environment has no validation goals."""
 
     def finish(
         self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]

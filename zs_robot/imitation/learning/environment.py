@@ -53,7 +53,7 @@ def learn_from_demonstrations(
     with RunFolder(job.out).marking(job):
         job = seeded_as_begun(job)
         ground = GymTrainingEnv(environment, demonstrations, recipe or {}, job.seed, start)
-        pretrain(job, course=PsiPhiSetup(job, ground))
+        pretrain(job, setup=PsiPhiSetup(job, ground))
     return Apprentice.load(job.out)
 
 

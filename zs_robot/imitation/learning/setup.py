@@ -13,8 +13,10 @@ from zs_robot.fb.job import METHOD, Job, Report
 from zs_robot.fb.learner import Learner
 from zs_robot.fb.model_folder import Manifest, Model
 from zs_robot.fb.run_folder import RunFolder
+from zs_robot.fb.setup import TrainingSetup
 from zs_robot.imitation.apprentice import Apprentice
 from zs_robot.imitation.learning.learner import PsiPhi
+from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.replay import ReplayBuffers, TrainingEnv, digest
 
 __all__ = ["METHOD", "PsiPhiSetup", "seeded_as_begun"]
@@ -38,8 +40,10 @@ def seeded_as_begun(job: Job) -> Job:
     return job.model_copy(update={"seed": Checkpoint(folder.checkpoint).run.seed})
 
 
-class PsiPhiSetup:
+class PsiPhiSetup(TrainingSetup):
     """A `TrainingSetup`. The manifest's scores hold the ego's `returns`, if it played."""
+
+    default_updates = UPDATES
 
     def __init__(
         self, job: Job, training_env: TrainingEnv, learner: Callable[..., Learner] = PsiPhi
@@ -48,16 +52,16 @@ class PsiPhiSetup:
             raise InputError("demonstrations are learned in one process: start it without torchrun")
         self._job, self._training_env, self._learner = job, training_env, learner
 
-    def setup(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         """The playground's source, the recipe, and a digest of the steps that are learned from."""
         states = (one["state"] for episodes in self._training_env.shown for one in episodes)
         return self._asked() | {"demonstrations": digest(states)}
 
-    def recall(self, run: Run) -> None:
+    def resume(self, run: Run) -> None:
         """Go on, if all of those are the same."""
-        self._require_same(run.setup, self.setup())
+        self._require_same(run.setup, self.settings())
 
-    def confirm(self, manifest: Manifest) -> None:
+    def check_finished(self, manifest: Manifest) -> None:
         """Refuse a finished model that is damaged, or was last taught anything else."""
         training = manifest.training.get("taught", [manifest.training])[-1]
         self._job.require_method(training.get("method"))
@@ -73,9 +77,6 @@ class PsiPhiSetup:
             self._training_env, np.random.default_rng([run.seed, run.updates])
         )
         return self._learner(self.practice, device, checkpoint.weights if checkpoint else None)
-
-    def goal_error(self, weights: Mapping[str, np.ndarray]) -> None:
-        """There are no validation goals."""
 
     def finish(
         self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from zs_robot.fb.model_folder import Model
-from zs_robot.reaching.learning.data_sources import simulated
+from zs_robot.reaching.learning.collection import data_source
 from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.reaching.robot import ReachingRobot
@@ -15,7 +15,9 @@ def blank_model(robot: ReachingRobot) -> Model:
     """Nothing in it is trained. B is at the slowest modes of a few random moves, to take tasks."""
     recipe, rng = load_recipe(robot), np.random.default_rng(0)
     architecture = recipe.architecture.model_copy(update={"hidden": (1,), "step_hidden": (1,)})
-    moves = simulated(robot, architecture.period, rng, lambda count: count >= _MOVES)
+    moves = data_source(robot).explore(
+        robot, architecture.period, rng, lambda count: count >= _MOVES
+    )
     recipe = recipe.model_copy(update={"architecture": architecture})
     weights = initial_weights(robot, spread_evenly(robot, moves, rng), recipe, rng)
     weights["backward.mix"] = weights.pop("backward.basis") @ weights.pop("backward.coordinates")

@@ -1,12 +1,10 @@
-"""A base's transitions from a rosbag2 recording, and how much of its driving they cover."""
+"""A base's transitions from a rosbag2 recording."""
 
 from pathlib import Path
 
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.arm.coverage import Coverage
-from zs_robot.kinds.diff_drive.augmentation import scattered
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.robots.recordings import (
@@ -26,10 +24,9 @@ _STATE = "nav_msgs/msg/Odometry"
 _COMMANDS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
 _WATCHDOG_INPUT = "zs_watchdog/cmd_vel"
 _MOVED, _TOO_FAST = 0.02, 1.5  # of the speed limits
-_BINS = 8
 
 
-def read_drive(
+def read_moves(
     path: Path,
     base: MobileBase,
     period: float,
@@ -56,22 +53,7 @@ def read_drive(
         raise InputError(
             f"{path} holds no {period:g} s of unbroken motion within the speed limit, by its stamps"
         )
-    moves = Transitions(before[usable], twists[usable], after[usable], period)
-    return scattered(moves, base.reach, np.random.default_rng(0))
-
-
-def twist_coverage(data: Transitions, base: MobileBase) -> Coverage:
-    """Every place is alike to a base, so what counts is which twists were tried."""
-    lowest = np.array([-base.description.limits.reverse_speed, -base.speeds[1]])
-
-    def cells(twists: np.ndarray) -> np.ndarray:
-        return ((twists - lowest) / (base.speeds - lowest) * _BINS).astype(int).clip(0, _BINS - 1)
-
-    possible = base.feasible(np.random.default_rng(0).uniform(lowest, base.speeds, (2000, 2)))
-    tried = cells(data.velocities)
-    share = np.isin(cells(possible) @ [_BINS, 1], tried @ [_BINS, 1]).mean()
-    speeds, turns = (len(np.unique(column)) / _BINS for column in tried.T)
-    return Coverage(len(data), float(share), {"speed": speeds, "turn": turns}, "the twists")
+    return Transitions(before[usable], twists[usable], after[usable], period)
 
 
 def odometry(path: Path, topic: str | None = None) -> Recorded:

@@ -1,37 +1,78 @@
-"""The transitions of a run: given, simulated, or both."""
+"""The transitions of a run: read from files, simulated, or both."""
 
 import dataclasses
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.fb.checkpoint import Run
 from zs_robot.fb.job import Job, Progress, Report
+from zs_robot.fb.model_folder import Model
 from zs_robot.fb.run_folder import RunFolder
-from zs_robot.kinds.arm.coverage import Coverage
-from zs_robot.kinds.diff_drive.augmentation import scattered
-from zs_robot.kinds.diff_drive.robot import MobileBase
-from zs_robot.reaching.learning.data_sources import coverage_of, recorded, simulated
-from zs_robot.reaching.learning.recipe import RobotSetup
-from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.kinds import registry
+from zs_robot.reaching.learning.recipe import Recipe
+from zs_robot.reaching.learning.transitions import Coverage, Transitions
+from zs_robot.reaching.robot import ReachingRobot
+from zs_robot.robots.robot import Robot
+
+if TYPE_CHECKING:
+    from zs_robot.fb.checkpoint import Run
 
 _COLLECTION_SHARE = 0.08  # of the wall time
-_MIN_TRANSITIONS, _SURVEYED = 4096, 100_000
-_MIN_COVERAGE = 0.25  # with less, B has nothing to stand on
+_MIN_TRANSITIONS = 4096
+_COVERAGE_ROWS = 100_000  # at most, from which coverage is measured
+_MIN_COVERAGE = 0.25  # with less, B cannot be learned
 
 
-def gather(job: Job, run: Run, setup: RobotSetup, report: Report) -> list[Transitions]:
-    """Read what the job names, saying what each covers, and simulate if that is wanted."""
+class DataSource(Protocol):
+    """The functions in the `training` part of an arm or a base. Periods are in seconds."""
+
+    def explore(
+        self, robot: Any, period: float, rng: np.random.Generator, enough: Callable[[int], bool]
+    ) -> Transitions:
+        """Simulate task-free transitions until `enough(count)` is true."""
+
+    def read_bag(
+        self,
+        path: Path,
+        robot: Any,
+        period: float,
+        state_topic: str | None = None,
+        command_topic: str | None = None,
+    ) -> Transitions:
+        """Read a rosbag2 recording. Topics that are not given are found by their usual names."""
+
+    def read_dataset(self, path: Path, robot: Any) -> Transitions:
+        """Read a stored dataset, in the frame in which the model learns."""
+
+    def coverage(self, data: Transitions, robot: Any) -> Coverage:
+        """Measure how much of what the robot can do is in a dataset."""
+
+    def goal_errors(self, model: Model) -> np.ndarray:
+        """The actor's final errors on fixed validation goals, in metres."""
+
+
+def data_source(robot: Robot) -> DataSource:
+    """The `training` part of a robot's kind."""
+    source: DataSource = registry.part(robot.description.kind, "training")
+    return source
+
+
+def collect(
+    job: Job, run: "Run", robot: ReachingRobot, recipe: Recipe, report: Report
+) -> list[Transitions]:
+    """Read the job's data, reporting what each file covers. Simulate with `mix` or with no data."""
     parts = []
     for path in job.data:
-        parts.append(_read(path, job, setup))
-        news = f"{path}: {_coverage(parts[-1:], setup)}"
-        report(Progress("reading", 0.0, run.total_seconds, news=news))
+        parts.append(_read(path, job, robot, recipe.architecture.period))
+        news = f"{path}: {_coverage(parts[-1:], robot)}"
+        report(Progress("reading", 0.0, run.time_budget, news=news))
     if job.mix or not parts:
-        return [*parts, _collect(run, setup, report)]
-    coverage = _coverage(parts, setup)
+        return [*parts, _simulate(run, robot, recipe, report)]
+    coverage = _coverage(parts, robot)
     if coverage.transitions < _MIN_TRANSITIONS or coverage.share < _MIN_COVERAGE:
         raise InputError(
             f"the data is too little to learn from alone ({coverage}): it needs {_MIN_TRANSITIONS} "
@@ -40,37 +81,33 @@ def gather(job: Job, run: Run, setup: RobotSetup, report: Report) -> list[Transi
     return parts
 
 
-def _coverage(parts: list[Transitions], setup: RobotSetup) -> Coverage:
+def _coverage(parts: list[Transitions], robot: ReachingRobot) -> Coverage:
     count = sum(map(len, parts))
-    some = slice(None, None, 1 + count // _SURVEYED)
-    coverage = coverage_of(Transitions.join([part.select(some) for part in parts]), setup.robot)
-    return dataclasses.replace(coverage, transitions=count)
+    rows = slice(None, None, 1 + count // _COVERAGE_ROWS)
+    sample = Transitions.join([part.select(rows) for part in parts])
+    return dataclasses.replace(data_source(robot).coverage(sample, robot), transitions=count)
 
 
-def _read(path: Path, job: Job, setup: RobotSetup) -> Transitions:
-    period = setup.recipe.architecture.period
+def _read(path: Path, job: Job, robot: ReachingRobot, period: float) -> Transitions:
+    source = data_source(robot)
     if RunFolder(path).dataset.is_file():
         path = RunFolder(path).dataset
     if path.suffix.lower() != ".safetensors":
-        return recorded(path, setup.robot, period, job.state_topic, job.command_topic)
-    data = Transitions.load(path, setup.robot)
+        return source.read_bag(path, robot, period, job.state_topic, job.command_topic)
+    data = source.read_dataset(path, robot)
     if data.period != period:
         raise InputError(f"{path} has a period of {data.period} s, and the recipe {period} s")
-    reach = setup.robot.reach
-    if isinstance(setup.robot, MobileBase) and np.abs(data.joints[:, :2]).max() > reach:
-        return scattered(data, reach, np.random.default_rng(0))  # demonstrations, in odom
     return data
 
 
-def _collect(run: Run, setup: RobotSetup, report: Report) -> Transitions:
-    began, total = time.monotonic(), run.total_seconds
+def _simulate(run: "Run", robot: ReachingRobot, recipe: Recipe, report: Report) -> Transitions:
+    began, budget = time.monotonic(), run.time_budget
 
     def enough(count: int) -> bool:
         spent = time.monotonic() - began
-        report(Progress("collecting", spent, total))
-        late = bool(run.minutes) and spent >= _COLLECTION_SHARE * total
-        return (late or count >= setup.recipe.max_transitions) and count >= _MIN_TRANSITIONS
+        report(Progress("collecting", spent, budget))
+        late = budget is not None and spent >= _COLLECTION_SHARE * budget
+        return (late or count >= recipe.max_transitions) and count >= _MIN_TRANSITIONS
 
-    return simulated(
-        setup.robot, setup.recipe.architecture.period, np.random.default_rng(run.seed), enough
-    )
+    rng = np.random.default_rng(run.seed)
+    return data_source(robot).explore(robot, recipe.architecture.period, rng, enough)

@@ -72,3 +72,22 @@ class Transitions:
         if not all(np.isfinite(rows).all() for table in tables.values() for rows in pieces(table)):
             raise InputError(f"{path} holds values that are not finite")
         return cls(**tables, period=notes["period"])
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of what a robot can do is in a dataset. Shares run from 0 to 1."""
+
+    transitions: int
+    share: float
+    scope: str
+    """What `share` is a share of, such as "the workspace"."""
+    ranges: dict[str, float]
+    """The visited share of the range of each joint, or of each component of a twist."""
+
+    def __str__(self) -> str:
+        ranges = ", ".join(f"{name} {share:.0%}" for name, share in self.ranges.items())
+        return (
+            f"{self.transitions:,} transitions, {self.share:.0%} of {self.scope}; "
+            f"of the ranges: {ranges}"
+        )
