@@ -46,7 +46,7 @@ def glides(home, posture, count, seed=0):
 
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory, arm, home):
-    """The shipped UR5e, with lessons from bags that have uneven rates, gaps and no commands."""
+    """The shipped UR5e, taught from bags that have uneven rates, gaps and no commands."""
     folder = tmp_path_factory.mktemp("arm")
     demos = [
         f"{name}={write_bag(folder / name, arm, *glides(home, posture, 12))}"
@@ -63,34 +63,36 @@ def test_an_arm_imitates_from_a_new_start_and_still_does_all_else(taught, trial,
     assert (taught / "report.png").read_bytes().startswith(b"\x89PNG")
     assert (learned.identity, learned.names) == (model.identity, tuple(POSTURES))
     for mode, tolerance in (("policy", 0.05), ("assisted", 0.005)):
-        made = trial(model=learned, mode=mode)
+        rollout = trial(model=learned, mode=mode)
         for task_id, (name, posture) in enumerate(POSTURES.items(), 1):
-            made.controller.set_task(Imitate(name))
-            made.run(0.2)
-            assert made.controller.status.detail == f"imitating {name}"
-            end = made.run(10, is_over)[-1]
+            rollout.controller.set_task(Imitate(name))
+            rollout.run(0.2)
+            assert rollout.controller.status.detail == f"imitating {name}"
+            end = rollout.run(10, is_over)[-1]
             assert np.linalg.norm(end - tool_at(posture)) < tolerance
-            made.controller.set_task(Imitate(name.upper()))
-            assert (made.controller.status.message, made.controller.status.task_id) == (
+            rollout.controller.set_task(Imitate(name.upper()))
+            assert (rollout.controller.status.message, rollout.controller.status.task_id) == (
                 "reached",
                 task_id,
             )
     hill = np.array([0.2, 0.5, 0.6])
-    made.controller.set_task(RewardFunction(lambda points: -np.linalg.norm(points - hill, axis=1)))
-    assert np.linalg.norm(made.run(10, is_over)[-1] - hill) < 0.01
+    rollout.controller.set_task(
+        RewardFunction(lambda points: -np.linalg.norm(points - hill, axis=1))
+    )
+    assert np.linalg.norm(rollout.run(10, is_over)[-1] - hill) < 0.01
     with pytest.raises(InputError, match="knows left, right"):
-        made.controller.set_task(Imitate("up"))
-    assert (made.controller.status.task_id, made.controller.imitating) == (3, "")
+        rollout.controller.set_task(Imitate("up"))
+    assert (rollout.controller.status.task_id, rollout.controller.imitating) == (3, "")
 
-    made = trial(model=learned)
-    made.controller.set_task(Imitate("left"))
-    made.run(0.2)
+    rollout = trial(model=learned)
+    rollout.controller.set_task(Imitate("left"))
+    rollout.run(0.2)
     around = tool_at(POSTURES["left"]) + np.random.default_rng(0).uniform(-0.15, 0.15, (3000, 3))
-    made.controller.set_overlay(Overlay(around, np.full(3000, -2.0)))
-    assert np.abs(made.run(6, is_over) - around.mean(0)).max(1).min() > 0.12
-    made.controller.estop(True)
+    rollout.controller.set_overlay(Overlay(around, np.full(3000, -2.0)))
+    assert np.abs(rollout.run(6, is_over) - around.mean(0)).max(1).min() > 0.12
+    rollout.controller.estop(True)
     with pytest.raises(InputError, match="no task is taken"):
-        made.controller.set_task(Imitate("right"))
+        rollout.controller.set_task(Imitate("right"))
 
     damaged = shutil.copytree(taught, tmp_path / "damaged")
     (damaged / "demonstrators.safetensors").write_bytes(b"")
@@ -110,10 +112,10 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
     assert np.linalg.norm(floor[last_group(model).rewards(0, floor).argmax()] - DOCK) < 0.1
 
     def drive(mode, start, task):
-        made = MobileRollout(MobileController(model, Settings(mode=mode)), np.array(start))
-        made.controller.set_task(task)
-        made.finish(60)
-        return made.tools[-1], {status.detail for status in made.statuses}
+        rollout = MobileRollout(MobileController(model, Settings(mode=mode)), np.array(start))
+        rollout.controller.set_task(task)
+        rollout.finish(60)
+        return rollout.tools[-1], {status.detail for status in rollout.statuses}
 
     first = end, details = drive("policy", [-0.5, -0.5, 1], Imitate("dock"))
     assert np.linalg.norm(end - DOCK) < 0.15
@@ -148,7 +150,7 @@ def test_tracks_keep_only_motion_and_the_rest_at_its_end(tmp_path, arm, home):
     (tmp_path / "all").mkdir()
     write_bag(tmp_path / "all" / "one", arm, times, motion)
     tracks = read_tracks("ada", [tmp_path / "all"], arm, 0.2)
-    assert len(tracks) == 9  # three stretches, each from three moments
+    assert len(tracks) == 9  # three segments, each from three moments
     steps = np.linalg.norm(np.diff(tracks[0], axis=0), axis=1)
     assert (steps > 0.002).tolist() == [True] * (len(steps) - 5) + [False] * 5
     assert tracks[0][-1] == pytest.approx(tool_at(motion(14)), abs=1e-4)
@@ -197,9 +199,9 @@ def test_a_name_on_imitate_moves_the_arm(bench, runtime, taught):
 @pytest.mark.parametrize("heading", [0.0, 1.6, 3.1])
 def test_a_base_climbs_to_a_peak_whichever_way_it_faces(heading):
     base = load_robot("turtlebot3")
-    places, pose = imitation_of(base).task_space(0.25), np.array([0, 0, heading])
+    task_space, pose = imitation_of(base).task_space(0.25), np.array([0, 0, heading])
     for _ in range(40):
-        action = places.best_action(pose, lambda points: -((points - DOCK) ** 2).sum(1), 1e-3)
+        action = task_space.best_action(pose, lambda points: -((points - DOCK) ** 2).sum(1), 1e-3)
         twist = base.speeds * action
         assert base.feasible(twist) == pytest.approx(twist)
         pose = moved(pose, 0.25 * twist)

@@ -16,13 +16,13 @@ from zs_robot.fb.model_folder import read_manifest
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.imitation.learning import losses
 from zs_robot.imitation.learning.environment import GymTrainingEnv
+from zs_robot.imitation.learning.learner import PreferenceFit, exploration_mixes
 from zs_robot.imitation.learning.setup import PsiPhiSetup
-from zs_robot.imitation.learning.task_fit import TaskFit, hunches
 
 SMALL = {"architecture": {"hidden": (64,), "head": 16, "feature_hidden": (32,)}, "batch_size": 32}
 
 
-class ConstraintProjection(gymnasium.Env):
+class Slider(gymnasium.Env):
     """A point on a line, with continuous actions. It is paid for being near `goal`."""
 
     observation_space = action_space = gymnasium.spaces.Box(-1, 1, (1,))
@@ -32,25 +32,25 @@ class ConstraintProjection(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.place, self.steps = self.np_random.uniform(-1, 1, 1), 0
-        return self.place, {}
+        self.position, self.steps = self.np_random.uniform(-1, 1, 1), 0
+        return self.position, {}
 
     def step(self, action):
-        self.place, self.steps = (self.place + 0.2 * action).clip(-1, 1), self.steps + 1
-        return self.place, 1 - abs(self.place[0] - self.goal), False, self.steps == 15, {}
+        self.position, self.steps = (self.position + 0.2 * action).clip(-1, 1), self.steps + 1
+        return self.position, 1 - abs(self.position[0] - self.goal), False, self.steps == 15, {}
 
 
 def slide(policy, seed):
-    slider, actions = ConstraintProjection(), []
-    places = [slider.reset(seed=seed)[0]]
+    slider, actions = Slider(), []
+    positions = [slider.reset(seed=seed)[0]]
     for _ in range(15):
-        actions.append(policy(places[-1]))
-        places.append(slider.step(actions[-1])[0])
-    return places, actions
+        actions.append(policy(positions[-1]))
+        positions.append(slider.step(actions[-1])[0])
+    return positions, actions
 
 
 def towards(goal):
-    return lambda place: (5 * (goal - place)).clip(-1, 1)
+    return lambda position: (5 * (goal - position)).clip(-1, 1)
 
 
 def sliders(count=20, **goals):
@@ -64,15 +64,13 @@ def ends(policy):
 
 
 def test_itd_finds_what_each_wanted_with_continuous_actions(tmp_path):
-    shown = sliders(100, left=-0.5, right=0.6)
+    demos = sliders(100, left=-0.5, right=0.6)
     sharp = {"codebook": 7, "itd_weight": 1, "preference_l1": 0.01, "learning_rate": 0.01}
-    model = learn_from_demonstrations(
-        ConstraintProjection, shown, tmp_path, updates=800, recipe=SMALL | sharp
-    )
+    model = learn_from_demonstrations(Slider, demos, tmp_path, updates=800, recipe=SMALL | sharp)
 
     def inferred_return(name, episode):
-        places, actions = episode
-        return sum(map(partial(model.reward, name), places, actions, places[1:]))
+        positions, actions = episode
+        return sum(map(partial(model.reward, name), positions, actions, positions[1:]))
 
     # Nobody moves outward beyond the goals, so the reward is known only between them.
     targets = np.linspace(-0.5, 0.6, 6)
@@ -92,26 +90,22 @@ def test_itd_finds_what_each_wanted_with_continuous_actions(tmp_path):
 
 
 def test_the_ego_learns_a_task_that_nobody_showed_and_then_another(tmp_path):
-    shown, recipe = sliders(left=-0.8, right=0.8), SMALL | {"episodes": 80, "epsilon": 0.3}
-    first = learn_from_demonstrations(
-        ConstraintProjection, shown, tmp_path / "a", updates=700, recipe=recipe
-    )
+    demos, recipe = sliders(left=-0.8, right=0.8), SMALL | {"episodes": 80, "epsilon": 0.3}
+    first = learn_from_demonstrations(Slider, demos, tmp_path / "a", updates=700, recipe=recipe)
     assert abs(ends(first.act)).max() < 0.2
     assert len(read_manifest(tmp_path / "a").scores["returns"]) == 80
     recipe |= {"episodes": 16, "watching_share": 0}
     options = {"updates": 400, "recipe": recipe, "start": tmp_path / "a"}
-    second = learn_from_demonstrations(
-        lambda: ConstraintProjection(0.5), shown, tmp_path / "b", **options
-    )
+    second = learn_from_demonstrations(lambda: Slider(0.5), demos, tmp_path / "b", **options)
     assert ends(second.act) == pytest.approx(0.5, abs=0.2)
 
 
 def test_an_interrupted_run_keeps_its_episodes_and_refuses_other_demonstrations(tmp_path):
     job = Job(out=tmp_path, method="psiphi", updates=40, resume=True)
 
-    def run(shown, report=lambda _: None):
+    def run(demos, report=lambda _: None):
         recipe = SMALL | {"episodes": 3, "copies": 1, "watching_share": 0}
-        setup = PsiPhiSetup(job, GymTrainingEnv(ConstraintProjection, shown, recipe, 0))
+        setup = PsiPhiSetup(job, GymTrainingEnv(Slider, demos, recipe, 0))
         return pretrain(job, report, setup)
 
     def interrupt(_):
@@ -129,7 +123,7 @@ def test_an_interrupted_run_keeps_its_episodes_and_refuses_other_demonstrations(
 
 
 @pytest.mark.parametrize(
-    ("shown", "text"),
+    ("demos", "text"),
     [
         ({}, "nothing to learn from"),
         ({"a": []}, "'a' has no episodes"),
@@ -139,42 +133,44 @@ def test_an_interrupted_run_keeps_its_episodes_and_refuses_other_demonstrations(
         ({"a": [], "A": []}, "only in letter case"),
     ],
 )
-def test_bad_demonstrations_are_refused_by_name(tmp_path, shown, text):
+def test_bad_demonstrations_are_refused_by_name(tmp_path, demos, text):
     with pytest.raises(InputError, match=text):
-        learn_from_demonstrations(ConstraintProjection, shown, tmp_path / "m")
+        learn_from_demonstrations(Slider, demos, tmp_path / "m")
     assert not (tmp_path / "m").exists()
 
 
 def test_itd_trains_the_cumulants_and_nothing_trains_the_target():
-    pair, cumulants, onward = (
+    pair, cumulants, bootstrap = (
         torch.rand(shape, requires_grad=True) for shape in ((5, 3, 2, 4), (5, 4), (5, 3, 4))
     )
-    losses.temporal_loss(pair, cumulants, onward).backward()
+    losses.td_loss(pair, cumulants, bootstrap).backward()
     assert cumulants.grad.abs().min() > 0
-    assert onward.grad is None
-    exact = (cumulants[:, None] + onward)[:, :, None].expand(-1, -1, 2, -1)
-    assert losses.temporal_loss(exact, cumulants, onward) == 0
+    assert bootstrap.grad is None
+    exact = (cumulants[:, None] + bootstrap)[:, :, None].expand(-1, -1, 2, -1)
+    assert losses.td_loss(exact, cumulants, bootstrap) == 0
 
 
 def test_the_next_action_is_the_shown_one_or_the_best_by_the_lesser_of_the_pair():
     values = torch.tensor([[9.0, 2, 3], [1, 4, 0]])  # the lesser are 1, 2 and 0
     options = torch.stack([values, torch.arange(6.0).reshape(2, 3)], -1).expand(2, 1, 2, 3, 2)
-    onward = losses.onward_features(options, torch.tensor([[1.0, 0]]), torch.tensor([[-1], [2]]))
-    assert onward[:, 0].tolist() == [[2, 1], [0, 5]]
+    bootstrap = losses.bootstrap_features(
+        options, torch.tensor([[1.0, 0]]), torch.tensor([[-1], [2]])
+    )
+    assert bootstrap[:, 0].tolist() == [[2, 1], [0, 5]]
 
 
 def test_the_fit_keeps_its_guess_until_a_reward_comes():
     cumulants, truth = np.random.default_rng(0).normal(size=(30, 3)), np.array([1, -2, 0.5])
-    fit = TaskFit(np.ones(3), 1e-6, cumulants)
+    fit = PreferenceFit(np.ones(3), 1e-6, cumulants)
     fit.add(np.array([[2, 1, 0.0]]), np.zeros(1))
     assert fit.preferences.tolist() == [1, 1, 1]
     fit.add(cumulants, cumulants @ truth)
     assert fit.preferences == pytest.approx(truth, abs=1e-3)
 
 
-def test_the_price_of_one_event_leaves_that_of_a_similar_one():
+def test_the_reward_of_one_event_leaves_that_of_a_similar_one():
     red, green = events = np.array([[1, 0.6], [0.6, 1]])
-    fit = TaskFit(np.full(2, 1 / 1.6), 0.1, events)
+    fit = PreferenceFit(np.full(2, 1 / 1.6), 0.1, events)
     fit.add(red[None], np.array([-1.0]))
     assert [red @ fit.preferences, green @ fit.preferences] == pytest.approx([-0.9, 1], abs=0.2)
 
@@ -222,13 +218,13 @@ def test_the_gpi_bound_holds_on_exact_mdps(seed):
 @pytest.mark.parametrize("layout", range(3))
 def test_in_coin_grid_either_colour_can_be_had_without_the_other(layout):
     coins = CoinGrid(layout=layout).coins
-    for wanted, shunned in ((RED, GREEN), (GREEN, RED)):
+    for target, avoided in ((RED, GREEN), (GREEN, RED)):
         start = next(cell for cell in floor() if cell not in coins)
         poses = {(start, 0)}
         for _ in range(20):
             after = {moved(pose, action) for pose in poses for action in range(FORWARD + 1)}
-            poses |= {pose for pose in after if coins.get(pose[0]) != shunned}
-        assert {cell for cell in coins if coins[cell] == wanted} <= {cell for cell, _ in poses}
+            poses |= {pose for pose in after if coins.get(pose[0]) != avoided}
+        assert {cell for cell in coins if coins[cell] == target} <= {cell for cell, _ in poses}
     grid, total = CoinGrid((1, 0), layout), 0
     grid.reset(seed=0)
     while (action := grid.towards(RED)) is not None:
@@ -239,12 +235,12 @@ def test_in_coin_grid_either_colour_can_be_had_without_the_other(layout):
 def test_one_path_to_a_reward_rescales_a_guess_and_does_not_skew_it():
     approach = np.linspace(-1, 1, 20)  # only the second cumulant changes on the way
     cumulants = np.column_stack([np.ones(20), approach, 1e-3 * approach**2, np.ones(20)])
-    fit = TaskFit(np.array([0.7, 0.7, 0, 0]), 0.0, cumulants, shrinkage=8.0)
+    fit = PreferenceFit(np.array([0.7, 0.7, 0, 0]), 0.0, cumulants, shrinkage=8.0)
     fit.add(cumulants, 2.0 * (approach + 1))
     assert fit.preferences == pytest.approx([2, 2, 0, 0], abs=0.01)
 
 
-def test_hunches_try_all_the_wishes_and_then_each_pair_once():
-    first, *pairs = islice(hunches(3, 8, np.random.default_rng(0)), 4)
+def test_exploration_mixes_all_demonstrators_and_then_each_pair_once():
+    first, *pairs = islice(exploration_mixes(3, 8, np.random.default_rng(0)), 4)
     assert first.tolist() == [1, 1, 1]
     assert sorted(pair.tolist() for pair in pairs) == [[0, 1, 1], [1, 0, 1], [1, 1, 0]]

@@ -35,20 +35,20 @@ def test_the_list_and_the_refusals(tmp_path):
             reproduce(*arguments, "--out", tmp_path)
 
 
-def test_an_interrupted_study_goes_on_and_a_finished_one_starts_afresh(tmp_path):
+def test_an_interrupted_experiment_goes_on_and_a_finished_one_starts_afresh(tmp_path):
     experiment, calls = Experiment("trial", tmp_path, budget=0.5), []
 
-    def name(experiment):
-        first = experiment.once("first", lambda: len(calls))
+    def measure(experiment):
+        first = experiment.cached("first", lambda: len(calls))
         calls.append(first)
         if len(calls) == 1:
             raise KeyboardInterrupt
         with pytest.raises(InputError, match="another run"):
-            experiment.conduct(name)
+            experiment.run_and_save(measure)
         return {"first": first}
 
     with pytest.raises(KeyboardInterrupt):
-        experiment.conduct(name)
-    assert experiment.conduct(name) == tmp_path / "trial-x0.5.json"
-    experiment.conduct(name)
+        experiment.run_and_save(measure)
+    assert experiment.run_and_save(measure) == tmp_path / "trial-x0.5.json"
+    experiment.run_and_save(measure)
     assert calls == [0, 0, 2]

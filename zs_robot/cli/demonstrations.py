@@ -19,7 +19,7 @@ from zs_robot.imitation.kind import (
     imitation_of,
 )
 from zs_robot.imitation.learning.recipe import UPDATES, compose
-from zs_robot.imitation.learning.untrained_model import blank_model
+from zs_robot.imitation.learning.untrained_model import untrained_model
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.robots.robot import load_robot
 from zs_robot.schema import validate
@@ -44,8 +44,8 @@ def record(
     """Record a scripted demonstrator in MuJoCo, which goes to a point, a line or a plane."""
     from zs_robot.imitation import scripted_experts as scripts
 
-    body, given = load_robot(robot), [value for value in (x, y, z) if value is not None]
-    task_space = imitation_of(body).task_space(1.0)
+    loaded, given = load_robot(robot), [value for value in (x, y, z) if value is not None]
+    task_space = imitation_of(loaded).task_space(1.0)
     if not given or not all(map(math.isfinite, given)):
         raise InputError("say what the demonstrator wants: numbers for some of --x, --y and --z")
     if task_space.mobile and z is not None:
@@ -55,9 +55,9 @@ def record(
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists: give another --out, or pass --overwrite")
     script, rng = scripts.Script(x, y, z), np.random.default_rng(seed)
-    data = scripts.record(blank_model(body), lambda: script, episodes, rng)
+    data = scripts.record(untrained_model(loaded), lambda: script, episodes, rng)
     out.parent.mkdir(parents=True, exist_ok=True)
-    data.save(out, body)
+    data.save(out, loaded)
     typer.echo(f"{out}: {episodes} demonstrations, {len(data) * data.period:.0f} s in all")
 
 
@@ -95,22 +95,23 @@ def learn_demos(
     compose({}, paths)  # a bad name is refused before anything is read
     with folder.marking(job):
         pretrained = Model.load(model, robot) if model else None
-        body = pretrained.robot if pretrained else load_robot(str(robot))
-        imitation_of(body)  # refuses a kind that cannot learn from demonstrations
-        period = (pretrained or load_recipe(body)).architecture.period
+        loaded = pretrained.robot if pretrained else load_robot(str(robot))
+        imitation_of(loaded)  # refuses a kind that cannot learn from demonstrations
+        period = (pretrained or load_recipe(loaded)).architecture.period
         tracks = {
-            name: read_tracks(name, some, body, period, state_topic) for name, some in paths.items()
+            name: read_tracks(name, some, loaded, period, state_topic)
+            for name, some in paths.items()
         }
 
         from zs_robot.fb.pretrain import pretrain
         from zs_robot.imitation.learning.robot import RobotTrainingEnv
         from zs_robot.imitation.learning.setup import PsiPhiSetup, seeded_as_begun
-        from zs_robot.imitation.reward_plot import draw_rewards, favourite
+        from zs_robot.imitation.reward_plot import best_position, draw_rewards
 
         job = seeded_as_begun(job)
-        ground = RobotTrainingEnv(pretrained or blank_model(body), tracks, {}, job.seed)
+        training_env = RobotTrainingEnv(pretrained or untrained_model(loaded), tracks, {}, job.seed)
         with progress_display() as show:
-            pretrain(job, show, PsiPhiSetup(job, ground))
+            pretrain(job, show, PsiPhiSetup(job, training_env))
     if finished and report.exists():
         typer.echo(f"The run in {out} had finished already: pass --overwrite to learn afresh.")
         return
@@ -118,14 +119,14 @@ def learn_demos(
     with drafting(report) as draft:
         draw_rewards(learned, tracks, draft)
     for name, member in zip(learned.names, members(learned), strict=True):
-        point = ", ".join(f"{round(value, 2) + 0.0:.2f}" for value in favourite(*member))
+        point = ", ".join(f"{round(value, 2) + 0.0:.2f}" for value in best_position(*member))
         kept = "" if name in tracks else ", as before"
         typer.echo(f"{name}: its reward is highest at ({point}){kept}")
     typer.echo(f"The model is in {out}, and {report} draws the rewards.")
 
 
 def _named_paths(pairs: list[str]) -> dict[str, list[Path]]:
-    """A name may come again, with another path."""
+    """The paths of each name, from NAME=PATH pairs. A name may come more than once."""
     paths: dict[str, list[Path]] = {}
     for pair in pairs:
         name, _, path = pair.partition("=")

@@ -49,7 +49,7 @@ def reproduce(
         name, out, "quick" if quick else "large" if large else "standard", budget, device, report
     )
     try:
-        path = experiment.conduct(run)
+        path = experiment.run_and_save(run)
     except KeyboardInterrupt:
         typer.echo("interrupted: run the same command to go on", err=True)
         raise

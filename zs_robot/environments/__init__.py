@@ -1,1 +1,1 @@
-"""MuJoCo stepping; Gymnasium and grid worlds."""
+"""The environments of the published experiments, and the adapter for Gymnasium's spaces."""

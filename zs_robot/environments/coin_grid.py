@@ -9,10 +9,10 @@ import numpy as np
 RED, GREEN, YELLOW, WALL, AGENT = range(5)
 LEFT, RIGHT, FORWARD = range(3)
 SIDE, COINS, STEPS = 7, 2, 30
-"""Cells along a side, with the walls; coins of each colour; steps in an episode."""
+"""The cells along a side, walls included; the coins of each colour; the steps in an episode."""
 _HEADINGS = ((0, 1), (1, 0), (0, -1), (-1, 0))  # each a right turn from the one before
 _PIXELS = 4  # along a cell
-_PAINTS = np.array([(220, 50, 50), (50, 190, 80), (230, 200, 40), (90, 90, 90), (70, 110, 255)])
+_COLOURS = np.array([(220, 50, 50), (50, 190, 80), (230, 200, 40), (90, 90, 90), (70, 110, 255)])
 
 Cell = tuple[int, int]
 Pose = tuple[Cell, int]
@@ -30,9 +30,9 @@ class CoinGrid(gymnasium.Env[np.ndarray, int]):
         self, prices: tuple[float, float] = (1, 1), layout: int = 0, pixels: bool = False
     ) -> None:
         self._prices, self._pixels = (*prices, 0), pixels
-        self.coins = _scattered(np.random.default_rng(layout))
-        """The colour of each cell that has one, at the start."""
-        self._left, self._pose, self._steps = dict(self.coins), ((1, 1), 0), 0
+        self.coins = _place_coins(np.random.default_rng(layout))
+        """The colour of the coin in each cell that has one at the start."""
+        self._remaining, self._pose, self._steps = dict(self.coins), ((1, 1), 0), 0
         picture = gymnasium.spaces.Box(0, 255, (*2 * [SIDE * _PIXELS], 3), np.uint8)
         planes = gymnasium.spaces.MultiBinary((SIDE, SIDE, AGENT + 1))
         self.observation_space: Any = picture if pixels else planes
@@ -43,7 +43,7 @@ class CoinGrid(gymnasium.Env[np.ndarray, int]):
         super().reset(seed=seed)
         free = [cell for cell in floor() if cell not in self.coins]
         drawn = free[self.np_random.integers(len(free))], int(self.np_random.integers(4))
-        self._left, self._pose, self._steps = (
+        self._remaining, self._pose, self._steps = (
             dict(self.coins),
             (options or {}).get("pose", drawn),
             0,
@@ -53,16 +53,16 @@ class CoinGrid(gymnasium.Env[np.ndarray, int]):
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Turn, or step forward unless a wall is in the way."""
         self._pose, self._steps = moved(self._pose, action), self._steps + 1
-        reward = self._prices[self._left.pop(self._pose[0], YELLOW)]
+        reward = self._prices[self._remaining.pop(self._pose[0], YELLOW)]
         return self._observe(), reward, False, self._steps >= STEPS, {}
 
     def towards(self, colour: int) -> int | None:
-        """The first action on a shortest way to a coin of this colour, if one is left."""
+        """The first action of a shortest path to a coin of this colour. None if there is none."""
         queue = deque((moved(self._pose, first), first) for first in (FORWARD, LEFT, RIGHT))
         seen = {self._pose}
         while queue:
             pose, first = queue.popleft()
-            if self._left.get(pose[0]) == colour:
+            if self._remaining.get(pose[0]) == colour:
                 return first
             if pose not in seen:
                 seen.add(pose)
@@ -72,10 +72,10 @@ class CoinGrid(gymnasium.Env[np.ndarray, int]):
     def _observe(self) -> np.ndarray:
         planes, (cell, heading) = np.zeros((SIDE, SIDE, AGENT + 1), np.int8), self._pose
         planes[[0, -1], :, WALL] = planes[:, [0, -1], WALL] = 1
-        for place, colour in self._left.items():
+        for place, colour in self._remaining.items():
             planes[(*place, colour)] = 1
         if self._pixels:
-            return _painted(planes, cell, heading)
+            return _render(planes, cell, heading)
         # The agent's own cell counts as a wall too, which tells it from the cell that it faces.
         planes[(*cell, AGENT)] = planes[(*_ahead(self._pose), AGENT)] = planes[(*cell, WALL)] = 1
         return planes
@@ -100,8 +100,8 @@ def _ahead(pose: Pose) -> Cell:
     return row + down, column + right
 
 
-def _scattered(rng: np.random.Generator) -> dict[Cell, int]:
-    """No two red or green coins touch, even at a corner, so none is ever in the way for good."""
+def _place_coins(rng: np.random.Generator) -> dict[Cell, int]:
+    """Random coins. No two red or green ones touch, so each colour can be collected alone."""
     while True:
         cells = rng.permutation(floor())[: 3 * COINS]
         priced = cells[: 2 * COINS]
@@ -109,10 +109,10 @@ def _scattered(rng: np.random.Generator) -> dict[Cell, int]:
             return {(row, column): n // COINS for n, (row, column) in enumerate(cells.tolist())}
 
 
-def _painted(planes: np.ndarray, cell: Cell, heading: int) -> np.ndarray:
-    """The agent is a square with a white edge in front."""
-    picture = (planes @ _PAINTS).repeat(_PIXELS, 0).repeat(_PIXELS, 1).astype(np.uint8)
+def _render(planes: np.ndarray, cell: Cell, heading: int) -> np.ndarray:
+    """The RGB image. The agent is a square with a white edge in front."""
+    picture = (planes @ _COLOURS).repeat(_PIXELS, 0).repeat(_PIXELS, 1).astype(np.uint8)
     tile = picture[cell[0] * _PIXELS :, cell[1] * _PIXELS :][:_PIXELS, :_PIXELS]
-    tile[:] = _PAINTS[AGENT]
+    tile[:] = _COLOURS[AGENT]
     np.rot90(tile, heading)[:, -1] = 255
     return picture

@@ -19,8 +19,8 @@ class GridWorld(gymnasium.Env[int, int]):
         self.shape = free.shape
         self.cells = np.flatnonzero(free)
         """(n,) the observation of each state."""
-        places = np.argwhere(free)
-        ahead = (places[:, None] + MOVES[:actions]).clip(0, np.subtract(self.shape, 1))
+        coordinates = np.argwhere(free)
+        ahead = (coordinates[:, None] + MOVES[:actions]).clip(0, np.subtract(self.shape, 1))
         cells = np.ravel_multi_index((ahead[..., 0], ahead[..., 1]), self.shape)
         self.successors = self.cells.searchsorted(
             np.where(free.ravel()[cells], cells, self.cells[:, None])
@@ -31,7 +31,7 @@ class GridWorld(gymnasium.Env[int, int]):
         self._state = 0
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
-        """Start anywhere."""
+        """Start in a random free cell."""
         super().reset(seed=seed)
         self._state = int(self.np_random.integers(len(self.cells)))
         return int(self.cells[self._state]), {}
@@ -68,7 +68,7 @@ class GridWorld(gymnasium.Env[int, int]):
 
 
 def four_rooms() -> GridWorld:
-    """11 × 11 with its border: 68 free cells and five actions."""
+    """The four rooms: 11 × 11 with the border, 68 free cells and five actions."""
     free = np.pad(np.ones((9, 9), bool), 1)
     free[5] = free[:, 5] = False
     free[[2, 8, 5, 5], [5, 5, 2, 7]] = True
@@ -76,5 +76,5 @@ def four_rooms() -> GridWorld:
 
 
 def open_grid(side: int = 10) -> GridWorld:
-    """No walls, and four actions."""
+    """A square grid with no walls, and four actions."""
     return GridWorld(np.ones((side, side), bool), actions=4)

@@ -16,12 +16,12 @@ _SPACING = {True: 30.0, False: 90.0}  # m between cars at the start, if they mov
 
 
 class Driver(NamedTuple):
-    """What one wants."""
+    """A driver's preferred speed in m/s, lane and headway."""
 
     speed: float
     lane: int
     gap: float = 1.2
-    """In seconds, to the car ahead."""
+    """The time headway to the car ahead, in seconds."""
 
 
 EGO = Driver(27.0, 2)
@@ -61,19 +61,19 @@ class Highway(gymnasium.Env[np.ndarray, int]):
         ranks = np.roll(ranks, -int(np.flatnonzero(ranks == rng.integers(2) * moving)[0]))
         for driver, rank in zip([EGO, *self._drivers], ranks, strict=True):
             lane = network.get_lane(("0", "1", int(rng.integers(LANES))))
-            place = lane.position(_SPACING[moving] * (1 + rank), 0)
-            car = self._car(self._road, place, speed=rng.uniform(18, 26) * (driver.speed > 0))
+            position = lane.position(_SPACING[moving] * (1 + rank), 0)
+            car = self._car(self._road, position, speed=rng.uniform(18, 26) * (driver.speed > 0))
             car.target_speed, car.TIME_WANTED = driver.speed, driver.gap
             self._road.vehicles.append(car)
         return self.view(0), {}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        """`actions` in the info are those of the other drivers."""
+        """Advance by 0.6 s. The info has the other drivers' `actions` and `crashed` flags."""
         ego, *others = cars = self._road.vehicles
-        theirs = [self._choice(car, one) for car, one in zip(others, self._drivers, strict=True)]
-        for car, chosen in zip(cars, [action, *theirs], strict=True):
-            pedal, way = divmod(chosen, 3)
-            lane = min(max(car.target_lane_index[2] + way - 1, 0), LANES - 1)
+        actions = [self._choice(car, one) for car, one in zip(others, self._drivers, strict=True)]
+        for car, chosen in zip(cars, [action, *actions], strict=True):
+            pedal, shift = divmod(chosen, 3)
+            lane = min(max(car.target_lane_index[2] + shift - 1, 0), LANES - 1)
             car.pedal, car.target_lane_index = _ACCELERATIONS[pedal], ("0", "1", lane)
         for _ in range(_TICKS):
             self._road.act()
@@ -81,36 +81,38 @@ class Highway(gymnasium.Env[np.ndarray, int]):
         self._steps += 1
         reward = 0.7 * np.exp(-(((ego.speed - EGO.speed) / 4) ** 2))
         reward += 0.3 * (ego.lane_index[2] == EGO.lane)
-        info = {"actions": theirs, "crashed": [car.crashed for car in others]}
+        info = {"actions": actions, "crashed": [car.crashed for car in others]}
         return self.view(0), reward * (not ego.crashed), ego.crashed, self._steps >= STEPS, info
 
-    def advice(self) -> int:
-        """What the driver model would do in the agent's place."""
+    def expert_action(self) -> int:
+        """The action that the driver model would take in the agent's car."""
         return self._choice(self._road.vehicles[0], EGO)
 
     def view(self, number: int) -> np.ndarray:
-        """The observation of a car: 0 is the agent's. The others come nearest first."""
+        """The observation of car `number`, where 0 is the agent. Other cars come nearest first."""
         rows = np.array([(*car.position, *car.velocity) for car in self._road.vehicles])
         own, others = rows[number] * [0, 1, 1, 1], np.delete(rows, number, 0) - rows[number]
         others = others[np.abs(others[:, 0]).argsort()].clip(-_SIGHT, _SIGHT)
         return np.vstack([own, others]).astype(np.float32)
 
     def _choice(self, car: Any, driver: Driver) -> int:
-        """It leaves its lane to overtake, and goes back once that costs nothing."""
+        """The driver model's action. It changes lane to overtake, and returns when that is free."""
         if driver.speed == 0:
             return 4  # coast, ahead
         here = car.target_lane_index[2]
-        wanted, way = self._outlook(car, here)[0], 0
+        acceleration, shift = self._accelerations(car, here)[0], 0
         for side in (-1, 1) if car.lane_index[2] == here else ():
             if 0 <= here + side < LANES:
-                own, behind = self._outlook(car, here + side)
+                own, behind = self._accelerations(car, here + side)
                 homeward = abs(here + side - driver.lane) < abs(here - driver.lane)
-                if min(own, behind) > _SAFE and own > wanted + (-0.2 if homeward else 1.0):
-                    wanted, way = own, side
-        return 3 * (int(wanted > _BRAKE_BELOW) + int(wanted > _SPEED_UP_ABOVE)) + way + 1
+                if min(own, behind) > _SAFE and own > acceleration + (-0.2 if homeward else 1.0):
+                    acceleration, shift = own, side
+        return (
+            3 * (int(acceleration > _BRAKE_BELOW) + int(acceleration > _SPEED_UP_ABOVE)) + shift + 1
+        )
 
-    def _outlook(self, car: Any, lane: int) -> tuple[float, float]:
-        """IDM's accelerations for a car in that lane, and for the one that would be behind it."""
+    def _accelerations(self, car: Any, lane: int) -> tuple[float, float]:
+        """IDM's accelerations for a car if it were in `lane`, and for the car behind it there."""
         ahead, behind = self._road.neighbour_vehicles(car, ("0", "1", lane))
         return car.acceleration(car, ahead), car.acceleration(behind, car)
 

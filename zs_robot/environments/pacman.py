@@ -34,7 +34,7 @@ class Pacman(gymnasium.Env[Observation, int]):
             self._game.act(0)
         self._start, self._lives, self._steps = self._game.cloneState(), self._game.lives(), 0
         self.pellets = _pellets(self._game.getScreenRGB()[:_HEIGHT])
-        """(150, 2) the position of each, in pixels."""
+        """The positions (150, 2) of the pellets, in pixels."""
         frames = gymnasium.spaces.Box(0, 255, (*self._frame().shape, _STACK), np.uint8)
         self.observation_space: Any = gymnasium.spaces.Dict(
             observation=frames, achieved_goal=gymnasium.spaces.Box(0, 255, (2,))
@@ -42,14 +42,14 @@ class Pacman(gymnasium.Env[Observation, int]):
         self.action_space: Any = gymnasium.spaces.Discrete(len(_ACTIONS))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Any]:
-        """Go to where the opening tune ends."""
+        """Restore the state at the end of the opening tune."""
         super().reset(seed=seed)
         self._game.restoreState(self._start)
         self._steps = 0
         return self._hold(0), {}
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        """Hold the joystick."""
+        """Hold the joystick for 12 frames."""
         observation = self._hold(action)
         self._steps += 1
         return observation, 0.0, self._game.lives() < self._lives, self._steps >= _STEPS, {}

@@ -20,7 +20,7 @@ class Part(Schema):
     """One array of an observation."""
 
     path: tuple[int | str, ...]
-    """The keys that lead to it."""
+    """The keys that lead to the array, in a nested observation."""
     kind: Literal["image", "vector", "choices"]
     shape: tuple[int, ...]
     counts: tuple[int, ...] = ()
@@ -29,7 +29,7 @@ class Part(Schema):
     """For each choice, its first value."""
 
     def encode(self, observation: Any) -> np.ndarray:
-        """An image as (height, width, channels), choices one-hot, a vector flat."""
+        """The array: an image as (height, width, channels), choices one-hot, a vector flat."""
         try:
             for key in self.path:
                 observation = observation[key]
@@ -51,7 +51,7 @@ class Part(Schema):
 
 
 class Layout(Schema):
-    """How an observation lies in a flat row: the pixels of at most one image, then a vector."""
+    """An observation's layout as a flat row: the pixels of at most one image, then a vector."""
 
     parts: tuple[Part, ...]
     image: tuple[int, int, int] | None
@@ -90,7 +90,7 @@ class Layout(Schema):
 
 
 class Actions(Schema):
-    """Discrete actions are numbered from 0. Continuous ones are scaled to [−1, 1]."""
+    """An action space. Discrete actions are numbered from 0, continuous ones scaled to [−1, 1]."""
 
     discrete: bool
     shape: tuple[int, ...]
@@ -130,7 +130,7 @@ class Actions(Schema):
         return rng.uniform(-1, 1, (count, self.size)).astype(np.float32)
 
     def encode(self, actions: Sequence[Any]) -> np.ndarray:
-        """The inverse of `decode`, for several. Continuous ones are cut to their bounds."""
+        """Encode a sequence of the environment's actions. Continuous ones are clipped."""
         try:
             values = np.array(actions, float).reshape(len(actions), len(self.low)) - self.low
             if self.discrete:
@@ -156,13 +156,13 @@ class Actions(Schema):
 
 
 class Spaces(Schema):
-    """What a model knows of its environment."""
+    """The observation and action spaces of an environment, as a model stores them."""
 
     name: str
     state: Layout
-    """What F and the actor see: all of an observation but its goals, if it holds more."""
+    """The input of F and the actor: the observation without its goal keys, if it has others."""
     outcome: Layout
-    """What the features see, and rewards depend on: `achieved_goal`, or else the state."""
+    """The input of B, on which rewards depend: `achieved_goal`, or else the state."""
     actions: Actions
 
     @classmethod

@@ -33,13 +33,13 @@ class Walker(gymnasium.Env[Observation, np.ndarray]):
         self.action_space = gymnasium.spaces.Box(-1, 1, (6,))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Any]:
-        """Drop it in a random posture."""
+        """Drop the walker in a random posture."""
         super().reset(seed=seed)
         self._walker.task.random.seed(self.np_random.integers(2**32))
         return self._observe(self._walker.reset()), {}
 
     def step(self, action: np.ndarray) -> tuple[Observation, Any, bool, bool, dict[str, Any]]:
-        """Hold the torques. The rewards of dm_control's steps add up."""
+        """Hold the torques for two of dm_control's steps, and sum their rewards."""
         rewards = np.zeros(len(TASKS))
         for _ in range(_HOLD):
             step = self._walker.step(action)

@@ -30,7 +30,7 @@ _FUNCTIONS = {  # the others are `run`, in the module of their name
 
 
 def find_experiment(name: str) -> Callable[[Any], dict[str, Any]]:
-    """The `run` of an experiment."""
+    """The function that runs an experiment: it takes an `Experiment` and returns its figures."""
     if name not in EXPERIMENTS:
         raise InputError(f"no experiment '{name}': use one of: {', '.join(EXPERIMENTS)}")
     function = _FUNCTIONS.get(name, f"{name.replace('-', '_')}:run")

@@ -14,7 +14,7 @@ from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
 from zs_robot.fb.model_free.agent import Agent
 
-ActorPolicy = Callable[[np.ndarray], np.ndarray]
+Policy = Callable[[np.ndarray], np.ndarray]
 
 _STEPS, _EPSILON, _TOLERANCE, _DISCOUNT = 30, 0.02, 0.05, 0.9
 _RECIPE = {
@@ -43,7 +43,7 @@ _GRID = (np.indices((_CELLS, _CELLS)).reshape(2, -1).T + 0.5) / _CELLS
 
 
 def run(experiment: Experiment) -> Figures:
-    """The share of goals reached, and returns on composite rewards over value iteration's."""
+    """The share of goals reached, and returns on composite rewards relative to value iteration."""
     embed = require("sklearn.manifold").TSNE(random_state=0).fit_transform
     updates, episodes = experiment.updates(quick=20, standard=12_000), experiment.pick(50, 1000)
     recipe = _RECIPE | experiment.pick(quick={"warm_up": 1000}, standard={})
@@ -64,17 +64,17 @@ def run(experiment: Experiment) -> Figures:
     return {"updates": updates, "episodes": episodes, **over_seeds(scores)}
 
 
-def _trails(policy: ActorPolicy, starts: np.ndarray) -> np.ndarray:
+def _trajectories(policy: Policy, starts: np.ndarray) -> np.ndarray:
     """Points (steps + 1, n, 2) under the ε-greedy policy."""
-    rng, trail = np.random.default_rng(1), [starts]
+    rng, trajectory = np.random.default_rng(1), [starts]
     for _ in range(_STEPS):
         random = rng.integers(len(MOVES), size=len(starts))
-        actions = np.where(rng.random(len(starts)) < _EPSILON, random, policy(trail[-1]))
-        trail.append(maze.step(trail[-1], actions, rng))
-    return np.array(trail)
+        actions = np.where(rng.random(len(starts)) < _EPSILON, random, policy(trajectory[-1]))
+        trajectory.append(maze.step(trajectory[-1], actions, rng))
+    return np.array(trajectory)
 
 
-def _greedy(agent: Agent, tasks: np.ndarray) -> ActorPolicy:
+def _greedy(agent: Agent, tasks: np.ndarray) -> Policy:
     return lambda points: agent.choose(
         maze.observe(points), np.resize(tasks, (len(points), tasks.shape[-1]))
     )
@@ -83,8 +83,8 @@ def _greedy(agent: Agent, tasks: np.ndarray) -> ActorPolicy:
 def _goals_reached(agent: Agent, episodes: int) -> float:
     starts, goals = np.random.default_rng(0).random((2, episodes, 2))
     tasks = np.array([agent.task_from_goal(goal) for goal in maze.observe(goals)])
-    trails = _trails(_greedy(agent, tasks), starts)[1:]
-    return (abs(trails - goals) <= _TOLERANCE).all(-1).any(0).mean()
+    trajectories = _trajectories(_greedy(agent, tasks), starts)[1:]
+    return (abs(trajectories - goals) <= _TOLERANCE).all(-1).any(0).mean()
 
 
 def _reward(name: str, points: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ def _task(agent: Agent, name: str) -> np.ndarray:
 
 
 @cache
-def _planned(name: str) -> ActorPolicy:
+def _planned(name: str) -> Policy:
     """The greedy policy of value iteration on the grid, with the true reward and sampled noise."""
 
     def cell(points: np.ndarray) -> np.ndarray:
@@ -112,9 +112,9 @@ def _planned(name: str) -> ActorPolicy:
             for a in range(len(MOVES))
         ]
     )
-    paid, cells = _reward(name, ends).mean(1), cell(ends)
+    rewards, cells = _reward(name, ends).mean(1), cell(ends)
     for _ in range(150):
-        options = paid + _DISCOUNT * values[cells].mean(1)
+        options = rewards + _DISCOUNT * values[cells].mean(1)
         values = options.max(0)
     return lambda points: options.argmax(0)[cell(points)]
 
@@ -123,13 +123,13 @@ def _composite(agent: Agent, name: str, episodes: int) -> Figures:
     starts = np.random.default_rng(0).random((episodes, 2))
     starts = starts[_reward(name, starts) == 0]
     policies = _greedy(agent, _task(agent, name)), _planned(name)
-    ours, planned = (_trails(policy, starts)[1:] for policy in policies)
-    paid, possible = _reward(name, ours), _reward(name, planned)
+    ours, planned = (_trajectories(policy, starts)[1:] for policy in policies)
+    rewards, possible = _reward(name, ours), _reward(name, planned)
     weights = _DISCOUNT ** np.arange(_STEPS)
     return {
-        "return_ratio": (weights @ paid).mean() / (weights @ possible).mean(),
+        "return_ratio": (weights @ rewards).mean() / (weights @ possible).mean(),
         "ends_as_planned": (np.linalg.norm(ours[-1] - planned[-1], axis=1) < 0.3).mean(),
-        "trespasses": (paid < 0).any(0).mean(),
+        "trespasses": (rewards < 0).any(0).mean(),
     }
 
 
@@ -137,17 +137,17 @@ def _draw_task(axes: Axes, agent: Agent, name: str) -> None:
     task = _task(agent, name)
     values = agent.values(maze.observe(_GRID), np.tile(task, (len(_GRID), 1))).max(1)
     axes.contourf(*(part.reshape(_CELLS, _CELLS) for part in (*_GRID.T, values)), 16)
-    trails = _trails(
+    trajectories = _trajectories(
         _greedy(agent, task), np.array([(0.1, 0.1), (0.5, 0.2), (0.85, 0.55), (0.4, 0.7)])
     )
-    axes.plot(trails[..., 0], trails[..., 1], "w.-", lw=1, ms=3)
+    axes.plot(trajectories[..., 0], trajectories[..., 1], "w.-", lw=1, ms=3)
     for x, y, radius, reward in _COMPOSITES[name]:
         axes.add_patch(Circle((x, y), radius, fill=False, color="k" if reward > 0 else "r"))
     axes.vlines(*np.transpose(maze.WALLS), color="k", lw=3)
     axes.set(title=f"max Q: {name.replace('_', ' ')}", xticks=[], yticks=[])
 
 
-def _draw_embeddings(row: np.ndarray, agent: Agent, embed: ActorPolicy, count: int) -> None:
+def _draw_embeddings(row: np.ndarray, agent: Agent, embed: Policy, count: int) -> None:
     points = np.random.default_rng(0).random((count, 2))
     seen, networks = maze.observe(points), agent.networks
     backward = networks.features(seen)
@@ -157,7 +157,7 @@ def _draw_embeddings(row: np.ndarray, agent: Agent, embed: ActorPolicy, count: i
         "t-SNE of F, at z = 0": embed(forward),
         "t-SNE of B": embed(backward),
     }
-    for axes, (title, places) in zip(row, pictures.items(), strict=True):
-        axes.scatter(*places.T, s=8, c=np.column_stack([points, np.full(count, 0.5)]))
+    for axes, (title, embedded) in zip(row, pictures.items(), strict=True):
+        axes.scatter(*embedded.T, s=8, c=np.column_stack([points, np.full(count, 0.5)]))
         axes.set(title=title, xticks=[], yticks=[])
     row[0].vlines(*np.transpose(maze.WALLS), color="k", lw=3)

@@ -1,4 +1,4 @@
-"""One run of an experiment: its size, its files, and what it has done already."""
+"""One run of an experiment: its size, its files, and its cached results."""
 
 import json
 import os
@@ -29,7 +29,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Experiment:
-    """Only a standard run writes `NAME.json`. An unfinished run goes on where it stopped."""
+    """A run of an experiment. An interrupted run resumes where it stopped.
+
+    Only a run of the standard size and budget writes `NAME.json`.
+    """
 
     name: str
     out: Path
@@ -41,18 +44,18 @@ class Experiment:
 
     @property
     def stem(self) -> str:
-        """What its files are called."""
+        """The name of the run's files, without a suffix."""
         size = "" if self.size == "standard" else f"-{self.size}"
         return self.name + size + ("" if self.budget == 1 else f"-x{self.budget:g}")
 
     @property
     def work(self) -> Path:
-        """Where its models and checkpoints are."""
+        """The folder of the run's models and checkpoints."""
         return self.out / "runs" / self.stem
 
     @property
     def seeds(self) -> range:
-        """Those of an experiment that is small enough for several."""
+        """The seeds, for an experiment that is small enough to repeat."""
         return range(self.pick(quick=1, standard=3))
 
     def pick(self, quick: T, standard: T, large: T | None = None) -> T:
@@ -84,11 +87,11 @@ class Experiment:
         return Agent.load(job.out)
 
     def transitions(self, part: str) -> int:
-        """How many a finished job had to learn from, at its end."""
+        """The number of transitions that a finished job had at its end."""
         return read_manifest(self.work / part).training["transitions"]
 
-    def once(self, part: str, measure: Callable[[], Any]) -> Any:
-        """What `measure` gives, as JSON, which is kept in case the run is interrupted."""
+    def cached(self, part: str, measure: Callable[[], Any]) -> Any:
+        """The result of `measure`, stored as JSON so that a resumed run need not measure again."""
         path = self.work / f"{part}.json"
         if not path.exists():
             _write_json(path, measure())
@@ -102,8 +105,8 @@ class Experiment:
         with drafting(self.out / f"{self.stem}.png") as draft:
             figure.savefig(draft, dpi=70)
 
-    def conduct(self, experiment: Callable[["Experiment"], Figures]) -> Path:
-        """Run it, and write its figures. A run after a finished one starts afresh."""
+    def run_and_save(self, experiment: Callable[["Experiment"], Figures]) -> Path:
+        """Run an experiment and write its figures. A run after a finished one starts afresh."""
         spent, finished = self.work / "cpu_seconds.json", self.work / "finished"
         self.work.mkdir(parents=True, exist_ok=True)
         with exclusive(self.work.with_name(f"{self.stem}.lock"), self.work):
@@ -115,7 +118,7 @@ class Experiment:
                     else:
                         part.unlink()
                 finished.unlink()
-            began = _cpu_seconds() - self.once(spent.stem, lambda: 0.0)
+            began = _cpu_seconds() - self.cached(spent.stem, lambda: 0.0)
             try:
                 figures = experiment(self)
             finally:

@@ -23,7 +23,7 @@ _QUICK = {"max_transitions": 1, "references": 256, "dictionary_size": 48, "batch
 
 
 def run(experiment: Experiment) -> Figures:
-    """Ranked by the mean gain on reward tasks, in `policy` mode, where only the model acts."""
+    """The methods, ranked by their mean gain on reward tasks, in `policy` mode."""
     updates = experiment.updates(quick=20, standard=15_000, large=400_000)
     count = experiment.pick(quick=1, standard=max(24, round(100 * min(experiment.budget, 1))))
     recipe, results = _write_recipe(experiment), {}
@@ -37,7 +37,7 @@ def run(experiment: Experiment) -> Figures:
             partial(experiment.report, method),
             ReachingSetup(job, load_robot(job.robot), scored=False),
         )
-        results[method] = experiment.once(
+        results[method] = experiment.cached(
             method, partial(_measure, job.out, count, experiment.pick(_KINDS[::2], _KINDS))
         )
     gains = np.array([result.pop("gains") for result in results.values()])

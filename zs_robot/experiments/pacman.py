@@ -1,4 +1,4 @@
-"""FB in Ms. Pac-Man: reach the place of any pellet, from pixels, before a ghost strikes."""
+"""FB in Ms. Pac-Man: reach the position of any pellet, from pixels, before a ghost strikes."""
 
 from typing import Any
 

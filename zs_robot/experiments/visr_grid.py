@@ -28,9 +28,9 @@ _RECIPE = {
 
 
 def run(experiment: Experiment) -> Figures:
-    """Mean values, from a random policy's (0) to the optimal one's (1), on 49 rewards of each kind.
+    """Mean values on 49 rewards of each kind, from 0 (a random policy) to 1 (the optimal one).
 
-    Rewards φ·w are in the model's span. Sums of two boxes are not, and w is regressed from them.
+    Rewards φ·w are in the span of the features. Sums of two boxes are not, and w is regressed.
     """
     updates = experiment.updates(quick=20, standard=5000)
     agents = {
@@ -84,12 +84,12 @@ def _values(agent: Agent, task: np.ndarray, gpi: int) -> np.ndarray:
 
 def _score(agent: Agent) -> Figures:
     choices, scores = np.eye(agent.spaces.actions.size), {}
-    aimless = np.full(_WORLD.successors.shape, 1 / len(choices))
+    uniform = np.full(_WORLD.successors.shape, 1 / len(choices))
     for kind, (rewards, tasks) in _tasks(agent).items():
         for name, gpi in ((kind, 0), (f"{kind}_with_gpi", _GPI)):
             shares = []
             for reward, task in zip(rewards, tasks, strict=True):
-                policies = choices[_values(agent, task, gpi).argmax(1)], aimless
+                policies = choices[_values(agent, task, gpi).argmax(1)], uniform
                 ours, floor = (_WORLD.values(p, reward, _DISCOUNT).mean() for p in policies)
                 best = _WORLD.optimal_values(reward, _DISCOUNT).mean()
                 shares.append((ours - floor) / (best - floor))

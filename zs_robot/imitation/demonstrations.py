@@ -1,4 +1,4 @@
-"""What others did with a robot, from recordings or datasets: tracks of places, a step apart."""
+"""Reads a robot's demonstrations from recordings or datasets, as tracks of positions."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,16 +14,16 @@ from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.reaching.task_space import TaskSpace
 from zs_robot.robots.recordings import STORAGE_SUFFIXES
 
-_MAX_GAP = 0.55  # s between samples, across which the motion is taken to be even
+_MAX_GAP = 0.55  # s between samples, across which states are interpolated
 _STILL, _JUMP = 0.01, 3.0  # of the top speed
 _REST = 5  # steps of standing still that are kept, at the end of a track
-_PHASES = 3  # tracks from one stretch, each starting a little later
-_LEAST_EACH, _LEAST_ALL = 1.0, 4.0  # s of motion: in a recording, and of a demonstrator
+_PHASES = 3  # tracks from one segment, each starting a little later
+_MIN_RECORDING, _MIN_TOTAL = 1.0, 4.0  # s of motion: in a recording, and of a demonstrator
 _MAX_STEPS = 100_000
 _SUFFIXES = (".safetensors", *STORAGE_SUFFIXES)
 
-Stretch = tuple[np.ndarray, np.ndarray]
-"""Times (n,) and states (n, j), with no gap."""
+Segment = tuple[np.ndarray, np.ndarray]
+"""Times (n,) in seconds and states (n, j), with no gap."""
 
 
 def read_tracks(
@@ -33,31 +33,34 @@ def read_tracks(
     period: float,
     state_topic: str | None = None,
 ) -> list[np.ndarray]:
-    """One demonstrator's tracks (n, 3). A path may be a folder of recordings and datasets.
+    """One demonstrator's tracks, each of positions (n, 3) that are a task-space step apart.
 
-    A gap or a jump ends a track. Standing still counts only at the end of one. Commands are not
-    needed, because an action counts by where it led.
+    A path may be a folder of recordings and datasets. A gap or a jump ends a track. Standing still
+    is kept only at the end of a track. Commands are not needed, because an action counts only by
+    the position that it led to.
     """
-    places, tracks, total = imitation_of(robot).task_space(period), list[np.ndarray](), 0.0
-    period *= places.periods
+    task_space, tracks, total = imitation_of(robot).task_space(period), list[np.ndarray](), 0.0
+    period *= task_space.periods
     for path in (one for given in paths for one in _recordings(given)):
         found = [
             track
-            for stretch in _stretches(path, robot, state_topic)
-            for track in _tracks(stretch, robot, places, period)
+            for segment in _segments(path, robot, state_topic)
+            for track in _tracks(segment, robot, task_space, period)
         ]
-        seconds = sum((places.strides(track) > _STILL).sum() for track in found) * period / _PHASES
-        _require(f"the recording {path} of '{name}'", seconds, _LEAST_EACH)
+        seconds = (
+            sum((task_space.strides(track) > _STILL).sum() for track in found) * period / _PHASES
+        )
+        _require_motion(f"the recording {path} of '{name}'", seconds, _MIN_RECORDING)
         tracks, total = tracks + found, total + seconds
-    _require(f"what '{name}' shows in {', '.join(map(str, paths))}", total, _LEAST_ALL)
+    _require_motion(f"what '{name}' shows in {', '.join(map(str, paths))}", total, _MIN_TOTAL)
     return tracks
 
 
-def _require(what: str, seconds: float, least: float) -> None:
-    if seconds < least:
+def _require_motion(what: str, seconds: float, minimum: float) -> None:
+    if seconds < minimum:
         raise InputError(
             f"{what} is too short: it holds {seconds:.1f} s of unbroken motion, "
-            f"and needs {least:g} s"
+            f"and needs {minimum:g} s"
         )
 
 
@@ -75,12 +78,12 @@ def _recordings(path: Path) -> list[Path]:
 
 
 def _is_bag(folder: Path) -> bool:
-    """Whether it is one, though a recorder that was killed leaves no metadata.yaml."""
+    """Whether a folder is a rosbag2 recording. A killed recorder leaves no metadata.yaml."""
     patterns = ("metadata.yaml", *(f"*{suffix}" for suffix in STORAGE_SUFFIXES))
     return any(any(folder.glob(pattern)) for pattern in patterns)
 
 
-def _stretches(path: Path, robot: ReachingRobot, state_topic: str | None) -> Iterator[Stretch]:
+def _segments(path: Path, robot: ReachingRobot, state_topic: str | None) -> Iterator[Segment]:
     if path.suffix.lower() != ".safetensors":
         times, states = imitation_of(robot).read_states(path, state_topic)
         cuts = 1 + np.flatnonzero(np.diff(times) > _MAX_GAP)
@@ -99,18 +102,18 @@ def _stretches(path: Path, robot: ReachingRobot, state_topic: str | None) -> Ite
 
 
 def _tracks(
-    stretch: Stretch, robot: ReachingRobot, places: TaskSpace, period: float
+    segment: Segment, robot: ReachingRobot, task_space: TaskSpace, period: float
 ) -> Iterator[np.ndarray]:
-    times, states = stretch
+    times, states = segment
     for start in times[0] + period * np.arange(_PHASES) / _PHASES:
         moments = np.arange(start, times[-1] + 1e-6, period)
         sampled = np.column_stack([np.interp(moments, times, column) for column in states.T])
         if len(sampled) < 2:
             continue
-        whole = places.of(sampled)
-        jumps = places.strides(whole) > _JUMP
-        if not places.mobile:  # the tool may end up near where it was
+        whole = task_space.of(sampled)
+        jumps = task_space.strides(whole) > _JUMP
+        if not task_space.mobile:  # the tool may end up near where it was
             jumps |= (np.abs(np.diff(sampled, axis=0)) > _JUMP * period * robot.speeds).any(1)
         for track in np.split(whole, 1 + np.flatnonzero(jumps)):
-            if len(moving := np.flatnonzero(places.strides(track) > _STILL)):
+            if len(moving := np.flatnonzero(task_space.strides(track) > _STILL)):
                 yield np.vstack([track[moving], track[moving[-1] + 1 :][: 1 + _REST]])

@@ -1,4 +1,4 @@
-"""A picture of what each demonstrator of a model is inferred to want."""
+"""The plot of the reward that is inferred for each demonstrator of a model."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,23 +17,27 @@ _PIXELS = 90
 _TRACKS = 40  # drawn, at most
 
 
-def favourite(demonstrators: Demonstrators, agent: int) -> np.ndarray:
-    """Where a demonstrator's inferred reward is highest."""
+def best_position(demonstrators: Demonstrators, agent: int) -> np.ndarray:
+    """The visited position at which a demonstrator's inferred reward is highest."""
     points, rewards = demonstrators.samples(agent)
     return points[rewards.argmax()]
 
 
 def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path: Path) -> None:
-    """Plot each demonstrator's reward in a column. An arm's are slices through the best point.
+    """Plot each demonstrator's reward in a column, as slices through its best position.
 
-    One that was taught earlier has no `tracks`, and is drawn under the points that it visited.
+    A demonstrator from an earlier run has no `tracks`, so its stored positions are drawn instead.
     """
     kind, count = imitation_of(model.robot), len(model.names)
     planes = [(0, 1)] if task_space_of(model).mobile else [(0, 1), (0, 2)]
     figure = Figure(figsize=(3.6 * count + 0.8, 3.3 * len(planes)), layout="constrained")
     columns = figure.subplots(len(planes), count, squeeze=False).T
     for name, member, column in zip(model.names, members(model), columns, strict=True):
-        (demonstrators, agent), best, some = member, favourite(*member), tracks.get(name, ())
+        (demonstrators, agent), best, own_tracks = (
+            member,
+            best_position(*member),
+            tracks.get(name, ()),
+        )
         lower, upper = demonstrators.weights["region"]
         lines = np.linspace(lower, upper, _PIXELS)
         for axes, (across, up) in zip(column, planes, strict=True):
@@ -42,9 +46,9 @@ def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path:
             rewards = demonstrators.rewards(agent, points.reshape(-1, 3)).reshape(_PIXELS, -1)
             rewards[~kind.reachable(points)] = np.nan
             image = axes.pcolormesh(lines[:, across], lines[:, up], rewards, vmin=-1, vmax=1)
-            for track in some[:: 1 + len(some) // _TRACKS]:
+            for track in own_tracks[:: 1 + len(own_tracks) // _TRACKS]:
                 axes.plot(track[:, across], track[:, up], "w", linewidth=0.5, alpha=0.7)
-            if not some:
+            if not own_tracks:
                 visited = demonstrators.weights["visited"][agent]
                 axes.plot(visited[:, across], visited[:, up], "w.", markersize=1, alpha=0.7)
             axes.plot(best[across], best[up], "r+", markersize=12)

@@ -1,4 +1,4 @@
-"""Scripted demonstrators, which head straight for what they want with a plain servo."""
+"""Scripted experts, which servo straight to their target, and the recording of their runs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,34 +17,34 @@ from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.tasks.types import Goal, Task
 
 _PROJECTIONS = 200  # in turn onto a script's target and onto the workspace
-_REST = 1.0  # s
+_REST = 1.0  # s of standing still at the end of a demonstration
 _ATTEMPTS = 10  # for each demonstration
 
 
 @dataclass(frozen=True)
 class Script:
-    """Wants these coordinates, and does not mind the others: a point, a line or a plane."""
+    """An expert's target: a point, a line or a plane, in metres. A coordinate of None is free."""
 
     x: float | None = None
     y: float | None = None
     z: float | None = None
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
-        """The nearest point that it wants, to each of points (..., 3)."""
-        wanted = np.array([self.x, self.y, self.z], float)
-        return np.where(np.isnan(wanted), points, wanted)
+        """The nearest point of the target to each of the points (..., 3)."""
+        target = np.array([self.x, self.y, self.z], float)
+        return np.where(np.isnan(target), points, target)
 
     def reward(self, robot: ReachingRobot, points: np.ndarray) -> np.ndarray:
-        """Its true reward: a Gaussian of the distance from there."""
-        return np.exp(-0.5 * self.miss(robot, points) ** 2)
+        """The expert's true reward: a Gaussian of the distance from the target."""
+        return np.exp(-0.5 * self.distance(robot, points) ** 2)
 
-    def miss(self, robot: ReachingRobot, points: np.ndarray) -> np.ndarray:
-        """That distance, in units of σ."""
+    def distance(self, robot: ReachingRobot, points: np.ndarray) -> np.ndarray:
+        """The distance of each point from the target, in units of the reward's σ."""
         distances = np.linalg.norm(points - self.nearest(points), axis=-1)
         return distances / imitation_of(robot).reward_width
 
     def goal(self, robot: ReachingRobot, start: np.ndarray) -> Goal:
-        """Where it goes from a state."""
+        """The reachable point of the target that the expert goes to from the state `start`."""
         kind = imitation_of(robot)
         point = self.nearest(kind.task_space(1.0).of(start[None])[0])
         for _ in range(_PROJECTIONS):
@@ -52,7 +52,7 @@ class Script:
         return Goal(point)
 
 
-def perform(
+def run_task(
     model: Model,
     settings: Settings,
     task: Task,
@@ -60,7 +60,10 @@ def perform(
     seconds: float,
     policy: PolicyFactory | None = None,
 ) -> tuple[np.ndarray, bool]:
-    """The states, a tick apart, until a second after the task's end; and whether it was reached."""
+    """Run a task in MuJoCo for at most `seconds`, and then rest for a second.
+
+    Returns the state at each tick, and whether the task was reached.
+    """
     rollout, states = imitation_of(model.robot).rollout(model, settings, start, policy)
     rollout.controller.set_task(task)
     rollout.run(seconds, lambda status: status.message in ("reached", "blocked", "fault"))
@@ -71,16 +74,16 @@ def perform(
 def record(
     model: Model, scripts: Callable[[], Script], count: int, rng: np.random.Generator
 ) -> Transitions:
-    """That many demonstrations from random starts, each by the next of `scripts`.
+    """`count` demonstrations from random starts. `scripts` gives the target of each.
 
-    They go through the safety filter, in MuJoCo. Those that do not arrive are left out.
+    They run in MuJoCo, through the safety filter. Runs that do not arrive are left out.
     """
     robot, period, parts = model.robot, model.architecture.period, list[Transitions]()
     kind, settings = imitation_of(robot), Settings().for_robot(robot)
     for _ in range(_ATTEMPTS * count):
         start = kind.random_state(rng)
         goal = scripts().goal(robot, start)
-        states, arrived = perform(model, settings, goal, start, kind.timeout, kind.servo)
+        states, arrived = run_task(model, settings, goal, start, kind.timeout, kind.servo)
         if arrived:
             states = states[:: round(period * settings.rate)].astype(np.float32)
             before, after = states[:-1], states[1:]

@@ -9,18 +9,18 @@ from zs_robot.environments.coin_grid import COINS, GREEN, RED, CoinGrid
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
 from zs_robot.experiments.psiphi.comparison import (
-    Entry,
+    TrainedRun,
     best_rate,
     draw_curves,
-    enter,
-    progress_of,
-    race,
-    summed_up,
+    learning_curve,
+    summarise,
+    train_method,
+    tuned_runs,
 )
 from zs_robot.imitation.learning.environment import Demonstrations
 
-PRICES = {"red": (1, 0), "green": (0, 1)}
-"""What each demonstrator truly wants."""
+COIN_REWARDS = {"red": (1, 0), "green": (0, 1)}
+"""Each demonstrator's true rewards for a red and a green coin."""
 RECIPE: dict[str, Any] = {
     "architecture": {"dimension": 4, "tallies": 16, "feature_hidden": (), "discount": 0.9},
     "itd_weight": 100.0,
@@ -32,7 +32,7 @@ _EPISODES, _EPSILON = 100, 0.05
 
 
 def demonstrations(experiment: Experiment, layout: int, pixels: bool = False) -> Demonstrations:
-    """Each takes the shortest way to the nearest coin of its colour, until none is left."""
+    """Episodes of ε-greedy experts, which each collect their colour's coins by shortest paths."""
     grid, rng = CoinGrid(layout=layout, pixels=pixels), np.random.default_rng(layout)
 
     def episode(colour: int) -> tuple[list[np.ndarray], list[int]]:
@@ -42,7 +42,7 @@ def demonstrations(experiment: Experiment, layout: int, pixels: bool = False) ->
             observations.append(grid.step(actions[-1])[0])
         return observations, actions
 
-    colours = zip(PRICES, (RED, GREEN), strict=True)
+    colours = zip(COIN_REWARDS, (RED, GREEN), strict=True)
     return {
         name: [episode(colour) for _ in range(experiment.pick(2, _EPISODES))]
         for name, colour in colours
@@ -52,7 +52,7 @@ def demonstrations(experiment: Experiment, layout: int, pixels: bool = False) ->
 def grids(
     experiment: Experiment, prices: tuple[float, float], layout: int, pixels: bool = False
 ) -> list[CoinGrid]:
-    """Copies to score in."""
+    """Copies of the environment, for evaluation."""
     return [CoinGrid(prices, layout, pixels) for _ in range(experiment.pick(1, 50))]
 
 
@@ -61,14 +61,17 @@ PUBLISHED: dict[str, dict[str, list[float]]] = {
     "psiphi": {"0": [1, 0.2, 0.2, -0.4], "1": [1, 1, 1, 1], "100": [1, 1, 1, 1]},
     "sqilv2": {"0": [1, 0, 0, -1], "1": [1, 0, 0, -1], "100": [1, 1, 1, 1]},
 }
-"""After that many episodes, in the order of `TASKS` (Filos et al. 2021, table 2)."""
+"""Scores by the number of episodes, in the order of `TASKS` (Filos et al. 2021, table 2)."""
 _FIRST_LAYOUT = 10  # earlier ones have served in development
 _EXPLORING: dict[str, Any] = {"epsilon": 0.4, "copies": 16}
 _ADAPTING: dict[str, Any] = {"watching_share": 0, "epsilon": 0.1, "ridge": 20.0}
 
 
 def run_transfer(experiment: Experiment) -> Figures:
-    """A score runs from −1, for the least return there is, to 1 for the most."""
+    """An agent that has learned to take all coins meets other rewards for red and green.
+
+    A score runs from −1, for the lowest possible return, to 1 for the highest.
+    """
     updates, results = experiment.updates(quick=4, standard=3000), dict[str, Figures]()
     for method in PUBLISHED:
         first = partial(_first_task, experiment, method, updates)
@@ -76,7 +79,7 @@ def run_transfer(experiment: Experiment) -> Figures:
             experiment, method, lambda *choice, first=first: np.mean(first(*choice).returns)
         )
         runs = [
-            experiment.once(
+            experiment.cached(
                 f"{method}-{seed}", partial(_transfer, experiment, first(seed, rate), seed, rate)
             )
             for seed in (_FIRST_LAYOUT + number for number in experiment.seeds)
@@ -98,24 +101,26 @@ def run_transfer(experiment: Experiment) -> Figures:
     return {"updates": updates, **results}
 
 
-def _first_task(experiment: Experiment, method: str, updates: int, seed: int, rate: float) -> Entry:
+def _first_task(
+    experiment: Experiment, method: str, updates: int, seed: int, rate: float
+) -> TrainedRun:
     recipe = RECIPE | _EXPLORING | {"episodes": experiment.pick(1, 640), "learning_rate": rate}
-    grid, shown = partial(CoinGrid, layout=seed), demonstrations(experiment, seed)
-    return enter(
-        experiment, f"{seed}-{rate}", method, grid, shown, recipe, updates=updates, seed=seed
+    grid, demos = partial(CoinGrid, layout=seed), demonstrations(experiment, seed)
+    return train_method(
+        experiment, f"{seed}-{rate}", method, grid, demos, recipe, updates=updates, seed=seed
     )
 
 
-def _transfer(experiment: Experiment, start: Entry, seed: int, rate: float) -> Figures:
-    """After 0 episodes is the first one itself, in which w follows the rewards as they come."""
+def _transfer(experiment: Experiment, start: TrainedRun, seed: int, rate: float) -> Figures:
+    """Scores on each new task. "0" is the first episode, during which w is already refitted."""
     scores: dict[str, dict[str, float]] = {"0": {}, "1": {}, "100": {}}
-    shown = demonstrations(experiment, seed)
+    demos = demonstrations(experiment, seed)
 
-    def adapt(task: str, episodes: int, updates: int, trial: int) -> Entry:
+    def adapt(task: str, episodes: int, updates: int, trial: int) -> TrainedRun:
         recipe = RECIPE | _ADAPTING | {"episodes": episodes, "learning_rate": rate}
         grid, part = partial(CoinGrid, TASKS[task], seed), f"{seed}{task}-{episodes}-{trial}"
         options = {"updates": experiment.updates(2, updates), "seed": 1000 * seed + trial}
-        return enter(experiment, part, start.method, grid, shown, recipe, start, **options)
+        return train_method(experiment, part, start.method, grid, demos, recipe, start, **options)
 
     for task in experiment.pick(["R-G"], list(TASKS)):
         copies = grids(experiment, TASKS[task], seed)
@@ -141,24 +146,29 @@ _PIXEL_RECIPE: dict[str, Any] = RECIPE | {
 
 
 def run_pixels(experiment: Experiment) -> Figures:
-    """The most that an episode can return is 4."""
+    """ΨΦ-learning against DQN from RGB images, on taking red and green coins. The best is 4."""
     updates, episodes = experiment.updates(quick=4, standard=3000), experiment.pick(2, 320)
 
     def learn(method: str, seed: int, rate: float) -> Figures:
         recipe = _PIXEL_RECIPE | {"episodes": episodes, "learning_rate": rate}
-        grid, shown = (
+        grid, demos = (
             partial(CoinGrid, (1, 1), seed, True),
             demonstrations(experiment, seed, True),
         )
         part = f"{seed}-{rate}"
-        entry = enter(experiment, part, method, grid, shown, recipe, updates=updates, seed=seed)
-        return progress_of(entry, grids(experiment, (1, 1), seed, True))
+        trained = train_method(
+            experiment, part, method, grid, demos, recipe, updates=updates, seed=seed
+        )
+        return learning_curve(trained, grids(experiment, (1, 1), seed, True))
 
-    runs = {method: race(experiment, method, partial(learn, method)) for method in ("psiphi", "rl")}
+    runs = {
+        method: tuned_runs(experiment, method, partial(learn, method))
+        for method in ("psiphi", "rl")
+    }
     with experiment.figure(8, 3.3) as figure:
         left, right = figure.subplots(1, 2, width_ratios=(1, 2))
         left.imshow(CoinGrid(pixels=True).reset(seed=0)[0])
         left.set(title="what the agent sees", xticks=[], yticks=[])
         draw_curves(right, runs, episodes)
         right.legend()
-    return {"updates": updates, "episodes": episodes} | summed_up(runs)
+    return {"updates": updates, "episodes": episodes} | summarise(runs)

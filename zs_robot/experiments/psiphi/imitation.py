@@ -27,7 +27,7 @@ from zs_robot.imitation.kind import (
 from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.robot import RobotTrainingEnv
 from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
-from zs_robot.imitation.learning.untrained_model import blank_model
+from zs_robot.imitation.learning.untrained_model import untrained_model
 from zs_robot.imitation.networks import index_of
 from zs_robot.imitation.scripted_experts import Script
 from zs_robot.reaching.control.policy import Mode, VelocityCommand
@@ -44,34 +44,37 @@ _NEAR = 2 / 3  # σ
 
 @dataclass(frozen=True)
 class ScriptedExperts:
-    """Of the three `useful` scripts, the first two together make a task that none of them does."""
+    """The experts of one robot. The new task combines the targets of the first two `useful`."""
 
     name: str
     useful: Mapping[str, Script]
     opposed: Mapping[str, Script]
-    """These go far from where that task pays."""
+    """Experts that go far from where the new task is rewarded."""
     seconds: float
-    """Of an episode."""
+    """The length of an episode."""
 
     @cached_property
     def model(self) -> Model:
-        """One with nothing learned."""
-        return blank_model(load_robot(self.name))
+        """An untrained model of the robot."""
+        return untrained_model(load_robot(self.name))
 
     @property
     def robot(self) -> ReachingRobot:
-        """The robot itself."""
+        """The robot."""
         return self.model.robot
 
     def new_reward(self, kind: str, points: np.ndarray) -> np.ndarray:
-        """The `dense` one is the mean of theirs. The `sparse` one is 1 near both, and else 0."""
+        """The new task. `dense` is the two experts' mean reward; `sparse` is 1 near both."""
         first, second, _ = self.useful.values()
         if kind == "dense":
             return (first.reward(self.robot, points) + second.reward(self.robot, points)) / 2
-        return np.hypot(first.miss(self.robot, points), second.miss(self.robot, points)) < _NEAR
+        return (
+            np.hypot(first.distance(self.robot, points), second.distance(self.robot, points))
+            < _NEAR
+        )
 
     def datasets(self, experiment: Experiment, kind: str, seed: int) -> dict[str, Path]:
-        """Those of the `useful`, `opposed` or `random` demonstrators, as `record` makes them."""
+        """The datasets of the `useful`, `opposed` or `random` experts, as `record` makes them."""
         rng, paths = np.random.default_rng([seed, len(kind)]), {}
         choosers: dict[str, Callable[[], Script]] = (
             {f"random{number}": partial(self._anywhere, rng) for number in range(3)}
@@ -86,7 +89,7 @@ class ScriptedExperts:
         return paths
 
     def tracks(self, experiment: Experiment, kind: str, seed: int) -> dict[str, list[np.ndarray]]:
-        """Those, as `zs-robot learn-demos` reads them."""
+        """The tracks in those datasets, as `zs-robot learn-demos` reads them."""
         period, datasets = self.model.architecture.period, self.datasets(experiment, kind, seed)
         return {n: read_tracks(n, [path], self.robot, period) for n, path in datasets.items()}
 
@@ -94,7 +97,7 @@ class ScriptedExperts:
         return Script(*imitation_of(self.robot).random_position(rng))
 
 
-CASTS = (
+EXPERTS = (
     ScriptedExperts(
         "ur5e",
         {"front": Script(x=0.45), "high": Script(z=0.6), "bin": Script(-0.2, -0.5, 0.2)},
@@ -113,8 +116,8 @@ CASTS = (
 _STARTS = 16
 
 
-class Clone:
-    """A guide that regresses the commands on the observation. It stops only by itself."""
+class ClonedPolicy:
+    """Behaviour cloning: an MLP regresses the commands on the observation. It has no goal."""
 
     activity = "cloning"
 
@@ -131,12 +134,12 @@ class Clone:
             optimizer.step((self._network(inputs[rows]) - actions[rows]).square().mean(), "")
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """The aim is ignored."""
+        """Ignore the setpoint."""
         return setpoint.points[0]
 
     @torch.no_grad()
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
-        """What the demonstrator would do."""
+        """The command that the demonstrator is predicted to give."""
         return VelocityCommand(
             self._robot.speeds * self._network(self._inputs(joints[None]))[0].numpy()
         )
@@ -146,62 +149,72 @@ class Clone:
         return torch.tensor(np.hstack([state.posture, state.tool / self._robot.reach]))
 
 
-def imitation(experiment: Experiment, cast: ScriptedExperts, seed: int) -> Figures:
-    """For each demonstrator, the true return of each imitator over its own, from the same starts.
+def imitation(experiment: Experiment, experts: ScriptedExperts, seed: int) -> Figures:
+    """For each expert, each imitator's true return relative to the expert's, from equal starts.
 
     `reward_alone` is the shipped model in `policy` mode, given samples of the inferred reward.
     """
     job = experiment.job(
-        f"{cast.name}-{seed}", method=METHOD, updates=experiment.updates(4, UPDATES), seed=seed
+        f"{experts.name}-{seed}", method=METHOD, updates=experiment.updates(4, UPDATES), seed=seed
     )
-    training_env = RobotTrainingEnv(cast.model, cast.tracks(experiment, "useful", seed), {}, seed)
+    training_env = RobotTrainingEnv(
+        experts.model, experts.tracks(experiment, "useful", seed), {}, seed
+    )
     pretrain(job, partial(experiment.report, job.out.name), PsiPhiSetup(job, training_env))
     model, rng = Model.load(job.out), np.random.default_rng([seed, 1])
-    names = list(cast.useful)[: experiment.pick(1, None)]
-    datasets = cast.datasets(experiment, "useful", seed)
-    return {name: _shares(experiment, cast, model, name, datasets[name], rng) for name in names}
+    names = list(experts.useful)[: experiment.pick(1, None)]
+    datasets = experts.datasets(experiment, "useful", seed)
+    return {
+        name: _relative_returns(experiment, experts, model, name, datasets[name], rng)
+        for name in names
+    }
 
 
-def _shares(
+def _relative_returns(
     experiment: Experiment,
-    cast: ScriptedExperts,
+    experts: ScriptedExperts,
     model: Model,
     name: str,
     dataset: Path,
     rng: np.random.Generator,
 ) -> Figures:
-    """Starts from which the script itself does not arrive are passed over."""
-    script, clone = cast.useful[name], Clone(cast.robot, dataset, experiment.updates(4, 2000))
-    kind = imitation_of(cast.robot)
+    """The ratios for one expert. Starts from which the expert does not arrive are skipped."""
+    script, clone = (
+        experts.useful[name],
+        ClonedPolicy(experts.robot, dataset, experiment.updates(4, 2000)),
+    )
+    kind = imitation_of(experts.robot)
     samples = RewardSamples(*last_group(model).samples(index_of(name, model.names)))
-    rivals = {
-        "policy": _Player(model, "policy", Imitate(name)),
-        "assisted": _Player(model, "assisted", Imitate(name)),
-        "reward_alone": _Player(Model.load(cast.name), "policy", samples),
-        "bc": _Player(cast.model, "policy", samples, lambda _: clone),
+    imitators = {
+        "policy": _Imitator(model, "policy", Imitate(name)),
+        "assisted": _Imitator(model, "assisted", Imitate(name)),
+        "reward_alone": _Imitator(Model.load(experts.name), "policy", samples),
+        "bc": _Imitator(experts.model, "policy", samples, lambda _: clone),
     }
-    seconds, returns = experiment.pick(0.2, cast.seconds), list[list[float]]()
+    seconds, returns = experiment.pick(0.2, experts.seconds), list[list[float]]()
     while len(returns) < experiment.pick(1, _STARTS):
         start = kind.random_state(rng)
-        demonstrator = _Player(model, "assisted", script.goal(cast.robot, start), kind.servo)
-        own, arrived = demonstrator.earn(script, start, seconds)
+        demonstrator = _Imitator(model, "assisted", script.goal(experts.robot, start), kind.servo)
+        own, arrived = demonstrator.mean_reward(script, start, seconds)
         if arrived or experiment.size == "quick":
-            returns.append([own, *(one.earn(script, start, seconds)[0] for one in rivals.values())])
+            returns.append(
+                [own, *(one.mean_reward(script, start, seconds)[0] for one in imitators.values())]
+            )
     own, *theirs = np.mean(returns, 0)
-    return {rival: mean / (own or 1.0) for rival, mean in zip(rivals, theirs, strict=True)}
+    return {method: mean / (own or 1.0) for method, mean in zip(imitators, theirs, strict=True)}
 
 
-class _Player(NamedTuple):
+class _Imitator(NamedTuple):
     model: Model
     mode: Mode
     task: Task
-    make_guide: PolicyFactory | None = None
+    policy: PolicyFactory | None = None
 
-    def earn(self, script: Script, start: np.ndarray, seconds: float) -> tuple[float, bool]:
-        """The mean reward, with the robot staying where its task ends; and whether it arrived."""
-        model, mode, task, make_guide = self
+    def mean_reward(self, script: Script, start: np.ndarray, seconds: float) -> tuple[float, bool]:
+        """The mean true reward over `seconds`, at rest after the task; and whether it arrived."""
+        model, mode, task, policy = self
         settings = Settings(mode=mode).for_robot(model.robot)
-        states, arrived = scripts.perform(model, settings, task, start, seconds, make_guide)
+        states, arrived = scripts.run_task(model, settings, task, start, seconds, policy)
         rewards = script.reward(model.robot, task_space_of(model).of(states))
         ticks = np.arange(round(seconds * settings.rate)).clip(max=len(rewards) - 1)
         return float(rewards[ticks].mean()), arrived

@@ -11,16 +11,16 @@ from zs_robot.environments.coin_grid import FORWARD, GREEN, RED, SIDE, CoinGrid,
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
 from zs_robot.experiments.psiphi import coins
-from zs_robot.experiments.psiphi.comparison import Entry, best_rate, enter
+from zs_robot.experiments.psiphi.comparison import TrainedRun, best_rate, train_method
 from zs_robot.imitation.apprentice import Apprentice
 
 PUBLISHED = {"itd": 0.77, "bc": 0.69, "sqil": 0.64}
-"""On CoinGrid (Filos et al. 2021, table 1)."""
+"""Relative returns on CoinGrid (Filos et al. 2021, table 1)."""
 _LEARNERS = {"true": "rl", "itd": "rl", "bc": "bc", "sqil": "sqil"}
 
 
-class Inferred(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Pays what a model thinks that one demonstrator gets, with its preferences at unit length."""
+class InferredReward(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Replaces the reward by the one that is inferred for a demonstrator, with ‖w‖ = 1."""
 
     def __init__(self, environment: gymnasium.Env[Any, Any], model: Apprentice, name: str) -> None:
         super().__init__(environment)
@@ -28,7 +28,7 @@ class Inferred(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._scale = np.linalg.norm(model.weights["preferences"][model.demonstrator(name)])
 
     def reset(self, **options: Any) -> tuple[Any, Any]:
-        """Begin as the environment does."""
+        """Reset the environment, and keep the observation."""
         self._before, info = self.env.reset(**options)
         return self._before, info
 
@@ -45,7 +45,7 @@ class Inferred(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 def run(experiment: Experiment) -> Figures:
-    """True returns, over that of an agent which learned from the true reward."""
+    """Each method's true return, relative to that of an agent trained on the true reward."""
     updates = experiment.updates(quick=4, standard=1500)
     rates = {
         method: best_rate(
@@ -59,7 +59,7 @@ def run(experiment: Experiment) -> Figures:
             method: np.mean(
                 [
                     _true_return(experiment, updates, method, name, seed, rate)
-                    for name in experiment.pick(["red"], list(coins.PRICES))
+                    for name in experiment.pick(["red"], list(coins.COIN_REWARDS))
                 ]
             )
             for method, rate in rates.items()
@@ -67,17 +67,17 @@ def run(experiment: Experiment) -> Figures:
         shares = {method: returns[method] / (returns["true"] or 1.0) for method in PUBLISHED}
         return {"true_return": returns["true"]} | shares
 
-    runs = [experiment.once(f"seed-{seed}", partial(measure, seed)) for seed in experiment.seeds]
+    runs = [experiment.cached(f"seed-{seed}", partial(measure, seed)) for seed in experiment.seeds]
     _draw(experiment, _itd(experiment, 0).model)
     return {"updates": updates, "learning_rates": rates, "published": PUBLISHED} | over_seeds(runs)
 
 
-def _itd(experiment: Experiment, seed: int) -> Entry:
-    """From the demonstrations alone."""
-    grid, shown = partial(CoinGrid, layout=seed), coins.demonstrations(experiment, seed)
+def _itd(experiment: Experiment, seed: int) -> TrainedRun:
+    """An ITD model, trained on the demonstrations alone."""
+    grid, demos = partial(CoinGrid, layout=seed), coins.demonstrations(experiment, seed)
     updates = experiment.updates(quick=4, standard=3000)
-    return enter(
-        experiment, f"{seed}", "psiphi", grid, shown, coins.RECIPE, updates=updates, seed=seed
+    return train_method(
+        experiment, f"{seed}", "psiphi", grid, demos, coins.RECIPE, updates=updates, seed=seed
     )
 
 
@@ -88,23 +88,23 @@ def _true_return(
     model = _itd(experiment, seed).model if method == "itd" else None
 
     def grid() -> gymnasium.Env[Any, Any]:
-        plain = CoinGrid(coins.PRICES[name] if method == "true" else (0, 0), seed)
-        return Inferred(plain, model, name) if model else plain
+        plain = CoinGrid(coins.COIN_REWARDS[name] if method == "true" else (0, 0), seed)
+        return InferredReward(plain, model, name) if model else plain
 
     episodes = 1 if method == "bc" else experiment.pick(1, 200)
     recipe = coins.RECIPE | {"episodes": episodes, "watching_share": 0, "learning_rate": rate}
-    shown, part = (
+    demos, part = (
         {name: coins.demonstrations(experiment, seed)[name]},
         f"{seed}-{name}-{method}-{rate}",
     )
-    entry = enter(
-        experiment, part, _LEARNERS[method], grid, shown, recipe, updates=updates, seed=seed
+    trained = train_method(
+        experiment, part, _LEARNERS[method], grid, demos, recipe, updates=updates, seed=seed
     )
-    return entry.greedy_return(coins.grids(experiment, coins.PRICES[name], seed))
+    return trained.greedy_return(coins.grids(experiment, coins.COIN_REWARDS[name], seed))
 
 
 def _draw(experiment: Experiment, model: Apprentice) -> None:
-    """Each cumulant and each reward, of stepping into a cell: the mean over the ways in."""
+    """Plot each cumulant and reward of stepping into a cell, averaged over the directions."""
     grid, steps = CoinGrid(), defaultdict(list)
     for pose in ((cell, heading) for cell in floor() for heading in range(4)):
         if pose[0] not in grid.coins and (cell := moved(pose, FORWARD)[0]) != pose[0]:
@@ -114,7 +114,7 @@ def _draw(experiment: Experiment, model: Apprentice) -> None:
         before, after = (model.spaces.state.encode(side) for side in zip(*pairs, strict=True))
         cumulants[cell] = model.cumulants(before, np.full(len(pairs), FORWARD), after).mean(0)
     maps = {f"Φ{index + 1}": cumulants[..., index] for index in range(cumulants.shape[-1] - 1)}
-    for name, preferences in zip(coins.PRICES, model.weights["preferences"], strict=True):
+    for name, preferences in zip(coins.COIN_REWARDS, model.weights["preferences"], strict=True):
         maps[f"{name}'s reward"] = cumulants @ preferences / np.linalg.norm(preferences)
     with experiment.figure(2.3 * len(maps) + 0.6, 2.6) as figure:
         bound = np.nanmax(np.abs(list(maps.values())))

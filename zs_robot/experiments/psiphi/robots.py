@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from zs_robot.environments.spaces import Spaces
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
-from zs_robot.experiments.psiphi.imitation import CASTS, ScriptedExperts, imitation
+from zs_robot.experiments.psiphi.imitation import EXPERTS, ScriptedExperts, imitation
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.model_free.episodes import play
 from zs_robot.fb.pretrain import pretrain
@@ -24,19 +24,22 @@ from zs_robot.imitation.learning.robot import RobotTrainingEnv
 from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
 from zs_robot.reaching.robot import ReachingRobot
 
-_SPARSE_SEEDS = 8  # luck decides when the first reward comes
+_SPARSE_SEEDS = 8  # more than usual, because the time of the first reward varies widely
 
 
 def run(experiment: Experiment) -> Figures:
-    """Imitation has one seed. The seeds of the new task share that one's demonstrations."""
-    results = {cast.name: _on(experiment, cast) for cast in experiment.pick(CASTS[1:], CASTS)}
+    """Imitation runs on one seed, whose demonstrations all seeds of the new task share."""
+    results = {
+        experts.name: _results_of(experiment, experts)
+        for experts in experiment.pick(EXPERTS[1:], EXPERTS)
+    }
     with experiment.figure(12, 3 * len(results)) as figure:
         rows = figure.subplots(len(results), 3, squeeze=False, width_ratios=(3, 1.2, 2))
         for (left, middle, right), (name, result) in zip(rows, results.items(), strict=True):
             imitated = result["imitation"]
-            for shift, rival in enumerate(next(iter(imitated.values()))):
-                shares = [one[rival] for one in imitated.values()]
-                left.bar(np.arange(len(shares)) + (shift - 1.5) / 5, shares, 0.2, label=rival)
+            for shift, method in enumerate(next(iter(imitated.values()))):
+                shares = [one[method] for one in imitated.values()]
+                left.bar(np.arange(len(shares)) + (shift - 1.5) / 5, shares, 0.2, label=method)
             left.set(xticks=range(len(imitated)), xticklabels=imitated, title=f"{name}: imitation")
             left.set(ylabel="share of the demonstrator's return")
             _bars(middle, result["sparse"], "episodes", "sparse task: episodes needed")
@@ -45,34 +48,34 @@ def run(experiment: Experiment) -> Figures:
     return {"updates": experiment.updates(4, UPDATES), **results}
 
 
-def _on(experiment: Experiment, cast: ScriptedExperts) -> Figures:
-    def each(measure: Callable[..., Figures], seeds: range, *companies: str) -> Figures:
-        def once(company: str, seed: int) -> Figures:
-            part = f"{cast.name}-{measure.__name__}-{company}-{seed}"
-            return experiment.once(part, partial(measure, experiment, cast, company, seed))
+def _results_of(experiment: Experiment, experts: ScriptedExperts) -> Figures:
+    def each(measure: Callable[..., Figures], seeds: range, *groups: str) -> Figures:
+        def cached(group: str, seed: int) -> Figures:
+            part = f"{experts.name}-{measure.__name__}-{group}-{seed}"
+            return experiment.cached(part, partial(measure, experiment, experts, group, seed))
 
-        companies = experiment.pick(companies[:1], companies)
-        return {company: over_seeds([once(company, n) for n in seeds]) for company in companies}
+        groups = experiment.pick(groups[:1], groups)
+        return {group: over_seeds([cached(group, n) for n in seeds]) for group in groups}
 
     return {
-        "imitation": experiment.once(
-            f"{cast.name}-imitation", partial(imitation, experiment, cast, 0)
+        "imitation": experiment.cached(
+            f"{experts.name}-imitation", partial(imitation, experiment, experts, 0)
         ),
         "sparse": each(episodes_needed, range(experiment.pick(1, _SPARSE_SEEDS)), "useful", "none"),
         "dense": each(final_return, experiment.seeds, "none", "random", "opposed"),
     }
 
 
-def _bars(axes: Axes, companies: Figures, key: str, title: str) -> None:
-    for company, figures in companies.items():
-        axes.bar(company, figures[key], color="C0")
-        axes.plot([company] * len(figures[f"{key}_by_seed"]), figures[f"{key}_by_seed"], "k.")
+def _bars(axes: Axes, groups: Figures, key: str, title: str) -> None:
+    for group, figures in groups.items():
+        axes.bar(group, figures[key], color="C0")
+        axes.plot([group] * len(figures[f"{key}_by_seed"]), figures[f"{key}_by_seed"], "k.")
     axes.set(title=title, xlabel="demonstrators")
 
 
-_MOST, _EPISODES = 40, 25  # played, on the sparse and the dense reward
-_EXAMINED, _FINALLY = 9, 40  # episodes
-_WATCHING, _AN_EPISODE = 2500, 150  # updates
+_SPARSE_EPISODES, _DENSE_EPISODES = 40, 25
+_CHECK_EPISODES, _FINAL_EPISODES = 9, 40
+_OFFLINE_UPDATES, _UPDATES_PER_EPISODE = 2500, 150
 _ARENA = np.array([[-1, -1, 0], [1, 1, 0]]) * ARENA
 
 
@@ -81,32 +84,34 @@ class _SolvedError(Exception):
 
 
 def episodes_needed(
-    experiment: Experiment, cast: ScriptedExperts, company: str, seed: int
+    experiment: Experiment, experts: ScriptedExperts, group: str, seed: int
 ) -> Figures:
-    """On the sparse reward. One that is never solved counts as all of the episodes."""
-    task, episodes = _NewTask(experiment, cast, "sparse"), experiment.pick(2, _MOST)
+    """The episodes that it takes to solve the sparse task. An unsolved run counts as all."""
+    task, episodes = _NewTask(experiment, experts, "sparse"), experiment.pick(2, _SPARSE_EPISODES)
 
-    class Examined(PsiPhi):
+    class EarlyStopping(PsiPhi):
         def _play(self, count: int) -> None:
-            played, practice = len(self._practice.returns), self._practice
-            if practice.rewarded:  # a lucky guess is not learning
-                rewards = task.examine(practice.training_env.player(self.export()), _EXAMINED)
+            played, buffers = len(self._buffers.returns), self._buffers
+            if buffers.rewarded:  # a lucky guess is not learning
+                rewards = task.evaluate(buffers.training_env.actor(self.export()), _CHECK_EPISODES)
                 if np.median(rewards[:, -1]) == 1:
                     raise _SolvedError(played)
             super()._play(count)
 
     try:
-        task.learn(company, seed, episodes, Examined)
+        task.learn(group, seed, episodes, EarlyStopping)
     except _SolvedError as solved:
         return {"episodes": solved.args[0], "solved": True}
     return {"episodes": episodes, "solved": False}
 
 
-def final_return(experiment: Experiment, cast: ScriptedExperts, company: str, seed: int) -> Figures:
-    """On the dense reward: its mean over the steps of greedy episodes."""
-    task = _NewTask(experiment, cast, "dense")
-    player = task.learn(company, seed, experiment.pick(2, _EPISODES), PsiPhi)
-    return {"final_return": float(task.examine(player, _FINALLY).mean())}
+def final_return(
+    experiment: Experiment, experts: ScriptedExperts, group: str, seed: int
+) -> Figures:
+    """The mean reward per step of the greedy policy, after training on the dense task."""
+    task = _NewTask(experiment, experts, "dense")
+    actor = task.learn(group, seed, experiment.pick(2, _DENSE_EPISODES), PsiPhi)
+    return {"final_return": float(task.evaluate(actor, _FINAL_EPISODES).mean())}
 
 
 class RobotEnv(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -138,28 +143,30 @@ class RobotEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
 
 class _NewTask:
-    def __init__(self, experiment: Experiment, cast: ScriptedExperts, reward: str) -> None:
-        self._experiment, self._cast, self._name = experiment, cast, f"{cast.name}-{reward}"
-        period = cast.model.architecture.period
-        self._make = partial(RobotEnv, cast.robot, period, partial(cast.new_reward, reward))
-        self._steps = experiment.pick(3, round(cast.seconds / period))
+    """A task that no expert showed, which the robot learns from rewards with no pretraining."""
 
-    def learn(self, company: str, seed: int, episodes: int, learner: type[PsiPhi]) -> Actor:
-        experiment, cast, part = self._experiment, self._cast, f"{self._name}-{company}-{seed}"
-        updates = _WATCHING + _AN_EPISODE * episodes
+    def __init__(self, experiment: Experiment, experts: ScriptedExperts, reward: str) -> None:
+        self._experiment, self._cast, self._name = experiment, experts, f"{experts.name}-{reward}"
+        period = experts.model.architecture.period
+        self._make = partial(RobotEnv, experts.robot, period, partial(experts.new_reward, reward))
+        self._steps = experiment.pick(3, round(experts.seconds / period))
+
+    def learn(self, group: str, seed: int, episodes: int, learner: type[PsiPhi]) -> Actor:
+        experiment, experts, part = self._experiment, self._cast, f"{self._name}-{group}-{seed}"
+        updates = _OFFLINE_UPDATES + _UPDATES_PER_EPISODE * episodes
         recipe: dict[str, float] = {"episodes": episodes, "episode_length": self._steps}
-        recipe |= {"watching_share": _WATCHING / updates}
-        tracks = {} if company == "none" else cast.tracks(experiment, company, 0)
-        training_env = RobotTrainingEnv(cast.model, tracks, recipe, seed, [self._make()], _ARENA)
+        recipe |= {"watching_share": _OFFLINE_UPDATES / updates}
+        tracks = {} if group == "none" else experts.tracks(experiment, group, 0)
+        training_env = RobotTrainingEnv(experts.model, tracks, recipe, seed, [self._make()], _ARENA)
         job = experiment.job(part, method=METHOD, seed=seed, updates=experiment.updates(6, updates))
         pretrain(job, partial(experiment.report, part), PsiPhiSetup(job, training_env, learner))
-        return training_env.player(last_group(Model.load(job.out)).weights)
+        return training_env.actor(last_group(Model.load(job.out)).weights)
 
-    def examine(self, player: Actor, count: int) -> np.ndarray:
-        """The rewards (count, steps) from fixed starts, with no learning and no exploring."""
+    def evaluate(self, actor: Actor, count: int) -> np.ndarray:
+        """The rewards (count, steps) of the greedy policy from fixed starts."""
 
         def policy(states: np.ndarray) -> np.ndarray:
-            return player.choose(states, np.zeros(len(states), bool), None)
+            return actor.choose(states, np.zeros(len(states), bool), None)
 
         tasks = [self._make() for _ in range(self._experiment.pick(1, count))]
         rng = np.random.default_rng(2**31)

@@ -1,4 +1,4 @@
-"""Learning from other agents in a Gymnasium environment."""
+"""ΨΦ-learning in a Gymnasium environment."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ from zs_robot.schema import validate
 Demonstrations = Mapping[str, Sequence[tuple[Sequence[Any], Sequence[Any]]]]
 """For each name, episodes: T + 1 observations, and the T actions between them."""
 
-_SURVEYED = 500  # steps at random, whose states set the scale of the inputs
+_RANDOM_STEPS = 500  # steps at random, whose states set the scale of the inputs
 _CLUSTERED = 2000  # actions
 
 
@@ -44,7 +44,7 @@ def learn_from_demonstrations(
     resume: bool = False,
     overwrite: bool = False,
 ) -> Apprentice:
-    """ITD, and with a recipe that has `episodes`, ΨΦ-learning of the environment's reward.
+    """Run ITD; and, if the recipe has `episodes`, ΨΦ-learning of the environment's reward.
 
     `start` is the folder of an earlier run with the same demonstrators, perhaps on another task.
     """
@@ -52,13 +52,16 @@ def learn_from_demonstrations(
     job = validate(Job, options | {"resume": resume, "overwrite": overwrite}, "")
     with RunFolder(job.out).marking(job):
         job = seeded_as_begun(job)
-        ground = GymTrainingEnv(environment, demonstrations, recipe or {}, job.seed, start)
-        pretrain(job, setup=PsiPhiSetup(job, ground))
+        training_env = GymTrainingEnv(environment, demonstrations, recipe or {}, job.seed, start)
+        pretrain(job, setup=PsiPhiSetup(job, training_env))
     return Apprentice.load(job.out)
 
 
 class GymTrainingEnv:
-    """A `TrainingEnv`. From a `start` it takes the weights, and the steps without their rewards."""
+    """The `TrainingEnv` of a Gymnasium environment.
+
+    A run in `start` gives the initial weights, and its steps as unlabelled data.
+    """
 
     def __init__(
         self,
@@ -71,29 +74,29 @@ class GymTrainingEnv:
         self.recipe: PsiPhiRecipe = compose(changes, demonstrations)
         self.environments = copies_of(source, self.recipe.copies if self.recipe.episodes else 1)
         self._rng, spaces = np.random.default_rng(seed), Spaces.of(self.environments[0])
-        shown = [_encoded(name, episodes, spaces) for name, episodes in demonstrations.items()]
+        demos = [_encoded(name, episodes, spaces) for name, episodes in demonstrations.items()]
         self.source: dict[str, Any] = {
             "environment": spaces.name,
             "spaces": spaces.model_dump(mode="json"),
-            "input": digest(rows for some in shown for one in some for rows in one.values()),
+            "input": digest(rows for some in demos for one in some for rows in one.values()),
         }
         self._model = Apprentice(spaces, self.recipe.architecture, {})
-        self.given = self._model.weights
-        self.spare: Columns = {}
+        self.initial_weights = self._model.weights
+        self.unlabelled: Columns = {}
         if start is None:
-            self._survey([episode for episodes in shown for episode in episodes])
+            self._calibrate([episode for episodes in demos for episode in episodes])
         else:
-            self._inherit(Path(start))
-        player = self.player(self.given)
-        self.shown = [[player.rows(episode) for episode in episodes] for episodes in shown]
+            self._warm_start(Path(start))
+        actor = self.actor(self.initial_weights)
+        self.demos = [[actor.rows(episode) for episode in episodes] for episodes in demos]
 
     def networks(self, weights: Mapping[str, Array], backend: Backend) -> ChoiceNetworks:
         """The networks with these weights."""
         return self._model.networks(weights, backend)
 
-    def player(self, weights: Weights) -> "_Player":
-        """The ego with these weights."""
-        return _Player(dataclasses.replace(self._model, weights=weights), self._rng)
+    def actor(self, weights: Weights) -> "_GymActor":
+        """The ego's policy with these weights."""
+        return _GymActor(dataclasses.replace(self._model, weights=weights), self._rng)
 
     def save(
         self,
@@ -110,11 +113,11 @@ class GymTrainingEnv:
             RunFolder(out).dataset.unlink(missing_ok=True)
         dataclasses.replace(self._model, weights=weights).save(out, training, scores)
 
-    def _survey(self, shown: list[Columns]) -> None:
-        """Set the codebook and the scale of the inputs. The random steps serve nothing else."""
-        spaces, rng, tried = self._model.spaces, self._rng, list[Columns]()
-        while sum(len(episode["state"]) - 1 for episode in tried) < _SURVEYED:
-            tried += play(
+    def _calibrate(self, demos: list[Columns]) -> None:
+        """Fit the action codebook and the input normalisation. The random steps are not kept."""
+        spaces, rng, random_episodes = self._model.spaces, self._rng, list[Columns]()
+        while sum(len(episode["state"]) - 1 for episode in random_episodes) < _RANDOM_STEPS:
+            random_episodes += play(
                 self.environments[:1],
                 spaces,
                 lambda _: spaces.actions.random(1, rng),
@@ -124,25 +127,25 @@ class GymTrainingEnv:
         if not spaces.actions.discrete:  # random actions too, or the ego could only imitate
             actions = [
                 rng.choice(np.concatenate([one["action"][:-1] for one in episodes]), _CLUSTERED)
-                for episodes in (shown, tried)
+                for episodes in (demos, random_episodes)
                 if episodes
             ]
             codebook = kmeans(np.concatenate(actions), self.recipe.codebook, 3, rng=rng)[0]
-            self.given["codebook"] = codebook
-        states = np.concatenate([episode["state"] for episode in tried + shown])
-        self.given |= self.networks({}, NUMPY).torso.statistics(states)
+            self.initial_weights["codebook"] = codebook
+        states = np.concatenate([episode["state"] for episode in random_episodes + demos])
+        self.initial_weights |= self.networks({}, NUMPY).torso.statistics(states)
 
-    def _inherit(self, start: Path) -> None:
+    def _warm_start(self, start: Path) -> None:
         earlier = Apprentice.load(start)
         if (earlier.spaces, earlier.architecture) != (self._model.spaces, self._model.architecture):
             raise InputError(f"{start} has another environment, architecture or demonstrators")
-        self.given |= earlier.weights
+        self.initial_weights |= earlier.weights
         if (steps := RunFolder(start).dataset).exists():
-            self.spare = read_steps(steps, earlier.spaces)
+            self.unlabelled = read_steps(steps, earlier.spaces)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Player:
+class _GymActor:
     model: Apprentice
     rng: np.random.Generator
 

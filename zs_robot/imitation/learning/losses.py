@@ -13,15 +13,15 @@ def cloning_loss(values: Tensor, actions: Tensor) -> Tensor:
     return cross_entropy(values.transpose(1, 2), actions[:, None].expand(-1, 2))
 
 
-def temporal_loss(successors: Tensor, cumulants: Tensor, onward: Tensor) -> Tensor:
-    """‖Ψ(s, a) − Φ(s, a) − γΨ̄(s′, a′)‖² / d. It is ITD's if Φ passes a gradient, else TD-Ψ.
+def td_loss(successors: Tensor, cumulants: Tensor, bootstrap: Tensor) -> Tensor:
+    """‖Ψ(s, a) − Φ(s, a) − γΨ̄(s′, a′)‖² / d. ITD if Φ passes a gradient, and else TD-Ψ.
 
     Args:
         successors: (n, agents, 2, d) Ψ(s, a).
         cumulants: (n, d) Φ.
-        onward: (n, agents, d) γΨ(s′, a′).
+        bootstrap: (n, agents, d) γΨ(s′, a′).
     """
-    return (successors - (cumulants[:, None] + onward.detach())[:, :, None]).square().mean()
+    return (successors - (cumulants[:, None] + bootstrap.detach())[:, :, None]).square().mean()
 
 
 def reward_loss(cumulants: Tensor, preferences: Tensor, rewards: Tensor) -> Tensor:
@@ -29,21 +29,21 @@ def reward_loss(cumulants: Tensor, preferences: Tensor, rewards: Tensor) -> Tens
     return (cumulants @ preferences - rewards).square().mean()
 
 
-def q_loss(values: Tensor, rewards: Tensor, onward: Tensor) -> Tensor:
-    """(Ψ(s, a)·w − r − γΨ̄(s′, a′)·w)², for values (..., 2), and r and onward values (...)."""
-    return (values - (rewards + onward).detach()[..., None]).square().mean()
+def q_loss(values: Tensor, rewards: Tensor, bootstrap: Tensor) -> Tensor:
+    """(Ψ(s, a)·w − r − γΨ̄(s′, a′)·w)², for values (..., 2), and r and next values (...)."""
+    return (values - (rewards + bootstrap).detach()[..., None]).square().mean()
 
 
-def onward_features(options: Tensor, preferences: Tensor, shown: Tensor) -> Tensor:
-    """Ψ(s′, a′) (n, agents, d): of each pair, the one that its agent values less.
+def bootstrap_features(all_actions: Tensor, preferences: Tensor, demo_actions: Tensor) -> Tensor:
+    """Ψ(s′, a′) (n, agents, d) for a TD target: the member of each pair with the lower Q.
 
     Args:
-        options: (n, agents, 2, actions, d) Ψ(s′, ·).
+        all_actions: (n, agents, 2, actions, d) Ψ(s′, ·).
         preferences: (agents, d) w.
-        shown: (n, agents) the a′ that an agent was seen to take. At −1, it takes its greedy one.
+        demo_actions: (n, agents) the demonstrated a′, or −1 for the agent's greedy action.
     """
-    values, members = (options * preferences[:, None, None]).sum(-1).min(2)
-    actions = torch.where(shown < 0, values.argmax(-1), shown)
-    rows, agents = (torch.arange(size, device=options.device) for size in actions.shape)
+    values, members = (all_actions * preferences[:, None, None]).sum(-1).min(2)
+    actions = torch.where(demo_actions < 0, values.argmax(-1), demo_actions)
+    rows, agents = (torch.arange(size, device=all_actions.device) for size in actions.shape)
     rows = rows[:, None]
-    return options[rows, agents, members[rows, agents, actions], actions]
+    return all_actions[rows, agents, members[rows, agents, actions], actions]

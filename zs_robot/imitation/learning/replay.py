@@ -1,4 +1,4 @@
-"""What the ΨΦ learner learns from: its subject, and the replay buffers of its steps."""
+"""The ΨΦ learner's interface to an environment or a robot, and its replay buffers."""
 
 import hashlib
 import math
@@ -27,39 +27,42 @@ def digest(arrays: Iterable[np.ndarray]) -> str:
 
 
 class Actor(Protocol):
-    """The ego between two updates. It reads its preferences from its weights at each step."""
+    """The ego's policy between two updates. It reads w from its weights at each step."""
 
     def choose(self, states: np.ndarray, at_random: np.ndarray, agent: int | None) -> np.ndarray:
-        """An action for each state: one agent's, or by GPI. Random where the mask says so."""
+        """An action for each state: by one agent's Q, or by GPI; random where `at_random`."""
 
     def cumulants(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Φ (n, d) of steps."""
+        """The cumulants Φ (n, d) of transitions."""
 
     def rows(self, episode: Columns) -> Columns:
-        """An episode that was played, with `state` and `action` as the networks read them."""
+        """A played episode, with `state` and `action` encoded for the networks."""
 
 
 class TrainingEnv(Protocol):
-    """Episodes are as `Replay` takes them, with the columns `state`, `action` and `terminal`."""
+    """An environment or a robot, with its demonstrations.
+
+    Episodes have the columns `state`, `action` and `terminal` of a replay buffer.
+    """
 
     recipe: PsiPhiRecipe
-    """Its architecture names the demonstrators."""
+    """The hyperparameters. Their architecture names the demonstrators."""
     source: dict[str, Any]
-    """What tells its robot or environment, and its demonstrations, from any others, as JSON."""
-    shown: list[list[Columns]]
-    """The episodes of each."""
-    spare: Columns
-    """Steps that have no reward and no owner, as a replay exports them. There may be none."""
+    """JSON that identifies the robot or environment and the demonstrations, for resuming."""
+    demos: list[list[Columns]]
+    """The episodes of each demonstrator."""
+    unlabelled: Columns
+    """Steps with no reward and no demonstrator, as a replay buffer exports them. May be empty."""
     environments: list[Environment]
-    """Where the ego plays, if it does."""
-    given: Weights
-    """The weights that training does not begin at random."""
+    """The environments in which the ego plays, if it does."""
+    initial_weights: Weights
+    """The weights that are not initialised at random."""
 
     def networks(self, weights: Mapping[str, Array], backend: Backend) -> PsiPhiNetworks:
         """The networks with these weights."""
 
-    def player(self, weights: Weights) -> Actor:
-        """The ego with these weights."""
+    def actor(self, weights: Weights) -> Actor:
+        """The ego's policy with these weights."""
 
     def save(
         self,
@@ -69,76 +72,81 @@ class TrainingEnv(Protocol):
         training: dict[str, Any],
         scores: dict[str, Any],
     ) -> None:
-        """Write the model folder. `steps` are the ego's."""
+        """Write the model folder. `steps` is the ego's replay buffer."""
 
 
 _OWN, _RETURNS = "memory/own/", "memory/returns"
 
 
-class Steps(NamedTuple):
-    """A batch. The demonstrated steps come first, and then the ego's."""
+class Batch(NamedTuple):
+    """A batch of steps: the demonstrated ones, then the ego's, then the unlabelled ones."""
 
     states: Tensor
     actions: Tensor
     next_states: Tensor
     alive: Tensor
     """(n,) 0 where the next state is terminal."""
-    owners: Tensor
+    demonstrators: Tensor
     """The demonstrator of each demonstrated step."""
     next_actions: Tensor
-    """What it did next, or −1 if that was not seen."""
+    """The next action after each demonstrated step, or −1 at the end of an episode."""
     rewards: Tensor
-    """Of the ego's steps."""
+    """The reward of each of the ego's steps."""
 
     @property
-    def shown(self) -> slice:
+    def demos(self) -> slice:
         """The rows of the demonstrated steps."""
-        return slice(len(self.owners))
+        return slice(len(self.demonstrators))
 
     @property
     def own(self) -> slice:
-        """Those of the ego's."""
-        return slice(len(self.owners), len(self.owners) + len(self.rewards))
+        """The rows of the ego's steps."""
+        return slice(len(self.demonstrators), len(self.demonstrators) + len(self.rewards))
 
 
 class ReplayBuffers:
-    """Keeps the steps, plays episodes, and draws batches."""
+    """Replay buffers of the demonstrations, the ego's own steps and unlabelled steps."""
 
     def __init__(self, training_env: TrainingEnv, rng: np.random.Generator) -> None:
         self.training_env, self.rng = training_env, rng
         self.returns: list[float] = []
-        """Of each episode so far."""
+        """The return of each of the ego's episodes so far."""
         self.rewarded = False
-        """Whether any of their rewards has been other than zero."""
+        """Whether the ego has had a non-zero reward."""
         self.own = Replay(training_env.recipe.capacity)
-        self._shown = [Replay.of(episodes) for episodes in training_env.shown]
-        self._spare = Replay(len(training_env.spare.get("left", ())))
-        if training_env.spare:
-            self._spare.extend(training_env.spare)
+        self._demos = [Replay.of(episodes) for episodes in training_env.demos]
+        self._unlabelled = Replay(len(training_env.unlabelled.get("left", ())))
+        if training_env.unlabelled:
+            self._unlabelled.extend(training_env.unlabelled)
 
     def play(
-        self, player: Actor, count: int, watch: Watcher | None = None, agent: int | None = None
+        self, actor: Actor, count: int, on_step: Watcher | None = None, agent: int | None = None
     ) -> None:
-        """Play up to that many episodes side by side, by GPI or as one agent."""
+        """Play up to `count` episodes in parallel, by GPI or by one agent's Q, and store them."""
         recipe, environments = self.training_env.recipe, self.training_env.environments[:count]
 
         def policy(states: np.ndarray) -> np.ndarray:
-            return player.choose(states, self.rng.random(len(states)) < recipe.epsilon, agent)
+            return actor.choose(states, self.rng.random(len(states)) < recipe.epsilon, agent)
 
         spaces = Spaces.of(environments[0])
-        for episode in play(environments, spaces, policy, recipe.episode_length, self.rng, watch):
-            self.own.add(player.rows(episode))
+        for episode in play(environments, spaces, policy, recipe.episode_length, self.rng, on_step):
+            self.own.add(actor.rows(episode))
             self.rewarded |= bool(episode["reward"].any())
             self.returns.append(float(episode["reward"].sum()))
 
-    def draw(self, size: int, device: torch.device, repeats: bool = True) -> Steps | None:
-        """About `size` steps of each kind that there is. Each demonstrator has an equal share.
+    def draw(self, size: int, device: torch.device, repeats: bool = True) -> Batch | None:
+        """A batch with about `size` steps of each buffer, shared equally among demonstrators.
 
-        Without `repeats`, none of the ego's comes twice, so there may be fewer.
+        Without `repeats`, the ego's steps are drawn without replacement, so there may be fewer.
+        None if all buffers are empty.
         """
-        rng, each = self.rng, math.ceil(size / max(len(self._shown), 1))
-        shown = [_steps(replay, replay.draw(each, rng)) for replay in self._shown]
-        spare = [_steps(self._spare, self._spare.draw(size, rng))] if len(self._spare) else []
+        rng, each = self.rng, math.ceil(size / max(len(self._demos), 1))
+        demos = [_steps(replay, replay.draw(each, rng)) for replay in self._demos]
+        unlabelled = (
+            [_steps(self._unlabelled, self._unlabelled.draw(size, rng))]
+            if len(self._unlabelled)
+            else []
+        )
         own = []
         if len(self.own) and repeats:
             own = [_steps(self.own, self.own.draw(size, rng))]
@@ -149,25 +157,25 @@ class ReplayBuffers:
             rows = np.concatenate([part[name] for part in parts] or [np.zeros(0)])
             return torch.from_numpy(rows).to(device, kind)
 
-        if not (every := shown + own + spare):
+        if not (every := demos + own + unlabelled):
             return None
-        return Steps(
+        return Batch(
             states=joined(every, "state"),
             actions=joined(every, "action", torch.long),
             next_states=joined(every, "next_state"),
             alive=1 - joined(every, "terminal"),
-            owners=torch.arange(len(shown), device=device).repeat_interleave(each),
-            next_actions=joined(shown, "next_action", torch.long),
+            demonstrators=torch.arange(len(demos), device=device).repeat_interleave(each),
+            next_actions=joined(demos, "next_action", torch.long),
             rewards=joined(own, "reward"),
         )
 
     def memory(self) -> dict[str, np.ndarray]:
-        """What a checkpoint must keep."""
+        """The ego's steps and returns, for a checkpoint."""
         own = {_OWN + name: rows for name, rows in self.own.export().items()}
         return own | {_RETURNS: np.array(self.returns)}
 
-    def recall(self, stored: Mapping[str, np.ndarray]) -> None:
-        """Take that back."""
+    def restore(self, stored: Mapping[str, np.ndarray]) -> None:
+        """Load what `memory` gave."""
         self.returns = stored[_RETURNS].tolist()
         if own := {n.removeprefix(_OWN): a for n, a in stored.items() if n.startswith(_OWN)}:
             self.own.extend(own)

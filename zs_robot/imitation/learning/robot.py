@@ -24,78 +24,85 @@ from zs_robot.imitation.learning.replay import Weights, digest
 from zs_robot.imitation.networks import MAX_DEMONSTRATORS, MOVES, PlaceNetworks
 from zs_robot.reaching.task_space import TaskSpace
 
-_RIVALS, _BOLDEST = 8, 1.5  # on a menu; the length of its moves at most, in paces
-_SETTLED, _ENDING = 0.15, 6  # of the pace; steps
+_NEGATIVES = 8  # negative samples in each state
+_MAX_MOVE = 1.5  # the longest random move, in steps at the typical speed
+_SETTLED = 0.15  # of the typical speed, under which a track's last steps count as rest
+_ENDING = 6  # steps at the end of a track
 
 
 @dataclass(frozen=True)
-class NegativeSamples:
-    """A menu holds the place that was gone to, the one that was left, and some `MOVES` at `pace`.
+class CandidateSampler:
+    """Turns tracks into training steps, whose state is a set of candidate next positions.
 
-    Then come the rivals that a demonstrator passed over.
+    A state (candidates, 3) holds the position that was gone to, the position that was left, and
+    random moves, which together are the `MOVES` that a TD target maximises over. Then come the
+    negative samples of the cloning loss.
     """
 
     places: TaskSpace
-    pace: float
-    keep_in: Projection
-    """Moves stay where Ψ is trained, or its errors beyond would spread as promises."""
+    speed: float
+    """The typical length of a step, as a share of the longest."""
+    project: Projection
+    """Keeps moves in the region where Ψ is trained, so that no extrapolation is bootstrapped."""
     rng: np.random.Generator
 
     def along(self, track: np.ndarray) -> Columns:
-        """The steps of a track (n, 3), with no rivals."""
+        """The steps of a track (n, 3), with no negative samples."""
         return self._columns(self._between(track, np.vstack([track[1:], track[-1]])))
 
-    def shown(self, track: np.ndarray, everywhere: np.ndarray) -> Columns:
-        """Rivals are as far off as the step taken, or slowing down would mean a loss ahead.
+    def demonstrated(self, track: np.ndarray, region: np.ndarray) -> Columns:
+        """The steps of a demonstrated track, with negative samples.
 
-        Where one settled for good, it passed over all other places, near and far.
+        Negatives are as far away as the step taken, so that slowing down is not read as a low value
+        ahead. Where the demonstrator finally rests, they are drawn both nearby and from the whole
+        `region` (m, 3).
         """
         episode, strides = self.along(track), np.append(self.places.strides(track), 0)
-        settled = strides < _SETTLED * self.pace
+        settled = strides < _SETTLED * self.speed
         settled[:-_ENDING] = False
-        rivals = self._around(track, strides[:, None].repeat(_RIVALS // 2, 1))
-        rivals[settled] = self.rng.choice(everywhere, rivals[settled].shape[:2])
-        rivals[settled, : _RIVALS // 2] = episode["state"][settled, 2 : 2 + _RIVALS // 2]
-        episode["state"][:, MOVES:] = rivals
+        negatives = self._around(track, strides[:, None].repeat(_NEGATIVES // 2, 1))
+        negatives[settled] = self.rng.choice(region, negatives[settled].shape[:2])
+        negatives[settled, : _NEGATIVES // 2] = episode["state"][settled, 2 : 2 + _NEGATIVES // 2]
+        episode["state"][:, MOVES:] = negatives
         return episode
 
     def arrivals(self, places: np.ndarray) -> Columns:
-        """An episode of one step to each."""
-        menus = self._between(places, places).repeat(2, 0)
-        return self._columns(menus) | {"left": np.tile([1, 0], len(places))}
+        """A one-step episode that arrives at each of the positions (n, 3)."""
+        candidates = self._between(places, places).repeat(2, 0)
+        return self._columns(candidates) | {"left": np.tile([1, 0], len(places))}
 
     def _between(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        lengths = _BOLDEST * self.pace * self.rng.random((len(before), (MOVES - 2) // 2))
-        moves, no_rivals = self._around(before, lengths), before[:, None].repeat(_RIVALS, 1)
-        moves = self.keep_in(moves)
-        return np.hstack([after[:, None], before[:, None], moves, no_rivals]).astype(np.float32)
+        lengths = _MAX_MOVE * self.speed * self.rng.random((len(before), (MOVES - 2) // 2))
+        moves, no_negatives = self._around(before, lengths), before[:, None].repeat(_NEGATIVES, 1)
+        moves = self.project(moves)
+        return np.hstack([after[:, None], before[:, None], moves, no_negatives]).astype(np.float32)
 
     def _around(self, places: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """(n, 2k, 3) after steps of lengths (n, k) in random directions, and the opposite ones."""
+        """Positions (n, 2k, 3) after steps of `lengths` (n, k), in random opposite directions."""
         shifts = self.rng.normal(size=(*lengths.shape, 3)) * [1, 1, not self.places.mobile]
         shifts *= lengths[..., None] / norm(shifts)
         return places[:, None] + self.places.stride * np.hstack([shifts, -shifts])
 
-    def _columns(self, menus: np.ndarray) -> Columns:
-        zeros = np.zeros(len(menus), int)
-        return {"state": menus, "action": zeros, "terminal": zeros.astype(bool)}
+    def _columns(self, candidates: np.ndarray) -> Columns:
+        zeros = np.zeros(len(candidates), int)
+        return {"state": candidates, "action": zeros, "terminal": zeros.astype(bool)}
 
 
-_DASH = 6  # steps, at most
+_BURST = 6  # steps of one exploratory burst, at most
 
 
 class RobotActor:
-    """A `Actor`. It consults standing still too, as the runtime does.
+    """The `Actor` of a robot. Its GPI includes standing still, as the controller's does.
 
-    One random step would show little, so to explore it makes a dash in a random direction.
+    One random step would move too little, so it explores in bursts of steps in one direction.
     """
 
-    def __init__(self, agents: Demonstrators, menus: NegativeSamples) -> None:
-        self.agents, self.menus = agents, menus
-        self._dashes: dict[int, list[np.ndarray]] = defaultdict(list)
+    def __init__(self, agents: Demonstrators, sampler: CandidateSampler) -> None:
+        self.agents, self.sampler = agents, sampler
+        self._bursts: dict[int, list[np.ndarray]] = defaultdict(list)
 
     def choose(self, states: np.ndarray, at_random: np.ndarray, agent: int | None) -> np.ndarray:
-        """The mask may begin a dash, which then runs to its end."""
+        """An action for each state. `at_random` may start a burst, which then runs to its end."""
         agents, task, actions = self.agents, self.agents.weights["preferences"][-1], []
 
         def values(places: np.ndarray) -> np.ndarray:
@@ -104,22 +111,24 @@ class RobotActor:
             )
 
         for copy, state in enumerate(states):
-            dash, rng = self._dashes[copy], self.menus.rng
-            if at_random[copy] and not dash and rng.random() < 1 / agents.places.periods:
-                dash += [rng.normal(size=3)] * (agents.places.periods * rng.integers(1, 1 + _DASH))
-            if dash:
-                actions.append(agents.places.best_action(state, partial(np.inner, dash.pop()), 0))
+            burst, rng = self._bursts[copy], self.sampler.rng
+            if at_random[copy] and not burst and rng.random() < 1 / agents.places.periods:
+                burst += [rng.normal(size=3)] * (
+                    agents.places.periods * rng.integers(1, 1 + _BURST)
+                )
+            if burst:
+                actions.append(agents.places.best_action(state, partial(np.inner, burst.pop()), 0))
             else:
                 actions.append(agents.best_action(state, values, task))
         return np.array(actions)
 
     def cumulants(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Those of the places arrived at."""
+        """Φ of the positions arrived at."""
         return self.agents.cumulants(self.agents.places.of(after))
 
     def rows(self, episode: Columns) -> Columns:
-        """The episode, with menus for its states."""
-        return episode | self.menus.along(self.agents.places.of(episode["state"]))
+        """The episode, with candidate positions for its states."""
+        return episode | self.sampler.along(self.agents.places.of(episode["state"]))
 
 
 _ARCHITECTURE = {"hidden": (96, 96), "head": 16, "feature_hidden": (64, 64)}
@@ -133,14 +142,15 @@ _RECIPE = {
     "batch_size": 48,
     "shrinkage": 8.0,
 }
-_USUAL_PACE = 0.7
-_IMAGINED, _REFERENCES, _ENDS = 20_000, 1024, 128
+_DEFAULT_SPEED = 0.7
+_SYNTHETIC, _REFERENCES, _ENDS = 20_000, 1024, 128
 
 
 class RobotTrainingEnv:
-    """A `TrainingEnv`. Its spare steps are imagined: they say only which places are near which.
+    """The `TrainingEnv` of a robot.
 
-    A base's region is the box around its tracks and `corners` (2, 3), if those are given.
+    Its unlabelled steps are synthetic: they say only which positions are near which. The region
+    covers the tracks, and `corners` (2, 3) if those are given.
     """
 
     def __init__(
@@ -170,32 +180,37 @@ class RobotTrainingEnv:
             "input": digest(track for some in tracks.values() for track in some),
         }
         places = self._places = task_space_of(model)
-        paces = [_pace(places, some) for some in tracks.values()]
+        speeds = [_typical_speed(places, some) for some in tracks.values()]
         visited = [rng.choice(np.vstack(some), _REFERENCES) for some in tracks.values()]
         ends = [rng.choice([track[-1] for track in some], _ENDS) for some in tracks.values()]
-        everywhere, keep_in = imitation_of(model.robot).region(
-            visited if corners is None else [*visited, corners], _IMAGINED, rng
+        region, project = imitation_of(model.robot).region(
+            visited if corners is None else [*visited, corners], _SYNTHETIC, rng
         )
-        self._menus = NegativeSamples(places, float(np.mean(paces or _USUAL_PACE)), keep_in, rng)
-        self.given: Weights = {
-            "region": np.stack([everywhere.min(0), everywhere.max(0)]),
-            "references": everywhere[:_REFERENCES],
+        self._sampler = CandidateSampler(
+            places, float(np.mean(speeds or _DEFAULT_SPEED)), project, rng
+        )
+        self.initial_weights: Weights = {
+            "region": np.stack([region.min(0), region.max(0)]),
+            "references": region[:_REFERENCES],
             "visited": np.reshape(visited, (-1, _REFERENCES, 3)),
             "ends": np.reshape(ends, (-1, _ENDS, 3)),
         }
-        self.shown = [
-            [NegativeSamples(places, pace, keep_in, rng).shown(track, everywhere) for track in some]
-            for pace, some in zip(paces, tracks.values(), strict=True)
+        self.demos = [
+            [
+                CandidateSampler(places, speed, project, rng).demonstrated(track, region)
+                for track in some
+            ]
+            for speed, some in zip(speeds, tracks.values(), strict=True)
         ]
-        self.spare = self._menus.arrivals(everywhere)
+        self.unlabelled = self._sampler.arrivals(region)
 
     def networks(self, weights: Mapping[str, Array], backend: Backend) -> PlaceNetworks:
         """The networks with these weights."""
         return PlaceNetworks(self._places.mobile, self.recipe.architecture, weights, backend)
 
-    def player(self, weights: Weights) -> RobotActor:
-        """The ego with these weights."""
-        return RobotActor(Demonstrators(self._demo_weights(weights), self._places), self._menus)
+    def actor(self, weights: Weights) -> RobotActor:
+        """The ego's policy with these weights."""
+        return RobotActor(Demonstrators(self._demo_weights(weights), self._places), self._sampler)
 
     def save(
         self,
@@ -210,7 +225,9 @@ class RobotTrainingEnv:
         Earlier demonstrators keep their weights, but for any whose name was taught again.
         """
         model = self._model
-        if not _holds(out, model):  # then any transitions are of the run that this one replaces
+        if not _has_same_weights(
+            out, model
+        ):  # then any transitions are of the run that this one replaces
             RunFolder(out).dataset.unlink(missing_ok=True)
         earlier = [one for one in model.training.get("taught", []) if one != training]
         record = (model.training or training) | {"taught": [*earlier, training]}
@@ -223,7 +240,7 @@ class RobotTrainingEnv:
         return DemoWeights(self.recipe.architecture, weights)
 
 
-def _holds(folder: Path, model: Model) -> bool:
+def _has_same_weights(folder: Path, model: Model) -> bool:
     """Whether a folder has a model with the same pretrained weights."""
     try:
         return Model.load(folder).identity == model.identity
@@ -231,6 +248,6 @@ def _holds(folder: Path, model: Model) -> bool:
         return False
 
 
-def _pace(places: TaskSpace, tracks: Sequence[np.ndarray]) -> float:
-    """The length of a brisk step, as a share of the top speed."""
+def _typical_speed(places: TaskSpace, tracks: Sequence[np.ndarray]) -> float:
+    """The 90th percentile of the tracks' speeds, as a share of the speed limit."""
     return float(np.percentile(np.concatenate([places.strides(track) for track in tracks]), 90))

@@ -1,4 +1,4 @@
-"""ΨΦ-learning as a job of the one training loop."""
+"""ΨΦ-learning as a job of the common training loop."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -33,7 +33,7 @@ _DIFFERENCES = {
 
 
 def seeded_as_begun(job: Job) -> Job:
-    """`job` with the seed of the run that it resumes, from which its playground must be made."""
+    """`job` with the seed of the run that it resumes. Build the `TrainingEnv` from that seed."""
     folder = RunFolder(job.out)
     if not folder.resumes(job):
         return job
@@ -41,7 +41,7 @@ def seeded_as_begun(job: Job) -> Job:
 
 
 class PsiPhiSetup(TrainingSetup):
-    """A `TrainingSetup`. The manifest's scores hold the ego's `returns`, if it played."""
+    """The `TrainingSetup` of ΨΦ-learning. The ego's `returns` go into the manifest's scores."""
 
     default_updates = UPDATES
 
@@ -53,48 +53,48 @@ class PsiPhiSetup(TrainingSetup):
         self._job, self._training_env, self._learner = job, training_env, learner
 
     def settings(self) -> dict[str, Any]:
-        """The playground's source, the recipe, and a digest of the steps that are learned from."""
-        states = (one["state"] for episodes in self._training_env.shown for one in episodes)
-        return self._asked() | {"demonstrations": digest(states)}
+        """What identifies the run: the source, the recipe and a digest of the demonstrations."""
+        states = (one["state"] for episodes in self._training_env.demos for one in episodes)
+        return self._requested() | {"demonstrations": digest(states)}
 
     def resume(self, run: Run) -> None:
-        """Go on, if all of those are the same."""
+        """Refuse a checkpoint that began with other settings."""
         self._require_same(run.setup, self.settings())
 
     def check_finished(self, manifest: Manifest) -> None:
-        """Refuse a finished model that is damaged, or was last taught anything else."""
+        """Refuse a finished model that is damaged, or whose last run had other settings."""
         training = manifest.training.get("taught", [manifest.training])[-1]
         self._job.require_method(training.get("method"))
         subject = {"robot": manifest.robot, "environment": manifest.environment}
-        self._require_same(subject | training, self._asked())
+        self._require_same(subject | training, self._requested())
         (Apprentice if manifest.environment else Model).load(self._job.out)
 
     def begin(
         self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
     ) -> Learner:
         """Make the learner."""
-        self.practice = ReplayBuffers(
+        self.buffers = ReplayBuffers(
             self._training_env, np.random.default_rng([run.seed, run.updates])
         )
-        return self._learner(self.practice, device, checkpoint.weights if checkpoint else None)
+        return self._learner(self.buffers, device, checkpoint.weights if checkpoint else None)
 
     def finish(
         self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]
     ) -> None:
         """Write the model folder."""
-        own, returns = self.practice.own, self.practice.returns
+        own, returns = self.buffers.own, self.buffers.returns
         training |= {"transitions": int(np.count_nonzero(own["left"])) if len(own) else 0}
         training |= self._training_env.source
         scores = {"returns": returns} if returns else {}
         self._training_env.save(self._job.out, learner.export(), own.export(), training, scores)
 
-    def _asked(self) -> dict[str, Any]:
+    def _requested(self) -> dict[str, Any]:
         return self._training_env.source | {
             "recipe": self._training_env.recipe.model_dump(mode="json")
         }
 
-    def _require_same(self, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
-        """Refuse a run that differs in a key of `asked`. Files of early releases lack some keys."""
+    def _require_same(self, stored: Mapping[str, Any], requested: Mapping[str, Any]) -> None:
+        """Refuse a run that differs in a key of `requested`. Older files lack some keys."""
         for key, what in _DIFFERENCES.items():
-            if key in asked and stored.get(key, asked[key]) != asked[key]:
+            if key in requested and stored.get(key, requested[key]) != requested[key]:
                 raise InputError(f"the run in {self._job.out} began with {what}")

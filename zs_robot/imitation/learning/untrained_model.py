@@ -1,4 +1,4 @@
-"""The model that lessons are added to, when no pretrained one is given."""
+"""The model that demonstrators are added to when no pretrained model is given."""
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from zs_robot.reaching.robot import ReachingRobot
 _MOVES = 16_384
 
 
-def blank_model(robot: ReachingRobot) -> Model:
-    """Nothing in it is trained. B is at the slowest modes of a few random moves, to take tasks."""
+def untrained_model(robot: ReachingRobot) -> Model:
+    """A model with no training. B is the Laplacian eigenfunctions of some random transitions.
+
+    That B is enough to encode tasks. F and the actor are of no use.
+    """
     recipe, rng = load_recipe(robot), np.random.default_rng(0)
     architecture = recipe.architecture.model_copy(update={"hidden": (1,), "step_hidden": (1,)})
     moves = data_source(robot).explore(
