@@ -23,7 +23,7 @@ from visualization_msgs.msg import MarkerArray
 from websockets.sync.client import connect
 
 from zs_robot import Goal, Overlay, RewardSamples
-from zs_robot.console.active_task import ActiveTask
+from zs_robot.console.subscribers import ActiveTask
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import topics
 from zs_robot.ros.messages.frames import UNMOVED
@@ -126,9 +126,9 @@ def test_a_stop_passes_a_busy_console_and_outlasts_its_crash(bench, runtime, con
 
     bench.send(topics.REWARD_OVERLAY, cloud_message(Overlay([[0.3, 0.3, 0.3]], [-1.0])))
     _, address = console()
-    asked = ActiveTask(bench.node)  # as a console's, which started too late to overhear that
-    wait_for(lambda: asked.refresh({}, lambda _: UNMOVED) or asked.overlay)
-    assert asked.overlay.positions.tolist() == [[0.3, 0.3, 0.3]]
+    active = ActiveTask(bench.node)  # as a console's, which started too late to overhear that
+    wait_for(lambda: active.refresh({}, lambda _: UNMOVED) or active.overlay)
+    assert active.overlay.positions.tolist() == [[0.3, 0.3, 0.3]]
     with open_bar(address) as bar:
         hear(bar, "phase", "stopped")
         assert "estop is true" in bench.status["detail"]

@@ -13,19 +13,15 @@ from playwright.sync_api import expect
 from rclpy.serialization import serialize_message
 
 from zs_robot import Goal, InputError, Overlay, Path, RewardSamples
-from zs_robot.console import active_task as asked_module
-from zs_robot.console.active_task import ActiveTask
-from zs_robot.console.auth import Auth
-from zs_robot.console.bar import Bar
-from zs_robot.console.bodies import body_of
-from zs_robot.console.charts import Settings
-from zs_robot.console.context import Context
-from zs_robot.console.fields import parse_number
-from zs_robot.console.inbox import Inbox
-from zs_robot.console.server import Server
-from zs_robot.console.status_text import StatusText
-from zs_robot.console.task_files import TaskFiles
-from zs_robot.console.tools.toolbox import Toolbox
+from zs_robot.console import subscribers as subscribers_module
+from zs_robot.console.bar import Bar, StatusText
+from zs_robot.console.context import ActionQueue, Context
+from zs_robot.console.page import Page
+from zs_robot.console.server import Auth, Server
+from zs_robot.console.spatial.heatmaps import HeatmapPanel
+from zs_robot.console.spatial.view import SpatialView
+from zs_robot.console.subscribers import ActiveTask, Subscribers
+from zs_robot.console.widgets import parse_number
 from zs_robot.fb.model_folder import Model
 from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.outgoing import cloud_message
@@ -44,45 +40,50 @@ class Panel:
         self.sent, self.refusals, self.words, self.stopped = [], [], [], False
         bar = Bar({word: functools.partial(self.words.append, word) for word in ("touch",)})
         self.server, model = Server("127.0.0.1", 0, Auth(), bar.serve), load_model(robot)
-        self.watch = SimpleNamespace(status={}, markers={}, has_task=False, online=True)
-        self.asked = SimpleNamespace(task=None, overlay=None, missed=False, task_id=0)
-        self.remote = mock.Mock(obstacles={}, parameters={"mode": "assisted", "speed_scale": 1.0})
-        self.remote.start = self._start
-        self.remote.cancel = lambda: setattr(self.watch, "has_task", False)
-        self.remote.set.side_effect = self.remote.parameters.__setitem__
-        self.remote.rearrange.return_value = ["operator/1"]
+        self.subscribers = SimpleNamespace(
+            **vars(Subscribers(mock.Mock())), has_task=False, online=True
+        )
+        self.active = SimpleNamespace(task=None, overlay=None, missed=False, task_id=0)
+        self.client = mock.Mock(obstacles={}, parameters={"mode": "assisted", "speed_scale": 1.0})
+        self.client.start = self._start
+        self.client.cancel = lambda: setattr(self.subscribers, "has_task", False)
+        self.client.set.side_effect = self.client.parameters.__setitem__
+        self.client.rearrange.return_value = ["operator/1"]
         runtime = RuntimeParameters()
-        body = body_of(model.robot, mock.Mock(), runtime)
-        parts = self.watch, self.asked, self.remote, Inbox()
-        self.desk = Context(self.server, runtime, model, body, *parts)
-        self.toolbox, self.settings = Toolbox(self.desk), Settings(self.desk)
-        TaskFiles(self.desk)
-        self.client = mock.Mock(camera=SimpleNamespace(position=np.array([0.0, 0.0, 5.0])))
+        parts = self.subscribers, self.active, self.client, ActionQueue()
+        self.context = Context(mock.Mock(), self.server, mock.Mock(), runtime, model, *parts)
+        self.page = Page(self.context)
+        self.view = self.page.view
+        self.browser = mock.Mock(camera=SimpleNamespace(position=np.array([0.0, 0.0, 5.0])))
 
     def _start(self, file):
         self.sent.append(file)
         if not self.stopped:
-            self.asked.task, self.watch.has_task = file.task, True
+            self.active.task, self.subscribers.has_task = file.task, True
 
     def run(self):
-        for action in self.desk.inbox.take():
+        for action in self.context.actions.take():
             try:
                 action()
             except InputError as error:
                 self.refusals.append(str(error))
-        self.toolbox.refresh()
-        self.settings.refresh()
+        with (
+            mock.patch.object(HeatmapPanel, "refresh"),
+            mock.patch.object(SpatialView, "_place_cameras"),
+        ):
+            for part in self.page._parts:
+                part.refresh()
 
     def fire(self, callbacks, target, **fields):
-        event = SimpleNamespace(client=self.client, client_id=0, target=target, **fields)
+        event = SimpleNamespace(client=self.browser, client_id=0, target=target, **fields)
         for callback in callbacks:
             with contextlib.suppress(StopIteration):  # none of them awaits anything
                 callback(event).send(None)
 
     def use(self, label, value=True):
-        """Set the first control with that label, as a page would, and leave the inbox unread."""
+        """Set the first control with that label, as a page would, and leave its action queued."""
         controls = self.server.gui._gui_input_handle_from_uuid.values()
-        control = next(one for one in controls if one.label == label)
+        control = next(one for one in controls if getattr(one, "label", None) == label)
         control._impl.value = value
         self.fire(control._impl.update_cb, control)
 
@@ -92,7 +93,7 @@ class Panel:
 
     def drag(self, place, phases=("start", "update", "end"), connected=True):
         """A stroke of 5 cm from a place on the sheet."""
-        sheet = self.toolbox.sheet
+        sheet = self.view.sheet
         start = np.array([*place, sheet.height])
         for phase in phases:
             ends = {"start_position": start, "end_position": np.add(start, [0.05, 0, 0])}
@@ -106,17 +107,17 @@ class Panel:
         self.run()
 
     def save(self, folder):
-        self.client.reset_mock()
+        self.browser.reset_mock()
         self.use("Save")
         self.run()
-        if not self.client.send_file_download.called:
+        if not self.browser.send_file_download.called:
             return None
-        (folder / "saved.yaml").write_bytes(self.client.send_file_download.call_args.args[1])
+        (folder / "saved.yaml").write_bytes(self.browser.send_file_download.call_args.args[1])
         return TaskFile.read(folder / "saved.yaml")
 
     def reward_at(self, place):
         task = self.sent[-1].task
-        distances = np.linalg.norm(task.positions - [*place, self.toolbox.sheet.height], axis=1)
+        distances = np.linalg.norm(task.positions - [*place, self.view.sheet.height], axis=1)
         return task.rewards[distances.argmin()]
 
 
@@ -134,7 +135,7 @@ def page():
 
 def apart(panel, place):
     """A place scaled to the robot, so that strokes at different ones do not overlap."""
-    return np.multiply(place, panel.desk.body.robot.reach)
+    return np.multiply(place, panel.view.robot.robot.reach)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +175,7 @@ def test_a_stroke_that_is_not_in_force_does_not_come_back(panel, ending):
     panel.stopped = ending == "refused"
     panel.drag(left)
     assert panel.reward_at(left) == pytest.approx(1, abs=0.01)
-    panel.stopped = panel.watch.has_task = False
+    panel.stopped = panel.subscribers.has_task = False
     panel.drag(right)
     assert [panel.reward_at(left), panel.reward_at(right)] == pytest.approx([0, 1], abs=0.01)
 
@@ -182,15 +183,15 @@ def test_a_stroke_that_is_not_in_force_does_not_come_back(panel, ending):
 def test_strokes_add_their_worth(panel):
     places = [apart(panel, place) for place in (LEFT, RIGHT, AHEAD)]
     panel.take("Reward")
-    for place, worth in zip(places, ("0.3", "-0.5", "1"), strict=True):
-        panel.use("Worth", worth)
+    for place, gain in zip(places, ("0.3", "-0.5", "1"), strict=True):
+        panel.use("Worth", gain)
         panel.drag(place)
     assert [panel.reward_at(place) for place in places] == pytest.approx([0.3, -0.5, 1], abs=0.02)
 
 
 def test_a_stroke_adds_to_a_loaded_reward_in_units_of_its_range(panel):
     left, right = apart(panel, LEFT), apart(panel, RIGHT)
-    points = np.vstack([[*left, panel.toolbox.sheet.height], panel.desk.body.survey(300)])
+    points = np.vstack([[*left, panel.view.sheet.height], panel.view.robot.sample(300)])
     panel.load(TaskFile(RewardSamples(points, [1000] + [0] * 300)))
     panel.take("Reward")
     panel.use("Worth", "0.5")
@@ -200,9 +201,9 @@ def test_a_stroke_adds_to_a_loaded_reward_in_units_of_its_range(panel):
 
 def test_a_stroke_waits_for_the_reply_to_the_last_and_replaces_no_unknown_task(panel):
     panel.take("Reward")
-    panel.remote.caught_up.return_value = False
+    panel.client.caught_up.return_value = False
     panel.drag(LEFT)
-    panel.remote.caught_up.return_value = panel.watch.has_task = panel.asked.missed = True
+    panel.client.caught_up.return_value = panel.subscribers.has_task = panel.active.missed = True
     assert not panel.refusals
     panel.drag(LEFT, ())
     assert not panel.sent
@@ -213,7 +214,7 @@ def test_a_stroke_waits_for_the_reply_to_the_last_and_replaces_no_unknown_task(p
 def test_a_stroke_that_is_cut_short_is_not_sent(panel, tool):
     panel.take(tool)
     panel.drag(LEFT, ("start", "update"))
-    panel.desk.inbox.clear()  # as STOP, Resume and Cancel do
+    panel.context.actions.clear()  # as STOP, Resume and Cancel do
     panel.drag(LEFT, ("update", "end"))
     panel.drag(LEFT, ("start", "update"))
     panel.drag(LEFT, ("end",), connected=False)
@@ -223,32 +224,32 @@ def test_a_stroke_that_is_cut_short_is_not_sent(panel, tool):
 
 
 def test_the_sheet_can_be_seen_and_leaves_a_background_to_turn_the_view_by(panel):
-    surface = panel.toolbox.sheet._surface
+    surface = panel.view.sheet._surface
     panel.run()
     assert not surface.visible
     panel.take("Path")
     assert surface.visible
     assert surface.opacity > 0.1
-    assert np.linalg.norm(surface.vertices, axis=1).max() <= 1.001 * panel.desk.body.extent
+    assert np.linalg.norm(surface.vertices, axis=1).max() <= 1.001 * panel.view.robot.extent
 
 
 def test_a_file_for_the_other_kind_of_robot_sends_nothing(panel):
-    other = "arm" if panel.desk.body.flat else "differential_base"
+    other = "arm" if panel.view.robot.flat else "differential_base"
     panel.load(TaskFile(Goal([0.4, 0, 0]), Overlay([[0, 1, 0]], [-1]), kind=other))
     assert not panel.sent
-    assert panel.remote.method_calls == []
+    assert panel.client.method_calls == []
     assert "the file is for" in panel.refusals[0]
 
 
 def test_save_writes_the_task_in_force_and_never_the_tour(panel, tmp_path):
-    height, turn = panel.toolbox.sheet.height, [0, 0, 1, 0]
+    height, turn = panel.view.sheet.height, [0, 0, 1, 0]
     panel.load(TaskFile(Path([[0.4, 0, height], [0.4, 0.1, height]], orientations=turn)))
     saved = panel.save(tmp_path)
-    assert saved.kind == panel.desk.model.robot.description.kind
+    assert saved.kind == panel.context.model.robot.description.kind
     assert saved.task.orientations.tolist() == [turn, turn]
-    panel.watch.status["source"] = "tour"
+    panel.subscribers.status["source"] = "tour"
     assert panel.save(tmp_path) is None
-    panel.watch.status["source"], panel.watch.has_task = "", False
+    panel.subscribers.status["source"], panel.subscribers.has_task = "", False
     assert panel.save(tmp_path) is None
 
 
@@ -257,24 +258,24 @@ def test_an_overlay_that_the_runtime_never_took_is_forgotten():
         return serialize_message(cloud_message(Overlay([[x, 0, 0]], [-1])))
 
     def shown(now):
-        with mock.patch.object(asked_module, "time", monotonic=lambda: now):
-            asked.refresh({}, lambda _: UNMOVED)
-        return asked.overlay.positions[0, 0]
+        with mock.patch.object(subscribers_module, "time", monotonic=lambda: now):
+            active.refresh({}, lambda _: UNMOVED)
+        return active.overlay.positions[0, 0]
 
-    asked = ActiveTask(mock.Mock())
-    asked._on_held(cloud(1))
-    asked._on_overlay(cloud(2))
+    active = ActiveTask(mock.Mock())
+    active._on_held(cloud(1))
+    active._on_overlay(cloud(2))
     assert [shown(0), shown(1e12)] == [2, 1]
 
 
 @pytest.mark.parametrize("change", [{"message": "idle"}, {"task_id": "2"}])
 def test_a_refusal_goes_with_its_cause(change):
-    watch = SimpleNamespace(status={"message": "stopped", "task_id": "1"}, online=True)
-    headlines = StatusText(watch)
-    headlines.complain("estop is true: send false, then resume")
-    assert headlines.texts("", "")["refusal"] == "Refused: press Resume to go on"
-    watch.status |= change
-    assert "refusal" not in headlines.texts("", "")
+    subscribers = SimpleNamespace(status={"message": "stopped", "task_id": "1"}, online=True)
+    status_text = StatusText(subscribers)
+    status_text.refuse("estop is true: send false, then resume")
+    assert status_text.texts("", "")["refusal"] == "Refused: press Resume to go on"
+    subscribers.status |= change
+    assert "refusal" not in status_text.texts("", "")
 
 
 @pytest.mark.live
@@ -300,12 +301,14 @@ def test_every_field_takes_real_keystrokes(panel, page, tmp_path):
 
     def take(tool):
         press(tool)
-        until(lambda: panel.toolbox._names[panel.toolbox._in_hand] == tool)
+        until(lambda: panel.view.toolbox.selected is panel.view.toolbox.tools[tool])
 
     def arrived(label, text):
-        until(lambda: any((one.label, one.value) == (label, text) for one in panel.desk._controls))
+        until(
+            lambda: any((one.label, one.value) == (label, text) for one in panel.context._controls)
+        )
 
-    flat = panel.desk.body.flat
+    flat = panel.view.robot.flat
     page.goto(panel.server.address)
     for axis, text in zip("XY" if flat else "XYZ", ("0.405", "-0.3", "0,25"), strict=False):
         type_in(f"{axis} (m)", text)
@@ -332,20 +335,20 @@ def test_every_field_takes_real_keystrokes(panel, page, tmp_path):
     reward = panel.sent[-1].task
     assert reward.rewards.min() == pytest.approx(-0.3, abs=1e-3)
     assert reward.positions[reward.rewards.argmin(), 2] == (0 if flat else 0.405)
-    assert panel.toolbox._tools[2]._size.read() == 0.205
+    assert panel.view.toolbox.tools["Reward"]._size.read() == 0.205
 
     take("Obstacle")
     for axis, text in zip("XYZ", ("0.405", "0,05", "0.015"), strict=True):
         type_in(f"Size {axis} (m)", text)
     arrived("Size Z (m)", "0.015")
     panel.drag(LEFT)
-    assert panel.remote.rearrange.call_args.args[0][0].size == (0.405, 0.05, 0.015)
+    assert panel.client.rearrange.call_args.args[0][0].size == (0.405, 0.05, 0.015)
 
     for text, key, value in (("0,105", "Enter", 0.105), ("0.25", "Tab", 0.25)):
         type_in("Speed", text)
         page.keyboard.press(key)
-        until(lambda value=value: panel.remote.parameters["speed_scale"] == value)
-    assert {call.args[1] for call in panel.remote.set.call_args_list} == {0.105, 0.25}
+        until(lambda value=value: panel.client.parameters["speed_scale"] == value)
+    assert {call.args[1] for call in panel.client.set.call_args_list} == {0.105, 0.25}
     expect(page.locator("input[inputmode]:visible")).to_have_count(0)
 
     (tmp_path / "bad.yaml").write_text("colour: red")

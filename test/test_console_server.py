@@ -14,10 +14,9 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from zs_robot import InputError
-from zs_robot.console.auth import Auth
 from zs_robot.console.bar import Bar
 from zs_robot.console.parameters import Parameters
-from zs_robot.console.server import Server
+from zs_robot.console.server import Auth, Server
 from zs_robot.schema import validate
 
 TOKEN = "0123456789abcdef"

@@ -1,16 +1,24 @@
 """The parameters of `zs_console`."""
 
+import ipaddress
 import re
 
 import pydantic
 from pydantic import Field
 
-from zs_robot.console.auth import is_loopback
 from zs_robot.schema import Schema
 
 
+def is_loopback(name: str) -> bool:
+    """Whether a host name means this machine, whatever any name server says."""
+    try:
+        return ipaddress.ip_address(name.strip("[]")).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
 class Parameters(Schema):
-    """docs/console.md lists these."""
+    """The node's parameters, as docs/console.md lists them."""
 
     model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
 
@@ -21,7 +29,7 @@ class Parameters(Schema):
     robot: str | None = Field(None, description="The robot to draw, if not that of zs_runtime.")
 
     @pydantic.model_validator(mode="after")
-    def _guarded(self) -> "Parameters":
+    def _require_token(self) -> "Parameters":
         if self.token is None and not is_loopback(self.host):
             raise ValueError(
                 f"listening on {self.host} needs a token, since whoever opens the console commands "

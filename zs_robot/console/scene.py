@@ -1,110 +1,106 @@
-"""The scene: the robot on its table or floor, where it has been, and where it is going."""
+"""The parts of a 3D scene: lines, dots, a floor, and any robot's meshes."""
 
-import contextlib
 from collections import deque
-from typing import Any
 
+import mujoco
 import numpy as np
-from viser import GridHandle
+import trimesh
+from viser import GridHandle, SceneApi
 
-from zs_robot.console.bodies import BaseBody, Body
-from zs_robot.console.context import Context
-from zs_robot.console.heatmap import Square
-from zs_robot.console.marks import NOWHERE, Dots, Line
-from zs_robot.console.robot_view import Figure
-from zs_robot.errors import InputError
-from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.diff_drive.ros.messages import map_from_grid
-from zs_robot.tasks.types import Path
+Colour = tuple[int, int, int]
 
-_TRAIL_POINTS, _TRAIL_STEP = 300, 0.008  # of the extent
-_MAP_POINTS = 140  # along each side
-_BLUE, _WHITE, _GREEN, _RED = (77, 171, 247), (240, 240, 240), (81, 207, 102), (255, 90, 90)
+NO_POINTS = np.empty((0, 3))
+BLUE, WHITE, GREEN, RED = (77, 171, 247), (240, 240, 240), (81, 207, 102), (255, 90, 90)
+GREY = (134, 142, 150)
+_MAX_POINTS, _TRAIL_POINTS = 20_000, 300
+_GEOM = mujoco.mjtGeom
+_CREASE = np.radians(35)  # edges sharper than this are not smoothed over
 
 
-class SceneView:
-    """It only shows, and takes no input."""
+class Line:
+    """A strip through points (n, 3), `width` pixels wide."""
 
-    def __init__(self, desk: Context) -> None:
-        self._desk, scene, body = desk, desk.server.scene, desk.body
-        scene.configure_default_lights(cast_shadow=False)
-        self._figure = Figure(scene, body.model)
-        self._ground = body.robot.description.table_height if isinstance(body.robot, Arm) else 0.0
-        self._floor = _add_floor(desk)
-        size = body.extent / (2 if body.flat else 1)
-        self._lift = np.array([0, 0, 0.02 * body.flat])  # clear of the floor
-        self._trail: deque[np.ndarray] = deque(maxlen=_TRAIL_POINTS)
-        self._trail_line = Line(scene, "/trail", _BLUE, 2.5)
-        self._predicted = Line(scene, "/predicted_path", _WHITE, 3.5)
-        self._plumb = Line(scene, "/plumb_line", (134, 142, 150), 1.0)
-        self._path = Line(scene, "/path", _GREEN, 2.0)
-        self._best = Dots(scene, "/best_points", _GREEN, 0.03 * size)
-        self._keep_outs = Dots(scene, "/keep_outs", _RED, 0.009 * size)
-        self._returns = Dots(scene, "/scan", (255, 212, 59), 0.015 * size)
-        self._walls = Dots(scene, "/walls", (222, 226, 230), 0.02 * size)
-        self._costs = Dots(scene, "/reward_map", (134, 142, 150), 0.012 * size)
-        if isinstance(body, BaseBody):
-            Line(scene, "/robot/1/outline", _WHITE, 2.0).show(_outline(body) + self._lift)
-        self._scan = self._grid = None
-        self._mapped = body.centre
-        self._views: dict[int, tuple[float, ...]] = {}
-        _setpoint(desk.server.initial_camera, body, distance=1.0)
-
-    def refresh(self) -> None:
-        """Draw what has changed."""
-        body, watch, asked = self._desk.body, self._desk.watch, self._desk.asked
-        if self._desk.inbox.drag.target is None:  # or else the pointer would leap over the scene
-            self._setpoint_cameras()
-        self._floor.position = np.append(body.centre[:2].round(), self._ground - body.extent / 500)
-        self._figure.pose(body.data)
-        self._plumb.show(np.array([body.point, [*body.point[:2], self._ground]]).round(3))
-        step = np.linalg.norm(body.point - self._trail[-1]) if self._trail else np.inf
-        if body.heard and step > _TRAIL_STEP * body.extent:
-            self._trail.append(body.point)
-            self._trail_line.show(np.array(self._trail) + self._lift)
-        markers = watch.markers if watch.has_task else {}
-        self._predicted.show(markers.get("predicted_path", NOWHERE) + self._lift)
-        self._best.show(markers.get("best_points", NOWHERE) + self._lift)
-        path = asked.task if watch.has_task else None
-        self._path.show(path.positions + self._lift if isinstance(path, Path) else NOWHERE)
-        overlay = asked.overlay
-        self._keep_outs.show(
-            overlay.positions[overlay.rewards < 0] + self._lift if overlay else NOWHERE
+    def __init__(self, scene: SceneApi, name: str, colour: Colour, width: float) -> None:
+        self._handle = scene.add_line_segments(
+            name, np.zeros((1, 2, 3)), colour, thickness=width, thickness_units="screen"
         )
-        if isinstance(body, BaseBody):
-            self._draw_surroundings(body, watch.scan, watch.reward_map)
+        self.show(NO_POINTS)
 
-    def _setpoint_cameras(self) -> None:
-        """Set each page's when it opens or changes shape, and when a base has driven out of it."""
-        body, earlier, self._views = self._desk.body, self._views, {}
-        for number, client in self._desk.server.get_clients().items():
-            tallness = client.camera.image_height / max(client.camera.image_width, 1)
-            distance = round(min(max(1.1 * tallness, 1), 3), 1)
-            self._views[number] = (distance, *body.centre)
-            if self._views[number] != earlier.get(number):
-                _setpoint(client.camera, body, distance)
-
-    def _draw_surroundings(self, body: BaseBody, scan: Any, grid: Any) -> None:
-        """The runtime says why it refuses either."""
-        with contextlib.suppress(InputError):
-            if scan is not self._scan:
-                self._scan = scan
-                self._returns.show(body.returns(scan))
-        with contextlib.suppress(InputError):
-            if grid is not self._grid or (grid and body.centre is not self._mapped):
-                self._grid, self._mapped = grid, body.centre
-                costs = map_from_grid(grid, body.frames.place(grid.header))
-                points = Square(body.centre, 2 * body.extent).grid(_MAP_POINTS)
-                self._walls.show(costs.walls.data + self._lift if costs else NOWHERE)
-                self._costs.show(points[costs.costs(points) > 0] + self._lift if costs else NOWHERE)
+    def show(self, points: np.ndarray) -> None:
+        """Replace the points."""
+        points = _drawable(points)
+        self._handle.visible = len(points) > 1
+        if len(points) > 1:
+            self._handle.points = np.stack([points[:-1], points[1:]], 1)
 
 
-def _add_floor(desk: Context) -> GridHandle:
-    scene, body = desk.server.scene, desk.body
-    cell = 0.5 if body.flat else 0.1 if body.extent > 0.5 else 0.05
-    side = 2 * cell * np.ceil((8 if body.flat else 1.05) * body.extent / cell)
+class Trail:
+    """The line of a point's last positions, which are `spacing` metres apart."""
+
+    def __init__(self, scene: SceneApi, name: str, spacing: float) -> None:
+        self._line, self._spacing = Line(scene, name, BLUE, 2.5), spacing
+        self._points: deque[np.ndarray] = deque(maxlen=_TRAIL_POINTS)
+
+    def extend(self, point: np.ndarray) -> None:
+        """Add the present position."""
+        if not self._points or np.linalg.norm(point - self._points[-1]) > self._spacing:
+            self._points.append(point)
+            self._line.show(np.array(self._points))
+
+
+class Dots:
+    """Points (n, 3), `size` metres across."""
+
+    def __init__(self, scene: SceneApi, name: str, colour: Colour, size: float) -> None:
+        self._handle = scene.add_point_cloud(
+            name, NO_POINTS, colour, point_size=size, point_shape="circle", precision="float32"
+        )
+
+    def show(self, points: np.ndarray) -> None:
+        """Replace the points."""
+        self._handle.points = _drawable(points)
+
+
+def _drawable(points: np.ndarray) -> np.ndarray:
+    few = points[:: 1 + len(points) // _MAX_POINTS]
+    return few[(np.abs(few) < 1e6).all(1)].astype(np.float32)
+
+
+class RobotMeshes:
+    """A MuJoCo model in the scene: a frame for each body, and a mesh for each geom."""
+
+    def __init__(self, scene: SceneApi, model: mujoco.MjModel) -> None:
+        self._frames = [
+            scene.add_frame(f"/robot/{body}", show_axes=False) for body in range(model.nbody)
+        ]
+        for geom in map(model.geom, range(model.ngeom)):
+            material = geom.matid[0]
+            rgba = geom.rgba if material < 0 else model.mat_rgba[material]
+            if rgba[3] and (mesh := _mesh(model, geom)):
+                smooth = trimesh.graph.smooth_shade(mesh, _CREASE, facet_minarea=None)
+                red, green, blue = (255 * rgba[:3]).astype(int).tolist()
+                scene.add_mesh_simple(
+                    f"/robot/{geom.bodyid[0]}/{geom.id}",
+                    smooth.vertices,
+                    smooth.faces,
+                    color=(red, green, blue),
+                    position=geom.pos,
+                    wxyz=geom.quat,
+                    cast_shadow=False,
+                    receive_shadow=False,
+                )
+
+    def pose(self, data: mujoco.MjData) -> None:
+        """Move the bodies. Rounding keeps a robot at rest from being drawn again and again."""
+        for frame, position, turn in zip(self._frames, data.xpos, data.xquat, strict=True):
+            frame.position, frame.wxyz = position.round(4), turn.round(4)
+
+
+def add_floor(scene: SceneApi, radius: float, cell: float) -> GridHandle:
+    """Add a square grid that covers a radius. Lengths are in metres."""
+    side = 2 * cell * np.ceil(radius / cell)
     return scene.add_grid(
-        "/ground",
+        "/floor",
         side,
         side,
         cell_size=cell,
@@ -117,19 +113,25 @@ def _add_floor(desk: Context) -> GridHandle:
     )
 
 
-def _outline(body: BaseBody) -> np.ndarray:
-    """A drop that points ahead, for a robot that is small beside its room."""
-    rim = (
-        1.3
-        * body.radius
-        * np.array([1.6, *np.exp(1j * np.linspace(0.9, 2 * np.pi - 0.9, 24)), 1.6])
-    )
-    return np.column_stack([rim.real, rim.imag, 0 * rim.real])
-
-
-def _setpoint(camera: Any, body: Body, distance: float) -> None:
-    """At a `distance` of 1, the whole space fits a wide window."""
-    away = np.array([-0.25, -1.45, 1.75] if body.flat else [2.0, -1.0, 1.35])
-    camera.fov = np.radians(45)
-    camera.position = body.centre + body.extent * away * distance
-    camera.look_at = body.centre + body.extent * np.array([0, 0, 0 if body.flat else 0.05])
+def _mesh(model: mujoco.MjModel, geom: mujoco._structs._MjModelGeomViews) -> trimesh.Trimesh | None:
+    """A geom's mesh, or None for a plane or a height field."""
+    size, make = geom.size, trimesh.creation
+    match _GEOM(geom.type[0]):
+        case _GEOM.mjGEOM_SPHERE:
+            return make.icosphere(2, size[0])
+        case _GEOM.mjGEOM_ELLIPSOID:
+            ball = make.icosphere(3)
+            return trimesh.Trimesh(ball.vertices * size, ball.faces)
+        case _GEOM.mjGEOM_CAPSULE:
+            return make.capsule(2 * size[1], size[0], count=[16, 16])
+        case _GEOM.mjGEOM_CYLINDER:
+            return make.cylinder(size[0], 2 * size[1])
+        case _GEOM.mjGEOM_BOX:
+            return make.box(2 * size)
+        case _GEOM.mjGEOM_MESH:
+            mesh = model.mesh(geom.dataid[0])
+            return trimesh.Trimesh(
+                model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]],
+                model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]],
+            )
+    return None

@@ -1,10 +1,13 @@
-"""viser behind the gate, on the address that was asked for and no other."""
+"""The web server: viser with access control. Whoever can open the page commands the robot."""
 
 import contextlib
+import hmac
 import io
 import logging
+import re
 import socket
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from http import HTTPStatus
 from importlib import resources
 from typing import Any
@@ -15,11 +18,12 @@ import websockets.asyncio.server
 from websockets.asyncio.server import ServerConnection
 from websockets.http11 import Request, Response
 
-from zs_robot.console.auth import Auth, RefusedError
+from zs_robot.console.parameters import is_loopback
 from zs_robot.errors import InputError
 
 Handler = Callable[[ServerConnection], Awaitable[None]]
 
+_HOST = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9_.-]+)(:\d+)?")
 _BAR = "bar"
 # The browser then loads nothing from elsewhere, and no other site can frame the page.
 _POLICY = (
@@ -27,26 +31,63 @@ _POLICY = (
     "connect-src data: blob: ws://{host} wss://{host}; "
     "frame-ancestors 'none'; form-action 'none'; base-uri 'none'"
 )
-_QUIET = logging.Logger("websockets", logging.CRITICAL)  # to it, serving a page is an error
+_QUIET = logging.Logger("websockets", logging.CRITICAL)  # it logs each page as an error
+
+
+class RefusedError(Exception):
+    """An HTTP request that is not authorised. The message is sent to its client."""
+
+
+@dataclass(frozen=True)
+class Auth:
+    """Access control. A path must begin with the token; without a token the host must be loopback.
+
+    Either rule defeats DNS rebinding. A site that uses the console's true address is refused by
+    its Origin header.
+    """
+
+    token: str | None = None
+
+    @property
+    def root(self) -> str:
+        """The path of the page."""
+        return f"/{self.token}/" if self.token else "/"
+
+    def admit(self, request: Request) -> tuple[str, str]:
+        """A request's host, and its path below `root`. Raises RefusedError if not authorised."""
+        hosts = [host.lower() for host in request.headers.get_all("Host")]
+        if len(hosts) != 1 or not (host := _HOST.fullmatch(hosts[0])):
+            raise RefusedError("The request must name one host.")
+        own = (f"http://{host[0]}", f"https://{host[0]}")
+        if any(origin.lower() not in own for origin in request.headers.get_all("Origin")):
+            raise RefusedError("Another site may not use the console.")
+        rest = request.path.removeprefix("/")
+        if self.token:
+            given, _, rest = rest.partition("/")
+            if not hmac.compare_digest(given.encode(errors="replace"), self.token.encode()):
+                raise RefusedError("The token is missing or wrong: open http://HOST:PORT/TOKEN/")
+        elif not is_loopback(host[1]):
+            raise RefusedError("Open the console as 127.0.0.1 or localhost.")
+        return host[0], rest
 
 
 class Server(viser.ViserServer):
-    """Serves one page, with two sockets: viser's, and one that `bar` handles.
+    """A server of one page with two websockets: viser's, and the status bar's.
 
-    viser has no hook for requests, and moves on from a busy port. So while it starts, its call
-    to `serve` is given our socket and our checks. setup.py pins the version for which that holds.
+    viser has no hook for requests, and moves on from a busy port. So its call to `serve` is
+    patched to use our socket and `auth`. setup.py pins the version for which that works.
     """
 
-    def __init__(self, host: str, port: int, gate: Auth, bar: Handler) -> None:
+    def __init__(self, host: str, port: int, auth: Auth, bar: Handler) -> None:
         listener, page = _listen(host, port), _page()
         serve = websockets.asyncio.server.serve
 
         def guarded(scene: Handler, *_: object, **options: Any) -> Any:
             def route(connection: ServerConnection) -> Awaitable[None]:
                 assert connection.request
-                return (bar if gate.admit(connection.request)[1] == _BAR else scene)(connection)
+                return (bar if auth.admit(connection.request)[1] == _BAR else scene)(connection)
 
-            options["process_request"] = lambda *arguments: _answer(gate, page, *arguments)
+            options["process_request"] = lambda *arguments: _answer(auth, page, *arguments)
             return serve(route, sock=listener, logger=_QUIET, close_timeout=0.2, **options)
 
         with (
@@ -60,13 +101,13 @@ class Server(viser.ViserServer):
         name, port = listener.getsockname()[:2]
         name = socket.gethostname() if name in ("0.0.0.0", "::") else name
         self.address = f"http://{f'[{name}]' if ':' in name else name}:{port}/"
-        """Where the page is, less any token."""
+        """The page's URL, without the token."""
 
     def request_share_url(self, verbose: bool = True) -> None:
-        """Any client may ask viser for a public tunnel. None is ever opened."""
+        """Ignore a client's request for a public tunnel."""
 
     def stop(self) -> None:
-        """Close every connection, without viser's remark."""
+        """Close every connection, without printing viser's notice."""
         with contextlib.redirect_stdout(io.StringIO()):
             super().stop()
 
@@ -84,7 +125,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _page() -> str:
-    """The page of viser, with our bar above its scene."""
+    """Viser's HTML, with the status bar above its scene."""
     folder = resources.files("zs_robot.console") / "static"
     style, markup, script = (
         (folder / f"bar.{kind}").read_text("utf-8") for kind in ("css", "html", "js")
@@ -95,18 +136,18 @@ def _page() -> str:
 
 
 def _answer(
-    gate: Auth, page: str, connection: ServerConnection, request: Request
+    auth: Auth, page: str, connection: ServerConnection, request: Request
 ) -> Response | None:
-    """The reply to a request, or None to let it become a socket."""
+    """The reply to a request, or None to upgrade it to a websocket."""
     try:
-        host, rest = gate.admit(request)
+        host, rest = auth.admit(request)
     except RefusedError as refusal:
         return connection.respond(HTTPStatus.FORBIDDEN, f"{refusal}\n")
     if "Upgrade" in request.headers and rest in ("", _BAR):
         return None
-    if request.path != gate.root:  # a query could point viser's page at another server
+    if request.path != auth.root:  # a query could point viser's page at another server
         response = connection.respond(HTTPStatus.FOUND, "")
-        response.headers["Location"] = gate.root
+        response.headers["Location"] = auth.root
         return response
     response = connection.respond(HTTPStatus.OK, page)
     del response.headers["Content-Type"]

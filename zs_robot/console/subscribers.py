@@ -1,32 +1,46 @@
-"""The latest of all that the runtime, the robot and pretraining publish."""
+"""The console's subscriptions: the latest message of each topic, and the task in force."""
 
+import contextlib
 import math
 import time
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from nav_msgs.msg import OccupancyGrid, Odometry
+from geometry_msgs.msg import PointStamped, PoseStamped
+from nav_msgs.msg import OccupancyGrid, Odometry, Path
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import JointState, LaserScan
-from std_msgs.msg import Float32MultiArray
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState, LaserScan, PointCloud2
+from std_msgs.msg import Float32MultiArray, Float64, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
+from zs_robot.errors import InputError
 from zs_robot.ros import topics
 from zs_robot.ros.client import values_of
+from zs_robot.ros.input_queue import QueuedMessage
+from zs_robot.ros.messages import task_messages
+from zs_robot.ros.messages.frames import Placement
+from zs_robot.ros.reporting import stamp_text
+from zs_robot.tasks.task_file import Sendable
+from zs_robot.tasks.types import Overlay
 
 HISTORY = 60.0
 """Seconds for which errors and tick times are kept."""
 _SILENCE = 1.0  # s
-_RATION = 4  # messages a frame: joints may be split over several
-_NEWEST = QoSProfile(depth=_RATION, reliability=ReliabilityPolicy.BEST_EFFORT)
+_STATES_PER_FRAME = 4  # joints may be split over several messages
+_NEWEST = QoSProfile(depth=_STATES_PER_FRAME, reliability=ReliabilityPolicy.BEST_EFFORT)
+_CANDIDATES = 4  # task messages kept until the status says which one was accepted
+_HELD_LAG = 8.0  # s within which the runtime repeats an overlay that it has taken
 
 
 def number(values: dict[str, str], key: str) -> float:
-    """A value as a number. One that is missing, or is not finite, is NaN."""
+    """A status value as a number, or NaN if it is missing or not finite."""
     try:
         value = float(values.get(key, "nan"))
     except ValueError:
@@ -35,7 +49,7 @@ def number(values: dict[str, str], key: str) -> float:
 
 
 class Subscribers:
-    """Times are seconds on the steady clock."""
+    """The latest from the runtime, the driver and pretraining. Times are steady-clock seconds."""
 
     def __init__(self, node: Node) -> None:
         self.status: dict[str, str] = {}
@@ -46,15 +60,15 @@ class Subscribers:
         self.ticks: deque[tuple[float, float, float]] = deque(maxlen=round(HISTORY))
         self.task_vector: np.ndarray | None = None
         self.identity = ""
-        """Of the model that made the task vector."""
+        """The identity of the model that made `task_vector`."""
         self.markers: dict[str, np.ndarray] = {}
         """The points of each of the runtime's markers, by `ns`."""
-        self.joint_states: deque[Any] = deque(maxlen=_RATION)
-        self.odometry: deque[Any] = deque(maxlen=_RATION)
+        self.joint_states: deque[Any] = deque(maxlen=_STATES_PER_FRAME)
+        self.odometry: deque[Any] = deque(maxlen=_STATES_PER_FRAME)
         self.scan: Any = None
         self.reward_map: Any = None
-        self._runtime = ("", "")  # as it signs itself: /diagnostics is shared by all namespaces
-        self._ration = _Ration()
+        self._runtime = ("", "")  # name and hardware_id: all namespaces share /diagnostics
+        self._throttle = _Throttle()
         for kind, topic, callback, profile in (
             (DiagnosticStatus, topics.STATUS, self._on_status, topics.LATCHED),
             (DiagnosticStatus, topics.PROGRESS, self._on_progress, topics.LATCHED),
@@ -68,14 +82,14 @@ class Subscribers:
             (JointState, topics.JOINT_STATES, lambda state: self.joint_states.append(state)),
             (Odometry, topics.ODOM, lambda odom: self.odometry.append(odom)),
         ):
-            node.create_subscription(kind, topic, keep, _NEWEST, callback_group=self._ration)
+            node.create_subscription(kind, topic, keep, _NEWEST, callback_group=self._throttle)
         topics.hear_all(
             node, OccupancyGrid, topics.REWARD_MAP, lambda grid: setattr(self, "reward_map", grid)
         )
 
     @property
     def online(self) -> bool:
-        """Whether the runtime has been heard just now."""
+        """Whether the runtime has published its status in the last second."""
         return time.monotonic() < self.status_at + _SILENCE
 
     @property
@@ -84,9 +98,9 @@ class Subscribers:
         measured = not math.isnan(number(self.status, "error_m"))
         return self.online and (measured or self.status["message"] == "running")
 
-    def admit_states(self) -> None:
-        """Let a few more states in. A driver sends far more than a page can show."""
-        self._ration.left = _RATION
+    def allow_states(self) -> None:
+        """Take a few more state messages. A driver sends far more than a page can show."""
+        self._throttle.left = _STATES_PER_FRAME
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         self.status, self.status_at = values_of(message), time.monotonic()
@@ -114,8 +128,8 @@ class Subscribers:
                 self.ticks.append((time.monotonic(), mean, longest))
 
 
-class _Ration(ReentrantCallbackGroup):
-    """Its subscriptions are left alone once `left` messages have been taken."""
+class _Throttle(ReentrantCallbackGroup):
+    """A callback group whose subscriptions pause once `left` messages have been taken."""
 
     left = 0
 
@@ -125,3 +139,75 @@ class _Ration(ReentrantCallbackGroup):
     def beginning_execution(self, _: object) -> bool:
         self.left -= 1
         return True
+
+
+class ActiveTask:
+    """The task and the overlay in force, read off their topics whoever published them.
+
+    `task` is None for feedback, imitation, and a task sent before the console started.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self.task: Sendable | None = None
+        self.overlay: Overlay | None = None
+        self.task_id = 0
+        """The status's `task_id` at the last refresh."""
+        self.missed = False
+        """Whether the task was sent before the console started."""
+        self._candidates: dict[str, QueuedMessage] = {}
+        self._new_overlay: QueuedMessage | None = None
+        self._held: QueuedMessage | None = None
+        self._stamp: str | None = None
+        self._confirm_at = math.inf  # when a published overlay gives way to the runtime's own
+        for kind, topic, read in (
+            (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
+            (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
+            (Path, topics.PATH, partial(task_messages.path_from_poses, speed=1.0)),
+            (PointCloud2, topics.REWARD_SAMPLES, task_messages.samples_from_cloud),
+        ):
+            topics.hear_once(node, kind, topic, partial(self._on_task, read, kind))
+        topics.hear_once(node, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
+        node.create_subscription(
+            PointCloud2, topics.HELD_OVERLAY, self._on_held, topics.LATCHED, raw=True
+        )
+        for kind, topic in ((Float64, topics.REWARD_FEEDBACK), (String, topics.IMITATE)):
+            topics.hear_once(node, kind, topic, lambda _: self._candidates.clear())
+
+    def refresh(self, status: dict[str, str], place: Callable[[Header], Placement]) -> None:
+        """Decode the message that the status names. `place` locates a header's frame."""
+        if "task_id" in status:
+            self._follow_task(int(status["task_id"]), status.get("accepted_stamp", ""), place)
+        if time.monotonic() > self._confirm_at:
+            self.overlay, self._new_overlay, self._confirm_at = None, self._held, math.inf
+        message, self._new_overlay = self._new_overlay, None
+        if message:
+            with contextlib.suppress(InputError):  # the runtime says why it refuses it
+                overlay = _read(message, place)
+                self.overlay = overlay if len(overlay.rewards) else None
+
+    def _follow_task(self, task_id: int, stamp: str, place: Callable[[Header], Placement]) -> None:
+        if task_id != self.task_id:
+            self.task, self.missed = None, self._stamp is None
+        if (self.task is None or stamp != self._stamp) and stamp in self._candidates:
+            with contextlib.suppress(InputError):
+                self.task, self.missed = _read(self._candidates.pop(stamp), place), False
+        self.task_id, self._stamp = task_id, stamp
+
+    def _on_task(self, read: Callable[..., Sendable], kind: type, raw: bytes) -> None:
+        message = QueuedMessage(read, kind, raw)
+        recent = list(self._candidates.items())[1 - _CANDIDATES :]
+        self._candidates = dict(recent) | {stamp_text(message.header): message}
+
+    def _on_overlay(self, raw: bytes) -> None:
+        self._new_overlay = QueuedMessage(task_messages.overlay_from_cloud, PointCloud2, raw)
+        self._confirm_at = time.monotonic() + _HELD_LAG
+
+    def _on_held(self, raw: bytes) -> None:
+        """Take the overlay that the runtime holds. That topic lags, so a newer overlay wins."""
+        self._held = QueuedMessage(task_messages.overlay_from_cloud, PointCloud2, raw)
+        if self._confirm_at == math.inf:
+            self._new_overlay = self._held
+
+
+def _read(message: QueuedMessage, place: Callable[[Header], Placement]) -> Any:
+    return message.read(deserialize_message(message.raw, message.kind), place(message.header))

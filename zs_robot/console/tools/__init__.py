@@ -1,1 +1,0 @@
-"""The ways to give a task. One is in hand at a time."""

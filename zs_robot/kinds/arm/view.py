@@ -1,0 +1,93 @@
+"""An arm in the console: posed from `joint_states`, with heat maps over its workspace."""
+
+import time
+from functools import cached_property
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from zs_robot.console.context import Context
+from zs_robot.console.page import View
+from zs_robot.console.spatial.heatmaps import Domain, HeatmapRenderer, Square
+from zs_robot.console.spatial.robot import STATE_TIMEOUT, SpatialRobot
+from zs_robot.console.spatial.view import SpatialView
+from zs_robot.console.subscribers import Subscribers
+from zs_robot.control.settings import Settings
+from zs_robot.kinds.arm.control import ArmController
+from zs_robot.kinds.arm.evaluation.value_map import value_map
+from zs_robot.reaching.model.networks import Latent
+from zs_robot.reaching.tasks.reward_field import overlay_field, task_field
+from zs_robot.reaching.tasks.search import Reward
+from zs_robot.reaching.workspace import Workspace
+from zs_robot.ros.messages.frames import Frames
+from zs_robot.ros.messages.states import JointTracker
+from zs_robot.tasks.types import Overlay, RewardSamples
+
+
+def make_view(context: Context) -> View:
+    """Add an arm, its tools and its heat maps to the page."""
+    return SpatialView(context, PosedArm(context), ArmHeatmaps(context.runtime.load_model))
+
+
+class PosedArm(SpatialRobot):
+    """An arm that follows `joint_states`. Tasks refer to its tool."""
+
+    def __init__(self, context: Context) -> None:
+        arm, runtime = context.model.arm, context.runtime
+        super().__init__(arm.compile(), Frames(arm, context.lookup, runtime.prefix))
+        self._workspace, self.ground = arm.description.workspace, arm.description.table_height
+        self.flat, self.centre = False, np.array(self._workspace.centre)
+        self.reach = self.extent = arm.reach
+        self._tracker = JointTracker(runtime.driver_joints(arm.description), STATE_TIMEOUT)
+        self._tool = self.data.site(arm.description.tool_frame)
+        self.data.qpos = arm.description.home
+        mujoco.mj_kinematics(self.model, self.data)
+
+    @property
+    def point(self) -> np.ndarray:
+        """The tool's position."""
+        return np.array(self._tool.xpos)
+
+    @property
+    def orientation(self) -> np.ndarray:
+        """The tool's quaternion."""
+        return Rotation.from_matrix(self._tool.xmat.reshape(3, 3)).as_quat()
+
+    def pull_in(self, points: np.ndarray) -> np.ndarray:
+        """The nearest points of the workspace."""
+        return self._workspace.pull_in(points)
+
+    def sample(self, count: int) -> np.ndarray:
+        """Points spread over the workspace."""
+        return self._workspace.sample(count, np.random.default_rng(0))
+
+    def _read_qpos(self, subscribers: Subscribers) -> np.ndarray | None:
+        now = time.monotonic()
+        while subscribers.joint_states:
+            self._tracker.update(subscribers.joint_states.popleft(), now)
+        return self._tracker.positions(now)
+
+
+class ArmHeatmaps(HeatmapRenderer):
+    """Heat maps of a slice through the workspace."""
+
+    def _samples_reward(self, samples: RewardSamples) -> Reward | None:
+        return task_field(samples, self._workspace)
+
+    def _overlay_reward(self, overlay: Overlay) -> Reward | None:
+        return overlay_field(overlay, self._workspace)
+
+    def _values(self, latent: Latent, points: np.ndarray) -> np.ndarray:
+        return value_map(self._controller, latent, points)
+
+    def _reward_domain(self, square: Square) -> Domain:
+        return Domain(square, self._workspace.contains, self._workspace.pull_in)
+
+    @property
+    def _workspace(self) -> Workspace:
+        return self._model.arm.description.workspace
+
+    @cached_property
+    def _controller(self) -> ArmController:
+        return ArmController(self._model, Settings())
