@@ -174,6 +174,8 @@ def test_bad_requests_are_refused_by_name_and_write_nothing(tmp_path, arm, home)
         (["learn-demos", "--robot", "turtlebot3", "--demos", f"ada={brief}"], "has no odom"),
         ([*learn, "--state-topic", "/arm", "--demos", f"ada={brief}"], "/arm"),
         (["record"], "some of --x"),
+        (["record", "--robot", "go2", "--x", 1], "cannot learn from demonstrations"),
+        (["learn-demos", "--robot", "go2", "--demos", f"a={brief}"], "cannot learn from demon"),
         (["record", "--robot", "turtlebot3", "--z", 1], "leave out --z"),
     ]:
         with pytest.raises(InputError, match=text):

@@ -21,7 +21,7 @@ Pose = tuple[Cell, int]
 class CoinGrid(gymnasium.Env[np.ndarray, int]):
     """The agent turns or steps forward, from a random pose, and takes any coin that it steps on.
 
-    `prices` are the rewards for red and green coins. `layout` seeds the places of the coins. An
+    `prices` are the rewards for red and green coins. `layout` seeds where the coins lie. An
     observation has a plane for each colour, the walls, and the agent with the cell that it faces.
     With `pixels`, it is a picture.
     """
@@ -72,8 +72,8 @@ class CoinGrid(gymnasium.Env[np.ndarray, int]):
     def _observe(self) -> np.ndarray:
         planes, (cell, heading) = np.zeros((SIDE, SIDE, AGENT + 1), np.int8), self._pose
         planes[[0, -1], :, WALL] = planes[:, [0, -1], WALL] = 1
-        for place, colour in self._remaining.items():
-            planes[(*place, colour)] = 1
+        for coin, colour in self._remaining.items():
+            planes[(*coin, colour)] = 1
         if self._pixels:
             return _render(planes, cell, heading)
         # The agent's own cell counts as a wall too, which tells it from the cell that it faces.

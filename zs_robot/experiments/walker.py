@@ -73,15 +73,15 @@ def run(experiment: Experiment) -> Figures:
         results[name] = ours | {"td3": max(curve.values()), "td3_by_updates": curve}
         results[name] |= {"td3_levelled_off": _level(curve), "published_fb": PUBLISHED[name]}
     with experiment.figure(7, 3.5) as figure:
-        axes, places = figure.subplots(), np.arange(len(TASKS))
+        axes, ticks = figure.subplots(), np.arange(len(TASKS))
         labels = {
             "fb": "FB, zero-shot",
             "td3": "TD3",
             "published_fb": "published FB, on other data",
         }
         for shift, (key, label) in enumerate(labels.items(), -1):
-            axes.bar(places + shift / 4, [one[key] for one in results.values()], 0.25, label=label)
-        axes.set(xticks=places, xticklabels=TASKS, ylabel="return")
+            axes.bar(ticks + shift / 4, [one[key] for one in results.values()], 0.25, label=label)
+        axes.set(xticks=ticks, xticklabels=TASKS, ylabel="return")
         axes.legend()
     ratio = np.mean([one["fb"] / one["td3"] for one in results.values()])
     return {"updates": updates, "transitions": len(arrivals), "share_of_td3": ratio, **results}

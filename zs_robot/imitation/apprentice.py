@@ -1,4 +1,4 @@
-"""A model of a Gymnasium environment that has learned from other agents."""
+"""The model that ΨΦ-learning trains in a Gymnasium environment."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,23 +10,23 @@ from zs_robot.arrays import NUMPY, Array, Backend, squared_distances
 from zs_robot.errors import InputError
 from zs_robot.fb.gpi import improved_values
 from zs_robot.fb.model_folder import EnvironmentModel
-from zs_robot.imitation.networks import ChoiceNetworks, PsiPhiArchitecture, index_of
+from zs_robot.imitation.networks import DiscreteActionNetworks, PsiPhiArchitecture, index_of
 
 
 class Apprentice(EnvironmentModel[PsiPhiArchitecture]):
-    """Trained weights, with the spaces that they are for.
+    """A ΨΦ agent: it imitates its demonstrators, and acts for its own task if it has one.
 
-    Where actions are continuous, it chooses among the rows of the weights' `codebook`.
+    Continuous actions are chosen from the rows of the weights' `codebook`.
     """
 
     architecture_schema, public_name = PsiPhiArchitecture, "Apprentice"
 
     def demonstrator(self, name: str) -> int:
-        """The number of one."""
+        """The index of a demonstrator's name."""
         return index_of(name, self.architecture.demonstrators)
 
     def act(self, observation: Any, imitate: str | None = None) -> Any:
-        """The action for its own task, or the one that a demonstrator would take."""
+        """The action for the agent's own task, or the action of the demonstrator `imitate`."""
         if imitate is None and not self.architecture.ego:
             raise InputError("this model has no task of its own: name a demonstrator to imitate")
         agent = None if imitate is None else self.demonstrator(imitate)
@@ -34,7 +34,7 @@ class Apprentice(EnvironmentModel[PsiPhiArchitecture]):
         return self.spaces.actions.decode(self.actions_of(choices)[0])
 
     def reward(self, name: str, observation: Any, action: Any, next_observation: Any) -> float:
-        """That which a demonstrator is inferred to get for a step. Its scale is arbitrary."""
+        """The reward that is inferred for a demonstrator's transition. Its scale is arbitrary."""
         before, after = self.spaces.state.encode([observation, next_observation])[:, None]
         cumulants = self.cumulants(before, self.spaces.actions.encode([action]), after)
         return float(cumulants[0] @ self.weights["preferences"][self.demonstrator(name)])
@@ -48,26 +48,26 @@ class Apprentice(EnvironmentModel[PsiPhiArchitecture]):
         return improved_values(pairs, preferences[-1:])
 
     def cumulants(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Φ (n, d) of encoded steps."""
+        """Φ (n, d) of encoded transitions."""
         encode = self._networks.encode
         return self._networks.cumulants(encode(before), self.choices_of(actions), encode(after))
 
     def choices_of(self, actions: np.ndarray) -> np.ndarray:
-        """The number of each encoded action, or of the nearest in the codebook."""
+        """The index of each encoded action, or of its nearest neighbour in the codebook."""
         if self.spaces.actions.discrete:
             return actions
         return squared_distances(actions, self.weights["codebook"]).argmin(1)
 
     def actions_of(self, choices: np.ndarray) -> np.ndarray:
-        """The inverse of that."""
+        """The encoded action of each index."""
         return choices if self.spaces.actions.discrete else self.weights["codebook"][choices]
 
-    def networks(self, weights: Mapping[str, Array], backend: Backend) -> ChoiceNetworks:
-        """Networks like its own, with other weights."""
+    def networks(self, weights: Mapping[str, Array], backend: Backend) -> DiscreteActionNetworks:
+        """Networks of this architecture, with the given weights."""
         actions = self.spaces.actions
         count = actions.size if actions.discrete else len(self.weights["codebook"])
-        return ChoiceNetworks(self.spaces.state, count, self.architecture, weights, backend)
+        return DiscreteActionNetworks(self.spaces.state, count, self.architecture, weights, backend)
 
     @cached_property
-    def _networks(self) -> ChoiceNetworks:
+    def _networks(self) -> DiscreteActionNetworks:
         return self.networks(self.weights, NUMPY)

@@ -16,34 +16,34 @@ from zs_robot.schema import Schema
 
 MAX_DEMONSTRATORS = 16
 MOVES = 8
-"""The first places of a robot's menu, which one action can reach. The rest are rivals."""
+"""The number of a robot's candidate positions that are moves. The rest are negative samples."""
 _NAME = re.compile(r"\w[\w.-]{0,39}")
-_SHARPNESS = 4.0  # the largest input that a place inside the region gives
+_INPUT_SCALE = 4.0  # the largest input that a position inside the region gives
 
 
 class PsiPhiArchitecture(Schema):
-    """What gives the weights their shapes and meaning."""
+    """The shapes of the networks, the discount, and the agents."""
 
     dimension: pydantic.PositiveInt = 8
     """d, the number of cumulants. The last is always 1, for rewards that are not centred."""
     hidden: tuple[pydantic.PositiveInt, ...] = (256,)
-    """The layers that all Ψ share."""
+    """The widths of the hidden layers that all Ψ share."""
     head: pydantic.PositiveInt = 64
     """The width of the layer that each Ψ has to itself."""
     feature_hidden: tuple[pydantic.PositiveInt, ...] = (128,)
-    """Hidden layers of Φ."""
+    """The widths of the hidden layers of Φ."""
     tallies: pydantic.NonNegativeInt = 0
-    """With some, Φ reads only how that many features change in their sums over a grid's cells."""
+    """If above 0, Φ reads only the change in this many features, summed over a grid's cells."""
     discount: float = pydantic.Field(0.9, gt=0, lt=1)
-    """γ."""
+    """The discount factor γ."""
     demonstrators: tuple[str, ...] = ()
-    """The names of the first agents."""
+    """The names of the demonstrators, which are the first agents."""
     ego: bool = True
-    """Whether there is one more agent, which learns from rewards of its own."""
+    """Whether there is a last agent, the ego, which learns from rewards of its own."""
 
     @pydantic.field_validator("demonstrators")
     @classmethod
-    def _named_apart(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         if len(names) > MAX_DEMONSTRATORS:
             raise ValueError(f"there are {len(names)}, and the limit is {MAX_DEMONSTRATORS}")
         for name in names:
@@ -55,12 +55,12 @@ class PsiPhiArchitecture(Schema):
 
     @property
     def agents(self) -> int:
-        """How many have a Ψ and a w."""
+        """The number of agents, each of which has a Ψ and a w."""
         return len(self.demonstrators) + self.ego
 
 
 def index_of(name: str, demonstrators: Sequence[str]) -> int:
-    """The number of one. Letter case and surrounding spaces do not matter."""
+    """The index of a demonstrator's name. Letter case and surrounding spaces do not matter."""
     for index, known in enumerate(demonstrators):
         if known.casefold() == name.strip().casefold():
             return index
@@ -69,9 +69,10 @@ def index_of(name: str, demonstrators: Sequence[str]) -> int:
 
 
 class PsiPhiNetworks(ABC):
-    """An agent with preferences w has the reward Φ·w and the value Ψ·w. Each Ψ is a pair.
+    """The shared cumulants Φ, and each agent's successor features Ψ.
 
-    Besides the layers, the weights hold `preferences` (agents, d).
+    An agent with preferences w has the reward Φ·w and the value Ψ·w. Each Ψ is a pair, as in
+    clipped double Q-learning. Besides the layers, the weights hold `preferences` (agents, d).
     """
 
     def __init__(
@@ -94,7 +95,7 @@ class PsiPhiNetworks(ABC):
 
     @abstractmethod
     def encode(self, states: Array) -> Array:
-        """The codes that the other methods read."""
+        """The encoded states, `codes`, that the other methods take."""
 
     @abstractmethod
     def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:
@@ -104,10 +105,10 @@ class PsiPhiNetworks(ABC):
     def successors(self, codes: Array) -> Array:
         """Ψ (n, agents, 2, actions, d)."""
 
-    def successors_and_taken(self, codes: Array, actions: Array, some: int) -> tuple[Array, Array]:
-        """That of only the first `some` states, and Ψ (n, agents, 2, d) of an action in each."""
-        options = self.successors(codes)
-        return options[:some], options[np.arange(len(codes)), :, :, actions]
+    def successors_and_taken(self, codes: Array, actions: Array, count: int) -> tuple[Array, Array]:
+        """Ψ of every action in the first `count` states; and Ψ (n, agents, 2, d) of `actions`."""
+        all_actions = self.successors(codes)
+        return all_actions[:count], all_actions[np.arange(len(codes)), :, :, actions]
 
     def _cumulants(self, x: Array) -> Array:
         depth = len(self.architecture.feature_hidden)
@@ -116,7 +117,7 @@ class PsiPhiNetworks(ABC):
         return self._learned * self._backend.xp.tanh(raw) + (1 - self._learned)
 
     def _successors(self, x: Array) -> Array:
-        """(n, agents, 2, outputs, d)."""
+        """The outputs of all heads, as (n, agents, 2, outputs, d)."""
         architecture, (weight, bias) = self.architecture, self._layer("heads", 0)
         x = self._hidden("successors", x, len(architecture.hidden) + 1)
         own = x.reshape(len(x), self._heads, -1).swapaxes(0, 1)
@@ -133,8 +134,8 @@ class PsiPhiNetworks(ABC):
         return self.weights[f"{name}.{index}.weight"], self.weights[f"{name}.{index}.bias"]
 
 
-class ChoiceNetworks(PsiPhiNetworks):
-    """For an environment with a few actions. Ψ has an output for each."""
+class DiscreteActionNetworks(PsiPhiNetworks):
+    """The networks for an environment with discrete actions. Ψ has an output for each action."""
 
     def __init__(
         self,
@@ -157,7 +158,7 @@ class ChoiceNetworks(PsiPhiNetworks):
         self._one_hot = backend.asarray(np.eye(actions))
 
     def encode(self, states: Array) -> Array:
-        """The torso's output, and then any tallies."""
+        """The encoder's output, followed by any tallies."""
         codes = self.torso(states, self.weights, self._backend)
         if not self.architecture.tallies:
             return codes
@@ -166,24 +167,24 @@ class ChoiceNetworks(PsiPhiNetworks):
         return self._backend.xp.concatenate([codes, tallies], -1)
 
     def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:
-        """They read what changed, the state arrived at and the action; or only the tallies."""
+        """Φ of the change of state, the next state and the action; or of the tallies alone."""
         if self.architecture.tallies:
             return self._cumulants((next_codes - codes)[:, self.torso.size :])
         parts = [next_codes - codes, next_codes, self._one_hot[actions]]
         return self._cumulants(self._backend.xp.concatenate(parts, -1))
 
     def successors(self, codes: Array) -> Array:
-        """A part that all actions share, and each one's advantage."""
+        """Ψ from a duelling head: a part that all actions share, plus each one's advantage."""
         outputs = self._successors(codes[:, : self.torso.size])
         shared, own = outputs[..., :1, :], outputs[..., 1:, :]
         return own + (shared - own.mean(-2)[..., None, :])
 
 
-class PlaceNetworks(PsiPhiNetworks):
-    """For a robot, where an action counts only by the place that it leads to.
+class PositionNetworks(PsiPhiNetworks):
+    """The networks for a robot, whose action counts only by the position that it leads to.
 
-    A place is the position of the tool or the base. A state is a menu (actions, 3) of places, of
-    which the first is the one taken. The weights hold `region` (2, 3), the corners of a box.
+    A position is that of the tool or the base. A state is a set (actions, 3) of candidate next
+    positions, of which the first was taken. The weights hold `region` (2, 3), the corners of a box.
     """
 
     def __init__(
@@ -197,33 +198,33 @@ class PlaceNetworks(PsiPhiNetworks):
         super().__init__(architecture, weights, backend, (self._axes + 1, self._axes + 1, 1))
 
     def encode(self, states: Array) -> Array:
-        """The position and its square."""
+        """The position, normalised to the region, and its squared norm."""
         xp, (lower, upper) = self._backend.xp, self.weights["region"][:, : self._axes]
         position = (2 * states[..., : self._axes] - lower - upper) / (upper - lower).max()
         parts = [position, (position**2).sum(-1)[..., None] - 0.5]
-        return _SHARPNESS * xp.concatenate(parts, -1)
+        return _INPUT_SCALE * xp.concatenate(parts, -1)
 
     def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:
-        """They read only the position arrived at."""
+        """Φ of the position arrived at."""
         return self._cumulants(codes[:, 0])
 
-    def cumulants_at(self, places: Array) -> Array:
-        """Φ (n, d) of arriving at places (n, 3)."""
-        return self.cumulants(self.encode(places[:, None]), None, None)
+    def cumulants_at(self, positions: Array) -> Array:
+        """Φ (n, d) of arriving at positions (n, 3)."""
+        return self.cumulants(self.encode(positions[:, None]), None, None)
 
     def successors(self, codes: Array) -> Array:
-        """Of the menu's `MOVES`."""
+        """Ψ of the first `MOVES` candidates."""
         return self._each(codes[:, :MOVES])
 
-    def successors_and_taken(self, codes: Array, actions: Array, some: int) -> tuple[Array, Array]:
-        """Of the first two places of some menus and their rivals; and of the first of each."""
+    def successors_and_taken(self, codes: Array, actions: Array, count: int) -> tuple[Array, Array]:
+        """Ψ of the cloning loss's candidates in the first `count` states; and of each move taken."""
         taken = self._each(codes[:, :1])
-        judged = self._backend.xp.concatenate([codes[:some, :2], codes[:some, MOVES:]], 1)
-        return self._each(judged) if some else taken[:0], taken[..., 0, :]
+        compared = self._backend.xp.concatenate([codes[:count, :2], codes[:count, MOVES:]], 1)
+        return self._each(compared) if count else taken[:0], taken[..., 0, :]
 
-    def at(self, places: Array) -> Array:
-        """Ψ (agents, 2, n, d) of arriving at places (n, 3)."""
-        return self._each(self.encode(places[None]))[0]
+    def at(self, positions: Array) -> Array:
+        """Ψ (agents, 2, n, d) of arriving at positions (n, 3)."""
+        return self._each(self.encode(positions[None]))[0]
 
     def _each(self, codes: Array) -> Array:
         count, actions, _ = codes.shape

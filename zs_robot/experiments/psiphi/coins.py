@@ -90,9 +90,9 @@ def run_transfer(experiment: Experiment) -> Figures:
             figure.subplots(1, 3, sharey=True), PUBLISHED["psiphi"], strict=True
         ):
             for shift, (method, result) in zip((-0.2, 0.2), results.items(), strict=True):
-                places, ours = np.arange(len(TASKS)) + shift, result[episodes]
-                axes.bar(places, [ours.get(task, 0) for task in TASKS], 0.4, label=method)
-                axes.plot(places, PUBLISHED[method][episodes], "k_", markersize=14)
+                ticks, ours = np.arange(len(TASKS)) + shift, result[episodes]
+                axes.bar(ticks, [ours.get(task, 0) for task in TASKS], 0.4, label=method)
+                axes.plot(ticks, PUBLISHED[method][episodes], "k_", markersize=14)
             axes.set(
                 xticks=range(len(TASKS)), xticklabels=TASKS, title=f"after {episodes} episodes"
             )

@@ -21,7 +21,7 @@ from zs_robot.imitation.apprentice import Apprentice
 from zs_robot.imitation.learning.recipe import PsiPhiRecipe, compose
 from zs_robot.imitation.learning.replay import Weights, digest
 from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup, seeded_as_begun
-from zs_robot.imitation.networks import ChoiceNetworks
+from zs_robot.imitation.networks import DiscreteActionNetworks
 from zs_robot.schema import validate
 
 Demonstrations = Mapping[str, Sequence[tuple[Sequence[Any], Sequence[Any]]]]
@@ -90,7 +90,7 @@ class GymTrainingEnv:
         actor = self.actor(self.initial_weights)
         self.demos = [[actor.rows(episode) for episode in episodes] for episodes in demos]
 
-    def networks(self, weights: Mapping[str, Array], backend: Backend) -> ChoiceNetworks:
+    def networks(self, weights: Mapping[str, Array], backend: Backend) -> DiscreteActionNetworks:
         """The networks with these weights."""
         return self._model.networks(weights, backend)
 

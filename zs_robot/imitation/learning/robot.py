@@ -16,14 +16,27 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.fb.model_free.collector import Environment
 from zs_robot.fb.model_free.replay import Columns
 from zs_robot.fb.run_folder import RunFolder
-from zs_robot.imitation.demo_weights import DemoWeights
-from zs_robot.imitation.demonstrators import Demonstrators
+from zs_robot.imitation.demonstrators import Demonstrators, DemoWeights
 from zs_robot.imitation.kind import Projection, imitation_of, task_space_of
 from zs_robot.imitation.learning.recipe import compose
 from zs_robot.imitation.learning.replay import Weights, digest
-from zs_robot.imitation.networks import MAX_DEMONSTRATORS, MOVES, PlaceNetworks
+from zs_robot.imitation.networks import MAX_DEMONSTRATORS, MOVES, PositionNetworks
 from zs_robot.reaching.task_space import TaskSpace
 
+_ARCHITECTURE = {"hidden": (96, 96), "head": 16, "feature_hidden": (64, 64)}
+_RECIPE = {
+    "learning_rate": 8e-3,
+    "itd_weight": 20.0,
+    "ego_weight": 30.0,
+    "liking": 20.0,
+    "preference_l1": 0.01,
+    "copies": 1,
+    "batch_size": 48,
+    "shrinkage": 8.0,
+}
+_DEFAULT_SPEED = 0.7  # of the speed limit, when there are no demonstrators
+_SYNTHETIC, _REFERENCES, _ENDS = 20_000, 1024, 128  # positions
+_BURST = 6  # steps of one exploratory burst, at most
 _NEGATIVES = 8  # negative samples in each state
 _MAX_MOVE = 1.5  # the longest random move, in steps at the typical speed
 _SETTLED = 0.15  # of the typical speed, under which a track's last steps count as rest
@@ -39,7 +52,7 @@ class CandidateSampler:
     negative samples of the cloning loss.
     """
 
-    places: TaskSpace
+    task_space: TaskSpace
     speed: float
     """The typical length of a step, as a share of the longest."""
     project: Projection
@@ -57,7 +70,7 @@ class CandidateSampler:
         ahead. Where the demonstrator finally rests, they are drawn both nearby and from the whole
         `region` (m, 3).
         """
-        episode, strides = self.along(track), np.append(self.places.strides(track), 0)
+        episode, strides = self.along(track), np.append(self.task_space.strides(track), 0)
         settled = strides < _SETTLED * self.speed
         settled[:-_ENDING] = False
         negatives = self._around(track, strides[:, None].repeat(_NEGATIVES // 2, 1))
@@ -66,10 +79,10 @@ class CandidateSampler:
         episode["state"][:, MOVES:] = negatives
         return episode
 
-    def arrivals(self, places: np.ndarray) -> Columns:
+    def arrivals(self, positions: np.ndarray) -> Columns:
         """A one-step episode that arrives at each of the positions (n, 3)."""
-        candidates = self._between(places, places).repeat(2, 0)
-        return self._columns(candidates) | {"left": np.tile([1, 0], len(places))}
+        candidates = self._between(positions, positions).repeat(2, 0)
+        return self._columns(candidates) | {"left": np.tile([1, 0], len(positions))}
 
     def _between(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         lengths = _MAX_MOVE * self.speed * self.rng.random((len(before), (MOVES - 2) // 2))
@@ -77,18 +90,15 @@ class CandidateSampler:
         moves = self.project(moves)
         return np.hstack([after[:, None], before[:, None], moves, no_negatives]).astype(np.float32)
 
-    def _around(self, places: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    def _around(self, positions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Positions (n, 2k, 3) after steps of `lengths` (n, k), in random opposite directions."""
-        shifts = self.rng.normal(size=(*lengths.shape, 3)) * [1, 1, not self.places.mobile]
+        shifts = self.rng.normal(size=(*lengths.shape, 3)) * [1, 1, not self.task_space.mobile]
         shifts *= lengths[..., None] / norm(shifts)
-        return places[:, None] + self.places.stride * np.hstack([shifts, -shifts])
+        return positions[:, None] + self.task_space.stride * np.hstack([shifts, -shifts])
 
     def _columns(self, candidates: np.ndarray) -> Columns:
         zeros = np.zeros(len(candidates), int)
         return {"state": candidates, "action": zeros, "terminal": zeros.astype(bool)}
-
-
-_BURST = 6  # steps of one exploratory burst, at most
 
 
 class RobotActor:
@@ -105,17 +115,16 @@ class RobotActor:
         """An action for each state. `at_random` may start a burst, which then runs to its end."""
         agents, task, actions = self.agents, self.agents.weights["preferences"][-1], []
 
-        def values(places: np.ndarray) -> np.ndarray:
+        def values(positions: np.ndarray) -> np.ndarray:
             return np.maximum(
-                agents.values(places, task, agent), agents.resting_values(places, task)
+                agents.values(positions, task, agent), agents.resting_values(positions, task)
             )
 
         for copy, state in enumerate(states):
             burst, rng = self._bursts[copy], self.sampler.rng
             if at_random[copy] and not burst and rng.random() < 1 / agents.places.periods:
-                burst += [rng.normal(size=3)] * (
-                    agents.places.periods * rng.integers(1, 1 + _BURST)
-                )
+                direction, length = rng.normal(size=3), rng.integers(1, 1 + _BURST)
+                burst += [direction] * (agents.places.periods * length)
             if burst:
                 actions.append(agents.places.best_action(state, partial(np.inner, burst.pop()), 0))
             else:
@@ -129,21 +138,6 @@ class RobotActor:
     def rows(self, episode: Columns) -> Columns:
         """The episode, with candidate positions for its states."""
         return episode | self.sampler.along(self.agents.places.of(episode["state"]))
-
-
-_ARCHITECTURE = {"hidden": (96, 96), "head": 16, "feature_hidden": (64, 64)}
-_RECIPE = {
-    "learning_rate": 8e-3,
-    "itd_weight": 20.0,
-    "ego_weight": 30.0,
-    "liking": 20.0,
-    "preference_l1": 0.01,
-    "copies": 1,
-    "batch_size": 48,
-    "shrinkage": 8.0,
-}
-_DEFAULT_SPEED = 0.7
-_SYNTHETIC, _REFERENCES, _ENDS = 20_000, 1024, 128
 
 
 class RobotTrainingEnv:
@@ -179,15 +173,15 @@ class RobotTrainingEnv:
             "model": model.identity if model.pretrained else None,
             "input": digest(track for some in tracks.values() for track in some),
         }
-        places = self._places = task_space_of(model)
-        speeds = [_typical_speed(places, some) for some in tracks.values()]
+        task_space = self._task_space = task_space_of(model)
+        speeds = [_typical_speed(task_space, some) for some in tracks.values()]
         visited = [rng.choice(np.vstack(some), _REFERENCES) for some in tracks.values()]
         ends = [rng.choice([track[-1] for track in some], _ENDS) for some in tracks.values()]
         region, project = imitation_of(model.robot).region(
             visited if corners is None else [*visited, corners], _SYNTHETIC, rng
         )
         self._sampler = CandidateSampler(
-            places, float(np.mean(speeds or _DEFAULT_SPEED)), project, rng
+            task_space, float(np.mean(speeds or _DEFAULT_SPEED)), project, rng
         )
         self.initial_weights: Weights = {
             "region": np.stack([region.min(0), region.max(0)]),
@@ -197,20 +191,22 @@ class RobotTrainingEnv:
         }
         self.demos = [
             [
-                CandidateSampler(places, speed, project, rng).demonstrated(track, region)
+                CandidateSampler(task_space, speed, project, rng).demonstrated(track, region)
                 for track in some
             ]
             for speed, some in zip(speeds, tracks.values(), strict=True)
         ]
         self.unlabelled = self._sampler.arrivals(region)
 
-    def networks(self, weights: Mapping[str, Array], backend: Backend) -> PlaceNetworks:
+    def networks(self, weights: Mapping[str, Array], backend: Backend) -> PositionNetworks:
         """The networks with these weights."""
-        return PlaceNetworks(self._places.mobile, self.recipe.architecture, weights, backend)
+        return PositionNetworks(self._task_space.mobile, self.recipe.architecture, weights, backend)
 
     def actor(self, weights: Weights) -> RobotActor:
         """The ego's policy with these weights."""
-        return RobotActor(Demonstrators(self._demo_weights(weights), self._places), self._sampler)
+        return RobotActor(
+            Demonstrators(self._demo_weights(weights), self._task_space), self._sampler
+        )
 
     def save(
         self,
@@ -225,9 +221,7 @@ class RobotTrainingEnv:
         Earlier demonstrators keep their weights, but for any whose name was taught again.
         """
         model = self._model
-        if not _has_same_weights(
-            out, model
-        ):  # then any transitions are of the run that this one replaces
+        if not _has_same_weights(out, model):  # then the transitions are of a replaced run
             RunFolder(out).dataset.unlink(missing_ok=True)
         earlier = [one for one in model.training.get("taught", []) if one != training]
         record = (model.training or training) | {"taught": [*earlier, training]}
@@ -248,6 +242,6 @@ def _has_same_weights(folder: Path, model: Model) -> bool:
         return False
 
 
-def _typical_speed(places: TaskSpace, tracks: Sequence[np.ndarray]) -> float:
+def _typical_speed(task_space: TaskSpace, tracks: Sequence[np.ndarray]) -> float:
     """The 90th percentile of the tracks' speeds, as a share of the speed limit."""
-    return float(np.percentile(np.concatenate([places.strides(track) for track in tracks]), 90))
+    return float(np.percentile(np.concatenate([task_space.strides(track) for track in tracks]), 90))
