@@ -1,1 +1,1 @@
-"""One control tick: policy, assistance, safety filter and status."""
+"""The Controller, and the interface that each kind of robot implements for it."""

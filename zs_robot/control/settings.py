@@ -1,13 +1,13 @@
-"""How a controller runs."""
+"""The controller's settings."""
 
 from typing import Literal, TypeVar
 
 import pydantic
 
-from zs_robot.reaching.control.policy import Mode
 from zs_robot.robots.robot import Robot
 from zs_robot.schema import Schema
 
+Mode = Literal["policy", "assisted"]
 Device = Literal["auto", "cpu", "cuda"]
 SettingsT = TypeVar("SettingsT", bound="Settings")
 
@@ -15,7 +15,7 @@ SettingsT = TypeVar("SettingsT", bound="Settings")
 class Settings(Schema):
     """The options of `Controller`, which are parameters of `zs_runtime` too.
 
-    `rate` and `device` may not change while it runs.
+    `rate` and `device` are fixed once the controller exists.
     """
 
     model_config = pydantic.ConfigDict(frozen=False, validate_assignment=True)

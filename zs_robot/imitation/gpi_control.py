@@ -1,4 +1,4 @@
-"""Generalised policy improvement over a model's demonstrators and the mode's own guide."""
+"""Generalised policy improvement over a model's demonstrators and the mode's own policy."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,55 +8,55 @@ import numpy as np
 
 from zs_robot.control.settings import Settings
 from zs_robot.imitation.demonstrators import Demonstrators
-from zs_robot.reaching.tasks.protocols import Wanted
+from zs_robot.reaching.tasks.objective import PositionReward
 from zs_robot.reaching.tasks.search import Reward
 
 _DECISIONS = 25  # a second, at most
-_STILL = 0.02  # of an action
+_STILL = 0.02  # of the speed limits: a smaller action counts as standing still
 _PATIENCE = 1.0  # s without a gain, at full speed
 _GAIN = 0.05  # of the reward's scale, in value
-_NEW_TARGET = 0.05  # m
+_NEW_TARGET = 0.05  # m that the best point must move for GPI to be reconsidered
 
 
 class DemonstratorGPI:
-    """Demonstrators lead for as long as they promise more than the guide, and keep that promise.
+    """Follows the demonstrators while their value beats the policy's, and keeps rising.
 
-    Then the guide has the task to itself. So an error in a Ψ can cost time, but not precision.
+    The policy then finishes the task, so an error in a Ψ can cost time but not precision.
     """
 
     def __init__(self, members: Sequence[tuple[Demonstrators, int]], settings: Settings) -> None:
         self._members, self._settings = members, settings
         self.activity = ""
-        """What it is busy with. Empty while it does not lead."""
+        """The status's `detail` while the demonstrators are in control, and else empty."""
         self.ending: np.ndarray | None = None
-        """Where the guide is to finish, if the last step ended an imitation."""
+        """The point at which the policy is to finish, if the last step ended an imitation."""
         self._anchor = [math.inf] * 3
 
-    def attend(
+    def track(
         self,
-        wanted: Wanted | None,
+        task: PositionReward | None,
         imitated: int | None,
         fresh: bool,
         state: np.ndarray,
         path: Callable[[], np.ndarray],
     ) -> None:
-        """Take in the task of this tick. `path` gives the points that the guide would pass."""
-        if wanted is None:
-            self.stand_back()
-        elif fresh or math.dist(wanted.best.tolist(), self._anchor) > _NEW_TARGET:
-            self._anchor = wanted.best.tolist()
-            self.stand_back()
+        """Take this tick's task. `path` predicts the points that the policy would pass."""
+        if task is None:
+            self.hand_over()
+        elif fresh or math.dist(task.best.tolist(), self._anchor) > _NEW_TARGET:
+            self._anchor = task.best.tolist()
+            self.hand_over()
             if imitated is None:
-                self._consider(wanted.reward, state, path)
+                self._consider(task.reward, state, path)
             else:
                 self._imitate(*self._members[imitated])
 
-    def stand_back(self) -> None:
-        """Leave the task to the guide."""
+    def hand_over(self) -> None:
+        """Leave the task to the policy."""
         self.activity, self.ending = "", None
 
     def action(self, state: np.ndarray) -> np.ndarray | None:
-        """What to do in this tick, as shares of the speeds. None if it no longer leads."""
+        """This tick's action, as shares of the speed limits. None if the policy is in control."""
         if self.activity:
             if self._ticks % max(1, round(self._settings.rate / _DECISIONS)) == 0:
                 self._decide(state)
@@ -64,31 +64,31 @@ class DemonstratorGPI:
         return self._action if self.activity else None
 
     def _imitate(self, group: Demonstrators, agent: int) -> None:
-        """Lead by argmax Ψᵏ·wᵏ."""
+        """Take control, with the action argmax Ψᵏ·wᵏ."""
         name = group.architecture.demonstrators[agent]
-        self._lead(f"imitating {name}", group, group.weights["preferences"][agent], agent)
+        self._take_control(f"imitating {name}", group, group.weights["preferences"][agent], agent)
 
     def _consider(self, reward: Reward, state: np.ndarray, path: Callable[[], np.ndarray]) -> None:
-        """Lead by argmax maxₖ Ψᵏ·w, if that beats the guide's `path` by more than w's error.
+        """Take control with argmax maxₖ Ψᵏ·w, if it beats the policy by more than w's error.
 
-        Each group of demonstrators has its own Φ and w. The one that promises most is taken.
+        Each group of demonstrators has its own Φ and w. The group of highest value is used.
         """
-        offers = []
+        candidates = []
         for group in (group for group, agent in self._members if agent == 0):
             place = group.places.of(state[None])
             if group.covers(place[0]):
                 preferences, misfit = group.fit(reward)
-                promise = group.values(place, preferences)[0]
-                promise -= misfit / (1 - group.architecture.discount)
-                if promise > group.resting_values(place, preferences)[0]:
-                    offers.append((promise, group, preferences))
-        if offers:
-            promise, group, preferences = max(offers, key=lambda offer: offer[0])
+                value = group.values(place, preferences)[0]
+                value -= misfit / (1 - group.architecture.discount)
+                if value > group.resting_values(place, preferences)[0]:
+                    candidates.append((value, group, preferences))
+        if candidates:
+            value, group, preferences = max(candidates, key=lambda candidate: candidate[0])
             points = path()
-            if len(points) == 0 or promise > group.value_of_path(points, preferences):
-                self._lead("following the demonstrators", group, preferences, None)
+            if len(points) == 0 or value > group.value_of_path(points, preferences):
+                self._take_control("following the demonstrators", group, preferences, None)
 
-    def _lead(
+    def _take_control(
         self, activity: str, group: Demonstrators, preferences: np.ndarray, agent: int | None
     ) -> None:
         self.activity, self._demonstrators = activity, group
@@ -106,13 +106,13 @@ class DemonstratorGPI:
         waited = (self._ticks - self._gained_at) / settings.rate * settings.speed_scale
         stuck = np.abs(self._action).max() < _STILL or waited > _PATIENCE + demonstrators.places.lag
         if stuck or not demonstrators.covers(place[0]):
-            self.stand_back()
+            self.hand_over()
             self.ending = self._ending(place)
         elif agent is None and value <= demonstrators.resting_values(place, self._preferences)[0]:
-            self.stand_back()
+            self.hand_over()
 
     def _ending(self, here: np.ndarray) -> np.ndarray | None:
-        """None leaves the guide with the inferred reward."""
+        """The point at which to finish. With None the policy maximises the inferred reward."""
         demonstrators, agent = self._demonstrators, self._agent
         if agent is None:
             return None

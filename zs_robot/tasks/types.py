@@ -130,6 +130,13 @@ class Imitate:
     name: str
 
 
+@dataclass(frozen=True)
+class Feedback:
+    """A score for the robot's present position, as `Controller.give_feedback` passes it on."""
+
+    reward: float
+
+
 Task = Goal | Path | RewardSamples | RewardFunction | Imitate
 
 

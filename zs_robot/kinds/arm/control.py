@@ -1,13 +1,12 @@
-"""The controller of an arm."""
+"""The `control` part of an arm: joint positions in, joint targets out."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import task_space_of
@@ -23,20 +22,24 @@ from zs_robot.kinds.arm.policy import ActorPolicy
 from zs_robot.kinds.arm.safety import SafetyFilter
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.tasks.encoder import ArmTaskEncoder
-from zs_robot.kinds.arm.tasks.manager import TaskManager
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
+from zs_robot.reaching.control.pipeline import ReachingPipeline
 from zs_robot.reaching.control.policy import Policy
-from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.control.task_manager import TaskManager
+from zs_robot.reaching.tasks.feedback import FeedbackObjective
+from zs_robot.reaching.tasks.objective import Objective, PositionReward, Setpoint
 from zs_robot.robots.obstacles import Obstacle
 
-PolicyFactory = Callable[["ArmController"], Policy]
+_TURN_LAG = 0.1  # m of lag behind a path that one radian counts as
+
+PolicyFactory = Callable[["ArmPipeline"], Policy]
 
 
-def guide_of_mode(controller: "ArmController") -> Policy:
-    """The guide that the controller's mode stands for."""
-    runtime, inference = controller.runtime, controller.task_encoder.inference
-    model, (rollouts, candidates) = controller.model, controller.rollouts
-    if controller.settings.mode == "policy":
+def policy_of_mode(pipeline: "ArmPipeline") -> Policy:
+    """A new policy for the mode in the pipeline's settings."""
+    runtime, inference = pipeline.runtime, pipeline.inference
+    model, (rollouts, candidates) = pipeline.model, pipeline.rollouts
+    if pipeline.settings.mode == "policy":
         return (
             ActorPolicy(runtime, inference)
             if model.pretrained
@@ -45,86 +48,123 @@ def guide_of_mode(controller: "ArmController") -> Policy:
     rollout_model: RolloutModel = (
         LearnedRolloutModel(runtime, inference, rollouts)
         if model.pretrained
-        else KinematicRolloutModel(controller.scene, model.architecture)
+        else KinematicRolloutModel(pipeline.scene, model.architecture)
     )
-    return Assisted(rollout_model, controller.scene, controller.settings, candidates=candidates)
+    return Assisted(rollout_model, pipeline.scene, pipeline.settings, candidates=candidates)
 
 
-class ArmController(Controller):
-    """Joint positions in, joint targets out."""
+class ArmPipeline(ReachingPipeline):
+    """An arm's pipeline. Continuous joints keep the count of turns that the driver began with."""
 
-    _STATE = "joint state"
+    state_name = "joint state"
     _TOLERANCES: ClassVar = {
         "assisted": (0.002, math.radians(1)),
         "policy": (0.01, math.radians(5)),
     }
-    _KEEPS_STATION = True
-    _safety: SafetyFilter
-    task_manager: TaskManager
-    task_encoder: ArmTaskEncoder
+    _HOLDS_TARGET = True
+    encoder: ArmTaskEncoder
+    task_manager: TaskManager[Objective]
+    safety: SafetyFilter
 
     def __init__(
-        self, model: Model, settings: Settings, make_guide: PolicyFactory = guide_of_mode
+        self, model: Model, settings: Settings, policy: PolicyFactory | None = None
     ) -> None:
-        super().__init__(model, settings)
-        self._make_guide, self.scene = make_guide, Scene(model.arm)
+        super().__init__(model, settings, ArmTaskEncoder(model), policy or policy_of_mode)
+        self.scene, self.inference = Scene(model.arm), self.encoder.inference
         self.rollouts = rollouts_on(settings.device, model)
         self.runtime.prepare(np.array([model.arm.description.home]))
-        workspace = model.arm.description.workspace
-        self.task_encoder = ArmTaskEncoder(Inference(self.networks.backward), workspace)
-        self.task_manager = TaskManager(self.task_encoder)
-        self._safety, self._kinematics = SafetyFilter(self.scene, self.settings), self.scene.bare
-        self._winding, self._at_rest = AngleUnwrapper(model.arm), True
-        self._prepare_imitations()
-
-    def step(
-        self, state: ArrayLike | Mapping[str, float] | None, absence: str = ""
-    ) -> np.ndarray | None:
-        """One tick. Continuous joints keep the count of turns that `state` began with."""
-        targets = super().step(state, absence)
-        self._at_rest = targets is None
-        return None if targets is None else self._winding.outward(targets)
-
-    def wind_down(self) -> list[np.ndarray]:
-        """Drop the task before the steps end. Send these targets, one a tick, to come to rest."""
-        return [self._winding.outward(targets) for targets in super().wind_down()]
+        self.task_manager = TaskManager(self._with_overlay)
+        self.safety, self._kinematics = SafetyFilter(self.scene, settings), self.scene.bare
+        self._unwrapper, self._at_rest = AngleUnwrapper(model.arm), True
+        self._encode_imitations()
 
     @property
     def obstacles(self) -> tuple[Obstacle, ...]:
-        """Those that it has been given."""
+        """The obstacles in force."""
         return self.scene.obstacles
 
-    def predicted_path(self) -> np.ndarray:
-        """Where the policy would take the tool. Detours and obstacles are left out."""
-        return self._imagine(self._state)
+    def set_obstacles(self, obstacles: tuple[Obstacle, ...]) -> None:
+        """Replace the obstacles."""
+        if self.scene.set_obstacles(obstacles):
+            self._recheck_pose = self._way_changed = True
 
-    def _read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
-        joints = self._winding.inward(self.scene.arm.in_order(state), self._at_rest)
-        if self._winding.recounted:
-            self._safety.forget_position()
+    def predicted_path(self) -> np.ndarray:
+        """The actor's path for the tool, without detours and obstacles."""
+        return self._rollout(self._state)
+
+    def read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
+        """Joint positions in the YAML's order, with continuous joints unwrapped."""
+        joints = self._unwrapper.inward(self.scene.arm.in_order(state), self._at_rest)
+        if self._unwrapper.recounted:
+            self.safety.forget_position()
         return joints
 
-    def _set_obstacles(self, obstacles: Iterable[Obstacle]) -> bool:
-        return self.scene.set_obstacles(obstacles)
-
-    def _way_may_clear(self) -> bool:
-        return bool(self.obstacles or self.overlay)
-
-    def _check_way(self, joints: np.ndarray) -> None:
-        pair = self._safety.check_obstacles(joints) if self._pose_in_doubt else None
+    def objection(self) -> str | None:
+        """The filter's objection. A new obstacle that braking cannot avoid blocks the task."""
+        assert self._state is not None
+        pair = self.safety.check_obstacles(self._state) if self._recheck_pose else None
         if pair and self.task_manager.setpoint:
             self._block(f"stopped for an obstacle that appeared too near to avoid ({pair})")
-        super()._check_way(joints)
+        return super().objection()
 
-    def _pursue(self, joints: np.ndarray, tool: np.ndarray) -> np.ndarray | None:
-        """A task begins once the arm is known to stand still, and is out of any obstacle."""
-        if self.task_manager.setpoint and not (self._progress_monitor or self._inhibit_reason):
-            if not self._safety.ready(joints):
+    def act(self) -> np.ndarray | None:
+        """The next targets. A task starts once the arm stands still, outside every obstacle."""
+        joints, monitor, objective = self._state, self.monitor, self.task_manager.objective
+        assert joints is not None and objective
+        if monitor is None:
+            if not self.safety.ready(joints):
                 self._preparation = "waiting for the joint state to be steady"
-                if self._waited_too_long():
+                if self.count_wait():
                     self._block("the arm does not stand still, or its joint state jumps")
-                return self._safety.stop(joints)
-            if self._safety.must_back_out(joints):
+                return self.stop()
+            if self.safety.must_back_out(joints):
                 self._preparation = "backing out of an obstacle"
-                return self._safety.back_out(joints)
-        return super()._pursue(joints, tool)
+                return self._for_driver(self.safety.back_out(joints))
+        elif not monitor.ended and type(objective) is not Objective:  # a path or a search
+            lag = max(monitor.lag, _TURN_LAG * (monitor.angle or 0))
+            before, tool = objective.setpoint, self._kinematics.place(joints).tool()
+            period = 1 / self.settings.rate
+            objective.advance(tool, math.inf if monitor.policy.activity else lag, period)
+            if objective.setpoint is not before:
+                self.task_manager.refresh()
+        return self._for_driver(super().act())
+
+    def stop(self) -> np.ndarray | None:
+        """The next targets on the way to rest."""
+        return self._for_driver(self.safety.stop(self._state))
+
+    def release(self) -> list[np.ndarray]:
+        """All the targets from here to rest."""
+        return [self._unwrapper.outward(targets) for targets in super().release()]
+
+    def _for_driver(self, targets: np.ndarray | None) -> np.ndarray | None:
+        self._at_rest = targets is None
+        return None if targets is None else self._unwrapper.outward(targets)
+
+    def _with_overlay(self, objective: Objective) -> Setpoint:
+        setpoint = objective.setpoint
+        return self._overlay.added_to(setpoint, self.inference) if self._overlay else setpoint
+
+    def _score(self, state: np.ndarray, reward: float) -> Objective | None:
+        objective, tool = self.task_manager.objective, self._kinematics.place(state).tool()
+        if not isinstance(objective, FeedbackObjective):
+            return FeedbackObjective(self.inference, self.encoder.workspace, tool, reward)
+        objective.score(tool, reward)
+        return None
+
+    def _position_reward(self) -> PositionReward | None:
+        setpoint = self.task_manager.setpoint
+        if setpoint is None or setpoint.goal is not None or self._overlay:
+            return None
+        return PositionReward(setpoint.reward, setpoint.points[0])
+
+    def _explained_variance(self, setpoint: Setpoint) -> float:
+        if isinstance(self.task_manager.objective, FeedbackObjective):
+            return self.task_manager.objective.explained_variance
+        return super()._explained_variance(setpoint)
+
+    def _way_may_clear(self) -> bool:
+        return bool(self.obstacles or self._overlay)
+
+
+pipeline, task_encoder = ArmPipeline, ArmTaskEncoder

@@ -9,12 +9,12 @@ from zs_robot.reaching.tasks.inference import Inference, latent_at
 from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.reaching.tasks.search import well_apart
 
-_RIVALS, _RIVAL_SPACING = 12, 0.25  # m
-_RIVAL_HEIGHT = 0.7  # of the highest peak, over the mean
+_PEAKS, _PEAK_SPACING = 12, 0.25  # m
+_PEAK_HEIGHT = 0.7  # of the highest peak, over the mean
 
 
 class ActorPolicy:
-    """It sees a task only through z_R."""
+    """The trained actor, which sees a task only through z_R."""
 
     activity = ""
 
@@ -25,21 +25,21 @@ class ActorPolicy:
         """Take a new z_R. Of several peaks, F·z picks the one that is best from here."""
         self._latent = setpoint.latent
         if setpoint.goal is None:
-            rivals = self._rival_peaks(setpoint.latent)
-            self._latent = rivals.select([values(self._networks, joints, rivals).argmax()])
+            peaks = self._candidate_peaks(setpoint.latent)
+            self._latent = peaks.select([values(self._networks, joints, peaks).argmax()])
         return setpoint.nearest(self._latent.peak)
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
-        """What to do at `joints`."""
+        """The joint velocities for this tick."""
         return VelocityCommand(
             self._networks.speeds * self._runtime.act(joints[None], self._latent)[0]
         )
 
-    def _rival_peaks(self, latent: Latent) -> Latent:
+    def _candidate_peaks(self, latent: Latent) -> Latent:
         references, backward = self._inference.references, self._inference.backward
         heights = self._inference.understood(latent.task_vector)[0]
-        order = np.argsort(-heights)[: max(1, (heights > _RIVAL_HEIGHT * heights.max()).sum())]
-        starts = references[well_apart(references, order, _RIVAL_SPACING, _RIVALS)]
+        order = np.argsort(-heights)[: max(1, (heights > _PEAK_HEIGHT * heights.max()).sum())]
+        starts = references[well_apart(references, order, _PEAK_SPACING, _PEAKS)]
         task_vectors = latent.task_vector.repeat(len(starts), 0)
         return latent_at(backward.climb(starts, task_vectors), task_vectors, backward)
 

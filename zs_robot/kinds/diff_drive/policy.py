@@ -11,7 +11,7 @@ CENTRE = np.zeros((1, 3))
 
 
 class MobilePolicy:
-    """It sees a task only through z_R, which is in the base's own frame."""
+    """The trained actor, which sees a task only through z_R, in the base's own frame."""
 
     activity = ""
 
@@ -24,7 +24,7 @@ class MobilePolicy:
         return setpoint.points[0]
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
-        """What to do."""
+        """The twist for this tick."""
         return VelocityCommand(
             self._runtime.networks.speeds * self._runtime.act(CENTRE, self._latent)[0]
         )

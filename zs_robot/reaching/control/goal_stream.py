@@ -41,12 +41,12 @@ class RepeatCounter:
         return self._count >= _STREAM
 
     def restart(self) -> None:
-        """Count from the last message on."""
+        """Start counting again from the last message."""
         self._count = 0
 
 
 class GoalStream:
-    """The latest goals. Distances between them are in tolerances, of position or orientation.
+    """A history of goals, compared in units of the position and orientation tolerances.
 
     `axes` (3,) is 1 for each coordinate that counts, and 0 for a base's height.
     """

@@ -12,7 +12,7 @@ _EFFORT = 0.005
 
 
 class GreedyPolicy:
-    """Improves on standing still, whose F is B/(1 − γ): it goes up B·z. It ignores orientation."""
+    """Climbs B·z: one step of policy improvement on standing still. Orientation is ignored."""
 
     activity = ""
 
@@ -26,7 +26,7 @@ class GreedyPolicy:
         return setpoint.nearest(self._places.of(joints[None]))
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
-        """What to do at `joints`. A base's z_R is in its own frame."""
+        """The velocities for this tick. A base's z_R is in its own frame."""
         state = 0 * joints if self._places.mobile else joints
         self._action = self._places.best_action(state, self._heights, _EFFORT, self._action)
         return VelocityCommand(self._networks.speeds * self._action)

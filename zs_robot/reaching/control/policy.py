@@ -1,36 +1,62 @@
-"""What turns an aim into wanted joint velocities. The safety filter has the last word."""
+"""The policy and the safety filter of a robot that reaches a point, as protocols."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from zs_robot.reaching.tasks.objective import Setpoint
 
-Mode = Literal["policy", "assisted"]
-
 
 class InfeasibleError(Exception):
-    """Raised by a guide that finds that its task cannot be done as given. It says why."""
+    """A policy's finding that its task cannot be done as given. The message says why."""
 
 
 class VelocityCommand(NamedTuple):
-    """Joint velocities, and how to judge others where these are not safe."""
+    """The velocities that a policy asks for, before the safety filter."""
 
     velocity: np.ndarray
-    """(j,) in radians a second, or a base's speed and turn speed."""
+    """(j,) joint velocities in rad/s, or a base's speed and turn speed."""
     metric: np.ndarray | None = None
-    """(j, j) M: a change d of the velocities costs dᵀMd. None stands for the identity."""
+    """(j, j) M: changing the velocities by d costs dᵀMd. None stands for the identity."""
 
 
 class Policy(Protocol):
-    """Each mode has one, made anew for each task. So has each baseline."""
+    """A source of velocities: a mode's own, or a baseline. Each task gets a new one."""
 
     @property
     def activity(self) -> str:
-        """What it is busy with, during which the error need not fall. Usually empty."""
+        """The current manoeuvre, such as a detour. Progress is not monitored while it is set."""
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """Take a new aim, and say for which of its points the tool will make."""
+        """Take a new setpoint, and return the one of its points that the tool will head for."""
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
-        """What to do at `joints`. Called once a tick."""
+        """The velocities for this tick."""
+
+
+class Safety(Protocol):
+    """The safety filter: the only source of commands, one a tick. It does not use the model."""
+
+    max_speed: float
+    """The task's limit on the speed of the tool or the base, in m/s and above 0."""
+
+    @property
+    def moving(self) -> bool:
+        """Whether the commands still move the robot."""
+
+    def objection(self, joints: np.ndarray, /) -> str | None:
+        """The reason why no motion may start from this state, if there is one."""
+
+    def move(
+        self, measured: np.ndarray, velocity: np.ndarray, metric: np.ndarray | None = None, /
+    ) -> np.ndarray:
+        """The next command, as near to `velocity` (in the given metric) as is safe."""
+
+    def hold(self, measured: np.ndarray, /) -> np.ndarray | None:
+        """The next command of a robot that should stay where it comes to rest."""
+
+    def stop(self, measured: np.ndarray | None, /) -> np.ndarray | None:
+        """The next command on the way to rest, and None from then on."""
+
+    def release(self) -> list[np.ndarray]:
+        """All the commands from here to rest."""

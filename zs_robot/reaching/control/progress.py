@@ -7,21 +7,20 @@ import numpy as np
 
 from zs_robot.control.settings import Settings
 from zs_robot.control.status import Phase
-from zs_robot.kinds.arm.jerk_limiter import largest
 from zs_robot.reaching.control.policy import Policy
 from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.robots.rotations import turn_between
 
 _DWELL = 0.3  # s within the tolerance before `reached`
-_PROGRESS = 0.02  # of the error, or of the tolerance within that
-_FAR = 500  # tolerances, beyond which no more progress is asked for
-_PATIENCE_THERE, _PATIENCE_AWAY = 1.0, 10.0  # s without progress; the way round can be long
-_STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s; the times away and still are those at full speed
+_PROGRESS = 0.02  # the least fall that counts, as a share of the error or of the tolerance
+_FAR = 500  # tolerances of error, beyond which that least fall stops growing
+_PATIENCE_THERE, _PATIENCE_AWAY = 1.0, 10.0  # s without progress, inside and outside the tolerance
+_STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s at full speed: a robot that moves less has stalled
 _CLEARING_TIME = 5.0  # s from the first dead end, during which the way may still clear
 
 
 class Kinematics(Protocol):
-    """Where a robot's tool is. A base is its own."""
+    """The forward kinematics of a tool. A base counts as its own tool."""
 
     def place(self, joints: np.ndarray) -> "Kinematics":
         """Pose the robot for the queries that follow."""
@@ -34,13 +33,14 @@ class Kinematics(Protocol):
 
 
 class ProgressMonitor:
-    """Once the error stops falling the pursuit has `settled`, and the robot should hold still.
+    """Decides when a task is `reached` or `blocked`, and holds the task's policy.
 
-    Once it has `ended`, it never asks for motion again. `blocked` always ends it.
+    Once the error stops falling the task has `settled`, and the robot should hold still. A task
+    that has `ended`, as a blocked one has, never asks for motion again.
     `tolerance` is in metres and radians.
     """
 
-    def __init__(self, guide: Policy, settings: Settings, tolerance: tuple[float, float]) -> None:
+    def __init__(self, policy: Policy, settings: Settings, tolerance: tuple[float, float]) -> None:
         self._settings, self._tolerance = settings, tolerance
         self.phase: Phase = "running"
         self.detail = ""
@@ -52,24 +52,24 @@ class ProgressMonitor:
         """Whether a dead end may be due to something that can go away, such as an obstacle."""
         self._now, self._wait_ends = 0.0, math.inf
         self.target = np.full(3, np.inf)
-        self.retry(guide)
+        self.retry(policy)
 
-    def retry(self, guide: Policy) -> None:
-        """Try again with a new guide. This does not extend the wait for the way to clear."""
-        self.guide, self._anchor = guide, np.full(3, np.inf)
+    def retry(self, policy: Policy) -> None:
+        """Try again with a new policy. This does not extend the wait for the way to clear."""
+        self.policy, self._anchor = policy, np.full(3, np.inf)
         self.setpoint: Setpoint | None = None
         self.waiting = False
         """Whether the robot stands at a dead end, and waits for the way to clear."""
         self._start_over()
 
     def update(
-        self, setpoint: Setpoint, joints: np.ndarray, kinematics: Kinematics, led: str = ""
+        self, setpoint: Setpoint, joints: np.ndarray, kinematics: Kinematics, leader: str = ""
     ) -> None:
-        """Take in the aim and the state of one more tick. `led` says who else leads, if any."""
+        """Take this tick's setpoint and state. `leader` is the demonstrators' activity, if any."""
         self._now += 1 / self._settings.rate
         reach, turn = self._tolerance
         if setpoint is not self.setpoint and not self.ended:
-            self.setpoint, self.target = setpoint, self.guide.track(setpoint, joints)
+            self.setpoint, self.target = setpoint, self.policy.track(setpoint, joints)
             if np.linalg.norm(self.target - self._anchor) > reach / 2:
                 self._anchor = self.target
                 self._start_over()
@@ -84,19 +84,14 @@ class ProgressMonitor:
             return
 
         pushed_away = self.settled and miss > max(1, self._least_miss + 0.5)
-        keeping_up = (
-            setpoint.activity and setpoint.goal is not None and miss <= 1
-        )  # with a slow path
-        if led or self.guide.activity or pushed_away or keeping_up or setpoint.max_speed == 0:
+        on_slow_path = setpoint.activity and setpoint.goal is not None and miss <= 1
+        if leader or self.policy.activity or pushed_away or on_slow_path or setpoint.max_speed == 0:
             self._start_over()
         if not self.settled:
             self._watch(miss, joints)
         there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())
-        good_reward = setpoint.good_reward - setpoint.policy_slack * (
-            self._settings.mode == "policy"
-        )
-        rewarded = self.settled and setpoint.reward(np.array([tool]))[0] >= good_reward
-        self.phase, self.detail = "running", led or self.guide.activity or setpoint.activity
+        rewarded = self.settled and not there and self._is_rewarded(setpoint, tool)
+        self.phase, self.detail = "running", leader or self.policy.activity or setpoint.activity
         self.waiting, searching = False, setpoint.activity and setpoint.goal is None
         if (
             (there or rewarded)
@@ -108,6 +103,10 @@ class ProgressMonitor:
             self.block(setpoint.shortfall)
         elif self.settled and not searching:  # a search goes on to another place
             self._give_up(self._obstruction(setpoint), dead_end=self.lag > reach)
+
+    def _is_rewarded(self, setpoint: Setpoint, tool: list[float]) -> bool:
+        slack = setpoint.policy_slack if self._settings.mode == "policy" else 0.0
+        return bool(setpoint.reward(np.array([tool]))[0] >= setpoint.good_reward - slack)
 
     def _give_up(self, reason: str, dead_end: bool) -> None:
         """Hold still, and end `blocked`. At a dead end, first wait for the way to clear."""
@@ -124,7 +123,7 @@ class ProgressMonitor:
         self.ended = self.settled = True
 
     def end_if_reached(self) -> None:
-        """Make `reached` final, so that no later change of aim or mode moves the robot."""
+        """Make `reached` final, so that no later change of setpoint or mode moves the robot."""
         if self.phase == "reached" and not self.ended:
             self.ended = self.settled = True
             self._least_miss, self._away = max(1, self.lag / self._tolerance[0]), self._now
@@ -158,7 +157,7 @@ class ProgressMonitor:
         scale = self._settings.speed_scale
         if miss + _PROGRESS * min(max(1, miss), _FAR) < self._least_miss:
             self._least_miss, self._progressed = miss, self._now
-        if largest(joints - self._rest) > _STILLNESS * scale:
+        if max(map(abs, (joints - self._rest).tolist())) > _STILLNESS * scale:
             self._rest, self._moved = joints, self._now
         if miss > 1:
             self._away = self._now

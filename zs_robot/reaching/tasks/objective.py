@@ -1,7 +1,8 @@
-"""A task, worked out for one model."""
+"""Objectives and setpoints: the tasks of an arm or a base, encoded for one model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,19 @@ from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.search import Reward
 
 
+class PositionReward(NamedTuple):
+    """A reward of the position, and one of the points (3,) where it is highest."""
+
+    reward: Reward
+    best: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Setpoint:
     """What a task asks for at this moment."""
 
     vector: np.ndarray
-    """(1, d) w: the reward as the model understands it, in units of its range."""
+    """(1, d) w: the reward's regression on B, in units of its range."""
     latent: Latent
     """z_R, as a batch of one."""
     reward: Reward
@@ -30,21 +38,21 @@ class Setpoint:
     orientation: np.ndarray | None = None
     """(3, 3) the tool's axes there, if they matter."""
     good_reward: float = np.inf
-    """A reward that counts as done wherever it is won."""
+    """The reward at which the task counts as reached, wherever the tool is."""
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    """Of `goal` along a path."""
+    """The velocity of `goal` along a path, in m/s."""
     ahead: np.ndarray | None = None
     """(n, 3) a path that is about to be followed from `goal`."""
     ahead_orientations: np.ndarray | None = None
     """(n, 3, 3) the tool's axes along `ahead`, if the path gives them."""
     angular_velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    """Of `orientation` along a path."""
+    """The angular velocity of `orientation` along a path, in rad/s."""
     keep_out: Callable[[np.ndarray], np.ndarray] | None = None
     """Whether each of points (n, 3) is in a zone that the tool must not enter."""
     on_path: bool = False
     """Whether the tool is following a path, which it must not leave to find a better posture."""
     activity: str = ""
-    """What the task is busy with, for as long as arriving at `points` would not finish it."""
+    """The task's current stage, for as long as arriving at `points` would not finish it."""
     max_speed: float = np.inf
     """The tool's speed limit in m/s. At 0 the robot brakes and holds, and the task runs on."""
     shortfall: str = ""
@@ -52,10 +60,15 @@ class Setpoint:
     policy_slack: float = 0.0
     """How far below `good_reward` still counts as done in `policy` mode, which blurs rewards."""
     remark: str = ""
-    """What the status adds to `reached`."""
+    """The status's `detail` once the task is `reached`."""
+
+    @property
+    def task_vector(self) -> np.ndarray:
+        """z_R (d,)."""
+        return self.latent.task_vector[0]
 
     def nearest(self, point: np.ndarray) -> np.ndarray:
-        """The one of `points` that is nearest to this."""
+        """The best point that is nearest to `point`."""
         return self.points[np.linalg.norm(self.points - point, axis=1).argmin()]
 
     def explained_variance(self, inference: Inference) -> float:
@@ -66,16 +79,16 @@ class Setpoint:
 
 
 class Objective:
-    """A task whose aim stands still. Those that move on override `advance`."""
+    """An encoded task with a fixed setpoint. Paths and searches override `advance`."""
 
     def __init__(self, setpoint: Setpoint) -> None:
         self.setpoint = setpoint
 
     def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
-        """Take in a tick. `lag` is the tool's distance from its target: infinite if not ready."""
+        """Move the setpoint on by one tick. `lag` is the tool's error in m, or inf in a detour."""
 
     def carry_on(self, earlier: "Objective") -> None:
-        """Take over from the same task, which lay a little elsewhere."""
+        """Take over the progress of `earlier`: the same task, before its frame moved."""
 
     def same_as(self, other: "Objective") -> bool:
         """Whether both ask for the same motion, rounding aside."""

@@ -1,31 +1,27 @@
-"""From what users give to what the controller runs."""
+"""An arm's task encoder: from the user's tasks to objectives, by reward inference."""
 
+from typing import Any
+
+from zs_robot.control.pipeline import TaskEncoder
+from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.tasks.overlay import OverlayTerm
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Objective
 from zs_robot.reaching.tasks.paths import PathObjective
 from zs_robot.reaching.tasks.reward_field import overlay_field
 from zs_robot.reaching.tasks.setpoints import goal_setpoint, samples_setpoint, setpoint_at_function
-from zs_robot.reaching.workspace import Workspace
-from zs_robot.tasks.types import (
-    Goal,
-    Overlay,
-    Path,
-    RewardFunction,
-    RewardSamples,
-    Task,
-    not_a_task,
-)
+from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 
 
-class ArmTaskEncoder:
-    """It holds no state that changes. Refusals raise InputError."""
+class ArmTaskEncoder(TaskEncoder):
+    """Encodes tasks for one arm's model. It needs no context."""
 
-    def __init__(self, inference: Inference, workspace: Workspace) -> None:
-        self.inference, self.workspace = inference, workspace
+    def __init__(self, model: Model) -> None:
+        self.inference = Inference(model.networks().backward)
+        self.workspace = model.arm.description.workspace
 
-    def objective(self, task: Task | Objective) -> Objective:
-        """Infer z_R, and find where the task is done, unless that has been done already."""
+    def encode(self, task: Any, context: None = None) -> Objective:
+        """Infer z_R, and find the points at which the task is done."""
         if isinstance(task, Objective):
             return task
         if isinstance(task, RewardFunction):
@@ -38,7 +34,7 @@ class ArmTaskEncoder:
             return PathObjective(task, self.inference, self.workspace)
         raise not_a_task(task)
 
-    def overlay(self, overlay: Overlay) -> OverlayTerm | None:
+    def encode_overlay(self, overlay: Overlay) -> OverlayTerm | None:
         """The term to add to every task. None if the overlay is empty."""
         field = overlay_field(overlay, self.workspace)
         return OverlayTerm(field, self.inference, self.workspace) if field else None

@@ -1,8 +1,11 @@
-"""From what users give to a base's errands."""
+"""A base's task encoder: from the user's tasks to objectives on the floor."""
+
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from zs_robot.control.pipeline import TaskEncoder
 from zs_robot.kinds.diff_drive.poses import level_heading
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjective
 from zs_robot.kinds.diff_drive.tasks.paths import DrivePathObjective
@@ -12,19 +15,15 @@ from zs_robot.kinds.diff_drive.tasks.survey import survey
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 
 
-class MobileTaskEncoder:
-    """Heights are ignored. Refusals raise InputError."""
+class MobileTaskEncoder(TaskEncoder):
+    """Encodes a base's tasks, without their heights. z_R is inferred later, in each tick."""
 
-    def __init__(self) -> None:
-        self.centre = np.zeros(3)
-        """Around which a reward function is sampled."""
-
-    def objective(self, task: object) -> DriveObjective:
-        """Find where the task is done, unless that has been done already."""
+    def encode(self, task: Any, context: np.ndarray | None = None) -> DriveObjective:
+        """Find where the task is done. `context` is the point around which to sample a reward."""
         if isinstance(task, DriveObjective):
             return task
         if isinstance(task, RewardFunction):
-            return DriveObjective(survey(task, self.centre))
+            return DriveObjective(survey(task, np.zeros(3) if context is None else context))
         if isinstance(task, RewardSamples):
             return DriveObjective(destination_of(task))
         if isinstance(task, Goal):
@@ -34,7 +33,7 @@ class MobileTaskEncoder:
             return DrivePathObjective(task)
         raise not_a_task(task)
 
-    def overlay(self, overlay: Overlay) -> RewardLayer | None:
+    def encode_overlay(self, overlay: Overlay) -> RewardLayer | None:
         """The rewards to add to every task. None if there are none."""
         points = on_floor(overlay.positions, "a sample")
         rows = thinned(points, np.abs(overlay.rewards))
