@@ -15,7 +15,7 @@ import numpy as np
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import scores
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.control import ArmController
+from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.episodes import Episodes
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.rollout_model import KinematicRolloutModel, LearnedRolloutModel
@@ -29,7 +29,7 @@ class Mink:
     activity = ""
     GAIN = 8.0  # 1/s
 
-    def __init__(self, controller: ArmController) -> None:
+    def __init__(self, controller: ArmPipeline) -> None:
         arm, self._controller = controller.model.arm, controller
         description, self._period = arm.description, 1 / controller.settings.rate
         model = arm.compile(obstacles=controller.scene.obstacles)
@@ -85,9 +85,9 @@ class Mink:
         )
 
 
-def assisted(controller: ArmController, learned: bool, detours: int) -> Assisted:
+def assisted(controller: ArmPipeline, learned: bool, detours: int) -> Assisted:
     """`assisted` mode, with parts taken out."""
-    inference = controller.task_encoder.inference
+    inference = controller.encoder.inference
     rollout_model = (
         LearnedRolloutModel(controller.runtime, inference)
         if learned

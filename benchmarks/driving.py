@@ -15,11 +15,12 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation import kinds, scores
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.evaluation.generators import Stream
-from zs_robot.kinds.diff_drive.control import MobileController, mobile_guide
+from zs_robot.kinds.diff_drive.control import policy_of_mode
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
 from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
@@ -84,11 +85,11 @@ def assisted(controller, learned, detours):
         if learned
         else SteeringRolloutModel(controller.model)
     )
-    return MobileAssisted(rollout_model, controller.task_manager, controller.settings, detours)
+    return MobileAssisted(rollout_model, controller.rolling_window, controller.settings, detours)
 
 
 CONTROLLERS = {
-    "assisted": mobile_guide,
+    "assisted": policy_of_mode,
     "no model": partial(assisted, learned=False, detours=True),
     "assisted, no detours": partial(assisted, learned=True, detours=False),
     "no model, no detours": partial(assisted, learned=False, detours=False),
@@ -137,7 +138,7 @@ def hostile(model, ticks, ticks_a_room=2000):
     contacts, least, uses = 0, np.inf, []
     for number in range(max(1, ticks // ticks_a_room)):
         room = draw_room(rng, trap=number % 2 == 1)
-        controller = MobileController(model, Settings(), lambda c: Hostile(c.obstacle_map, rng))
+        controller = Controller(model, Settings(), lambda c: Hostile(c.obstacle_map, rng))
         trial = MobileRollout(controller, room.start, room.obstacles)
         controller.set_task(Goal(room.goal))
         trial.run(min(ticks, ticks_a_room) / controller.settings.rate)

@@ -11,11 +11,12 @@ from scipy.spatial.transform import Rotation
 from stopwatch import Stopwatch
 from torch import nn
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.device import torch_backend
 from zs_robot.fb.model_folder import Model, networks_of
 from zs_robot.fb.traced_function import Replay
-from zs_robot.kinds.arm.control import ArmController
+from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.sim import Simulation
 from zs_robot.kinds.arm.training import explore
@@ -38,7 +39,7 @@ class Bench:
         model, self._backend = self._model, torch_backend(torch.device("cpu"), plain=True)
         weights = {name: self._backend.asarray(w) for name, w in model.weights.items()}
         self._eager = networks_of(model.robot, model.architecture, weights, self._backend)
-        self._controller = ArmController(model, Settings())
+        self._controller = Controller(model, Settings())
 
     @torch.no_grad()
     def forward_times(self) -> dict[str, float]:
@@ -47,12 +48,12 @@ class Bench:
         joints, latent = draw.start()[None], self._setpoint(Goal(draw.goal())).latent
         state, task = self._backend.asarray(joints), Latent(*map(self._backend.asarray, latent))
         view = eager.view(eager.observe(state), task)
-        networks, inputs = controller.networks, view.inputs.numpy()
+        networks, inputs = ArmPipeline.of(controller).networks, view.inputs.numpy()
         layers = Replay(lambda x: np.tanh(networks.pre_tanh(view._replace(inputs=x))), [inputs])
         paper, z = paper_networks(21, 6, 3)[2], torch.ones(1, 100)
         contenders = {
             "forward_eager": lambda: eager.act(eager.view(eager.observe(state), task)),
-            "forward": partial(controller.runtime.act, joints, latent),
+            "forward": partial(ArmPipeline.of(controller).runtime.act, joints, latent),
             "layers_eager": partial(self._actor_layers(), view.inputs),
             "layers": partial(layers, inputs),
             "paper_actor_eager": partial(paper, torch.ones(1, 21), z),
@@ -61,7 +62,7 @@ class Bench:
 
     def tick_times(self, mode: str, kinds=KINDS, device: str = "cpu") -> np.ndarray:
         """Seconds of every `Controller.step` against MuJoCo, from a new task until it ends."""
-        controller, times = ArmController(self._model, Settings(mode=mode, device=device)), []
+        controller, times = Controller(self._model, Settings(mode=mode, device=device)), []
         for number in range(self._watch.repeats(_EPISODES)):
             for kind in kinds:
                 start, task, obstacles = self._episode(kind, number)
@@ -88,7 +89,7 @@ class Bench:
 
     def inference_times(self, count: int = SAMPLES, eager: bool = True) -> dict[str, float]:
         """Seconds from an operator's arrays to z, and to the whole aim with its best points."""
-        draw, task_encoder = self._draw(2), self._controller.task_encoder
+        draw, task_encoder = self._draw(2), ArmPipeline.of(self._controller).encoder
         inference, positions = task_encoder.inference, draw.sample_positions(count, even=True)
         rewards = bumps(draw)(positions)
 
@@ -152,7 +153,7 @@ class Bench:
         return draw.start(), Goal(position, turn), ()
 
     def _setpoint(self, task):
-        return self._controller.task_encoder.objective(task).setpoint
+        return ArmPipeline.of(self._controller).encoder.encode(task).setpoint
 
     def _draw(self, *seed: int) -> Generator:
         return Generator(self._model.arm, np.random.default_rng(seed))

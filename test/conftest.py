@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import yaml
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.control import ArmController
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.resources import find_robot
 from zs_robot.ros.isolation import private_settings
@@ -50,7 +50,7 @@ def trial(model, home):
     """Makes a controller and a simulation, after their first tick."""
 
     def make(start=home, obstacles=(), model=model, **settings):
-        made = Rollout(ArmController(model, Settings(**settings)), np.array(start), obstacles)
+        made = Rollout(Controller(model, Settings(**settings)), np.array(start), obstacles)
         made.run(1 / made.controller.settings.rate)
         return made
 

@@ -14,7 +14,6 @@ from zs_robot.evaluation.summary import summary
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
 from zs_robot.kinds.arm.bags import read_bag
-from zs_robot.kinds.arm.control import ArmController
 from zs_robot.kinds.arm.evaluation import generators
 from zs_robot.kinds.arm.evaluation.episodes import Episodes
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
@@ -117,7 +116,7 @@ def test_a_continuous_joint_crosses_its_seam_and_a_slide_keeps_its_limits(crane,
     begin, end = np.array([[start, 0.5, 0.01, 1.2, 0], [start + 0.6, 0.5, 0.07, 1.2, 0]])
     simulation, goal = Simulation(arm, begin), Simulation(arm, end)
     controller, targets = (
-        ArmController(crane, Settings(rate=rate), lambda _: Straight(end)),
+        Controller(crane, Settings(rate=rate), lambda _: Straight(end)),
         [begin],
     )
     for _ in range(10):  # a motion starts only from a confirmed standstill
@@ -180,7 +179,7 @@ def test_a_recording_of_a_wrapped_joint_has_no_leaps(crane, tmp_path):
 
 def test_an_imported_arm_gets_to_a_pose_that_needs_its_slide(crane):
     goal = Simulation(crane.arm, [1.0, 0.9, 0.075, 0.1, 0.5])
-    trial = Rollout(ArmController(crane, Settings(rate=50)), crane.arm.description.home)
+    trial = Rollout(Controller(crane, Settings(rate=50)), crane.arm.description.home)
     trial.controller.set_task(Goal(goal.tool, Rotation.from_matrix(goal.orientation).as_quat()))
     trial.run(30, ended)
     assert trial.statuses[-1].message == "reached"
@@ -189,7 +188,7 @@ def test_an_imported_arm_gets_to_a_pose_that_needs_its_slide(crane):
 def test_an_imported_arm_follows_the_poses_of_a_path(crane):
     joints = np.linspace([1.0, 0.9, 0.02, 0.1, 0.5], [1.3, 0.7, 0.06, 0.3, 0.2], 30)
     poses = Scene(crane.arm).observe(joints)
-    trial = Rollout(ArmController(crane, Settings(rate=50)), crane.arm.description.home)
+    trial = Rollout(Controller(crane, Settings(rate=50)), crane.arm.description.home)
     trial.controller.set_task(
         Path(poses.tool, 0.1, Rotation.from_matrix(poses.orientation).as_quat())
     )

@@ -220,10 +220,12 @@ def test_a_box_too_small_for_any_reference_state_still_takes_rewards(robot_file)
     centre = np.array([0.295, 0.116, 0.381])
     box = {"lower": (centre - 0.05).tolist(), "upper": (centre + 0.05).tolist()}
     controller = Controller.load("ur5e", robot=robot_file(workspace={"box": box}))
-    task_encoder = controller.task_encoder
+    task_encoder = controller.pipeline.encoder
     assert not task_encoder.workspace.contains(task_encoder.inference.references).any()
     controller.set_overlay(ball(centre - 0.2, 0.1, -1.0))
     controller.set_task(RewardSamples([centre + 0.03, centre - 0.03], [1.0, 0.0]))
-    assert controller.task_manager.setpoint.points[0] == pytest.approx(centre + 0.03, abs=0.02)
+    assert controller.pipeline.task_manager.setpoint.points[0] == pytest.approx(
+        centre + 0.03, abs=0.02
+    )
     with pytest.raises(InputError, match="too small to search"):
-        controller.task_manager.score(centre, 1.0)
+        controller.pipeline._score(np.array(controller.model.arm.description.home), 1.0)

@@ -18,7 +18,6 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demonstrations import read_tracks
 from zs_robot.imitation.demonstrators import last_group
 from zs_robot.imitation.kind import imitation_of
-from zs_robot.kinds.diff_drive.control import MobileController
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout, is_over
 from zs_robot.kinds.diff_drive.poses import moved
 from zs_robot.robots.robot import load_robot
@@ -112,7 +111,7 @@ def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path
     assert np.linalg.norm(floor[last_group(model).rewards(0, floor).argmax()] - DOCK) < 0.1
 
     def drive(mode, start, task):
-        rollout = MobileRollout(MobileController(model, Settings(mode=mode)), np.array(start))
+        rollout = MobileRollout(Controller(model, Settings(mode=mode)), np.array(start))
         rollout.controller.set_task(task)
         rollout.finish(60)
         return rollout.tools[-1], {status.detail for status in rollout.statuses}

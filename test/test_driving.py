@@ -20,11 +20,11 @@ from zs_robot import (
     Scan,
 )
 from zs_robot import RewardSamples as Samples
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.evaluation.kinds import suite_of
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.evaluation.generators import Stream
-from zs_robot.kinds.diff_drive.control import MobileController
 from zs_robot.kinds.diff_drive.evaluation.episodes import turn_drive_turn
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
@@ -45,7 +45,7 @@ def drive(turtlebot):
 
     def make(start=(0, 0, 0), obstacles=(), **settings):
         made = MobileRollout(
-            MobileController(turtlebot, Settings(**settings)), np.array(start), obstacles
+            Controller(turtlebot, Settings(**settings)), np.array(start), obstacles
         )
         made.run(1 / made.controller.settings.rate)
         return made
@@ -74,7 +74,7 @@ def test_the_policy_alone_gets_there_and_only_with_its_training(turtlebot, drive
     trained = drive(mode="policy")
     blank = {name: 0 * w if "actor" in name else w for name, w in turtlebot.weights.items()}
     model = dataclasses.replace(turtlebot, weights=blank)
-    untrained = MobileRollout(MobileController(model, Settings(mode="policy")), np.zeros(3))
+    untrained = MobileRollout(Controller(model, Settings(mode="policy")), np.zeros(3))
     for trial in (trained, untrained):
         trial.controller.set_task(Goal([-1.5, 1.0, 0]))
     assert math.dist(trained.finish(20)[-1, :2], [-1.5, 1.0]) < 0.06
@@ -84,7 +84,7 @@ def test_the_policy_alone_gets_there_and_only_with_its_training(turtlebot, drive
 @pytest.mark.parametrize("mode", ["policy", "assisted"])
 def test_the_motion_is_the_same_at_any_heading_and_far_from_the_origin(turtlebot, mode):
     def twists(start):
-        controller, pose, sent = MobileController(turtlebot, Settings(mode=mode)), start.copy(), []
+        controller, pose, sent = Controller(turtlebot, Settings(mode=mode)), start.copy(), []
         controller.set_task(pose_goal(*placed_by(start, np.array([0.5, 0.6, 0]))[:2], start[2] + 1))
         for _ in range(60):
             controller.set_scan(empty)
@@ -93,7 +93,7 @@ def test_the_motion_is_the_same_at_any_heading_and_far_from_the_origin(turtlebot
             pose += [length * math.cos(pose[2]), length * math.sin(pose[2]), turn]
         return np.array(sent)
 
-    empty = MobileRollout(MobileController(turtlebot, Settings()), np.zeros(3)).simulation.scan()
+    empty = MobileRollout(Controller(turtlebot, Settings()), np.zeros(3)).simulation.scan()
     near, far = twists(np.zeros(3)), twists(np.array([5e5, -4e6, math.pi - 0.3]))
     assert near[:, 0].max() > 0.15
     assert np.allclose(near, far, atol=2e-3)
@@ -206,7 +206,7 @@ def test_trouble_sends_zero_and_latches(drive, trouble, words):
 
 
 def test_it_does_not_start_without_a_scan_or_inside_an_obstacle(turtlebot, drive):
-    controller = MobileController(turtlebot, Settings())
+    controller = Controller(turtlebot, Settings())
     controller.set_task(Goal([1, 0, 0]))
     assert controller.step([0, 0, 0]) is None
     assert (controller.status.message, controller.status.detail) == ("waiting", "no scan yet")
@@ -320,7 +320,7 @@ def test_a_lidar_with_no_valid_return_stops_the_base_and_starts_no_task(drive, r
     assert trial.controller.status.message == "waiting"
     assert "no valid return" in trial.controller.status.detail
     assert not np.any(trial.commands[before:])
-    assert len(trial.controller.obstacle_map.scan_buffer.points) > 50
+    assert len(trial.controller.pipeline.obstacle_map.scan_buffer.points) > 50
 
 
 def test_the_base_does_not_back_into_a_masked_sector_and_says_why(drive):
@@ -375,15 +375,15 @@ def test_a_door_with_nothing_in_range_behind_it_is_forgotten_when_it_goes(drive,
 @pytest.mark.parametrize("false", [[30, 0, 1], [1e300, 0, 0]])
 def test_one_false_pose_erases_nothing_that_the_lidar_has_seen(drive, false):
     trial = drive(obstacles=[pillar(0.3, 0, 0.1)])
-    controller, seen = trial.controller, trial.controller.obstacle_map.scan_buffer.points
+    controller, seen = trial.controller, trial.controller.pipeline.obstacle_map.scan_buffer.points
     assert controller.step(false) is None
     assert controller.step([0, 0, 0]) is None
     assert len(seen) > 3
-    assert np.allclose(controller.obstacle_map.scan_buffer.points, seen, atol=1e-4)
+    assert np.allclose(controller.pipeline.obstacle_map.scan_buffer.points, seen, atol=1e-4)
 
 
 def test_a_scan_ages_while_the_odometry_is_away(turtlebot):
-    controller = MobileController(turtlebot, Settings())
+    controller = Controller(turtlebot, Settings())
     controller.set_scan(MobileSimulation(turtlebot.base).scan())
     for _ in range(40):
         controller.step(None)
@@ -395,7 +395,7 @@ def test_a_scan_ages_while_the_odometry_is_away(turtlebot):
 
 
 def test_the_benchmarks_dynamic_window_still_drives(turtlebot):
-    made = MobileRollout(MobileController(turtlebot, Settings(), DynamicWindow), np.zeros(3))
+    made = MobileRollout(Controller(turtlebot, Settings(), DynamicWindow), np.zeros(3))
     made.controller.set_task(Goal([0.5, 0.1, 0]))
     made.finish(15)
     assert made.controller.status.message == "reached"

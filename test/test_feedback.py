@@ -69,7 +69,7 @@ def test_a_deep_penalty_does_not_hide_the_peak(trial):
 
 @pytest.mark.parametrize("kind", ["noisy", "good or bad"])
 def test_rough_scores_settle_on_the_hill(trial, kind):
-    task_encoder, rng = trial().controller.task_encoder, np.random.default_rng(0)
+    task_encoder, rng = trial().controller.pipeline.encoder, np.random.default_rng(0)
     tool, peak = np.array([0.5, 0.1, 0.45]), np.array([0.35, -0.35, 0.35])
 
     def reward():

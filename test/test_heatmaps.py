@@ -20,7 +20,7 @@ def test_every_map_is_high_on_a_hill_and_blank_out_of_reach(model):
         model.arm.description.workspace.sample(5000, np.random.default_rng(0)),
     )
     task = RewardSamples(points, np.exp(-20 * ((points - top) ** 2).sum(1)))
-    vector = Controller.load("ur5e").task_encoder.objective(task).setpoint.latent.task_vector[0]
+    vector = Controller.load("ur5e").task_encoder.encode(task).setpoint.latent.task_vector[0]
     renderer, square = ArmHeatmaps(lambda: model), Square(np.array([0, 0, 0.3]), 0.85)
     renderer.set_task(task)
     maps, _ = renderer.draw(square, vector, *AT_ORIGIN)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from zs_robot import Goal
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.control import ArmController
 
 FAR = Goal([-0.2, -0.6, 0.4])
 GLITCHES = {
@@ -23,7 +23,7 @@ class Servos:
     """First-order servos behind a driver. Times are in ticks, and `backlash` and `sag` in rad."""
 
     def __init__(self, model, delay=0, every=1, lag=3, noise=0.0, backlash=0.0, sag=0.0):
-        self.controller = ArmController(model, Settings().for_robot(model.robot))
+        self.controller = Controller(model, Settings().for_robot(model.robot))
         self.joints = np.array(model.arm.description.home)
         self.targets, self.following = [self.joints + sag], True
         self._states = deque([self.joints] * (delay + 1), maxlen=delay + 1)
@@ -46,7 +46,8 @@ class Servos:
 
     def nearby_goal(self, distance):
         return Goal(
-            self.controller.scene.bare.place(self.joints).tool() + np.array([0, distance, 0])
+            self.controller.pipeline.scene.bare.place(self.joints).tool()
+            + np.array([0, distance, 0])
         )
 
     def assert_smooth(self):

@@ -29,7 +29,7 @@ def finish(run, task):
     first = len(run.states)
     run.controller.set_task(task)
     tools = run.run(40, until=lambda status: status.message != "running")
-    axes = run.controller.scene.observe(np.array(run.states[first:])).orientation
+    axes = run.controller.pipeline.scene.observe(np.array(run.states[first:])).orientation
     following = [status.detail == "following the path" for status in run.statuses[first:]]
     return tools, Rotation.from_matrix(axes), np.array(following)
 

@@ -24,7 +24,7 @@ def distance(points, centre):
 
 
 def destination(task):
-    return MobileTaskEncoder().objective(task).destination
+    return MobileTaskEncoder().encode(task).destination
 
 
 def floor_points(count, seed=0):
@@ -50,7 +50,7 @@ def test_a_deep_penalty_does_not_move_the_best_point(task_encoder, name):
         if best is BEST:
             points = task_encoder.workspace.sample(5000, np.random.default_rng(0))
             samples = RewardSamples(points, task.at(points))
-            exact, sampled = (task_encoder.objective(one).setpoint for one in (task, samples))
+            exact, sampled = (task_encoder.encode(one).setpoint for one in (task, samples))
         else:
             samples = RewardSamples(floor_points(3000), task.at(floor_points(3000)))
             exact, sampled = destination(task), destination(samples)
@@ -61,7 +61,7 @@ def test_a_deep_penalty_does_not_move_the_best_point(task_encoder, name):
 
 def test_a_deep_penalty_is_a_keep_out_and_leaves_the_rest_its_slope(task_encoder):
     plain, zoned = (
-        task_encoder.objective(
+        task_encoder.encode(
             RewardFunction(lambda p, d=depth: -distance(p, BEST) - d * (distance(p, ZONE) < 0.2))
         ).setpoint
         for depth in (0, 1000)
@@ -76,15 +76,15 @@ def test_a_deep_penalty_is_a_keep_out_and_leaves_the_rest_its_slope(task_encoder
 
 def test_a_deep_overlay_leaves_the_task_vector_its_peak(task_encoder):
     patch = ZONE + np.random.default_rng(0).uniform(-0.15, 0.15, (3000, 3))
-    term = task_encoder.overlay(Overlay(patch, np.full(3000, -1000.0)))
-    setpoint = task_encoder.objective(RewardFunction(lambda p: -distance(p, BEST))).setpoint
+    term = task_encoder.encode_overlay(Overlay(patch, np.full(3000, -1000.0)))
+    setpoint = task_encoder.encode(RewardFunction(lambda p: -distance(p, BEST))).setpoint
     assert distance(term.added_to(setpoint, task_encoder.inference).latent.peak[0], BEST) < 0.1
 
 
 def test_a_best_point_keeps_clear_of_a_zone_that_covers_the_peak(task_encoder):
     centre = np.add(BEST, [0.05, 0, 0])
     task = RewardFunction(lambda p: -distance(p, BEST) - 1000 * (distance(p, centre) < 0.15))
-    points = task_encoder.objective(task).setpoint.points
+    points = task_encoder.encode(task).setpoint.points
     assert distance(points, centre).min() > 0.152
     assert distance(points, BEST).max() < 0.115
 
@@ -104,7 +104,7 @@ def test_the_scale_keeps_the_order_and_leaves_ordinary_rewards_linear():
 def test_a_few_typed_samples_are_told_apart_beside_a_deep_penalty(task_encoder):
     points = np.array([[0.5, y, 0.3] for y in (-0.5, -0.25, 0, 0.25, 0.5)])
     samples = RewardSamples(points, [1, -1000, -1000, -1000, 0.5])
-    assert distance(task_encoder.objective(samples).setpoint.points, points[0]).max() < 0.01
+    assert distance(task_encoder.encode(samples).setpoint.points, points[0]).max() < 0.01
     assert distance(destination(samples).points, points[0] * [1, 1, 0]).max() < 0.01
 
 
@@ -116,7 +116,7 @@ def test_rough_samples_lead_to_one_of_the_highest(task_encoder, seed):
     for rewards in (lone, ratings):
         found = (
             (floor, destination(RewardSamples(floor, rewards))),
-            (space, task_encoder.objective(RewardSamples(space, rewards)).setpoint),
+            (space, task_encoder.encode(RewardSamples(space, rewards)).setpoint),
         )
         for points, setpoint in found:
             highest = points[rewards == rewards.max()]
@@ -129,7 +129,7 @@ def test_a_reward_two_centimetres_across_is_found(task_encoder, slope):
         return RewardFunction(lambda p: (distance(p, centre) < 0.01) - slope * distance(p, ZONE))
 
     for centre in task_encoder.workspace.sample(2, np.random.default_rng(3)):
-        assert distance(task_encoder.objective(spot(centre)).setpoint.points, centre).max() < 0.008
+        assert distance(task_encoder.encode(spot(centre)).setpoint.points, centre).max() < 0.008
     centre = np.array([3.337, -1.261, 0])
     assert distance(destination(spot(centre)).points, centre).max() < 0.01
 
@@ -139,10 +139,10 @@ def test_a_peak_outside_the_workspace_is_a_shortfall_and_a_slope_is_not(task_enc
     outside = np.array([1.0, 0, 0.4])
     for reward, peak in ((lambda p: -distance(p, outside), True), (lambda p: p[:, 2], False)):
         for task in (RewardFunction(reward), RewardSamples(cube, reward(cube))):
-            setpoint = task_encoder.objective(task).setpoint
+            setpoint = task_encoder.encode(task).setpoint
             assert ("outside the workspace" in setpoint.shortfall) == peak
             assert ("rises beyond" in setpoint.remark) != peak
-    typed = task_encoder.objective(RewardSamples([BEST, ZONE, [5, 0, 0]], [2, 1, 3])).setpoint
+    typed = task_encoder.encode(RewardSamples([BEST, ZONE, [5, 0, 0]], [2, 1, 3])).setpoint
     assert "outside the workspace" in typed.shortfall
     assert distance(typed.points, BEST).max() < 0.01
 
@@ -153,7 +153,7 @@ def test_a_function_need_only_be_defined_in_the_workspace(task_encoder):
             raise ValueError("out of bounds")
         return points[:, 2]
 
-    assert not task_encoder.objective(RewardFunction(height)).setpoint.shortfall
+    assert not task_encoder.encode(RewardFunction(height)).setpoint.shortfall
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_a_base_ends_blocked_on_a_reward_with_no_peak():
 @pytest.mark.filterwarnings("error")
 def test_a_far_sample_changes_nothing_and_a_huge_one_is_refused(task_encoder):
     samples = RewardSamples([BEST, ZONE, [9e6, -9e6, 9e6]], [3, 1, 2])
-    assert distance(task_encoder.objective(samples).setpoint.points, BEST).max() < 0.01
+    assert distance(task_encoder.encode(samples).setpoint.points, BEST).max() < 0.01
     assert distance(destination(samples).points, BEST * [1, 1, 0]).max() < 0.01
     with pytest.raises(InputError, match="coordinate"):
         RewardSamples([BEST, [1e300, 0, 0]], [0, 1])

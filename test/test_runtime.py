@@ -121,7 +121,7 @@ def test_the_gpus_look_ahead_reaches_a_goal(trial, monkeypatch, device):
     run = trial(device="cuda")
     run.controller.set_task(Goal([0.3, 0.3, 0.4]))
     run.run(5, until=lambda status: status.message == "reached")
-    assert run.controller.rollouts.candidates > devices.CANDIDATES["cpu"]
+    assert run.controller.pipeline.rollouts.candidates > devices.CANDIDATES["cpu"]
     assert run.controller.status.message == "reached"
 
 

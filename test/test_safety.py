@@ -4,7 +4,6 @@ from safety import attack, share_unchanged
 
 from zs_robot import Controller, Goal, InputError, Obstacle
 from zs_robot.control.settings import Settings
-from zs_robot.kinds.arm.control import ArmController
 from zs_robot.reaching.control.policy import VelocityCommand
 
 FAR = Goal([-0.2, -0.6, 0.4])
@@ -68,7 +67,7 @@ def test_an_output_that_is_not_finite_is_a_fault(model, home):
         def __call__(self, joints):
             return VelocityCommand(joints * np.nan)
 
-    controller = ArmController(model, Settings(), lambda _: Broken())
+    controller = Controller(model, Settings(), lambda _: Broken())
     controller.set_task(FAR)
     assert all(controller.step(home) is None for _ in range(20))
     assert (controller.status.message, "not finite" in controller.status.detail) == ("fault", True)

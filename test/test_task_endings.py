@@ -105,7 +105,7 @@ def test_a_near_goal_is_the_same_task_and_a_drifting_one_is_followed(trial):
     stream(run, start + np.linspace(0, 0.05, 100)[:, None] * [0, 1, 0])
     assert np.linalg.norm(run.run(1)[-1] - start - [0, 0.05, 0]) < 0.0021
     assert (controller.status.message, controller.status.task_id) == ("reached", 1)
-    near = controller.task_manager.setpoint.goal + np.array([0.001, 0, 0])
+    near = controller.pipeline.task_manager.setpoint.goal + np.array([0.001, 0, 0])
     controller.set_task(Goal(near))
     assert (controller.status.message, controller.status.task_id) == ("reached", 1)
     controller.set_task(Goal(near), restart=True)
@@ -129,7 +129,7 @@ def test_a_turn_beyond_tolerance_is_new_and_the_height_of_a_base_s_goal_is_not()
 @pytest.mark.parametrize("mode", ["assisted", "policy"])
 def test_an_aim_caps_the_speed_pauses_and_names_its_shortfall(trial, mode):
     run = trial(mode=mode)
-    controller, task_manager = run.controller, run.controller.task_manager
+    controller, task_manager = run.controller, run.controller.pipeline.task_manager
     controller.set_task(Goal(run.simulation.tool + np.array([0, -0.2, 0])))
     task_manager.setpoint = dataclasses.replace(
         task_manager.setpoint, max_speed=0.1, shortfall="too far"
@@ -171,14 +171,19 @@ def test_an_arm_stops_for_an_obstacle_too_near_to_avoid_and_only_backs_out(trial
     assert np.linalg.norm(trail[-1] - entry) < 0.005
     first = len(run.states)
     run.run(15, until=over)
-    assert min(controller.scene.close.place(pose).clearance() for pose in run.states[first:]) > 0
+    assert (
+        min(controller.pipeline.scene.close.place(pose).clearance() for pose in run.states[first:])
+        > 0
+    )
 
 
 def test_an_obstacle_that_can_be_avoided_is(trial):
     run, _ = obstacle_ahead(trial, 0.35, 0.1)
     run.run(15, until=over)
     assert run.controller.status.message == "reached"
-    assert min(run.controller.scene.close.place(pose).clearance() for pose in run.states) > 0
+    assert (
+        min(run.controller.pipeline.scene.close.place(pose).clearance() for pose in run.states) > 0
+    )
 
 
 def test_an_obstacle_that_appears_on_the_arm_ends_the_task_for_good(trial):
@@ -238,7 +243,7 @@ def test_an_overlay_that_raises_is_refused_and_later_tasks_work(trial, monkeypat
     run = trial()
     controller = run.controller
     controller.set_task(Goal(GOAL))
-    term = controller.task_encoder.overlay(spot(GOAL, -1.0))
+    term = controller.pipeline.encoder.encode_overlay(spot(GOAL, -1.0))
     monkeypatch.setattr(term, "added_to", lambda *_: 1 / 0)
     with pytest.raises(InputError, match="could not be worked out"):
         controller.set_overlay(term)
@@ -252,13 +257,13 @@ def test_a_task_that_raises_is_dropped_and_later_steps_work(trial, monkeypatch):
     controller = run.controller
     controller.set_task(Goal(GOAL))
     run.run(0.3)
-    monkeypatch.setattr(controller._progress_monitor.guide, "_action", lambda *_: 1 / 0)
+    monkeypatch.setattr(controller.pipeline.monitor.policy, "_action", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run.run(0.01)
     run.run(1)
     assert controller.status.message == "fault"
     controller.resume()
-    monkeypatch.setattr(controller.task_manager, "replace", lambda _: 1 / 0)
+    monkeypatch.setattr(controller.pipeline.task_manager, "replace", lambda _: 1 / 0)
     with pytest.raises(InputError, match="could not be worked out"):
         controller.set_task(Goal(GOAL))
     run.run(0.1)

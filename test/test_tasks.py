@@ -30,16 +30,16 @@ def test_a_goals_reward_peaks_at_the_goal(task_encoder, points):
 
 
 def test_shifting_scaling_repeating_and_holes_change_nothing(task_encoder, points):
-    plain = task_encoder.objective(RewardSamples(points, bump(points)))
+    plain = task_encoder.encode(RewardSamples(points, bump(points)))
     rows = np.append(np.arange(1000)[::-1], np.arange(100).repeat(30))
     positions = np.vstack([points[rows], [np.nan, 0, 0]])
     rewards = np.append(1e3 * bump(points[rows]) - 77, np.nan)
-    assert task_encoder.objective(RewardSamples(positions, rewards)).same_as(plain)
-    assert not task_encoder.objective(RewardSamples(points, -bump(points))).same_as(plain)
+    assert task_encoder.encode(RewardSamples(positions, rewards)).same_as(plain)
+    assert not task_encoder.encode(RewardSamples(points, -bump(points))).same_as(plain)
 
 
 def test_the_peak_is_found_between_the_samples(task_encoder, points):
-    setpoint = task_encoder.objective(RewardSamples(points, bump(points))).setpoint
+    setpoint = task_encoder.encode(RewardSamples(points, bump(points))).setpoint
     assert (
         np.linalg.norm(setpoint.points - PEAK) < 0.01 < np.linalg.norm(points - PEAK, axis=1).min()
     )
@@ -50,7 +50,7 @@ def test_a_crowd_of_samples_does_not_pull_the_task_vector(task_encoder, points):
         [points, np.random.default_rng(1).normal([-0.4, 0.3, 0.4], 0.05, (20000, 3))]
     )
     even, uneven = (
-        task_encoder.objective(RewardSamples(p, bump(p))).setpoint for p in (points, crowded)
+        task_encoder.encode(RewardSamples(p, bump(p))).setpoint for p in (points, crowded)
     )
     assert (even.latent.task_vector * uneven.latent.task_vector).sum() > 0.99
 
@@ -58,14 +58,14 @@ def test_a_crowd_of_samples_does_not_pull_the_task_vector(task_encoder, points):
 def test_typed_samples_lead_to_the_best_of_them(task_encoder):
     grid = np.array([[x, y, 0.3] for x in (0.3, 0.45, 0.6) for y in np.arange(-0.4, 0.5, 0.1)])
     for rewards in (np.eye(len(grid))[11], -np.linalg.norm(grid - grid[11], axis=1)):
-        setpoint = task_encoder.objective(RewardSamples(grid, rewards)).setpoint
+        setpoint = task_encoder.encode(RewardSamples(grid, rewards)).setpoint
         assert np.linalg.norm(setpoint.points - grid[11]) < 0.02
         assert np.linalg.norm(setpoint.latent.peak - grid[11]) < 0.15
 
 
 def test_explained_variance_tells_smooth_rewards_from_fine_ones(task_encoder):
     def explained(reward):
-        return task_encoder.objective(RewardFunction(reward)).setpoint.explained_variance(
+        return task_encoder.encode(RewardFunction(reward)).setpoint.explained_variance(
             task_encoder.inference
         )
 
@@ -97,14 +97,14 @@ def test_explained_variance_tells_smooth_rewards_from_fine_ones(task_encoder):
 )
 def test_a_bad_task_is_refused_with_its_cause(task_encoder, make, message):
     with pytest.raises(InputError, match=message):
-        task_encoder.objective(make())
+        task_encoder.encode(make())
 
 
 def test_a_quaternion_is_normalised_and_equals_its_negative(task_encoder):
     turn = np.array([0.5, 0.5, -0.5, 0.5])
-    first, second = (task_encoder.objective(Goal(PEAK, q)) for q in (turn, -1.01 * turn))
+    first, second = (task_encoder.encode(Goal(PEAK, q)) for q in (turn, -1.01 * turn))
     assert first.same_as(second)
-    assert not first.same_as(task_encoder.objective(Goal(PEAK)))
+    assert not first.same_as(task_encoder.encode(Goal(PEAK)))
 
 
 def test_an_overlay_is_zero_away_from_its_samples(task_encoder):

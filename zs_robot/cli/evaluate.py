@@ -9,10 +9,10 @@ import rich.progress
 import typer
 from typer import Option
 
+from zs_robot.control.settings import Mode
 from zs_robot.evaluation import kinds, scores
 from zs_robot.evaluation.summary import summary
 from zs_robot.fb.model_folder import Model
-from zs_robot.reaching.control.policy import Mode
 from zs_robot.storage import drafting
 from zs_robot.tasks.types import MAX_SAMPLES
 

@@ -12,8 +12,8 @@ from viser import GuiApi
 from zs_robot.console.context import Context
 from zs_robot.console.subscribers import HISTORY, Subscribers, number
 from zs_robot.console.widgets import SliderField, add_plot, table, untouched
+from zs_robot.control.settings import Mode
 from zs_robot.errors import InputError
-from zs_robot.reaching.control.policy import Mode
 from zs_robot.ros.sender import is_ours
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Imitate

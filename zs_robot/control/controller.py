@@ -18,8 +18,8 @@ from zs_robot.control.settings import Mode, Settings
 from zs_robot.control.status import InhibitReason, Interlock, Status
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.config import check_units
+from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import validate
 from zs_robot.tasks.types import Feedback, Overlay
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from zs_robot.control.settings import Settings
+from zs_robot.control.settings import Mode, Settings
 from zs_robot.errors import InputError
 from zs_robot.evaluation import scores
 from zs_robot.fb.model_folder import Model
@@ -13,7 +13,6 @@ from zs_robot.kinds.arm.evaluation.generators import Stream
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.diff_drive.evaluation import episodes as mobile_episodes
 from zs_robot.kinds.diff_drive.evaluation import scores as mobile_scores
-from zs_robot.reaching.control.policy import Mode
 
 Suite: TypeAlias = episodes.Episodes | mobile_episodes.MobileEpisodes
 

@@ -9,8 +9,10 @@ import numpy as np
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.evaluation.kinds import Suite
+from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.generators import NoTaskError
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
+from zs_robot.kinds.diff_drive.control import BasePipeline
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.robots.obstacles import Obstacle
@@ -47,12 +49,15 @@ def clip_of(kind: str, trial: Rollout | MobileRollout) -> Clip:
     ]
     if isinstance(trial, Rollout):
         setpoint, obstacles = (
-            trial.controller.task_manager.setpoint,
-            trial.controller.scene.obstacles,
+            ArmPipeline.of(trial.controller).task_manager.setpoint,
+            ArmPipeline.of(trial.controller).scene.obstacles,
         )
         reward = setpoint.reward if setpoint and setpoint.goal is None else None
     else:
-        destination, obstacles = trial.controller.task_manager.destination, tuple(trial.obstacles)
+        destination, obstacles = (
+            BasePipeline.of(trial.controller).task_manager.objective.destination,
+            tuple(trial.obstacles),
+        )
         reward = destination.reward if destination else None
     return Clip(
         kind,

@@ -110,7 +110,8 @@ class ArmPipeline(ReachingPipeline):
     def act(self) -> np.ndarray | None:
         """The next targets. A task starts once the arm stands still, outside every obstacle."""
         joints, monitor, objective = self._state, self.monitor, self.task_manager.objective
-        assert joints is not None and objective
+        assert joints is not None
+        assert objective
         if monitor is None:
             if not self.safety.ready(joints):
                 self._preparation = "waiting for the joint state to be steady"

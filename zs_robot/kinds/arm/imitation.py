@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import PolicyFactory, Projection
 from zs_robot.kinds.arm.bags import joint_states
 from zs_robot.kinds.arm.batch import BatchSimulation
-from zs_robot.kinds.arm.control import ArmController
+from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
@@ -52,7 +53,7 @@ class Imitation:
         """A point of the workspace."""
         return self._workspace.sample(1, rng)[0]
 
-    def servo(self, controller: ArmController) -> Policy:
+    def servo(self, controller: ArmPipeline) -> Policy:
         """Damped least squares on the tool's error."""
         return _Servo(controller)
 
@@ -60,7 +61,7 @@ class Imitation:
         self, model: Model, settings: Settings, start: np.ndarray, policy: PolicyFactory | None
     ) -> tuple[Rollout, list[np.ndarray]]:
         """A rollout, and its joint positions."""
-        rollout = Rollout(ArmController(model, settings, *([policy] if policy else [])), start)
+        rollout = Rollout(Controller(model, settings, *([policy] if policy else [])), start)
         return rollout, rollout.states
 
     def commands(self, before: np.ndarray, after: np.ndarray, period: float) -> np.ndarray:
@@ -82,7 +83,7 @@ class Imitation:
 class _Servo:
     activity = ""
 
-    def __init__(self, controller: ArmController) -> None:
+    def __init__(self, controller: ArmPipeline) -> None:
         self._kinematics = controller.scene.bare
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from zs_robot.control.protocols import FaultError
+from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.arm.constraint_projection import ConstraintProjection
 from zs_robot.kinds.arm.jerk_limiter import JerkLimiter, Motion, largest

@@ -13,8 +13,8 @@ from zs_robot.console.spatial.heatmaps import Domain, HeatmapRenderer, Square
 from zs_robot.console.spatial.robot import STATE_TIMEOUT, SpatialRobot
 from zs_robot.console.spatial.view import SpatialView
 from zs_robot.console.subscribers import Subscribers
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
-from zs_robot.kinds.arm.control import ArmController
 from zs_robot.kinds.arm.evaluation.value_map import value_map
 from zs_robot.reaching.model.networks import Latent
 from zs_robot.reaching.tasks.reward_field import overlay_field, task_field
@@ -89,5 +89,5 @@ class ArmHeatmaps(HeatmapRenderer):
         return self._model.arm.description.workspace
 
     @cached_property
-    def _controller(self) -> ArmController:
-        return ArmController(self._model, Settings())
+    def _controller(self) -> Controller:
+        return Controller(self._model, Settings())

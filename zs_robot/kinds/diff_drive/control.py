@@ -9,11 +9,6 @@ from numpy.typing import ArrayLike
 
 from zs_robot.control.pipeline import FaultError, Progress
 from zs_robot.control.settings import Settings
-from zs_robot.kinds.diff_drive.tasks.objectives import DriveFeedbackObjective, DriveObjective
-from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
-from zs_robot.reaching.control.pipeline import ReachingPipeline
-from zs_robot.reaching.control.task_manager import TaskManager
-from zs_robot.reaching.tasks.objective import PositionReward
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import task_space_of
@@ -30,11 +25,16 @@ from zs_robot.kinds.diff_drive.policy import CENTRE, MobilePolicy
 from zs_robot.kinds.diff_drive.poses import PoseKinematics, placed_by, point_at, wrapped
 from zs_robot.kinds.diff_drive.safety import BLIND, KEEP_OUT, MobileSafety
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
+from zs_robot.kinds.diff_drive.tasks.objectives import DriveFeedbackObjective, DriveObjective
+from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
 from zs_robot.kinds.diff_drive.tasks.rolling_window import RollingWindow
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
+from zs_robot.reaching.control.pipeline import ReachingPipeline
 from zs_robot.reaching.control.policy import Policy, VelocityCommand
 from zs_robot.reaching.control.progress import ProgressMonitor
+from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.objective import PositionReward
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.values import as_numbers
 

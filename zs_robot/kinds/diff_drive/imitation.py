@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import ARENA, PolicyFactory, Projection
 from zs_robot.kinds.diff_drive.bags import odometry
 from zs_robot.kinds.diff_drive.batch import MobileBatch
-from zs_robot.kinds.diff_drive.control import MobileController
+from zs_robot.kinds.diff_drive.control import BasePipeline
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.planning.servos import Parking, steer
 from zs_robot.kinds.diff_drive.poses import seen_from, wrapped
@@ -70,7 +71,7 @@ class Imitation:
         """A point of the arena."""
         return np.append(rng.uniform(-ARENA, ARENA, 2), 0)
 
-    def servo(self, controller: MobileController) -> Policy:
+    def servo(self, controller: BasePipeline) -> Policy:
         """Steering straight to the goal, and parking there."""
         return _Servo()
 
@@ -78,7 +79,7 @@ class Imitation:
         self, model: Model, settings: Settings, start: np.ndarray, policy: PolicyFactory | None
     ) -> tuple[MobileRollout, list[np.ndarray]]:
         """A rollout, and its poses by odometry."""
-        controller = MobileController(model, settings, *([policy] if policy else []))
+        controller = Controller(model, settings, *([policy] if policy else []))
         rollout = MobileRollout(controller, start)
         return rollout, rollout.poses
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from zs_robot.control.protocols import FaultError
+from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import OWN_BODY
 from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from

@@ -133,7 +133,7 @@ class BaseHeatmaps(HeatmapRenderer):
         return destination_of(samples).reward
 
     def _overlay_reward(self, overlay: Overlay) -> Reward | None:
-        return MobileTaskEncoder().overlay(overlay)
+        return MobileTaskEncoder().encode_overlay(overlay)
 
     def _values(self, latent: Latent, points: np.ndarray) -> np.ndarray:
         poses = np.concatenate([points + np.array([0, 0, turn]) for turn in _HEADINGS])

@@ -185,7 +185,8 @@ class ReachingPipeline(Pipeline):
     def act(self) -> np.ndarray | None:
         """Monitor the progress, ask the demonstrators or the policy, and filter the answer."""
         joints, monitor, setpoint = self._state, self.monitor, self.task_manager.setpoint
-        assert joints is not None and setpoint
+        assert joints is not None
+        assert setpoint
         if monitor and monitor.ended:
             monitor.update(setpoint, joints, self._kinematics)
             reached = monitor.phase == "reached"

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import torch
 
+from zs_robot.control.settings import Mode
 from zs_robot.evaluation.kinds import validation_scores
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
@@ -16,7 +17,6 @@ from zs_robot.fb.methods import find_method
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import RobotSetup, Start
-from zs_robot.reaching.control.policy import Mode
 from zs_robot.reaching.learning.collection import collect, data_source
 from zs_robot.reaching.learning.device_dataset import CAPACITY
 from zs_robot.reaching.learning.feature_learner import RobotFeatures

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.control import ArmController, PolicyFactory, guide_of_mode
+from zs_robot.kinds.arm.control import PolicyFactory, policy_of_mode
 from zs_robot.kinds.arm.evaluation.generators import Generator, NoTaskError, Stream
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.arm.evaluation.specialist import RoutePolicy, Specialist
@@ -41,7 +42,7 @@ class Episodes:
     seed: int = 0
     samples: int = 1000
     even: bool = True
-    make_guide: PolicyFactory = guide_of_mode
+    make_guide: PolicyFactory = policy_of_mode
 
     def play(self, kind: str, number: int) -> tuple[Outcome, Rollout]:
         """Run one episode."""
@@ -127,7 +128,7 @@ class Episodes:
     def return_of(self, guide: Policy, number: int) -> float:
         """The return of a guide that knows the reward of that episode by itself."""
         start, reward = self.return_task(number)
-        trial = Rollout(ArmController(self.model, self.settings, lambda _: guide), start)
+        trial = Rollout(Controller(self.model, self.settings, lambda _: guide), start)
         trial.controller.set_task(Goal(self._survey[0]))  # any task sets the guide going
         return float(reward(trial.run(SHORT)).mean())
 
@@ -138,8 +139,8 @@ class Episodes:
             trial.controller.give_feedback(float(reward(tool)))
         return {"gain": self._gain(reward, tool)}, trial
 
-    def _controller(self) -> ArmController:
-        return ArmController(self.model, self.settings, self.make_guide)
+    def _controller(self) -> Controller:
+        return Controller(self.model, self.settings, self.make_guide)
 
     def _gain(self, reward: Reward, tool: np.ndarray) -> float:
         """The share won of the best reachable gain over the workspace's mean."""

@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
+from zs_robot.control.controller import Controller
 from zs_robot.errors import InputError
 from zs_robot.evaluation.scores import Columns
-from zs_robot.kinds.arm.control import ArmController
+from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.episodes import Episodes
 from zs_robot.kinds.arm.evaluation.generators import NoTaskError
 from zs_robot.kinds.arm.evaluation.value_map import value_map
@@ -59,14 +60,14 @@ def _draw_errors(axes: Axes, kind: str, errors: np.ndarray | None) -> None:
 def _draw_reward(column: np.ndarray, episodes: Episodes, name: str, number: int) -> None:
     """The level slice through the reward's best point."""
     (_, reward), workspace = episodes.return_task(number), episodes.model.arm.description.workspace
-    controller = ArmController(episodes.model, episodes.settings)
-    setpoint = controller.task_encoder.objective(RewardFunction(reward)).setpoint
+    controller = Controller(episodes.model, episodes.settings)
+    setpoint = ArmPipeline.of(controller).encoder.encode(RewardFunction(reward)).setpoint
     span = workspace.max_radius * np.linspace(-1, 1, _PIXELS)
     x, y = np.meshgrid(workspace.centre[0] + span, workspace.centre[1] + span)
     points = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, setpoint.points[0, 2])])
     backward, explained = (
-        controller.networks.backward,
-        setpoint.explained_variance(controller.task_encoder.inference),
+        ArmPipeline.of(controller).networks.backward,
+        setpoint.explained_variance(ArmPipeline.of(controller).encoder.inference),
     )
     maps = {
         f"{name}: reward asked": reward(points),
@@ -91,7 +92,7 @@ def _draw_trails(axes: Axes, episodes: Episodes, kind: str) -> None:
         trail = np.array(trial.tools)
         (line,) = axes.plot(trail[:, 0], trail[:, 1], lw=1)
         axes.plot(*trail[-1, :2], "o", color=line.get_color())
-        for obstacle in trial.controller.scene.obstacles:
+        for obstacle in ArmPipeline.of(trial.controller).scene.obstacles:
             axes.plot(*obstacle.position[:2], "s", color=line.get_color(), alpha=0.3, ms=18)
     reach = 1.2 * episodes.model.arm.description.workspace.max_radius
     axes.set(title=f"{kind}: the tool from above", xlabel="m", aspect="equal")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.status import Status
-from zs_robot.kinds.arm.control import ArmController
 from zs_robot.kinds.arm.sim import Simulation
 from zs_robot.robots.obstacles import Obstacle
 
@@ -16,7 +16,7 @@ class Rollout:
     """Records the joints, the tool's position and the task's best points after each tick."""
 
     def __init__(
-        self, controller: ArmController, start: np.ndarray, obstacles: Sequence[Obstacle] = ()
+        self, controller: Controller, start: np.ndarray, obstacles: Sequence[Obstacle] = ()
     ) -> None:
         self.controller = controller
         self.simulation = Simulation(controller.model.arm, start, obstacles)
@@ -36,9 +36,7 @@ class Rollout:
             self.simulation.advance(1 / rate)
             self.tools.append(self.simulation.tool)
             self.states.append(self.simulation.positions)
-            self.aims.append(
-                setpoint.points if (setpoint := self.controller.task_manager.setpoint) else None
-            )
+            self.aims.append(setpoint.points if (setpoint := self.controller.target) else None)
             self.statuses.append(self.controller.status)
             if until(self.statuses[-1]):
                 break

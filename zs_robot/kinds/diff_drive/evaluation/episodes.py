@@ -7,12 +7,13 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.evaluation.episodes import Outcome
 from zs_robot.kinds.arm.evaluation.generators import Stream
 from zs_robot.kinds.diff_drive.config import MobileLimits
-from zs_robot.kinds.diff_drive.control import MobileController, MobilePolicyFactory, mobile_guide
+from zs_robot.kinds.diff_drive.control import PolicyFactory, policy_of_mode
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
 from zs_robot.kinds.diff_drive.poses import point_at, wrapped
@@ -40,7 +41,7 @@ class MobileEpisodes:
     seed: int = 0
     samples: int = 1000
     even: bool = True
-    make_guide: MobilePolicyFactory = mobile_guide
+    make_guide: PolicyFactory = policy_of_mode
 
     def play(self, kind: str, number: int) -> Played:
         """Run one episode."""
@@ -164,8 +165,8 @@ class MobileEpisodes:
     def _time_to_stay(self, there: np.ndarray) -> float:
         return float(np.flatnonzero(~there).max(initial=-1) + 2) / self.settings.rate
 
-    def _controller(self) -> MobileController:
-        return MobileController(self.model, self.settings, self.make_guide)
+    def _controller(self) -> Controller:
+        return Controller(self.model, self.settings, self.make_guide)
 
 
 def turn_drive_turn(

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from zs_robot.evaluation.scores import Columns
+from zs_robot.kinds.diff_drive.control import BasePipeline
 from zs_robot.kinds.diff_drive.evaluation.episodes import MobileEpisodes
 from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
 
@@ -48,7 +49,7 @@ def _draw_episode(axes: Axes, episodes: MobileEpisodes, kind: str, number: int) 
     start = trial.tools[0]
     for obstacle in trial.obstacles:
         axes.fill(*(Footprint(obstacle).outline() - start).T[:2], color="0.55")
-    destination = trial.controller.task_manager.destination
+    destination = BasePipeline.of(trial.controller).task_manager.objective.destination
     if destination and (field := destination.reward):
         lines = np.linspace(trial.tools.min(0) - 1, trial.tools.max(0) + 1, 80).T[:2]
         grid = np.stack(np.meshgrid(*lines, [0]), -1)[:, :, 0]

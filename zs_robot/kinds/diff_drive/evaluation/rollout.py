@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.status import Status
-from zs_robot.kinds.diff_drive.control import MobileController
 from zs_robot.kinds.diff_drive.poses import point_at
 from zs_robot.kinds.diff_drive.sim import MobileSimulation
 from zs_robot.robots.obstacles import Obstacle
@@ -20,7 +20,7 @@ class MobileRollout:
     """The controller knows of the obstacles only through the lidar. Commands come a tick late."""
 
     def __init__(
-        self, controller: MobileController, start: np.ndarray, obstacles: Sequence[Obstacle] = ()
+        self, controller: Controller, start: np.ndarray, obstacles: Sequence[Obstacle] = ()
     ) -> None:
         self.controller, self.obstacles = controller, obstacles
         self.simulation = MobileSimulation(controller.model.base, start, obstacles)
@@ -51,9 +51,7 @@ class MobileRollout:
             simulation.advance(1 / rate)
             self.poses.append(simulation.odometry)
             self.states.append(simulation.positions)
-            self.aims.append(
-                setpoint.points if (setpoint := controller.task_manager.setpoint) else None
-            )
+            self.aims.append(setpoint.points if (setpoint := controller.target) else None)
             self.statuses.append(controller.status)
             if until(self.statuses[-1]):
                 break

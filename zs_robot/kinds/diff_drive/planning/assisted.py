@@ -9,7 +9,7 @@ from zs_robot.kinds.diff_drive.planning.navigator import Navigator
 from zs_robot.kinds.diff_drive.planning.servos import Parking, steer
 from zs_robot.kinds.diff_drive.policy import CENTRE
 from zs_robot.kinds.diff_drive.poses import heading_of, point_at, seen_from
-from zs_robot.kinds.diff_drive.tasks.manager import MobileTaskManager
+from zs_robot.kinds.diff_drive.tasks.rolling_window import RollingWindow
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
 
@@ -23,18 +23,18 @@ class MobileAssisted:
     def __init__(
         self,
         rollout_model: RolloutModel,
-        task_manager: MobileTaskManager,
+        rolling_window: RollingWindow,
         settings: Settings,
         detours: bool = True,
     ) -> None:
-        self._rollout_model, self._task_manager, self._settings = (
+        self._rollout_model, self._rolling_window, self._settings = (
             rollout_model,
-            task_manager,
+            rolling_window,
             settings,
         )
-        self._obstacle_map, self._parking = task_manager.reward_map.obstacle_map, Parking()
+        self._obstacle_map, self._parking = rolling_window.reward_map.obstacle_map, Parking()
         self.navigator = (
-            Navigator(task_manager.reward_map, task_manager.window.horizon) if detours else None
+            Navigator(rolling_window.reward_map, rolling_window.window.horizon) if detours else None
         )
         self._variation, self._since_thinking = np.zeros(2), _THINKING_PERIOD
 
@@ -52,7 +52,7 @@ class MobileAssisted:
         """What to do at the pose `joints`."""
         setpoint, window, period = (
             self._setpoint,
-            self._task_manager.window,
+            self._rolling_window.window,
             1 / self._settings.rate,
         )
         waypoint = target = setpoint.points[0]

@@ -1,16 +1,13 @@
 """A base's setpoint: its objective and the overlay, seen from its present pose."""
 
 import dataclasses
-import math
 
 import numpy as np
 
-from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
 from zs_robot.kinds.diff_drive.poses import point_at
 from zs_robot.kinds.diff_drive.tasks.objectives import (
     Destination,
-    DriveFeedbackObjective,
     DriveObjective,
 )
 from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
