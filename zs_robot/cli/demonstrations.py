@@ -15,9 +15,7 @@ from zs_robot.fb.model_folder import REPORT, Model
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.imitation.demonstrations import read_tracks
 from zs_robot.imitation.demonstrators import members
-from zs_robot.imitation.kind import (
-    imitation_of,
-)
+from zs_robot.imitation.kind import imitation_of
 from zs_robot.imitation.learning.recipe import UPDATES, compose
 from zs_robot.imitation.learning.untrained_model import untrained_model
 from zs_robot.reaching.learning.recipe import load_recipe
@@ -44,20 +42,20 @@ def record(
     """Record a scripted demonstrator in MuJoCo, which goes to a point, a line or a plane."""
     from zs_robot.imitation import scripted_experts as scripts
 
-    loaded, given = load_robot(robot), [value for value in (x, y, z) if value is not None]
-    task_space = imitation_of(loaded).task_space(1.0)
+    kind = imitation_of(load_robot(robot))
+    given = [value for value in (x, y, z) if value is not None]
     if not given or not all(map(math.isfinite, given)):
         raise InputError("say what the demonstrator wants: numbers for some of --x, --y and --z")
-    if task_space.mobile and z is not None:
+    if kind.task_space(1.0).mobile and z is not None:
         raise InputError("a base stays on the floor: leave out --z")
     if out.suffix.lower() != ".safetensors":
         raise InputError(f"--out is {out}: its name must end in .safetensors")
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists: give another --out, or pass --overwrite")
     script, rng = scripts.Script(x, y, z), np.random.default_rng(seed)
-    data = scripts.record(untrained_model(loaded), lambda: script, episodes, rng)
+    data = scripts.record(untrained_model(kind.robot), lambda: script, episodes, rng)
     out.parent.mkdir(parents=True, exist_ok=True)
-    data.save(out, loaded)
+    data.save(out, kind.robot)
     typer.echo(f"{out}: {episodes} demonstrations, {len(data) * data.period:.0f} s in all")
 
 
@@ -95,8 +93,7 @@ def learn_demos(
     compose({}, paths)  # a bad name is refused before anything is read
     with folder.marking(job):
         pretrained = Model.load(model, robot) if model else None
-        loaded = pretrained.robot if pretrained else load_robot(str(robot))
-        imitation_of(loaded)  # refuses a kind that cannot learn from demonstrations
+        loaded = imitation_of(pretrained.robot if pretrained else load_robot(str(robot))).robot
         period = (pretrained or load_recipe(loaded)).architecture.period
         tracks = {
             name: read_tracks(name, some, loaded, period, state_topic)

@@ -34,4 +34,4 @@ def find_experiment(name: str) -> Callable[[Any], dict[str, Any]]:
     if name not in EXPERIMENTS:
         raise InputError(f"no experiment '{name}': use one of: {', '.join(EXPERIMENTS)}")
     function = _FUNCTIONS.get(name, f"{name.replace('-', '_')}:run")
-    return pkgutil.resolve_name(f"{__name__}.{function}")  # type: ignore[no-any-return]
+    return pkgutil.resolve_name(f"{__name__}.{function}")

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import scipy.stats
@@ -16,6 +17,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.reaching.learning.setup import ReachingSetup
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.robots.robot import load_robot
 
 _ROBOT, _KINDS, _RESAMPLES = "ur5e", ("goal", "pose", "reward"), 1000
@@ -26,17 +28,14 @@ def run(experiment: Experiment) -> Figures:
     """The methods, ranked by their mean gain on reward tasks, in `policy` mode."""
     updates = experiment.updates(quick=20, standard=15_000, large=400_000)
     count = experiment.pick(quick=1, standard=max(24, round(100 * min(experiment.budget, 1))))
-    recipe, results = _write_recipe(experiment), {}
+    robot = cast(ReachingRobot, load_robot(_ROBOT))
+    recipe, results = _write_recipe(experiment, robot), {}
     for method in experiment.pick(quick=["fb", "laplacian"], standard=list(METHODS)):
         data = () if method == "fb" else experiment.work / "fb"
         job = experiment.job(
             method, robot=_ROBOT, method=method, updates=updates, recipe=recipe, data=data
         )
-        pretrain(
-            job,
-            partial(experiment.report, method),
-            ReachingSetup(job, load_robot(job.robot), scored=False),
-        )
+        pretrain(job, partial(experiment.report, method), ReachingSetup(job, robot, scored=False))
         results[method] = experiment.cached(
             method, partial(_measure, job.out, count, experiment.pick(_KINDS[::2], _KINDS))
         )
@@ -62,8 +61,8 @@ def run(experiment: Experiment) -> Figures:
     return {"updates": updates, "transitions": experiment.transitions("fb"), "ranking": ranking}
 
 
-def _write_recipe(experiment: Experiment) -> Path:
-    recipe = load_recipe(load_robot(_ROBOT)).model_dump(mode="json")
+def _write_recipe(experiment: Experiment, robot: ReachingRobot) -> Path:
+    recipe = load_recipe(robot).model_dump(mode="json")
     recipe |= experiment.pick(_QUICK, {}, {"batch_size": 2048})
     recipe["architecture"] |= experiment.pick(
         {"dimension": 24, "hidden": [32]}, {}, {"hidden": [512] * 3}

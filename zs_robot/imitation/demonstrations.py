@@ -6,9 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.imitation.kind import (
-    imitation_of,
-)
+from zs_robot.imitation.kind import imitation_of
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.reaching.task_space import TaskSpace

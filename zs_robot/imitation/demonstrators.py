@@ -132,7 +132,7 @@ class Demonstrators:
         preferences: np.ndarray,
         guess: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The action that maximises `values`, less an effort that is scaled to these preferences."""
+        """The action that maximises `values`, less an effort that scales with the preferences."""
         effort = _EFFORT * float(np.linalg.norm(preferences))
         return self.places.best_action(state, values, effort, guess)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.kinds import registry
+from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.reaching.task_space import TaskSpace
 from zs_robot.robots.robot import Robot
 
@@ -31,6 +32,10 @@ class Imitation(Protocol):
     """σ of a scripted expert's Gaussian reward, in metres."""
     timeout: float
     """The time that a scripted expert has to arrive, in seconds."""
+
+    @property
+    def robot(self) -> ReachingRobot:
+        """The robot."""
 
     def task_space(self, period: float) -> TaskSpace:
         """The task space for actions that last `period` seconds."""
@@ -79,7 +84,7 @@ def imitation_of(robot: Robot) -> Imitation:
         raise InputError(
             f"'{name}' is a robot of the kind '{kind}', which cannot learn from demonstrations"
         ) from None
-    return part.Imitation(robot)  # type: ignore[no-any-return]
+    return part.Imitation(robot)
 
 
 def task_space_of(model: "Model") -> TaskSpace:

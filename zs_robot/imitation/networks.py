@@ -217,7 +217,7 @@ class PositionNetworks(PsiPhiNetworks):
         return self._each(codes[:, :MOVES])
 
     def successors_and_taken(self, codes: Array, actions: Array, count: int) -> tuple[Array, Array]:
-        """Ψ of the cloning loss's candidates in the first `count` states; and of each move taken."""
+        """Ψ of the cloning loss's candidates in the first `count` states; and of moves taken."""
         taken = self._each(codes[:, :1])
         compared = self._backend.xp.concatenate([codes[:count, :2], codes[:count, MOVES:]], 1)
         return self._each(compared) if count else taken[:0], taken[..., 0, :]

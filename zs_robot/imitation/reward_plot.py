@@ -8,10 +8,7 @@ from matplotlib.figure import Figure
 
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demonstrators import Demonstrators, members
-from zs_robot.imitation.kind import (
-    imitation_of,
-    task_space_of,
-)
+from zs_robot.imitation.kind import imitation_of, task_space_of
 
 _PIXELS = 90
 _TRACKS = 40  # drawn, at most

@@ -8,12 +8,9 @@ import numpy as np
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.imitation.kind import (
-    PolicyFactory,
-    imitation_of,
-)
+from zs_robot.imitation.kind import PolicyFactory, imitation_of
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.reaching.robot import ReachingRobot
+from zs_robot.robots.robot import Robot
 from zs_robot.tasks.types import Goal, Task
 
 _PROJECTIONS = 200  # in turn onto a script's target and onto the workspace
@@ -34,16 +31,16 @@ class Script:
         target = np.array([self.x, self.y, self.z], float)
         return np.where(np.isnan(target), points, target)
 
-    def reward(self, robot: ReachingRobot, points: np.ndarray) -> np.ndarray:
+    def reward(self, robot: Robot, points: np.ndarray) -> np.ndarray:
         """The expert's true reward: a Gaussian of the distance from the target."""
         return np.exp(-0.5 * self.distance(robot, points) ** 2)
 
-    def distance(self, robot: ReachingRobot, points: np.ndarray) -> np.ndarray:
+    def distance(self, robot: Robot, points: np.ndarray) -> np.ndarray:
         """The distance of each point from the target, in units of the reward's σ."""
         distances = np.linalg.norm(points - self.nearest(points), axis=-1)
         return distances / imitation_of(robot).reward_width
 
-    def goal(self, robot: ReachingRobot, start: np.ndarray) -> Goal:
+    def goal(self, robot: Robot, start: np.ndarray) -> Goal:
         """The reachable point of the target that the expert goes to from the state `start`."""
         kind = imitation_of(robot)
         point = self.nearest(kind.task_space(1.0).of(start[None])[0])

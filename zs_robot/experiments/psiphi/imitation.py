@@ -19,11 +19,7 @@ from zs_robot.fb.pretrain import pretrain
 from zs_robot.imitation import scripted_experts as scripts
 from zs_robot.imitation.demonstrations import read_tracks
 from zs_robot.imitation.demonstrators import last_group
-from zs_robot.imitation.kind import (
-    PolicyFactory,
-    imitation_of,
-    task_space_of,
-)
+from zs_robot.imitation.kind import PolicyFactory, imitation_of, task_space_of
 from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.robot import RobotTrainingEnv
 from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
@@ -56,12 +52,12 @@ class ScriptedExperts:
     @cached_property
     def model(self) -> Model:
         """An untrained model of the robot."""
-        return untrained_model(load_robot(self.name))
+        return untrained_model(self.robot)
 
-    @property
+    @cached_property
     def robot(self) -> ReachingRobot:
         """The robot."""
-        return self.model.robot
+        return imitation_of(load_robot(self.name)).robot
 
     def new_reward(self, kind: str, points: np.ndarray) -> np.ndarray:
         """The new task. `dense` is the two experts' mean reward; `sparse` is 1 near both."""

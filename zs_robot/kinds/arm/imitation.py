@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -28,26 +29,33 @@ class Imitation:
     reward_width, timeout = 0.15, 10.0
 
     def __init__(self, arm: Arm) -> None:
-        self._arm, self._workspace = arm, arm.description.workspace
-        self.reachable, self.pull_in = self._workspace.contains, self._workspace.pull_in
+        self.robot, self._workspace = arm, arm.description.workspace
 
     def task_space(self, period: float) -> ArmTaskSpace:
         """The tool's position."""
-        return ArmTaskSpace(self._arm, period)
+        return ArmTaskSpace(self.robot, period)
 
     def read_states(self, bag: Path, topic: str | None) -> tuple[np.ndarray, np.ndarray]:
         """The times and joint positions in a recording."""
-        return tabulated(joint_states(bag, self._arm, topic).series)
+        return tabulated(joint_states(bag, self.robot, topic).series)
 
     def region(
         self, visited: list[np.ndarray], count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, Projection]:
         """The whole workspace, and the visited positions."""
-        return np.vstack([self._workspace.sample(count, rng), *visited]), self.pull_in
+        return np.vstack([self._workspace.sample(count, rng), *visited]), self._workspace.pull_in
+
+    def reachable(self, positions: np.ndarray) -> np.ndarray:
+        """Whether each position is in the workspace."""
+        return self._workspace.contains(positions)
+
+    def pull_in(self, position: np.ndarray) -> np.ndarray:
+        """The position, moved into the workspace."""
+        return self._workspace.pull_in(position)
 
     def random_state(self, rng: np.random.Generator) -> np.ndarray:
         """A collision-free configuration."""
-        return Geometry(self._arm, self._arm.description.limits.standoff).place_at_random(rng)
+        return Geometry(self.robot, self.robot.description.limits.standoff).place_at_random(rng)
 
     def random_position(self, rng: np.random.Generator) -> np.ndarray:
         """A point of the workspace."""
@@ -70,7 +78,7 @@ class Imitation:
 
     def simulator(self, start: np.ndarray, period: float) -> Callable[[np.ndarray], np.ndarray]:
         """A function from joint velocities to the next joint positions."""
-        simulation, joints = BatchSimulation(self._arm, period), start[None]
+        simulation, joints = BatchSimulation(self.robot, period), start[None]
 
         def step(velocities: np.ndarray) -> np.ndarray:
             nonlocal joints
@@ -93,3 +101,9 @@ class _Servo:
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
         error = ToolError.of(self._kinematics.place(joints), self._target, None)
         return error.steer(0 * joints, GAIN * error.vector)
+
+
+if TYPE_CHECKING:
+    from zs_robot.imitation import kind
+
+    _: Callable[[Arm], kind.Imitation] = Imitation

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,11 +33,11 @@ class Imitation:
     reward_width, timeout = 0.3, 120.0
 
     def __init__(self, base: MobileBase) -> None:
-        self._base = base
+        self.robot = base
 
     def task_space(self, period: float) -> BaseTaskSpace:
         """The base's position."""
-        return BaseTaskSpace(self._base, period)
+        return BaseTaskSpace(self.robot, period)
 
     def read_states(self, bag: Path, topic: str | None) -> tuple[np.ndarray, np.ndarray]:
         """The times and poses of the odometry in a recording."""
@@ -46,7 +47,7 @@ class Imitation:
         self, visited: list[np.ndarray], count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, Projection]:
         """A box around the visited positions."""
-        points, margin = np.vstack(visited), _MARGIN * self._base.reach * np.array([1, 1, 0])
+        points, margin = np.vstack(visited), _MARGIN * self.robot.reach * np.array([1, 1, 0])
         if (span := np.ptp(points, axis=0).max()) > _MAX_SPAN:
             raise InputError(
                 f"the demonstrations span {span:.0f} m, and the limit is {_MAX_SPAN:g} m: "
@@ -91,8 +92,8 @@ class Imitation:
 
     def simulator(self, start: np.ndarray, period: float) -> Callable[[np.ndarray], np.ndarray]:
         """A function from a twist to the next pose."""
-        simulation = MobileBatch(self._base, period, start[None])
-        return lambda twist: simulation.step(self._base.feasible(twist[None]))[0]
+        simulation = MobileBatch(self.robot, period, start[None])
+        return lambda twist: simulation.step(self.robot.feasible(twist[None]))[0]
 
 
 class _Servo:
@@ -108,3 +109,9 @@ class _Servo:
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
         twist = self._parking.twist(joints, self._target, None)
         return VelocityCommand(steer(seen_from(joints, self._target)) if twist is None else twist)
+
+
+if TYPE_CHECKING:
+    from zs_robot.imitation import kind
+
+    _: Callable[[MobileBase], kind.Imitation] = Imitation
