@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from zs_robot.arrays import NUMPY
-from zs_robot.control.settings import Settings
+from zs_robot.control.settings import Mode, Settings
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment
 from zs_robot.fb.model_folder import Model
@@ -26,7 +26,7 @@ from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
 from zs_robot.imitation.learning.untrained_model import untrained_model
 from zs_robot.imitation.networks import index_of
 from zs_robot.imitation.scripted_experts import Script
-from zs_robot.reaching.control.policy import Mode, VelocityCommand
+from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.networks import observer_of
 from zs_robot.reaching.robot import ReachingRobot
