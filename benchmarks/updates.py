@@ -14,7 +14,7 @@ from zs_robot.fb.model_folder import networks_of
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.training import explore
 from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
-from zs_robot.reaching.learning.learner import ForwardBackward
+from zs_robot.reaching.learning.learner import ModelBasedLearner
 from zs_robot.reaching.learning.model_rollouts import ModelRollouts
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.reaching.model.backward import orientation_features
@@ -42,7 +42,7 @@ class Setting:
         """Our update, once the batches have their usual mix of ages."""
         backend = torch_backend(self.device, bfloat16, plain)
         parts = (self.arm, self.data, self.even, self.recipe, self.weights)
-        learner = ForwardBackward(*parts, self.device, backend)
+        learner = ModelBasedLearner(*parts, self.device, backend)
         for _ in range(_FIRST_LAP):
             learner.update(0.5)
         return lambda: learner.update(0.5)

@@ -8,7 +8,7 @@ from zs_robot.environments.grid_worlds import four_rooms
 from zs_robot.environments.registry import make_environment, require
 from zs_robot.environments.spaces import Actions, Spaces
 from zs_robot.errors import InputError
-from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.model_free.collector import play
 from zs_robot.fb.model_free.replay import Replay
 
 

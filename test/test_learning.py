@@ -17,7 +17,6 @@ from zs_robot.fb.job import Job
 from zs_robot.fb.losses import forward_backward_loss, forward_loss
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.setup import robot_setup
-from zs_robot.reaching.learning import device_dataset
 from zs_robot.reaching.learning import learner as forward_backward
 from zs_robot.reaching.learning.collection import data_source
 from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
@@ -49,7 +48,7 @@ def start(request):
 
 def learner_of(start, device=CPU, plain=False):
     backend = torch_backend(device, plain=plain)
-    return forward_backward.ForwardBackward(*start, device, backend)
+    return forward_backward.ModelBasedLearner(*start, device, backend)
 
 
 def gradients(learner):
@@ -179,7 +178,7 @@ def test_datasets_are_joined_and_learned_from_without_being_read_into_memory(
     arm, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("zs_robot.storage._PIECE", 4096)
-    monkeypatch.setattr(device_dataset, "CAPACITY", 4096)
+    monkeypatch.setattr(forward_backward, "CAPACITY", 4096)
     numbers = np.arange(200_000, dtype=np.float32)[:, None].repeat(6, 1)
     Transitions(numbers, 0 * numbers, -numbers, 0.2).save(tmp_path / "one", arm)
     tracemalloc.start()
@@ -187,11 +186,11 @@ def test_datasets_are_joined_and_learned_from_without_being_read_into_memory(
     one.save(tmp_path / "two", arm, [one])
     two = Transitions.load(tmp_path / "two", arm)
     held, seen = (
-        device_dataset.DeviceDataset(two, arm, torch_backend(CPU)),
+        forward_backward.DeviceDataset(two, arm, torch_backend(CPU)),
         torch.zeros(200_000, dtype=bool),
     )
     for _ in range(1000):
-        held.turn_over()
+        held.refresh()
         joints, _, next_joints = held.batch(256)
         seen[joints[:, 0].long()] = True
     peak = tracemalloc.get_traced_memory()[1]

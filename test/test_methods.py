@@ -19,16 +19,15 @@ from zs_robot.fb.gpi import improved_values, von_mises_fisher
 from zs_robot.fb.job import Job
 from zs_robot.fb.methods import METHODS
 from zs_robot.fb.methods.method import orthonormality
+from zs_robot.fb.mlp import random_layers
 from zs_robot.fb.model_folder import Model, read_manifest
 from zs_robot.fb.model_free.agent import Agent
 from zs_robot.fb.model_free.collector import Collector
-from zs_robot.fb.model_free.learner import AgentLearner
+from zs_robot.fb.model_free.learner import ModelFreeLearner, smooth_rewards
 from zs_robot.fb.model_free.recipe import AgentArchitecture, AgentRecipe, compose_recipe
-from zs_robot.fb.model_free.smooth_rewards import smooth_rewards
 from zs_robot.fb.pretrain import pretrain, pretrain_agent
 from zs_robot.fb.run_folder import RunFolder
-from zs_robot.reaching.learning.feature_learner import RobotFeatures
-from zs_robot.reaching.learning.initial_weights import random_layers
+from zs_robot.reaching.learning.feature_learner import FeatureLearner
 from zs_robot.reaching.model.backward import Backward
 
 FIXED = ("random", "visr-random")
@@ -72,8 +71,8 @@ def test_each_method_learns_values_and_only_the_random_ones_keep_their_features(
         compose_recipe(METHODS[method].defaults, SMALL | {"cycle": 20, "warm_up": 300}),
     )
     described = Spaces.of(world)
-    experience = Collector(described, [world], recipe, np.random.default_rng(0), CPU)
-    learner = AgentLearner(experience, METHODS[method], recipe, CPU)
+    collector = Collector(described, [world], recipe, np.random.default_rng(0), CPU)
+    learner = ModelFreeLearner(collector, METHODS[method], recipe, CPU)
     before = Agent(described, recipe.architecture, learner.export())
     for update in range(80):
         learner.update(update / 80)
@@ -194,7 +193,7 @@ def start():
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "fb"])
 def test_on_a_robot_each_method_moves_b_and_keeps_it_orthonormal(start, method):
     torch.manual_seed(0)
-    learner = RobotFeatures(*start, CPU, METHODS[method], seed=0)
+    learner = FeatureLearner(*start, CPU, METHODS[method], seed=0)
     before = learner.export()
     for progress in [*np.linspace(0.08, 0.32, 6), 0.5]:
         learner.update(progress)

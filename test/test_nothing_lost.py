@@ -218,7 +218,7 @@ def test_a_checkpoint_restores_the_optimiser_of_the_features():
     stored = Checkpoint(path)
     learner = training_setup.begin(stored.run, stored, torch.device("cpu"), print)
     stored.restore(learner)
-    steps = {state["step"].item() for state in learner._shaping.optimiser.state.values()}
+    steps = {state["step"].item() for state in learner._feature_optimizer.optimiser.state.values()}
     assert steps == {2}  # the warm-up step and one more
     assert learner._optimizer.optimiser.state
 

@@ -49,8 +49,8 @@ def gradients_of_a_share(start, batch):
     learner, results = learner_of((robot, data, even, recipe, weights)), []
     learner._model_rollouts.draw = lambda: share
     for fresh in (True, False):
-        learner._model_rollouts.keep(*share)
-        learner._model_rollouts.pass_turn = lambda fresh=fresh: fresh
+        learner._model_rollouts.store(*share)
+        learner._model_rollouts.next_batch = lambda fresh=fresh: fresh
         learner.update(0.5)
         results.append(gradients(learner))
     return results

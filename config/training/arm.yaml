@@ -2,16 +2,16 @@
 architecture:
   dimension: 192             # features of position in B; nine of orientation follow them
   hidden: [192, 192, 192]    # layers of W and of the actor
-  step_hidden: [128, 128]    # layers of the step model
+  step_hidden: [128, 128]    # layers of the dynamics model
   period: 0.2                # seconds between decisions in training
   discount: 0.99             # for each period
 
 max_transitions: 1000000     # collection ends here, or when its share of the time is spent
 references: 4096             # tool positions that stand for the distribution of states
-dictionary_size: 448         # Gaussian bumps that B mixes
+dictionary_size: 448         # Gaussian RBFs that B mixes
 
 batch_size: 256
-rollout_length: 16           # decisions imagined for each start and task
+rollout_length: 16           # steps of the dynamics model for each start and task
 action_noise: 0.2            # added to the actions of those rollouts
 keep_out_share: 0            # of the goals to train on, which get forbidden regions
 learning_rate: 1.0e-3        # of W and the actor; all rates fall to zero as time runs out

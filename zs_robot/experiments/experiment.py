@@ -18,8 +18,9 @@ from zs_robot.fb.job import Job, Progress
 from zs_robot.fb.learner import Learner
 from zs_robot.fb.model_folder import read_manifest
 from zs_robot.fb.model_free.agent import Agent
-from zs_robot.fb.model_free.learner import AgentLearner
-from zs_robot.fb.model_free.setup import EnvironmentSetup, Source
+from zs_robot.fb.model_free.collector import Source
+from zs_robot.fb.model_free.learner import ModelFreeLearner
+from zs_robot.fb.model_free.setup import EnvironmentSetup
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.storage import drafting, exclusive, write_atomically
 
@@ -77,7 +78,7 @@ class Experiment:
         part: str,
         environment: Source,
         recipe: Mapping[str, Any],
-        learner: Callable[..., Learner] = AgentLearner,
+        learner: Callable[..., Learner] = ModelFreeLearner,
         **options: Any,
     ) -> Agent:
         """Pretrain in an environment, by a job with these options."""

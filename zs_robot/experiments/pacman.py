@@ -8,7 +8,7 @@ from zs_robot.environments.pacman import Pacman
 from zs_robot.evaluation.statistics import Figures, share
 from zs_robot.experiments.experiment import Experiment
 from zs_robot.fb.model_free.agent import Agent
-from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.model_free.collector import play
 
 _TOLERANCE = 6  # pixels along each axis
 _EPSILON, _STEPS, _COPIES = 0.02, 50, 10

@@ -10,7 +10,7 @@ from zs_robot.evaluation.statistics import Figures, bootstrapped
 from zs_robot.experiments.experiment import Experiment
 from zs_robot.experiments.td3 import TD3
 from zs_robot.fb.model_free.agent import Agent
-from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.model_free.collector import play
 from zs_robot.fb.model_free.replay import read_steps
 from zs_robot.fb.run_folder import RunFolder
 

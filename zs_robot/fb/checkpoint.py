@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 
 
 class Run(Schema):
-    """A run's settings, and how far it has come."""
+    """A run's settings and progress."""
 
     setup: dict[str, Any]
     """The robot or environment, and the recipe, as they were when the run began."""
@@ -22,7 +22,7 @@ class Run(Schema):
     seed: int
     minutes: float | None
     planned_updates: int | None
-    """The budget is this or `minutes`."""
+    """The budget in updates. Either this or `minutes` is set."""
     seconds: float = 0.0
     """Wall time spent so far, collection included."""
     learned: float = 0.0
@@ -46,7 +46,7 @@ def write_checkpoint(path: Path, run: Run, learner: Learner) -> None:
 
 
 class Checkpoint:
-    """What `write_checkpoint` stored."""
+    """A checkpoint file. `weights` also holds the learner's memory."""
 
     def __init__(self, path: Path) -> None:
         arrays, notes = read_arrays(path, "checkpoint", FORMAT_VERSION)
@@ -62,7 +62,7 @@ class Checkpoint:
                 self.weights[name] = array
 
     def restore(self, learner: Learner) -> None:
-        """Give a new learner's optimisers the stored state. One that has none starts afresh."""
+        """Load the stored state, where there is any, into a new learner's optimisers."""
         for owner, state in self._moments.items():
             optimiser = learner.optimisers[owner]
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})

@@ -33,14 +33,14 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def compiled(function: F, device: torch.device) -> F:
-    """On a CPU it stays as it is: compiling would need a C++ compiler, and gains little."""
+    """`function` compiled for a GPU. On a CPU that would need a C++ compiler, for little gain."""
     return torch.compile(function, dynamic=False) if device.type == "cuda" else function  # type: ignore[return-value]
 
 
 def torch_backend(device: torch.device, bfloat16: bool = False, plain: bool = False) -> Backend:
-    """With `bfloat16`, hidden and rough layers use it. All else stays in fp32.
+    """The torch backend. With `bfloat16`, hidden and rough layers use bf16, and the rest fp32.
 
-    Nothing in it waits for a GPU. Unless it is `plain`, it has quicker routines for a CPU.
+    No operation synchronises with a GPU. On a CPU it uses `kernels`, unless `plain` is set.
     """
     hidden_type = torch.bfloat16 if bfloat16 else torch.float32
     quick = device.type == "cpu" and not plain

@@ -1,4 +1,4 @@
-"""What a user asks of pretraining, and what it reports back."""
+"""The options of a pretraining job, and its progress reports."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

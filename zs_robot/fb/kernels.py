@@ -22,7 +22,7 @@ def quick_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def quick_bumps(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """A bump layer on a CPU, where powers of 2 are several times quicker than those of e."""
+    """A layer of Gaussian RBFs on a CPU, where exp2 is several times quicker than exp."""
     exponent = quick_linear(x, LOG2_E * weight, LOG2_E * bias)
     exponent.detach().clamp_(min=LOG2_E * LEAST_EXPONENT)  # the slope there is 0 anyway
     return exponent.exp2_()
@@ -35,7 +35,7 @@ def solve(matrices: Tensor, columns: Tensor) -> Tensor:
 
 
 def top_eigenvalue(matrices: Tensor) -> Tensor:
-    """(n, 1), of symmetric matrices (n, 3, 3), from the characteristic cubic."""
+    """The largest eigenvalues (n, 1) of symmetric matrices (n, 3, 3), in closed form."""
     mean = matrices.diagonal(dim1=1, dim2=2).double().mean(1, keepdim=True)
     centred = matrices - mean[..., None] * torch.eye(3, device=matrices.device)
     spread = (centred.square().sum((1, 2))[:, None] / 6).sqrt() + 1e-30
@@ -44,7 +44,7 @@ def top_eigenvalue(matrices: Tensor) -> Tensor:
 
 
 def _cofactors(matrices: Tensor) -> tuple[Tensor, Tensor]:
-    """With the determinants (n, 1)."""
+    """The cofactor matrices (n, 3, 3), and the determinants (n, 1)."""
     cofactors = torch.linalg.cross(matrices.roll(-1, 1), matrices.roll(1, 1))
     return cofactors, (cofactors[:, 0] * matrices[:, 0]).sum(1, keepdim=True)
 

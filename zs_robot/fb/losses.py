@@ -33,9 +33,10 @@ def forward_backward_loss(
 def forward_loss(
     forward: Tensor, arrived: Tensor, onward: Tensor, covariance: Tensor, discount: float
 ) -> Tensor:
-    """A stand-in for the FB loss while B, and so its `covariance` C (d, d), is held fixed.
+    """A surrogate of the FB loss while B, and so its `covariance` C (d, d), is held fixed.
 
-    It has another value, but the same gradient in F, (F − γF̄′)C − B(s′), at a third of the cost.
+    Its value differs, but its gradient in F is the same, (F − γF̄′)C − B(s′), at a third
+    of the cost.
     """
     with torch.no_grad():
         error = torch.add(forward, onward, alpha=-discount)

@@ -31,13 +31,27 @@ class MLP:
 
 
 def initial_mlp(
-    name: str, sizes: Sequence[int], rng: np.random.Generator, output_gain: float = 1.0
+    name: str,
+    sizes: Sequence[int],
+    rng: np.random.Generator,
+    output_gain: float = 1.0,
+    hidden_gain: float = 1.0,
 ) -> dict[str, np.ndarray]:
     """Random weights and zero biases for layers of these widths, inputs first."""
     weights = {}
     for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
-        gain = output_gain if index == len(sizes) - 2 else 1.0
+        gain = output_gain if index == len(sizes) - 2 else hidden_gain
         weight = rng.normal(0, gain / inputs**0.5, (outputs, inputs))
         weights[f"{name}.{index}.weight"] = weight.astype(np.float32)
         weights[f"{name}.{index}.bias"] = np.zeros(outputs, np.float32)
+    return weights
+
+
+def random_layers(
+    networks: Mapping[str, Sequence[int]], rng: np.random.Generator, quiet: tuple[str, ...] = ()
+) -> dict[str, np.ndarray]:
+    """`initial_mlp` for several networks. The outputs of the `quiet` ones start near zero."""
+    weights: dict[str, np.ndarray] = {}
+    for name, sizes in networks.items():
+        weights |= initial_mlp(name, sizes, rng, 0.05 if name.startswith(quiet) else 1.2, 1.2)
     return weights

@@ -14,7 +14,8 @@ from zs_robot.fb.device import choose_device, has_bfloat16
 from zs_robot.fb.job import DEFAULT_MINUTES, Job, Metric, Progress, Report
 from zs_robot.fb.model_folder import Manifest, read_manifest
 from zs_robot.fb.model_free.agent import Agent
-from zs_robot.fb.model_free.setup import EnvironmentSetup, Source
+from zs_robot.fb.model_free.collector import Source
+from zs_robot.fb.model_free.setup import EnvironmentSetup
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import Start, TrainingSetup, robot_setup
 from zs_robot.fb.trainer import follow, train
@@ -35,7 +36,7 @@ def pretrain(
     if job.resume and folder.finished and not job.overwrite:
         manifest = read_manifest(job.out)
         setup.check_finished(manifest)
-        processes.hand_out(lambda: None)
+        processes.send_to_each(lambda: None)
         return manifest
     with folder.claim(job):
         checkpoint = Checkpoint(folder.checkpoint) if folder.resumes(job) else None

@@ -1,6 +1,6 @@
-"""The processes that `torchrun` starts. Without it there is one, and all this does nothing.
+"""Data-parallel training under `torchrun`. In a single process these functions do nothing.
 
-The first process leads: it alone reads and writes files, and keeps the clock.
+Rank 0 alone reads and writes files, and measures the run's progress.
 """
 
 import os
@@ -16,12 +16,12 @@ from zs_robot.errors import InputError
 from zs_robot.fb.device import choose_device
 from zs_robot.workers import usable_cores
 
-_PATIENCE = timedelta(hours=6)  # the others wait for as long as the leader gathers data
+_TIMEOUT = timedelta(hours=6)  # the others wait for as long as rank 0 collects data
 
 
 @contextmanager
 def joined(device_name: str) -> Iterator[None]:
-    """Meet the other processes, if there are any. Each takes a GPU of its own, if it uses one."""
+    """Join torchrun's process group, if there is one. With CUDA, each process takes one GPU."""
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield
         return
@@ -31,7 +31,7 @@ def joined(device_name: str) -> Iterator[None]:
             raise InputError(f"several processes cannot share {device}: use cuda")
         torch.cuda.set_device(choose_device(f"cuda:{os.environ['LOCAL_RANK']}"))
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    distributed.init_process_group(backend, timeout=_PATIENCE)
+    distributed.init_process_group(backend, timeout=_TIMEOUT)
     try:
         yield
     finally:
@@ -39,7 +39,7 @@ def joined(device_name: str) -> Iterator[None]:
 
 
 def count() -> int:
-    """How many processes there are."""
+    """The world size: the number of processes."""
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
@@ -50,47 +50,47 @@ def own_cores() -> int:
 
 
 def rank() -> int:
-    """This one's number. The leader's is 0."""
+    """This process's rank, from 0."""
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-def hand_out(make: Callable[[], Any]) -> None:
-    """As the leader, make something for each of the others."""
+def send_to_each(make: Callable[[], Any]) -> None:
+    """On rank 0, send each other rank the result of a new call of `make`."""
     for other in range(1, count()):
         distributed.send_object_list([make()], other)
 
 
 def receive() -> Any:
-    """What the leader hands out."""
-    parcel = [None]
-    with _losing_touch():
-        distributed.recv_object_list(parcel, 0)
-    return parcel[0]
+    """The object that rank 0 sends with `send_to_each`."""
+    received = [None]
+    with _as_connection_error():
+        distributed.recv_object_list(received, 0)
+    return received[0]
 
 
-def agreed(number: float = 0.0) -> float:
-    """The leader's `number`. It passes between the hosts, so no GPU is waited for."""
+def broadcast(number: float = 0.0) -> float:
+    """Rank 0's `number`. It is sent between CPUs, so no GPU is waited for."""
     if count() == 1:
         return number
     shared = torch.tensor(number, dtype=torch.double)
-    with _losing_touch():
+    with _as_connection_error():
         distributed.broadcast(shared, 0)
     return shared.item()
 
 
 def averaged(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-    """The mean of each over all processes, in one exchange."""
+    """The mean of each tensor over all processes, in one exchange."""
     if count() == 1:
         return tensors
     flat = torch.cat([tensor.flatten() for tensor in tensors]) / count()
-    with _losing_touch():
+    with _as_connection_error():
         distributed.all_reduce(flat)
     parts = flat.split([tensor.numel() for tensor in tensors])
     return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
 
 
 @contextmanager
-def _losing_touch() -> Iterator[None]:
+def _as_connection_error() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:

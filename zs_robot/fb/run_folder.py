@@ -1,4 +1,4 @@
-"""The working files of a run, in `run/` inside the model folder, and who may write there."""
+"""The working files of a run, in `run/` inside the model folder, and the lock on them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from zs_robot.storage import committed, exclusive
 
 @dataclass(frozen=True)
 class RunFolder:
-    """A run is unfinished for as long as its checkpoint or its `marker` exists."""
+    """A model folder in training. Its run is unfinished while a checkpoint or `marker` exists."""
 
     out: Path
 

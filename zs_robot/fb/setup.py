@@ -144,7 +144,7 @@ class RobotSetup(TrainingSetup, Generic[RobotT, SchemaT]):
     ) -> Learner:
         """Have every process call `make_learner`."""
         make = partial(self.make_learner, run, checkpoint.weights if checkpoint else None)
-        processes.hand_out(lambda: Start(run, checkpoint, make))
+        processes.send_to_each(lambda: Start(run, checkpoint, make))
         return make(device)
 
     def finish(

@@ -10,12 +10,12 @@ import numpy as np
 
 
 class Sample(NamedTuple):
-    """A batch, as shares that sum to 1. Their expectations are DP and ρ."""
+    """A batch, as empirical frequencies. Their expectations are DP and ρ."""
 
     steps: np.ndarray
-    """(n, n) of the transitions s → s′."""
+    """(n, n) the frequencies of the transitions s → s′."""
     others: np.ndarray
-    """(n,) of states x that were drawn apart from those."""
+    """(n,) the frequencies of states x, drawn independently of the transitions."""
 
     @classmethod
     def draw(
@@ -57,7 +57,7 @@ class MixedModel:
         self.reward_vector = np.zeros(rank)
         """B(R), a running mean."""
         self.remainder = np.zeros(states)
-        """v."""
+        """v, the part of the values that the low-rank model misses."""
         self._discount, self._visits = discount, np.ones(states)
 
     @property
@@ -77,22 +77,22 @@ class MixedModel:
 
     @property
     def values(self) -> np.ndarray:
-        """V."""
+        """V, the value of each state."""
         return self.low_rank_values + self.remainder
 
     def update(self, sample: Sample, rewards: np.ndarray, rate: float) -> None:
         """Learn from a batch, in which each state s paid `rewards[s]`. `rate` is at most 1."""
         self._visits += sample.visits
-        pace, density = rate / self.rho, self.density
+        rates, density = rate / self.rho, self.density
         # With the rates of a factor scaled by the other's covariance, all modes learn alike.
         for own, other, step in (
             (self.forward, self.backward, forward_td(density, sample, self._discount)),
             (self.backward, self.forward, backward_td(density, sample, self._discount).T),
         ):
-            own += pace[:, None] * step @ other @ np.linalg.inv(other.T * sample.others @ other)
+            own += rates[:, None] * step @ other @ np.linalg.inv(other.T * sample.others @ other)
         paid = sample.visits * rewards
         # An error in V fades only at the pace of 1 − γ, so B(R) can average over as long.
         self.reward_vector += (
             (1 - self._discount) * rate * (paid @ self.backward - self.reward_vector)
         )
-        self.remainder += pace * (paid + sample.differences(self._discount) @ self.values)
+        self.remainder += rates * (paid + sample.differences(self._discount) @ self.values)

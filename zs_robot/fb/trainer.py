@@ -32,7 +32,7 @@ def train(
     """Update `learner` until the budget is spent. Returns the run, and the last metrics."""
     began = time.monotonic()
     if run.learned < 1:  # on a GPU the first update compiles, so it counts as set-up
-        learner.update(processes.agreed(run.learned))
+        learner.update(processes.broadcast(run.learned))
     run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
     start, began = run, time.monotonic()
     reports, checkpoints, validations = _Timer(), _Timer(), _Timer()
@@ -41,7 +41,7 @@ def train(
     log = folder.curves / METHOD if run.method == METHOD else folder.curves
     with SummaryWriter(str(log), purge_step=run.updates, flush_secs=5) as curves:
         while run.learned < 1:
-            losses = learner.update(processes.agreed(run.learned))
+            losses = learner.update(processes.broadcast(run.learned))
             run = _advanced(start, time.monotonic() - began, run.updates + 1 - start.updates)
             if checkpoints.due or run.learned == 1:
                 _check_finite(learner, losses)
@@ -63,13 +63,13 @@ def train(
                 total = run.time_budget or _estimated_seconds(start, run)
                 report(Progress("training", run.seconds, total, run.updates, metrics))
                 reports.wait(_REPORT_PERIOD)
-    processes.agreed(run.learned)
+    processes.broadcast(run.learned)
     return run, metrics
 
 
 def follow(learner: Learner) -> None:
     """In each torchrun process but the first, make every update that `train` makes."""
-    while (progress := processes.agreed()) < 1:
+    while (progress := processes.broadcast()) < 1:
         learner.update(progress)
 
 

@@ -1,4 +1,4 @@
-"""Reads rosbag2 recordings, in MCAP or SQLite, and resamples what they hold."""
+"""The messages of a rosbag2 recording, in MCAP or SQLite: their topics, times and resampling."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -11,14 +11,67 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from zs_robot.errors import InputError
-from zs_robot.robots.timeline import Timeline
 
+_RESET = 0.5  # s; a stamp that falls by more means a clock that was set back, not a late message
+_PAUSE = 2.0  # s put between the stretches before and after that
+_WINDOW = 0.5  # s of arrivals, among which the least delayed message ties the two clocks
+_MAX_DELAY = 1.0  # s; a command whose stamp is further off was stamped by another clock
 STORAGE_SUFFIXES = (".mcap", ".db3")
 _STRIDE = 0.02  # s between the starts of transitions, which overlap
 _MAX_GAP = 0.11  # s between samples
 
 Series = list[tuple[float, float]]
 """The times and values of one quantity."""
+
+
+class Timeline:
+    """The times of a recording's messages, on the clock that stamped the robot's states.
+
+    Header stamps tell when states were measured, however late or fast they were recorded.
+    If most states have no stamp, or all have the same, their arrival times stand for stamps.
+    """
+
+    def __init__(self, arrivals: np.ndarray, stamps: np.ndarray) -> None:
+        """Take the states' times (n,) in seconds, in the order of arrival. A stamp of 0 is none."""
+        stamped = stamps != 0
+        self._by_arrival = stamped.mean() < 0.5 or np.ptp(stamps[stamped]) == 0
+        self.times = arrivals if self._by_arrival else np.full(len(stamps), np.nan)
+        """The time of each state, or NaN for one that lacks its stamp."""
+        self._stretches: list[tuple[np.ndarray, np.ndarray, float]] = []
+        if self._by_arrival:
+            return
+        rows, start = np.flatnonzero(stamped), 0.0
+        for part in np.split(rows, 1 + np.flatnonzero(np.diff(stamps[rows]) < -_RESET)):
+            shift = start - stamps[part].min()
+            self.times[part] = stamps[part] + shift
+            self._stretches.append((arrivals[part], self.times[part], shift))
+            start = self.times[part].max() + _PAUSE
+
+    def place(self, arrivals: np.ndarray, stamps: np.ndarray) -> np.ndarray:
+        """The times of commands, in the order of arrival: by stamp where that is on this clock."""
+        if self._by_arrival:
+            return arrivals
+        times = np.empty(len(arrivals))
+        cuts = np.searchsorted(arrivals, [stretch[0][0] for stretch in self._stretches[1:]])
+        parts = np.split(np.arange(len(arrivals)), cuts)
+        for rows, (received, measured, shift) in zip(parts, self._stretches, strict=True):
+            estimates, own = _on_clock(arrivals[rows], received, measured), stamps[rows] + shift
+            trusted = (stamps[rows] != 0) & (np.abs(own - estimates) < _MAX_DELAY)
+            times[rows] = np.where(trusted, own, estimates)
+        return times
+
+
+def _on_clock(arrivals: np.ndarray, received: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """What the states' clock read at `arrivals`, from when states were received and measured."""
+    rate = np.ptp(measured) / np.ptp(received) if np.ptp(received) else 1.0  # real-time factor
+    delays = rate * received - measured
+    windows = np.floor((received - received[0]) / _WINDOW)
+    order = np.lexsort((delays, windows))
+    promptest = order[np.unique(windows[order], return_index=True)[1]]
+    received, measured = received[promptest], measured[promptest]
+    if len(received) > 1:
+        rate = np.median(np.diff(measured) / np.diff(received))
+    return rate * arrivals + np.interp(arrivals, received, measured - rate * received)
 
 
 class Message(NamedTuple):
@@ -84,15 +137,17 @@ def require_one(path: Path, topics: Collection[str], option: str) -> None:
 def messages(path: Path, types: Collection[str], topics: Collection[str]) -> Iterator[Message]:
     """The messages of those types on those topics, in the order of their arrival."""
     with _opened(path) as reader:
-        wanted = [one for one in reader.connections if one.msgtype in types and one.topic in topics]
+        selected = [
+            one for one in reader.connections if one.msgtype in types and one.topic in topics
+        ]
         counts = Counter[str]()
-        for connection, time, raw in reader.messages(wanted) if wanted else ():
+        for connection, time, raw in reader.messages(selected) if selected else ():
             content: Any = reader.deserialize(raw, connection.msgtype)
             stamp = content.header.stamp if hasattr(content, "header") else None
             seconds = stamp.sec + 1e-9 * stamp.nanosec if stamp else 0.0
             counts[connection.topic] += 1
             yield Message(connection.topic, 1e-9 * (time - reader.start_time), seconds, content)
-        for one in wanted:
+        for one in selected:
             if one.msgcount and not counts[one.topic]:
                 raise ValueError(f"the messages that it lists on {one.topic} are not found")
 
@@ -112,7 +167,7 @@ def _opened(path: Path) -> Iterator[AnyReader]:
 
 
 def _hint(path: Path) -> str:
-    """The way round a folder's metadata.yaml, which its storage files do not need."""
+    """Advice on how to read a folder's storage files without its metadata.yaml."""
     files = sorted(str(file) for suffix in STORAGE_SUFFIXES for file in path.glob(f"*{suffix}"))
     if not files:
         return ""
@@ -136,7 +191,7 @@ def starts(series: Series, period: float) -> Iterator[np.ndarray]:
 
 
 def tabulated(quantities: list[Series]) -> tuple[np.ndarray, np.ndarray]:
-    """The times at which the first is known, and the values (n, k) of all, less any not finite."""
+    """The first quantity's times, and all values (n, k) then. Non-finite rows are dropped."""
     tables = [np.array(sorted(series)).T for series in quantities]
     values = np.column_stack([np.interp(tables[0][0], *table) for table in tables])
     finite = np.isfinite(values).all(1)

@@ -17,7 +17,7 @@ from zs_robot.ros.reporting import key_values
 
 
 class PretrainNode(Node):
-    """Runs one job, and ends."""
+    """A node that runs one pretraining job, and then exits."""
 
     def __init__(self, ending: threading.Event) -> None:
         super().__init__("zs_pretrain")
@@ -35,7 +35,7 @@ class PretrainNode(Node):
             self.get_logger().info("interrupted: start again with resume:=true to go on")
         else:
             self.get_logger().info(f"the model is in {job.out}")
-            self._publish("finished", self._values | _headlines(manifest.scores))
+            self._publish("finished", self._values | _main_scores(manifest.scores))
             self._progress.wait_for_all_acked(Duration(seconds=2))
 
     def _report(self, progress: Progress) -> None:
@@ -58,7 +58,7 @@ class PretrainNode(Node):
         self._progress.publish(status)
 
 
-def _headlines(scores: dict[str, Any]) -> dict[str, object]:
+def _main_scores(scores: dict[str, Any]) -> dict[str, object]:
     """Each mode's median goal error and shares of success, on the validation tasks."""
     return {
         f"{mode}_{kind}_{name}": round(figures[name], 5)

@@ -15,8 +15,7 @@ from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
 from zs_robot.fb.learner import Losses
 from zs_robot.fb.model_folder import read_manifest
-from zs_robot.fb.model_free.collector import Environment
-from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.model_free.collector import Environment, play
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.imitation.apprentice import Apprentice
 from zs_robot.imitation.learning import losses

@@ -13,8 +13,8 @@ from zs_robot.arrays import NUMPY
 from zs_robot.control.settings import Mode, Settings
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment
+from zs_robot.fb.learner import Optimizer
 from zs_robot.fb.model_folder import Model
-from zs_robot.fb.optimizer import Optimizer
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.imitation import scripted_experts as scripts
 from zs_robot.imitation.demonstrations import read_tracks
@@ -126,7 +126,7 @@ class ClonedPolicy:
         self._network = torch.nn.Sequential(*layers[:-1])
         optimizer = Optimizer(dict(self._network.named_parameters()), {"": 3e-3})
         for update, rows in enumerate(torch.randint(len(inputs), (updates, 128))):
-            optimizer.pace(update / updates)
+            optimizer.set_rates(update / updates)
             optimizer.step((self._network(inputs[rows]) - actions[rows]).square().mean(), "")
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
 from zs_robot.experiments.psiphi.imitation import EXPERTS, ScriptedExperts, imitation
 from zs_robot.fb.model_folder import Model
-from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.model_free.collector import play
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.imitation.demonstrators import last_group
 from zs_robot.imitation.kind import ARENA, imitation_of

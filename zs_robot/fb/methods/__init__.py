@@ -1,19 +1,21 @@
-"""The ways to learn features, each in a file of its own, for robots and environments alike."""
+"""The methods of learning features, by name. Each serves arms, bases and environments."""
 
 from zs_robot.errors import InputError
-from zs_robot.fb.methods.aps import ActivePretraining
-from zs_robot.fb.methods.autoencoder import Autoencoder
-from zs_robot.fb.methods.contrastive import Contrastive
-from zs_robot.fb.methods.fb import FB
-from zs_robot.fb.methods.icm import InverseCuriosity
-from zs_robot.fb.methods.laplacian import Laplacian
-from zs_robot.fb.methods.latent import LatentTransition
-from zs_robot.fb.methods.low_rank_p import LowRankP
-from zs_robot.fb.methods.low_rank_sr import LowRankSuccessors
-from zs_robot.fb.methods.method import Method
-from zs_robot.fb.methods.random import Random
-from zs_robot.fb.methods.transition import Transition
-from zs_robot.fb.methods.visr import RandomVisr, Visr
+from zs_robot.fb.methods.features import (
+    ActivePretraining,
+    Autoencoder,
+    Contrastive,
+    InverseCuriosity,
+    Laplacian,
+    LatentTransition,
+    LowRankP,
+    LowRankSuccessors,
+    Random,
+    RandomVisr,
+    Transition,
+    Visr,
+)
+from zs_robot.fb.methods.method import FB, Method
 
 METHODS: dict[str, type[Method]] = {
     "fb": FB,

@@ -1,18 +1,20 @@
-"""What all methods share. A method is a way to learn features: mostly, just its loss."""
+"""The base class of the methods, and FB. A method is a way to learn features, mostly a loss."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
+from zs_robot.fb.losses import forward_backward_loss
 from zs_robot.fb.model_free.recipe import AgentRecipe
 
 _WIDTH = 256  # of the hidden layer of each auxiliary network
 
 
 class Sizes(NamedTuple):
-    """The widths of what a method reads."""
+    """The lengths of a feature vector, a state and an action."""
 
     features: int
     state: int
@@ -21,27 +23,27 @@ class Sizes(NamedTuple):
 
 @dataclass(frozen=True)
 class States:
-    """n states, in each form that a loss may want. A form is worked out when it is called."""
+    """A batch of n states, in each form that a loss may need. Each is computed on demand."""
 
     features: Callable[[], Tensor]
     """(n, d) φ, of length about √d."""
-    slow_features: Callable[[], Tensor]
-    """(n, d) φ̄, from a copy of the weights that follows slowly."""
+    target_features: Callable[[], Tensor]
+    """(n, d) φ̄, from the target network."""
     vector: Callable[[], Tensor]
     """(n, state) the standardised state itself."""
 
 
 class Batch(NamedTuple):
-    """n transitions."""
+    """A batch of n transitions."""
 
     before: States
     action: Tensor
     """(n, action), one-hot if discrete."""
     after: States
     future: States
-    """Later in the same episode, by a geometrically distributed number of steps."""
+    """States later in the same episode, by a geometrically distributed number of steps."""
     others: States
-    """Drawn from ρ, apart from the transitions."""
+    """States drawn from ρ, independently of the transitions."""
     skill: Tensor | None
     """(n, d) the z that was being followed, for methods that learn skills."""
 
@@ -49,25 +51,25 @@ class Batch(NamedTuple):
 class Method(nn.Module):
     """Successor features ψ over the features φ that `loss` trains.
 
-    It holds the auxiliary networks that its loss needs. No model keeps them.
+    A method owns the auxiliary networks of its loss. Checkpoints store them; models do not.
     """
 
     defaults: ClassVar[dict[str, Any]] = {}
-    """Where its recipe for an environment differs from the usual one."""
+    """The method's changes to the default `AgentRecipe`."""
     skills: ClassVar[bool] = False
-    """Whether its features are to tell which z was followed."""
+    """Whether the loss needs the z under which each step was collected."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
 
     def share(self, weights: dict[str, Tensor], prefix: str) -> None:
-        """Put its weights among a learner's, and take on the values of those that are there."""
+        """Add the auxiliary weights to a learner's `weights`, adopting any values already there."""
         for name, weight in self.named_parameters(prefix):
             weight.data = weights.get(name, weight).detach()
             weights[name] = weight
 
     def loss(self, batch: Batch) -> Tensor | None:
-        """What the features descend, beside any loss of F that reaches them."""
+        """The loss of the features, in addition to any gradient from `forward_loss`."""
         return None
 
     def inference(self, precision: Tensor) -> Tensor:
@@ -75,7 +77,7 @@ class Method(nn.Module):
         return precision
 
     def cumulants(self, features: Tensor, precision: Tensor, task_vector: Tensor) -> Tensor:
-        """(n, d) what F sums over time. Its part along z is the reward that z stands for."""
+        """The cumulants (n, d), whose discounted sum is F. Times z, they are z's reward."""
         return features
 
     def forward_loss(
@@ -100,3 +102,28 @@ def low_rank_loss(kernel: Tensor, onward: Tensor | float = 0.0) -> Tensor:
     """meanᵢ≠ⱼ (Kᵢⱼ − onwardᵢⱼ)² − 2 meanᵢ Kᵢᵢ. K (n, n) then fits a density with respect to ρ."""
     squares, count = (kernel - onward).square(), len(kernel)
     return (squares.sum() - squares.trace()) / (count * (count - 1)) - 2 * kernel.trace() / count
+
+
+class FB(Method):
+    """Forward-backward representations (Touati and Ollivier 2021; Touati et al. 2023).
+
+    One loss trains F and B, so that F(s, a, z)·B(x) ρ(dx) fits the successor measure of π_z.
+    """
+
+    def inference(self, precision: Tensor) -> Tensor:
+        """The identity: z = E[rB]."""
+        return torch.eye(len(precision), device=precision.device)
+
+    def cumulants(self, features: Tensor, precision: Tensor, task_vector: Tensor) -> Tensor:
+        """An exact F is the successor feature of E[BBᵀ]⁻¹B."""
+        return features @ precision
+
+    def forward_loss(
+        self, forward: Tensor, cumulants: Tensor, onward: Tensor, batch: Batch, recipe: AgentRecipe
+    ) -> Tensor:
+        """The FB loss, plus λ/4 ‖E[BBᵀ] − I‖²."""
+        arrived, backward = batch.after.features(), batch.others.features()
+        loss = forward_backward_loss(
+            forward, arrived, onward, backward, recipe.architecture.discount
+        )
+        return loss + recipe.orthonormality_weight / 4 * orthonormality(backward)

@@ -1,4 +1,4 @@
-"""Every method in a Gymnasium environment: play with random z, and learn from the replay."""
+"""The model-free learner: episodes under random task vectors, and TD learning from their replay."""
 
 from collections.abc import Mapping
 from functools import cache, partial
@@ -9,129 +9,132 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from zs_robot.fb.device import has_bfloat16, torch_backend
-from zs_robot.fb.learner import OPTIMISER, Losses
+from zs_robot.fb.learner import OPTIMISER, Losses, Optimizer
 from zs_robot.fb.losses import value_loss
 from zs_robot.fb.methods.method import Batch, Method, Sizes, States
+from zs_robot.fb.mlp import random_layers
 from zs_robot.fb.model_free.agent import Agent
 from zs_robot.fb.model_free.collector import Collector
 from zs_robot.fb.model_free.networks import AgentNetworks
 from zs_robot.fb.model_free.recipe import AgentRecipe
-from zs_robot.fb.model_free.smooth_rewards import smooth_rewards
-from zs_robot.fb.optimizer import Optimizer
-from zs_robot.reaching.learning.initial_weights import random_layers
 
 _REPLAY, _METHOD = "replay/", "features.method"
-_RIDGE, _MEMORY, _REFRESH = 0.01, 50, 10  # of E[φφᵀ]: added; batches in its mean; between inverses
-_SAMPLE = 4096  # states that set the scale of the inputs, or that a made-up reward is taken at
-_MADE_UP = 512  # rewards in each cycle
+_RIDGE = 0.01  # added to the diagonal of E[φφᵀ]
+_COVARIANCE_BATCHES, _INVERSION_PERIOD = 50, 10  # updates in its running mean; between inversions
+_SAMPLE = 4096  # states that set the scale of the inputs, or that a random reward is taken at
+_RANDOM_REWARDS = 512  # drawn in each cycle
 _EFFORT = 1e-3  # keeps the actor's tanh from saturating
+_CONDITIONS = 3  # at most, in one reward
+_TAIL = 0.04  # share of the outcomes that lie beyond each end of a coordinate's range
+_STEEPNESS = 15.0  # of a threshold, per range
 
 
-class AgentLearner:
-    """Owns the weights, their optimiser and the replay. `update` is one gradient step.
-
-    It never reads a reward.
-    """
+class ModelFreeLearner:
+    """A `Learner` for any method, whose `update` is one gradient step. It reads no reward."""
 
     def __init__(
         self,
-        experience: Collector,
+        collector: Collector,
         method: type[Method],
         recipe: AgentRecipe,
         device: torch.device,
         stored: Mapping[str, np.ndarray] | None = None,
     ) -> None:
-        self._experience, self._recipe, self._device = experience, recipe, device
-        spaces, architecture = experience.spaces, recipe.architecture
+        self._collector, self._recipe, self._device = collector, recipe, device
+        spaces, architecture = collector.spaces, recipe.architecture
         self._discrete, self._updates = spaces.actions.discrete, 0
         sizes = Sizes(architecture.dimension, spaces.outcome.size, spaces.actions.size)
         self._method = method(sizes).to(device)
 
         backend = torch_backend(device, has_bfloat16(device))
         self.weights: dict[str, Tensor] = {}
-        self._averages: dict[str, Tensor] = {}
+        self._target_weights: dict[str, Tensor] = {}
         self._networks = AgentNetworks(spaces, architecture, self.weights, backend)
-        self._target = AgentNetworks(spaces, architecture, self._averages, backend)
-        weights = self._recall(stored) if stored else self._begin()
+        self._target = AgentNetworks(spaces, architecture, self._target_weights, backend)
+        weights = self._restore(stored) if stored else self._initial_weights()
         self.weights |= {name: backend.asarray(weight) for name, weight in weights.items()}
-        self._averages |= {n: w.clone() for n, w in self.weights.items() if _METHOD not in n}
+        self._target_weights |= {n: w.clone() for n, w in self.weights.items() if _METHOD not in n}
         self._precision = self._inverse_covariance()
-        self._made_up: Tensor | None = None
+        self._reward_vectors: Tensor | None = None
 
-        self._acting = ["forward"] if self._discrete else ["forward", "actor"]
-        rates = dict.fromkeys(self._acting, recipe.learning_rate)
+        self._policy_parts = ["forward"] if self._discrete else ["forward", "actor"]
+        rates = dict.fromkeys(self._policy_parts, recipe.learning_rate)
         rates["features"] = recipe.feature_learning_rate
         self._method.share(self.weights, _METHOD)
         self._optimizer = Optimizer(self.weights, rates, clipped=["actor"])
         self.optimisers = {OPTIMISER: self._optimizer.optimiser}
 
     def update(self, progress: float) -> Losses:
-        """Take the step that is due when `progress`, from 0 to 1, of the budget is spent."""
-        recipe, experience = self._recipe, self._experience
+        """Make one gradient step, after collecting new episodes if a cycle has ended."""
+        recipe, collector = self._recipe, self._collector
         self._updates += 1
         if self._updates % recipe.cycle == 0:
-            self._made_up = None
-            if experience.online:
-                agent = Agent(experience.spaces, recipe.architecture, self.export())
+            self._reward_vectors = None
+            if collector.online:
+                agent = Agent(collector.spaces, recipe.architecture, self.export())
                 tasks = self._task_vectors(recipe.episodes).numpy(force=True)
-                experience.collect(partial(agent.choose, gpi=recipe.gpi), tasks)
+                collector.collect(partial(agent.choose, gpi=recipe.gpi), tasks)
 
-        shaping = progress < recipe.feature_share
-        rows = experience.replay.draw(recipe.batch_size, experience.rng)
-        batch = self._batch(rows, shaping)
-        losses = self._successor_losses(rows, batch, self._replayed_tasks(rows, shaping))
-        if shaping and (loss := self._method.loss(batch)) is not None:
+        train_features = progress < recipe.feature_share
+        rows = collector.replay.draw(recipe.batch_size, collector.rng)
+        batch = self._batch(rows, train_features)
+        losses = self._successor_losses(rows, batch, self._replayed_tasks(rows, train_features))
+        if train_features and (loss := self._method.loss(batch)) is not None:
             losses["features"] = loss
-        self._optimizer.pace(progress, *self._acting)
-        self._optimizer.pace(min(progress / recipe.feature_share, 1.0), "features")
-        parts = [*self._acting, *(["features"] if shaping else [])]
+        self._optimizer.set_rates(progress, *self._policy_parts)
+        self._optimizer.set_rates(min(progress / recipe.feature_share, 1.0), "features")
+        parts = [*self._policy_parts, *(["features"] if train_features else [])]
         self._optimizer.step(torch.stack(list(losses.values())).sum(), *parts)
 
         with torch.no_grad():
-            live = [self.weights[name] for name in self._averages]
-            torch._foreach_lerp_(list(self._averages.values()), live, recipe.target_rate)
+            live = [self.weights[name] for name in self._target_weights]
+            torch._foreach_lerp_(list(self._target_weights.values()), live, recipe.target_rate)
             features = batch.after.features()
-            self.weights["covariance"].lerp_(features.T @ features / len(rows), 1 / _MEMORY)
-            if self._updates % _REFRESH == 0:
+            self.weights["covariance"].lerp_(
+                features.T @ features / len(rows), 1 / _COVARIANCE_BATCHES
+            )
+            if self._updates % _INVERSION_PERIOD == 0:
                 self._precision = self._inverse_covariance()
         return {name: loss.detach() for name, loss in losses.items()}
 
     def export(self) -> dict[str, np.ndarray]:
         """The weights as a model stores them."""
-        weights = {name: self.weights[name] for name in self._averages if name != "covariance"}
+        weights = {
+            name: self.weights[name] for name in self._target_weights if name != "covariance"
+        }
         weights["inference"] = self._method.inference(self._precision)
         return {name: weight.numpy(force=True).copy() for name, weight in weights.items()}
 
     def memory(self) -> dict[str, np.ndarray]:
-        """The replay, which a checkpoint keeps beside the weights."""
-        return {_REPLAY + name: rows for name, rows in self._experience.replay.export().items()}
+        """The replay buffer, which a checkpoint keeps beside the weights."""
+        return {_REPLAY + name: rows for name, rows in self._collector.replay.export().items()}
 
-    def _begin(self) -> dict[str, np.ndarray]:
-        """Play at random, and make the first weights."""
-        experience, networks, recipe = self._experience, self._networks, self._recipe
+    def _initial_weights(self) -> dict[str, np.ndarray]:
+        """Collect the warm-up steps, and draw the initial weights."""
+        collector, networks, recipe = self._collector, self._networks, self._recipe
         d, steps = recipe.architecture.dimension, 0
-        while experience.online and steps < recipe.warm_up:
+        while collector.online and steps < recipe.warm_up:
             tasks = normalize(torch.randn(recipe.episodes, d)).numpy()
-            steps += experience.collect(None, tasks)
-        rows = experience.arrivals(_SAMPLE)
-        weights = random_layers(networks.layer_sizes, experience.rng, quiet=("forward", "actor"))
+            steps += collector.collect(None, tasks)
+        rows = collector.arrivals(_SAMPLE)
+        weights = random_layers(networks.layer_sizes, collector.rng, quiet=("forward", "actor"))
         # With no bias, features of a fixed length would tell only a state's direction.
-        weights["features.0.bias"] = experience.rng.normal(0, 0.5, len(weights["features.0.bias"]))
-        columns = {networks.state_torso: "state", networks.outcome_torso: experience.outcome}
+        weights["features.0.bias"] = collector.rng.normal(0, 0.5, len(weights["features.0.bias"]))
+        columns = {networks.state_torso: "state", networks.outcome_torso: collector.outcome}
         for torso, column in columns.items():
-            weights |= random_layers(torso.layer_sizes, experience.rng)
-            weights |= torso.statistics(experience.replay[column][rows])
+            weights |= random_layers(torso.layer_sizes, collector.rng)
+            weights |= torso.statistics(collector.replay[column][rows])
         return weights | {"covariance": np.eye(d)}
 
-    def _recall(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def _restore(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         columns = {n.removeprefix(_REPLAY): a for n, a in stored.items() if n.startswith(_REPLAY)}
-        self._experience.replay.extend(columns)
+        self._collector.replay.extend(columns)
         return {name: array for name, array in stored.items() if not name.startswith(_REPLAY)}
 
     def _successor_losses(self, rows: np.ndarray, batch: Batch, z: Tensor) -> Losses:
-        """Those of F and the actor. Each reaches only its own weights, and for FB those of B."""
-        recipe, take = self._recipe, self._experience.take
-        arrivals = self._experience.replay.ahead(rows)
+        """The losses of F and the actor. Each trains only its own network, and for FB also B."""
+        recipe, take = self._recipe, self._collector.take
+        arrivals = self._collector.replay.ahead(rows)
         codes = self._networks.encode(take("state", rows))
         next_codes = self._target.encode(take("state", arrivals))
         both_sides = self._discrete_sides if self._discrete else self._continuous_sides
@@ -157,9 +160,8 @@ class AgentLearner:
     ) -> tuple[Tensor, Tensor, Losses]:
         """The pair F(s, a, z); the lesser F̄(s′, π(s′, z) + noise, z); the actor's loss, −F̄·z."""
         pre_tanh = self._networks.pre_tanh(next_codes, z)
-        noisy = pre_tanh.tanh() + self._recipe.action_noise * torch.randn_like(pre_tanh).clamp(
-            -1.5, 1.5
-        )
+        noise = torch.randn_like(pre_tanh).clamp(-1.5, 1.5)
+        noisy = pre_tanh.tanh() + self._recipe.action_noise * noise
         noisy = noisy + (noisy.clamp(-1, 1) - noisy).detach()
         onward = self._target.pessimistic(self._target.pair(next_codes, z, noisy), z)
         actor = (_EFFORT * pre_tanh.square().sum(-1) - (onward * z).sum(-1)).mean()
@@ -169,59 +171,77 @@ class AgentLearner:
         features = batch.after.features().detach()
         return self._method.cumulants(features, self._precision, task_vectors)
 
-    def _replayed_tasks(self, rows: np.ndarray, shaping: bool) -> Tensor:
-        """A z for each row. Some keep the one that led there, which mends where a policy sticks.
+    def _replayed_tasks(self, rows: np.ndarray, train_features: bool) -> Tensor:
+        """A z for each row. Some rows keep their episode's z, to correct a policy that is stuck.
 
-        None does while the features learn, or those would be drawn to wherever that is.
+        No row does while the features learn, or they would concentrate on such states.
         """
-        own = 0 if shaping else round(self._recipe.own_share * len(rows))
+        own = 0 if train_features else round(self._recipe.own_share * len(rows))
         drawn = self._task_vectors(len(rows) - own)
-        return torch.cat([self._experience.take("skill", rows[:own]), drawn])
+        return torch.cat([self._collector.take("skill", rows[:own]), drawn])
 
     @torch.no_grad()
     def _task_vectors(self, count: int) -> Tensor:
-        """Those of goals, and some that are uniform on the sphere."""
-        experience, inference = self._experience, self._method.inference(self._precision)
+        """Task vectors (count, d): those of goals, and some that are uniform on the sphere."""
+        collector, inference = self._collector, self._method.inference(self._precision)
         vectors = torch.randn(count, len(inference), device=self._device)
-        if goals := experience.rng.binomial(count, self._recipe.goal_share):
+        if goals := collector.rng.binomial(count, self._recipe.goal_share):
             vectors[:goals] = self._goals(goals) @ inference
         return normalize(vectors)
 
     def _goals(self, count: int) -> Tensor:
-        """E[rB] (count, d) of each, up to its scale."""
-        experience, features = self._experience, self._networks.features
+        """E[rB] (count, d) of random goals or rewards, up to its scale."""
+        collector, features = self._collector, self._networks.features
         if self._recipe.goals == "states":
-            return features(experience.take(experience.outcome, experience.arrivals(count)))
-        if self._made_up is None:
-            outcomes = experience.take(experience.outcome, experience.arrivals(_SAMPLE))
-            self._made_up = smooth_rewards(outcomes, _MADE_UP) @ features(outcomes)
-        return self._made_up[experience.rng.integers(_MADE_UP, size=count)]
+            return features(collector.take(collector.outcome, collector.arrivals(count)))
+        if self._reward_vectors is None:
+            outcomes = collector.take(collector.outcome, collector.arrivals(_SAMPLE))
+            self._reward_vectors = smooth_rewards(outcomes, _RANDOM_REWARDS) @ features(outcomes)
+        return self._reward_vectors[collector.rng.integers(_RANDOM_REWARDS, size=count)]
 
-    def _batch(self, rows: np.ndarray, shaping: bool) -> Batch:
-        experience, replay, networks = self._experience, self._experience.replay, self._networks
+    def _batch(self, rows: np.ndarray, train_features: bool) -> Batch:
+        collector, replay, networks = self._collector, self._collector.replay, self._networks
 
         def states(rows: np.ndarray) -> States:
-            outcomes = cache(lambda: experience.take(experience.outcome, rows))
-            features = networks.features if shaping else torch.no_grad()(networks.features)
+            outcomes = cache(lambda: collector.take(collector.outcome, rows))
+            features = networks.features if train_features else torch.no_grad()(networks.features)
             return States(
                 features=cache(lambda: features(outcomes())),
-                slow_features=lambda: self._target.features(outcomes()),
+                target_features=lambda: self._target.features(outcomes()),
                 vector=lambda: networks.outcome_torso.standardise(outcomes(), self.weights),
             )
 
-        action = experience.take("action", rows)
+        action = collector.take("action", rows)
         if self._discrete:
-            action = one_hot(action.long(), experience.spaces.actions.size).float()
-        waits = experience.rng.geometric(1 - self._recipe.architecture.discount, len(rows))
+            action = one_hot(action.long(), collector.spaces.actions.size).float()
+        waits = collector.rng.geometric(1 - self._recipe.architecture.discount, len(rows))
         return Batch(
             before=states(rows),
             action=action,
             after=states(replay.ahead(rows)),
             future=states(replay.ahead(rows, waits)),
-            others=states(experience.arrivals(len(rows))),
-            skill=experience.take("skill", rows) if self._method.skills else None,
+            others=states(collector.arrivals(len(rows))),
+            skill=collector.take("skill", rows) if self._method.skills else None,
         )
 
     def _inverse_covariance(self) -> Tensor:
         ridge = _RIDGE * torch.eye(self._recipe.architecture.dimension, device=self._device)
         return torch.linalg.inv(self.weights["covariance"] + ridge)
+
+
+def smooth_rewards(outcomes: Tensor, count: int) -> Tensor:
+    """Rewards (count, n) of outcomes (n, size). Each asks for a few coordinates to be high or low.
+
+    A reward is a product of soft thresholds, each between the median and an end of the range.
+    Such rewards are as smooth as those that people write, whereas a uniform z stands for noise.
+    """
+    size, new = outcomes.shape[1], outcomes.new_empty
+    low, median, high = outcomes.quantile(outcomes.new_tensor([_TAIL, 0.5, 1 - _TAIL]), 0)
+    scaled = (torch.vstack([low, high, outcomes]) - median) / (high - low + 1e-6)
+    chosen = new((size, count)).uniform_().topk(min(_CONDITIONS, size), 0).indices
+    lowest, highest, values = scaled.T[chosen].tensor_split([1, 2], -1)
+    upward = torch.rand_like(lowest) < 0.5
+    beyond = values - torch.where(upward, highest, lowest) * torch.rand_like(lowest).sqrt()
+    met = torch.sigmoid(_STEEPNESS * torch.where(upward, beyond, -beyond))
+    last = torch.randint(len(chosen), (1, count, 1), device=outcomes.device)
+    return met.cumprod(0).take_along_dim(last, 0)[0]

@@ -1,4 +1,4 @@
-"""The episodes of an environment, kept for learning."""
+"""The replay buffer of an environment's episodes, and its file."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ Columns = dict[str, np.ndarray]
 
 
 class Replay:
-    """A ring of rows, one for each state met. The next row is the next state of its episode.
+    """A ring buffer with one row for each state. The next row is the next state of its episode.
 
     An episode of T steps is any columns of T + 1 rows. To these is added `left`, the number of
     steps that follow a row in its episode.
@@ -27,7 +27,7 @@ class Replay:
 
     @classmethod
     def of(cls, episodes: Sequence[Mapping[str, np.ndarray]]) -> "Replay":
-        """One that these episodes fill."""
+        """A buffer that is exactly filled by these episodes."""
         replay = cls(sum(len(episode["state"]) for episode in episodes))
         for episode in episodes:
             replay.add(episode)
@@ -47,14 +47,14 @@ class Replay:
         self.extend({**episode, "left": np.arange(len(episode["state"]))[::-1]})
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Rows at which a step begins, uniformly."""
+        """Uniformly drawn indices of rows that have a next state."""
         rows = rng.integers(len(self), size=count)
         while len(ends := np.flatnonzero(self["left"][rows] == 0)):
             rows[ends] = rng.integers(len(self), size=len(ends))
         return rows
 
     def ahead(self, rows: np.ndarray, steps: int | np.ndarray = 1) -> np.ndarray:
-        """The rows that many steps later, or those that end their episodes."""
+        """The indices of the rows `steps` later, but no later than the end of each episode."""
         return (rows + np.minimum(steps, self["left"][rows])) % self._capacity
 
     def export(self) -> Columns:
@@ -62,7 +62,7 @@ class Replay:
         return {name: np.roll(self[name], -self._written, 0) for name in self._columns}
 
     def extend(self, columns: Mapping[str, np.ndarray]) -> None:
-        """Store what `export` gave."""
+        """Append columns in the form that `export` returns."""
         count = min(len(columns["left"]), self._capacity)
         rows = (self._written + np.arange(count)) % self._capacity
         for name, values in columns.items():

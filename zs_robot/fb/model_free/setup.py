@@ -1,4 +1,4 @@
-"""Pretraining in a Gymnasium environment, where playing and learning take turns."""
+"""Pretraining in a Gymnasium environment, where collection and learning alternate."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from zs_robot.arrays import norm
-from zs_robot.environments.registry import make_environment
 from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
 from zs_robot.fb import processes
@@ -19,23 +18,13 @@ from zs_robot.fb.learner import Learner
 from zs_robot.fb.methods import find_method
 from zs_robot.fb.model_folder import Manifest
 from zs_robot.fb.model_free.agent import Agent
-from zs_robot.fb.model_free.collector import Collector, Environment
-from zs_robot.fb.model_free.learner import AgentLearner
+from zs_robot.fb.model_free.collector import Collector, Source, copies_of
+from zs_robot.fb.model_free.learner import ModelFreeLearner
 from zs_robot.fb.model_free.recipe import AgentRecipe, compose_recipe
 from zs_robot.fb.model_free.replay import read_steps, write_steps
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import TrainingSetup
 from zs_robot.schema import Schema, validate
-
-Source = str | Environment | Callable[[], Environment]
-"""An environment, its ID, or a function that makes one. Only the last two can be copied."""
-
-
-def copies_of(source: Source, count: int) -> list[Environment]:
-    """That many, or the one that there is."""
-    if isinstance(source, gymnasium.Env):
-        return [source]
-    return [make_environment(source) if isinstance(source, str) else source() for _ in range(count)]
 
 
 def _steps_in(path: Path) -> Path:
@@ -51,14 +40,14 @@ class _Setup(Schema):
 
 
 class EnvironmentSetup(TrainingSetup):
-    """A `TrainingSetup`. `changes` to the method's recipe stand in for the job's recipe file."""
+    """Pretraining in an environment. `changes` to the recipe replace the job's recipe file."""
 
     def __init__(
         self,
         job: Job,
         source: Source,
         changes: Mapping[str, Any] | None = None,
-        learner: Callable[..., Learner] = AgentLearner,
+        learner: Callable[..., Learner] = ModelFreeLearner,
     ) -> None:
         if processes.count() > 1:
             raise InputError("an environment trains in one process: start it without torchrun")
@@ -75,7 +64,7 @@ class EnvironmentSetup(TrainingSetup):
         return self._setup.model_dump(mode="json")
 
     def resume(self, run: Run) -> None:
-        """Go on, if the environment has the same name and spaces."""
+        """Resume, if the environment has the same name and spaces."""
         spaces = run.setup.get("spaces") and validate(Spaces, run.setup["spaces"], self._job.out)
         self._require_same(spaces, run.method, run.setup["recipe"])
         self._setup = validate(_Setup, run.setup, self._job.out)
@@ -90,30 +79,30 @@ class EnvironmentSetup(TrainingSetup):
     def begin(
         self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
     ) -> Learner:
-        """Read the job's data, and make the learner, which plays if the run is online."""
+        """Read the job's data, and make the learner, which collects more if the run is online."""
         setup, method = self._setup, find_method(run.method)
         report(Progress("collecting", run.seconds, run.time_budget, run.updates))
         if setup.online and not isinstance(self._source, gymnasium.Env):
             self._environments += copies_of(self._source, setup.recipe.episodes - 1)
-        players, rng = (
+        environments, rng = (
             self._environments * setup.online,
             np.random.default_rng([run.seed, run.updates]),
         )
-        self._experience = Collector(setup.spaces, players, setup.recipe, rng, device)
+        self._collector = Collector(setup.spaces, environments, setup.recipe, rng, device)
         if not checkpoint:
             for path in self._job.data:
-                self._experience.replay.extend(self._read(path, method.skills))
+                self._collector.replay.extend(self._read(path, method.skills))
         stored = checkpoint.weights if checkpoint else None
-        return self._learner(self._experience, method, setup.recipe, device, stored)
+        return self._learner(self._collector, method, setup.recipe, device, stored)
 
     def finish(
         self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]
     ) -> None:
-        """Write the steps that were played, and the model folder."""
-        setup, replay, out = self._setup, self._experience.replay, self._job.out
+        """Write the steps that were collected, and the model folder."""
+        setup, replay, out = self._setup, self._collector.replay, self._job.out
         if setup.online:
             write_steps(RunFolder(out).dataset, replay.export(), setup.spaces)
-        elif not setup.reads_own_steps:  # any there are of the run that this one replaces
+        elif not setup.reads_own_steps:  # any steps there are those of the replaced run
             RunFolder(out).dataset.unlink(missing_ok=True)
         agent = Agent(setup.spaces, setup.recipe.architecture, learner.export())
         agent.save(out, training | {"transitions": int(np.count_nonzero(replay["left"]))})
@@ -133,8 +122,8 @@ class EnvironmentSetup(TrainingSetup):
     def _read(self, path: Path, skills: bool) -> dict[str, np.ndarray]:
         steps = read_steps(_steps_in(path), self._setup.spaces)
         d = self._setup.recipe.architecture.dimension
-        if not skills:  # another model's z means nothing to this one
-            vectors = self._experience.rng.standard_normal((len(steps["left"]), d), np.float32)
+        if not skills:  # z of another model means nothing to this one
+            vectors = self._collector.rng.standard_normal((len(steps["left"]), d), np.float32)
             steps["skill"] = vectors / norm(vectors)
         elif "skill" not in steps or steps["skill"].shape[1] != d:
             raise InputError(

@@ -12,9 +12,8 @@ from zs_robot.arrays import NUMPY, Array, Backend
 from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
 from zs_robot.fb.job import Job
-from zs_robot.fb.model_free.episodes import play
+from zs_robot.fb.model_free.collector import Source, copies_of, play
 from zs_robot.fb.model_free.replay import Columns, read_steps, write_steps
-from zs_robot.fb.model_free.setup import Source, copies_of
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.imitation.apprentice import Apprentice

@@ -10,11 +10,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zs_robot.fb.device import torch_backend
-from zs_robot.fb.learner import OPTIMISER, Losses
-from zs_robot.fb.optimizer import Optimizer
+from zs_robot.fb.learner import OPTIMISER, Losses, Optimizer
+from zs_robot.fb.mlp import random_layers
 from zs_robot.imitation.learning import losses
 from zs_robot.imitation.learning.replay import Batch, ReplayBuffers, Weights
-from zs_robot.reaching.learning.initial_weights import random_layers
 
 _LAYERS = ("torso", "cumulants", "successors", "heads")
 _PREFERENCE_RATE = 10  # times the learning rate: w is a few numbers, which have far to go
@@ -116,7 +115,7 @@ class PsiPhi:
         batch = self._buffers.draw(recipe.batch_size, self._device)
         if not (batch and (parts := self._losses(batch))):
             return {}
-        self._optimizer.pace(progress)
+        self._optimizer.set_rates(progress)
         self._optimizer.step(torch.stack(list(parts.values())).sum(), *self._rates)
         with torch.no_grad():
             targets, live = (

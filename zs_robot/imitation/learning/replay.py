@@ -12,8 +12,7 @@ from torch import Tensor
 
 from zs_robot.arrays import Array, Backend
 from zs_robot.environments.spaces import Spaces
-from zs_robot.fb.model_free.collector import Environment
-from zs_robot.fb.model_free.episodes import Watcher, play
+from zs_robot.fb.model_free.collector import Environment, StepCallback, play
 from zs_robot.fb.model_free.replay import Columns, Replay
 from zs_robot.imitation.learning.recipe import PsiPhiRecipe
 from zs_robot.imitation.networks import PsiPhiNetworks
@@ -120,7 +119,11 @@ class ReplayBuffers:
             self._unlabelled.extend(training_env.unlabelled)
 
     def play(
-        self, actor: Actor, count: int, on_step: Watcher | None = None, agent: int | None = None
+        self,
+        actor: Actor,
+        count: int,
+        on_step: StepCallback | None = None,
+        agent: int | None = None,
     ) -> None:
         """Play up to `count` episodes in parallel, by GPI or by one agent's Q, and store them."""
         recipe, environments = self.training_env.recipe, self.training_env.environments[:count]

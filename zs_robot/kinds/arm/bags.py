@@ -11,6 +11,7 @@ from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.robots.recordings import (
     Recorded,
     Series,
+    Timeline,
     find_topics,
     first_at_each_time,
     messages,
@@ -20,7 +21,6 @@ from zs_robot.robots.recordings import (
     starts,
     state_topics,
 )
-from zs_robot.robots.timeline import Timeline
 
 _STATE, _COMMAND = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"
 _FAR = 2 * np.pi  # rad beyond a joint's range, which only another unit explains
@@ -70,7 +70,7 @@ def _unwrapped(series: Series, continuous: bool) -> Series:
 
 
 def _whole_turns(joints: np.ndarray, arm: Arm) -> np.ndarray:
-    """Those that continuous joints have made, which change nothing."""
+    """The whole turns in the positions of continuous joints, in radians."""
     return 2 * np.pi * np.round(joints / (2 * np.pi)) * arm.continuous
 
 

@@ -1,4 +1,4 @@
-"""Many simulated arms at once, one decision at a time, on all cores."""
+"""Many simulated arms at once, one period at a time, on all cores."""
 
 import copy
 
@@ -16,7 +16,7 @@ _MAX_PAYLOAD = 0.25  # of the moving mass
 
 
 class BatchSimulation:
-    """Shapes here touch at the safety filter's standoff, so arms slide where they will in use."""
+    """A batch of arms whose shapes touch at the safety filter's standoff, as they do in use."""
 
     def __init__(self, arm: Arm, period: float) -> None:
         self._arm = arm
@@ -36,7 +36,7 @@ class BatchSimulation:
         self._ramp = (self._times - rng.uniform(0, _MAX_DELAY)).clip(min=0)
 
     def step(self, joints: np.ndarray, velocities: np.ndarray) -> np.ndarray:
-        """Where arms at rest at `joints` (n, j) are after one period of commanded `velocities`."""
+        """The joints (n, j) after one period of commanded `velocities`, from rest at `joints`."""
         targets = joints[:, None] + self._ramp * velocities[:, None]
         targets.clip(self._arm.lower, self._arm.upper, out=targets)
         positions = slice(1, 1 + self._model.nq)  # a state begins with the time

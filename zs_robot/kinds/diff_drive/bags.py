@@ -9,6 +9,7 @@ from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.robots.recordings import (
     Recorded,
+    Timeline,
     find_topics,
     first_at_each_time,
     messages,
@@ -18,7 +19,6 @@ from zs_robot.robots.recordings import (
     starts,
     state_topics,
 )
-from zs_robot.robots.timeline import Timeline
 
 _STATE = "nav_msgs/msg/Odometry"
 _COMMANDS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
@@ -46,8 +46,8 @@ def read_moves(
     moved = np.column_stack([x * np.cos(halfway[:, 2]) + y * np.sin(halfway[:, 2]), turn]) / period
     twists = moved if commands is None else _mean_commands(commands, times, period)
     twists = np.where(np.isnan(twists), moved, twists)
-    paces = np.abs([np.hypot(x, y) / period, moved[:, 1]] / base.speeds[:, None]).max(0)
-    usable = np.isfinite(moved).all(1) & (paces > _MOVED) & (paces <= _TOO_FAST)
+    speeds = np.abs([np.hypot(x, y) / period, moved[:, 1]] / base.speeds[:, None]).max(0)
+    usable = np.isfinite(moved).all(1) & (speeds > _MOVED) & (speeds <= _TOO_FAST)
     usable &= (np.abs(twists) <= _TOO_FAST * base.speeds).all(1)
     if not usable.any():
         raise InputError(
@@ -57,13 +57,13 @@ def read_moves(
 
 
 def odometry(path: Path, topic: str | None = None) -> Recorded:
-    """x, y and the unwrapped heading."""
+    """The recorded x, y and unwrapped heading."""
     topics = state_topics(path, _STATE, "odom", topic)
     require_one(path, topics, "--state-topic")
     rows = []
     for _, arrival, stamp, content in messages(path, [_STATE], topics):
-        place, turn = content.pose.pose.position, content.pose.pose.orientation
-        rows.append((arrival, stamp, place.x, place.y, 2 * np.arctan2(turn.z, turn.w)))
+        position, turn = content.pose.pose.position, content.pose.pose.orientation
+        rows.append((arrival, stamp, position.x, position.y, 2 * np.arctan2(turn.z, turn.w)))
     table = np.reshape(rows, (-1, 5))
     table = table[np.isfinite(table).all(1)]
     if len(table) == 0:
@@ -76,7 +76,7 @@ def odometry(path: Path, topic: str | None = None) -> Recorded:
 
 
 def _commands(path: Path, states: Recorded, named: str | None) -> np.ndarray | None:
-    """Their times and twists (n, 3), if there are any."""
+    """The commands' times and twists (n, 3), if there are any."""
     topics = [
         topic
         for topic in find_topics(path, _COMMANDS, "cmd_vel", named)
@@ -97,7 +97,7 @@ def _commands(path: Path, states: Recorded, named: str | None) -> np.ndarray | N
 
 
 def _mean_commands(commands: np.ndarray, times: np.ndarray, period: float) -> np.ndarray:
-    """Over the period from each of `times`; NaN where none came in the second before.
+    """The mean twist over the period from each of `times`, or NaN after a second of silence.
 
     Teleoperation sends a twist only now and then, and each stands until the next.
     """

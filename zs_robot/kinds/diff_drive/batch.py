@@ -1,4 +1,4 @@
-"""Many simulated bases at once on an open floor, one decision at a time, on all cores."""
+"""Many simulated bases at once on an open floor, one period at a time, on all cores."""
 
 import copy
 
@@ -15,7 +15,7 @@ _MAX_DELAY = 0.05  # s
 
 
 class MobileBatch:
-    """The bases keep their speed from one decision to the next."""
+    """A batch of bases, which keep their speed from one period to the next."""
 
     def __init__(self, base: MobileBase, period: float, poses: np.ndarray) -> None:
         self._base, self._model = base, base.compile()

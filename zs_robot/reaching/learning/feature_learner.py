@@ -1,4 +1,4 @@
-"""On a robot, a method other than `fb` is another way to learn how B mixes its dictionary."""
+"""The methods other than `fb` on an arm or base: each learns how B mixes its RBFs."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -8,27 +8,26 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zs_robot.fb.learner import OPTIMISER, Losses
+from zs_robot.fb.learner import OPTIMISER, Losses, Optimizer
 from zs_robot.fb.methods.method import Batch, Method, Sizes, States
-from zs_robot.fb.optimizer import Optimizer
-from zs_robot.reaching.learning.learner import STEP_SHARE, ForwardBackward
+from zs_robot.reaching.learning.learner import DYNAMICS_SHARE, ModelBasedLearner
+from zs_robot.reaching.learning.model_rollouts import pick
 from zs_robot.reaching.learning.recipe import Recipe
-from zs_robot.reaching.learning.training_tasks import pick
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.robot import ReachingRobot
 
-_SHARE = 0.25  # of the schedule, after the step model's, in which the features learn
+_SHARE = 0.25  # of the schedule, after the dynamics model's, in which the features train
 _RATE, _TARGET_RATE = 3e-3, 0.05
 _PERIOD = 32  # updates from one setting of B to the next
-_FUTURE = 4  # decisions at random, through the step model, from a state to its future
+_FUTURE = 4  # random actions, through the dynamics model, from a state to its future
 _MIX = "features.mix"
 
 
-class RobotFeatures(ForwardBackward):
-    """The features start as a random mix, and descend the method's loss. Then they are fixed.
+class FeatureLearner(ModelBasedLearner):
+    """A learner whose features start as a random mix, follow the method's loss, and freeze.
 
     B is an orthonormal basis of their span. Task inference is a regression, so that changes no
-    reward, and the FB loss of F becomes that of successor features. It no longer moves B.
+    reward, and the FB loss of F becomes that of successor features. That loss does not move B.
     """
 
     def __init__(
@@ -49,29 +48,29 @@ class RobotFeatures(ForwardBackward):
             self._method = method(Sizes(recipe.architecture.dimension, 3, len(robot.speeds)))
             self.weights.setdefault(_MIX, torch.randn(self._mix.shape).to(device))
         self._method.to(device).share(self.weights, "features.method")
-        self._slow_mix = self.weights[_MIX].clone()
-        self._shaping = Optimizer(self.weights, {"features": _RATE})
-        self.optimisers[f"{OPTIMISER}/features"] = self._shaping.optimiser
+        self._target_mix = self.weights[_MIX].clone()
+        self._feature_optimizer = Optimizer(self.weights, {"features": _RATE})
+        self.optimisers[f"{OPTIMISER}/features"] = self._feature_optimizer.optimiser
         columns = even.joints, even.velocities / robot.speeds, even.next_joints
         self._even = self._backend.asarray(np.hstack(columns))
-        self._widths, self._reach, self._turn = [c.shape[1] for c in columns], robot.reach, 0
-        self._settled = False
+        self._widths, self._reach, self._updates = [c.shape[1] for c in columns], robot.reach, 0
+        self._frozen = False
         self._set_backward()
 
     def update(self, progress: float) -> Losses:
-        """The shared step, and one of the features while they learn."""
-        losses, share = super().update(progress), (progress - STEP_SHARE) / _SHARE
+        """Make the base class's step, and one of the features until they are frozen."""
+        losses, share = super().update(progress), (progress - DYNAMICS_SHARE) / _SHARE
         if 0 <= share < 1 and (loss := self._method.loss(self._batch())) is not None:
-            self._shaping.pace(share)
-            self._shaping.step(loss, "features")
-            self._slow_mix.lerp_(self.weights[_MIX].detach(), _TARGET_RATE)
-            self._turn += 1
-            if self._turn % _PERIOD == 0:
+            self._feature_optimizer.set_rates(share)
+            self._feature_optimizer.step(loss, "features")
+            self._target_mix.lerp_(self.weights[_MIX].detach(), _TARGET_RATE)
+            self._updates += 1
+            if self._updates % _PERIOD == 0:
                 self._set_backward()
             return losses | {"features": loss.detach()}
-        if share >= 1 and not self._settled:
+        if share >= 1 and not self._frozen:
             self._set_backward()
-            self._settled = True
+            self._frozen = True
         return losses
 
     def export(self) -> dict[str, np.ndarray]:
@@ -110,14 +109,14 @@ class RobotFeatures(ForwardBackward):
         )
 
     def _states(self, joints: Callable[[], Tensor]) -> States:
-        places = cache(lambda: self._target.observe(joints()).tool)
+        positions = cache(lambda: self._target.observe(joints()).tool)
 
         def features(mix: Tensor) -> Tensor:
-            mixed = self._backend.product(self._target.backward.dictionary(places()), mix)
+            mixed = self._backend.product(self._target.backward.dictionary(positions()), mix)
             return mix.shape[1] ** 0.5 * normalize(mixed)
 
         return States(
             features=lambda: features(self.weights[_MIX]),
-            slow_features=lambda: features(self._slow_mix),
-            vector=lambda: 2 * places() / self._reach,
+            target_features=lambda: features(self._target_mix),
+            vector=lambda: 2 * positions() / self._reach,
         )

@@ -1,25 +1,23 @@
-"""Where training starts: reference states, B at the slowest modes of the data, random layers."""
-
-import itertools
-from collections.abc import Mapping
+"""The initial weights: reference states, Laplacian eigenfunctions for B, and random layers."""
 
 import numpy as np
 import scipy.linalg
 
 from zs_robot.arrays import NUMPY
+from zs_robot.fb.mlp import random_layers
 from zs_robot.reaching.learning.recipe import EVEN_TRANSITIONS, Recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import Backward
 from zs_robot.reaching.model.networks import layer_sizes, observer_of
 from zs_robot.reaching.robot import ReachingRobot
 
-_CONSIDERED = 1 << 21
+_MAX_ROWS = 1 << 21
 _CELLS_PER_REACH = 10
 
 
 def spread_evenly(robot: ReachingRobot, data: Transitions, rng: np.random.Generator) -> Transitions:
     """A resampling of the data whose tool positions fill space evenly. This defines ρ."""
-    data = data.sample(_CONSIDERED, rng)
+    data = data.sample(_MAX_ROWS, rng)
     rows = rng.permutation(len(data))[: 4 * EVEN_TRANSITIONS]
     tools = observer_of(robot, NUMPY)(data.next_joints[rows]).tool
     cell = robot.reach / _CELLS_PER_REACH
@@ -35,34 +33,21 @@ def initial_weights(
     observe = observer_of(robot, NUMPY)
     before, after = observe(even.joints).tool, observe(even.next_joints).tool
     references = rng.choice(after, recipe.references, replace=False)
-    centres, spacing = _spread(references, recipe.dictionary_size)
+    centres, spacing = _farthest_points(references, recipe.dictionary_size)
     weights = {
         "references": references,
         "backward.centres": centres,
         "backward.width": np.array(1.7 * spacing),
     }
-    bumps = Backward({**weights, "backward.mix": np.eye(len(centres))}, NUMPY).dictionary
-    weights["backward.basis"] = _slow_modes(bumps(before), bumps(after))
+    rbfs = Backward({**weights, "backward.mix": np.eye(len(centres))}, NUMPY).dictionary
+    weights["backward.basis"] = _laplacian_modes(rbfs(before), rbfs(after))
     weights["backward.coordinates"] = np.eye(len(centres), recipe.architecture.dimension)
     sizes = layer_sizes(robot, recipe.architecture)
     return weights | random_layers(sizes, rng, quiet=tuple(sizes))
 
 
-def random_layers(
-    networks: Mapping[str, tuple[int, ...]], rng: np.random.Generator, quiet: tuple[str, ...] = ()
-) -> dict[str, np.ndarray]:
-    """Weights for networks of these widths. The outputs of the `quiet` ones start near zero."""
-    weights = {}
-    for name, sizes in networks.items():
-        for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
-            gain = 0.05 if index == len(sizes) - 2 and name.startswith(quiet) else 1.2
-            weights[f"{name}.{index}.weight"] = rng.normal(0, gain / inputs**0.5, (outputs, inputs))
-            weights[f"{name}.{index}.bias"] = np.zeros(outputs)
-    return weights
-
-
-def _spread(points: np.ndarray, count: int) -> tuple[np.ndarray, float]:
-    """`count` of the points, each the farthest from those before, and the largest gap left."""
+def _farthest_points(points: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """Farthest-point sampling: `count` of the points, and the largest gap that they leave."""
     gaps = np.full(len(points), np.inf)
     chosen = []
     for _ in range(count):
@@ -71,9 +56,9 @@ def _spread(points: np.ndarray, count: int) -> tuple[np.ndarray, float]:
     return np.array(chosen), float(gaps.max())
 
 
-def _slow_modes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Mixes of the features, orthonormal under ρ, ordered by how little a step changes them."""
+def _laplacian_modes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Laplacian eigenvectors: mixes of the features, orthonormal under ρ, the slowest first."""
     features, changes = after.astype(float), (after - before).astype(float)
-    covariance, unrest = features.T @ features / len(after), changes.T @ changes / len(after)
+    covariance, variation = features.T @ features / len(after), changes.T @ changes / len(after)
     ridge = 1e-9 * np.trace(covariance) * np.eye(len(covariance))
-    return np.array(scipy.linalg.eigh(unrest + 100 * ridge, covariance + ridge)[1])
+    return np.array(scipy.linalg.eigh(variation + 100 * ridge, covariance + ridge)[1])

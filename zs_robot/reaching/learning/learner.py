@@ -1,4 +1,4 @@
-"""The FB method: fit the step model to the transitions, then learn F, B and the actor."""
+"""The model-based FB learner: it fits a dynamics model, and then learns F, B and the actor."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -10,11 +10,9 @@ from torch import Tensor
 from zs_robot.arrays import Backend
 from zs_robot.fb import losses
 from zs_robot.fb.device import compiled, has_bfloat16, torch_backend
-from zs_robot.fb.learner import OPTIMISER, Losses
+from zs_robot.fb.learner import OPTIMISER, Losses, Optimizer
 from zs_robot.fb.model_folder import networks_of
-from zs_robot.fb.optimizer import Optimizer
-from zs_robot.reaching.learning.device_dataset import DeviceDataset
-from zs_robot.reaching.learning.model_rollouts import ModelRollouts
+from zs_robot.reaching.learning.model_rollouts import ModelRollouts, pick
 from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
@@ -23,16 +21,19 @@ from zs_robot.reaching.model.networks import View
 from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.reaching.tasks.inference import latent_at
 
-STEP_SHARE = 0.08
-"""Of the schedule, at its start, in which the step model is fitted."""
-_STEP_BATCH = 1024
-_STEP_RATE = 5e-3
+DYNAMICS_SHARE = 0.08
+"""The share of the schedule, at its start, in which the dynamics model (`step`) is fitted."""
+_DYNAMICS_BATCH = 1024
+_DYNAMICS_RATE = 5e-3
 _COORDINATES = "backward.coordinates"
 _FACTORS = ("backward.basis", _COORDINATES)
+CAPACITY = 1 << 21
+"""The most transitions on the device: twice those of a default run."""
+_TURNOVER, _EXCHANGED = 64, 1 << 16  # after so many batches, so many rows give way to others
 
 
-class ForwardBackward:
-    """Owns the weights and their optimiser. `update` is one gradient step.
+class ModelBasedLearner:
+    """A `Learner` for arms and bases, whose `update` is one gradient step.
 
     Every loss is a mean over the batch, or does not depend on it. So the mean gradient of several
     processes is that of one batch made of all of theirs.
@@ -56,7 +57,7 @@ class ForwardBackward:
         live = {**self.weights, "backward.mix": self._mix}
         fixed = {name: weight.detach() for name, weight in live.items()}
         averages = {name: weight.clone() for name, weight in fixed.items() if "onward" in name}
-        self._averages, self._averaged = list(averages.values()), [fixed[n] for n in averages]
+        self._targets, self._sources = list(averages.values()), [fixed[n] for n in averages]
         self._networks = networks_of(robot, recipe.architecture, live, backend)
         self._target = networks_of(robot, recipe.architecture, fixed | averages, backend)
 
@@ -65,27 +66,33 @@ class ForwardBackward:
         self._model_rollouts = ModelRollouts(self._networks, starts, recipe, robot.reach)
         # The losses see ρ only through second moments. These few rows have the same ones as all
         # of its states together, so that part of the gradient is exact and cheap.
-        bumps = self._networks.backward.dictionary(self._networks.observe(starts).tool)
-        modes, rows = backend.product(bumps, self._basis), len(self._basis) + ORIENTATION_FEATURES
+        rbfs = self._networks.backward.dictionary(self._networks.observe(starts).tool)
+        modes, rows = backend.product(rbfs, self._basis), len(self._basis) + ORIENTATION_FEATURES
         self._rho = torch.linalg.qr(modes, "r").R * (rows / len(modes)) ** 0.5
         self._rho_of_orientation = backend.asarray(np.eye(ORIENTATION_FEATURES) * rows**0.5)
         self._covariance = self._covariance_over_rho()
 
-        rates = {"step": _STEP_RATE, "onward": recipe.learning_rate, "actor": recipe.learning_rate}
+        rates = {
+            "step": _DYNAMICS_RATE,
+            "onward": recipe.learning_rate,
+            "actor": recipe.learning_rate,
+        }
         rates[_COORDINATES] = recipe.backward_learning_rate
         self._optimizer = Optimizer(self.weights, rates, clipped=["actor"])
         self.optimisers = {OPTIMISER: self._optimizer.optimiser}
         self._latest: Losses = {}
 
     def update(self, progress: float) -> Losses:
-        """Take the step that is due when `progress`, from 0 to 1, of the time is spent."""
-        fit, learn_afresh, learn_on = self._steps
-        if progress < STEP_SHARE:
-            self._optimizer.pace(progress / STEP_SHARE)
-            self._device_dataset.turn_over()
+        """Make one gradient step: of the dynamics model at first, and later of the rest."""
+        fit, learn_from_starts, learn_from_rollouts = self._steps
+        if progress < DYNAMICS_SHARE:
+            self._optimizer.set_rates(progress / DYNAMICS_SHARE)
+            self._device_dataset.refresh()
             return fit()
-        self._optimizer.pace((progress - STEP_SHARE) / (1 - STEP_SHARE))
-        self._latest |= learn_afresh() if self._model_rollouts.pass_turn() else learn_on()
+        self._optimizer.set_rates((progress - DYNAMICS_SHARE) / (1 - DYNAMICS_SHARE))
+        self._latest |= (
+            learn_from_starts() if self._model_rollouts.next_batch() else learn_from_rollouts()
+        )
         return self._latest
 
     def export(self) -> dict[str, np.ndarray]:
@@ -95,22 +102,22 @@ class ForwardBackward:
         return {name: w.numpy(force=True).copy() for name, w in weights.items()}
 
     def memory(self) -> dict[str, np.ndarray]:
-        """Nothing: the transitions have a file of their own."""
+        """No arrays: the transitions have a file of their own."""
         return {}
 
     @cached_property
     def _steps(self) -> list[Callable[[], Losses]]:
-        """Made at the first update: a checkpoint is restored by then, and the rates are still 0."""
+        """The three kinds of update. Built on first use: after a restore, with rates of 0."""
         learn = partial(self._learn, compiled(self._fb_losses, self._device))
         steps = [
-            partial(self._fit, compiled(self._step_loss, self._device)),
+            partial(self._fit, compiled(self._dynamics_loss, self._device)),
             partial(learn, compiled(self._model_rollouts.draw, self._device)),
             partial(learn, None),
         ]
         return [captured(step, self._device) for step in steps]
 
-    def _fit(self, step_loss: Callable[..., Tensor]) -> Losses:
-        loss = step_loss(*self._device_dataset.batch(_STEP_BATCH))
+    def _fit(self, dynamics_loss: Callable[..., Tensor]) -> Losses:
+        loss = dynamics_loss(*self._device_dataset.batch(_DYNAMICS_BATCH))
         self._optimizer.step(loss, "step")
         return {"step": loss.detach()}
 
@@ -119,15 +126,15 @@ class ForwardBackward:
         fb_losses: Callable[..., tuple[Tensor, Losses, Tensor]],
         draw: Callable[[], tuple[Tensor, ...]] | None,
     ) -> Losses:
-        # B learns only where s′ is drawn from ρ. Imagined states crowd at peaks, and would draw
+        # B learns only where s′ is drawn from ρ. Rollout states crowd at peaks, and would draw
         # B's resolution there too.
         if draw:
-            self._model_rollouts.keep(*draw())
+            self._model_rollouts.store(*draw())
         total, parts, next_joints = fb_losses(*self._model_rollouts.batch(), fresh=bool(draw))
         self._optimizer.step(total, "onward", "actor", *([_COORDINATES] if draw else []))
         with torch.no_grad():
-            self._model_rollouts.keep(next_joints)
-            torch._foreach_lerp_(self._averages, self._averaged, self._recipe.target_rate)
+            self._model_rollouts.store(next_joints)
+            torch._foreach_lerp_(self._targets, self._sources, self._recipe.target_rate)
             if draw:
                 self._refresh_backward()
         return {name: loss.detach() for name, loss in parts.items()}
@@ -136,14 +143,14 @@ class ForwardBackward:
         self._mix.copy_(self._backend.product(self._basis, self._coordinates))
         self._covariance.copy_(self._covariance_over_rho())
 
-    def _step_loss(self, joints: Tensor, actions: Tensor, next_joints: Tensor) -> Tensor:
+    def _dynamics_loss(self, joints: Tensor, actions: Tensor, next_joints: Tensor) -> Tensor:
         predicted = self._networks.step(self._networks.observe(joints), actions)
         return torch.nn.functional.smooth_l1_loss(predicted, next_joints, beta=0.05)
 
     def _fb_losses(
         self, joints: Tensor, task_vector: Tensor, peak: Tensor, fresh: bool
     ) -> tuple[Tensor, Losses, Tensor]:
-        """Their sum, in which each reaches only its own weights; each by name; the next joints."""
+        """The total loss, its named terms, and the next joints. Each term trains one network."""
         networks, target, recipe = self._networks, self._target, self._recipe
         discount = recipe.architecture.discount
         # F(s, a, z) depends on s and a only through s′, so a batch holds the states arrived at.
@@ -154,8 +161,8 @@ class ForwardBackward:
         onward, next_value = target.forward_and_value(target.after(arrival, action))
 
         # The Bellman error along z.
-        due = (arrival.features * task_vector).sum(-1) + discount * next_value.detach()
-        parts = {"value": torch.nn.functional.huber_loss(value, due, delta=recipe.value_clip)}
+        td_target = (arrival.features * task_vector).sum(-1) + discount * next_value.detach()
+        parts = {"value": torch.nn.functional.huber_loss(value, td_target, delta=recipe.value_clip)}
         if fresh:
             backward = self._backward_over_rho()
             arrived = self._trainable_features(arrival)
@@ -178,17 +185,45 @@ class ForwardBackward:
         return total, parts, target.step(arrival.state, noisy)
 
     def _trainable_features(self, arrival: View) -> Tensor:
-        product, bumps = (
+        product, rbfs = (
             self._backend.product,
             self._networks.backward.dictionary(arrival.state.tool),
         )
-        placed = product(product(bumps, self._basis), self._coordinates)
-        return torch.cat([placed, arrival.features[:, -ORIENTATION_FEATURES:]], -1)
+        positional = product(product(rbfs, self._basis), self._coordinates)
+        return torch.cat([positional, arrival.features[:, -ORIENTATION_FEATURES:]], -1)
 
     def _backward_over_rho(self) -> Tensor:
-        placed = self._backend.product(self._rho, self._coordinates)
-        return torch.block_diag(placed, self._rho_of_orientation)
+        positional = self._backend.product(self._rho, self._coordinates)
+        return torch.block_diag(positional, self._rho_of_orientation)
 
     def _covariance_over_rho(self) -> Tensor:
         backward = self._backward_over_rho()
         return backward.T @ backward / len(backward)
+
+
+class DeviceDataset:
+    """The transitions on the training device: all of them, or a changing sample of `CAPACITY`."""
+
+    def __init__(self, data: Transitions, robot: ReachingRobot, backend: Backend) -> None:
+        self._data, self._speeds, self._backend = data, robot.speeds, backend
+        self._rng = np.random.default_rng(torch.initial_seed())
+        self._widths = [data.joints.shape[1], len(robot.speeds), data.joints.shape[1]]
+        self._rows = self._read(CAPACITY)
+        self._batches = 0
+
+    def batch(self, count: int) -> list[Tensor]:
+        """Joints, actions and next joints, drawn on the device."""
+        return list(pick(self._rows, count).split(self._widths, 1))
+
+    def refresh(self) -> None:
+        """Count a batch, and now and then replace some rows with others from the disk."""
+        self._batches += 1
+        if len(self._data) > len(self._rows) and self._batches % _TURNOVER == 0:
+            rows = self._read(min(_EXCHANGED, len(self._rows)))
+            start = self._rng.integers(len(self._rows) - len(rows) + 1)
+            self._rows[start : start + len(rows)] = rows
+
+    def _read(self, count: int) -> Tensor:
+        data = self._data.sample(count, self._rng)
+        columns = [data.joints, data.velocities / self._speeds.astype(np.float32), data.next_joints]
+        return self._backend.asarray(np.hstack(columns))

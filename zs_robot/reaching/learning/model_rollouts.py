@@ -1,24 +1,28 @@
-"""The states and tasks that F and the actor train on."""
+"""The states and task vectors that F and the actor train on."""
 
 import torch
 from torch import Tensor
 
+from zs_robot.arrays import LEAST_EXPONENT
+from zs_robot.fb.kernels import LOG2_E
 from zs_robot.reaching.learning.recipe import Recipe
-from zs_robot.reaching.learning.training_tasks import draw_task_vectors, pick
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Networks
+from zs_robot.reaching.robot import Observation
 from zs_robot.reaching.tasks.inference import Inference
 
 _BATCHES = 32
-_NEAR = 0.4  # of the window
+_NEAR = 0.4  # the share of the window, around the peak, in which near starts lie
+_POSES, _GOALS, _RANDOM = 0.35, 0.35, 0.03  # shares of a batch; the rest are Gaussians and slopes
+_OVERLAID = 0.2  # share of the poses and goals
 
 
 class ModelRollouts:
-    """Batches that start at states of the data and then follow the actor through the step model.
+    """Batches that start at states of the data, and follow the actor through the dynamics model.
 
-    So training goes where the policy goes: up to the peak, and into the places where it sticks.
-    The batches take turns, and each starts afresh after the recipe's `rollout_length`. Only
-    `pass_turn` needs the host: a CUDA graph can hold the rest.
+    So training goes where the policy goes: up to the peak, and into the positions where it sticks.
+    The batches are used in turn, and each restarts after the recipe's `rollout_length`. Only
+    `next_batch` needs the host: a CUDA graph can hold the rest.
     """
 
     def __init__(self, networks: Networks, starts: Tensor, recipe: Recipe, reach: float) -> None:
@@ -29,8 +33,8 @@ class ModelRollouts:
         self._slot = starts.new_zeros(1, dtype=torch.long)
         self._turn = -1
 
-    def pass_turn(self) -> bool:
-        """Go on to the next batch, and say whether it is due to start afresh."""
+    def next_batch(self) -> bool:
+        """Move to the next batch, and return whether it is due to restart."""
         self._turn += 1
         lap, slot = divmod(self._turn, _BATCHES)
         self._slot.fill_(slot)
@@ -40,7 +44,7 @@ class ModelRollouts:
         return fresh
 
     def draw(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Joints straight from the data, and task vectors and their peaks, independent of those."""
+        """Starting joints from the data, with independent task vectors and their peaks."""
         inference, recipe = self._inference, self._recipe
         goals = self._networks.observe(pick(self._starts, recipe.batch_size))
         vectors = draw_task_vectors(inference, goals, self._reach, recipe.keep_out_share)
@@ -49,15 +53,73 @@ class ModelRollouts:
         if recipe.near_share:  # a rollout meets the peak head on, but a base may end up beside it
             chances, shares = torch.rand(2, len(starts), 1, device=starts.device)
             beside = latent.peak[:, :2] + _NEAR * shares**2 * starts[:, :2]
-            places = torch.where(chances < recipe.near_share, beside, starts[:, :2])
-            starts = torch.cat([places, starts[:, 2:]], -1)
+            positions = torch.where(chances < recipe.near_share, beside, starts[:, :2])
+            starts = torch.cat([positions, starts[:, 2:]], -1)
         return starts, latent.task_vector, latent.peak
 
     def batch(self) -> list[Tensor]:
-        """The joints, task vectors and peaks of the batch whose turn it is."""
+        """The joints, task vectors and peaks of the current batch."""
         return [stored.index_select(0, self._slot)[0] for stored in self._batches]
 
-    def keep(self, *parts: Tensor) -> None:
-        """Replace its joints, and its task vectors and peaks too if those are given."""
+    def store(self, *parts: Tensor) -> None:
+        """Replace the current batch's joints, and its task vectors and peaks if they are given."""
         for stored, part in zip(self._batches, parts, strict=False):
             stored.index_copy_(0, self._slot, part[None])
+
+
+def draw_task_vectors(
+    inference: Inference, states: Observation, reach: float, keep_out_share: float
+) -> Tensor:
+    """Task vectors (n, d) of the kinds that users send, one for each of `states`.
+
+    Most are goals and poses at those states, some with an overlay and `keep_out_share` with
+    forbidden regions. The rest are sums of Gaussians and slopes, or random.
+    """
+    count = len(states.tool)
+    poses, goals, random = (round(share * count) for share in (_POSES, _GOALS, _RANDOM))
+    cones = torch.cat(
+        [
+            inference.from_goals(states.tool[:poses], states.orientation[:poses]),
+            inference.from_goals(states.tool[poses : poses + goals]),
+        ]
+    )
+    fields = inference.from_rewards(_fields(inference, count - len(cones), reach))
+    overlaid = torch.rand_like(cones[:, :1]) < _OVERLAID
+    cones += overlaid * torch.randn_like(cones[:, :1]) * 0.5 * pick(fields, len(cones))
+    if keep_out_share:
+        forbidden = inference.from_rewards(_keep_outs(inference, len(cones), reach))
+        cones += (torch.rand_like(cones[:, :1]) < keep_out_share) * forbidden
+    fields[:random, :-ORIENTATION_FEATURES].normal_()
+    return torch.cat([cones, fields])
+
+
+def pick(rows: Tensor, count: int) -> Tensor:
+    """`count` of the rows, at random."""
+    return rows[torch.randint(len(rows), (count,), device=rows.device)]
+
+
+def _keep_outs(inference: Inference, count: int, reach: float) -> Tensor:
+    """Rewards (count, m) that are zero but in up to five balls, where they are from −2 to −0.4."""
+    references = inference.references
+    draws = torch.rand(6, count, 1, device=references.device)
+    inside = torch.zeros(count, len(references), dtype=torch.bool, device=references.device)
+    for draw, chance in zip(draws, (1.0, 0.8, 0.6, 0.4, 0.3), strict=False):
+        radius = reach * (0.1 + 0.25 * draw / chance) * (draw < chance)
+        inside |= inference.squared_distances(pick(references, count)) < radius**2
+    return inside * (1.6 * draws[-1] - 2)
+
+
+def _fields(inference: Inference, count: int, reach: float) -> Tensor:
+    """Rewards (count, m): up to three Gaussians, mostly positive, and now and then a slope."""
+    references = inference.references
+
+    def uniform(low: float, high: float, columns: int = 1) -> Tensor:
+        return torch.empty(count, columns, device=references.device).uniform_(low, high)
+
+    rewards = (uniform(-1, 1, 3) * (uniform(0, 1) < 0.2) / reach) @ references.T
+    for chance in (1.0, 0.6, 0.3):
+        height = uniform(-0.5, 1) * (uniform(0, 1) < chance)
+        distances = inference.squared_distances(pick(references, count))
+        exponent = distances.mul_(-0.5 * LOG2_E / (reach * uniform(0.1, 0.35)) ** 2)
+        rewards.addcmul_(height, exponent.clamp_(min=LEAST_EXPONENT).exp2_())
+    return rewards

@@ -1,4 +1,4 @@
-"""The schema of a training recipe."""
+"""The training settings of an arm or a base."""
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -8,12 +8,12 @@ from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.schema import Schema, read_yaml
 
 EVEN_TRANSITIONS = 65_536
-"""Those that stand for ρ, and from which the references are drawn."""
+"""The number of transitions that stand for ρ. The reference states are drawn from them."""
 _MAX_PERIOD = 2.0  # s; a larger number is probably in ms
 
 
 class Recipe(Schema):
-    """How to learn. The files in `config/training/` explain each setting."""
+    """The model-based learner's settings. The files in `config/training/` explain each."""
 
     architecture: Architecture
     max_transitions: PositiveInt

@@ -18,10 +18,9 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import RobotSetup, Start
 from zs_robot.reaching.learning.collection import collect, data_source
-from zs_robot.reaching.learning.device_dataset import CAPACITY
-from zs_robot.reaching.learning.feature_learner import RobotFeatures
+from zs_robot.reaching.learning.feature_learner import FeatureLearner
 from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
-from zs_robot.reaching.learning.learner import ForwardBackward
+from zs_robot.reaching.learning.learner import CAPACITY, ModelBasedLearner
 from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.robot import ReachingRobot
@@ -54,7 +53,7 @@ class ReachingSetup(RobotSetup[ReachingRobot, Recipe]):
         even = spread_evenly(robot, data, rng)
         weights = checkpoint.weights if checkpoint else initial_weights(robot, even, recipe, rng)
         make = partial(_make_learner, run, robot, recipe, even, weights)
-        processes.hand_out(
+        processes.send_to_each(
             lambda: Start(run, checkpoint, partial(make, data.sample(CAPACITY, rng)))
         )
         return make(data, device)
@@ -95,8 +94,8 @@ def _make_learner(
 ) -> Learner:
     shared = robot, data, even, recipe, weights, device
     if run.method == "fb":
-        return ForwardBackward(*shared)
-    return RobotFeatures(*shared, find_method(run.method), run.seed)
+        return ModelBasedLearner(*shared)
+    return FeatureLearner(*shared, find_method(run.method), run.seed)
 
 
 def _goal_metrics(error: float) -> tuple[Metric, ...]:

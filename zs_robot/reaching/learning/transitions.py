@@ -18,9 +18,9 @@ _RUN = 256  # rows
 
 @dataclass(frozen=True)
 class Transitions:
-    """Commanding `velocities` at `joints` led to `next_joints`, `period` later.
+    """Rows in which commanding `velocities` at `joints` led to `next_joints`, `period` s later.
 
-    Each has a row for each transition. A base's joints are its pose, and its velocities a twist.
+    A base's joints are its pose, and its velocities a twist.
     """
 
     joints: np.ndarray
@@ -37,7 +37,7 @@ class Transitions:
         return Transitions(**columns, period=self.period)
 
     def sample(self, count: int, rng: np.random.Generator) -> "Transitions":
-        """All of it, or at most `count` transitions in runs, which are quick to read."""
+        """At most `count` of the transitions, in contiguous runs that are quick to read."""
         if len(self) <= count:
             return self
         starts = np.sort(rng.integers(len(self), size=(math.ceil(count / _RUN), 1)), axis=0)
@@ -60,7 +60,7 @@ class Transitions:
 
     @classmethod
     def load(cls, path: Path, robot: ReachingRobot) -> "Transitions":
-        """Map a dataset, which `robot` must have made. It may be larger than memory."""
+        """Memory-map a dataset, which `robot` must have made. It may be larger than memory."""
         tables, notes = map_tables(path, "dataset", FORMAT_VERSION)
         description = robot.description
         if (notes["robot"], tuple(notes["joints"])) != (description.name, description.joints):
