@@ -78,6 +78,7 @@ setup(
             "zs_sim = zs_robot.cli.entry:sim",
             "zs_console = zs_robot.cli.entry:console",
             "zs_watchdog = zs_robot.cli.entry:watchdog",
+            "zs_unitree = zs_robot.cli.entry:unitree",
             "zs_pretrain = zs_robot.cli.entry:pretrain",
         ]
     },

@@ -2,9 +2,10 @@
 
 from launch import LaunchDescription
 
-from zs_robot.ros.launching import WatchdogParameters, node_actions
+from zs_robot.kinds.diff_drive.ros import WatchdogParameters
+from zs_robot.ros.launching import node_actions
 
 
 def generate_launch_description() -> LaunchDescription:
-    """robot.launch.py sends a base's twists to it."""
+    """robot.launch.py sends a base's twists to this node."""
     return LaunchDescription(node_actions("zs_watchdog", WatchdogParameters))

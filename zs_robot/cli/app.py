@@ -34,6 +34,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "export": export.export,
     "reproduce": reproduce.reproduce,
     "goal": send.goal,
+    "formula": send.formula,
     "reward": send.reward,
     "task": send.task,
     "imitate": send.imitate,
@@ -41,7 +42,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "node": node.node,
     "doctor": doctor.doctor,
 }
-_LENIENT = ("goal", "node", "doctor")  # negative numbers and ROS's own flags pass as arguments
+_LENIENT = ("goal", "formula", "node", "doctor")  # whose arguments may begin with a minus
 
 for name, command in _COMMANDS.items():
     summary = str(command.__doc__).partition("\n")[0]  # or the list would cut it short

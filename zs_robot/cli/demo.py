@@ -2,13 +2,12 @@
 
 import contextlib
 import json
-import math
 import os
 import shlex
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -17,12 +16,10 @@ import typer
 import yaml
 
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.robot import Arm
 from zs_robot.robots.robot import Robot
 from zs_robot.ros.isolation import private_settings
 
 _TIMEOUT = 60.0  # s
-_PATIENCE = 5.0  # s
 _PORT = 8080
 _PAUSE = 1.5  # s for which each result can be seen
 
@@ -37,52 +34,51 @@ def demo(
     ] = None,
 ) -> None:
     """Start the simulation, the runtime and the console, and play a tour until you take over."""
-    from zs_robot.cli.tour import WORLD, tour_of
     from zs_robot.ros.process import ros_context
-    from zs_robot.ros.tour import TourPlayer
+    from zs_robot.ros.tour import TourPlayer, tour_of
 
     simulated, settings = Model.load(robot).robot, private_settings()
-    stops = list(tour_of(simulated))
+    tour = tour_of(simulated)
     os.environ.update(settings)
     with ros_context() as signalled, contextlib.ExitStack() as nodes:
-        patient = _patient_copy(simulated, Path(nodes.enter_context(TemporaryDirectory())))
-        nodes.enter_context(_node("sim", model=robot, world=WORLD))
-        nodes.enter_context(_node("runtime", model=robot, robot=str(patient)))
-        guide = TourPlayer(signalled, "", _TIMEOUT)
+        folder = Path(nodes.enter_context(TemporaryDirectory()))
+        file = _write_robot(simulated, tour.overrides, folder)
+        nodes.enter_context(_node("sim", model=robot, world=tour.world))
+        nodes.enter_context(_node("runtime", model=robot, robot=str(file)))
+        player = TourPlayer(signalled, "", _TIMEOUT)
         if headless:
-            raise typer.Exit(0 if guide.play(stops, typer.echo) else 1)
+            raise typer.Exit(0 if player.play(tour.stops, typer.echo) else 1)
         port = _usual_port() if port is None else port
         console = nodes.enter_context(
-            _node("console", subprocess.PIPE, model=robot, robot=str(patient), port=port)
+            _node("console", subprocess.PIPE, model=robot, robot=str(file), port=port)
         )
         if not (address := console.stdout.readline().strip()):
             raise typer.Exit(1)  # it has said why
         typer.secho(address, bold=True)
         prefix = " ".join(f"{name}={value}" for name, value in settings.items())
         typer.echo("Touch any control there to take over. Ctrl-C ends. From another terminal:")
-        typer.echo(f"  {prefix} {shlex.quote(sys.executable)} -m zs_robot goal X Y [Z]\n")
+        typer.echo(f"  {prefix} {shlex.quote(sys.executable)} -m zs_robot {tour.example}\n")
         with contextlib.suppress(KeyboardInterrupt):
-            guide.play(stops, typer.echo, _PAUSE)
-            while not guide.relieved:
-                guide.play(stops, lambda _: None, _PAUSE)
+            player.play(tour.stops, typer.echo, _PAUSE)
+            while not player.taken_over:
+                player.play(tour.stops, lambda _: None, _PAUSE)
             typer.echo("The robot is yours.")
             while True:
-                guide.next_status()
+                player.next_status()
 
 
-def _patient_copy(robot: Robot, folder: Path) -> Path:
-    """The robot's file, made to bear with a simulation that lags while a browser takes the CPU."""
+def _write_robot(robot: Robot, overrides: Mapping[str, Mapping[str, Any]], folder: Path) -> Path:
+    """Write the robot's files, with these values in the sections of its YAML."""
     values = robot.description.model_copy(update={"mjcf": "robot.xml"}).model_dump(mode="json")
-    values["timeouts"] = {key: time and _PATIENCE for key, time in values["timeouts"].items()}
-    if isinstance(robot, Arm):
-        values["limits"]["max_lead"] = min(4 * values["limits"]["max_lead"], math.pi)
+    for section, changes in overrides.items():
+        values[section] |= changes
     (folder / "robot.xml").write_text(robot.mjcf, "utf-8")
-    (folder / "robot.yaml").write_text(yaml.safe_dump(values), "utf-8")
+    (folder / "robot.yaml").write_text(yaml.safe_dump(values, sort_keys=False), "utf-8")
     return folder / "robot.yaml"
 
 
 def _usual_port() -> int:
-    """The console's own, or if that is busy, 0 for any."""
+    """The console's default port, or 0 (any) if that is busy."""
     try:
         socket.create_server(("127.0.0.1", _PORT)).close()
     except OSError:

@@ -50,3 +50,8 @@ def console() -> None:
 def watchdog() -> None:
     """`ros2 run zs_robot zs_watchdog`."""
     main(["node", "watchdog"])
+
+
+def unitree() -> None:
+    """`ros2 run zs_robot zs_unitree`."""
+    main(["node", "unitree"])

@@ -1,5 +1,6 @@
 """Sends a task to a running `zs_runtime`, and follows it to its end."""
 
+import math
 import os
 import threading
 import time
@@ -19,7 +20,8 @@ from zs_robot.ros.sender import UNANSWERED, Sender
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Imitate
 
-_PARTING = 2.0  # s for the runtime to confirm the last message of a client that is leaving
+_EXIT_TIMEOUT = 2.0  # s for the runtime to confirm the last message of a client that is leaving
+_START_TIME = 0.3  # s for which a continuous task must run before it counts as started
 
 
 class RefusedError(InputError):
@@ -27,10 +29,10 @@ class RefusedError(InputError):
 
 
 @dataclass(frozen=True)
-class Ending:
-    """How a task ended."""
+class Outcome:
+    """How a task ended, or that a continuous one has started."""
 
-    reached: bool
+    success: bool
     text: str
 
 
@@ -40,7 +42,7 @@ def values_of(status: DiagnosticStatus) -> dict[str, str]:
 
 
 class Client(Node):
-    """It gives up on a runtime that is silent for `timeout` seconds."""
+    """A node that gives commands. It gives up on a runtime that is silent for `timeout` seconds."""
 
     def __init__(
         self, ending: threading.Event, namespace: str, timeout: float, source: str = ""
@@ -48,7 +50,7 @@ class Client(Node):
         super().__init__(f"zs_client_{os.getpid()}", namespace=namespace)
         self.sender = Sender(self, source)
         self.task_id: int | None = None
-        """Of its own last task, once the runtime has accepted that."""
+        """The id of the client's last task, once the runtime has accepted that task."""
         self._ending, self._timeout = ending, timeout
         self._statuses: deque[DiagnosticStatus] = deque()
         self._cancel = self.create_client(Trigger, topics.CANCEL)
@@ -64,10 +66,11 @@ class Client(Node):
                 raise InputError(f"zs_runtime is still waiting: {status['detail']}")
         return status
 
-    def perform(self, what: TaskFile | Imitate, frame: str = "") -> Ending:
+    def perform(self, what: TaskFile | Imitate, frame: str = "") -> Outcome:
         """Start a new task, with a file's obstacles and overlay, and wait for it to end.
 
-        A signal or an error cancels it, so that no motion outlasts a command that has failed.
+        A continuous task has no end, and is left running. A signal or an error cancels the task,
+        so that no motion outlasts a command that has failed.
         """
         status = self.wait_until_ready()
         if isinstance(what, Imitate):
@@ -75,8 +78,8 @@ class Client(Node):
             what = Imitate(known[index_of(what.name, known)])
         elif what.task is None:
             self._send(what, frame)
-            self.sender.flush(_PARTING)
-            return Ending(True, "sent")
+            self.sender.flush(_EXIT_TIMEOUT)
+            return Outcome(True, "sent")
         self.task_id = None
         try:
             self.task_id = self._send(what, frame)
@@ -85,12 +88,12 @@ class Client(Node):
             raise
         except (KeyboardInterrupt, InputError):
             self.sender.withdraw()
-            if not self.cancel(_PARTING):
+            if not self.cancel(_EXIT_TIMEOUT):
                 self.get_logger().error("zs_runtime did not confirm the cancel: the task may go on")
             raise
 
     def cancel(self, timeout: float) -> bool:
-        """Drop the task, whoever gave it. Say whether the runtime confirmed that in time."""
+        """Drop the task, whoever gave it. Return whether the runtime confirmed in time."""
         if not self._cancel.wait_for_service(timeout):
             return False
         call = self._cancel.call_async(Trigger.Request())
@@ -123,19 +126,31 @@ class Client(Node):
             raise RefusedError(f"refused: {replies[0].refusal}")
         return replies[0].task_id
 
-    def _follow(self, task_id: int) -> Ending:
+    def _follow(self, task_id: int) -> Outcome:
         deadline = time.monotonic() + self._timeout
         while int((status := self.next_status())["task_id"]) < task_id:
             if time.monotonic() > deadline:
-                return Ending(False, "zs_runtime has started again, and has lost the task")
+                return Outcome(False, "zs_runtime has started again, and has lost the task")
+        started_at = math.inf
         while int(status["task_id"]) == task_id and status["message"] in ("running", "waiting"):
+            if status["message"] == "running" and status.get("continuous") == "true":
+                started_at = min(started_at, time.monotonic())
+                if time.monotonic() > started_at + _START_TIME:
+                    return _started(status)
             status = self.wait_until_ready()
         if int(status["task_id"]) != task_id:
-            return Ending(False, "replaced by another task")
+            return Outcome(False, "replaced by another task")
         if status["message"] == "idle":
-            return Ending(False, "cancelled")
+            return Outcome(False, "cancelled")
         error = (
             "" if status["error_m"] == "nan" else f"error {1000 * float(status['error_m']):.1f} mm"
         )
         remarks = ", ".join(remark for remark in (status["detail"], error) if remark)
-        return Ending(status["message"] == "reached", f"{status['message']}: {remarks}")
+        return Outcome(status["message"] == "reached", f"{status['message']}: {remarks}")
+
+
+def _started(status: dict[str, str]) -> Outcome:
+    share = float(status["explained_variance"])
+    fit = "" if math.isnan(share) else f" The model holds {share:.0%} of the reward."
+    detail = f" ({status['detail']})" if status["detail"] else ""
+    return Outcome(True, f"running{detail}.{fit} `zs-robot cancel` or another task ends it.")

@@ -1,8 +1,9 @@
-"""The messages of an operator's command: a task that always starts anew, all or nothing.
+"""An operator's command: a task that always starts anew, and takes effect whole or not at all.
 
 DDS keeps no order between topics. So the sender first announces the task's stamp on
 `zs_runtime/command`, with the obstacles and the overlay that belong to it. When the runtime replies
-`ready`, the task follows on its usual topic, and the runtime takes all three or none.
+`ready`, the task follows on its usual topic, and the runtime takes all three or none. A
+formula or a demonstrator's name has no stamp, and so comes within the announcement.
 """
 
 import array
@@ -19,7 +20,7 @@ from visualization_msgs.msg import MarkerArray
 
 from zs_robot.ros import topics
 from zs_robot.ros.input_queue import QueuedMessage
-from zs_robot.ros.messages.task_messages import overlay_from_cloud
+from zs_robot.ros.messages.task_messages import formula_from_string, overlay_from_cloud
 from zs_robot.ros.reporting import stamp_text
 
 HEADER, TASK_TOPIC, SOURCE, RETRACT = "header", "task_topic", "source", "retract"
@@ -72,13 +73,14 @@ class Command:
 
     stamp: str
     task_follows: bool
-    """Whether its task comes on a task topic."""
+    """Whether the command has a task that goes through the task queue."""
+    formula: QueuedMessage | None
     demonstrator: str | None
     obstacles: MarkerArray | None
     overlay: QueuedMessage | None
     source: str
     retracts: bool
-    """Whether it only takes back the tasks of its `source`."""
+    """Whether the command only cancels the tasks of its `source`."""
     state: str = WORKING
     reply: Reply = field(default_factory=Reply)
     overlay_job: Future[Any] | None = None
@@ -93,9 +95,11 @@ class Command:
             return deserialize_message(parts[label], kind) if label in parts else None
 
         name, cloud = part(topics.IMITATE, String), parts.get(topics.REWARD_OVERLAY)
+        header, text = part(HEADER, Header), parts.get(topics.REWARD_FORMULA)
         return cls(
-            stamp_text(part(HEADER, Header)),
-            TASK_TOPIC in parts,
+            stamp_text(header),
+            TASK_TOPIC in parts or text is not None,
+            QueuedMessage(formula_from_string, String, text, given_header=header) if text else None,
             name.data if name else None,
             part(topics.OBSTACLES, MarkerArray),
             QueuedMessage(overlay_from_cloud, PointCloud2, cloud) if cloud else None,
@@ -105,12 +109,12 @@ class Command:
 
     @property
     def answered(self) -> bool:
-        """Whether it has been accepted or refused."""
+        """Whether the command has been accepted or refused."""
         return self.state in (ACCEPTED, REFUSED)
 
 
 class CommandServer:
-    """Remembers the recent commands, and publishes each change of their state."""
+    """The runtime's end. It remembers the recent commands, and publishes each change of their state."""
 
     def __init__(self, publish: Callable[[Any], None] = lambda _: None) -> None:
         self._publish = publish
@@ -122,7 +126,7 @@ class CommandServer:
         return [command for command in self._commands.values() if not command.answered]
 
     def announce(self, command: Command) -> bool:
-        """Note a command, and say whether it is new. One that is not gets its reply again."""
+        """Record a command, and return whether it is new. A repeat gets its reply again."""
         if known := self._commands.get(command.stamp):
             self._reply(known)
             return False
@@ -130,9 +134,9 @@ class CommandServer:
         self._commands[command.stamp] = command
         return True
 
-    def of(self, order: QueuedMessage) -> Command | None:
+    def of(self, message: QueuedMessage) -> Command | None:
         """The command that a task message belongs to, if any."""
-        return self._commands.get(stamp_text(order.header)) if self._commands else None
+        return self._commands.get(stamp_text(message.header)) if self._commands else None
 
     def invite_task(self, command: Command) -> None:
         """Tell the sender to publish the task."""

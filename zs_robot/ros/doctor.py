@@ -1,38 +1,91 @@
-"""Checks a live system's wiring. It only listens and asks: it has no publisher of commands."""
+"""`zs-robot doctor`: checks a live system's wiring. It publishes no commands."""
 
+import math
 import threading
 import time
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import rclpy
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy
 
-from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.ros.checks import ArmChecks
-from zs_robot.kinds.diff_drive.ros.checks import MobileChecks
-from zs_robot.ros import parameters, topics
-from zs_robot.ros.findings import Finding
-from zs_robot.ros.parameters import RuntimeParameters
+from zs_robot.ros import parameters
+from zs_robot.ros.adapter import adapter_of
+from zs_robot.ros.messages.states import ClockWatch, JointTracker
 from zs_robot.ros.ros2_control import ControllerState
 
-_DISCOVERY = 8.0  # s; DDS can take several to find a driver
+_DISCOVERY_TIME = 8.0  # s; DDS can take several to find a driver
+
+
+class Finding(NamedTuple):
+    """The result of one check. `good` is None if the check could not be made."""
+
+    subject: str
+    good: bool | None
+    text: str
+
+
+class Checks(ABC):
+    """The checks of one kind of robot. A subclass subscribes to the driver's topics when made."""
+
+    def __init__(self, node: Node, state_topic: str) -> None:
+        self.arrivals: list[float] = []
+        """The time at which each state arrived, in seconds on the steady clock."""
+        self._node, self._clock_watch = node, ClockWatch(state_topic)
+
+    @abstractmethod
+    def findings(self) -> list[Finding]:
+        """Judge what has been received."""
+
+    def controllers(self) -> list[str]:
+        """The full names of the ros2_control controllers that must be active."""
+        return []
+
+    def _note_state(self, stamp: Any) -> None:
+        self.arrivals.append(time.monotonic())
+        self._clock_watch.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds)
+
+    def _timing_findings(self, timeout: float) -> Iterator[Finding]:
+        """The states' rate and stamps, if any states came."""
+        if self.arrivals:
+            yield rate_finding("state rate", self.arrivals, timeout)
+            if (warning := self._clock_watch.warning()) or self._clock_watch.stamped:
+                yield Finding("clock", not warning, warning or "stamps agree")
+            else:
+                yield Finding("clock", None, "the states have no stamps")
+
+    def _source_finding(self, subject: str, topic: str, kind: type) -> Finding:
+        """Whether a node publishes this type on the topic."""
+        topic = self._node.resolve_topic_name(topic)
+        return _peer_finding(subject, topic, self._node.get_publishers_info_by_topic(topic), kind)
+
+    def _command_findings(self, topic: str, kind: type, commander: str) -> Iterator[Finding]:
+        """Whether the driver would receive commands from the node `commander`, and no other."""
+        topic = self._node.resolve_topic_name(topic)
+        listeners = self._node.get_subscriptions_info_by_topic(topic)
+        yield _peer_finding("command topic", topic, listeners, kind)
+        latched = DurabilityPolicy.TRANSIENT_LOCAL
+        deaf = [info.node_name for info in listeners if info.qos_profile.durability == latched]
+        text = f"{', '.join(deaf)} hears only latched publishers" if deaf else "compatible"
+        yield Finding("QoS", not deaf if listeners else None, text if listeners else "no listener")
+        senders = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
+        alone = len(senders) <= 1 and all(name.startswith(commander) for name in senders)
+        yield Finding("other commanders", alone, "none" if alone else ", ".join(senders))
 
 
 class Doctor(Node):
-    """It takes the parameters of `zs_runtime`, and so checks what that node would meet."""
+    """Takes the parameters of `zs_runtime`, and so checks what that node would meet."""
 
     def __init__(self) -> None:
         super().__init__("zs_doctor")
-        parameters.declare(self, RuntimeParameters)
-        settings = parameters.read(self, RuntimeParameters)
+        parameters.declare(self, parameters.RuntimeParameters)
+        settings = parameters.read(self, parameters.RuntimeParameters)
         robot = settings.load_model().robot
-        self._arm_topic = settings.command_topic() if isinstance(robot, Arm) else ""
+        self._checks = adapter_of(robot.description.kind).checks(self, settings, robot)
         self._controllers: dict[str, ControllerState] = {}
-        self._checks = (
-            ArmChecks(self, settings, robot)
-            if isinstance(robot, Arm)
-            else MobileChecks(self, settings, robot)
-        )
 
     def examine(self, seconds: float, ending: threading.Event) -> list[Finding]:
         """Wait for the first state, listen for `seconds` more, and then judge."""
@@ -41,9 +94,9 @@ class Doctor(Node):
             if ending.is_set():
                 raise KeyboardInterrupt
             rclpy.spin_once(self, timeout_sec=0.05)
-            self._ask_controllers()
+            self._poll_controllers()
 
-        end = time.monotonic() + _DISCOVERY
+        end = time.monotonic() + _DISCOVERY_TIME
         while not self._checks.arrivals and time.monotonic() < end:
             listen()
         end = time.monotonic() + seconds
@@ -51,17 +104,10 @@ class Doctor(Node):
             listen()
         return [*self._checks.findings(), *self._controller_findings()]
 
-    def _ask_controllers(self) -> None:
-        """An arm's controller owns the command topic. A base's is whoever hears `cmd_vel`."""
-        if self._arm_topic:
-            names = [self.resolve_topic_name(self._arm_topic).rpartition("/")[0]]
-        else:
-            peers = self.get_subscriptions_info_by_topic(self.resolve_topic_name(topics.CMD_VEL))
-            known = [peer for peer in peers if peer.node_namespace.startswith("/")]
-            names = [f"{peer.node_namespace.rstrip('/')}/{peer.node_name}" for peer in known]
-        for name in set(names) - self._controllers.keys():
+    def _poll_controllers(self) -> None:
+        for name in set(self._checks.controllers()) - self._controllers.keys():
             self._controllers[name] = ControllerState(self, name)
-            self._controllers[name].hear_diagnostics()
+            self._controllers[name].subscribe_to_diagnostics()
         for controller in self._controllers.values():
             controller.poll()
 
@@ -73,3 +119,29 @@ class Doctor(Node):
             else:
                 text = f"nothing says whether {name} is active: an inactive one listens too"
                 yield Finding("controller", None, text)
+
+
+def rate_finding(subject: str, arrivals: Sequence[float], timeout: float) -> Finding:
+    """Whether messages came with no gap as long as `timeout` seconds."""
+    if len(arrivals) < 2:
+        return Finding(subject, False, "too few messages came to tell")
+    gaps = np.diff(arrivals)
+    longest = max(gaps.max(), time.monotonic() - arrivals[-1])
+    text = f"{1 / gaps.mean():.0f} Hz; longest gap {longest:.3f} s, of {timeout:g} s allowed"
+    return Finding(subject, bool(longest < timeout), text)
+
+
+def joint_names_finding(tracker: JointTracker) -> Finding:
+    """Whether `joint_states` has named every joint."""
+    complete = math.isfinite(tracker.age(time.monotonic()))
+    return Finding("joint names", complete, "all found" if complete else tracker.absence())
+
+
+def _peer_finding(subject: str, topic: str, peers: list[Any], kind: type) -> Finding:
+    expected = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+    if not peers:
+        return Finding(subject, False, f"nobody is on {topic}")
+    for peer in peers:
+        if peer.topic_type != expected:
+            return Finding(subject, False, f"{topic} is {peer.topic_type}, and must be {expected}")
+    return Finding(subject, True, f"{topic}: {', '.join(peer.node_name for peer in peers)}")

@@ -1,11 +1,10 @@
-"""What every link to a robot's driver has: a topic for commands, and an eye on the clocks."""
+"""The base class of the runtime's interface to a robot's driver."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -16,61 +15,78 @@ from zs_robot.ros import topics
 from zs_robot.ros.messages.states import ClockWatch
 from zs_robot.ros.process import dropping_undecodable
 
-_DISCOVERY = 1.0  # s for DDS to show who else is there
+_DISCOVERY_TIME = 1.0  # s that DDS may take to show the other nodes
 
 
-class Link(ABC):
-    """`hint` names the parameter that chooses the type of the commands."""
+class DriverInterface(ABC):
+    """Reads states and publishes commands. Times are seconds on the steady clock.
+
+    Args:
+        node: The runtime's node.
+        kind: The message type of the commands.
+        topic: The topic of the commands.
+        hint: What to check if the driver expects another type, such as a parameter's name.
+        state_topic: The topic whose stamps are compared with the node's clock.
+    """
+
+    estop_timeout: float | None = None
+    """The silence on `estop` that stops the robot, if the robot's YAML sets one."""
+    obstacles_timeout: float | None = None
+    """The same for `obstacles`."""
 
     def __init__(self, node: Node, kind: type, topic: str, hint: str, state_topic: str) -> None:
-        self.clock_jumped: Callable[[], None] = lambda: None
+        self.on_clock_jump: Callable[[], None] = lambda: None
         """Called when the node's clock jumps back."""
-        self._node, self._hint, self._clocks = node, hint, ClockWatch(state_topic)
+        self._node, self._hint, self._clock_watch = node, hint, ClockWatch(state_topic)
         self._publisher = node.create_publisher(kind, topic, topics.RELIABLE)
         self._subscriptions: list[Any] = []
-        self._heard, self._settled_at = False, time.monotonic() + _DISCOVERY
+        self._connected, self._discovery_ends = False, time.monotonic() + _DISCOVERY_TIME
 
     @abstractmethod
-    def state(self, now: float) -> tuple[np.ndarray | None, str]:
-        """The robot's state if it is fresh, and else why there is none."""
+    def state(self, now: float) -> tuple[Any, str]:
+        """The arguments of `Controller.step`: a fresh state, or None and the reason."""
 
     @abstractmethod
     def age(self, now: float) -> float:
-        """Of the state, in seconds."""
+        """The age of the latest state."""
 
     @abstractmethod
-    def send(self, command: np.ndarray) -> None:
+    def send(self, command: Any) -> None:
         """Publish one tick's command."""
 
-    @abstractmethod
-    def _misfit(self) -> InhibitReason | None:
-        """Why the driver would misread our commands, or we its states."""
+    def idle(self) -> None:
+        """Note that this tick has no command."""
+        return
 
-    def rest(self) -> None:
-        """Note that no commands are being sent."""
+    def refresh(self) -> None:
+        """Do the work that need not be done in each tick. Called ten times a second."""
+        return
+
+    def set_map(self, raw: bytes) -> None:
+        """Take a serialised `reward_map` message. A robot that uses no map ignores it."""
         return
 
     def inhibit_reason(self) -> InhibitReason | None:
-        """Why commanding must not begin now, if it must not."""
-        heard = self._publisher.get_subscription_count() > 0
-        if heard and not self._heard:
-            self._settled_at = time.monotonic() + _DISCOVERY
-        self._heard = heard
+        """The reason why no task may start now, if there is one."""
+        connected = self._publisher.get_subscription_count() > 0
+        if connected and not self._connected:
+            self._discovery_ends = time.monotonic() + _DISCOVERY_TIME
+        self._connected = connected
         if self._node.count_publishers(topic := self._publisher.topic_name) > 1:
             names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
             names = sorted(set(names) - {self._node.get_name()}) or names[:1]
             return InhibitReason(
                 "blocked", f"another node publishes on {topic}: {', '.join(names)}"
             )
-        settling = time.monotonic() < self._settled_at
-        return self._misfit() or (
-            InhibitReason("waiting", "looking for the controller") if settling else None
+        discovering = time.monotonic() < self._discovery_ends
+        return self._mismatch() or (
+            InhibitReason("waiting", "looking for the controller") if discovering else None
         )
 
-    def remark(self) -> str:
-        """What is wrong with the clocks, and why commands would go unheard."""
-        settling = time.monotonic() < self._settled_at
-        return "; ".join(filter(None, (self._clocks.remark(), "" if settling else self._unheard())))
+    def warning(self) -> str:
+        """What is wrong with the clocks or the wiring, for the status's `detail`."""
+        wiring = "" if time.monotonic() < self._discovery_ends else self._wiring_warning()
+        return "; ".join(filter(None, (self._clock_watch.warning(), wiring)))
 
     def close(self) -> None:
         """Leave the topics, once the last commands have arrived."""
@@ -79,50 +95,56 @@ class Link(ABC):
         for subscription in self._subscriptions:
             self._node.destroy_subscription(subscription)
 
-    def _unheard(self) -> str:
-        if self._heard:
+    def _mismatch(self) -> InhibitReason | None:
+        """The reason why the driver would misread the commands, or the runtime its states."""
+        return None
+
+    def _wiring_warning(self) -> str:
+        """The reason why the commands would reach no driver, if they would not."""
+        if self._connected:
             return ""
         topic = self._publisher.topic_name
         for info in self._node.get_subscriptions_info_by_topic(topic):
             return f"{info.node_name} wants {info.topic_type} on {topic}: check `{self._hint}`"
         return f"nobody listens on {topic}"
 
-    def _listen(self, kind: type, topic: str, take: Callable[[Any], None], qos: Any) -> None:
-        self._subscriptions.append(self._node.create_subscription(kind, topic, take, qos))
+    def _subscribe(
+        self, kind: type, topic: str, callback: Callable[[Any], None], qos: QoSProfile
+    ) -> None:
+        self._subscriptions.append(self._node.create_subscription(kind, topic, callback, qos))
 
-    def _watch_clock(self, stamp: Any) -> None:
-        if self._clocks.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds):
-            self.clock_jumped()
-
-
-class PollingSubscriber:
-    """Unless it is `quiet`, the executor delivers its messages too, as they come.
-
-    Each turn of rclpy's executor lists all that the node has, which takes longer than a tick.
-    """
-
-    def __init__(
+    def _subscribe_polled(
         self,
-        node: Node,
         kind: type,
         topic: str,
-        take: Callable[[Any], None],
+        callback: Callable[[Any], None],
         qos: QoSProfile,
-        quiet: bool,
-    ) -> None:
-        self._node, self._kind, self._take, self._depth = node, kind, take, qos.depth
-        group = _Unserved() if quiet else None
-        self.subscription = node.create_subscription(kind, topic, take, qos, callback_group=group)
+        executor_too: bool = False,
+    ) -> Callable[[], None]:
+        """Subscribe, and return a function that delivers the messages that have arrived.
 
-    def empty(self) -> None:
-        """Deliver what has come."""
-        with dropping_undecodable(self._node), self.subscription.handle:
-            for _ in range(self._depth):
-                if not (delivery := self.subscription.handle.take_message(self._kind, False)):
-                    break
-                self._take(delivery[0])
+        A tick calls it in place of a turn of rclpy's executor, which takes longer than a tick.
+        """
+        group = None if executor_too else _NeverExecuted()
+        subscription = self._node.create_subscription(
+            kind, topic, callback, qos, callback_group=group
+        )
+        self._subscriptions.append(subscription)
+
+        def poll() -> None:
+            with dropping_undecodable(self._node), subscription.handle:
+                for _ in range(qos.depth):
+                    if not (delivery := subscription.handle.take_message(kind, False)):
+                        break
+                    callback(delivery[0])
+
+        return poll
+
+    def _check_clock(self, stamp: Any) -> None:
+        if self._clock_watch.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds):
+            self.on_clock_jump()
 
 
-class _Unserved(ReentrantCallbackGroup):
+class _NeverExecuted(ReentrantCallbackGroup):
     def can_execute(self, _: object) -> bool:
         return False

@@ -1,4 +1,4 @@
-"""Decodes and works out bulky messages in another process, where they cannot hold up a tick."""
+"""The way from a message to the controller: transformed, encoded off the tick, and followed."""
 
 from collections import deque
 from collections.abc import Callable, Collection
@@ -6,87 +6,94 @@ from concurrent.futures import BrokenExecutor, Future
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from nav_msgs.msg import OccupancyGrid, Path
+from geometry_msgs.msg import PointStamped, PoseStamped
 from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from zs_robot.control.kinds import task_encoder_of
+from zs_robot.control.controller import Controller
+from zs_robot.control.pipeline import TaskEncoder, task_encoder
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.reaching.tasks.protocols import TaskEncoder
 from zs_robot.ros.messages.frames import UNMOVED, Frames, Placement, name_of
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Overlay, RewardSamples
 from zs_robot.workers import Workers
 
+_IMMEDIATE = (PointStamped, PoseStamped)  # the types that are too small to hold up a tick
+_BACKLOG = 2  # messages; a flood pushes the oldest out
 _NICENESS = 10
 
 Reader = Callable[[Any, Placement], Any]
 """From a message and the placement of its frame, to a task, an overlay or a map."""
-_BULKY = (PointCloud2, Path, OccupancyGrid)
-_BACKLOG = 2
-
-
-class TaskWorker:
-    """Its process starts at once, so that the first message need not wait for that."""
-
-    def __init__(self, model: Model) -> None:
-        self._clerk = _Clerk(model)
-        self._start()
-
-    def submit(self, read: Reader, kind: type, raw: bytes, placement: Placement) -> Future[Any]:
-        """The result is for the controller's `set_task`, `set_overlay` or `set_map`."""
-        try:
-            return self._workers.submit(read, kind, raw, placement)
-        except BrokenExecutor:  # the process was killed, perhaps for want of memory
-            self._start()
-            return self._workers.submit(read, kind, raw, placement)
-
-    def close(self) -> None:
-        """End the process."""
-        self._workers.close()
-
-    def _start(self) -> None:
-        self._workers = Workers(self._clerk.work, 1, _NICENESS)
-        self._workers.start()
-
-
-class _Clerk:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-
-    def work(self, read: Reader, kind: type, raw: bytes, placement: Placement) -> Any:
-        given = read(deserialize_message(raw, kind), placement)
-        if isinstance(given, Overlay):
-            return self._task_encoder.overlay(given)
-        return self._task_encoder.objective(given) if isinstance(given, RewardSamples) else given
-
-    @cached_property
-    def _task_encoder(self) -> TaskEncoder:
-        return task_encoder_of(self._model)
 
 
 class QueuedMessage(NamedTuple):
-    """A stamped message as it came off the wire, and how to read it."""
+    """A message that is still serialised, and the function that reads it."""
 
     read: Reader
     kind: type
     raw: bytes
     placement: Placement = UNMOVED
     shifted: bool = False
-    """Whether this is the current order again, because its frame has moved."""
+    """Whether this is the message in force, queued again because its frame has moved."""
+    given_header: Header | None = None
+    """The header to use for a message type that has none."""
 
     @property
     def header(self) -> Header:
         """The header, which comes first and so can be decoded alone."""
-        return deserialize_message(self.raw, Header)
+        return self.given_header or deserialize_message(self.raw, Header)
+
+
+class TaskWorker:
+    """A process that decodes messages and encodes rewards, so that no tick waits for either."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller, self._job = controller, _Job(controller.model)
+        self._start()
+
+    def submit(self, message: QueuedMessage) -> Future[Any]:
+        """Start on a message. The result is for `set_task`, `set_overlay` or `set_map`."""
+        arguments = *message[:4], self._controller.task_context
+        try:
+            return self._workers.submit(*arguments)
+        except BrokenExecutor:  # the process was killed, perhaps for want of memory
+            self._start()
+            return self._workers.submit(*arguments)
+
+    def close(self) -> None:
+        """End the process."""
+        self._workers.close()
+
+    def _start(self) -> None:
+        self._workers = Workers(self._job.run, 1, _NICENESS)
+        self._workers.start()
+
+
+class _Job:
+    """The worker process's side of `TaskWorker`."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def run(self, read: Reader, kind: type, raw: bytes, placement: Placement, context: Any) -> Any:
+        given = read(deserialize_message(raw, kind), placement)
+        if isinstance(given, Overlay):
+            return self._encoder.encode_overlay(given)
+        if isinstance(given, RewardSamples | Formula):
+            return self._encoder.encode(given, context)
+        return given
+
+    @cached_property
+    def _encoder(self) -> TaskEncoder:
+        return task_encoder(self._model)
 
 
 class InputQueue:
-    """Small orders are delivered at once, and bulky ones when they are done. The newest wins.
+    """Delivers goals at once, and other messages when the worker is done. The newest wins.
 
-    `deliver` gets each order with a call that gives its result or raises its refusal, and says
-    whether it took the result.
+    `deliver` gets each message with a function that returns its result or raises its refusal. It
+    returns whether it accepted the result.
     """
 
     def __init__(
@@ -96,49 +103,44 @@ class InputQueue:
         deliver: Callable[[QueuedMessage, Callable[[], Any]], bool],
     ) -> None:
         self._frames, self._worker, self._deliver = frames, worker, deliver
-        self._waiting: deque[QueuedMessage] = deque(
-            maxlen=_BACKLOG
-        )  # a flood pushes the oldest out
+        self._waiting: deque[QueuedMessage] = deque(maxlen=_BACKLOG)
         self._busy: tuple[QueuedMessage, Future[Any]] | None = None
         self._current: QueuedMessage | None = None
 
     @property
-    def news(self) -> list[QueuedMessage]:
-        """The new orders that are still being worked out, oldest first."""
-        orders = [*(self._busy[:1] if self._busy else ()), *self._waiting]
-        return [order for order in orders if not order.shifted]
+    def pending(self) -> list[QueuedMessage]:
+        """The new messages that are not yet delivered, oldest first."""
+        messages = [*(self._busy[:1] if self._busy else ()), *self._waiting]
+        return [message for message in messages if not message.shifted]
 
-    def submit(self, order: QueuedMessage) -> None:
-        """Take an order."""
+    def submit(self, message: QueuedMessage) -> None:
+        """Look up a message's frame, and deliver or queue the message."""
         try:
-            place = self._frames.latest if order.shifted else self._frames.place
-            order = order._replace(placement=place(order.header))
+            place = self._frames.latest if message.shifted else self._frames.place
+            message = message._replace(placement=place(message.header))
         except InputError as error:
             refusal: Future[Any] = Future()
             refusal.set_exception(error)
-            self._deliver(order, refusal.result)
+            self._deliver(message, refusal.result)
             return
-        read, kind, raw, placement, _ = order
-        if kind in _BULKY:
-            self._waiting.append(order)
-        elif self._deliver(order, lambda: read(deserialize_message(raw, kind), placement)):
-            self.adopt(order)
+        read, kind, raw, placement = message[:4]
+        if kind not in _IMMEDIATE:
+            self._waiting.append(message)
+        elif self._deliver(message, lambda: read(deserialize_message(raw, kind), placement)):
+            self.adopt(message)
 
     def collect(self) -> None:
-        """Deliver what has been worked out, and pass on what is next."""
+        """Deliver what the worker has finished, and give it the next message."""
         if self._busy and self._busy[1].done():
-            (order, job), self._busy = self._busy, None
-            if self._deliver(order, job.result):
-                self._current = order
+            (message, job), self._busy = self._busy, None
+            if self._deliver(message, job.result):
+                self._current = message
         if self._waiting and not self._busy:
-            order = self._waiting.popleft()
-            self._busy = (
-                order,
-                self._worker.submit(order.read, order.kind, order.raw, order.placement),
-            )
+            message = self._waiting.popleft()
+            self._busy = message, self._worker.submit(message)
 
     def follow(self, frames: Collection[str]) -> None:
-        """If the current order is in one of `frames`, and that has moved, work it out again.
+        """Queue the message in force again, if it is in one of `frames` and that has moved.
 
         Raises InputError if the frame is lost.
         """
@@ -147,16 +149,16 @@ class InputQueue:
             if moved and not (self._busy or self._waiting):
                 self.submit(self._current._replace(shifted=True))
 
-    def adopt(self, order: QueuedMessage) -> None:
-        """Follow an order that was put in force elsewhere, and forget all earlier ones."""
+    def adopt(self, message: QueuedMessage) -> None:
+        """Follow a message that was put in force elsewhere, and forget all earlier ones."""
         self.clear()
-        self._current = order
+        self._current = message
 
     def forget_current(self) -> None:
-        """Stop following the last order that was taken."""
+        """Stop following the frame of the message in force."""
         self._current = None
 
     def clear(self) -> None:
-        """Forget every order, done or not."""
+        """Forget every message, delivered or not."""
         self._waiting.clear()
         self._busy = self._current = None

@@ -16,7 +16,7 @@ def loopback_settings() -> dict[str, str]:
 
 
 def private_settings() -> dict[str, str]:
-    """Those for loopback, and a domain other than the one in which the user's robot may be."""
+    """The loopback settings, and a random DDS domain other than the user's own."""
     taken = os.environ.get("ROS_DOMAIN_ID")
     domain = random.SystemRandom().choice([str(n) for n in _DOMAINS if str(n) != taken])
     return loopback_settings() | {"ROS_DOMAIN_ID": domain}

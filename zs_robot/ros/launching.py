@@ -1,4 +1,4 @@
-"""What the launch files share. Only they import this, so only they need `launch`."""
+"""The actions that the launch files share. No other module imports this one, or `launch`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,74 +10,95 @@ from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
-from pydantic import Field
 
-from zs_robot.kinds.diff_drive.ros import watchdog
-from zs_robot.ros.topics import CMD_VEL
+from zs_robot.ros.adapter import adapter_of
+from zs_robot.ros.parameters import RuntimeParameters, SimParameters
 from zs_robot.schema import Schema
 
 _SHARED = ("robot", "model", "enable_stamped_cmd_vel")
-# A base's twists go to the robot's watchdog, and with this the runtime never starts its own.
-_REMAPPINGS = {"zs_runtime": [(CMD_VEL, watchdog.INPUT)]}
+_SIGTERM_TIMEOUT = "10"  # s after SIGINT: a legged robot needs up to 8 s to lie down
 
 
-class WatchdogParameters(Schema):
-    """The parameters of `zs_watchdog`."""
+def node_actions(executable: str, schema: type[Schema], prefix: str = "") -> list[Any]:
+    """A launch argument for each parameter of a node, and the node, whose end ends the launch.
 
-    enable_stamped_cmd_vel: bool = Field(True, description="TwistStamped, and not Twist.")
-
-
-def node_actions(
-    executable: str,
-    schema: type[Schema],
-    defaults: Mapping[str, str] = {},
-    prefix: str = "",
-    **options: Any,
-) -> list[Any]:
-    """A launch argument for each parameter of a node, and the node. When it ends, all does.
-
-    An argument that is left empty leaves the node its own default. Those that the nodes do
-    not share have `prefix` before their names. `options` go to the node's action.
+    An empty argument leaves the node its own default. The names of the arguments that the nodes
+    do not share begin with `prefix`.
     """
-
-    def node(context: LaunchContext) -> list[Node]:
-        simulated_time = ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)
-        parameters = {"use_sim_time": simulated_time}
-        for name, field in schema.model_fields.items():
-            argument = LaunchConfiguration(names[name])
-            if argument.perform(context):
-                text = field.annotation in (str, str | None, Path, Path | None)
-                parameters[name] = ParameterValue(argument, value_type=str if text else None)
-        namespace = LaunchConfiguration("namespace")
-        return [
-            Node(
-                package="zs_robot",
-                executable=executable,
-                namespace=namespace,
-                parameters=[parameters],
-                remappings=_REMAPPINGS.get(executable),
-                output="screen",
-                **{"on_exit": Shutdown()} | options,
-            )
-        ]
-
-    names = {name: name if name in _SHARED else prefix + name for name in schema.model_fields}
-    arguments = [
-        DeclareLaunchArgument(
-            names[name], default_value=defaults.get(name, ""), description=field.description
-        )
-        for name, field in schema.model_fields.items()
-    ]
-    namespace = DeclareLaunchArgument("namespace", default_value="", description="Of the nodes.")
-    clock = DeclareLaunchArgument("use_sim_time", default_value="false", description="Use /clock.")
-    return [namespace, clock, *arguments, OpaqueFunction(function=node)]
+    node = OpaqueFunction(function=lambda context: [_node(context, executable, schema, prefix)])
+    return [*_arguments(schema, prefix), node]
 
 
 def optional_actions(executable: str, schema: type[Schema], default: bool) -> list[Any]:
-    """The same for a node that an argument of its own name turns on, and whose end harms none."""
+    """The same for a node that an argument of its name turns on, and whose end harms no other."""
     name = executable.removeprefix("zs_")
     switch = DeclareLaunchArgument(
         name, default_value=str(default).lower(), description=f"Start {executable}."
     )
-    wanted = IfCondition(LaunchConfiguration(name))
-    return [switch, *node_actions(executable, schema, condition=wanted, on_exit=None)]
+    node = OpaqueFunction(
+        function=lambda context: [_node(context, executable, schema, on_exit=None)],
+        condition=IfCondition(LaunchConfiguration(name)),
+    )
+    return [switch, *_arguments(schema), node]
+
+
+def runtime_actions(simulated: bool, defaults: Mapping[str, str] = {}) -> list[Any]:
+    """The same for `zs_runtime`, wired as its kind of robot needs, and for its simulation."""
+
+    def nodes(context: LaunchContext) -> list[Node]:
+        given = {name: LaunchConfiguration(name).perform(context) for name in ("model", "robot")}
+        robot = SimParameters(**{k: v for k, v in given.items() if v}).load_robot()
+        adapter = adapter_of(robot.description.kind)
+        remappings = list(adapter.launch_remappings)
+        others = adapter.sim_nodes if simulated else {}
+        return [
+            _node(context, "zs_runtime", RuntimeParameters, remappings=remappings),
+            *(_node(context, executable, schema) for executable, schema in others.items()),
+        ]
+
+    return [
+        *_arguments(RuntimeParameters, defaults=defaults),
+        OpaqueFunction(function=nodes),
+        *(node_actions("zs_sim", SimParameters, prefix="sim_") if simulated else ()),
+    ]
+
+
+def _arguments(
+    schema: type[Schema], prefix: str = "", defaults: Mapping[str, str] = {}
+) -> list[DeclareLaunchArgument]:
+    return [
+        DeclareLaunchArgument("namespace", default_value="", description="The nodes' namespace."),
+        DeclareLaunchArgument("use_sim_time", default_value="false", description="Use /clock."),
+        *(
+            DeclareLaunchArgument(
+                _argument_name(name, prefix),
+                default_value=defaults.get(name, ""),
+                description=field.description,
+            )
+            for name, field in schema.model_fields.items()
+        ),
+    ]
+
+
+def _node(
+    context: LaunchContext, executable: str, schema: type[Schema], prefix: str = "", **options: Any
+) -> Node:
+    values = {"use_sim_time": ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)}
+    for name, field in schema.model_fields.items():
+        argument = LaunchConfiguration(_argument_name(name, prefix))
+        if argument.perform(context):
+            text = field.annotation in (str, str | None, Path, Path | None)
+            values[name] = ParameterValue(argument, value_type=str if text else None)
+    return Node(
+        package="zs_robot",
+        executable=executable,
+        namespace=LaunchConfiguration("namespace"),
+        parameters=[values],
+        output="screen",
+        sigterm_timeout=_SIGTERM_TIMEOUT,
+        **{"on_exit": Shutdown()} | options,
+    )
+
+
+def _argument_name(parameter: str, prefix: str) -> str:
+    return parameter if parameter in _SHARED else prefix + parameter

@@ -18,17 +18,17 @@ _MARKER_TYPES = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker
 
 
 def point_message(goal: Goal) -> PointStamped:
-    """A goal's position."""
+    """A goal's position, as a PointStamped."""
     return PointStamped(point=_pose(goal.position).position)
 
 
 def pose_message(goal: Goal) -> PoseStamped:
-    """A goal with its orientation."""
+    """A goal with an orientation, as a PoseStamped."""
     return PoseStamped(pose=_pose(goal.position, goal.orientation))
 
 
 def path_message(path: Path) -> PathMessage:
-    """A path's poses. Its speed is a parameter of the runtime."""
+    """A path, as a nav_msgs/Path. Its speed is a parameter of the runtime."""
     turns = [None] * len(path.positions) if path.orientations is None else path.orientations
     poses = map(_pose, path.positions, turns)
     return PathMessage(poses=[PoseStamped(pose=pose) for pose in poses])
@@ -53,7 +53,7 @@ def cloud_message(samples: Samples, kind: type[np.floating] = np.float64) -> Poi
 
 
 def obstacle_marker(obstacle: Obstacle, frame: str, action: int = Marker.ADD) -> Marker:
-    """An obstacle whose name is `ns/id`, as those that came from markers have."""
+    """An obstacle as a Marker. Its name must have the form `ns/id`."""
     namespace, _, number = obstacle.name.rpartition("/")
     return Marker(
         header=Header(frame_id=frame),
@@ -68,7 +68,7 @@ def obstacle_marker(obstacle: Obstacle, frame: str, action: int = Marker.ADD) ->
 
 
 def held_obstacles(obstacles: Iterable[Obstacle], frame: str) -> MarkerArray:
-    """All the obstacles that there are, in place of any shown before."""
+    """A MarkerArray that replaces all earlier markers with these obstacles."""
     markers = [obstacle_marker(obstacle, frame) for obstacle in obstacles]
     return MarkerArray(markers=[Marker(action=Marker.DELETEALL), *markers])
 

@@ -1,7 +1,7 @@
-"""The parameters of `zs_runtime`."""
+"""The parameters of `zs_runtime` and `zs_sim`, and their declaration from a schema."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 from rcl_interfaces.msg import ParameterDescriptor
@@ -10,19 +10,16 @@ from rclpy.node import Node
 from zs_robot.control.settings import Device, Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.config import Description
-from zs_robot.kinds.arm.robot import Arm
 from zs_robot.robots.robot import Robot, load_robot
 from zs_robot.schema import Schema, SchemaT, validate
 
 LIVE = ("mode", "speed_scale", "path_speed")
-"""Those that may change while a model is loaded."""
-_ARM_PATH_SPEED = 0.1  # m/s
+"""The parameters that may change while a model is loaded."""
 _UNSET = ""  # ROS has no None
 
 
 class RuntimeParameters(Settings):
-    """docs/ros.md lists these."""
+    """The parameters of `zs_runtime`, which docs/ros.md lists."""
 
     model: str | None = Field(
         None, description="A shipped model or a model folder, if not that of `robot`, or ur5e."
@@ -46,7 +43,7 @@ class RuntimeParameters(Settings):
         description="Its name, if not that kind with `_controller` added.",
     )
     enable_stamped_cmd_vel: bool = Field(
-        True, description="TwistStamped for a base, and not Twist."
+        True, description="TwistStamped on cmd_vel, and not Twist."
     )
     open_space: bool = Field(
         False, description="Let a base drive when its lidar has nothing in range."
@@ -64,12 +61,8 @@ class RuntimeParameters(Settings):
         name = self.model or (load_robot(self.robot).description.name if self.robot else "ur5e")
         return Model.load(name, self.robot)
 
-    def speed_on_paths(self, robot: Robot) -> float:
-        """In metres a second."""
-        return self.path_speed or (_ARM_PATH_SPEED if isinstance(robot, Arm) else robot.speeds[0])
-
-    def driver_joints(self, description: Description) -> list[str]:
-        """The joints, as the driver names them."""
+    def driver_joints(self, description: Any) -> list[str]:
+        """The driver's name for each of the `joints` of a robot's description."""
         names = self.joint_names or description.joints
         if not len(names) == len(set(names)) == len(description.joints):
             raise InputError(
@@ -78,25 +71,25 @@ class RuntimeParameters(Settings):
         return [self.prefix + name for name in names]
 
     def command_topic(self) -> str:
-        """Where the controller listens."""
+        """The topic of the ros2_control controller's commands."""
         leaf = "commands" if self.controller == "forward_position" else "joint_trajectory"
         return f"{self.controller_name or f'{self.controller}_controller'}/{leaf}"
 
 
 class SimParameters(Schema):
-    """docs/ros.md lists these."""
+    """The parameters of `zs_sim`, which docs/ros.md lists."""
 
     robot: str | None = Field(None, description="A shipped robot, or a robot's YAML file.")
     model: str = Field("ur5e", description="The model whose robot to take, if none is named.")
     rate: float | None = Field(
-        None, ge=1, le=1000, description="States a second: 250, or a base's own."
+        None, ge=1, le=1000, description="States a second: 250, or the robot's own."
     )
     start: tuple[float, ...] | None = Field(
         None, description="An arm's joint positions, or a base's x, y and heading."
     )
     world: str = Field("open", description="For a base: a shipped world, or a world's YAML file.")
     enable_stamped_cmd_vel: bool = Field(
-        True, description="TwistStamped for a base, and not Twist."
+        True, description="TwistStamped on cmd_vel, and not Twist."
     )
 
     def load_robot(self) -> Robot:
@@ -120,7 +113,7 @@ def declare(
 
 
 def read(node: Node, schema: type[SchemaT]) -> SchemaT:
-    """The current values. One that was given but is unknown is refused: it may be a limit."""
+    """The current values. An unknown parameter is refused, since it may be a mistyped limit."""
     given = node._parameter_overrides
     values = {
         n: None for n in given if not (node.has_parameter(n) or n.startswith("qos_overrides"))

@@ -1,4 +1,4 @@
-"""The life of a process that holds a node."""
+"""Start-up, spinning and shutdown of a process that holds a node."""
 
 import ctypes
 import gc
@@ -17,12 +17,12 @@ from rclpy.signals import SignalHandlerOptions
 from zs_robot.errors import InputError
 
 STEADY_CLOCK = Clock(clock_type=ClockType.STEADY_TIME)
-"""For timers that must run whatever `/clock` does."""
+"""The clock for timers that must run whatever `/clock` does."""
 
 
 @contextmanager
 def ros_context(arguments: Sequence[str] = ()) -> Iterator[threading.Event]:
-    """Start ROS, and give an event that is set when a signal asks the process to end.
+    """Start ROS, and yield an event that is set when a signal asks the process to end.
 
     rclpy's own handlers would kill the context first, and then no stop could be sent.
     """
@@ -41,7 +41,7 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[threading.Event]:
 
 @contextmanager
 def dropping_undecodable(node: Node) -> Iterator[None]:
-    """A message that cannot be decoded is logged, and goes no further."""
+    """Log and drop a message that cannot be decoded."""
     try:
         yield
     except (UnicodeDecodeError, rclpy_implementation.RMWError) as error:

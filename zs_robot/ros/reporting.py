@@ -12,19 +12,17 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import ColorRGBA, Float32MultiArray, Header, MultiArrayDimension
 from visualization_msgs.msg import Marker, MarkerArray
 
+from zs_robot.control.pipeline import EncodedOverlay, Target
 from zs_robot.control.status import Status
-from zs_robot.kinds.arm.tasks.overlay import OverlayTerm
-from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
-from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
 from zs_robot.tasks.types import Overlay
 
 PERIOD = 0.1
-"""Seconds between reports, when there is no news."""
-_FORECAST_PERIOD, _OVERLAY_PERIOD = 0.28, 2.0  # s
+"""Seconds between reports, while nothing changes."""
+_PREDICTION_PERIOD, _OVERLAY_PERIOD = 0.28, 2.0  # s
 _NO_OVERLAY = Overlay(np.empty((0, 3)), [])
-_NEWS = ("message", "detail", "task_id", "rejected")
+_URGENT = ("message", "detail", "task_id", "rejected")
 _LEVELS = {
     "waiting": DiagnosticStatus.WARN,
     "blocked": DiagnosticStatus.WARN,
@@ -50,7 +48,7 @@ def _points(points: np.ndarray) -> list[Point]:
 
 
 class Reporter:
-    """Publishes news at once, and figures that merely drift ten times a second."""
+    """Publishes a change of state at once, and drifting figures ten times a second."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -62,61 +60,62 @@ class Reporter:
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", topics.RELIABLE)
         self._last = Status("waiting", "")
         self._extras: dict[str, str] = {}
-        self._setpoint: Setpoint | None = None
+        self._target: Target | None = None
         self._obstacles: tuple[Obstacle, ...] | None = None
-        self._overlay: OverlayTerm | RewardLayer | None = None
-        self._best_points, self._forecast_shown = Marker(action=Marker.DELETE), False
-        self._status_due = self._setpoint_due = self._forecast_due = self._overlay_due = 0.0
+        self._overlay: EncodedOverlay | None = None
+        self._best_points, self._prediction_shown = Marker(action=Marker.DELETE), False
+        self._status_due = self._target_due = self._prediction_due = self._overlay_due = 0.0
 
     def status(self, status: Status, extras: dict[str, str]) -> None:
         """Publish the status, with more values, such as the stamps of what it answers."""
         last, now = self._last, time.monotonic()
-        news = {name for name in _NEWS if getattr(status, name) != getattr(last, name)}
-        if not news and extras == self._extras and now < self._status_due:
+        changed = {name for name in _URGENT if getattr(status, name) != getattr(last, name)}
+        if not changed and extras == self._extras and now < self._status_due:
             return
-        if "detail" in news and status.message in _LEVELS:
+        if "detail" in changed and status.message in _LEVELS:
             self._node.get_logger().info(f"{status.message}: {status.detail}")
-        if "rejected" in news and status.rejected:
+        if "rejected" in changed and status.rejected:
             self._node.get_logger().warning(
                 f"refused: {status.rejected}", throttle_duration_sec=1.0
             )
-        if "task_id" in news:
-            self._setpoint_due = now
+        if "task_id" in changed:
+            self._target_due = now
         self._last, self._extras, self._status_due = status, dict(extras), now + 0.9 * PERIOD
         values = {name: value for name, value in vars(status).items() if name != "message"}
         self._status.publish(self._diagnostic(values | extras))
 
-    def setpoint(self, setpoint: Setpoint | None, frame: str, model: str) -> None:
-        """Publish z_R and the markers of an aim that has changed."""
+    def target(self, target: Target | None, frame: str, model: str) -> None:
+        """Publish z_R and the task's best points, if they have changed."""
         now = time.monotonic()
-        if setpoint is self._setpoint or now < self._setpoint_due:
+        if target is self._target or now < self._target_due:
             return
-        self._setpoint, self._setpoint_due = setpoint, now + PERIOD
+        self._target, self._target_due = target, now + PERIOD
         marker = Marker(ns="best_points", type=Marker.SPHERE_LIST, action=Marker.DELETE)
         marker.header.frame_id = frame
-        if setpoint:
-            vector = Float32MultiArray(data=setpoint.latent.task_vector[0].tolist())
+        if target:
+            vector = Float32MultiArray(data=target.task_vector.tolist())
             size = len(vector.data)
             vector.layout.dim = [MultiArrayDimension(label=model, size=size, stride=size)]
             self._vector.publish(vector)
-            marker.action, marker.color = Marker.ADD, ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.9)
+            marker.action = Marker.ADD if len(target.points) else Marker.DELETE
+            marker.color = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.9)
             marker.scale.x = marker.scale.y = marker.scale.z = 0.03
-            marker.points = _points(setpoint.points)
+            marker.points = _points(target.points)
         self._best_points = marker
         self._markers.publish(MarkerArray(markers=[marker]))
 
-    def forecast(self, predict: Callable[[], np.ndarray]) -> None:
-        """Publish the predicted path, now and then. It is costly, so only if someone looks."""
+    def predicted_path(self, predict: Callable[[], np.ndarray]) -> None:
+        """Publish the predicted path, now and then, if the markers have a subscriber."""
         now = time.monotonic()
-        if now < self._forecast_due or not self._markers.get_subscription_count():
+        if now < self._prediction_due or not self._markers.get_subscription_count():
             return
-        self._forecast_due, points = now + _FORECAST_PERIOD, predict()
+        self._prediction_due, points = now + _PREDICTION_PERIOD, predict()
         line = Marker(header=self._best_points.header, ns="predicted_path", type=Marker.LINE_STRIP)
         line.action, line.scale.x = Marker.ADD if len(points) > 1 else Marker.DELETE, 0.006
         line.color, line.points = ColorRGBA(r=0.2, g=0.5, b=1.0, a=0.9), _points(points)
-        if len(points) > 1 or self._forecast_shown:
+        if len(points) > 1 or self._prediction_shown:
             self._markers.publish(MarkerArray(markers=[self._best_points, line]))
-        self._forecast_shown = len(points) > 1
+        self._prediction_shown = len(points) > 1
 
     def obstacles(self, obstacles: tuple[Obstacle, ...], frame: str) -> None:
         """Publish the obstacles that the controller holds, if they have changed."""
@@ -124,8 +123,8 @@ class Reporter:
             self._obstacles = obstacles
             self._held.publish(outgoing.held_obstacles(obstacles, frame))
 
-    def overlay(self, overlay: OverlayTerm | RewardLayer | None, frame: str) -> None:
-        """Publish the overlay in force, now and then. It may be large, so only if someone looks."""
+    def overlay(self, overlay: EncodedOverlay | None, frame: str) -> None:
+        """Publish the overlay in force, now and then, if its topic has a subscriber."""
         now = time.monotonic()
         due = overlay is not self._overlay and now >= self._overlay_due
         if due and self._cloud.get_subscription_count():
@@ -151,11 +150,11 @@ class Reporter:
 
 
 class TickTimer:
-    """Figures for `/diagnostics`."""
+    """Keeps commands evenly spaced, and measures the ticks for `/diagnostics`."""
 
     def __init__(self, rate: float) -> None:
         self.overruns = 0
-        """Ticks so far that began more than half a period late."""
+        """The count of ticks that began more than half a period late."""
         self._period = 1 / rate
         self._allowance = min(_ALLOWANCE, _ALLOWED_SHARE * self._period)
         self._last: float | None = None
@@ -174,7 +173,7 @@ class TickTimer:
         self._durations.append(time.monotonic() - began - self._waited)
 
     def wait(self) -> None:
-        """Until a fixed time into the period, so that the work's length does not show outside."""
+        """Sleep until a fixed time into the period, so that the commands have no jitter."""
         began = time.monotonic()
         if began < self._due:
             time.sleep(self._due - began)

@@ -1,4 +1,7 @@
-"""A service that is asked the same question again and again, without waiting for it."""
+"""Queries of a ros2_control controller: its lifecycle state, and the order of its joints.
+
+An inactive controller subscribes to its commands and ignores them, so its topic proves nothing.
+"""
 
 import importlib.util
 import math
@@ -14,8 +17,8 @@ from rclpy.task import Future
 
 from zs_robot.ros import topics
 
-_PERIOD = 0.5  # s between questions
-_PATIENCE = 2.0  # s after which a question counts as lost
+_PERIOD = 0.5  # s between requests
+_TIMEOUT = 2.0  # s after which a request counts as lost
 ACTIVE = "active"
 _MANAGER = "controller_manager"
 _LABELS = {
@@ -27,13 +30,13 @@ _LABELS = {
 
 
 class ServicePoller:
-    """Call `poll` often, and `close` at the end."""
+    """Repeats one service request without blocking. Call `poll` often, and `close` at the end."""
 
     def __init__(self, node: Node, kind: Any, name: str, **fields: object) -> None:
         self._node, self._request = node, kind.Request(**fields)
         self._client = node.create_client(kind, name)
         self._response: Any = None
-        self._question: Future | None = None
+        self._future: Future | None = None
         self._asked_at = -math.inf
 
     @property
@@ -46,12 +49,12 @@ class ServicePoller:
         if not self.available:
             self._response = None
             return None
-        if self._question and self._question.done():
-            self._response, self._question = self._question.result(), None
-        if time.monotonic() > self._asked_at + (_PATIENCE if self._question else _PERIOD):
-            if self._question:
-                self._client.remove_pending_request(self._question)
-            self._question = self._client.call_async(self._request)
+        if self._future and self._future.done():
+            self._response, self._future = self._future.result(), None
+        if time.monotonic() > self._asked_at + (_TIMEOUT if self._future else _PERIOD):
+            if self._future:
+                self._client.remove_pending_request(self._future)
+            self._future = self._client.call_async(self._request)
             self._asked_at = time.monotonic()
         return self._response
 
@@ -77,8 +80,8 @@ class ControllerState:
             kind = importlib.import_module("controller_manager_msgs.srv").ListControllers
             self._manager = ServicePoller(node, kind, f"{namespace}/{_MANAGER}/list_controllers")
 
-    def hear_diagnostics(self) -> None:
-        """Also read what a manager reports from Jazzy on. Decoding that would hold up a tick."""
+    def subscribe_to_diagnostics(self) -> None:
+        """Also read the manager's diagnostics (from Jazzy on). Too slow for a node that ticks."""
         self._node.create_subscription(
             DiagnosticArray, "/diagnostics", self._on_diagnostics, topics.BEST_EFFORT
         )

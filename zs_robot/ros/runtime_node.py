@@ -1,4 +1,4 @@
-"""`zs_runtime`: the lifecycle, and the topics and services that lead to the controller."""
+"""`zs_runtime`: the lifecycle node, with the topics and services that every robot has."""
 
 import sys
 import time
@@ -16,13 +16,12 @@ from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message
 from rclpy.timer import Timer
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Bool, Float64, String, UInt8MultiArray
+from std_msgs.msg import Bool, Float64, Header, String, UInt8MultiArray
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.ros.messages import map_from_grid
 from zs_robot.ros import parameters, reporting, topics
 from zs_robot.ros.commands import Command, CommandServer
 from zs_robot.ros.input_queue import QueuedMessage, Reader
@@ -30,9 +29,10 @@ from zs_robot.ros.messages import task_messages
 from zs_robot.ros.parameters import LIVE, RuntimeParameters
 from zs_robot.ros.process import STEADY_CLOCK, release_memory, ros_context, spin
 from zs_robot.ros.reporting import TickTimer
-from zs_robot.ros.session import RuntimeSession, Surroundings
+from zs_robot.ros.session import RetainedInputs, RuntimeSession
 from zs_robot.ros.transforms import make_lookup
 from zs_robot.schema import validate
+from zs_robot.tasks.types import Imitate
 
 _SUCCESS = TransitionCallbackReturn.SUCCESS
 
@@ -45,7 +45,7 @@ class RuntimeNode(LifecycleNode):
         parameters.declare(self, RuntimeParameters, read_only=False, unstated=["rate"])
         self._settings = parameters.read(self, RuntimeParameters)
         replies = self.create_publisher(DiagnosticStatus, topics.COMMAND_REPLY, topics.RELIABLE)
-        self._surroundings = Surroundings(commands=CommandServer(replies.publish))
+        self._retained = RetainedInputs(commands=CommandServer(replies.publish))
         self._lookup = make_lookup(self)
         self._reporter, self._timing = reporting.Reporter(self), TickTimer(self._settings.rate)
         self._session: RuntimeSession | None = None
@@ -54,10 +54,10 @@ class RuntimeNode(LifecycleNode):
             self._load()  # outside the transition, so that an error ends the process
             self.trigger_configure()
             self.trigger_activate()
-        self._listen()
+        self._subscribe()
         service = self._service_change_state
         service.callback = partial(self._on_change_state, service.callback)
-        self.create_timer(reporting.PERIOD, self._look_around, clock=STEADY_CLOCK)
+        self.create_timer(reporting.PERIOD, self._refresh, clock=STEADY_CLOCK)
         self.create_timer(1.0, self._diagnose, clock=STEADY_CLOCK)
 
     def on_configure(self, _: LifecycleState) -> TransitionCallbackReturn:
@@ -73,9 +73,9 @@ class RuntimeNode(LifecycleNode):
     def on_activate(self, _: LifecycleState) -> TransitionCallbackReturn:
         """Start ticking, on the steady clock."""
         assert self._session
-        self._session.desk.drop_pending("zs_runtime was not active")
-        rate, self._session.desk.open = self._session.controller.settings.rate, True
-        self._session.look_around()
+        self._session.tasks.drop_pending("zs_runtime was not active")
+        rate, self._session.tasks.active = self._session.controller.settings.rate, True
+        self._session.refresh()
         self._timing = TickTimer(rate)
         self._ticker = self.create_timer(
             1 / rate, partial(self._tick, self._session), clock=STEADY_CLOCK
@@ -86,8 +86,8 @@ class RuntimeNode(LifecycleNode):
         """Bring the robot to rest, and stop ticking."""
         if self._session and self._ticker:
             self.destroy_timer(self._ticker)
-            self._ticker, self._session.desk.open = None, False
-            self._session.wind_down()
+            self._ticker, self._session.tasks.active = None, False
+            self._session.wind_down(self._report)
             self._report()
         return _SUCCESS
 
@@ -102,30 +102,30 @@ class RuntimeNode(LifecycleNode):
     on_shutdown = on_error = on_cleanup
 
     def destroy_node(self) -> None:
-        """However the process ends, the stop is sent first."""
+        """Bring the robot to rest first, however the process ends."""
         self.on_cleanup(None)
         super().destroy_node()
 
     def _load(self) -> None:
         settings = self._settings = parameters.read(self, RuntimeParameters)
-        self._session = RuntimeSession(self, settings, self._lookup, self._surroundings)
+        self._session = RuntimeSession(self, settings, self._lookup, self._retained)
         release_memory()
-        identity, rate = (
-            self._session.controller.model.identity,
-            self._session.controller.settings.rate,
+        controller = self._session.controller
+        self.get_logger().info(
+            f"loaded {controller.model.identity}: {settings.mode} at {controller.settings.rate:g} Hz"
         )
-        self.get_logger().info(f"loaded {identity}: {settings.mode} at {rate:g} Hz")
 
-    def _listen(self) -> None:
+    def _subscribe(self) -> None:
         topics.hear_all(self, Bool, topics.ESTOP, self._on_estop)
         topics.hear_all(self, MarkerArray, topics.OBSTACLES, self._on_obstacles)
         topics.hear_all(self, OccupancyGrid, topics.REWARD_MAP, self._on_map, raw=True)
         for kind, topic, read in (
             (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
             (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
-            (PointCloud2, topics.REWARD_SAMPLES, task_messages.samples_from_cloud),
         ):
             topics.hear_once(self, kind, topic, partial(self._on_task, read, kind))
+        topics.hear_once(self, PointCloud2, topics.REWARD_SAMPLES, self._on_samples)
+        topics.hear_once(self, String, topics.REWARD_FORMULA, self._on_formula)
         topics.hear_once(self, Path, topics.PATH, self._on_path)
         topics.hear_once(self, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
         topics.hear_once(self, Float64, topics.REWARD_FEEDBACK, self._on_feedback)
@@ -141,28 +141,24 @@ class RuntimeNode(LifecycleNode):
             session.tick(self._timing.wait)
             self._report()
 
-    def _look_around(self) -> None:
-        if self._session:
-            self._session.look_around()
-            self._reporter.obstacles(self._session.controller.obstacles, self._session.frames.base)
-            self._reporter.overlay(self._session.controller.overlay, self._session.frames.base)
-            self._reporter.forecast(self._session.controller.predicted_path)
+    def _refresh(self) -> None:
+        if session := self._session:
+            session.refresh()
+            self._reporter.obstacles(session.controller.obstacles, session.frames.base)
+            self._reporter.overlay(session.controller.overlay, session.frames.base)
+            self._reporter.predicted_path(session.controller.predicted_path)
         self._report()
 
     def _report(self) -> None:
         if session := self._session:
-            model = session.controller.model
-            about = {"kind": model.robot.description.kind, "demonstrators": ",".join(model.names)}
-            about |= {"imitating": session.controller.imitating, "source": session.desk.source}
-            self._reporter.status(session.status, session.desk.stamps | about)
-            self._reporter.setpoint(
-                session.controller.task_manager.setpoint, session.frames.base, model.identity
-            )
+            controller = session.controller
+            self._reporter.status(session.status, session.status_values)
+            self._reporter.target(controller.target, session.frames.base, controller.model.identity)
         else:
             self._reporter.status(Status("stopped", "zs_runtime is not configured"), {})
 
     def _diagnose(self) -> None:
-        age = round(self._session.link.age(time.monotonic()), 4) if self._session else None
+        age = round(self._session.driver.age(time.monotonic()), 4) if self._session else None
         self._reporter.diagnostics({**self._timing.figures(), "state_age_s": age})
 
     def _on_change_state(
@@ -179,19 +175,19 @@ class RuntimeNode(LifecycleNode):
             return response
 
     def _on_estop(self, message: Bool) -> None:
-        self._surroundings.estop, self._surroundings.estop_heard_at = message.data, time.monotonic()
+        self._retained.estop, self._retained.estop_received_at = message.data, time.monotonic()
         if self._session:
             self._session.controller.estop(message.data)
 
     def _on_obstacles(self, message: MarkerArray) -> None:
-        self._surroundings.obstacles.update(message, time.monotonic())
+        self._retained.obstacles.update(message, time.monotonic())
         if self._session:
             self._session.update_obstacles()
 
-    def _on_task(self, read: Reader, kind: type, raw: bytes) -> None:
+    def _on_task(self, read: Reader, kind: type, raw: bytes, header: Header | None = None) -> None:
         if self._session:
             self._session.expect_task()
-            self._session.desk.submit_task(QueuedMessage(read, kind, raw))
+            self._session.tasks.submit_task(QueuedMessage(read, kind, raw, given_header=header))
 
     def _on_command(self, message: UInt8MultiArray) -> None:
         try:
@@ -199,52 +195,61 @@ class RuntimeNode(LifecycleNode):
         except Exception as error:  # whatever a message holds, it must not end the node
             self.get_logger().error(f"dropped a command: {error!r}", throttle_duration_sec=1.0)
             return
-        if not self._surroundings.commands.announce(command):
+        if not self._retained.commands.announce(command):
             return
         if self._session:
             self._session.expect_task()
-            self._session.desk.submit_command(command)
+            self._session.tasks.submit_command(command)
         else:
-            self._surroundings.commands.refuse(command, "zs_runtime is not configured")
+            self._retained.commands.refuse(command, "zs_runtime is not configured")
 
     def _on_path(self, raw: bytes) -> None:
-        if self._session:
-            speed = self._settings.speed_on_paths(self._session.controller.model.robot)
+        if session := self._session:
+            robot = session.controller.model.robot
+            speed = self._settings.path_speed or session.adapter.path_speed(robot)
             self._on_task(partial(task_messages.path_from_poses, speed=speed), Path, raw)
 
+    def _on_samples(self, raw: bytes) -> None:
+        if self._session:
+            read = partial(task_messages.samples_from_cloud, features=self._session.features)
+            self._on_task(read, PointCloud2, raw)
+
+    def _on_formula(self, raw: bytes) -> None:
+        header = Header(stamp=self.get_clock().now().to_msg())
+        self._on_task(task_messages.formula_from_string, String, raw, header)
+
     def _on_map(self, raw: bytes) -> None:
-        known = self._surroundings.cost_map
-        if not (known and known.raw == raw):
-            self._surroundings.cost_map = order = QueuedMessage(map_from_grid, OccupancyGrid, raw)
-            if self._session and self._session.maps:
-                self._session.maps.submit(order)
+        if raw != self._retained.raw_map:
+            self._retained.raw_map = raw
+            if self._session:
+                self._session.driver.set_map(raw)
 
     def _on_overlay(self, raw: bytes) -> None:
-        order = QueuedMessage(task_messages.overlay_from_cloud, PointCloud2, raw)
+        message = QueuedMessage(task_messages.overlay_from_cloud, PointCloud2, raw)
         if self._session:
-            self._session.desk.submit_overlay(order)
+            self._session.tasks.submit_overlay(message)
         else:
-            self._surroundings.overlay = order
+            self._retained.overlay = message
 
     def _on_feedback(self, raw: bytes) -> None:
         if self._session:
-            self._session.desk.feedback(deserialize_message(raw, Float64).data)
+            self._session.tasks.feedback(deserialize_message(raw, Float64).data)
 
     def _on_imitate(self, raw: bytes) -> None:
         if self._session:
             self._session.expect_task()
-            self._session.desk.imitate(deserialize_message(raw, String).data)
+            self._session.tasks.set_task(Imitate(deserialize_message(raw, String).data))
 
     def _on_cancel(self, *_: Any) -> Trigger.Response:
         if self._session:
-            self._session.desk.drop_pending("it was cancelled")
+            self._session.tasks.drop_pending("it was cancelled")
             self._session.controller.cancel()
         return Trigger.Response(success=True)
 
     def _on_resume(self, *_: Any) -> Trigger.Response:
         try:
             if self._session and self._session.controller.resume():
-                self._session.desk.drop_pending("it was sent while the robot was stopped")
+                self._session.tasks.drop_pending("it was sent while the robot was stopped")
         except InputError as error:
             return Trigger.Response(success=False, message=str(error))
         return Trigger.Response(success=True)
@@ -271,6 +276,6 @@ class RuntimeNode(LifecycleNode):
 
 def main(arguments: Sequence[str]) -> None:
     """Run the node until a signal ends it."""
-    sys.setswitchinterval(1e-4)  # or the threads that feed the back office could hold up a tick
+    sys.setswitchinterval(1e-4)  # or the threads that feed the task worker could hold up a tick
     with ros_context(arguments) as ending:
         spin(RuntimeNode(), ending)

@@ -24,8 +24,9 @@ from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.messages.markers import obstacle_of
 from zs_robot.ros.process import STEADY_CLOCK
 from zs_robot.ros.reporting import stamp_text
-from zs_robot.tasks.task_file import Sendable, TaskFile
-from zs_robot.tasks.types import Goal, Imitate, Overlay, Path
+from zs_robot.tasks.formula import Formula
+from zs_robot.tasks.task_file import TaskFile
+from zs_robot.tasks.types import Goal, Imitate, Overlay, Path, Samples
 
 UNANSWERED = "zs_runtime did not answer"
 """How the refusal begins when the runtime is silent. The command may still be in force."""
@@ -34,7 +35,7 @@ _ANNOUNCE_PERIOD, _RESEND_PERIOD = 0.2, 1.0  # s; the runtime carries a command 
 
 
 def is_ours(obstacle: Obstacle) -> bool:
-    """Whether an operator has placed it. The others are for their own publishers to remove."""
+    """Whether an operator has placed the obstacle. Any other is for its publisher to remove."""
     return obstacle.name.startswith((_FIXED, _FRAMED))
 
 
@@ -47,18 +48,18 @@ class _Pending:
     """The task's publisher and message."""
     finish: Callable[[Reply], None]
     timeout: float
-    heard_at: float
+    replied_at: float
     task_due: float = 0.0
     """When to publish the task again."""
 
 
 class Sender:
-    """It keeps no obstacles of its own: the runtime does, so they outlast this process."""
+    """Sends commands and obstacles. The runtime keeps the obstacles, which outlast this process."""
 
     def __init__(self, node: Node, source: str = "") -> None:
         """A `source` shows in the status, and its obstacles are not an operator's."""
         self.obstacles: dict[str, Obstacle] = {}
-        """Those that the runtime holds, by name."""
+        """The obstacles that the runtime holds, by name."""
         self._node, self._source = node, source
         self._pending: dict[str, _Pending] = {}
         self._publishers = {
@@ -88,7 +89,7 @@ class Sender:
     ) -> None:
         """Start a new task, even if it equals the last, with all of its file or none of it.
 
-        It does not wait. `on_reply` is called once, with a refusal if the runtime is silent for
+        This does not block. `on_reply` is called once, with a refusal if the runtime is silent for
         `timeout` seconds.
         """
         header = self._header(frame)
@@ -98,7 +99,9 @@ class Sender:
         if isinstance(what, Imitate):
             parts[topics.IMITATE] = String(data=what.name)
         else:
-            if what.task:
+            if isinstance(what.task, Formula):
+                parts[topics.REWARD_FORMULA] = String(data=what.task.text)
+            elif what.task:
                 task = self.prepare(what.task)
                 task[1].header, parts[commands.TASK_TOPIC] = header, String(data=task[0].topic_name)
             if what.overlay:
@@ -129,7 +132,7 @@ class Sender:
         """Forget the commands that have no reply yet. `zs_runtime/cancel` drops any on the wire."""
         self._pending.clear()
 
-    def prepare(self, task: Sendable | Overlay, frame: str = "") -> tuple[Any, Any]:
+    def prepare(self, task: Goal | Path | Samples, frame: str = "") -> tuple[Any, Any]:
         """The publisher for a task or an overlay, and its message, stamped now."""
         if isinstance(task, Goal) and task.orientation is None:
             topic, message = topics.GOAL_POINT, outgoing.point_message(task)
@@ -143,7 +146,7 @@ class Sender:
         message.header.frame_id, message.header.stamp = frame, self._node.get_clock().now().to_msg()
         return self._publishers[topic], message
 
-    def send(self, task: Sendable | Overlay) -> None:
+    def send(self, task: Goal | Path | Samples) -> None:
         """Publish a task or an overlay."""
         publisher, message = self.prepare(task)
         publisher.publish(message)
@@ -151,7 +154,7 @@ class Sender:
     def rearrange(
         self, add: Iterable[Obstacle] = (), remove: Iterable[Obstacle] = (), frame: str = ""
     ) -> list[str]:
-        """Add and remove obstacles in one step, and give the names of those added.
+        """Add and remove obstacles in one step, and return the names of those added.
 
         The message is latched, and repeats the rest of ours, for a runtime that starts again.
         """
@@ -176,7 +179,7 @@ class Sender:
             publisher.wait_for_all_acked(Duration(seconds=timeout))
 
     def _header(self, frame: str) -> Header:
-        """Its stamp names a command, so it differs from others under a paused `/clock` too."""
+        """A header whose stamp identifies a command. It is unique under a paused `/clock` too."""
         now = self._node.get_clock().now() + Duration(nanoseconds=random.randrange(1, 10**6))
         return Header(stamp=now.to_msg(), frame_id=frame)
 
@@ -197,7 +200,7 @@ class Sender:
 
     def _announce_again(self) -> None:
         for stamp, pending in list(self._pending.items()):
-            if time.monotonic() < pending.heard_at + pending.timeout:
+            if time.monotonic() < pending.replied_at + pending.timeout:
                 self._commands.publish(pending.announcement)
             elif self._pending.pop(stamp, None):
                 pending.finish(Reply(f"{UNANSWERED} within {pending.timeout:g} s"))
@@ -207,10 +210,10 @@ class Sender:
         if pending is None:
             return
         if message.message == commands.WORKING:
-            pending.heard_at = now
+            pending.replied_at = now
         elif message.message != commands.READY:
             self._pending.pop(message.name).finish(commands.reply_of(message))
-        elif pending.task and pending.task_due <= now < pending.heard_at + pending.timeout:
+        elif pending.task and pending.task_due <= now < pending.replied_at + pending.timeout:
             publisher, task = pending.task
             if publisher.get_subscription_count():
                 publisher.publish(task)
@@ -222,7 +225,7 @@ class Sender:
 
 
 def named(obstacle: Obstacle, frame: str = "", source: str = "") -> Obstacle:
-    """Its id comes from its values: a repeat adds nothing, and no sender overwrites another."""
+    """The obstacle, named after its values: a repeat adds nothing, and overwrites no other."""
     numbers = np.round([*obstacle.position, *obstacle.size, *obstacle.orientation], 4) + 0.0
     digest = zlib.crc32(f"{obstacle.shape} {frame} {numbers.tolist()}".encode())
     prefix = f"{source}/" if source else _FRAMED if frame else _FIXED

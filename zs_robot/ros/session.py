@@ -9,16 +9,13 @@ from dataclasses import dataclass, field
 
 from rclpy.node import Node
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.interlock import InhibitReason
-from zs_robot.control.kinds import controller_of
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
-from zs_robot.kinds.arm.ros.driver import ArmDriver
-from zs_robot.kinds.diff_drive.control import MobileController
-from zs_robot.kinds.diff_drive.ros.driver import MapHandler, MobileDriver
 from zs_robot.ros import topics
+from zs_robot.ros.adapter import adapter_of
 from zs_robot.ros.commands import CommandServer
-from zs_robot.ros.driver import Link
 from zs_robot.ros.input_queue import QueuedMessage
 from zs_robot.ros.messages.frames import Frames, Lookup
 from zs_robot.ros.messages.markers import ObstacleStore
@@ -27,132 +24,155 @@ from zs_robot.ros.task_handler import TaskHandler
 
 
 @dataclass
-class Surroundings:
-    """What must not be forgotten when another model is loaded."""
+class RetainedInputs:
+    """The inputs that stay in force when another model is loaded."""
 
     obstacles: ObstacleStore = field(default_factory=ObstacleStore)
     overlay: QueuedMessage | None = None
-    cost_map: QueuedMessage | None = None
+    raw_map: bytes = b""
     commands: CommandServer = field(default_factory=CommandServer)
     estop: bool = False
-    estop_heard_at: float = -math.inf
+    estop_received_at: float = -math.inf
 
 
 class RuntimeSession:
     """Runs the controller against the driver."""
 
     def __init__(
-        self, node: Node, settings: RuntimeParameters, lookup: Lookup, surroundings: Surroundings
+        self, node: Node, settings: RuntimeParameters, lookup: Lookup, retained: RetainedInputs
     ) -> None:
         model = settings.load_model()
         settings = settings.for_robot(model.robot)
-        self.controller = controller = controller_of(model, settings)
-        self.frames = Frames(model.robot, lookup, settings.prefix)
-        self._timeouts, self._followed = model.robot.description.timeouts, settings.followed_frames
-        self.link: Link = (
-            MobileDriver(node, settings, controller, self.frames)
-            if isinstance(controller, MobileController)
-            else ArmDriver(node, settings, model.arm)
+        self.adapter = adapter_of(model.robot.description.kind)
+        self.controller = controller = Controller(model, settings)
+        self.frames = frames = Frames(model.robot, lookup, settings.prefix)
+        self.features = tuple(feature.name for feature in model.robot.features)
+        self._followed = settings.followed_frames
+        self.tasks = TaskHandler(
+            controller, frames, self._followed, retained.obstacles, retained.commands
         )
-        self.link.clock_jumped = self.wind_down
-        self.desk = TaskHandler(
-            controller, self.frames, self._followed, surroundings.obstacles, surroundings.commands
-        )
-        self.maps: MapHandler | None = None
-        if isinstance(controller, MobileController):
-            self.maps = MapHandler(controller, self.frames, self.desk.worker, self._followed)
-            if surroundings.cost_map:
-                self.maps.submit(surroundings.cost_map)
-        self._node, self._surroundings, self._remark = node, surroundings, ""
-        self._awaited: QueuedMessage | None = None
-        self.controller.estop(surroundings.estop)
-        if surroundings.overlay:
-            self.desk.overlays.submit(surroundings.overlay)
+        try:
+            self.driver = self.adapter.driver(node, settings, controller, frames, self.tasks)
+        except InputError:
+            self.tasks.worker.close()
+            raise
+        self.driver.on_clock_jump = self._begin_stop
+        self._node, self._retained, self._warning = node, retained, ""
+        self._awaited_overlay: QueuedMessage | None = None
+        controller.estop(retained.estop)
+        if retained.raw_map:
+            self.driver.set_map(retained.raw_map)
+        if retained.overlay:
+            self.tasks.overlay_queue.submit(retained.overlay)
 
     @property
     def status(self) -> Status:
-        """The controller's, with what the node knows to be wrong with the wiring."""
+        """The controller's status, with the node's warnings about the wiring."""
         status = self.controller.status
-        if not self.desk.open:
+        if not (self.tasks.active or self.controller.stopping):
             return dataclasses.replace(status, message="stopped", detail="zs_runtime is not active")
-        detail = "; ".join(filter(None, (status.detail, self._remark)))
-        return dataclasses.replace(status, detail=detail) if self._remark else status
+        detail = "; ".join(filter(None, (status.detail, self._warning)))
+        return dataclasses.replace(status, detail=detail) if self._warning else status
 
-    def tick(self, wait: Callable[[], None]) -> None:
-        """Work out a command, `wait`, and send it. If this code fails, the robot still brakes."""
+    @property
+    def status_values(self) -> dict[str, str]:
+        """The values that the topic has beside those of `Status`."""
+        controller, target = self.controller, self.controller.target
+        return self.tasks.stamps | {
+            "kind": controller.model.robot.description.kind,
+            "features": ",".join(self.features),
+            "demonstrators": ",".join(controller.model.names),
+            "imitating": controller.imitating,
+            "source": self.tasks.source,
+            "formula": self.tasks.formula,
+            "continuous": "true" if target and not len(target.points) else "false",
+        }
+
+    def tick(self, wait: Callable[[], None] = lambda: None) -> None:
+        """Compute a command, `wait`, and send it. If this code fails, the robot still stops."""
         try:
             self._step(wait)
         except Exception as error:
             self._node.get_logger().error(traceback.format_exc(), throttle_duration_sec=1.0)
             self.controller.fault(f"internal error ({error!r})")
-            self.wind_down()
+            self.tasks.drop_pending("the robot was brought to rest")
+            self._send_last_commands()
 
-    def look_around(self) -> None:
-        """Check on what changes slowly: the controller, the clocks, frames and obstacles."""
+    def refresh(self) -> None:
+        """Check what changes slowly: the driver, the clocks, frames and obstacles."""
         self.update_gate()
-        self._remark = self.link.remark()
-        if self.maps:
-            self.maps.look_around()
-        self.desk.collect()
-        self.desk.follow_frames()
+        self._warning = self.driver.warning()
+        self.driver.refresh()
+        self.tasks.collect()
+        self.tasks.follow_frames()
         self.update_obstacles()
 
     def update_gate(self) -> None:
-        """Tell the controller if there is a reason not to command."""
-        reading = None
-        if self.maps and self.maps.reading:
-            reading = InhibitReason("waiting", "reading the map")
-        elif any(order is self._awaited for order in self.desk.overlays.news):
-            reading = InhibitReason("waiting", "reading the overlay")
-        self.controller.gate = self.link.inhibit_reason() or reading
+        """Tell the controller whether a task may start."""
+        reason = self.driver.inhibit_reason()
+        pending = self.tasks.overlay_queue.pending
+        if not reason and any(message is self._awaited_overlay for message in pending):
+            reason = InhibitReason("waiting", "reading the overlay")
+        self.controller.gate = reason
 
     def expect_task(self) -> None:
         """A robot at rest waits for the overlay sent before its task, but for no later one."""
-        controller = self.controller
-        if controller.task_manager.setpoint is None or controller.status.message in (
-            "reached",
-            "blocked",
-        ):
-            self._awaited = next(reversed(self.desk.overlays.news), None)
+        if not self.controller.has_task or self.controller.status.message in ("reached", "blocked"):
+            self._awaited_overlay = next(reversed(self.tasks.overlay_queue.pending), None)
         self.update_gate()
 
     def update_obstacles(self) -> None:
         """Give the controller the present obstacles, or stop it if they are not known."""
-        book, timeout, now = (
-            self._surroundings.obstacles,
-            self._timeouts.obstacles,
-            time.monotonic(),
-        )
+        store, now = self._retained.obstacles, time.monotonic()
         try:
-            if timeout and now > book.heard_at + timeout:
+            if (timeout := self.driver.obstacles_timeout) and now > store.received_at + timeout:
                 raise InputError(f"obstacles is stale (older than {timeout:g} s)")
-            self.controller.set_obstacles(book.obstacles(self.frames, self._followed, now))
+            self.controller.set_obstacles(store.obstacles(self.frames, self._followed, now))
         except InputError as error:
             self.controller.distrust(topics.OBSTACLES, str(error))
 
-    def wind_down(self) -> None:
-        """Drop the task and bring the robot to rest, before anything else happens."""
-        self.desk.drop_pending("the robot was brought to rest")
-        for command in self.controller.wind_down():
-            self.link.send(command)
-            time.sleep(1 / self.controller.settings.rate)
-        self.link.rest()
+    def wind_down(self, report: Callable[[], None]) -> None:
+        """Drop the task, and block until the robot is at rest. `report` follows each tick.
+
+        A robot that balances needs its states until it is down, so its ticks go on from here.
+        """
+        self._begin_stop()
+        period = 1 / self.controller.settings.rate
+        while self.controller.stopping:
+            next_tick = time.monotonic() + period
+            self.tick()
+            report()
+            time.sleep(max(0.0, next_tick - time.monotonic()))
+        self._send_last_commands()
 
     def close(self) -> None:
-        """Let go of the controller, and keep the overlay for the next model."""
-        self.desk.drop_pending("zs_runtime is not configured")
-        self._surroundings.overlay = self.desk.overlay or self._surroundings.overlay
-        self.link.close()
-        self.desk.worker.close()
+        """Leave the driver's topics, and keep the overlay for the next model."""
+        self.tasks.drop_pending("zs_runtime is not configured")
+        self._retained.overlay = self.tasks.overlay or self._retained.overlay
+        self.driver.close()
+        self.tasks.worker.close()
 
     def _step(self, wait: Callable[[], None]) -> None:
-        now, heartbeat = time.monotonic(), self._timeouts.estop
-        if heartbeat and now > self._surroundings.estop_heard_at + heartbeat:
+        now, heartbeat = time.monotonic(), self.driver.estop_timeout
+        if heartbeat and now > self._retained.estop_received_at + heartbeat:
             self.controller.estop(True, f"estop has been silent for over {heartbeat:g} s")
-        self.desk.collect()
-        command = self.controller.step(*self.link.state(now))
+        self.tasks.collect()
+        command = self.controller.step(*self.driver.state(now))
         if command is None:
-            self.link.rest()
+            self.driver.idle()
         else:
             wait()
-            self.link.send(command)
+            self.driver.send(command)
+
+    def _begin_stop(self) -> None:
+        """Drop the task. A robot that needs no states to stop is at rest when this returns."""
+        self.tasks.drop_pending("the robot was brought to rest")
+        self.controller.shut_down()
+        if not self.controller.stopping:
+            self._send_last_commands()
+
+    def _send_last_commands(self) -> None:
+        for command in self.controller.wind_down():
+            self.driver.send(command)
+            time.sleep(1 / self.controller.settings.rate)
+        self.driver.idle()

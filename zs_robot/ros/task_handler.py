@@ -1,4 +1,4 @@
-"""Hands task and overlay messages to the controller, and notes which it took."""
+"""Hands task and overlay messages to the controller, and records which it accepted."""
 
 import contextlib
 import math
@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
 
 from zs_robot.control.controller import Controller
 from zs_robot.errors import InputError
-from zs_robot.kinds.arm.tasks.overlay import OverlayTerm
 from zs_robot.reaching.control.goal_stream import MAX_GAP
-from zs_robot.reaching.tasks.objective import Objective
 from zs_robot.ros.commands import READY, WORKING, Command, CommandServer
 from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
 from zs_robot.ros.messages.frames import Frames
@@ -22,14 +22,14 @@ from zs_robot.ros.reporting import stamp_text
 from zs_robot.tasks.types import Goal, Imitate, Path, Task
 
 SCORES = "scores"
-"""Stands for the task that `reward_feedback` gives."""
+"""The name under which `RepeatFilter` knows the task that `reward_feedback` gives."""
 _MIN_COUNT, _MIN_SPAN = 3, 0.5  # messages and seconds that make a stream
 _PAUSE_PERIODS, _MIN_PAUSE = 3, 0.5  # a silence of that many periods, and seconds, ends it
 _NEAR = 0.01  # m, or in a quaternion, from one message to the next
 
 
 class TaskHandler:
-    """Refusals go to the controller's status and to the sender of a command, and never further."""
+    """Reports each refusal in the status and to a command's sender, and raises none."""
 
     def __init__(
         self,
@@ -39,48 +39,55 @@ class TaskHandler:
         obstacles: ObstacleStore,
         commands: CommandServer,
     ) -> None:
-        self.open = False
-        """Whether tasks are taken. Overlays always are."""
+        self.active = False
+        """Whether tasks are accepted. Overlays always are."""
         self.stamps = {"accepted_stamp": "", "rejected_stamp": ""}
-        """Those of the last task messages that were taken and refused."""
+        """The stamps of the last task messages that were accepted and refused."""
         self.overlay: QueuedMessage | None = None
         """The overlay in force."""
         self._controller, self._frames, self._followed = controller, frames, followed
         self._obstacles, self._commands = obstacles, commands
         self._source = (0, "")  # the task_id of the last command, and who sent it
+        self._formula = (0, "")  # the task_id of the last formula, and its text
         self._overlay_stamp = ""  # of the last command that had an overlay
         self._repeats = RepeatFilter()
-        self.worker = TaskWorker(controller.model)
-        self.tasks = InputQueue(frames, self.worker, self._take_task)
-        self.overlays = InputQueue(frames, self.worker, self._take_overlay)
+        self.worker = TaskWorker(controller)
+        self.task_queue = InputQueue(frames, self.worker, self._take_task)
+        self.overlay_queue = InputQueue(frames, self.worker, self._take_overlay)
 
     @property
     def source(self) -> str:
         """The name that the sender of the last task gave itself, if any."""
         task_id, source = self._source
-        return source if task_id == self._controller.task_manager.task_id else ""
+        return source if task_id == self._controller.task_id else ""
 
-    def submit_task(self, order: QueuedMessage) -> None:
-        """Take a task message. That of a command counts once, however often it is sent."""
-        if command := self._commands.of(order):
+    @property
+    def formula(self) -> str:
+        """The text of the task in force, if that is a formula."""
+        task_id, text = self._formula
+        return text if self._controller.has_task and task_id == self._controller.task_id else ""
+
+    def submit_task(self, message: QueuedMessage) -> None:
+        """Queue a task message. A command's message counts once, however often it is sent."""
+        if command := self._commands.of(message):
             if command.state != READY:
                 return
             command.state, command.task_received = WORKING, True
-        self.tasks.submit(order)
+        self.task_queue.submit(message)
 
-    def submit_overlay(self, order: QueuedMessage) -> None:
-        """Take an overlay message, unless it only repeats that of the last command."""
-        if stamp_text(order.header) != self._overlay_stamp:
-            self.overlays.submit(order)
+    def submit_overlay(self, message: QueuedMessage) -> None:
+        """Queue an overlay message, unless it only repeats the last command's overlay."""
+        if stamp_text(message.header) != self._overlay_stamp:
+            self.overlay_queue.submit(message)
 
     def submit_command(self, command: Command) -> None:
-        """Take an announcement, and begin to work out its overlay."""
+        """Take an announcement, and start encoding its overlay."""
 
         def prepare() -> None:
             if overlay := command.overlay:
                 placement = self._frames.place(overlay.header)
                 command.overlay = overlay._replace(placement=placement)
-                command.overlay_job = self.worker.submit(*command.overlay[:4])
+                command.overlay_job = self.worker.submit(command.overlay)
 
         if command.retracts:
             self._retract(command)
@@ -89,36 +96,40 @@ class TaskHandler:
         self._advance_commands()
 
     def feedback(self, reward: float) -> None:
-        """Take a score."""
+        """Give the controller a score from `reward_feedback`."""
         if not self._attempt(lambda: self._offer(SCORES, self._controller.give_feedback, reward)):
-            self.tasks.clear()
+            self.task_queue.clear()
 
-    def imitate(self, name: str) -> None:
-        """Take the name of a demonstrator."""
-        task = Imitate(name)
-        if not self._attempt(lambda: self._offer(task, self._controller.set_task, task)):
-            self.tasks.clear()
+    def set_task(self, task: Task, stream: str = "") -> bool:
+        """Give the controller a task that needs no encoding, and return whether it accepted.
+
+        Tasks with the same `stream` count as repeats of each other after a cancel or a stop.
+        """
+        if self._attempt(lambda: self._offer(stream or task, self._controller.set_task, task)):
+            return False
+        self.task_queue.clear()
+        return True
 
     def drop_pending(self, reason: str) -> None:
         """Forget the tasks that are not yet in force, and ignore one that is being streamed."""
-        self.tasks.clear()
+        self.task_queue.clear()
         self._commands.refuse_all(reason)
         self._repeats.hold()
 
     def collect(self) -> None:
-        """Hand over what the back office has finished."""
-        self.overlays.collect()
-        self.tasks.collect()
+        """Give the controller what the worker has finished."""
+        self.overlay_queue.collect()
+        self.task_queue.collect()
         self._advance_commands()
 
     def follow_frames(self) -> None:
         """Move the task and the overlay with their frames. A task whose frame is lost stops."""
         with contextlib.suppress(InputError), self._controller.noting_refusal():
-            self.overlays.follow(self._followed)
-        if self._controller.task_manager.setpoint is None:
-            self.tasks.forget_current()
+            self.overlay_queue.follow(self._followed)
+        if not self._controller.has_task:
+            self.task_queue.forget_current()
         try:
-            self.tasks.follow(self._followed)
+            self.task_queue.follow(self._followed)
         except InputError as error:
             self._controller.fault(str(error))
 
@@ -132,7 +143,7 @@ class TaskHandler:
     def _advance_commands(self) -> None:
         for command in self._commands.unanswered:
             if command.task_received:
-                if command not in map(self._commands.of, self.tasks.news):
+                if command not in map(self._commands.of, self.task_queue.pending):
                     self._commands.refuse(command, "it was replaced by another task")
             elif command.state != WORKING or (
                 command.overlay_job and not command.overlay_job.done()
@@ -140,72 +151,78 @@ class TaskHandler:
                 continue
             elif command.task_follows:
                 self._commands.invite_task(command)
+                if command.formula:  # which has come with the announcement
+                    self.submit_task(command.formula)
             elif command.demonstrator is None:
                 self._carry_out(command, None)
             elif not self._carry_out(command, partial(Imitate, command.demonstrator)):
-                self.tasks.clear()
+                self.task_queue.clear()
 
-    def _carry_out(self, command: Command, task: Callable[[], Task | Objective] | None) -> str:
-        """Put all of a command in force, or else none of it and give the reason."""
-        controller, book, now = self._controller, self._obstacles, time.monotonic()
+    def _carry_out(self, command: Command, task: Callable[[], Any] | None) -> str:
+        """Put all of a command in force, or else none of it and return the reason."""
+        controller, store, now = self._controller, self._obstacles, time.monotonic()
 
         def apply() -> None:
             overlay = command.overlay_job.result() if command.overlay_job else None
             if command.obstacles:
-                book.check(command.obstacles, self._frames, self._followed, now)
+                store.check(command.obstacles, self._frames, self._followed, now)
             if task:  # the last step that may refuse, and the first that changes anything
-                self._require_open()
+                self._require_active()
                 controller.set_task(task(), restart=True)
-                self._source = controller.task_manager.task_id, command.source
+                self._source = controller.task_id, command.source
             if command.obstacles:
-                book.update(command.obstacles, now)
-                controller.set_obstacles(book.obstacles(self._frames, self._followed, now))
+                store.update(command.obstacles, now)
+                controller.set_obstacles(store.obstacles(self._frames, self._followed, now))
             if command.overlay:
                 controller.set_overlay(overlay)
-                self.overlays.adopt(command.overlay)
+                self.overlay_queue.adopt(command.overlay)
                 self.overlay, self._overlay_stamp = command.overlay, command.stamp
 
         if refusal := self._attempt(apply):
             self._commands.refuse(command, refusal)
         else:
-            self._commands.accept(command, controller.task_manager.task_id)
+            self._commands.accept(command, controller.task_id)
         return refusal
 
-    def _take_task(self, order: QueuedMessage, result: Callable[[], Task | Objective]) -> bool:
+    def _take_task(self, message: QueuedMessage, result: Callable[[], Any]) -> bool:
         controller = self._controller
 
         def take() -> None:
             task = result()
-            if order.shifted:
-                self._require_open()
-                controller.task_manager.shift(controller.task_encoder.objective(task))
+            if message.shifted:
+                self._require_active()
+                controller.move_task(task)
             else:
                 self._offer(task, controller.set_task, task)
 
-        command = None if order.shifted else self._commands.of(order)
+        command = None if message.shifted else self._commands.of(message)
         if command and command.answered:
             return False
-        taken = not (self._carry_out(command, result) if command else self._attempt(take))
-        if not order.shifted:
-            self.stamps["accepted_stamp" if taken else "rejected_stamp"] = stamp_text(order.header)
-        elif not taken:
+        accepted = not (self._carry_out(command, result) if command else self._attempt(take))
+        if accepted and message.kind is String:
+            self._formula = controller.task_id, deserialize_message(message.raw, String).data
+        if not message.shifted:
+            self.stamps["accepted_stamp" if accepted else "rejected_stamp"] = stamp_text(
+                message.header
+            )
+        elif not accepted:
             controller.cancel()  # its frame has carried it out of reach
-        return taken
+        return accepted
 
     def _offer(self, task: object, give: Callable[[Any], None], value: object) -> None:
-        """`give` the controller a `value` that has come on a topic, and stands for `task`."""
+        """Call `give(value)` for a message on a topic, unless it repeats a dropped `task`."""
         self._repeats.admit(task, time.monotonic())
-        self._require_open()
+        self._require_active()
         give(value)
         self._repeats.accepted = True
 
-    def _take_overlay(self, order: QueuedMessage, result: Callable[[], OverlayTerm | None]) -> bool:
-        taken = not self._attempt(lambda: self._controller.set_overlay(result()))
-        self.overlay = order._replace(shifted=False) if taken else self.overlay
-        return taken
+    def _take_overlay(self, message: QueuedMessage, result: Callable[[], Any]) -> bool:
+        accepted = not self._attempt(lambda: self._controller.set_overlay(result()))
+        self.overlay = message._replace(shifted=False) if accepted else self.overlay
+        return accepted
 
     def _attempt(self, action: Callable[[], object]) -> str:
-        """Why `action` was refused, if it was. Whatever a message holds must not end the node."""
+        """Run `action`, and return its refusal, if any. No message may end the node."""
         try:
             with self._controller.noting_refusal():
                 try:
@@ -218,13 +235,16 @@ class TaskHandler:
             return str(error)
         return ""
 
-    def _require_open(self) -> None:
-        if not self.open:
+    def _require_active(self) -> None:
+        if not self.active:
             raise InputError("zs_runtime is not active")
 
 
 class RepeatFilter:
-    """Watches the tasks that come on topics. Times are seconds on a steady clock."""
+    """Keeps a publisher that streams one task from restarting it after a cancel or a stop.
+
+    Times are seconds on a steady clock.
+    """
 
     def __init__(self) -> None:
         self.accepted = False
@@ -234,7 +254,7 @@ class RepeatFilter:
         self._count, self._held = 0, False
 
     def admit(self, task: object, now: float) -> None:
-        """Note a message. Raises InputError if it only goes on with a stream that is held."""
+        """Note a message. Raises InputError if it continues a stream that is held."""
         if now - self._last_at > self._pause() or not _same(task, self._task):
             self._first_at, self._count, self._held, self.accepted = now, 0, False, False
         self._task, self._last_at, self._count = task, now, self._count + 1
@@ -263,7 +283,7 @@ def _same(task: object, other: object) -> bool:
         return _near(task.positions, other.positions) and _near(
             task.orientations, other.orientations
         )
-    if type(task) is type(other) and hasattr(task, "same_as"):  # a reward, as it was worked out
+    if type(task) is type(other) and hasattr(task, "same_as"):  # an encoded reward
         return bool(task.same_as(other))
     return task == other
 

@@ -18,12 +18,14 @@ CANCEL, RESUME = "zs_runtime/cancel", "zs_runtime/resume"
 COMMAND, COMMAND_REPLY = "zs_runtime/command", "zs_runtime/command_reply"
 PROGRESS = "zs_pretrain/progress"
 ODOM, SCAN, REWARD_MAP, IMITATE = "odom", "scan", "reward_map", "imitate"
-CMD_VEL = "cmd_vel"
+CMD_VEL, IMU, JOINT_COMMANDS = "cmd_vel", "imu", "joint_commands"
+REWARD_FORMULA, SIM_FEATURES = "reward_formula", "zs_sim/features"
 HELD_OBSTACLES, HELD_OVERLAY = "zs_runtime/obstacles", "zs_runtime/overlay"
 ACTIVITY = "zs_console/activity"
 
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _HISTORY = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 

@@ -9,11 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.ros.messages.frames import Lookup, Placement
-from zs_robot.ros.messages.states import JUMP, MISMATCH
+from zs_robot.ros.messages.states import JUMP, MAX_SKEW
 from zs_robot.ros.process import STEADY_CLOCK
 from zs_robot.values import as_quaternion, as_vector
 
-_CLOCK_PERIOD = 0.2  # s between looks at the clock
+_CLOCK_PERIOD = 0.2  # s between checks of the clock
 
 
 def make_lookup(node: Node) -> Lookup:
@@ -48,7 +48,7 @@ class TransformLookup:
         quaternion = as_quaternion([turn.x, turn.y, turn.z, turn.w], "its transform")
         origin = as_vector([shift.x, shift.y, shift.z], "its transform")
         stamped = 1e-9 * Time.from_msg(found.header.stamp).nanoseconds  # zero if static
-        if now + MISMATCH < stamped < self._jumped_from + MISMATCH:
+        if now + MAX_SKEW < stamped < self._jumped_from + MAX_SKEW:
             self._buffer.clear()  # this one was still on its way when the clock jumped
         age = now - stamped if stamped else 0.0
         return Placement(Rotation.from_quat(quaternion).as_matrix(), origin), age

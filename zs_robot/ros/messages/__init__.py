@@ -1,1 +1,1 @@
-"""Conversion of ROS-shaped messages to plain values. Nothing here imports rclpy."""
+"""Conversion of ROS-shaped messages to plain values."""

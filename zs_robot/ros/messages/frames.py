@@ -1,17 +1,17 @@
-"""Where the frames of messages lie in the base frame: an arm's own, or a mobile base's odom."""
+"""Transforms from the frames of messages to the frame of tasks: an arm's base, or `odom`."""
 
 import contextlib
+import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.diff_drive.poses import axes_at, placed_by
-from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.robots.robot import Robot
-from zs_robot.ros.messages.states import MISMATCH
+from zs_robot.ros.adapter import adapter_of
+from zs_robot.ros.messages.states import MAX_SKEW
 from zs_robot.values import as_quaternion
 
 _SHIFT = 5e-4  # m, or rad; less is not worth following
@@ -24,7 +24,7 @@ class Placement(NamedTuple):
     origin: np.ndarray
 
     def points(self, points: np.ndarray) -> np.ndarray:
-        """Points (..., 3) of this frame, in the base frame. Those that are not finite stay so."""
+        """Points (..., 3) of this frame, in the base frame. NaN and infinity are kept."""
         with np.errstate(invalid="ignore", over="ignore"):
             return points @ self.rotation.T + self.origin
 
@@ -42,7 +42,7 @@ UNMOVED = Placement(np.eye(3), np.zeros(3))
 
 
 class Lookup(Protocol):
-    """All that is needed of tf2."""
+    """A transform look-up, such as tf2's."""
 
     def __call__(self, target: str, source: str, stamp: Any) -> tuple[Placement, float]:
         """`source` in `target`, and that answer's age in seconds. No stamp asks for the latest.
@@ -51,38 +51,49 @@ class Lookup(Protocol):
         """
 
 
+class RobotFrames(NamedTuple):
+    """The frames that a robot's model defines. Each pose is a rotation (3, 3) and an origin."""
+
+    base: str
+    """The frame of tasks."""
+    fixed: Mapping[str, tuple[np.ndarray, np.ndarray]]
+    """The poses of the frames that are fixed in `base`."""
+    timeout: float = 1.0
+    """The age at which a transform from tf is stale, in seconds."""
+    body: str = ""
+    """The frame that moves with a mobile robot."""
+    mounted: Mapping[str, tuple[np.ndarray, np.ndarray]] = {}
+    """The poses of the frames that are fixed in `body`."""
+    scan: str = ""
+    """The frame of a scan that names none."""
+
+
 class Frames:
-    """The robot's own frames come from its model, and all others from `lookup`."""
+    """Resolves the robot's own frames from its model, and all others through `lookup`."""
 
     def __init__(self, robot: Robot, lookup: Lookup, prefix: str = "") -> None:
-        self._robot, self._lookup, self._prefix = robot, lookup, prefix
-        self._timeout = robot.description.timeouts.transforms
-        if isinstance(robot, Arm):
-            self.base, fixed = prefix + robot.description.base_frame, robot.fixed_frames
-        else:
-            self.base = prefix + robot.description.odom_frame
-            fixed = {robot.description.odom_frame: UNMOVED}
-        self._own = {prefix + name: Placement(*pose) for name, pose in fixed.items()}
+        self._robot = frames = adapter_of(robot.description.kind).frames(robot)
+        self._lookup, self._prefix, self._timeout = lookup, prefix, frames.timeout
+        self.base = prefix + frames.base
+        self._own = {prefix + name: Placement(*pose) for name, pose in frames.fixed.items()}
 
     def carry(self, pose: np.ndarray) -> None:
-        """Take in where a mobile base is, and with it the frames on it."""
-        assert isinstance(self._robot, MobileBase)
-        for name, (axes, origin) in self._robot.mounted_frames.items():
-            self._own[self._prefix + name] = Placement(
-                axes_at(pose[2]) @ axes, placed_by(pose, origin)
-            )
+        """Move the frames that are mounted on a mobile robot to its pose (x, y, heading)."""
+        cosine, sine = math.cos(pose[2]), math.sin(pose[2])
+        turn = np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+        for name, (axes, origin) in self._robot.mounted.items():
+            self._own[self._prefix + name] = Placement(turn @ axes, turn @ origin + [*pose[:2], 0])
 
     def mount(self, header: Any) -> Placement:
-        """The frame of a sensor's header, on a mobile base."""
-        assert isinstance(self._robot, MobileBase)
-        description, frame = self._robot.description, name_of(header)
-        name = frame.removeprefix(self._prefix) or description.scan_frame
-        if name in self._robot.mounted_frames:
-            return Placement(*self._robot.mounted_frames[name])
+        """The frame of a sensor's header, in the body frame of a mobile robot."""
+        frame, mounted = name_of(header), self._robot.mounted
+        name = frame.removeprefix(self._prefix) or self._robot.scan
+        if name in mounted:
+            return Placement(*mounted[name])
         try:
-            return self._lookup(self._prefix + description.base_frame, frame, None)[0]
+            return self._lookup(self._prefix + self._robot.body, frame, None)[0]
         except InputError as error:
-            known = ", ".join(self._robot.mounted_frames)
+            known = ", ".join(mounted)
             raise InputError(f"unknown frame '{frame}': the robot has {known}; {error}") from None
 
     def place(self, header: Any) -> Placement:
@@ -111,7 +122,7 @@ class Frames:
             raise InputError(f"unknown frame '{frame}': the robot has {known}; {error}") from None
         if age > self._timeout:
             raise InputError(f"the frame '{frame}' is stale (older than {self._timeout:g} s)")
-        if age < -MISMATCH:
+        if age < -MAX_SKEW:
             raise InputError(
                 f"the frame '{frame}' is stale: its stamp is {-age:.0f} s ahead of this node's "
                 "clock, which has jumped back or is another (check use_sim_time)"

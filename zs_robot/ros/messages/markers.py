@@ -30,13 +30,13 @@ class ObstacleStore:
     """Keeps markers by `ns` and `id`, as RViz does. Times are seconds on a steady clock."""
 
     def __init__(self) -> None:
-        self.heard_at = -math.inf
+        self.received_at = -math.inf
         self._entries: dict[tuple[str, int], _Entry] = {}
         self._refusal = ""
 
     def update(self, message: Any, now: float) -> None:
         """Take in a MarkerArray: all of it, or if any marker is bad, none of it."""
-        self.heard_at, entries = now, dict(self._entries)
+        self.received_at, entries = now, dict(self._entries)
         try:
             for marker in message.markers:
                 _apply(marker, entries, now)

@@ -1,4 +1,4 @@
-"""Compares the driver's clock with the node's."""
+"""A driver's state messages: their stamps, JointState by name, and Odometry as a planar pose."""
 
 import math
 from collections import deque
@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-MISMATCH = 2.0
+MAX_SKEW = 2.0
 """Seconds by which a stamp may be off. AMCL dates its transform a second ahead."""
 JUMP = 0.5
 """Seconds by which the clock must go back for that to count as a jump."""
-_REMEMBERED = 10.0  # s for which a jump is told of
+_JUMP_WARNING = 10.0  # s for which a jump shows in the status
 _HISTORY = 400  # messages
 
 
@@ -21,7 +21,7 @@ def seconds_of(stamp: Any) -> float:
 
 
 class ClockWatch:
-    """Control runs on the steady clock, but tf and recordings need the two to agree."""
+    """Compares the driver's clock with the node's, which tf and recordings need to agree."""
 
     def __init__(self, topic: str = "joint_states") -> None:
         self.stamped = False
@@ -39,11 +39,11 @@ class ClockWatch:
             self._jumped_at = node_time
         return jumped
 
-    def remark(self) -> str:
-        """What is wrong, if anything."""
-        if self._jumped_at is not None and self._last < self._jumped_at + _REMEMBERED:
+    def warning(self) -> str:
+        """What is wrong with the clocks, if anything."""
+        if self._jumped_at is not None and self._last < self._jumped_at + _JUMP_WARNING:
             return "the clock jumped back, so the task was dropped and the filters were reset"
-        if abs(self._offset) > MISMATCH:
+        if abs(self._offset) > MAX_SKEW:
             side = "ahead of" if self._offset > 0 else "behind"
             return f"the stamps of {self._topic} are {side} this node's clock: check use_sim_time"
         return ""
@@ -55,26 +55,34 @@ class JointTracker:
     Times are seconds on a steady clock.
     """
 
-    def __init__(self, names: Sequence[str], timeout: float) -> None:
+    def __init__(self, names: Sequence[str], timeout: float, velocities: bool = False) -> None:
+        self.velocities = np.full(len(names) * velocities, math.nan)
+        """The latest velocities, if they were asked for. A missing one is NaN."""
         self._index = {name: index for index, name in enumerate(names)}
         self._timeout = timeout
         self._positions = np.zeros(len(names))
         self._times = np.full(len(names), -math.inf)
 
     def update(self, message: Any, now: float) -> None:
-        """Take in a JointState. One whose positions do not match its names is ignored."""
+        """Take in a JointState. A message with more or fewer positions than names is ignored."""
         if len(message.name) == len(message.position):
             for name, position in zip(message.name, message.position, strict=True):
                 if name in self._index:
                     self._positions[self._index[name]] = position
                     self._times[self._index[name]] = now
+            if len(self.velocities):
+                complete = len(message.velocity) == len(message.name)
+                for row, name in enumerate(message.name):
+                    if name in self._index:
+                        velocity = message.velocity[row] if complete else math.nan
+                        self.velocities[self._index[name]] = velocity
 
     def positions(self, now: float) -> np.ndarray | None:
-        """The positions in the arm's order, if all are fresh."""
+        """The positions in the robot's order, if all are fresh."""
         return self._positions.copy() if self.age(now) <= self._timeout else None
 
     def age(self, now: float) -> float:
-        """Of the oldest position, in seconds."""
+        """The age of the oldest position, in seconds."""
         return float(now - self._times.min())
 
     def absence(self) -> str:
@@ -86,23 +94,23 @@ class JointTracker:
 
 
 class OdometryTracker:
-    """Times are seconds on a steady clock, and stamps those of the driver's."""
+    """Keeps a robot's recent poses (x, y, heading). `now` is in seconds on a steady clock."""
 
     def __init__(self, timeout: float) -> None:
         self.frame = ""
-        """That of the last message."""
-        self._timeout, self._heard_at = timeout, -math.inf
+        """The frame of the last message."""
+        self._timeout, self._received_at = timeout, -math.inf
         self._latest = np.zeros(3)
         self._history: deque[tuple[float, ...]] = deque(maxlen=_HISTORY)
 
     def update(self, message: Any, now: float) -> np.ndarray:
-        """Take in an Odometry, and give its pose. A quaternion that is none gives a NaN heading."""
+        """Take in an Odometry, and return its pose. An invalid quaternion gives a NaN heading."""
         place, turn = message.pose.pose.position, message.pose.pose.orientation
         x, y, z, w = turn.x, turn.y, turn.z, turn.w
         heading = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
-        sound = 0.9 <= math.hypot(x, y, z, w) <= 1.1
-        self._latest = np.array([place.x, place.y, heading if sound else math.nan])
-        self.frame, self._heard_at, stamp = (
+        valid = 0.9 <= math.hypot(x, y, z, w) <= 1.1
+        self._latest = np.array([place.x, place.y, heading if valid else math.nan])
+        self.frame, self._received_at, stamp = (
             message.header.frame_id.lstrip("/"),
             now,
             seconds_of(message.header.stamp),
@@ -114,7 +122,7 @@ class OdometryTracker:
         return self._latest
 
     def pose(self, now: float) -> np.ndarray | None:
-        """The latest, if it is fresh."""
+        """The latest pose, if it is fresh."""
         return self._latest.copy() if self.age(now) <= self._timeout else None
 
     def pose_at(self, stamp: Any) -> tuple[np.ndarray | None, float]:
@@ -133,11 +141,11 @@ class OdometryTracker:
         return pose, self._history[-1][0] - seconds
 
     def age(self, now: float) -> float:
-        """Of the latest pose, in seconds."""
-        return now - self._heard_at
+        """The age of the latest pose, in seconds."""
+        return now - self._received_at
 
     def absence(self) -> str:
         """Why there is no pose, when there is none."""
-        if self._heard_at == -math.inf:
+        if self._received_at == -math.inf:
             return "nothing has come on odom"
         return f"odom is stale (older than {self._timeout:g} s)"

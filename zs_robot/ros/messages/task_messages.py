@@ -1,12 +1,14 @@
 """Messages to tasks in the base frame. `placement` is that of the message's own frame."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
-from zs_robot.ros.messages.frames import Placement, name_of
+from zs_robot.ros.messages.frames import UNMOVED, Placement, name_of
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import (
     Goal,
     Overlay,
@@ -17,23 +19,24 @@ from zs_robot.tasks.types import (
 )
 from zs_robot.values import as_vector
 
-FIELDS = ("x", "y", "z", "reward")
+AXES = ("x", "y", "z")
+FIELDS = (*AXES, "reward")
 _TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))  # of PointField
 
 
 def goal_from_point(message: Any, placement: Placement) -> Goal:
-    """From a PointStamped."""
+    """The goal in a PointStamped."""
     return Goal(position_of(message.point, placement, "the goal"))
 
 
 def goal_from_pose(message: Any, placement: Placement) -> Goal:
-    """From a PoseStamped."""
+    """The goal in a PoseStamped."""
     position = position_of(message.pose.position, placement, "the goal")
     return Goal(position, placement.quaternion(message.pose.orientation, "the goal"))
 
 
 def path_from_poses(message: Any, placement: Placement, speed: float) -> Path:
-    """From a nav_msgs/Path. Whether it has orientations is decided in its own frame."""
+    """The path in a nav_msgs/Path. Whether it has orientations is decided in its own frame."""
     check_waypoint_count(len(message.poses))
     frame = name_of(message.header)
     strangers = {name_of(pose.header) for pose in message.poses} - {"", frame}
@@ -49,14 +52,43 @@ def path_from_poses(message: Any, placement: Placement, speed: float) -> Path:
     return path
 
 
-def samples_from_cloud(message: Any, placement: Placement) -> RewardSamples:
-    """From a PointCloud2."""
-    table = read_cloud(message)
-    return RewardSamples(placement.points(table[:, :3]), table[:, 3])
+def formula_from_string(message: Any, _: Placement) -> Formula:
+    """The formula in a String."""
+    return Formula(message.data)
+
+
+def samples_from_cloud(
+    message: Any, placement: Placement, features: Sequence[str] = AXES
+) -> RewardSamples:
+    """The samples in a PointCloud2, whose fields are `reward` and any of the robot's `features`.
+
+    A cloud of positions may have more fields, such as a sensor's `intensity`. In any other cloud
+    an unknown field is refused, since it may be a mistyped feature.
+    """
+    present = [field.name for field in message.fields]
+    names = [name for name in features if name in present]
+    if set(names) <= set(AXES) and "x" in features and ("z" in features or "z" in present):
+        table = read_cloud(message)
+        return RewardSamples(placement.points(table[:, :3]), table[:, 3])
+    *columns, rewards = read_cloud(message, (*names, "reward")).T
+    if not len(rewards):
+        raise InputError("the samples are empty")
+    unknown = [name for name in present if name not in (*features, *FIELDS)]
+    if unknown or not names:
+        cause = f"field '{unknown[0]}' is no feature" if unknown else "fields name no feature"
+        raise InputError(f"the cloud's {cause}: the robot has {', '.join(features)}")
+    values = dict(zip(names, columns, strict=True))
+    if set(names) & set(AXES) and placement.differs_from(UNMOVED):
+        if missing := [axis for axis in AXES if axis in features and axis not in names]:
+            raise InputError(f"a cloud in another frame needs the field '{missing[0]}' too")
+        points = np.column_stack([values.get(axis, np.zeros(len(rewards))) for axis in AXES])
+        moved = zip(AXES, placement.points(points).T, strict=True)
+        values |= {axis: column for axis, column in moved if axis in names}
+    return RewardSamples(values, rewards)
 
 
 def overlay_from_cloud(message: Any, placement: Placement) -> Overlay:
-    """From a PointCloud2, which may be empty."""
+    """The overlay in a PointCloud2, which may be empty."""
     table = read_cloud(message)
     return Overlay(placement.points(table[:, :3]), table[:, 3])
 
@@ -66,17 +98,17 @@ def position_of(point: Any, placement: Placement, what: str) -> np.ndarray:
     return placement.points(as_vector([point.x, point.y, point.z], what))
 
 
-def read_cloud(cloud: Any) -> np.ndarray:
-    """The x, y, z and reward (n, 4) of each point, whatever the cloud's layout and types."""
+def read_cloud(cloud: Any, names: Sequence[str] = FIELDS) -> np.ndarray:
+    """The named fields (n, len(names)) of a PointCloud2, whatever the cloud's layout and types."""
     check_sample_count(cloud.width * cloud.height)
     if cloud.width * cloud.height == 0:
-        return np.empty((0, len(FIELDS)))
+        return np.empty((0, len(names)))
     fields = {field.name: field for field in cloud.fields}
-    for name in FIELDS:
+    for name in names:
         if name not in fields:
             present = ", ".join(fields) or "none"
             raise InputError(f"the cloud has no field '{name}' (its fields: {present})")
-    return np.stack([_column(cloud, fields[name]).ravel() for name in FIELDS], axis=1, dtype=float)
+    return np.stack([_column(cloud, fields[name]).ravel() for name in names], axis=1, dtype=float)
 
 
 def _column(cloud: Any, field: Any) -> np.ndarray:

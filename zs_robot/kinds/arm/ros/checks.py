@@ -15,22 +15,21 @@ from zs_robot.kinds.arm.safety import SafetyFilter
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.ros import topics
-from zs_robot.ros.findings import Finding, command_findings, rate_finding, source_finding
-from zs_robot.ros.messages.states import ClockWatch, JointTracker
+from zs_robot.ros.doctor import Checks, Finding, joint_names_finding
+from zs_robot.ros.messages.states import JointTracker
 from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.process import STEADY_CLOCK
 from zs_robot.ros.ros2_control import JointOrder
 
 
-class ArmChecks:
-    """It listens from when it is made."""
+class ArmChecks(Checks):
+    """Checks the joint states, the controller, and the model against `robot_description`."""
 
     def __init__(self, node: Node, settings: RuntimeParameters, arm: Arm) -> None:
-        self.arrivals: list[float] = []
-        """Of the states."""
-        self._node, self._settings, self._arm = node, settings, arm
+        super().__init__(node, topics.JOINT_STATES)
+        self._settings, self._arm = settings, arm
         self._joints = settings.driver_joints(arm.description)
-        self._tracker, self._watch = JointTracker(self._joints, timeout=math.inf), ClockWatch()
+        self._tracker = JointTracker(self._joints, timeout=math.inf)
         self._order = JointOrder(node, settings.command_topic())
         self._descriptions: list[String] = []
         node.create_subscription(
@@ -42,31 +41,26 @@ class ArmChecks:
         node.create_timer(0.05, self._order.poll, clock=STEADY_CLOCK)
 
     def findings(self) -> list[Finding]:
-        """Judge what has been heard."""
-        return [*self._state_findings(), *self._command_findings(), *self._model_findings()]
+        """Judge what has been received."""
+        return [*self._state_findings(), *self._controller_findings(), *self._model_findings()]
+
+    def controllers(self) -> list[str]:
+        """The controller that owns the command topic."""
+        return [self._order.controller]
 
     def _on_state(self, message: JointState) -> None:
         self._tracker.update(message, time.monotonic())
-        self._watch.update(message.header.stamp, 1e-9 * self._node.get_clock().now().nanoseconds)
         if self._joints[0] in message.name:
-            self.arrivals.append(time.monotonic())
+            self._note_state(message.header.stamp)
 
     def _state_findings(self) -> Iterator[Finding]:
-        yield source_finding(self._node, "state topic", topics.JOINT_STATES, JointState)
-        complete = math.isfinite(self._tracker.age(time.monotonic()))
-        yield Finding("joint names", complete, "all found" if complete else self._tracker.absence())
-        if len(self.arrivals) > 1:
-            yield rate_finding(
-                "state rate", self.arrivals, self._arm.description.timeouts.joint_states
-            )
-            if (remark := self._watch.remark()) or self._watch.stamped:
-                yield Finding("clock", not remark, remark or "stamps agree")
-            else:
-                yield Finding("clock", None, "the states have no stamps")
+        yield self._source_finding("state topic", topics.JOINT_STATES, JointState)
+        yield joint_names_finding(self._tracker)
+        yield from self._timing_findings(self._arm.description.timeouts.joint_states)
 
-    def _command_findings(self) -> Iterator[Finding]:
+    def _controller_findings(self) -> Iterator[Finding]:
         topic, kind = self._settings.command_topic(), MESSAGE_TYPES[self._settings.controller]
-        yield from command_findings(self._node, topic, kind, "zs_runtime")
+        yield from self._command_findings(topic, kind, "zs_runtime")
         order, controller = self._order.poll(), self._order.controller
         if not order:
             yield Finding("joint order", None, f"{controller} cannot be asked")

@@ -1,4 +1,4 @@
-"""The link to an arm's position controller."""
+"""The runtime's interface to an arm's ros2_control position controller."""
 
 import time
 from collections.abc import Sequence
@@ -10,23 +10,35 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.interlock import InhibitReason
-from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.ros import topics
-from zs_robot.ros.driver import Link, PollingSubscriber
+from zs_robot.ros.driver import DriverInterface
+from zs_robot.ros.messages.frames import Frames
 from zs_robot.ros.messages.states import JointTracker
 from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.ros2_control import ControllerState, JointOrder
+from zs_robot.ros.task_handler import TaskHandler
 
 MESSAGE_TYPES = {"forward_position": Float64MultiArray, "joint_trajectory": JointTrajectory}
 _POLLING_RATE = 200.0  # Hz, from which states wait for the next tick
 
 
-class ArmDriver(Link):
-    """Sends positions only. Whatever becomes of this process, the last one leaves the arm still."""
+class ArmDriver(DriverInterface):
+    """Sends positions only, so the last command leaves the arm still if this process dies."""
 
-    def __init__(self, node: Node, settings: RuntimeParameters, arm: Arm) -> None:
+    def __init__(
+        self,
+        node: Node,
+        settings: RuntimeParameters,
+        controller: Controller,
+        frames: Frames,
+        tasks: TaskHandler,
+    ) -> None:
+        arm = controller.model.arm
+        timeouts = arm.description.timeouts
+        self.estop_timeout, self.obstacles_timeout = timeouts.estop, timeouts.obstacles
         self._arm, self._joints = arm, settings.driver_joints(arm.description)
         topic, kind = settings.command_topic(), MESSAGE_TYPES[settings.controller]
         super().__init__(node, kind, topic, "controller", topics.JOINT_STATES)
@@ -35,24 +47,26 @@ class ArmDriver(Link):
         self._order = JointOrder(node, topic)
         self._controller_state = ControllerState(node, self._order.controller)
         self._sending = False
-        self._tracker = JointTracker(self._joints, arm.description.timeouts.joint_states)
-        self._mismatch: str | None = None
-        quiet = settings.rate >= _POLLING_RATE
-        self._states = PollingSubscriber(
-            node, JointState, topics.JOINT_STATES, self._on_state, topics.BEST_EFFORT, quiet
+        self._tracker = JointTracker(self._joints, timeouts.joint_states)
+        self._urdf_mismatch: str | None = None
+        self._poll_states = self._subscribe_polled(
+            JointState,
+            topics.JOINT_STATES,
+            self._on_state,
+            topics.BEST_EFFORT,
+            executor_too=settings.rate < _POLLING_RATE,
         )
-        self._subscriptions.append(self._states.subscription)
-        self._listen(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)
+        self._subscribe(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)
 
     def state(self, now: float) -> tuple[np.ndarray | None, str]:
         """The joints' positions."""
-        self._states.empty()
+        self._poll_states()
         joints = self._tracker.positions(now)
         return joints, self._tracker.absence() if joints is None else ""
 
     def age(self, now: float) -> float:
-        """Of the oldest position."""
-        self._states.empty()
+        """The age of the oldest position."""
+        self._poll_states()
         return max(0.0, self._tracker.age(now))
 
     def send(self, command: np.ndarray) -> None:
@@ -63,8 +77,8 @@ class ArmDriver(Link):
         else:
             self._publisher.publish(Float64MultiArray(data=command.tolist()))
 
-    def rest(self) -> None:
-        """Note that no commands are being sent."""
+    def idle(self) -> None:
+        """Note that this tick has no command."""
         self._sending = False
         self._stream.end()
 
@@ -74,9 +88,9 @@ class ArmDriver(Link):
         self._order.close()
         self._controller_state.close()
 
-    def _misfit(self) -> InhibitReason | None:
+    def _mismatch(self) -> InhibitReason | None:
         order = [] if self._by_name else self._order.poll()
-        if objection := self._mismatch or self._order.objection(order or [], self._joints):
+        if objection := self._urdf_mismatch or self._order.objection(order or [], self._joints):
             return InhibitReason("blocked", objection)
         # Only at rest: decoding the manager's answer would hold up a tick.
         state = "" if self._sending else self._controller_state.poll()
@@ -88,16 +102,17 @@ class ArmDriver(Link):
 
     def _on_state(self, message: JointState) -> None:
         self._tracker.update(message, time.monotonic())
-        self._watch_clock(message.header.stamp)
+        self._check_clock(message.header.stamp)
 
     def _on_description(self, message: String) -> None:
         """Compare the model with the driver's URDF: a larger arm would be steered into things."""
-        self._mismatch = urdf_mismatch(message.data, self._arm, self._joints)
+        self._urdf_mismatch = urdf_mismatch(message.data, self._arm, self._joints)
 
 
 class TrajectoryStream:
-    """Each message leads from the previous target, at time zero, to the next, one tick later.
+    """Joint targets as messages for a trajectory controller.
 
+    Each message leads from the previous target, at time zero, to the next, one tick later.
     The controller goes to a message's first point from the measured position, which trails the
     targets, unless `interpolate_from_desired_state` is set. A first point at time zero leaves no
     time for that, so the command never jumps back, whatever the controller's settings.

@@ -19,24 +19,23 @@ from zs_robot.kinds.diff_drive.ros.local_watchdog import watchdog_topics, watchd
 from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE, scan_from_message
 from zs_robot.kinds.diff_drive.safety import BLIND
 from zs_robot.ros import topics
-from zs_robot.ros.findings import Finding, command_findings, rate_finding, source_finding
+from zs_robot.ros.doctor import Checks, Finding, rate_finding
 from zs_robot.ros.messages.frames import Frames
-from zs_robot.ros.messages.states import ClockWatch, OdometryTracker
+from zs_robot.ros.messages.states import OdometryTracker
 from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.transforms import make_lookup
 
 
-class MobileChecks:
-    """It listens from when it is made."""
+class MobileChecks(Checks):
+    """Checks the odometry, the lidar, `cmd_vel` and the watchdog."""
 
     def __init__(self, node: Node, settings: RuntimeParameters, base: MobileBase) -> None:
-        self.arrivals: list[float] = []
-        """Of the odometry."""
-        self._node, self._timeouts = node, base.description.timeouts
+        super().__init__(node, topics.ODOM)
+        self._timeouts = base.description.timeouts
         self._kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
         self._frames = Frames(base, make_lookup(node), settings.prefix)
-        self._tracker, self._watch = OdometryTracker(math.inf), ClockWatch(topics.ODOM)
-        self._sound, self._base, self._open_space = True, base, settings.open_space
+        self._tracker = OdometryTracker(math.inf)
+        self._finite, self._base, self._open_space = True, base, settings.open_space
         self._scans: list[tuple[float, LaserScan]] = []
         node.create_subscription(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
         node.create_subscription(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
@@ -44,21 +43,29 @@ class MobileChecks:
         node.create_subscription(Bool, declaration, self._on_open_space, topics.BEST_EFFORT)
 
     def findings(self) -> list[Finding]:
-        """Judge what has been heard."""
+        """Judge what has been received."""
         guards = watchdogs_on(self._node, watchdog_topics(self._node)[0])
         advice = "none: the base would drive on without Wi-Fi. Start zs_watchdog on the robot"
         guarded = any(name != local_watchdog.NAME for name in guards)
         return [
             *self._odometry_findings(),
             *self._scan_findings(),
-            *command_findings(self._node, topics.CMD_VEL, self._kind, "zs_watchdog"),
+            *self._command_findings(topics.CMD_VEL, self._kind, "zs_watchdog"),
             Finding("watchdog", guarded, "running" if guarded else advice),
         ]
 
+    def controllers(self) -> list[str]:
+        """The nodes that subscribe to `cmd_vel`."""
+        topic = self._node.resolve_topic_name(topics.CMD_VEL)
+        return [
+            f"{peer.node_namespace.rstrip('/')}/{peer.node_name}"
+            for peer in self._node.get_subscriptions_info_by_topic(topic)
+            if peer.node_namespace.startswith("/")
+        ]
+
     def _on_odometry(self, message: Odometry) -> None:
-        self.arrivals.append(time.monotonic())
-        self._sound &= bool(np.isfinite(self._tracker.update(message, time.monotonic())).all())
-        self._watch.update(message.header.stamp, 1e-9 * self._node.get_clock().now().nanoseconds)
+        self._note_state(message.header.stamp)
+        self._finite &= bool(np.isfinite(self._tracker.update(message, time.monotonic())).all())
 
     def _on_open_space(self, message: Bool) -> None:
         self._open_space |= message.data
@@ -67,18 +74,17 @@ class MobileChecks:
         self._scans.append((time.monotonic(), message))
 
     def _odometry_findings(self) -> Iterator[Finding]:
-        yield source_finding(self._node, "state topic", topics.ODOM, Odometry)
+        yield self._source_finding("state topic", topics.ODOM, Odometry)
         if self.arrivals:
             theirs, ours = self._tracker.frame, self._frames.base
-            yield rate_finding("state rate", self.arrivals, self._timeouts.odom)
+            yield from self._timing_findings(self._timeouts.odom)
             yield Finding("frame", theirs in ("", ours), f"'{theirs}', for '{ours}'")
-            yield Finding("pose", self._sound, "finite" if self._sound else "it is not finite")
-            yield Finding("clock", not self._watch.remark(), self._watch.remark() or "stamps agree")
+            yield Finding("pose", self._finite, "finite" if self._finite else "it is not finite")
 
     def _scan_findings(self) -> Iterator[Finding]:
         if self._timeouts.scan is None and not self._scans:
             return
-        yield source_finding(self._node, "scan topic", topics.SCAN, LaserScan)
+        yield self._source_finding("scan topic", topics.SCAN, LaserScan)
         if not self._scans:
             return
         times, messages = zip(*self._scans, strict=True)

@@ -1,4 +1,4 @@
-"""The link to a mobile base's driver and lidar."""
+"""The runtime's interface to a mobile base's driver, lidar and cost map."""
 
 import math
 import time
@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
-from nav_msgs.msg import Odometry
+from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.interlock import InhibitReason
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.control import MobileController
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.ros import local_watchdog
 from zs_robot.kinds.diff_drive.ros.local_watchdog import (
@@ -21,27 +21,33 @@ from zs_robot.kinds.diff_drive.ros.local_watchdog import (
     watchdog_topics,
     watchdogs_on,
 )
-from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE, scan_from_message
+from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE, map_from_grid, scan_from_message
 from zs_robot.ros import topics
-from zs_robot.ros.driver import Link
+from zs_robot.ros.driver import DriverInterface
 from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
 from zs_robot.ros.messages.frames import Frames
 from zs_robot.ros.messages.states import OdometryTracker
 from zs_robot.ros.parameters import RuntimeParameters
+from zs_robot.ros.task_handler import TaskHandler
 
 _SEARCH = 1.0  # s for DDS to show a watchdog, and between two starts of our own
 _DECLARED_FOR = 2.0  # s for which a declaration of open space holds
 
 
-class MobileDriver(Link):
-    """A twist stands until the next, so twists go by way of a watchdog, which outlives us.
+class MobileDriver(DriverInterface):
+    """Sends twists through a watchdog, since a driver keeps the last twist if the runtime dies.
 
-    Where there is none, the link starts its own, unless `cmd_vel` is remapped to a watchdog's
-    input, as by the launch files: that asks for the one on the robot.
+    If there is no watchdog it starts a local one, unless `cmd_vel` is remapped to a watchdog's
+    input. The launch files do that, to require the watchdog on the robot.
     """
 
     def __init__(
-        self, node: Node, settings: RuntimeParameters, controller: MobileController, frames: Frames
+        self,
+        node: Node,
+        settings: RuntimeParameters,
+        controller: Controller,
+        frames: Frames,
+        tasks: TaskHandler,
     ) -> None:
         self._kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
         self._relayed, self._onward = watchdog_topics(node)
@@ -49,6 +55,8 @@ class MobileDriver(Link):
         description = controller.model.base.description
         self._controller, self._frames = controller, frames
         self._body, self._timeouts = settings.prefix + description.base_frame, description.timeouts
+        self.estop_timeout, self.obstacles_timeout = self._timeouts.estop, self._timeouts.obstacles
+        self._maps = MapHandler(controller, frames, tasks.worker, settings.followed_frames)
         self._tracker = OdometryTracker(description.timeouts.odom)
         self._scanned_at, self._scans_late = math.inf, False
         self._open_space, self._open_until = settings.open_space, -math.inf
@@ -60,9 +68,9 @@ class MobileDriver(Link):
         }
         self._own_watchdog = LocalWatchdog(self._relayed, self._onward, parameters)
         declaration = f"{node.resolve_topic_name(topics.SCAN)}/{OPEN_SPACE}"
-        self._listen(Bool, declaration, self._on_open_space, topics.BEST_EFFORT)
-        self._listen(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
-        self._listen(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
+        self._subscribe(Bool, declaration, self._on_open_space, topics.BEST_EFFORT)
+        self._subscribe(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
+        self._subscribe(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
 
     def state(self, now: float) -> tuple[np.ndarray | None, str]:
         """The base's pose. The controller ages a scan only while it ticks, so that is checked."""
@@ -76,7 +84,7 @@ class MobileDriver(Link):
         return pose, self._tracker.absence() if pose is None else ""
 
     def age(self, now: float) -> float:
-        """Of the pose."""
+        """The age of the pose."""
         return self._tracker.age(now)
 
     def send(self, command: np.ndarray) -> None:
@@ -89,18 +97,27 @@ class MobileDriver(Link):
         message.twist.linear.x, message.twist.angular.z = command.tolist()
         self._publisher.publish(message if self._kind is TwistStamped else message.twist)
 
+    def refresh(self) -> None:
+        """Bring the cost map up to date."""
+        self._maps.refresh()
+
+    def set_map(self, raw: bytes) -> None:
+        """Queue a serialised `reward_map` message."""
+        self._maps.submit(QueuedMessage(map_from_grid, OccupancyGrid, raw))
+
     def inhibit_reason(self) -> InhibitReason | None:
-        """Why commanding must not begin now, if it must not. It also sees to the watchdog."""
+        """The reason why no task may start now, if any. This also starts or ends the watchdog."""
         unguarded, other = self._ensure_watchdog(), super().inhibit_reason()
-        return other if other and other.phase == "blocked" else unguarded or other
+        reading = InhibitReason("waiting", "reading the map") if self._maps.reading else None
+        return other if other and other.phase == "blocked" else unguarded or other or reading
 
     def close(self) -> None:
-        """Leave the topics, and end our own watchdog."""
+        """Leave the topics, and end the local watchdog."""
         super().close()
         self._own_watchdog.stop()
 
     def _ensure_watchdog(self) -> InhibitReason | None:
-        """Run our own watchdog while there is no other, if we may. Say why none listens."""
+        """Run the local watchdog while there is no other, if allowed. Return why none listens."""
         own, now = self._own_watchdog, time.monotonic()
         names, searching = watchdogs_on(self._node, self._relayed), now < self._searched_at
         if own.died:  # the next one begins with zeros
@@ -120,7 +137,7 @@ class MobileDriver(Link):
             return InhibitReason("waiting", "looking for the watchdog")
         return InhibitReason("blocked", "no watchdog is running: start zs_watchdog on the robot")
 
-    def _misfit(self) -> InhibitReason | None:
+    def _mismatch(self) -> InhibitReason | None:
         theirs, ours = self._tracker.frame, self._frames.base
         if theirs not in ("", ours):
             return InhibitReason(
@@ -132,11 +149,11 @@ class MobileDriver(Link):
             )
         return None
 
-    def _unheard(self) -> str:
+    def _wiring_warning(self) -> str:
         """Behind the watchdog, it is the driver that must listen."""
         onward = self._onward
-        if not self._heard:
-            return super()._unheard()
+        if not self._connected:
+            return super()._wiring_warning()
         # Asking for this topic's endpoints would follow the remapping, back to the watchdog.
         for kind in dict(self._node.get_topic_names_and_types()).get(onward, ()):
             if not kind.endswith(f"/{self._kind.__name__}"):
@@ -147,7 +164,7 @@ class MobileDriver(Link):
         pose = self._tracker.update(message, time.monotonic())
         if np.isfinite(pose).all():
             self._frames.carry(pose)
-        self._watch_clock(message.header.stamp)
+        self._check_clock(message.header.stamp)
 
     def _on_open_space(self, message: Bool) -> None:
         self._open_until = time.monotonic() + _DECLARED_FOR if message.data else -math.inf
@@ -167,37 +184,37 @@ class MobileDriver(Link):
 
 
 class MapHandler:
-    """A map that is refused, or whose frame is lost, stops the base."""
+    """Hands `reward_map` to the controller. A refused map, or a lost frame, stops the base."""
 
     def __init__(
         self,
-        controller: MobileController,
+        controller: Controller,
         frames: Frames,
         worker: TaskWorker,
         followed: tuple[str, ...],
     ) -> None:
         self._controller, self._followed = controller, followed
-        self._intake = InputQueue(frames, worker, self._take)
+        self._queue = InputQueue(frames, worker, self._take)
         self._latest: QueuedMessage | None = None
         self._frames, self._unplaced = frames, False
 
     @property
     def reading(self) -> bool:
         """Whether a new map has come, and is not yet in force."""
-        return bool(self._intake.news)
+        return bool(self._queue.pending)
 
-    def submit(self, order: QueuedMessage) -> None:
-        """Take a map."""
-        self._latest, self._unplaced = order, False
-        self._intake.submit(order)
+    def submit(self, message: QueuedMessage) -> None:
+        """Queue a map."""
+        self._latest, self._unplaced = message, False
+        self._queue.submit(message)
 
-    def look_around(self) -> None:
-        """Hand over what has been read, and move the map with its frame."""
-        self._intake.collect()
+    def refresh(self) -> None:
+        """Deliver a map that has been read, and move the map with its frame."""
+        self._queue.collect()
         if self._latest is None:
             return
         try:
-            self._intake.follow(self._followed)
+            self._queue.follow(self._followed)
             if self._unplaced:  # a latched map is not sent again when its frame appears
                 self._frames.latest(self._latest.header)
                 self.submit(self._latest)
@@ -205,7 +222,7 @@ class MapHandler:
             self._unplaced = True
             self._controller.distrust(topics.REWARD_MAP, str(error))
 
-    def _take(self, order: QueuedMessage, result: Callable[[], CostMap | None]) -> bool:
+    def _take(self, message: QueuedMessage, result: Callable[[], CostMap | None]) -> bool:
         try:
             self._controller.set_map(result())
         except Exception as error:  # whatever a message holds, it must not end the node
@@ -213,7 +230,7 @@ class MapHandler:
                 str(error) if isinstance(error, InputError) else f"the map is unreadable: {error!r}"
             )
             self._controller.distrust(topics.REWARD_MAP, reason)
-            self._intake.forget_current()
-            self._unplaced = not self._frames.knows(order.header)
+            self._queue.forget_current()
+            self._unplaced = not self._frames.knows(message.header)
             return False
         return True

@@ -1,4 +1,4 @@
-"""Finding a base's watchdog, and the one that the runtime starts where it finds none."""
+"""Discovery of a base's watchdog, and the local one that the runtime starts if there is none."""
 
 import subprocess
 import sys
@@ -27,13 +27,13 @@ def watchdogs_on(node: Node, topic: str) -> list[str]:
 
 
 class LocalWatchdog:
-    """A child that outlives this process, however that ends, until it has stopped the base.
+    """A watchdog process that outlives the runtime, however that ends, until the base has stopped.
 
     `source` and `driver` are the full names of the topics that it relays from and to.
     """
 
     def __init__(self, source: str, driver: str, parameters: Mapping[str, bool]) -> None:
-        self._command = [sys.executable, "-m", watchdog.__name__, watchdog.UNTIL_EOF, "--ros-args"]
+        self._command = [sys.executable, watchdog.__file__, watchdog.UNTIL_EOF, "--ros-args"]
         namespace = driver.rpartition("/")[0] or "/"
         names = {"__node": NAME, "__ns": namespace, watchdog.INPUT: source, "cmd_vel": driver}
         for flag, values in (("-r", names), ("-p", parameters)):
@@ -43,23 +43,23 @@ class LocalWatchdog:
 
     @property
     def running(self) -> bool:
-        """Whether it has been started, and has been neither stopped nor killed."""
+        """Whether the process has been started, and neither stopped nor killed."""
         return self._process is not None and self._process.poll() is None
 
     @property
     def died(self) -> bool:
-        """Whether it has ended without being told to."""
+        """Whether the process has ended without being told to."""
         return self._process is not None and not self.running
 
     def start(self) -> None:
-        """Start it in a session of its own, so that a signal to our process group misses it."""
+        """Start the process in a session of its own, so that a signal to our process group misses it."""
         self.stop()
         self._process = subprocess.Popen(
             self._command, stdin=subprocess.PIPE, start_new_session=True
         )
 
     def stop(self) -> None:
-        """Close its input, as our death would. It then stops the base and ends."""
+        """Close the watchdog's input, as the runtime's death would. It stops the base, and ends."""
         if self._process and self._process.stdin:
             self._process.stdin.close()
         self._process = None

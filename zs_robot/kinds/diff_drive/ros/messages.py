@@ -1,4 +1,4 @@
-"""LaserScan and OccupancyGrid messages, to what a base sees of the floor."""
+"""LaserScan and OccupancyGrid messages, as a base's scans and cost maps."""
 
 from typing import Any
 
@@ -17,13 +17,13 @@ OPEN_SPACE = "open_space"
 
 
 def scan_from_message(message: Any, open_space: bool = False) -> Scan:
-    """From a LaserScan. `open_space` is as in `Scan`."""
+    """The scan in a LaserScan. `open_space` is as in `Scan`."""
     angles = message.angle_min + message.angle_increment * np.arange(len(message.ranges))
     return Scan(angles, message.ranges, message.range_min, message.range_max, open_space)
 
 
 def map_from_grid(message: Any, placement: Placement) -> CostMap | None:
-    """From an OccupancyGrid. None if that is empty."""
+    """The cost map in an OccupancyGrid, or None if the grid is empty."""
     info = message.info
     if len(message.data) != info.width * info.height:
         raise InputError(f"the map has {len(message.data)} cells for {info.width} by {info.height}")

@@ -29,7 +29,7 @@ _PERIOD, _ZEROS = 0.025, 20  # s; how many are sent, in case some are lost
 
 
 class Watchdog(Node):
-    """After its zeros it is silent, so that others may drive."""
+    """Relays twists. After a timeout it sends zeros, and then nothing, so that others may drive."""
 
     def __init__(self) -> None:
         super().__init__("zs_watchdog")

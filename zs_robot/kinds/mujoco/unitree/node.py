@@ -11,7 +11,6 @@ from types import ModuleType
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Quaternion, Vector3
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Bool
@@ -27,11 +26,10 @@ from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 
 LOWCMD, LOWSTATE, SPORT_STATE = "/lowcmd", "/lowstate", "/sportmodestate"
 """The robot's topics, which stay where they are when the node is given a namespace."""
-JOINT_COMMANDS, IMU, STATUS = "joint_commands", "imu", "zs_unitree/status"
+STATUS = "zs_unitree/status"
 
 _PERIOD, _REPORT_PERIOD = 0.002, 0.1  # s
 _STATE_SPACING = 0.003  # s: every second lowstate is decoded, which halves the work
-_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _RELEASE = "lie the robot down and switch sport mode off"
 
 
@@ -54,14 +52,16 @@ class UnitreeNode(Node):
 
         self._lowcmd_out = self.create_publisher(messages.LowCmd, LOWCMD, 1)
         self._joints_out = self.create_publisher(JointState, topics.JOINT_STATES, 1)
-        self._imu_out = self.create_publisher(Imu, IMU, 1)
+        self._imu_out = self.create_publisher(Imu, topics.IMU, 1)
         self._estop_out = self.create_publisher(Bool, topics.ESTOP, topics.RELIABLE)
         self._status_out = self.create_publisher(DiagnosticStatus, STATUS, topics.LATCHED)
-        self.create_subscription(JointState, JOINT_COMMANDS, self._on_command, topics.BEST_EFFORT)
+        self.create_subscription(
+            JointState, topics.JOINT_COMMANDS, self._on_command, topics.BEST_EFFORT
+        )
         for kind, topic, callback, profile in (
-            (messages.LowState, LOWSTATE, self._on_lowstate, _NEWEST),
+            (messages.LowState, LOWSTATE, self._on_lowstate, topics.NEWEST),
             (messages.LowCmd, LOWCMD, self._on_lowcmd, topics.BEST_EFFORT),
-            (messages.SportModeState, SPORT_STATE, self._on_sport_state, _NEWEST),
+            (messages.SportModeState, SPORT_STATE, self._on_sport_state, topics.NEWEST),
         ):
             self.create_subscription(kind, topic, callback, profile, raw=True)
         self.create_timer(_PERIOD, self._tick, clock=STEADY_CLOCK)
