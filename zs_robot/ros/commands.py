@@ -114,7 +114,7 @@ class Command:
 
 
 class CommandServer:
-    """The runtime's end. It remembers the recent commands, and publishes each change of their state."""
+    """The runtime's end: remembers recent commands, and publishes each change of their state."""
 
     def __init__(self, publish: Callable[[Any], None] = lambda _: None) -> None:
         self._publish = publish

@@ -2,6 +2,7 @@
 
 import array
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, PointStamped, Pose, PoseStamped, Quaternion, Vector3
@@ -73,8 +74,14 @@ def held_obstacles(obstacles: Iterable[Obstacle], frame: str) -> MarkerArray:
     return MarkerArray(markers=[Marker(action=Marker.DELETEALL), *markers])
 
 
+def assign(vector: Any, values: Iterable[float]) -> None:
+    """Set the x, y and z of a Point or a Vector3, or the x, y, z and w of a Quaternion."""
+    for axis, value in zip("xyzw", values, strict=False):
+        setattr(vector, axis, float(value))
+
+
 def _pose(position: Iterable[float], orientation: Iterable[float] | None = None) -> Pose:
-    pose = Pose(position=Point(**dict(zip("xyz", map(float, position), strict=True))))
-    if orientation is not None:
-        pose.orientation = Quaternion(**dict(zip("xyzw", map(float, orientation), strict=True)))
+    pose = Pose()
+    assign(pose.position, position)
+    assign(pose.orientation, () if orientation is None else orientation)
     return pose

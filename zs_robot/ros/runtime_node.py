@@ -110,10 +110,8 @@ class RuntimeNode(LifecycleNode):
         settings = self._settings = parameters.read(self, RuntimeParameters)
         self._session = RuntimeSession(self, settings, self._lookup, self._retained)
         release_memory()
-        controller = self._session.controller
-        self.get_logger().info(
-            f"loaded {controller.model.identity}: {settings.mode} at {controller.settings.rate:g} Hz"
-        )
+        model, rate = self._session.controller.model, self._session.controller.settings.rate
+        self.get_logger().info(f"loaded {model.identity}: {settings.mode} at {rate:g} Hz")
 
     def _subscribe(self) -> None:
         topics.hear_all(self, Bool, topics.ESTOP, self._on_estop)
@@ -238,7 +236,7 @@ class RuntimeNode(LifecycleNode):
     def _on_imitate(self, raw: bytes) -> None:
         if self._session:
             self._session.expect_task()
-            self._session.tasks.set_task(Imitate(deserialize_message(raw, String).data))
+            self._session.tasks.set_task(lambda: Imitate(deserialize_message(raw, String).data))
 
     def _on_cancel(self, *_: Any) -> Trigger.Response:
         if self._session:

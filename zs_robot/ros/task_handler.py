@@ -100,12 +100,17 @@ class TaskHandler:
         if not self._attempt(lambda: self._offer(SCORES, self._controller.give_feedback, reward)):
             self.task_queue.clear()
 
-    def set_task(self, task: Task, stream: str = "") -> bool:
+    def set_task(self, make_task: Callable[[], Task], stream: str = "") -> bool:
         """Give the controller a task that needs no encoding, and return whether it accepted.
 
         Tasks with the same `stream` count as repeats of each other after a cancel or a stop.
         """
-        if self._attempt(lambda: self._offer(stream or task, self._controller.set_task, task)):
+
+        def offer() -> None:
+            task = make_task()
+            self._offer(stream or task, self._controller.set_task, task)
+
+        if self._attempt(offer):
             return False
         self.task_queue.clear()
         return True

@@ -12,7 +12,7 @@ from std_msgs.msg import Empty
 
 from zs_robot.errors import InputError
 from zs_robot.kinds import registry
-from zs_robot.robots.kinds import Robot
+from zs_robot.robots.robot import Robot
 from zs_robot.ros import topics
 from zs_robot.ros.client import Client, Outcome, values_of
 from zs_robot.ros.sender import named
@@ -79,17 +79,17 @@ class TourPlayer(Client):
     def __init__(self, ending: threading.Event, namespace: str, timeout: float) -> None:
         super().__init__(ending, namespace, timeout, _SOURCE)
         self.taken_over = False
-        self._touring = False
+        self._touring, self._title_width = False, 0
         self._features: list[dict[str, str]] | None = None
         self.create_subscription(Empty, topics.ACTIVITY, self._give_way, topics.RELIABLE)
         self.create_subscription(
             DiagnosticStatus, topics.SIM_FEATURES, self._on_features, topics.BEST_EFFORT
         )
 
-    def play(self, stops: Iterable[Stop], tell: Callable[[str], None], pause: float = 0.0) -> bool:
+    def play(self, stops: Sequence[Stop], tell: Callable[[str], None], pause: float = 0.0) -> bool:
         """`tell` how each task ends, wait `pause` seconds, and return whether all succeeded."""
         self.wait_until_ready()
-        success = True
+        success, self._title_width = True, max(len(stop.title) for stop in stops)
         for stop in stops:
             if not self.taken_over:
                 success &= self._visit(stop, tell, pause)
@@ -116,7 +116,7 @@ class TourPlayer(Client):
                     outcome = self._measure(stop)
             except InputError as error:
                 outcome = Outcome(False, str(error))
-            tell(f"{stop.title:<37} {outcome.text}")
+            tell(f"{stop.title:<{self._title_width}}  {outcome.text}")
             self._wait(0 if stop.seconds and outcome.success else pause)
         except _TakenOverError:
             pass

@@ -52,7 +52,7 @@ class LocalWatchdog:
         return self._process is not None and not self.running
 
     def start(self) -> None:
-        """Start the process in a session of its own, so that a signal to our process group misses it."""
+        """Start the process in its own session, where signals to our process group miss it."""
         self.stop()
         self._process = subprocess.Popen(
             self._command, stdin=subprocess.PIPE, start_new_session=True

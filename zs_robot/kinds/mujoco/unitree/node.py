@@ -22,6 +22,7 @@ from zs_robot.kinds.mujoco.unitree.parameters import UnitreeParameters
 from zs_robot.kinds.mujoco.unitree.wire import MOTORS, MotorCommand, read_lowstate, write_lowcmd
 from zs_robot.resources import find_robot
 from zs_robot.ros import parameters, topics
+from zs_robot.ros.outgoing import assign
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 
 LOWCMD, LOWSTATE, SPORT_STATE = "/lowcmd", "/lowstate", "/sportmodestate"
@@ -121,9 +122,9 @@ class UnitreeNode(Node):
         joints.header.stamp = imu.header.stamp = self.get_clock().now().to_msg()
         joints.position, joints.velocity = state.positions.tolist(), state.velocities.tolist()
         joints.effort = state.efforts.tolist()
-        _assign(imu.orientation, state.orientation.tolist())
-        _assign(imu.angular_velocity, state.angular_velocity.tolist())
-        _assign(imu.linear_acceleration, state.linear_acceleration.tolist())
+        assign(imu.orientation, state.orientation)
+        assign(imu.angular_velocity, state.angular_velocity)
+        assign(imu.linear_acceleration, state.linear_acceleration)
         self._imu_out.publish(imu)
         self._joints_out.publish(joints)
 
@@ -155,11 +156,6 @@ class UnitreeNode(Node):
         if (own := self.get_fully_qualified_name()) in names:
             names.remove(own)
         return ", ".join(names)
-
-
-def _assign(target: Vector3 | Quaternion, values: list[float]) -> None:
-    for axis, value in zip("xyzw", values, strict=False):
-        setattr(target, axis, value)
 
 
 def main(arguments: Sequence[str]) -> None:

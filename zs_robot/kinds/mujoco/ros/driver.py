@@ -1,0 +1,145 @@
+"""The runtime's interface to a MuJoCo robot's driver: `joint_states`, `imu`, `joint_commands`."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.node import Node
+from sensor_msgs.msg import Imu, JointState
+
+from zs_robot.control.controller import Controller
+from zs_robot.kinds.mujoco.driver import Command, State
+from zs_robot.kinds.mujoco.robot import MujocoRobot
+from zs_robot.ros import topics
+from zs_robot.ros.driver import DriverInterface
+from zs_robot.ros.messages.frames import Frames
+from zs_robot.ros.messages.states import JointTracker, seconds_of
+from zs_robot.ros.parameters import RuntimeParameters
+from zs_robot.ros.task_handler import TaskHandler
+from zs_robot.tasks.types import Velocity
+
+ODOM_FRAME, BODY_FRAME = "odom", "base_link"
+
+
+class StateTracker:
+    """Joins `joint_states` and `imu` into a `State`. `now` is in seconds on a steady clock."""
+
+    def __init__(self, robot: MujocoRobot, names: list[str], timeout: float) -> None:
+        self.joints = JointTracker(names, timeout, velocities=True)
+        self._names, self._timeout, self._floating = names, timeout, robot.floating
+        self._imu: Any = None
+        self._imu_received_at, self._stamp = -math.inf, 0.0
+
+    def update_joints(self, message: JointState, now: float) -> None:
+        """Take in a JointState. Its stamp, if it has one, times the motion between two states."""
+        self.joints.update(message, now)
+        if self._names[0] in message.name:
+            self._stamp = seconds_of(message.header.stamp) or now
+
+    def update_imu(self, message: Imu, now: float) -> None:
+        """Take in an Imu, whose axes must be those of the base."""
+        self._imu, self._imu_received_at = message, now
+
+    def age(self, now: float) -> float:
+        """The age of the oldest part of the state, in seconds."""
+        return max(self.joints.age(now), now - self._imu_received_at if self._floating else 0.0)
+
+    def state(self, now: float) -> tuple[State | None, str]:
+        """The state, or None and the reason why there is no fresh and complete one."""
+        positions, velocities = self.joints.positions(now), self.joints.velocities.copy()
+        if positions is None:
+            return None, self.joints.absence()
+        if (missing := np.isnan(velocities)).any():
+            return None, f"joint_states has no velocity for {self._names[missing.argmax()]}"
+        if not self._floating:
+            return State(self._stamp, positions, velocities), ""
+        if self._imu is None:
+            return None, "nothing has come on imu"
+        if now - self._imu_received_at > self._timeout:
+            return None, f"imu is stale (older than {self._timeout:g} s)"
+        if self._imu.orientation_covariance[0] < 0:
+            return None, "imu has no orientation (its covariance is -1): add an orientation filter"
+        turn, gyro = self._imu.orientation, self._imu.angular_velocity
+        orientation = np.array([turn.x, turn.y, turn.z, turn.w])
+        angular = np.array([gyro.x, gyro.y, gyro.z])
+        return State(self._stamp, positions, velocities, orientation, angular), ""
+
+
+class MujocoDriver(DriverInterface):
+    """Polls its states, so that they still flow while the node blocks to lay the robot down."""
+
+    def __init__(
+        self,
+        node: Node,
+        settings: RuntimeParameters,
+        controller: Controller,
+        frames: Frames,
+        tasks: TaskHandler,
+    ) -> None:
+        robot = controller.model.robot_as(MujocoRobot)
+        self._names = settings.driver_joints(robot.description)
+        super().__init__(node, JointState, topics.JOINT_COMMANDS, "model", topics.JOINT_STATES)
+        self._controller, self._tasks, self._config = controller, tasks, robot.description.safety
+        self._tracker = StateTracker(robot, self._names, self._config.state_timeout)
+        self._twist_type = TwistStamped if settings.enable_stamped_cmd_vel else Twist
+        self._velocity_task_id, self._still_until = 0, -math.inf
+        self._polls = [
+            self._subscribe_polled(
+                JointState, topics.JOINT_STATES, self._on_joints, topics.BEST_EFFORT
+            )
+        ]
+        if robot.floating:
+            self._polls.append(self._subscribe_polled(Imu, topics.IMU, self._on_imu, topics.NEWEST))
+            # With no queue and no repair, an old command cannot arrive late when Wi-Fi returns.
+            self._subscribe(self._twist_type, topics.CMD_VEL, self._on_twist, topics.NEWEST)
+
+    def state(self, now: float) -> tuple[State | None, str]:
+        """The joints and the IMU."""
+        for poll in self._polls:
+            poll()
+        return self._tracker.state(now)
+
+    def age(self, now: float) -> float:
+        """The age of the oldest part of the state."""
+        self.state(now)
+        return max(0.0, self._tracker.age(now))
+
+    def send(self, command: Command) -> None:
+        """Publish one tick's targets. A message without positions asks for damping."""
+        message = JointState(name=self._names)
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        if command.positions is not None:
+            message.position = command.positions.tolist()
+        if command.effort is not None:
+            message.effort = command.effort.tolist()
+        self._publisher.publish(message)
+
+    def _wiring_warning(self) -> str:
+        topic = self._node.resolve_topic_name(topics.CMD_VEL)
+        for info in self._node.get_publishers_info_by_topic(topic):
+            if not info.topic_type.endswith(f"/{self._twist_type.__name__}"):
+                sender = f"{info.node_name} sends {info.topic_type} on {topic}"
+                return f"{sender}: check `enable_stamped_cmd_vel`"
+        return super()._wiring_warning()
+
+    def _on_joints(self, message: JointState) -> None:
+        self._tracker.update_joints(message, time.monotonic())
+        self._check_clock(message.header.stamp)
+
+    def _on_imu(self, message: Imu) -> None:
+        self._tracker.update_imu(message, time.monotonic())
+
+    def _on_twist(self, message: Twist | TwistStamped) -> None:
+        """An idle joystick's first zero stops the robot. Its repeats leave a later task alone."""
+        twist, now, controller = getattr(message, "twist", message), time.monotonic(), self._controller
+        speeds = twist.linear.x, twist.linear.y, twist.angular.z
+        repeated_zero = not any(speeds) and now < self._still_until
+        self._still_until = -math.inf if any(speeds) else now + self._config.cmd_vel_timeout
+        replaced = controller.has_task and controller.task_id != self._velocity_task_id
+        if repeated_zero and (replaced or self._tasks.task_queue.pending):
+            return
+        stream = "cmd_vel" if any(speeds) else "zero cmd_vel"
+        if self._tasks.set_task(lambda: Velocity(*speeds), stream):
+            self._velocity_task_id = controller.task_id
