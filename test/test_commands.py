@@ -20,7 +20,7 @@ from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.messages.task_messages import path_from_poses
 from zs_robot.ros.sender import Sender
 from zs_robot.ros.task_handler import SCORES, RepeatFilter
-from zs_robot.ros.tour import TourPlayer
+from zs_robot.ros.tour import Stop, TourPlayer
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Goal, Overlay, Path
 
@@ -124,11 +124,11 @@ def test_the_tour_ends_at_once_and_leaves_nothing_behind(bench, runtime, success
     far = np.array([-0.4, -0.4, 0.4])
     driver, _ = StandIn(bench), runtime(speed_scale=0.1)
     held = bench.record(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
-    stops, told = [("far", TaskFile(Goal(far), obstacles=(BALL,)))] * 2, []
+    stops, told = [Stop("far", TaskFile(Goal(far), obstacles=(BALL,)))] * 2, []
     rclpy.init(args=[])
     try:
-        guide = TourPlayer(threading.Event(), "", 60)
-        tour = threading.Thread(target=guide.play, args=(stops, told.append), daemon=True)
+        player = TourPlayer(threading.Event(), "", 60)
+        tour = threading.Thread(target=player.play, args=(stops, told.append), daemon=True)
         tour.start()
         bench.expect("running", source="tour")
         wait_for(lambda: [marker.ns for marker in held[-1].markers[1:]] == ["tour"])

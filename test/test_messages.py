@@ -83,11 +83,11 @@ def test_frames_come_from_the_model_or_the_lookup(arm):
 
 
 def test_markers_follow_ns_id_delete_lifetime_and_their_frame(arm):
-    book, frames = ObstacleStore(), Frames(arm, tree := Tree())
+    store, frames = ObstacleStore(), Frames(arm, tree := Tree())
 
     def after(*markers, now=0.0, followed=()):
-        book.update(MarkerArray(markers=markers), now)
-        return {o.name: o.position[0] for o in book.obstacles(frames, followed, now)}
+        store.update(MarkerArray(markers=markers), now)
+        return {o.name: o.position[0] for o in store.obstacles(frames, followed, now)}
 
     first = [marker([1, 0, 0], ns="a"), marker([2, 0, 0], ns="b", lifetime=Duration(sec=1))]
     assert after(*first) == {"a/0": 1, "b/0": 2}
@@ -105,8 +105,8 @@ def test_markers_follow_ns_id_delete_lifetime_and_their_frame(arm):
 def test_clocks_that_disagree_or_jump_back_are_named():
     watch = ClockWatch()
     assert not watch.update(Time(), 1000.0)
-    assert watch.remark() == ""
+    assert watch.warning() == ""
     watch.update(Time(sec=3), 1000.0)
-    assert "use_sim_time" in watch.remark()
+    assert "use_sim_time" in watch.warning()
     assert watch.update(Time(sec=1), 1.0)
-    assert "jumped back" in watch.remark()
+    assert "jumped back" in watch.warning()

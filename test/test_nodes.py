@@ -19,7 +19,7 @@ from zs_robot.ros.input_queue import QueuedMessage
 from zs_robot.ros.messages.task_messages import overlay_from_cloud
 from zs_robot.ros.outgoing import cloud_message
 from zs_robot.ros.parameters import RuntimeParameters
-from zs_robot.ros.session import RuntimeSession, Surroundings
+from zs_robot.ros.session import RuntimeSession, RetainedInputs
 from zs_robot.ros.transforms import make_lookup
 from zs_robot.tasks.types import Samples
 
@@ -181,18 +181,18 @@ def test_a_task_in_map_follows_it_and_stops_when_it_is_lost(bench, runtime, tmp_
 
 def test_a_task_waits_for_the_overlay_before_it_and_for_no_later_one(bench):
     cloud = cloud_message(Samples([GOAL], [-1.0]))
-    order = QueuedMessage(overlay_from_cloud, PointCloud2, serialize_message(cloud))
-    kept = Surroundings(overlay=order)
+    message = QueuedMessage(overlay_from_cloud, PointCloud2, serialize_message(cloud))
+    kept = RetainedInputs(overlay=message)
     RuntimeSession(bench.node, RuntimeParameters(), make_lookup(bench.node), kept).close()
-    assert kept.overlay is order  # though it was never worked out
+    assert kept.overlay is message  # though it was never worked out
 
     session = RuntimeSession(bench.node, RuntimeParameters(), make_lookup(bench.node), kept)
-    session.link.inhibit_reason = lambda: None
+    session.driver.inhibit_reason = lambda: None
     try:
         session.expect_task()
         assert session.controller.gate.detail == "reading the overlay"
-        wait_for(lambda: session.desk.collect() or session.controller.overlay)
-        session.desk.overlays.submit(order)
+        wait_for(lambda: session.tasks.collect() or session.controller.overlay)
+        session.tasks.overlay_queue.submit(message)
         session.update_gate()
         assert session.controller.gate is None
     finally:

@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation, Slerp
 
 from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, RewardSamples
-from zs_robot.cli.tour import tour_of
+from zs_robot.ros.tour import tour_of
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.planning import devices
 from zs_robot.ros.messages.frames import Placement
@@ -107,7 +107,7 @@ def test_five_joints_follow_the_orientations_that_they_can_and_refuse_others(tri
 
 
 def test_five_joints_follow_the_circle_of_the_tour(trial, so101):
-    [path] = [stop.task for _, stop in tour_of(so101.arm) if isinstance(stop.task, Path)]
+    [path] = [s.file.task for s in tour_of(so101.arm).stops if isinstance(s.file.task, Path)]
     run = trial(so101.arm.description.home, model=so101)
     tools, _, following = finish(run, path)
     assert run.controller.status.message == "reached"

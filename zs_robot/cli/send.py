@@ -1,4 +1,4 @@
-"""The commands that send a task: `goal`, `reward`, `task` and `imitate`; and `cancel`."""
+"""The commands that send a task: `goal`, `formula`, `reward`, `task` and `imitate`; and `cancel`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from zs_robot.errors import InputError
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.sample_file import NoHeightError, read_samples
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Goal, Imitate
 
 if TYPE_CHECKING:
-    from zs_robot.ros.client import Client, Ending
+    from zs_robot.ros.client import Client, Outcome
 
 Frame = Annotated[
     str, typer.Option(help="The frame of the positions, if not an arm's base or a base's odom.")
@@ -37,12 +38,21 @@ def goal(
     _perform(TaskFile(Goal([x, y, z or 0.0])), frame, namespace, timeout, too_flat)
 
 
+def formula(text: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
+    """Maximise a formula of the robot's features, such as "-abs(vx - 1)".
+
+    `zs-robot features` lists them. For an arm or a base, this reports how the task ends. A legged
+    robot's task goes on, so this returns once it runs: `zs-robot cancel` ends it.
+    """
+    _perform(TaskFile(Formula(text)), "", namespace, timeout)
+
+
 def reward(
     file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Timeout = 15.0
 ) -> None:
-    """Send the samples in a CSV file (x, y, z, reward), and report how that ends.
+    """Send the reward samples in a CSV file, and report as `formula` does.
 
-    A base needs no z.
+    The columns are `reward` and any of the robot's features: x, y and z for an arm.
     """
     try:
         samples, too_flat = read_samples(file), ""
@@ -55,7 +65,7 @@ def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Time
     """Send a task file, such as the console saves, and report how that ends."""
     contents = TaskFile.read(file)
 
-    def send(client: "Client") -> "Ending":
+    def send(client: "Client") -> "Outcome":
         if kind := client.wait_until_ready().get("kind"):  # none while it is not configured
             contents.require_kind(kind)
         return client.perform(contents, frame)
@@ -71,13 +81,13 @@ def imitate(name: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> No
 def cancel(namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
     """Drop the task, whoever gave it. The robot brakes; obstacles and keep-outs stay."""
 
-    def send(client: "Client") -> "Ending":
-        from zs_robot.ros.client import Ending
+    def send(client: "Client") -> "Outcome":
+        from zs_robot.ros.client import Outcome
 
         client.next_status()
         if not client.cancel(timeout):
             raise InputError("zs_runtime did not confirm the cancel: the task may go on")
-        return Ending(True, "cancelled")
+        return Outcome(True, "cancelled")
 
     _report(send, namespace, timeout)
 
@@ -85,21 +95,21 @@ def cancel(namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
 def _perform(
     file: TaskFile, frame: str, namespace: str, timeout: float, too_flat: str = ""
 ) -> None:
-    """`too_flat` is the error to give if the robot turns out to be an arm."""
+    """`too_flat` is the error to give if the robot turns out to have the feature z."""
 
-    def send(client: "Client") -> "Ending":
-        if too_flat and client.wait_until_ready().get("kind", "arm") == "arm":
+    def send(client: "Client") -> "Outcome":
+        if too_flat and "z" in client.wait_until_ready().get("features", "").split(","):
             raise InputError(too_flat)
         return client.perform(file, frame)
 
     _report(send, namespace, timeout)
 
 
-def _report(send: Callable[["Client"], "Ending"], namespace: str, timeout: float) -> None:
+def _report(send: Callable[["Client"], "Outcome"], namespace: str, timeout: float) -> None:
     from zs_robot.ros.client import Client
     from zs_robot.ros.process import ros_context
 
     with ros_context() as signalled:
-        ending = send(Client(signalled, namespace, timeout))
-    typer.echo(ending.text)
-    raise typer.Exit(0 if ending.reached else 1)
+        outcome = send(Client(signalled, namespace, timeout))
+    typer.echo(outcome.text)
+    raise typer.Exit(0 if outcome.success else 1)

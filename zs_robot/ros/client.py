@@ -17,6 +17,7 @@ from zs_robot.imitation.networks import index_of
 from zs_robot.ros import topics
 from zs_robot.ros.commands import Reply
 from zs_robot.ros.sender import UNANSWERED, Sender
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Imitate
 
@@ -76,6 +77,8 @@ class Client(Node):
         if isinstance(what, Imitate):
             known = [one for one in status.get("demonstrators", "").split(",") if one]
             what = Imitate(known[index_of(what.name, known)])
+        elif frame and isinstance(what.task, Formula):
+            raise InputError("a formula is always in the robot's own frame: leave out --frame")
         elif what.task is None:
             self._send(what, frame)
             self.sender.flush(_EXIT_TIMEOUT)

@@ -10,7 +10,7 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from zs_robot.control.interlock import InhibitReason
+from zs_robot.control.status import InhibitReason
 from zs_robot.ros import topics
 from zs_robot.ros.messages.states import ClockWatch
 from zs_robot.ros.process import dropping_undecodable

@@ -11,7 +11,7 @@ from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from zs_robot.control.controller import Controller
-from zs_robot.control.interlock import InhibitReason
+from zs_robot.control.status import InhibitReason
 from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.ros import topics
 from zs_robot.ros.driver import DriverInterface

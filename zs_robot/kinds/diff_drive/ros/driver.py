@@ -12,7 +12,7 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
 
 from zs_robot.control.controller import Controller
-from zs_robot.control.interlock import InhibitReason
+from zs_robot.control.status import InhibitReason
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.ros import local_watchdog
