@@ -19,7 +19,7 @@ from zs_robot.ros.input_queue import QueuedMessage
 from zs_robot.ros.messages.task_messages import overlay_from_cloud
 from zs_robot.ros.outgoing import cloud_message
 from zs_robot.ros.parameters import RuntimeParameters
-from zs_robot.ros.session import RuntimeSession, RetainedInputs
+from zs_robot.ros.session import RetainedInputs, RuntimeSession
 from zs_robot.ros.transforms import make_lookup
 from zs_robot.tasks.types import Samples
 

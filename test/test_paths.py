@@ -8,11 +8,11 @@ import pytest
 from scipy.spatial.transform import Rotation, Slerp
 
 from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, RewardSamples
-from zs_robot.ros.tour import tour_of
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.planning import devices
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.task_messages import path_from_poses
+from zs_robot.ros.tour import tour_of
 
 DOWN = [1, 0, 0, 0]
 LEFT, RIGHT = np.array([0.45, 0.35, 0.2]), np.array([0.45, -0.35, 0.2])

@@ -1,4 +1,4 @@
-"""The commands that send a task: `goal`, `formula`, `reward`, `task` and `imitate`; and `cancel`."""
+"""The commands that send a task (`goal`, `formula`, `reward`, `task`, `imitate`), and `cancel`."""
 
 from collections.abc import Callable
 from pathlib import Path

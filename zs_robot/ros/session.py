@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from rclpy.node import Node
 
 from zs_robot.control.controller import Controller
-from zs_robot.control.status import InhibitReason
-from zs_robot.control.status import Status
+from zs_robot.control.status import InhibitReason, Status
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
 from zs_robot.ros.adapter import adapter_of

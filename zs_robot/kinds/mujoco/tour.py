@@ -52,5 +52,7 @@ def tour(robot: MujocoRobot) -> Tour:
 
 def _way(feature: Feature, share: float) -> tuple[float, float]:
     """A feature's neutral value, and the value at this share of the way to an end of its range."""
-    start = max(feature.lower, min(0, feature.upper)) if feature.neutral is None else feature.neutral
+    start = (
+        max(feature.lower, min(0, feature.upper)) if feature.neutral is None else feature.neutral
+    )
     return start, start + abs(share) * ((feature.upper if share > 0 else feature.lower) - start)

@@ -133,7 +133,11 @@ class MujocoDriver(DriverInterface):
 
     def _on_twist(self, message: Twist | TwistStamped) -> None:
         """An idle joystick's first zero stops the robot. Its repeats leave a later task alone."""
-        twist, now, controller = getattr(message, "twist", message), time.monotonic(), self._controller
+        twist, now, controller = (
+            getattr(message, "twist", message),
+            time.monotonic(),
+            self._controller,
+        )
         speeds = twist.linear.x, twist.linear.y, twist.angular.z
         repeated_zero = not any(speeds) and now < self._still_until
         self._still_until = -math.inf if any(speeds) else now + self._config.cmd_vel_timeout
