@@ -67,7 +67,7 @@ class Demonstrators:
 
     def __init__(self, demo_weights: DemoWeights, task_space: TaskSpace) -> None:
         self.architecture, self.weights = demo_weights.architecture, demo_weights.weights
-        self.places = task_space
+        self.task_space = task_space
         self._networks = PositionNetworks(task_space.mobile, self.architecture, self.weights, NUMPY)
 
     def cumulants(self, points: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ class Demonstrators:
         rewards = [self.rewards(agent, ends), self.rewards(agent, visited).clip(max=_MAX_PASSING)]
         return np.vstack([ends, visited]), np.concatenate(rewards)
 
-    def content(self, agent: int, points: np.ndarray) -> np.ndarray:
+    def is_good_end(self, agent: int, points: np.ndarray) -> np.ndarray:
         """Whether each point is about as rewarding as most of the demonstrator's track ends."""
         ends = self.rewards(agent, self.weights["ends"][agent])
         good = np.clip(np.percentile(ends, 10), min(_MIN_GOOD, ends.max()), None) - 0.03
@@ -102,7 +102,7 @@ class Demonstrators:
     def nearest_end(self, agent: int, point: np.ndarray) -> np.ndarray:
         """Of a demonstrator's track ends with a good reward, the nearest to a point."""
         ends = self.weights["ends"][agent]
-        good = ends[self.content(agent, ends)]
+        good = ends[self.is_good_end(agent, ends)]
         return good[np.linalg.norm(good - point, axis=1).argmin()]
 
     def covers(self, position: np.ndarray) -> bool:
@@ -134,7 +134,7 @@ class Demonstrators:
     ) -> np.ndarray:
         """The action that maximises `values`, less an effort that scales with the preferences."""
         effort = _EFFORT * float(np.linalg.norm(preferences))
-        return self.places.best_action(state, values, effort, guess)
+        return self.task_space.best_action(state, values, effort, guess)
 
     def resting_values(self, positions: np.ndarray, preferences: np.ndarray) -> np.ndarray:
         """The values (n,) of staying at each position for ever: Φ·w / (1 − γ)."""
@@ -142,7 +142,7 @@ class Demonstrators:
 
     def value_of_path(self, points: np.ndarray, preferences: np.ndarray) -> float:
         """The return of passing points (n, 3), a period apart, and then staying at the last."""
-        points = points[:: self.places.periods]
+        points = points[:: self.task_space.periods]
         weights = self.architecture.discount ** np.arange(len(points))
         weights[-1] /= 1 - self.architecture.discount
         return float(weights @ self.cumulants(points) @ preferences)

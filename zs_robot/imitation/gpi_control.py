@@ -75,12 +75,12 @@ class DemonstratorGPI:
         """
         candidates = []
         for group in (group for group, agent in self._members if agent == 0):
-            place = group.places.of(state[None])
-            if group.covers(place[0]):
+            position = group.task_space.of(state[None])
+            if group.covers(position[0]):
                 preferences, misfit = group.fit(reward)
-                value = group.values(place, preferences)[0]
+                value = group.values(position, preferences)[0]
                 value -= misfit / (1 - group.architecture.discount)
-                if value > group.resting_values(place, preferences)[0]:
+                if value > group.resting_values(position, preferences)[0]:
                     candidates.append((value, group, preferences))
         if candidates:
             value, group, preferences = max(candidates, key=lambda candidate: candidate[0])
@@ -99,16 +99,20 @@ class DemonstratorGPI:
     def _decide(self, state: np.ndarray) -> None:
         demonstrators, settings, agent = self._demonstrators, self._settings, self._agent
         values = partial(demonstrators.values, preferences=self._preferences, agent=agent)
-        place = demonstrators.places.of(state[None])
+        position = demonstrators.task_space.of(state[None])
         self._action = demonstrators.best_action(state, values, self._preferences, self._action)
-        if (value := values(place)[0]) > self._best + _GAIN * np.linalg.norm(self._preferences):
+        if (value := values(position)[0]) > self._best + _GAIN * np.linalg.norm(self._preferences):
             self._best, self._gained_at = value, self._ticks
         waited = (self._ticks - self._gained_at) / settings.rate * settings.speed_scale
-        stuck = np.abs(self._action).max() < _STILL or waited > _PATIENCE + demonstrators.places.lag
-        if stuck or not demonstrators.covers(place[0]):
+        stuck = (
+            np.abs(self._action).max() < _STILL or waited > _PATIENCE + demonstrators.task_space.lag
+        )
+        if stuck or not demonstrators.covers(position[0]):
             self.hand_over()
-            self.ending = self._ending(place)
-        elif agent is None and value <= demonstrators.resting_values(place, self._preferences)[0]:
+            self.ending = self._ending(position)
+        elif (
+            agent is None and value <= demonstrators.resting_values(position, self._preferences)[0]
+        ):
             self.hand_over()
 
     def _ending(self, here: np.ndarray) -> np.ndarray | None:
@@ -118,5 +122,5 @@ class DemonstratorGPI:
             return None
         if self._settings.mode == "assisted":
             return demonstrators.nearest_end(agent, here)
-        content = demonstrators.covers(here[0]) and demonstrators.content(agent, here)[0]
-        return here[0] if content else None
+        is_good_end = demonstrators.covers(here[0]) and demonstrators.is_good_end(agent, here)[0]
+        return here[0] if is_good_end else None

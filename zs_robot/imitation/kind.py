@@ -22,7 +22,7 @@ ARENA = 2.0
 Projection = Callable[[np.ndarray], np.ndarray]
 """Moves the positions (..., 3) that are outside a region to its edge."""
 PolicyFactory = Callable[[Any], "Policy"]
-"""Makes a policy for a controller, in place of the one that its mode stands for."""
+"""Makes a policy for a controller's pipeline, in place of the one that its mode stands for."""
 
 
 class Imitation(Protocol):
@@ -60,7 +60,7 @@ class Imitation(Protocol):
     def random_position(self, rng: np.random.Generator) -> np.ndarray:
         """A position that an expert may have as its goal."""
 
-    def servo(self, controller: Any) -> "Policy":
+    def servo(self, pipeline: Any) -> "Policy":
         """A scripted expert's policy: a plain servo to the goal, with no way out of a dead end."""
 
     def rollout(

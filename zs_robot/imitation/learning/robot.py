@@ -122,22 +122,24 @@ class RobotActor:
 
         for copy, state in enumerate(states):
             burst, rng = self._bursts[copy], self.sampler.rng
-            if at_random[copy] and not burst and rng.random() < 1 / agents.places.periods:
+            if at_random[copy] and not burst and rng.random() < 1 / agents.task_space.periods:
                 direction, length = rng.normal(size=3), rng.integers(1, 1 + _BURST)
-                burst += [direction] * (agents.places.periods * length)
+                burst += [direction] * (agents.task_space.periods * length)
             if burst:
-                actions.append(agents.places.best_action(state, partial(np.inner, burst.pop()), 0))
+                actions.append(
+                    agents.task_space.best_action(state, partial(np.inner, burst.pop()), 0)
+                )
             else:
                 actions.append(agents.best_action(state, values, task))
         return np.array(actions)
 
     def cumulants(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Φ of the positions arrived at."""
-        return self.agents.cumulants(self.agents.places.of(after))
+        return self.agents.cumulants(self.agents.task_space.of(after))
 
     def rows(self, episode: Columns) -> Columns:
         """The episode, with candidate positions for its states."""
-        return episode | self.sampler.along(self.agents.places.of(episode["state"]))
+        return episode | self.sampler.along(self.agents.task_space.of(episode["state"]))
 
 
 class RobotTrainingEnv:

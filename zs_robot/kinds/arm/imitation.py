@@ -61,15 +61,15 @@ class Imitation:
         """A point of the workspace."""
         return self._workspace.sample(1, rng)[0]
 
-    def servo(self, controller: ArmPipeline) -> Policy:
+    def servo(self, pipeline: ArmPipeline) -> Policy:
         """Damped least squares on the tool's error."""
-        return _Servo(controller)
+        return _Servo(pipeline)
 
     def rollout(
         self, model: Model, settings: Settings, start: np.ndarray, policy: PolicyFactory | None
     ) -> tuple[Rollout, list[np.ndarray]]:
         """A rollout, and its joint positions."""
-        rollout = Rollout(Controller(model, settings, *([policy] if policy else [])), start)
+        rollout = Rollout(Controller(model, settings, policy), start)
         return rollout, rollout.states
 
     def commands(self, before: np.ndarray, after: np.ndarray, period: float) -> np.ndarray:
@@ -91,8 +91,8 @@ class Imitation:
 class _Servo:
     activity = ""
 
-    def __init__(self, controller: ArmPipeline) -> None:
-        self._kinematics = controller.scene.bare
+    def __init__(self, pipeline: ArmPipeline) -> None:
+        self._kinematics = pipeline.scene.bare
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         self._target = setpoint.points[0]

@@ -72,7 +72,7 @@ class Imitation:
         """A point of the arena."""
         return np.append(rng.uniform(-ARENA, ARENA, 2), 0)
 
-    def servo(self, controller: BasePipeline) -> Policy:
+    def servo(self, pipeline: BasePipeline) -> Policy:
         """Steering straight to the goal, and parking there."""
         return _Servo()
 
@@ -80,7 +80,7 @@ class Imitation:
         self, model: Model, settings: Settings, start: np.ndarray, policy: PolicyFactory | None
     ) -> tuple[MobileRollout, list[np.ndarray]]:
         """A rollout, and its poses by odometry."""
-        controller = Controller(model, settings, *([policy] if policy else []))
+        controller = Controller(model, settings, policy)
         rollout = MobileRollout(controller, start)
         return rollout, rollout.poses
 
