@@ -135,7 +135,7 @@ def page():
 
 def apart(panel, place):
     """A place scaled to the robot, so that strokes at different ones do not overlap."""
-    return np.multiply(place, panel.view.robot.robot.reach)
+    return np.multiply(place, panel.view.robot.reach)
 
 
 @pytest.mark.parametrize(
