@@ -48,11 +48,11 @@ class FeatureSpace:
         self.pairs = np.array([*itertools.combinations(sorted(paired), 2)], int).reshape(-1, 2)
         """(pairs, 2) the features that have joint features in B."""
 
-    def quantiles(self, values: np.ndarray) -> np.ndarray:
+    def quantiles(self, values: Array, backend: Backend | None = None) -> Array:
         """The quantiles of values (..., features). Beyond the range, those of its ends."""
-        return (
-            (np.arcsinh((values - self.neutral) / self._widths) - self._start) / self._span
-        ).clip(0, 1)
+        xp, array = (backend.xp, backend.asarray) if backend else (np, np.asarray)
+        stretched = xp.arcsinh((values - array(self.neutral)) / array(self._widths))
+        return ((stretched - array(self._start)) / array(self._span)).clip(0, 1)
 
     def values(self, quantiles: np.ndarray) -> np.ndarray:
         """The values at quantiles (..., features)."""
@@ -98,7 +98,7 @@ class Backward:
 
     def join(self, single: Array, joint: Array) -> Array:
         """Vectors (n, d) from their parts for features (n, features, modes) and for pairs."""
-        parts = [part.reshape(len(part), math.prod(part.shape[1:])) for part in (single, joint)]
+        parts = [x.reshape(x.shape[0], math.prod(x.shape[1:])) for x in (single, joint)]
         return self._xp.concatenate(parts, -1)
 
     def slices(self, task_vectors: Array, through: Array) -> Array:
@@ -138,7 +138,7 @@ class Backward:
 
     def expand(self, task_vectors: Array) -> tuple[Array, Array]:
         """B·z as coefficients of the cosines, and of their products (n, pairs, modes, modes)."""
-        count, pairs = len(task_vectors), len(self._first)
+        count, pairs = task_vectors.shape[0], len(self._first)
         single = task_vectors[:, : self._count * MODES].reshape(count, self._count, MODES)
         joint = task_vectors[:, self._count * MODES :].reshape(count, pairs, _JOINT_FEATURES, 1)
         return single, (joint * self.mixing).sum(2).reshape(count, pairs, PAIR_MODES, PAIR_MODES)

@@ -46,6 +46,11 @@ class BatchSimulation:
             randomise(model, robot, rng)
         self.reset(np.arange(count))
 
+    @property
+    def base_heights(self) -> np.ndarray:
+        """(n,) the height of each floating base, in metres. It is 0 for a fixed base."""
+        return self._qpos[:, 2] if self._robot.floating else np.zeros(len(self._qpos))
+
     def set_timestep(self, seconds: float) -> None:
         """Integrate with the step nearest to this that divides the control period."""
         self._substeps = max(1, round(self._robot.period / seconds))
@@ -88,7 +93,7 @@ class BatchSimulation:
         """Whether each robot has tipped over or sunk to the floor."""
         if not self._robot.floating:
             return np.zeros(len(self._states), bool)
-        low = self._qpos[:, 2] < _FALLEN_HEIGHT * self._robot.standing.qpos[2]
+        low = self.base_heights < _FALLEN_HEIGHT * self._robot.standing.qpos[2]
         return low | (readings.up[:, 2] < _FALLEN_TILT)
 
 

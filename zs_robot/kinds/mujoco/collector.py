@@ -76,7 +76,9 @@ class Collector:
         before, previous = self._readings, simulation.targets
         wanted = robot.home + ACTION_SCALE * actions
         after = self._readings = simulation.step(wanted)
-        costs = self._style(before, after, wanted, previous, self._observer)
+        costs = self._style(
+            before, after, simulation.base_heights, wanted, previous, self._observer
+        )
 
         fallen, draws = simulation.fallen(after), rng.random(count) * _TASK_TIME / robot.period
         outcome = Outcome(

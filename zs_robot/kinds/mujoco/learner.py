@@ -11,6 +11,7 @@ from torch import Tensor
 from zs_robot.arrays import NUMPY
 from zs_robot.fb import processes
 from zs_robot.fb.device import has_bfloat16, torch_backend
+from zs_robot.fb.learner import OPTIMISER
 from zs_robot.kinds.mujoco.backward import MIXING, Backward, FeatureSpace
 from zs_robot.kinds.mujoco.collector import Collector, Inputs, Outcome
 from zs_robot.kinds.mujoco.networks import VALUE_SCALE, Architecture, Networks
@@ -23,6 +24,7 @@ _SURVIVAL = 1.0  # reward for each period without a fall
 _MIRRORED_SHARE = 4  # one row in this many is in the symmetry loss
 _FB_ROBOTS = 24  # whose rollouts are in the FB loss, which costs more for each row than the others
 _LEAST_RATE = 1e-5
+_RATE = "learning_rate"
 
 
 class Recipe(Schema):
@@ -87,7 +89,7 @@ class OnPolicyLearner:
         self._robot, self._recipe, self._device = robot, recipe, device
         self.weights = {
             name: torch.tensor(weights[name], device=device, requires_grad=True)
-            for name in sorted(weights)
+            for name in sorted(weights.keys() - {_RATE})
         }
         backend = torch_backend(device, has_bfloat16(device))
         self._networks = Networks(robot, self.weights, backend)
@@ -99,8 +101,9 @@ class OnPolicyLearner:
         ]
         networks = [weight for name, weight in self.weights.items() if name != MIXING]
         groups = [{"params": networks}, {"params": [self.weights[MIXING]]}]
-        self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
-        self._rate = recipe.learning_rate / 2
+        self._optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        self.optimisers: dict[str, torch.optim.Optimizer] = {OPTIMISER: self._optimiser}
+        self._rate = float(weights.get(_RATE, recipe.learning_rate / 2))
 
     def update(self, progress: float) -> dict[str, Tensor]:
         """Collect and learn, as is due at `progress` from 0 to 1. Gives the losses."""
@@ -114,7 +117,7 @@ class OnPolicyLearner:
         noise = first * (last / first) ** progress
         batch, transitions, figures = self._collect(noise, progress)
 
-        networks, backward = self.optimiser.param_groups
+        networks, backward = self._optimiser.param_groups
         ceiling = recipe.learning_rate * min(1, 1.5 * (1 - progress))
         networks["lr"] = self._rate = max(min(self._rate, ceiling), _LEAST_RATE)
         backward["lr"] = recipe.backward_learning_rate * max(0, 1 - 1.25 * progress)
@@ -142,8 +145,8 @@ class OnPolicyLearner:
         return {name: weight.numpy(force=True).copy() for name, weight in self.weights.items()}
 
     def memory(self) -> dict[str, np.ndarray]:
-        """Nothing: experience is used once."""
-        return {}
+        """The adapted learning rate. Experience is used once, and is not kept."""
+        return {_RATE: np.array(self._rate)}
 
     @torch.no_grad()
     def _collect(
@@ -240,7 +243,7 @@ class OnPolicyLearner:
         return loss / (forward.numel() * VALUE_SCALE**2)
 
     def _descend(self, loss: Tensor) -> None:
-        self.optimiser.zero_grad()
+        self._optimiser.zero_grad()
         loss.backward()
         moving = [weight for weight in self.weights.values() if weight.grad is not None]
         for weight, gradient in zip(
@@ -248,7 +251,7 @@ class OnPolicyLearner:
         ):
             weight.grad = gradient.contiguous()
         torch.nn.utils.clip_grad_norm_(moving, 1.0, foreach=True)
-        self.optimiser.step()
+        self._optimiser.step()
 
     @torch.no_grad()
     def _orthonormalise(self) -> None:

@@ -73,6 +73,22 @@ class Observer:
         parts = [frame[:, 0], self._means.reshape(len(frame), -1), clock.T]
         return np.concatenate(parts, 1, dtype=np.float32)
 
+    def constants(self) -> dict[str, object]:
+        """The numbers with which another program can build the same observations."""
+        tempo = self._robot.size**-0.5
+        return {
+            "frame_origin": self._origin.tolist(),
+            "frame_scale": self._scales.tolist(),
+            "mean_rates": self._rates[:, 0].tolist(),
+            "clock_velocity_weights": self._velocities.tolist(),
+            "clock_frequency": _CADENCE * tempo,
+            "clock_frequency_gain": _CADENCE_GAIN * tempo,
+            "clock_least_speed": _STILL,
+            "clock_rise_time": _STARTING,
+            "clock_fall_time": _STOPPING,
+            "clock_scale": _CLOCK_SCALE,
+        }
+
     def _advance_clock(self, peaks: np.ndarray) -> None:
         robot = self._robot
         speeds = np.hypot.reduce(peaks @ self._velocities, 1)

@@ -8,7 +8,7 @@ from zs_robot.kinds.mujoco.robot import MujocoRobot, Readings
 
 # Lengths and weights are those for a Go2, and are scaled to the robot.
 _GO2_MASS = 15.2  # kg
-_LIFT, _TOUCHING, _KNEE_CLEARANCE = 0.085, 0.006, 0.05  # m
+_LIFT, _TOUCHING, _CLEARANCE = 0.085, 0.006, 0.05  # m
 _MAX_HOVER = (
     0.02  # m: a foot that should be down costs no more above this, so that it can be raised
 )
@@ -17,7 +17,7 @@ _SMOOTHNESS, _EFFORT = 0.012, 1.5e-4
 _SPLAY, _POSTURE = 0.5, 0.02
 _BOUNCE, _ROCKING = 0.4, 0.01
 _SLIP, _SHUFFLE = 0.08, 0.25
-_DRAGGING, _HOVERING, _KNEELING = 9.0, 4.0, 10.0
+_DRAGGING, _HOVERING, _SCRAPING = 9.0, 4.0, 10.0
 
 
 class StyleCost:
@@ -29,12 +29,13 @@ class StyleCost:
         self._torque_scale = weight if robot.floating else robot.torques / 25
         splays = np.abs(standing.xaxis[robot.joint_ids, 1]) < 0.7  # their axes are not sideways
         self._posture = np.where(splays, _SPLAY, _POSTURE) * robot.floating
-        self._beats = _beats(robot)
+        self._beats, self._corners = _beats(robot), _corners(robot)
 
     def __call__(
         self,
         before: Readings,
         after: Readings,
+        base_heights: np.ndarray,
         targets: np.ndarray,
         previous: np.ndarray,
         clock: Observer,
@@ -55,7 +56,8 @@ class StyleCost:
         wanted = self.swing_heights(clock) / robot.size
         cost += _DRAGGING * (wanted - heights).clip(min=0).sum(1)
         cost += _HOVERING * (heights - wanted).clip(0, _MAX_HOVER + wanted).sum(1)
-        return cost + _KNEELING * (_KNEE_CLEARANCE - after.knees / robot.size).clip(min=0).sum(1)
+        clearances = np.hstack([after.knees, base_heights[:, None] + after.up @ self._corners.T])
+        return cost + _SCRAPING * (_CLEARANCE - clearances / robot.size).clip(min=0).sum(1)
 
     def swing_heights(self, clock: Observer) -> np.ndarray:
         """(n, feet) how high each foot should be at this point of the gait cycle, in metres."""
@@ -82,6 +84,19 @@ def _beats(robot: MujocoRobot) -> np.ndarray:
     x, y, _ = (robot.standing.geom_xpos[robot.foot_ids] - robot.standing.xpos[1]).T
     left = y > 0
     return (-1.0) ** (((left[:, None] == left) & (x[:, None] < x)).sum(1) + left)
+
+
+def _corners(robot: MujocoRobot) -> np.ndarray:
+    """(k, 3) the lower corners of the box round a floating base's shapes, from its origin."""
+    model, standing = robot.model, robot.standing
+    geoms = np.flatnonzero(model.geom_bodyid == 1)
+    if not (robot.floating and len(geoms)):
+        return np.empty((0, 3))
+    axes, boxes = standing.geom_xmat[geoms].reshape(-1, 3, 3), model.geom_aabb[geoms, :, None]
+    centres = standing.geom_xpos[geoms] - standing.xpos[1] + (axes @ boxes[:, :3])[..., 0]
+    halves = (np.abs(axes) @ boxes[:, 3:])[..., 0]
+    lower, upper = (centres - halves).min(0), (centres + halves).max(0)
+    return np.array([(x, y, lower[2]) for x in (lower[0], upper[0]) for y in (lower[1], upper[1])])
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:
