@@ -130,7 +130,8 @@ class TourPlayer(Client):
     def _measure(self, stop: Stop) -> Outcome:
         """Let a continuous task run, and compare the simulation's features with those expected."""
         self._wait(stop.seconds - _MEASURED_TIME)
-        self._features = samples = []
+        samples: list[dict[str, str]] = []
+        self._features = samples
         self._wait(_MEASURED_TIME)
         self._features = None
         if (status := self.next_status())["message"] != "running":

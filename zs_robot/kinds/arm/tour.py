@@ -35,8 +35,6 @@ def tour(arm: Arm) -> Tour:
         Stop("A reward: the higher of two hills", TaskFile(RewardSamples(points, hills))),
         Stop("A reward: high up along a ridge", TaskFile(RewardSamples(points, ridge))),
     ]
-    overrides = {
-        "timeouts": long_timeouts(arm.description.timeouts),
-        "limits": {"max_lead": min(4 * arm.description.limits.max_lead, math.pi)},
-    }
-    return Tour(stops, overrides, "goal X Y Z")
+    max_lead = min(4 * arm.description.limits.max_lead, math.pi)
+    timeouts = long_timeouts(arm.description.timeouts)
+    return Tour(stops, {"timeouts": timeouts, "limits": {"max_lead": max_lead}}, "goal X Y Z")
