@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from zs_robot.arrays import NUMPY
+from zs_robot import Controller, Formula
+from zs_robot.control.pipeline import task_encoder
+from zs_robot.control.settings import Settings
+from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.mujoco.config import MujocoConfig
-from zs_robot.kinds.mujoco.networks import Architecture, Networks, initial_weights
+from zs_robot.kinds.mujoco.networks import Architecture, initial_weights
 from zs_robot.kinds.mujoco.robot import MujocoRobot
-from zs_robot.kinds.mujoco.safety import SafetyFilter
 from zs_robot.kinds.mujoco.sim import Simulation
-from zs_robot.kinds.mujoco.tasks import TaskEncoder
 
 GO2 = MujocoRobot.load(Path(__file__).parents[1] / "config/robots/go2.yaml")
 LEVER = MujocoRobot(
@@ -31,15 +32,19 @@ LEVER = MujocoRobot(
 
 def untrained(robot):
     architecture = Architecture(hidden=(16,), discount=0.9)
-    return Networks(robot, initial_weights(robot, architecture, np.random.default_rng(0)), NUMPY)
+    return Model(
+        robot, architecture, initial_weights(robot, architecture, np.random.default_rng(0))
+    )
 
 
-NETWORKS = {robot.description.name: untrained(robot) for robot in (GO2, LEVER)}
+MODELS = {robot.description.name: untrained(robot) for robot in (GO2, LEVER)}
+NETWORKS = {name: model.networks() for name, model in MODELS.items()}
+POSES = {"go2": Formula("-abs(height - 0.3)"), "lever": Formula("-abs(hinge)")}
 
 
 @cache
-def encoder(name="go2", speed_scale=1.0):
-    return TaskEncoder({"go2": GO2, "lever": LEVER}[name], NETWORKS[name].backward, speed_scale)
+def encoder(name="go2"):
+    return task_encoder(MODELS[name])
 
 
 def peak(task_vector):
@@ -62,16 +67,25 @@ class StandIn:
 
 
 class Loop:
-    """A simulation under the safety filter, with a policy that holds `home` until it is changed."""
+    """A simulation under a Controller with a task, and a policy that holds `home` until changed."""
 
     def __init__(self, robot=GO2, speed_scale=1.0, **options):
         self.sim, self.policy = Simulation(robot, **options), StandIn(lambda _: robot.home)
-        self.encoder = encoder(robot.description.name, speed_scale)
-        self.filter = SafetyFilter(robot, self.policy, self.encoder)
-        self.task = self.encoder.neutral.copy()
+        name, settings = robot.description.name, Settings(speed_scale=speed_scale)
+        self.controller = Controller(MODELS[name], settings, lambda _: self.policy)
+        self.filter, self.encoder = (
+            self.controller.pipeline.safety,
+            self.controller.pipeline.encoder,
+        )
+        self.controller.set_task(POSES[name])
+
+    @property
+    def fault(self):
+        status = self.controller.status
+        return status.detail if status.message == "fault" else ""
 
     def tick(self, **false):
-        command = self.filter.tick(self.sim.time, self.sim.state()._replace(**false), self.task)
+        command = self.controller.step(self.sim.state()._replace(**false))
         if command is not None:
             self.sim.command(command)
         self.sim.advance(self.sim.robot.period)

@@ -9,6 +9,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 OUTPUTS = {
     "reach_a_goal.py": ["reached at [ 0.4  -0.45  0.3 ] touched: False"],
     "maximise_rewards.py": ["high up: reached", "near a point: reached", "and low: reached"],
+    "walk_a_go2.py": ["pitch 0.2", "height 0.2", "vx 1.", "lying, damped"],
     "publish_a_goal.py": ["reached"],
 }
 

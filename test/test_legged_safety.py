@@ -1,12 +1,13 @@
-"""The safety filter of the kind `mujoco`, in simulation and with stand-in policies."""
+"""The Controller and safety filter of the kind `mujoco`, in simulation and with stand-in policies."""
 
 import itertools
 
 import numpy as np
 import pytest
-from legged import GO2, LEVER, Loop, peak
+from legged import GO2, LEVER, POSES, Loop, peak
 from scipy.spatial.transform import Rotation
 
+from zs_robot import Controller, Formula, InputError, Velocity
 from zs_robot.kinds.mujoco.driver import DAMPING
 from zs_robot.kinds.mujoco.safety import Phase
 
@@ -21,15 +22,23 @@ def active():
 
 def test_nothing_is_sent_without_both_a_task_and_a_state():
     loop = Loop()
-    task, loop.task = loop.task, None
+    controller = loop.controller
+    assert controller.step(None) is None
+    assert controller.status.message == "waiting"
+    controller.cancel()
     assert [loop.tick() for _ in range(5)] == [None] * 5
-    assert loop.filter.tick(loop.sim.time, None, task) is None
-    assert loop.filter.state_problem
-    assert not loop.filter.latched
-    loop.filter.stop("estop")
-    loop.task = task
+    assert controller.status.message == "idle"
+    controller.estop(True)
+    with pytest.raises(InputError, match="estop"):
+        controller.set_task(POSES["go2"])
     assert loop.tick() is None
-    assert loop.filter.at_rest
+
+
+def test_a_task_does_not_wait_long_for_a_state_that_can_be_trusted():
+    loop = Loop()
+    assert [loop.tick(positions=np.zeros(12)) for _ in range(251)] == [None] * 251
+    assert "dropped" in loop.controller.status.rejected
+    assert [loop.tick() for _ in range(5)] == [None] * 5
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -56,7 +65,7 @@ def test_a_robot_that_already_stands_does_not_drop():
 def test_it_refuses_to_start_on_its_side_or_back_and_stays_so_when_righted(roll):
     loop, orientation = Loop(), Rotation.from_euler("x", roll, degrees=True).as_quat()
     assert [loop.tick(orientation=orientation) for _ in range(3)] == [None] * 3
-    assert "back or side" in loop.filter.latched
+    assert "back or side" in loop.fault
     assert [loop.tick() for _ in range(5)] == [None] * 5
 
 
@@ -83,9 +92,9 @@ def test_a_hostile_policy_is_kept_within_the_limits(active):
 
 
 def test_cancel_brakes_from_a_run_and_leaves_it_balancing(active):
-    active.task = active.encoder.velocity(2, 0, 0, 0).task_vector
+    active.controller.set_task(Velocity(2, duration=9))
     active.run(1)
-    active.task = None
+    active.controller.cancel()
     active.policy.tasks.clear()
     active.run(1)
     speeds = np.array([peak(task)["vx"] for task in active.policy.tasks])
@@ -98,16 +107,16 @@ def test_cancel_brakes_from_a_run_and_leaves_it_balancing(active):
 
 def test_braking_does_not_speed_up_a_robot_that_has_only_just_been_told_to_run():
     loop = Loop(standing=True)
-    loop.task = loop.encoder.velocity(3, 0, 0, 0).task_vector
+    loop.controller.set_task(Velocity(3, duration=9))
     while len(loop.policy.tasks) < 2:
         loop.tick()
-    loop.filter.stop("estop")
+    loop.controller.estop(True)
     loop.run(0.2)
     assert max(peak(task)["vx"] for task in loop.policy.tasks[2:]) < 0.2
 
 
 def test_a_stop_stands_lies_down_and_only_then_damps(active):
-    active.filter.stop("estop")
+    active.controller.estop(True)
     phases, heights = zip(
         *((active.filter.phase, active.run(0.02)[0]) for _ in range(250)), strict=True
     )
@@ -116,8 +125,11 @@ def test_a_stop_stands_lies_down_and_only_then_damps(active):
     assert heights[phases.index(Phase.DAMPED)] < 0.12
     assert np.diff(heights).min() / GO2.period > -0.4
     assert active.tick() is DAMPING
-    assert active.filter.latched == "estop"
-    active.filter.reset()
+    assert active.controller.status.message == "stopped"
+    active.controller.estop(False)
+    active.controller.resume()
+    assert active.tick() is DAMPING
+    active.controller.set_task(POSES["go2"])
     assert active.run(2.5)[-1] > 0.22
 
 
@@ -125,18 +137,20 @@ def test_a_stop_ends_even_if_the_policy_never_calms_down(active):
     shaking = 0.4 * np.eye(12)[2]
     active.policy.output = lambda _: GO2.home + shaking * np.sin(30 * active.sim.time)
     active.run(0.3)
-    active.filter.stop("shutdown")
+    active.controller.shut_down()
     active.run(3.5)
     assert active.filter.phase is Phase.STOPPING
+    with pytest.raises(InputError, match="coming to rest"):
+        active.controller.set_task(POSES["go2"])
     active.run(3)
-    assert active.filter.at_rest
-    assert active.filter.latched == "shutdown"
+    assert not active.controller.stopping
+    assert active.controller.wind_down() == [DAMPING]
 
 
 def test_a_stop_while_standing_up_lies_down_again():
     loop = Loop()
     height = loop.run(1)[-1]
-    loop.filter.stop("estop")
+    loop.controller.estop(True)
     assert loop.run(2.5).max() < height + 0.03
     assert loop.filter.phase is Phase.DAMPED
     assert not loop.policy.tasks
@@ -145,8 +159,6 @@ def test_a_stop_while_standing_up_lies_down_again():
 @pytest.mark.parametrize(
     ("false", "cause"),
     [
-        ({"stamp": 1.3}, "stale"),
-        ({"stamp": 99.0}, "stale"),
         ({"stamp": np.nan}, "stale"),
         ({"positions": np.full(12, np.nan)}, "not finite"),
         ({"velocities": np.full(12, np.inf)}, "not finite"),
@@ -159,8 +171,22 @@ def test_a_stop_while_standing_up_lies_down_again():
 )
 def test_a_bad_state_damps_at_once_and_latches(active, false, cause):
     assert active.tick(**false) is DAMPING
-    assert cause in active.filter.latched
+    assert cause in active.fault
     assert all(active.tick() is DAMPING for _ in range(5))
+
+
+def test_a_frozen_or_missing_state_damps_and_latches_even_without_a_task(active):
+    controller, frozen = active.controller, active.sim.state()
+    controller.cancel()
+    assert controller.step(None).positions is not None  # one tick may be this process's delay
+    commands = [controller.step(frozen) for _ in range(7)]
+    assert commands[4] is not DAMPING
+    assert commands[6] is DAMPING
+    assert "stale" in active.fault
+    other = Loop(standing=True)
+    other.run(1)
+    assert [other.controller.step(None, "imu is stale") for _ in range(2)][1] is DAMPING
+    assert "imu is stale" in other.fault
 
 
 @pytest.mark.parametrize(
@@ -169,7 +195,7 @@ def test_a_bad_state_damps_at_once_and_latches(active, false, cause):
 def test_a_bad_output_damps_at_once_and_latches(active, output):
     active.policy.output = output
     assert active.tick() is DAMPING
-    assert "policy" in active.filter.latched
+    assert "policy" in active.fault
 
 
 def test_a_fall_damps_as_it_passes_the_tilt(active):
@@ -180,14 +206,14 @@ def test_a_fall_damps_as_it_passes_the_tilt(active):
             break
         active.tick()
     assert active.tick() is DAMPING
-    assert "fallen over" in active.filter.latched
+    assert "fallen over" in active.fault
 
 
 def test_a_collapse_is_a_fall(active):
     active.policy.output = lambda _: GO2.rest
     active.run(1.5)
     assert active.tick() is DAMPING
-    assert "given way" in active.filter.latched
+    assert "given way" in active.fault
 
 
 @pytest.mark.parametrize(
@@ -209,13 +235,13 @@ def test_one_false_state_moves_no_target_even_if_it_is_read_twice(active, false)
     for _ in range(2):
         assert (active.tick(stamp=stamp, **false).positions == before).all()
     assert active.tick().positions == pytest.approx(before, abs=0.02)
-    assert not active.filter.latched
+    assert not active.fault
 
 
 def test_states_that_stay_impossible_are_a_fault(active):
     commands = [active.tick(positions=np.zeros(12)) for _ in range(7)]
     assert commands[-1] is DAMPING
-    assert "contradict" in active.filter.latched
+    assert "contradict" in active.fault
 
 
 def test_heading_and_the_quaternions_sign_and_length_do_not_reach_the_policy(active):
@@ -237,12 +263,58 @@ def test_a_fixed_base_moves_slowly_and_then_holds_still(ending):
     position = loop.sim.state().positions
     assert -0.5 < position - start < -0.35
     if ending == "cancel":
-        loop.task = None
+        loop.controller.cancel()
     elif ending == "estop":
-        loop.filter.stop("estop")
+        loop.controller.estop(True)
     else:
-        loop.tick(stamp=0.0)
+        loop.tick(stamp=np.nan)
     loop.run(1)
     assert loop.filter.phase is Phase.HOLDING
     assert loop.tick().positions is not None
     assert loop.sim.state().positions == pytest.approx(position, abs=0.06)
+
+
+def test_a_reward_that_travels_follows_the_speed_scale_and_ends_unless_it_is_sent_again(active):
+    controller = active.controller
+    controller.set_task(Formula("vx"))
+    controller.settings.speed_scale = 0.25
+    active.run(20)
+    assert peak(active.policy.tasks[-1])["vx"] == pytest.approx(0.25 * 3.4, abs=0.05)
+    controller.set_task(Formula("vx"))
+    active.run(29.9)
+    assert (controller.status.message, controller.status.task_id) == ("running", 2)
+    active.run(1)
+    assert controller.status.message == "idle"
+    assert controller.status.detail == "standing: the travel time of 30 s is over"
+    assert active.policy.tasks[-1] is active.encoder.neutral
+
+
+def test_a_stream_of_velocities_is_one_task_whose_timeout_ends_no_later_one(active):
+    controller = active.controller
+    for speed in (0.2, 0.3, 0.4):
+        controller.set_task(Velocity(speed))
+        active.run(0.48)
+        assert (controller.status.message, controller.status.task_id) == ("running", 2)
+    active.run(0.04)
+    assert "no velocity command" in controller.status.detail
+    controller.set_task(Velocity(0.3))
+    controller.set_task(POSES["go2"])
+    active.run(31)
+    assert (controller.status.message, controller.status.task_id) == ("running", 4)
+
+
+@pytest.mark.parametrize("task", [POSES["go2"], Velocity(-1, duration=9)])
+def test_a_change_from_a_run_brakes_first(active, task):
+    active.controller.set_task(Velocity(2.5, duration=9))
+    active.run(1)
+    active.policy.tasks.clear()
+    active.controller.set_task(task)
+    active.run(1.2)
+    speeds = np.array([peak(task)["vx"] for task in active.policy.tasks])
+    assert speeds[:45] == pytest.approx(2.45 - 0.05 * np.arange(45), abs=0.03)
+    assert active.policy.tasks[-1] is active.controller.target.task_vector
+
+
+def test_another_rate_than_the_trained_one_is_refused():
+    with pytest.raises(InputError, match="50 Hz"):
+        Controller.load("go2", rate=100)

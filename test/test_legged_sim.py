@@ -72,7 +72,7 @@ def test_randomisation_adds_delay_and_noise_and_leaves_the_robot_alone():
 def test_the_policy_acts_as_in_training_and_keeps_its_history_across_tasks():
     networks, rng = NETWORKS["go2"], np.random.default_rng(0)
     policy, observer = ActorPolicy(GO2, networks), Observer(GO2, 1)
-    walking = encoder().velocity(1, 0, 0, 0).task_vector
+    walking = encoder().velocity_vector([1.0, 0.0, 0.0])
     for task_vector in [walking] * 3 + [encoder().neutral] * 3:
         senses = Senses(*(rng.normal(size=size) for size in (12, 12, 3, 3)))
         peaks, task = networks.backward.describe(task_vector[None])

@@ -86,3 +86,20 @@ def test_a_file_with_no_height_is_read_only_for_the_floor(tmp_path):
     samples = read_samples(tmp_path / "r.csv", flat=True)
     assert samples.positions.tolist() == [[4, -2, 0], [5, 1, 0]]
     assert samples.rewards.tolist() == [1.5, 0]
+
+
+def test_columns_may_be_named_after_any_features(tmp_path):
+    def read_for_a_dog(text):
+        (tmp_path / "r.csv").write_text(text)
+        return read_samples(tmp_path / "r.csv", features=("vx", "height", "FL_height"))
+
+    samples = read_for_a_dog("Trial 3\nReward;fl_height;VX (m/s)\n1;0,1;0,5\n0;0;2\n")
+    assert [(name, *values) for name, values in samples.features.items()] == [
+        ("FL_height", 0.1, 0),
+        ("vx", 0.5, 2),
+    ]
+    assert samples.rewards.tolist() == [1, 0]
+    with pytest.raises(InputError, match=r"'heigth' is no feature.*height"):
+        read_for_a_dog("vx,heigth,reward\n0,0,0\n1,1,1\n")
+    with pytest.raises(InputError, match="no column is named 'reward'"):
+        read_for_a_dog("0,0,0,0\n1,1,1,1\n")

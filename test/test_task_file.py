@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardSamples
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import MAX_BYTES, TaskFile
 
 GOAL = "goal:\n  position: [0.4, -0.2, 0.3]\n"
@@ -100,9 +101,29 @@ def test_no_file_is_saved_that_could_not_be_loaded():
 )
 def test_a_file_is_taken_only_by_its_kind_of_robot(tmp_path, content, robots):
     file = read(tmp_path, content)
-    for kind in ("arm", "differential_base"):
+    for kind, features in (("arm", "xyz"), ("differential_base", "xy")):
         if kind in robots:
-            file.require_kind(kind)
+            file.require_kind(kind, features)
         else:
             with pytest.raises(InputError, match="the file is for"):
-                file.require_kind(kind)
+                file.require_kind(kind, features)
+
+
+def test_formulas_and_samples_of_any_features_come_back(tmp_path):
+    formula = Formula("near(vx, 1, 0.3) * (height > 0.3)")
+    assert read(tmp_path, TaskFile(formula, kind="mujoco").text()).task == formula
+    text = TaskFile(RewardSamples({"vx": [0, 1], "height": [0.2, 0.3]}, [0, 5])).text()
+    samples = read(tmp_path, text).task
+    assert {name: [*values] for name, values in samples.features.items()} == {
+        "vx": [0, 1],
+        "height": [0.2, 0.3],
+    }
+    assert samples.rewards.tolist() == [0, 5]
+    for content, cause in [
+        ("formula: vx +", "position 5"),
+        ("formula: vx\n" + GOAL, "one task"),
+        ("kind: dog\nformula: vx", "mujoco"),
+        ("features: [vx]\nreward: [[0, 1], [1, 2, 3]]", "sample 2"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read(tmp_path, content)

@@ -5,13 +5,14 @@ import sys
 import numpy as np
 import pytest
 from go2_stand_in import LowCmd, StandIn, bitwise_crc, slot_of
-from legged import encoder
+from legged import MODELS, POSES
 from scipy.spatial.transform import Rotation
 
+from zs_robot import Controller
+from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.driver import State
 from zs_robot.kinds.mujoco.robot import MujocoRobot
-from zs_robot.kinds.mujoco.safety import SafetyFilter
 from zs_robot.kinds.mujoco.statics import Statics
 from zs_robot.kinds.mujoco.unitree import node
 from zs_robot.kinds.mujoco.unitree.bridge import LISTENING_TIME, Bridge
@@ -243,8 +244,9 @@ class StandStill:
 
 
 def test_the_safety_filter_stands_the_robot_up_and_at_shutdown_lays_it_down_gently():
-    session, tasks = RuntimeSession(), encoder("go2", 1.0)
-    safety = SafetyFilter(GO2, StandStill(), tasks)
+    session = RuntimeSession()
+    controller = Controller(MODELS["go2"], Settings(), lambda _: StandStill())
+    controller.set_task(POSES["go2"])
     data, rows = session.robot.data, [MOTORS.index(name) for name in NAMES]
     data.qpos[2], data.qpos[GO2.qpos_rows] = 0.12, GO2.rest
     session.robot.simulate(0.5)  # without torque its legs sprawl
@@ -256,11 +258,11 @@ def test_the_safety_filter_stands_the_robot_up_and_at_shutdown_lays_it_down_gent
         if len(heights) == 200:
             session.bridge.shut_down()
         if session.bridge.estop:
-            safety.stop("estop")
+            controller.estop(True)
         read = read_lowstate(session.robot.lowstate())
         joints = read.positions[rows], read.velocities[rows]
         state = State(session.now, *joints, read.orientation, read.angular_velocity)
-        if (command := safety.tick(session.now, state, tasks.neutral)) is None:
+        if (command := controller.step(state)) is None:
             session.send()
         else:
             session.send(() if command.positions is None else command.positions)
@@ -268,7 +270,7 @@ def test_the_safety_filter_stands_the_robot_up_and_at_shutdown_lays_it_down_gent
         assert session.motors != "damping" or heights[-1] < 0.13
     assert heights[199] > 0.28
     assert min(climbs) > -0.4  # m/s; damped at once, it sinks at over 0.5
-    assert (session.motors, safety.latched) == ("damping", "estop")
+    assert (session.motors, controller.status.message) == ("damping", "stopped")
 
 
 @pytest.mark.parametrize(("positions", "seconds"), [(HOME, 8.3), (None, 0.5)])

@@ -14,18 +14,30 @@ if TYPE_CHECKING:
     from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
     from zs_robot.kinds.diff_drive.mapping.scan import Scan
     from zs_robot.kinds.diff_drive.sim import MobileSimulation
+    from zs_robot.kinds.mujoco.sim import Simulation as MujocoSimulation
     from zs_robot.robots.obstacles import Obstacle
-    from zs_robot.tasks.types import Goal, Imitate, Overlay, Path, RewardFunction, RewardSamples
+    from zs_robot.tasks.formula import Formula
+    from zs_robot.tasks.types import (
+        Goal,
+        Imitate,
+        Overlay,
+        Path,
+        RewardFunction,
+        RewardSamples,
+        Velocity,
+    )
 
 __all__ = [
     "Agent",
     "Apprentice",
     "Controller",
     "CostMap",
+    "Formula",
     "Goal",
     "Imitate",
     "InputError",
     "MobileSimulation",
+    "MujocoSimulation",
     "Obstacle",
     "Overlay",
     "Path",
@@ -33,6 +45,7 @@ __all__ = [
     "RewardSamples",
     "Scan",
     "Simulation",
+    "Velocity",
     "learn_from_demonstrations",
     "pretrain_agent",
 ]
@@ -43,10 +56,12 @@ _HOMES = {
     "Apprentice": "imitation.apprentice",
     "Controller": "control.controller",
     "CostMap": "kinds.diff_drive.mapping.cost_map",
+    "Formula": "tasks.formula",
     "Goal": "tasks.types",
     "Imitate": "tasks.types",
     "InputError": "errors",
     "MobileSimulation": "kinds.diff_drive.sim",
+    "MujocoSimulation": "kinds.mujoco.sim:Simulation",
     "Obstacle": "robots.obstacles",
     "Overlay": "tasks.types",
     "Path": "tasks.types",
@@ -54,6 +69,7 @@ _HOMES = {
     "RewardSamples": "tasks.types",
     "Scan": "kinds.diff_drive.mapping.scan",
     "Simulation": "kinds.arm.sim",
+    "Velocity": "tasks.types",
     "learn_from_demonstrations": "imitation.learning.environment",
     "pretrain_agent": "fb.pretrain",
 }
@@ -62,4 +78,5 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'zs_robot' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"zs_robot.{_HOMES[name]}"), name)
+    module, _, attribute = _HOMES[name].partition(":")
+    return getattr(importlib.import_module(f"zs_robot.{module}"), attribute or name)

@@ -66,8 +66,9 @@ def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Time
     contents = TaskFile.read(file)
 
     def send(client: "Client") -> "Outcome":
-        if kind := client.wait_until_ready().get("kind"):  # none while it is not configured
-            contents.require_kind(kind)
+        status = client.wait_until_ready()
+        if kind := status.get("kind"):  # none while it is not configured
+            contents.require_kind(kind, status.get("features", "").split(","))
         return client.perform(contents, frame)
 
     _report(send, namespace, timeout)

@@ -190,5 +190,6 @@ class TaskFilePanel:
                 file = TaskFile.read(path)
             except InputError as error:
                 raise InputError(str(error).replace(str(path), upload.name)) from None
-        file.require_kind(self._kind)
+        features = self._context.model.robot.features
+        file.require_kind(self._kind, [feature.name for feature in features])
         self._context.start(file)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from zs_robot.control.pipeline import (
+    STALE_TICKS,
     EncodedOverlay,
     FaultError,
     PolicyFactory,
@@ -22,8 +23,6 @@ from zs_robot.robots.config import check_units
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.schema import validate
 from zs_robot.tasks.types import Feedback, Overlay
-
-_STALE_TICKS = 2  # a single tick may only mean that this process was delayed
 
 
 class Controller:
@@ -171,6 +170,7 @@ class Controller:
             if not all(isinstance(obstacle, Obstacle) for obstacle in obstacles):
                 raise InputError("each obstacle must be an Obstacle")
             self.pipeline.set_obstacles(obstacles)
+        self._trust("obstacles")
 
     def set_scan(
         self,
@@ -185,13 +185,13 @@ class Controller:
             pose: The robot's x, y and heading when it was measured, if not the next step's.
             mount: The lidar's axes (3, 3) and origin (3,) on the robot, if not its `scan_frame`.
         """
-        with self.noting_refusal():
+        with self._stopping_on_refusal():
             self.pipeline.set_scan(scan, pose, mount)
         self._trust("scan")
 
     def set_map(self, cost_map: Any | None) -> None:
         """Replace a base's `CostMap` of the floor. None clears it."""
-        with self.noting_refusal():
+        with self._stopping_on_refusal():
             self.pipeline.set_map(cost_map)
         self._trust("reward_map")
 
@@ -299,13 +299,17 @@ class Controller:
             raise InputError(f"the task could not be worked out: {error!r}") from error
 
     @contextmanager
-    def _stopping_on_refusal(self, topic: str) -> Iterator[None]:
+    def _stopping_on_refusal(self, topic: str | None = None) -> Iterator[None]:
+        """Latch a fault if an input that guards the robot is refused. See also `distrust`."""
         try:
             yield
         except InputError as error:
-            self.distrust(topic, str(error))
+            self.pipeline.rejected = str(error)
+            if topic:
+                self.distrust(topic, str(error))
+            else:
+                self.fault(str(error))
             raise
-        self._trust(topic)
 
     def _trust(self, topic: str) -> None:
         self._interlock.clear(topic, f"a message on {topic} was refused: call resume")
@@ -321,7 +325,7 @@ class Controller:
         self._ticks_without_state += 1
         if not (self.pipeline.started or self.pipeline.moving):
             self._inhibit(InhibitReason("waiting", reason))
-        elif self._ticks_without_state >= _STALE_TICKS:
+        elif self._ticks_without_state >= STALE_TICKS:
             self.fault(reason)
 
     def _inhibit(self, reason: InhibitReason) -> None:

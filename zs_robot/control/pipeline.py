@@ -16,9 +16,11 @@ from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds import registry
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.tasks.types import Overlay
+from zs_robot.tasks.types import Feedback, Overlay
 
 NO_POINTS = np.empty((0, 3))
+STALE_TICKS = 2
+"""The ticks without a state that are a fault. One may only mean that this process was delayed."""
 _MAX_WAIT = 5.0  # s that a task may wait for its start; a later start would surprise people
 
 PipelineT = TypeVar("PipelineT", bound="Pipeline")
@@ -87,8 +89,6 @@ class Pipeline(ABC):
 
     state_name = "state"
     """The name of the robot's state in messages to the user."""
-    task_context: Any = None
-    """The small, picklable part of the present situation that encoding a task depends on."""
     imitating = ""
     """The name of the demonstrator whose task is running, if any."""
 
@@ -113,8 +113,15 @@ class Pipeline(ABC):
     def target(self) -> Target | None:
         """What the current task asks for. None without a task."""
 
+    @property
+    def task_context(self) -> Any:
+        """The small, picklable part of the present situation that encoding a task depends on."""
+        return None
+
     def prepare(self, task: Any) -> Any:
         """Encode a task for `set_task`. The Controller may still refuse it."""
+        if isinstance(task, Feedback):
+            raise self._unsupported("feedback")
         return self.encoder.encode(task, self.task_context)
 
     @abstractmethod

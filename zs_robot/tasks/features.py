@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+POSITION: tuple[str, ...] = ("x", "y", "z")
+"""The features that make up a position."""
+
 FeatureReward = Callable[[Mapping[str, np.ndarray]], np.ndarray]
-"""From each feature's values (n,), by name, to rewards (n,)."""
+"""A function from each feature's values (n,), by name, to rewards (n,)."""
 
 
 class Feature(NamedTuple):
-    """One such quantity, in SI units."""
+    """A feature's name, SI unit and range."""
 
     name: str
     unit: str

@@ -14,9 +14,9 @@ import numpy as np
 from zs_robot.errors import InputError
 
 MAX_LENGTH = 2000
-"""In characters."""
+"""The longest formula, in characters."""
 MAX_DEPTH = 64
-"""Of operations within operations."""
+"""The deepest nesting of operations."""
 
 
 class _Function(NamedTuple):
@@ -67,7 +67,7 @@ _HINTS = {
     ast.BitOr: "write or",
     ast.Eq: "a feature is never exactly equal to a number: write near(value, target, width)",
     ast.NotEq: "a feature is never exactly equal to a number: write < or >",
-    ast.Tuple: "a comma parts a function's arguments, and a decimal is written 0.5",
+    ast.Tuple: "a comma separates a function's arguments, and a decimal is written 0.5",
 }
 _PLAIN = str.maketrans("\n\r\t\xa0−×", "    -*")
 
@@ -93,7 +93,7 @@ class Formula:
         return f"Formula({self.text!r})"
 
     def bind(self, features: Collection[str], point: Sequence[str] = ()) -> "BoundFormula":
-        """Check it against a robot's features. `point` names those that `distance` measures from."""
+        """Check the names against a robot's features. `point` has those that `distance` uses."""
         return BoundFormula(self, features, point)
 
 
@@ -188,7 +188,7 @@ def _parse(text: str) -> ast.expr:
 def _check_syntax(node: ast.expr, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise InputError(f"the formula is too deep: {MAX_DEPTH} levels are allowed")
-    strangers: list[ast.AST] = []
+    forbidden: list[ast.AST] = []
     match node:
         case ast.Constant(value=int(number) | float(number)):
             if not abs(number) < 1e300:
@@ -196,14 +196,14 @@ def _check_syntax(node: ast.expr, depth: int) -> None:
         case ast.Name() | ast.Call(func=ast.Name(), keywords=[]):
             pass
         case ast.Compare(ops=operators):
-            strangers += [each for each in operators if type(each) not in _OPERATORS]
+            forbidden += [each for each in operators if type(each) not in _OPERATORS]
         case ast.BinOp(op=operator) | ast.UnaryOp(op=operator) | ast.BoolOp(op=operator):
-            strangers += [] if type(operator) in _OPERATORS else [operator]
+            forbidden += [] if type(operator) in _OPERATORS else [operator]
         case _:
-            strangers.append(node)
-    for stranger in strangers:
+            forbidden.append(node)
+    for part in forbidden:
         allowed = "only numbers, features, functions, + - * / ** < > and, or and not are allowed"
-        raise _error(node, _HINTS.get(type(stranger), allowed))
+        raise _error(node, _HINTS.get(type(part), allowed))
     for operand in _operands(node):
         _check_syntax(operand, depth + 1)
 

@@ -4,6 +4,7 @@ import csv
 import itertools
 import math
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,16 +45,27 @@ class NoHeightError(InputError):
     """The header lacks only z, which a robot on the floor does not need."""
 
 
-def read_samples(path: Path, flat: bool = False) -> RewardSamples:
+def read_samples(path: Path, flat: bool = False, features: Collection[str] = ()) -> RewardSamples:
     """Read the columns x, y, z and reward. With no header, there must be just those, in order.
 
-    If `flat`, z is not read, and is zero.
+    Args:
+        path: The CSV file.
+        flat: Do not read z, and take it to be zero.
+        features: The robot's features. Unless they are only a position, the header must name
+            some of them, `reward` and nothing else.
     """
-    wanted = tuple(name for name in _COLUMNS if name != "z" or not flat)
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"the file is larger than {_MAX_BYTES // 10**6} MB")
-        table = _parse(path.read_text("utf-8-sig", errors="replace"), wanted)
+        lines = _lines(path.read_text("utf-8-sig", errors="replace"))
+        if named := not set(features) <= set(_COLUMNS):
+            wanted = (*_named_features(lines, features), "reward")
+        else:
+            wanted = tuple(name for name in _COLUMNS if name != "z" or not flat)
+        layout = _layout(lines, tuple(map(str.lower, wanted)))
+        table = _numbers(_rows(lines[layout.first :], layout), wanted, layout.separator)
+        if named:
+            return RewardSamples(dict(zip(wanted[:-1], table.T, strict=False)), table[:, -1])
         return RewardSamples(np.pad(table[:, :-1], [(0, 0), (0, int(flat))]), table[:, -1])
     except NoHeightError as error:
         raise NoHeightError(f"{path}: {error}") from None
@@ -63,7 +75,8 @@ def read_samples(path: Path, flat: bool = False) -> RewardSamples:
         raise InputError(f"{path}: {error}") from None
 
 
-def _parse(text: str, wanted: Names) -> np.ndarray:
+def _lines(text: str) -> Lines:
+    """The lines that are not blank, with their numbers."""
     if "\0" in text:
         raise InputError("this is not UTF-8 text: save it as CSV (UTF-8)")
     if text.count("\n") > MAX_SAMPLES + _MAX_TITLE_LINES:
@@ -72,8 +85,27 @@ def _parse(text: str, wanted: Names) -> np.ndarray:
     lines = [(number, line) for number, line in numbered if line.strip(_SEPARATORS + '"\xa0')]
     if not lines:
         raise InputError("the file is empty")
-    layout = _layout(lines, wanted)
-    return _numbers(_rows(lines[layout.first :], layout), wanted, layout.separator)
+    return lines
+
+
+def _named_features(lines: Lines, features: Collection[str]) -> Names:
+    """The features in the header. Another column is refused, since it may be a misspelt one."""
+    known = {name.lower(): name for name in features}
+    valid = f"the header must have reward and some of {', '.join(features)}"
+    headers = [
+        cells
+        for (_, line), separator in itertools.product(lines[:_MAX_TITLE_LINES], _SEPARATORS)
+        if "reward" in (cells := [_name(cell) for cell in _cells(line.lstrip("# "), separator)])
+    ]
+    if not headers:
+        raise InputError(f"no column is named 'reward': {valid}")
+    header = max(headers, key=lambda cells: len(known.keys() & cells))
+    names = [name for name in header if name and name != "reward"]
+    for name in set(names) - known.keys():
+        raise InputError(f"the column '{name[:20]}' is no feature of this robot: {valid}")
+    if not names:
+        raise InputError(f"no column is named after a feature: {valid}")
+    return tuple(known[name] for name in names)
 
 
 def _layout(lines: Lines, wanted: Names) -> _Layout:
@@ -92,8 +124,8 @@ def _layout(lines: Lines, wanted: Names) -> _Layout:
                         raise InputError(f"line {number} is a sample, but is above the header")
                 return layout
             flat = flat or set(_COLUMNS) - set(cells) == {"z"}
-            parted = separator != " " and not line.lstrip().startswith("#")
-            if len(cells) >= 3 and (set(cells) & set(_COLUMNS) or parted):
+            separated = separator != " " and not line.lstrip().startswith("#")
+            if len(cells) >= 3 and (set(cells) & set(_COLUMNS) or separated):
                 names = names or cells
     if flat:
         raise NoHeightError("no column is named 'z': an arm's samples need a height, in metres")
@@ -166,7 +198,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _name(cell: str) -> str:
-    return re.sub(r"\s*[(\[]m[)\]]$", "", cell.lower())
+    return re.sub(r"\s*[(\[](m|rad)(/s)?[)\]]$", "", cell.lower())
 
 
 def _is_number(cell: str) -> bool:

@@ -1,13 +1,16 @@
-"""What users ask for. Positions are in metres, in an arm's base frame or a base's odom."""
+"""The tasks that users give. Positions are in metres, in an arm's base frame or else in odom."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
+from zs_robot.tasks.features import POSITION
+from zs_robot.tasks.formula import Formula
 from zs_robot.values import as_numbers, as_quaternion, as_vector
 
 MAX_SAMPLES = 2_000_000
@@ -18,7 +21,7 @@ _UNSET = 1e-9  # the most that x, y and z of a quaternion may be, for it to coun
 
 
 class Goal:
-    """Bring the tool to `position`, and into `orientation` (x, y, z, w) if that is given."""
+    """Bring the tool or the base to `position`, and into `orientation` (x, y, z, w) if that is given."""
 
     def __init__(self, position: ArrayLike, orientation: ArrayLike | None = None) -> None:
         self.position = as_vector(position, "the goal")
@@ -84,14 +87,50 @@ class RewardSamples(Samples):
     """Maximise the reward of which these are samples.
 
     Shifting the rewards, scaling them by a positive factor or repeating samples changes nothing.
+
+    Args:
+        positions: Positions (n, 3), or the values (n,) of any of the robot's features, by name.
+        rewards: The reward (n,) of each sample.
     """
 
-    def __init__(self, positions: ArrayLike, rewards: ArrayLike) -> None:
-        super().__init__(positions, rewards)
+    positions: Any
+    """Positions (n, 3), with z = 0 if only x and y were given. None for other features."""
+
+    def __init__(self, positions: ArrayLike | Mapping[str, ArrayLike], rewards: ArrayLike) -> None:
+        names = POSITION
+        if not isinstance(positions, Mapping):
+            super().__init__(positions, rewards)
+        else:
+            columns, values = _checked_columns(positions, rewards)
+            if set(columns) in ({"x", "y"}, {*POSITION}):
+                names = POSITION[: len(columns)]
+                table = [columns.get(name, np.zeros(len(values))) for name in POSITION]
+                super().__init__(np.column_stack(table), values)
+            else:
+                for name, column in [*columns.items(), ("the reward", values)]:
+                    for row in np.flatnonzero(~np.isfinite(column))[:1]:
+                        raise InputError(f"{name} is not finite in sample {row + 1}")
+                self.positions, self.rewards, self._columns = None, values, columns
+        self._position_names = names
         if len(self.rewards) == 0:
             raise InputError("the samples are empty: there is no point with a finite position")
         if self.rewards.min() == self.rewards.max():
             raise InputError("the rewards are equal everywhere, so no place is better than another")
+
+    @property
+    def features(self) -> dict[str, np.ndarray]:
+        """The values (n,) of each sampled feature, by name."""
+        if self.positions is None:
+            return self._columns
+        return dict(zip(self._position_names, self.positions.T, strict=False))
+
+    def require_position(self, needed: tuple[str, ...]) -> None:
+        """Refuse samples that are not positions with at least the `needed` coordinates."""
+        if self.positions is None or not set(needed) <= set(self.features):
+            raise InputError(
+                f"this robot's reward samples need the fields {', '.join(needed)}, "
+                f"and these have {', '.join(self.features)}"
+            )
 
 
 class Overlay(Samples):
@@ -107,10 +146,16 @@ class Overlay(Samples):
 class RewardFunction:
     """Maximise `reward`, which takes positions (n, 3) and gives rewards (n,).
 
-    It is called only while the task is set, never during a tick.
+    The function is called only within `set_task`, never during a tick.
     """
 
     reward: Callable[[np.ndarray], ArrayLike]
+
+    @staticmethod
+    def of_formula(formula: Formula, names: tuple[str, ...]) -> "RewardFunction":
+        """A formula over the named coordinates, as a function of the position."""
+        bound = formula.bind(names, point=names)
+        return RewardFunction(lambda points: bound(dict(zip(names, points.T, strict=False))))
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The rewards (n,) at points (n, 3), checked."""
@@ -125,9 +170,30 @@ class RewardFunction:
 
 @dataclass(frozen=True)
 class Imitate:
-    """Do what the model's demonstrator of this name wanted."""
+    """Maximise the reward that was inferred for the model's demonstrator of this name."""
 
     name: str
+
+
+@dataclass(frozen=True)
+class Velocity:
+    """Walk forwards at `vx` and to the left at `vy`, in m/s, and turn left at `wz` rad/s.
+
+    Like a message on `cmd_vel`, it ends after `safety.cmd_vel_timeout` unless it is sent again.
+    With a `duration` it lasts that many seconds of walking, and at most `safety.travel_time`.
+    """
+
+    vx: float = 0.0
+    vy: float = 0.0
+    wz: float = 0.0
+    duration: float | None = None
+
+    def __post_init__(self) -> None:
+        values = as_numbers([self.vx, self.vy, self.wz], "a velocity")
+        if values.shape != (3,) or not np.isfinite(values).all():
+            raise InputError(f"the velocity command is not finite: {values.tolist()}")
+        if self.duration is not None and not as_numbers(self.duration, "a duration") > 0:
+            raise InputError(f"a velocity's duration must be above 0 s, not {self.duration}")
 
 
 @dataclass(frozen=True)
@@ -137,13 +203,14 @@ class Feedback:
     reward: float
 
 
-Task = Goal | Path | RewardSamples | RewardFunction | Imitate
+Task = Goal | Path | Formula | RewardSamples | RewardFunction | Velocity | Imitate
 
 
-def not_a_task(given: object) -> InputError:
-    """The error for what is none of these."""
-    kinds = "Goal, Path, RewardSamples, RewardFunction or Imitate"
-    return InputError(f"a task must be a {kinds}, not {type(given).__name__}")
+def not_a_task(
+    given: object, valid: str = "Goal, Path, Formula, RewardSamples, RewardFunction or Imitate"
+) -> InputError:
+    """The error for an object that is none of the tasks that a robot takes."""
+    return InputError(f"a task must be a {valid} for this robot, not {type(given).__name__}")
 
 
 def check_sample_count(count: int) -> None:
@@ -156,6 +223,20 @@ def check_waypoint_count(count: int) -> None:
     """Refuse a path that is too long."""
     if count > MAX_WAYPOINTS:
         raise InputError(f"the path has more than {MAX_WAYPOINTS:,} points")
+
+
+def _checked_columns(
+    features: Mapping[str, ArrayLike], rewards: ArrayLike
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    values = as_numbers(rewards, "the rewards")
+    check_sample_count(values.size)
+    if not features or values.ndim != 1:
+        raise InputError("reward samples need at least one feature, and a list of rewards")
+    columns = {str(name): as_numbers(column, name) for name, column in features.items()}
+    for name, column in columns.items():
+        if column.shape != values.shape:
+            raise InputError(f"{name} needs one value for each of the {len(values)} rewards")
+    return columns, values
 
 
 def _check_coordinates(positions: np.ndarray, what: str) -> None:

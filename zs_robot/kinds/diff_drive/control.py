@@ -90,6 +90,11 @@ class BasePipeline(ReachingPipeline):
         self._encode_imitations()
 
     @property
+    def task_context(self) -> np.ndarray | None:
+        """The point under the base, around which a reward function is sampled."""
+        return None if self._pose is None else point_at(self._pose)
+
+    @property
     def obstacles(self) -> tuple[Obstacle, ...]:
         """The obstacles in force."""
         return self.obstacle_map.obstacles
@@ -169,7 +174,7 @@ class BasePipeline(ReachingPipeline):
 
     def _update_map(self, pose: np.ndarray) -> None:
         """Add the latest scan to the obstacle map. A jump of the odometry in a task is a fault."""
-        last, self._pose, self.task_context = self._pose, pose, point_at(pose)
+        last, self._pose = self._pose, pose
         jumped = False
         if last is not None and (jumped := self._is_jump(last, pose)):
             self.obstacle_map.follow_jump(last, pose)

@@ -1,17 +1,17 @@
 """The safety filter: the state machine between a policy and a robot's driver."""
 
 import math
-from collections.abc import Iterator
 from enum import Enum
 
 import numpy as np
 
+from zs_robot.control.settings import Settings
 from zs_robot.kinds.mujoco.driver import DAMPING, Command, State
 from zs_robot.kinds.mujoco.policy import Policy, Senses
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.state_monitor import StateError, StateMonitor
 from zs_robot.kinds.mujoco.statics import Statics
-from zs_robot.kinds.mujoco.tasks import TaskEncoder
+from zs_robot.kinds.mujoco.tasks import Braking
 
 _MAX_START_TILT = 0.5  # rad
 _LYING_HEIGHT = 0.45  # of the standing height: below it, the legs are taken to bear no weight
@@ -49,82 +49,90 @@ class SafetyFilter:
     Args:
         robot: Its YAML has the limits and the `safety` settings.
         policy: Called only on trusted states, and only while the robot is up.
-        encoder: It gives the task vectors for braking and standing. Its `speed_scale` also limits
-            the joints' speeds of a robot without legs. A gait needs them in full.
+        braking: The source of the task vectors for slowing down and standing.
+        settings: `speed_scale` limits the joints of a robot without legs. A gait needs full speed.
     """
 
-    def __init__(self, robot: MujocoRobot, policy: Policy, encoder: TaskEncoder) -> None:
-        self._robot, self._policy, self._encoder = robot, policy, encoder
+    def __init__(
+        self, robot: MujocoRobot, policy: Policy, braking: Braking, settings: Settings
+    ) -> None:
+        self._robot, self._policy, self._braking, self._settings = robot, policy, braking, settings
         self._config, self._servo = robot.description.safety, robot.description.servo
         self._monitor, self._statics = StateMonitor(robot), Statics(robot)
         self._legged = robot.floating and bool(robot.description.feet)
-        self._step = robot.speeds * robot.period * (1 if self._legged else encoder.speed_scale)
+        self._step = robot.speeds * robot.period
         self._reach = robot.torques / self._servo.kp
         self._standing = self._statics.holding_targets(robot.home)
         self._targets = self._origin = self._goal = robot.home
         self._ticks, self._duration, self._calm_time, self._low_time = 0, 0.0, 0.0, 0.0
-        self._task_vector, self._moving_for = encoder.neutral, 0.0
-        self._braking: Iterator[np.ndarray] | None = None
+        self._senses: Senses | None = None
         self.phase = Phase.IDLE
-        self.latched: str | None = None
-        """The reason why tasks are ignored until `reset`: a stop or a fault."""
-        self.state_problem: str | None = "no state has arrived"
-        """What was wrong with the last state. At rest this is no fault, and a task waits."""
+        self.failure: str | None = None
+        """The cause of a fault. Tasks are ignored until the owner has cleared it."""
 
     @property
     def at_rest(self) -> bool:
-        """Whether the robot needs no more ticks. After `stop`, tick until it is."""
+        """Whether the robot needs no more ticks. After `park`, tick until it is."""
         return self.phase in _AT_REST
 
-    def stop(self, reason: str) -> None:
-        """Latch, then over the next ticks stand, lie down and damp. For estop and shutdown."""
-        self.latched = self.latched or reason
+    @property
+    def parking(self) -> bool:
+        """Whether the robot is on its way to lie down."""
+        return self.phase in (Phase.STOPPING, Phase.LYING_DOWN)
+
+    def park(self) -> None:
+        """Over the next ticks, stand, lie down and damp. No task interrupts that."""
         if self.phase is Phase.STANDING_UP:
             self._lie_down()
         elif self.phase is Phase.ACTIVE and self._legged:
             self._enter(Phase.STOPPING)
 
-    def fault(self, reason: str) -> None:
-        """Latch, and damp from this tick on. A robot without legs keeps its targets."""
+    def let_go(self) -> None:
+        """Damp from this tick on. A robot without legs keeps its targets."""
         if not self.at_rest:
-            self.latched, self._goal = reason, self._targets
+            self._goal = self._targets
             self._enter(Phase.DAMPED if self._legged else Phase.HOLDING)
-        self.latched = self.latched or reason
 
-    def reset(self) -> None:
-        """Clear the latch. A stop that has begun runs to its end before a task starts."""
-        self.latched = None
-
-    def tick(
-        self, now: float, state: State | None, task_vector: np.ndarray | None
-    ) -> Command | None:
-        """The command for one control period, or None if nothing is to be sent.
+    def observe(self, now: float, state: State | None) -> str:
+        """Check this tick's state, and return what is wrong with it. At rest that is no fault.
 
         Args:
             now: The time in seconds, on the clock of the state's stamp.
-            state: The latest, however old.
+            state: The latest state. With None the targets stay as they are for this tick.
+        """
+        self._senses = None
+        try:
+            self._senses = None if state is None else self._monitor.check(now, state)
+        except StateError as error:
+            if not self.at_rest:
+                self._fail(str(error))
+            return str(error)
+        if self._senses and self._legged and not self.at_rest:
+            self._check_for_a_fall(self._senses)
+        return ""
+
+    def command(self, task_vector: np.ndarray | None) -> Command | None:
+        """The command for the observed state, or None if nothing is to be sent.
+
+        Args:
             task_vector: z_R, or None if there is no task. The first one stands the robot up.
         """
-        try:
-            senses = self._monitor.check(now, state)
-            self.state_problem = None
-        except StateError as error:
-            senses, self.state_problem = None, str(error)
-            if not self.at_rest:
-                self.fault(str(error))
+        senses, self._senses = self._senses, None
         if senses is not None:
-            self._advance(senses, None if self.latched else task_vector)
+            self._advance(senses, None if self.failure else task_vector)
         if self.phase is Phase.IDLE:
             return None
         return DAMPING if self.phase is Phase.DAMPED else Command(self._targets.copy())
+
+    def _fail(self, reason: str) -> None:
+        self.failure = reason
+        self.let_go()
 
     def _advance(self, senses: Senses, task_vector: np.ndarray | None) -> None:
         if task_vector is not None and self.at_rest:
             self._start(senses)
         self._ticks += 1
-        if self._legged and not self.at_rest:
-            self._check_for_a_fall(senses)
-        elif self.phase is Phase.ACTIVE and task_vector is None:
+        if not self._legged and self.phase is Phase.ACTIVE and task_vector is None:
             self._goal = self._statics.holding_targets(senses.positions)
             self._enter(Phase.HOLDING)
 
@@ -140,13 +148,13 @@ class SafetyFilter:
     def _start(self, senses: Senses) -> None:
         """Take the robot over where it is, with the torques that already hold it there."""
         if self._legged and senses.up[2] < math.cos(_MAX_START_TILT):
-            self.latched = "the robot cannot stand up: it is on its back or side, or on a slope"
+            self.failure = "the robot cannot stand up: it is on its back or side, or on a slope"
             return
         lying = self._legged and self._statics.height(senses.positions, senses.up) < _LYING_HEIGHT
         targets = senses.positions if lying else self._statics.holding_targets(senses.positions)
         self._targets = _clamp(targets, self._robot.lower, self._robot.upper)
         self._policy.reset()
-        self._task_vector, self._braking, self._moving_for = self._encoder.neutral, None, 0.0
+        self._braking.reset()
         if lying and np.abs(self._targets - self._robot.rest).max() > _SPRAWLED:
             self._begin_ramp(Phase.STANDING_UP, self._robot.rest, 0.0)
         elif self._legged:
@@ -156,41 +164,28 @@ class SafetyFilter:
 
     def _check_for_a_fall(self, senses: Senses) -> None:
         if senses.up[2] < math.cos(self._config.fall_tilt):
-            self.fault("the robot has fallen over")
+            self._fail("the robot has fallen over")
         elif self.phase is Phase.ACTIVE and self._ticks % _HEIGHT_CHECKS == 0:
             low = self._statics.height(senses.positions, senses.up) < _COLLAPSED_HEIGHT
             self._low_time = low * (self._low_time + _HEIGHT_CHECKS * self._robot.period)
             if self._low_time > _COLLAPSE_TIME:
-                self.fault("the robot has fallen: its legs have given way")
-
-    def _with_braking(self, task_vector: np.ndarray | None) -> np.ndarray:
-        """The task's vector or, for no task or the neutral one, the next on the way to a stand."""
-        neutral = self._encoder.neutral
-        if task_vector is not None and task_vector is not neutral:
-            self._task_vector, self._braking = task_vector, None
-        elif self._task_vector is not neutral:
-            if self._braking is None:
-                self._braking = self._encoder.braking(self._task_vector, self._moving_for)
-            self._task_vector = next(self._braking, neutral)
-        standing = self._task_vector is neutral
-        self._moving_for = 0.0 if standing else self._moving_for + self._robot.period
-        return self._task_vector
+                self._fail("the robot has fallen: its legs have given way")
 
     def _act(self, senses: Senses, task_vector: np.ndarray | None) -> None:
         try:
-            wanted = self._policy(senses, self._targets, self._with_braking(task_vector))
+            wanted = self._policy(senses, self._targets, self._braking(task_vector))
             offset = math.dist(wanted.tolist(), self._robot.home.tolist())
         except Exception as error:  # whatever it is, the last targets must not be left standing
-            self.fault(f"the policy failed: {error!r}")
+            self._fail(f"the policy failed: {error!r}")
             return
         if offset < _MAX_OFFSET:
             self._move_towards(wanted, senses)
         else:
-            self.fault("the policy's output is not finite, or is far outside the joints' ranges")
+            self._fail("the policy's output is not finite, or is far outside the joints' ranges")
 
     def _come_to_a_stand(self, senses: Senses) -> None:
         period = self._robot.period
-        calm = not self._moving_for and np.abs(senses.velocities).max() < _CALM_SPEED
+        calm = self._braking.standing and np.abs(senses.velocities).max() < _CALM_SPEED
         self._calm_time = calm * (self._calm_time + period)
         if self._calm_time > _CALM_TIME or self._ticks * period > _MAX_STOPPING_TIME:
             self._lie_down()
@@ -222,7 +217,8 @@ class SafetyFilter:
         no_torque = senses.positions + self._servo.kd / self._servo.kp * senses.velocities
         wanted = _clamp(wanted, no_torque - self._reach, no_torque + self._reach)
         wanted = _clamp(wanted, self._robot.lower, self._robot.upper)
-        self._targets = _clamp(wanted, self._targets - self._step, self._targets + self._step)
+        step = self._step if self._legged else self._step * self._settings.speed_scale
+        self._targets = _clamp(wanted, self._targets - step, self._targets + step)
 
     def _enter(self, phase: Phase) -> None:
         self.phase, self._ticks, self._calm_time, self._low_time = phase, 0, 0.0, 0.0

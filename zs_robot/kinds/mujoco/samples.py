@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.backward import FeatureSpace
-from zs_robot.values import as_numbers
+from zs_robot.tasks.types import RewardSamples
 
-MAX_SAMPLES = 2_000_000
 _KNOTS = np.linspace(0, 1, 65)  # quantiles
 _CELLS = 128  # along each feature: samples in one cell are averaged
 _BEST_KEPT, _OTHERS_KEPT = 2048, 8192  # cells
@@ -22,28 +20,16 @@ class SampledReward:
     It never exceeds the best sample, so it does not send the robot beyond what was sampled.
     """
 
-    def __init__(
-        self, space: FeatureSpace, features: Mapping[str, ArrayLike], rewards: ArrayLike
-    ) -> None:
-        self.names = [*features]
-        if not features or not set(features) <= set(space.names):
+    def __init__(self, space: FeatureSpace, samples: RewardSamples) -> None:
+        columns, values = samples.features, samples.rewards
+        self.names = [*columns]
+        if not set(columns) <= set(space.names):
             raise InputError(
                 f"reward samples need fields among {', '.join(space.names)}, "
-                f"and have {', '.join(features) or 'none'}"
+                f"and have {', '.join(columns)}"
             )
-        self._table = space.values(_KNOTS[:, None]).T[[space.names.index(x) for x in features]]
-        values = as_numbers(rewards, "the rewards")
-        if values.ndim != 1 or not 2 <= len(values) <= MAX_SAMPLES:
-            raise InputError(f"reward samples need a list of 2 to {MAX_SAMPLES:,} rewards")
-        columns = {name: as_numbers(column, name) for name, column in features.items()}
-        for name, column in [*columns.items(), ("reward", values)]:
-            if column.shape != values.shape:
-                raise InputError(f"{name} needs one value for each of the {len(values)} rewards")
-            if not np.isfinite(column).all():
-                raise InputError(f"{name} is not finite in sample {np.isfinite(column).argmin()}")
+        self._table = space.values(_KNOTS[:, None]).T[[space.names.index(x) for x in columns]]
         values = values / 2 - values.max() / 2  # halved, so that the difference cannot overflow
-        if not values.any():
-            raise InputError("the samples' rewards are all equal, so they ask for nothing")
         points, self._rewards = _thinned(self._quantiles(columns), values / -values.min())
         self._tree = KDTree(points)
 

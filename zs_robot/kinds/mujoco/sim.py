@@ -59,8 +59,10 @@ class Simulation:
         mujoco.mj_step(model, self.data, round(_SETTLING_TIME / model.opt.timestep))
         self.data.time = 0
 
-    def command(self, command: Command) -> None:
-        """Send a command, which takes effect after `delay`."""
+    def command(self, command: Command | None) -> None:
+        """Send a command, which takes effect after `delay`. With None the last one stands."""
+        if command is None:
+            return
         parts = [None if part is None else np.array(part, float) for part in command]
         for part in parts:
             if part is not None and (

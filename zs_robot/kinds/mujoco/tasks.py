@@ -1,102 +1,145 @@
-"""The tasks of a MuJoCo robot: rewards, reward samples and velocity commands, each as z_R."""
+"""The tasks of a MuJoCo robot as z_R: formulas, reward samples, velocity commands and braking."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from zs_robot.control.pipeline import NO_POINTS, TaskEncoder
 from zs_robot.errors import InputError
-from zs_robot.kinds.mujoco.backward import Backward
+from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.mujoco.inference import RewardInference
 from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
 from zs_robot.kinds.mujoco.samples import SampledReward
-from zs_robot.tasks.features import FeatureReward
+from zs_robot.tasks.features import POSITION
+from zs_robot.tasks.formula import BoundFormula, Formula
+from zs_robot.tasks.types import RewardSamples, Velocity, not_a_task
 
-_STILL = 0.012  # m/s or rad/s: a peak that is slower along every axis does not travel
-_BRAKING = 2.5  # m/s² or rad/s²: a gait that is stopped at once from a run trips
+DECELERATION = 2.5
+"""In m/s² or rad/s². A gait that is stopped at once from a run trips."""
 _ACCELERATION = 5.0  # m/s² or rad/s², more than a gait reaches
+_ABRUPT = 0.8  # m/s: the largest drop in speed that a change of task may ask for at once
+_STILL = 0.012  # m/s or rad/s: a peak that is slower along every axis does not travel
 
 
-@dataclass(eq=False)
-class Task:
-    """A task vector with a time limit of its own, which so cannot end a later task."""
+@dataclass(frozen=True, eq=False)
+class EncodedTask:
+    """A task with its z_R."""
 
     task_vector: np.ndarray
-    duration: float
-    """In seconds. It is infinite for a task that runs until it is cancelled."""
+    source: BoundFormula | SampledReward | Velocity
+    """What was asked for, so that it can be encoded again for another speed scale."""
+    speed_scale: float | None
+    """The scale that z_R was inferred for. None if the task does not depend on it."""
+    travels: bool
     explained_variance: float | None = None
-    started: float | None = None
-    """The time from which `duration` counts. If it is not given, that of the first tick."""
-    ended: bool = False
-
-    def tick(self, now: float) -> np.ndarray | None:
-        """z_R, or None once the task has ended. A clock that jumps back ends a timed task."""
-        if self.started is None:
-            self.started = now
-        self.ended |= math.isfinite(self.duration) and not 0 <= now - self.started < self.duration
-        return None if self.ended else self.task_vector
+    points: np.ndarray = field(default_factory=lambda: NO_POINTS)
 
 
-class TaskEncoder:
-    """Makes a `Task` of what a user sends, with velocities within `speed_scale` of their ranges."""
+class MujocoTaskEncoder(TaskEncoder):
+    """Encodes tasks for one model. The context is the `speed_scale`, which limits velocities."""
 
-    def __init__(self, robot: MujocoRobot, backward: Backward, speed_scale: float = 1.0) -> None:
-        if not 0 < speed_scale <= 1:
-            raise InputError(f"speed_scale must be above 0 and at most 1, not {speed_scale}")
-        self._config, self._period = robot.description.safety, robot.period
-        self.speed_scale = speed_scale
-        self._backward, self._inference = backward, RewardInference(backward)
-        space = backward.space
-        self._velocity_limits = {
-            space.names[row]: (speed_scale * space.lower[row], speed_scale * space.upper[row])
-            for row in np.flatnonzero(space.is_velocity)
-        }
+    def __init__(self, model: Model) -> None:
+        self.robot, self._backward = model.robot_as(MujocoRobot), model.networks().backward
+        self._inference, space = RewardInference(self._backward), self._backward.space
+        self._rows = {space.names[row]: row for row in np.flatnonzero(space.is_velocity)}
         self.neutral = self._inference.neutral()
         """The task vector for standing still."""
-        self._last_velocity: tuple[dict[str, float], np.ndarray] = {}, self.neutral
+        self._last_velocities, self._last_vector = [0.0, 0.0, 0.0], self.neutral
 
-    def reward(self, reward: FeatureReward, names: Collection[str]) -> Task:
-        """A reward of the named features. One that makes the robot travel ends after a time."""
-        task_vector, explained_variance = self._inference.infer(reward, names, self.speed_scale)
-        travels = (np.abs(self._peak_velocities(task_vector)) > _STILL).any()
-        duration = self._config.travel_time if travels else math.inf
-        return Task(task_vector, duration, explained_variance)
+    def encode(self, task: Any, context: float | None = None) -> EncodedTask:
+        """Infer z_R, with velocities within `context` times their ranges."""
+        speed_scale, space = context or 1.0, self._backward.space
+        if isinstance(task, EncodedTask):
+            if task.speed_scale in (None, speed_scale):
+                return task
+            task = task.source
+        if isinstance(task, Velocity):
+            task_vector = self.velocity_vector(self.limited(task, speed_scale))
+            return EncodedTask(task_vector, task, speed_scale, task_vector is not self.neutral)
+        if isinstance(task, Formula):
+            point = [name for name in POSITION if name in space.names]
+            task = task.bind(space.names, point if point[:2] == ["x", "y"] else ())
+        elif isinstance(task, RewardSamples):
+            task = SampledReward(space, task)
+        elif not isinstance(task, BoundFormula | SampledReward):
+            raise not_a_task(task, "Formula, RewardSamples or Velocity")
+        task_vector, explained_variance = self._inference.infer(task, task.names, speed_scale)
+        travels = max(map(abs, self.peak_velocities(task_vector))) > _STILL
+        scaled = speed_scale if self._rows.keys() & task.names else None
+        return EncodedTask(task_vector, task, scaled, travels, explained_variance)
 
-    def samples(self, features: Mapping[str, ArrayLike], rewards: ArrayLike) -> Task:
-        """The reward that interpolates samples: values (n,) of some features, and rewards (n,)."""
-        reward = SampledReward(self._backward.space, features, rewards)
-        return self.reward(reward, reward.names)
-
-    def velocity(self, vx: float, vy: float, wz: float, now: float) -> Task:
-        """A velocity command in m/s and rad/s that arrived at `now`. Each message is a new task."""
-        if not self._velocity_limits:
+    def limited(self, velocity: Velocity, speed_scale: float) -> list[float]:
+        """vx, vy and wz, each within `speed_scale` times its range. A missing feature is 0."""
+        if not self._rows:
             raise InputError("a velocity command needs a floating base with vx, vy or wz")
-        if not all(map(math.isfinite, (vx, vy, wz))):
-            raise InputError(f"the velocity command is not finite: {vx}, {vy}, {wz}")
-        asked = dict(zip(VELOCITIES, (vx, vy, wz), strict=True))
-        goal = {
-            name: min(max(asked[name], lower), upper)
-            for name, (lower, upper) in self._velocity_limits.items()
-        }
-        if goal != self._last_velocity[0]:
-            moves = any(goal.values())
-            self._last_velocity = goal, self._inference.goal(goal) if moves else self.neutral
-        return Task(self._last_velocity[1], self._config.cmd_vel_timeout, started=now)
+        space, limited = self._backward.space, [0.0, 0.0, 0.0]
+        for name, row in self._rows.items():
+            lower, upper = speed_scale * space.lower[row], speed_scale * space.upper[row]
+            limited[VELOCITIES.index(name)] = float(min(max(getattr(velocity, name), lower), upper))
+        return limited
 
-    def braking(self, task_vector: np.ndarray, moving_for: float) -> Iterator[np.ndarray]:
-        """The task vectors, one for each tick, that slow the robot from this task to a stand.
+    def velocity_vector(self, velocities: list[float]) -> np.ndarray:
+        """z_R for vx, vy and wz. The same values again give the same array."""
+        if velocities != self._last_velocities:
+            goal = {name: velocities[VELOCITIES.index(name)] for name in self._rows}
+            self._last_velocities = velocities
+            self._last_vector = self._inference.goal(goal) if any(velocities) else self.neutral
+        return self._last_vector
 
-        They start no faster than the robot can have become in `moving_for` seconds.
-        """
-        velocities = self._peak_velocities(task_vector)
-        top = np.abs(velocities).max(initial=0)
-        step = _BRAKING * self._period
-        for speed in np.arange(min(top, _ACCELERATION * moving_for) - step, 0, -step):
-            goal = zip(self._velocity_limits, velocities * speed / top, strict=True)
-            yield self._inference.goal(dict(goal))
+    def peak_velocities(self, task_vector: np.ndarray) -> list[float]:
+        """vx, vy and wz at the peak of B·z."""
+        if task_vector is self.neutral:
+            return [0.0, 0.0, 0.0]
+        if task_vector is self._last_vector:
+            return self._last_velocities
+        peak = self._backward.describe(task_vector[None])[0][0].tolist()
+        return [peak[self._rows[name]] if name in self._rows else 0.0 for name in VELOCITIES]
 
-    def _peak_velocities(self, task_vector: np.ndarray) -> np.ndarray:
-        peaks, _ = self._backward.describe(task_vector[None])
-        return peaks[0, self._backward.space.is_velocity]
+
+class Braking:
+    """Slows the robot gradually for a stop, and for a task that is much slower than the last.
+
+    The driver measures no velocity, so this tracks the most that the robot can have reached.
+    """
+
+    def __init__(self, encoder: MujocoTaskEncoder) -> None:
+        self._encoder, self._period = encoder, encoder.robot.period
+        self.reset()
+
+    def reset(self) -> None:
+        """Start from a stand."""
+        self.velocities = self._asked = [0.0, 0.0, 0.0]
+        """The estimate of vx, vy and wz."""
+        self._task_vector, self._slowing = self._encoder.neutral, False
+
+    @property
+    def standing(self) -> bool:
+        """Whether the last task vector was the neutral one."""
+        return self._task_vector is self._encoder.neutral and not any(self.velocities)
+
+    def __call__(self, task_vector: np.ndarray | None) -> np.ndarray:
+        """This tick's z_R: the task's own, or the next on the way to it. None stands still."""
+        encoder = self._encoder
+        task_vector = encoder.neutral if task_vector is None else task_vector
+        if task_vector is not self._task_vector:
+            self._task_vector, self._asked = task_vector, encoder.peak_velocities(task_vector)
+        if self.velocities == self._asked:
+            return task_vector
+        pairs = [*zip(self.velocities, self._asked, strict=True)]
+        excess = [now - min(max(asked, min(0, now)), max(0, now)) for now, asked in pairs]
+        stopping, step = task_vector is encoder.neutral, DECELERATION * self._period
+        top = max(map(abs, excess)) if stopping else math.hypot(*excess[:2])
+        self._slowing = top > (step if stopping or self._slowing else _ABRUPT)
+        if not self._slowing:
+            most = _ACCELERATION * self._period
+            self.velocities = [
+                asked if abs(asked - now) <= most else now + math.copysign(most, asked - now)
+                for now, asked in pairs
+            ]
+            return task_vector
+        self.velocities = [
+            now - over * step / top for now, over in zip(self.velocities, excess, strict=True)
+        ]
+        return encoder.velocity_vector(self.velocities)

@@ -10,6 +10,8 @@ from zs_robot.reaching.tasks.objective import Objective
 from zs_robot.reaching.tasks.paths import PathObjective
 from zs_robot.reaching.tasks.reward_field import overlay_field
 from zs_robot.reaching.tasks.setpoints import goal_setpoint, samples_setpoint, setpoint_at_function
+from zs_robot.tasks.features import POSITION
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 
 
@@ -24,9 +26,12 @@ class ArmTaskEncoder(TaskEncoder):
         """Infer z_R, and find the points at which the task is done."""
         if isinstance(task, Objective):
             return task
+        if isinstance(task, Formula):
+            task = RewardFunction.of_formula(task, POSITION)
         if isinstance(task, RewardFunction):
             return Objective(setpoint_at_function(task, self.inference, self.workspace))
         if isinstance(task, RewardSamples):
+            task.require_position(POSITION)
             return Objective(samples_setpoint(task, self.inference, self.workspace))
         if isinstance(task, Goal):
             return Objective(goal_setpoint(task, self.inference, self.workspace))

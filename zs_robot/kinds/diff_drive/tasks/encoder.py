@@ -12,6 +12,8 @@ from zs_robot.kinds.diff_drive.tasks.paths import DrivePathObjective
 from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer, on_floor, thinned
 from zs_robot.kinds.diff_drive.tasks.samples import destination_of
 from zs_robot.kinds.diff_drive.tasks.survey import survey
+from zs_robot.tasks.features import POSITION
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 
 
@@ -22,9 +24,12 @@ class MobileTaskEncoder(TaskEncoder):
         """Find where the task is done. `context` is the point around which to sample a reward."""
         if isinstance(task, DriveObjective):
             return task
+        if isinstance(task, Formula):
+            task = RewardFunction.of_formula(task, POSITION[:2])
         if isinstance(task, RewardFunction):
             return DriveObjective(survey(task, np.zeros(3) if context is None else context))
         if isinstance(task, RewardSamples):
+            task.require_position(POSITION[:2])
             return DriveObjective(destination_of(task))
         if isinstance(task, Goal):
             point = on_floor(task.position, "the goal")
