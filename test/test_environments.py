@@ -122,7 +122,7 @@ def test_episodes_end_where_the_environment_ends_them():
         assert episode["reward"].tolist() == [0] + [1] * steps
 
 
-def test_pacman_passes_over_the_places_of_its_pellets():
+def test_pacman_passes_over_the_positions_of_its_pellets():
     game = make_environment("zs_robot/Pacman-v0").unwrapped
     game.reset()
     places = np.array([game.step(3)[0]["achieved_goal"] for _ in range(5)])
