@@ -1,4 +1,4 @@
-"""The Controller and safety filter of the kind `mujoco`, in simulation and with stand-in policies."""
+"""The control of the kind `mujoco`, in simulation and with stand-in policies."""
 
 import itertools
 

@@ -44,6 +44,7 @@ _FUNCTIONS = {
     "clip": _Function(np.clip, 3, 3),
     "near": _Function(_near, 3, 3),
 }
+_ARGUMENTS = {"atan2": "y, x", "clip": "value, lower, upper", "near": "value, target, width"}
 _CONSTANTS = {"pi": math.pi}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -159,6 +160,15 @@ class BoundFormula:
         # A comparison would turn what is undefined into a plain 0.
         undefined = reduce(np.logical_or, map(np.isnan, values), np.False_)
         return np.where(undefined, np.nan, np.asarray(result, float))
+
+
+def function_signatures(point: Sequence[str] = ()) -> list[str]:
+    """The functions that a formula may call, with their arguments. `point` is as in `bind`."""
+    signatures = [
+        f"{name}({_ARGUMENTS.get(name, 'value' if function.most == 1 else 'a, b, ...')})"
+        for name, function in _FUNCTIONS.items()
+    ]
+    return signatures + [f"distance({', '.join(point)})"] * bool(point)
 
 
 def _parse(text: str) -> ast.expr:

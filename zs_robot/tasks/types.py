@@ -21,7 +21,7 @@ _UNSET = 1e-9  # the most that x, y and z of a quaternion may be, for it to coun
 
 
 class Goal:
-    """Bring the tool or the base to `position`, and into `orientation` (x, y, z, w) if that is given."""
+    """Bring the tool or the base to `position`, and into any given `orientation` (x, y, z, w)."""
 
     def __init__(self, position: ArrayLike, orientation: ArrayLike | None = None) -> None:
         self.position = as_vector(position, "the goal")
