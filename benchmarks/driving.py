@@ -65,7 +65,7 @@ class DynamicWindow:
         end, sight = poses[-1], min(self._SIGHT, np.linalg.norm(self._target - point_at(pose)))
         for _ in range(self._STEPS):  # clearance is how far the way is free after the arc
             poses.append(moved(poses[-1], 0 * twists + [sight / self._STEPS, 0]))
-        gaps = self._obstacle_map.distances(point_at(np.concatenate(poses)), base.berth + 0.02)
+        gaps = self._obstacle_map.distances(point_at(np.concatenate(poses)), base.standoff + 0.02)
         gaps = gaps.reshape(len(poses), -1)
         free = np.logical_and.accumulate(gaps[1:] >= gaps[0, 0] - 1e-3)
         stopping = limits.reaction_time + twists[:, 0] / limits.acceleration

@@ -15,7 +15,7 @@ from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.device import torch_backend
 from zs_robot.fb.model_folder import Model, networks_of
-from zs_robot.fb.traced_function import Replay
+from zs_robot.fb.tracing import TracedFunction
 from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.sim import Simulation
@@ -49,7 +49,9 @@ class Bench:
         state, task = self._backend.asarray(joints), Latent(*map(self._backend.asarray, latent))
         view = eager.view(eager.observe(state), task)
         networks, inputs = ArmPipeline.of(controller).networks, view.inputs.numpy()
-        layers = Replay(lambda x: np.tanh(networks.pre_tanh(view._replace(inputs=x))), [inputs])
+        layers = TracedFunction(
+            lambda x: np.tanh(networks.pre_tanh(view._replace(inputs=x))), [inputs]
+        )
         paper, z = paper_networks(21, 6, 3)[2], torch.ones(1, 100)
         contenders = {
             "forward_eager": lambda: eager.act(eager.view(eager.observe(state), task)),

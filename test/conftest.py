@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime is imported
 
 import hypothesis
 import numpy as np
@@ -11,7 +12,9 @@ from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
+from zs_robot.kinds.mujoco.networks import Architecture, initial_weights
 from zs_robot.resources import find_robot
+from zs_robot.robots.robot import load_robot
 from zs_robot.ros.isolation import private_settings
 
 PATIENT = ("methods", "psiphi", "reproduce", "successor_states")
@@ -33,6 +36,17 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def model():
     return Model.load("ur5e")
+
+
+@pytest.fixture(scope="session")
+def random_go2(tmp_path_factory):
+    """The folder of a Go2 model with small, random networks."""
+    robot, folder = load_robot("go2"), tmp_path_factory.mktemp("go2")
+    architecture = Architecture(hidden=(32,), discount=0.96)
+    weights = initial_weights(robot, architecture, np.random.default_rng(0))
+    weights["actor.1.weight"] *= 20  # so that the actor does something
+    Model(robot, architecture, weights).save(folder, {}, {})
+    return folder
 
 
 @pytest.fixture(scope="session")

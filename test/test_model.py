@@ -1,12 +1,14 @@
 import json
+import re
 import shutil
 
 import pytest
+import yaml
 from learning import actor_against_samples
 
 from zs_robot import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.resources import find_model
+from zs_robot.resources import find_model, find_robot
 
 
 @pytest.fixture
@@ -54,3 +56,34 @@ def test_a_model_runs_only_on_its_own_robot(robot_file, arm, tmp_path):
 
 def test_the_actor_is_as_good_as_the_best_of_many_sampled_actions(model):
     assert actor_against_samples(model, states=20, samples=256)["median"] > 0.95
+
+
+def go2_with(tmp_path, old, new):
+    path = find_robot("go2")
+    text = path.read_text().replace("mjcf: ", f"mjcf: {path.parent}/")
+    assert re.search(old, text)
+    (tmp_path / "go2.yaml").write_text(re.sub(old, new, text))
+    return tmp_path / "go2.yaml"
+
+
+def test_a_mujoco_model_holds_its_features_and_takes_other_safety_settings(random_go2, tmp_path):
+    stored = yaml.safe_load((random_go2 / "robot.yaml").read_text())["features"]["wz"]
+    assert (stored["unit"], stored["range"]) == ("rad/s", [-2.5, 2.5])
+    model = Model.load(random_go2, go2_with(tmp_path, "travel_time: 30", "travel_time: 5"))
+    assert model.robot.description.safety.travel_time == 5
+    with pytest.raises(InputError, match="needs an arm, and 'go2' is not one"):
+        _ = model.arm
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new"),
+    [
+        ("servo", "kp: 25", "kp: 40"),
+        ("rate", "rate: 50", "rate: 100"),
+        ("joints", "(  FL_hip.*\n)(  FL_thigh.*\n)", r"\2\1"),
+        ("features", "(  vx:.*\n)(  vy:.*\n)", r"\2\1"),
+    ],
+)
+def test_a_mujoco_model_refuses_any_other_change(random_go2, tmp_path, key, old, new):
+    with pytest.raises(InputError, match=f"a different {key}: only safety"):
+        Model.load(random_go2, go2_with(tmp_path, old, new))

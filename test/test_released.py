@@ -11,7 +11,7 @@ import safetensors.numpy
 import yaml
 from typer.testing import CliRunner
 
-from zs_robot import Agent, Apprentice, Controller, Imitate
+from zs_robot import Agent, Apprentice, Controller, Imitate, InputError
 from zs_robot.cli.app import app
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demonstrators import last_group
@@ -72,8 +72,15 @@ def test_a_robot_model_gives_the_same_outputs(in_a_copy, name):
     run(f"export --model {name} --out onnx")
     for file, case in OUTPUTS[name].items():
         inputs = {key: np.array(rows, np.float32) for key, rows in case["inputs"].items()}
-        (output,) = onnxruntime.InferenceSession(f"onnx/{file}").run(None, inputs)
+        session = onnxruntime.InferenceSession(f"onnx/{file}")
+        (output,) = session.run(None, inputs)
         assert output == near(case["output"]), file
+        assert session.run(None, {key: x[:1] for key, x in inputs.items()})[0] == near(output[:1])
+    robot, metadata = Model.load(name).robot, session.get_modelmeta().custom_metadata_map
+    assert tuple(json.loads(metadata["joint_names"])) == robot.description.joints
+    assert json.loads(metadata["velocity_scale"]) == robot.speeds.tolist()
+    with pytest.raises(InputError, match="--overwrite"):
+        run(f"export --model {name} --out onnx")
 
 
 def test_a_taught_model_gives_the_same_rewards_and_values():

@@ -1,7 +1,5 @@
-"""The tick's fast paths, and the export, against the plain networks."""
+"""The tick's fast paths against the plain networks."""
 
-import json
-import os
 import subprocess
 import sys
 
@@ -11,12 +9,10 @@ import pytest
 import scipy.optimize
 import torch
 from test_learning import learner_of, needs_gpu, small_start
-from typer.testing import CliRunner
 
 from zs_robot import Controller, Goal, InputError, Obstacle
-from zs_robot.cli.app import app
 from zs_robot.fb.model_folder import Model
-from zs_robot.fb.traced_function import Replay
+from zs_robot.fb.tracing import TracedFunction
 from zs_robot.kinds.arm import constraint_projection as sliding
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.kinds.arm.planning import devices
@@ -45,63 +41,37 @@ def states_and_task(model, count, seed):
     return states, inference.latent(inference.from_goals(goal, turn))
 
 
-@pytest.mark.parametrize("backend", ["replay", "cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("backend", ["traced", "cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_the_runtime_gives_what_the_networks_give(any_model, backend):
     networks = any_model.networks()
-    replayed = backend == "replay"
-    runtime = Runtime(networks) if replayed else torch_runtime(any_model, torch.device(backend))
+    is_traced = backend == "traced"
+    runtime = Runtime(networks) if is_traced else torch_runtime(any_model, torch.device(backend))
     for seed, count in enumerate((1, 5, 5, 1)):
         states, latent = states_and_task(any_model, count, seed)
         view = view_of(networks, states, latent)
         actions = networks.act(view)
-        worth = networks.forward(view) @ latent.task_vector[0]
+        value = networks.forward(view) @ latent.task_vector[0]
         assert np.abs(actions).max() > 0.01
         assert np.allclose(runtime.act(states, latent), actions, atol=1e-4)
         assert np.allclose(
             runtime.step(states, actions), networks.step(view.state, actions), 0, 1e-5
         )
-        assert np.allclose(runtime.worth(states, latent), worth, rtol=1e-4, atol=1e-3)
+        assert np.allclose(runtime.value(states, latent), value, rtol=1e-4, atol=1e-3)
 
 
-def test_a_replay_follows_views_copies_and_settings():
+def test_a_traced_function_follows_views_copies_and_settings():
     def function(x, y):
         turned = (x @ y.swapaxes(1, 2)).swapaxes(1, 2).reshape(-1, 9)
         return np.stack([turned[:, ::3] * np.exp(y).sum(1), (x[:, -1] ** 2).clip(0.1, 0.5)], -1)
 
     first, second = np.random.default_rng(0).normal(size=(2, 2, 4, 3, 3))
-    replay = Replay(function, first[:1], first[1:])
-    replay.set(second[1, :1])
-    result = replay(second[0])
-    replay(first[0])
+    traced = TracedFunction(function, first[:1], first[1:])
+    traced.set(second[1, :1])
+    result = traced(second[0])
+    traced(first[0])
     assert np.allclose(result, function(second[0], second[1, [0] * 4]), rtol=1e-5, atol=1e-5)
     with pytest.raises(TypeError, match="may not branch"):
-        Replay(lambda x: x if x[0, 0] else -x, first[:1])
-
-
-def test_the_export_runs_elsewhere_and_names_its_joints(any_model, tmp_path):
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or the import would report to its maker
-    from onnxruntime import InferenceSession
-
-    any_model.save(tmp_path, {}, {})
-    command = ["export", "--model", str(tmp_path), "--out", str(tmp_path / "onnx")]
-    assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
-    with pytest.raises(InputError, match="--overwrite"):
-        CliRunner().invoke(app, command, catch_exceptions=False)
-    policy, backward, goal = (
-        InferenceSession(tmp_path / "onnx" / f"{name}.onnx")
-        for name in ("policy", "backward", "goal")
-    )
-    networks, (states, latent) = any_model.networks(), states_and_task(any_model, 7, seed=0)
-    latent = latent.select([0] * 7)
-    pose = {"position": latent.peak, "orientation": np.zeros((7, 3, 3), np.float32)}
-    (z,) = goal.run(None, pose)
-    (velocity,) = policy.run(None, {"state": states, "task_vector": z, "peak": latent.peak})
-    expected = any_model.robot.speeds * networks.act(view_of(networks, states, latent))
-    assert np.allclose(velocity, expected, atol=2e-3)
-    assert np.allclose(backward.run(None, pose)[0], latent.peak_features, atol=2e-3)
-    metadata = policy.get_modelmeta().custom_metadata_map
-    assert tuple(json.loads(metadata["joint_names"])) == any_model.robot.description.joints
-    assert json.loads(metadata["velocity_scale"]) == any_model.robot.speeds.tolist()
+        TracedFunction(lambda x: x if x[0, 0] else -x, first[:1])
 
 
 @pytest.mark.skipif("torch.cuda.is_available()")

@@ -10,9 +10,9 @@ Array: TypeAlias = Any
 """A NumPy array or a torch tensor, according to the backend in use."""
 
 LEAST_EXPONENT = -30.0
-"""Of a bump. Below it come denormal numbers, which are slow."""
+"""The floor of an RBF's exponent. Below it come denormal numbers, which are slow."""
 CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
-"""Takes the nine entries of the outer product of a and b to a × b."""
+"""The matrix that maps the flattened outer product of a and b to a × b."""
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,16 @@ class Backend:
     output_layer: Callable[[Array, Array, Array], Array]
     """x Wᵀ + b."""
     rough_layer: Callable[[Array, Array, Array], Array]
-    """The same, for outputs that need be no more precise than a hidden layer."""
-    bump_layer: Callable[[Array, Array, Array], Array]
-    """exp(x Wᵀ + b)."""
+    """x Wᵀ + b at a hidden layer's precision, which may be bf16."""
+    rbf_layer: Callable[[Array, Array, Array], Array]
+    """exp(x Wᵀ + b): a layer of Gaussian RBFs."""
     product: Callable[[Array, Array], Array]
     """x W, where these are large enough for the choice of routine to matter."""
     clamp: Callable[[Array, Array, Array], Array]
     solve: Callable[[Array, Array], Array]
     """A⁻¹b, for A (n, 3, 3) and b (n, 3, 1)."""
     top_eigenvalue: Callable[[Array], Array]
-    """(n, 1), of symmetric matrices (n, 3, 3)."""
+    """The largest eigenvalue (n, 1) of symmetric matrices (n, 3, 3)."""
 
 
 def _silu(x: Array) -> Array:
@@ -50,7 +50,7 @@ NUMPY = Backend(
     hidden_layer=lambda x, weight, bias: _silu(x @ weight.T + bias),
     output_layer=lambda x, weight, bias: x @ weight.T + bias,
     rough_layer=lambda x, weight, bias: x @ weight.T + bias,
-    bump_layer=lambda x, weight, bias: np.exp(np.maximum(x @ weight.T + bias, LEAST_EXPONENT)),
+    rbf_layer=lambda x, weight, bias: np.exp(np.maximum(x @ weight.T + bias, LEAST_EXPONENT)),
     product=np.matmul,
     clamp=np.clip,
     solve=np.linalg.solve,

@@ -97,7 +97,7 @@ def write_arrays(
 def serialised(
     kind: str, version: int, arrays: dict[str, np.ndarray], notes: dict[str, Any]
 ) -> bytes:
-    """The content of such a file."""
+    """The content of a safetensors file with these arrays and JSON notes."""
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
     return safetensors.numpy.save(contiguous, _metadata(kind, version, notes))
 
@@ -149,7 +149,7 @@ def map_tables(path: Path, kind: str, version: int) -> tuple[dict[str, np.ndarra
 
 
 def pieces(table: np.ndarray) -> Iterator[np.ndarray]:
-    """A table's rows, in runs that take little memory."""
+    """A table's rows, in chunks that take little memory."""
     return (table[start : start + _PIECE] for start in range(0, len(table), _PIECE))
 
 

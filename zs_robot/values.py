@@ -19,7 +19,7 @@ def as_numbers(values: ArrayLike, what: str) -> np.ndarray:
 
 
 def as_vector(values: ArrayLike, what: str) -> np.ndarray:
-    """Three finite numbers."""
+    """A position or a size: three finite numbers."""
     vector = as_numbers(values, what)
     if vector.shape != (3,):
         raise InputError(f"{what} needs x, y and z, not the shape {vector.shape}")
@@ -31,7 +31,7 @@ def as_vector(values: ArrayLike, what: str) -> np.ndarray:
 
 
 def as_quaternion(values: ArrayLike, what: str) -> np.ndarray:
-    """x, y, z and w, at unit length. One far from that is more likely a mistake than a rotation."""
+    """A unit quaternion (x, y, z, w). One far from unit length is refused as a mistake."""
     quaternion = as_numbers(values, f"the quaternion of {what}")
     if quaternion.shape != (4,):
         raise InputError(f"the quaternion of {what} needs x, y, z and w")

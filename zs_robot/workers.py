@@ -20,7 +20,7 @@ def usable_cores() -> int:
 
 
 class Workers:
-    """Each gets its own copy of `function` once, so that it may carry a model at no cost."""
+    """A process pool for one function, which is pickled once and so may hold a model."""
 
     def __init__(self, function: Callable[..., Any], count: int, niceness: int = 0) -> None:
         context = multiprocessing.get_context("spawn")
@@ -40,7 +40,7 @@ class Workers:
 
 
 def run_all(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-    """The result for each job's arguments, in order, worked out on all cores."""
+    """The result for each job's arguments, in order, computed on all cores."""
     count = min(usable_cores(), len(jobs) // _JOBS_A_WORKER)
     if count <= 1:
         yield from (function(*job) for job in jobs)

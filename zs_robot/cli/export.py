@@ -19,20 +19,18 @@ def export(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export.")] = False,
 ) -> None:
-    """Write the policy, B, and a goal's task vector as ONNX, checked against the model."""
+    """Write the policy and B as ONNX files, checked against the model."""
     from zs_robot.fb import export
 
+    loaded = Model.load(model, robot)
+    names = export.file_names(loaded)
     if out.is_file() or out.suffix.lower() == ".onnx":
-        raise InputError(f"--out is {out}: name a folder, for {', '.join(export.FILES)}")
-    for path in (out / name for name in export.FILES):
+        raise InputError(f"--out is {out}: name a folder, for {', '.join(names)}")
+    for path in (out / name for name in names):
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists: give another --out, or pass --overwrite")
-    files = export.export(Model.load(model, robot))
+    files = export.export(loaded)
     out.mkdir(parents=True, exist_ok=True)
-    write_together({out / name: graph.SerializeToString() for name, (graph, _) in files.items()})
-    for name, (graph, difference) in files.items():
-        inputs = ", ".join(value.name for value in graph.graph.input)
-        typer.echo(
-            f"{out / name}: {inputs} -> {graph.graph.output[0].name}; "
-            f"differs from the model by {difference:.0e} of the largest output"
-        )
+    write_together({out / name: file.content for name, file in files.items()})
+    for name, file in files.items():
+        typer.echo(f"{out / name}: {file.summary}")

@@ -62,7 +62,7 @@ def torch_backend(device: torch.device, bfloat16: bool = False, plain: bool = Fa
         hidden_layer=lambda x, weight, bias: functional.silu(rough(x, weight, bias)),
         rough_layer=lambda x, weight, bias: rough(x, weight, bias).float(),
         output_layer=lambda x, weight, bias: linear(x.float(), weight, bias),
-        bump_layer=quick_bumps if quick else bumps,
+        rbf_layer=quick_bumps if quick else bumps,
         product=lambda x, weight: linear(x, weight.T, None),
         clamp=clamp,
         solve=solve,

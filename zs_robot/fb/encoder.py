@@ -1,4 +1,4 @@
-"""From an environment's flat rows to the inputs of dense layers, on any array backend."""
+"""The encoder of an environment's flattened observations, on any array backend."""
 
 import math
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ import numpy as np
 
 from zs_robot.arrays import Array, Backend
 from zs_robot.environments.spaces import Layout
+from zs_robot.fb.mlp import MLP
 
 _CHANNELS, _CODE = 32, 128
 _PATCHES = 22  # along the longer side of an image, at most
@@ -15,7 +16,7 @@ _OUTLIER = 10.0  # standard deviations
 
 
 class Encoder:
-    """Standardises a vector. Cuts an image into patches, and passes those through convolutions."""
+    """An input stage that standardises vectors, and runs images through a small CNN."""
 
     def __init__(self, name: str, layout: Layout) -> None:
         self._name, self._layout = name, layout
@@ -40,7 +41,7 @@ class Encoder:
         return {f"mean.{self._name}": rows.mean(0), f"scale.{self._name}": scale}
 
     def standardise(self, rows: Array, weights: Mapping[str, Array]) -> Array:
-        """Rows with no mean and unit spread."""
+        """The rows, scaled to zero mean and unit variance, with outliers clipped."""
         centred = rows - weights[f"mean.{self._name}"]
         return (centred * weights[f"scale.{self._name}"]).clip(-_OUTLIER, _OUTLIER)
 
@@ -51,7 +52,7 @@ class Encoder:
             return rows
 
         def layer(name: str, x: Array) -> Array:
-            return backend.hidden_layer(x, weights[f"{name}.0.weight"], weights[f"{name}.0.bias"])
+            return MLP(name, weights, backend).activated(x)
 
         first, *middle, last = self.layer_sizes
         count, pixels, patch = len(rows), self._layout.pixels, self._patch

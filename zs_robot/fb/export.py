@@ -1,130 +1,125 @@
-"""A model as ONNX files, which take and give the robot's own units."""
+"""Export of a model's networks as ONNX files, each checked against the networks on NumPy."""
 
-import dataclasses
 import json
-from collections.abc import Callable
-from typing import NamedTuple
+import logging
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import onnx
+import torch
 from onnx.reference import ReferenceEvaluator
 
-from zs_robot.arrays import CROSS, NUMPY, Array, norm
+from zs_robot.arrays import NUMPY, Array, Backend
 from zs_robot.errors import InputError
-from zs_robot.fb.model_folder import Model, networks_of
-from zs_robot.fb.onnx_graph import onnx_graph
-from zs_robot.kinds.arm.robot import Arm
-from zs_robot.reaching.model.backward import orientation_features
-from zs_robot.reaching.model.networks import Networks
-from zs_robot.reaching.tasks.inference import Inference, latent_at
+from zs_robot.fb.device import torch_backend
+from zs_robot.fb.model_folder import Model
+from zs_robot.kinds import registry
 
 FORMAT_VERSION = 1
-FILES = ("policy.onnx", "backward.onnx", "goal.onnx")
+_OPSET = 18
 _TRACED_ROWS, _CHECKED_ROWS = 3, 256
-_TOLERANCE = 1e-3  # of the largest output
+
+
+class Graph(NamedTuple):
+    """A function of float32 batches, to be written as one ONNX file."""
+
+    function: Callable[..., Array]
+    inputs: tuple[str, ...]
+    output: str
+    purpose: str
+    tolerance: float = 1e-3
+    """The largest difference from the model that passes, as a share of the largest output."""
+
+
+class ExportPart(Protocol):
+    """The part `export` of a kind."""
+
+    METADATA_FILE: str | None
+    """The name of a JSON file that repeats the metadata, if there is to be one."""
+
+    def graphs(self, model: Model, backend: Backend) -> dict[str, Graph]:
+        """The functions on `backend`, by file name. They read the batch's size as `x.shape[0]`."""
+
+    def samples(self, model: Model, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """A random batch of each of the graphs' inputs, by name."""
+
+    def metadata(self, model: Model) -> dict[str, Any]:
+        """What a program needs to know to run the graphs, as JSON values."""
 
 
 class Exported(NamedTuple):
-    """One file, and how it compares with the networks that the runtime uses."""
+    """The content of one file, and a line that describes it."""
 
-    graph: onnx.ModelProto
-    difference: float
-    """The largest on random states and tasks, as a share of the largest output."""
+    content: bytes
+    summary: str
 
 
-class _Part(NamedTuple):
-    function: Callable[..., dict[str, Array]]
-    inputs: tuple[str, ...]
-    purpose: str
+def file_names(model: Model) -> list[str]:
+    """The files that `export` gives for this model."""
+    part = _export_part(model)
+    return [*part.graphs(model, NUMPY), *filter(None, [part.METADATA_FILE])]
 
 
 def export(model: Model) -> dict[str, Exported]:
-    """Each of `FILES`. A graph that fails the comparison raises InputError."""
+    """The files, by name. A graph that differs from the model raises InputError."""
+    part, description, files = _export_part(model), model.robot.description, {}
+    metadata = {"model": model.identity, "robot": description.name, "kind": description.kind}
+    metadata |= {"format_version": FORMAT_VERSION, **part.metadata(model)}
+    properties = {key: x if isinstance(x, str) else json.dumps(x) for key, x in metadata.items()}
+    samples = part.samples(model, _CHECKED_ROWS, np.random.default_rng(0))
+    references = part.graphs(model, NUMPY)
+    for name, graph in part.graphs(model, torch_backend(torch.device("cpu"), plain=True)).items():
+        inputs = {key: samples[key].astype(np.float32) for key in graph.inputs}
+        proto = to_onnx(graph, inputs)
+        onnx.helper.set_model_props(proto, properties)
+        onnx.checker.check_model(proto, full_check=True)
+        (actual,) = ReferenceEvaluator(proto).run(None, inputs)
+        expected = references[name].function(*inputs.values())
+        difference = float(np.abs(actual - expected).max() / np.abs(expected).max())
+        verdict = f"differs from the model by {difference:.0e} of the largest output"
+        if not difference <= graph.tolerance:
+            raise InputError(f"{name} {verdict}")
+        summary = f"{', '.join(graph.inputs)} -> {graph.output}; {verdict}"
+        files[name] = Exported(proto.SerializeToString(), summary)
+    if part.METADATA_FILE:
+        text = json.dumps(metadata, indent=2) + "\n"
+        files[part.METADATA_FILE] = Exported(text.encode(), "the metadata of these files")
+    return files
+
+
+def to_onnx(graph: Graph, examples: Mapping[str, np.ndarray]) -> onnx.ModelProto:
+    """A graph of torch functions as ONNX, for batches of any size."""
+    module, batch = torch.nn.Module(), torch.export.Dim("batch")
+    module.forward = lambda *inputs: graph.function(*inputs)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns that torchvision is missing
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            module.eval(),
+            tuple(torch.tensor(examples[name][:_TRACED_ROWS]) for name in graph.inputs),
+            input_names=graph.inputs,
+            output_names=[graph.output],
+            dynamic_shapes=(({0: batch},) * len(graph.inputs),),
+            opset_version=_OPSET,
+            dynamo=True,
+            optimize=False,  # the optimiser takes the 1e-12 in `norm` for zero, and drops it
+            verbose=False,
+        )
+    assert program
+    proto = program.model_proto
+    proto.doc_string = proto.graph.doc_string = graph.purpose
+    for element in (proto.graph, *proto.graph.node):  # stack traces, with the user's file paths
+        element.ClearField("metadata_props")
+    return proto
+
+
+def _export_part(model: Model) -> ExportPart:
     if not model.pretrained:
         raise InputError("this model has learned only from demonstrations, and has no actor")
-    traceable = dataclasses.replace(NUMPY, solve=_solve)
-    parts = _parts(networks_of(model.robot, model.architecture, model.weights, traceable))
-    samples, results = _samples(model), {}
-    for file, part, own in zip(FILES, parts, _parts(model.networks()), strict=True):
-        inputs = {name: samples[name] for name in part.inputs}
-        graph = onnx_graph(part.function, {name: x[:_TRACED_ROWS] for name, x in inputs.items()})
-        graph.doc_string = part.purpose
-        onnx.helper.set_model_props(graph, _metadata(model))
-        onnx.checker.check_model(graph, full_check=True)
-        (theirs,) = ReferenceEvaluator(graph).run(None, inputs)
-        (ours,) = own.function(*inputs.values()).values()
-        difference = float(np.abs(theirs - ours).max() / np.abs(ours).max())
-        if not difference <= _TOLERANCE:
-            raise InputError(f"{file} differs from the model by {difference:.1e} of its output")
-        results[file] = Exported(graph, difference)
-    return results
-
-
-def _parts(networks: Networks) -> list[_Part]:
-    inference = Inference(networks.backward)
-
-    def policy(state: Array, task_vector: Array, peak: Array) -> dict[str, Array]:
-        view = networks.view(
-            networks.observe(state), latent_at(peak, task_vector, networks.backward)
-        )
-        return {"velocity": networks.act(view) * networks.speeds}
-
-    def backward(position: Array, orientation: Array) -> dict[str, Array]:
-        features = [networks.backward(position), orientation_features(orientation)]
-        return {"features": np.concatenate(features, -1)}
-
-    def goal(position: Array, orientation: Array) -> dict[str, Array]:
-        vector = inference.from_goals(position, orientation)
-        return {"task_vector": vector / norm(vector)}
-
-    pose = ("position", "orientation")
-    return [
-        _Part(policy, ("state", "task_vector", "peak"), "The actor, without any safety filter."),
-        _Part(backward, pose, "B: a task vector z stands for the reward B·z."),
-        _Part(goal, pose, "A goal's task vector. An orientation of zeros leaves that free."),
-    ]
-
-
-def _samples(model: Model) -> dict[str, np.ndarray]:
-    """Random states, each with another's pose as its goal. Half of the goals are only positions."""
-    robot, networks, rng = model.robot, model.networks(), np.random.default_rng(0)
-    if isinstance(robot, Arm):
-        lower, upper = robot.lower, robot.upper
-    else:
-        upper = np.array([robot.reach / 2, robot.reach / 2, np.pi])
-        lower = -upper
-    states, others = rng.uniform(lower, upper, (2, _CHECKED_ROWS, len(lower))).astype(np.float32)
-    positions = rng.choice(networks.backward.references, _CHECKED_ROWS)
-    orientations = networks.observe(others).orientation.copy()
-    orientations[::2] = 0
-    vectors = Inference(networks.backward).from_goals(positions, orientations)
-    task = {"task_vector": vectors / norm(vectors), "peak": positions}
-    return {"state": states, "position": positions, "orientation": orientations, **task}
-
-
-def _metadata(model: Model) -> dict[str, str]:
-    robot, description = model.robot, model.robot.description
-    texts = {"model": model.identity, "robot": description.name, "kind": description.kind}
-    texts["base_frame"] = description.base_frame
-    values = {
-        "format_version": FORMAT_VERSION,
-        "joint_names": description.joints,
-        "velocity_names": description.joints if isinstance(robot, Arm) else ("speed", "turn_speed"),
-        "velocity_scale": robot.speeds.tolist(),
-        "reach": robot.reach,
-    }
-    if isinstance(robot, Arm):
-        texts["tool_frame"] = robot.description.tool_frame
-        values |= {"joint_lower": robot.lower.tolist(), "joint_upper": robot.upper.tolist()}
-    return texts | {name: json.dumps(value) for name, value in values.items()}
-
-
-def _solve(matrices: Array, columns: Array) -> Array:
-    """By Cramer's rule, since ONNX has no solver."""
-    rows = [matrices[:, index % 3] for index in range(5)]
-    cofactors = [
-        (rows[index + 1][:, :, None] * rows[index + 2][:, None]).reshape(-1, 9) @ CROSS
-        for index in range(3)
-    ]
-    determinants = (rows[0] * cofactors[0]).sum(-1)
-    return np.stack(cofactors, 2) @ columns / determinants[:, None, None]
+    kind = model.robot.description.kind
+    try:
+        return registry.part(kind, "export")
+    except AttributeError:
+        raise InputError(f"a robot of the kind '{kind}' cannot be exported") from None

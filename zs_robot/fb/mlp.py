@@ -13,11 +13,10 @@ class MLP:
 
     def __init__(self, name: str, weights: Mapping[str, Array], backend: Backend) -> None:
         self._backend = backend
-        keys = (f"{name}.{index}" for index in itertools.count())
-        self.layers = [
-            (weights[f"{key}.weight"], weights[f"{key}.bias"])
-            for key in itertools.takewhile(lambda key: f"{key}.weight" in weights, keys)
-        ]
+        self.layers: list[tuple[Array, Array]] = []
+        while f"{name}.{len(self.layers)}.weight" in weights:
+            layer = f"{name}.{len(self.layers)}"
+            self.layers.append((weights[f"{layer}.weight"], weights[f"{layer}.bias"]))
 
     def __call__(self, inputs: Array) -> Array:
         """The outputs (n, outputs) for inputs (n, inputs)."""
@@ -28,6 +27,10 @@ class MLP:
         for weight, bias in self.layers[:-1]:
             inputs = self._backend.hidden_layer(inputs, weight, bias)
         return inputs
+
+    def activated(self, inputs: Array) -> Array:
+        """The outputs with SiLU applied to them too, for a network that feeds another."""
+        return self._backend.hidden_layer(self.hidden(inputs), *self.layers[-1])
 
 
 def initial_mlp(

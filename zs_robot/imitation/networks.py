@@ -12,6 +12,7 @@ from zs_robot.arrays import Array, Backend
 from zs_robot.environments.spaces import Layout
 from zs_robot.errors import InputError
 from zs_robot.fb.encoder import Encoder
+from zs_robot.fb.mlp import MLP
 from zs_robot.schema import Schema
 
 MAX_DEMONSTRATORS = 16
@@ -111,27 +112,20 @@ class PsiPhiNetworks(ABC):
         return all_actions[:count], all_actions[np.arange(len(codes)), :, :, actions]
 
     def _cumulants(self, x: Array) -> Array:
-        depth = len(self.architecture.feature_hidden)
-        x = self._hidden("cumulants", x, depth)
-        raw = self._backend.output_layer(x, *self._layer("cumulants", depth))
+        raw = self._mlp("cumulants")(x)
         return self._learned * self._backend.xp.tanh(raw) + (1 - self._learned)
 
     def _successors(self, x: Array) -> Array:
         """The outputs of all heads, as (n, agents, 2, outputs, d)."""
-        architecture, (weight, bias) = self.architecture, self._layer("heads", 0)
-        x = self._hidden("successors", x, len(architecture.hidden) + 1)
+        architecture, (weight, bias) = self.architecture, self._mlp("heads").layers[0]
+        x = self._mlp("successors").activated(x)
         own = x.reshape(len(x), self._heads, -1).swapaxes(0, 1)
         outputs = own @ weight.reshape(self._heads, -1, architecture.head).swapaxes(1, 2)
         outputs = (outputs + bias.reshape(self._heads, 1, -1)).swapaxes(0, 1)
         return outputs.reshape(len(x), architecture.agents, 2, -1, architecture.dimension)
 
-    def _hidden(self, name: str, x: Array, depth: int) -> Array:
-        for index in range(depth):
-            x = self._backend.hidden_layer(x, *self._layer(name, index))
-        return x
-
-    def _layer(self, name: str, index: int) -> tuple[Array, Array]:
-        return self.weights[f"{name}.{index}.weight"], self.weights[f"{name}.{index}.bias"]
+    def _mlp(self, name: str) -> MLP:
+        return MLP(name, self.weights, self._backend)
 
 
 class DiscreteActionNetworks(PsiPhiNetworks):
@@ -163,7 +157,7 @@ class DiscreteActionNetworks(PsiPhiNetworks):
         if not self.architecture.tallies:
             return codes
         cells = states[:, : math.prod(self._grid)].reshape(len(states), -1, self._grid[2])
-        tallies = self._hidden("cumulants.tally", cells, 1).sum(1)
+        tallies = self._mlp("cumulants.tally").activated(cells).sum(1)
         return self._backend.xp.concatenate([codes, tallies], -1)
 
     def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:

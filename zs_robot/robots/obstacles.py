@@ -19,9 +19,9 @@ class Obstacle:
 
     shape: Literal["box", "sphere", "cylinder"]
     position: tuple[float, ...]
-    """Of its centre."""
+    """The position of the centre, in metres."""
     size: tuple[float, ...]
-    """Its full extent along its x, y and z. Round shapes take the largest of their diameters."""
+    """The full extent along its own x, y and z. A round shape takes its largest diameter."""
     orientation: tuple[float, ...] = (0.0, 0.0, 0.0, 1.0)
     """A quaternion: x, y, z, w."""
     name: str = ""

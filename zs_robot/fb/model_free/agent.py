@@ -35,7 +35,7 @@ class Agent(EnvironmentModel[AgentArchitecture]):
         return self.features_of(self.spaces.outcome.encode(observations))
 
     def features_of(self, outcomes: np.ndarray) -> np.ndarray:
-        """The same for outcomes that are encoded already."""
+        """B or φ (n, d) of outcomes that are encoded already."""
         chunks = np.split(outcomes, range(_CHUNK, len(outcomes), _CHUNK))
         return np.concatenate([self.networks.features(chunk) for chunk in chunks])
 
@@ -59,7 +59,7 @@ class Agent(EnvironmentModel[AgentArchitecture]):
         return vectors / norm(vectors)
 
     def act(self, observation: Any, task_vector: np.ndarray, gpi: int = 0) -> Any:
-        """The greedy action, as the environment takes it. `gpi` more policies are consulted."""
+        """The greedy action, as the environment takes it. GPI is over `gpi` more policies."""
         shape = (self.architecture.dimension,)
         if np.shape(task_vector) != shape or not np.isfinite(task_vector).all():
             raise InputError(f"a task vector of this model is {shape[0]} finite numbers")
@@ -72,7 +72,7 @@ class Agent(EnvironmentModel[AgentArchitecture]):
         networks = self.networks
         if self.spaces.actions.discrete:
             return self.values(states, task_vectors, gpi).argmax(-1)
-        codes, policies = self._consult(states, task_vectors, gpi)
+        codes, policies = self._gpi_policies(states, task_vectors, gpi)
         actions = networks.act(codes, policies)
         if not gpi:
             return actions
@@ -83,12 +83,14 @@ class Agent(EnvironmentModel[AgentArchitecture]):
 
     def values(self, states: np.ndarray, task_vectors: np.ndarray, gpi: int = 0) -> np.ndarray:
         """Q (n, actions) for encoded states and task vectors (n, d), where actions are discrete."""
-        forward = self.networks.each_action(*self._consult(states, task_vectors, gpi))
+        forward = self.networks.each_action(*self._gpi_policies(states, task_vectors, gpi))
         policies = forward.reshape(len(states), -1, 1, *forward.shape[1:])
         return improved_values(policies, task_vectors)
 
-    def _consult(self, states: np.ndarray, tasks: np.ndarray, gpi: int) -> tuple[Any, np.ndarray]:
-        """For each state, 1 + gpi rows of its code, with its own z and then with draws near it."""
+    def _gpi_policies(
+        self, states: np.ndarray, tasks: np.ndarray, gpi: int
+    ) -> tuple[Any, np.ndarray]:
+        """Codes and task vectors, 1 + gpi rows a state: its own z, then draws near that z."""
         policies = tasks[:, None].repeat(1 + gpi, 1)
         if gpi:
             concentration = _CONCENTRATION * self.architecture.dimension / 5

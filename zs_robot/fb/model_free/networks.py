@@ -7,13 +7,14 @@ import pydantic
 from zs_robot.arrays import Array, Backend, norm
 from zs_robot.environments.spaces import Spaces
 from zs_robot.fb.encoder import Encoder
+from zs_robot.fb.mlp import MLP
 from zs_robot.schema import Schema
 
-_LOUDNESS = 2.0  # of z and of actions, among inputs whose spread is 1
+_INPUT_GAIN = 2.0  # of z and of actions, beside inputs whose standard deviation is 1
 
 
 class AgentArchitecture(Schema):
-    """What gives an agent's weights their shapes and meaning."""
+    """The settings that give an agent's weights their shapes and meaning."""
 
     dimension: pydantic.PositiveInt = 50
     """d, the number of features."""
@@ -63,7 +64,7 @@ class AgentNetworks:
         return raw * (self._dimension**0.5 / norm(raw)) if self._normalised else raw
 
     def encode(self, states: Array) -> Array:
-        """The codes that F and the actor read."""
+        """The encoded states, `codes`, that F and the actor take."""
         return self.state_torso(states, self._weights, self._backend)
 
     def act(self, codes: Array, task_vectors: Array) -> Array:
@@ -71,7 +72,7 @@ class AgentNetworks:
         return self._backend.xp.tanh(self.pre_tanh(codes, task_vectors))
 
     def pre_tanh(self, codes: Array, task_vectors: Array) -> Array:
-        """The actor's output before it is squashed."""
+        """The actor's output before the tanh."""
         return self._run("actor", codes, task_vectors)
 
     def each_action(self, codes: Array, task_vectors: Array) -> Array:
@@ -89,21 +90,15 @@ class AgentNetworks:
         return self._forward(self._backend.xp.stack(outputs), task_vectors)
 
     def pessimistic(self, pair: Array, task_vectors: Array) -> Array:
-        """Of each pair, the F (n, d) with the smaller F·z."""
+        """F (n, d): of each pair of estimates, the one with the smaller F·z."""
         first, second = (pair * task_vectors).sum(-1)
         return self._backend.xp.where((first < second)[:, None], pair[0], pair[1])
 
     def _forward(self, outputs: Array, task_vectors: Array) -> Array:
-        """The part along z, which decides actions, gets an output of its own besides."""
+        """F from a network's outputs. The first output adds to F along z, which decides actions."""
         return self._gain * (outputs[..., 1:] + outputs[..., :1] * task_vectors)
 
     def _run(self, name: str, x: Array, *others: Array) -> Array:
         if others:
-            x = self._backend.xp.concatenate([x, *(_LOUDNESS * other for other in others)], -1)
-        *hidden, last = (
-            (self._weights[f"{name}.{index}.weight"], self._weights[f"{name}.{index}.bias"])
-            for index in range(len(self.layer_sizes[name]) - 1)
-        )
-        for weight, bias in hidden:
-            x = self._backend.hidden_layer(x, weight, bias)
-        return self._backend.output_layer(x, *last)
+            x = self._backend.xp.concatenate([x, *(_INPUT_GAIN * other for other in others)], -1)
+        return MLP(name, self._weights, self._backend)(x)

@@ -1,4 +1,4 @@
-"""Continuous joints, between a driver's way of counting turns and ours."""
+"""Conversion of continuous joints' angles between the driver and the controller."""
 
 import numpy as np
 
@@ -10,10 +10,10 @@ _NOISE = 0.02  # rad past half a turn, so that a joint resting there is not reco
 
 
 class AngleUnwrapper:
-    """A driver may report such a joint after any number of turns, or wrapped into one turn.
+    """Unwraps continuous joints, which a driver may report wrapped or after any number of turns.
 
-    The controller sees it move without jumps, and start within half a turn of zero. The driver gets
-    targets that go on, without jumps too, from the position that it first reported.
+    The controller's angles start within half a turn of zero, and never jump. The driver's targets
+    never jump either, and continue from the position that the driver first reported.
     """
 
     def __init__(self, arm: Arm) -> None:
@@ -25,7 +25,7 @@ class AngleUnwrapper:
         self._wraps = self._shift = np.zeros(len(self._continuous))
 
     def inward(self, reported: np.ndarray, at_rest: bool = True) -> np.ndarray:
-        """The controller's positions. It may count afresh if `at_rest`, with no target pending."""
+        """The controller's positions. Whole turns are dropped only `at_rest`."""
         if not (self._needed and np.isfinite(reported).all()):
             return reported
         last = reported if self._last is None else self._last
@@ -33,7 +33,7 @@ class AngleUnwrapper:
         in_one_turn = np.maximum(np.abs(reported), np.abs(last)) <= _TURN
         wrapped = in_one_turn & (np.abs(np.abs(jumps) - _TURN) < _AT_SEAM)
         wraps = self._wraps - _TURN * np.sign(jumps) * wrapped
-        # After any other leap the driver's own count is the only one to trust.
+        # After any other jump the driver's own count is the only one to trust.
         self._wraps = np.where(wrapped | (np.abs(jumps) < np.pi), wraps, 0.0)
         joints = reported + self._wraps - self._shift
         wound = self._continuous & (np.abs(joints) > np.pi + _NOISE)
@@ -43,5 +43,5 @@ class AngleUnwrapper:
         return reported + self._wraps - self._shift
 
     def outward(self, targets: np.ndarray) -> np.ndarray:
-        """The driver's targets."""
+        """The controller's targets, in the driver's count of turns."""
         return targets + self._shift

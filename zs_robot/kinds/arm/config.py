@@ -1,4 +1,4 @@
-"""The schema of a robot's YAML file."""
+"""The schema of an arm's YAML file."""
 
 import math
 from typing import Annotated, ClassVar, Literal
@@ -14,7 +14,7 @@ _ROTOR_ACCELERATION = 250.0  # rad/s², under full effort with no load
 
 
 class Limits(Schema):
-    """What the safety filter enforces, in metres, radians and seconds."""
+    """The limits that the safety filter enforces, in metres, radians and seconds."""
 
     joint_speed: PositiveFloat
     joint_acceleration: PositiveFloat
@@ -23,7 +23,7 @@ class Limits(Schema):
     clearance: PositiveFloat
     max_lead: PositiveFloat
     joint_scales: tuple[Annotated[float, pydantic.Field(gt=0, le=1)], ...] | None = None
-    """Each joint's share of the joint limits and of `max_lead`, which are metres if it slides."""
+    """Each joint's share of the joint limits and of `max_lead`, which is in m if prismatic."""
 
     @property
     def standoff(self) -> float:
@@ -32,7 +32,7 @@ class Limits(Schema):
 
 
 class Servo(Schema):
-    """A joint's position servo in simulation. It trails its target by damping / stiffness."""
+    """A joint's position servo in simulation. Its lag is damping / stiffness, in seconds."""
 
     stiffness: PositiveFloat
     damping: PositiveFloat
@@ -40,7 +40,7 @@ class Servo(Schema):
 
     @staticmethod
     def rotor_inertia(effort: float) -> float:
-        """What a motor adds to its joint: so much that full effort cannot shake a light link."""
+        """The armature of a motor's joint: enough that full effort cannot shake a light link."""
         return effort / _ROTOR_ACCELERATION
 
 
@@ -63,12 +63,12 @@ class Shape(Schema):
 
 
 class Tool(Schema):
-    """What is mounted on the flange."""
+    """The tool that is mounted on the flange."""
 
     offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    """Of the point that tasks refer to."""
+    """The tool's centre point, which tasks refer to, in the flange's frame in metres."""
     shapes: tuple[Shape, ...] = ()
-    """If there are none, a rod stands for whatever reaches out to `offset`."""
+    """The tool's collision shapes. The default is a rod from the flange to `offset`."""
 
 
 class Description(RobotConfig):
@@ -97,11 +97,11 @@ class Description(RobotConfig):
     workspace: Workspace
     limits: Limits
     rate: float = pydantic.Field(100.0, ge=20, le=1000)
-    """Commands a second, unless the runtime is given another."""
+    """The control rate in Hz, unless the runtime is given another."""
     servos: dict[str, Servo] = pydantic.Field(default_factory=dict)
-    """For each joint, unless the MJCF has them."""
+    """A simulated servo for each joint, unless the MJCF has actuators."""
     touching: tuple[tuple[str, str], ...] = ()
-    """Pairs of bodies that are not kept apart."""
+    """Pairs of bodies that are excluded from collision checks."""
     timeouts: Timeouts = Timeouts()
     tool: Tool = Tool()
     table_height: float = 0.0
@@ -115,6 +115,6 @@ class Description(RobotConfig):
                 raise ValueError(f"{key} has {len(values)} values for {len(self.joints)} joints")
         if self.servos and set(self.servos) != set(self.joints):
             raise ValueError(f"servos needs one for each of {', '.join(self.joints)}")
-        if strangers := set(self.continuous) - set(self.joints):
-            raise ValueError(f"continuous names what is not in joints: {', '.join(strangers)}")
+        if unknown := set(self.continuous) - set(self.joints):
+            raise ValueError(f"continuous names what is not in joints: {', '.join(unknown)}")
         return self

@@ -14,7 +14,7 @@ _MAX_DRAWS = 10_000
 
 
 class Geometry:
-    """The arm, posed by `place`. It sees the pairs of shapes that are within `horizon` metres."""
+    """Queries on the arm as `place` posed it. Only shapes within `horizon` metres are paired."""
 
     def __init__(self, arm: Arm, horizon: float, obstacles: Sequence[Obstacle] = ()) -> None:
         self.arm = arm
@@ -66,7 +66,7 @@ class Geometry:
         return np.array(self._data.site_xmat[self._tool]).reshape(3, 3)
 
     def tool_jacobian(self) -> np.ndarray:
-        """The tool's linear and then angular velocity for each joint's, (6, j)."""
+        """The tool's Jacobian (6, j): linear, and then angular velocity."""
         jacobian = np.empty((6, self._model.nv))
         mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._tool)
         return jacobian
@@ -88,7 +88,7 @@ class Geometry:
         return " and ".join(self._model.geom(index).name or f"shape {index}" for index in pair)
 
     def gaps(self) -> tuple[np.ndarray, np.ndarray]:
-        """The distance across each close pair (k,), and its rate for each joint's (k, j)."""
+        """The distances (k,) between close pairs of shapes, and their Jacobian (k, j)."""
         contacts = self._data.contact
         normals, levers = contacts.frame[:, :3], contacts.pos - self._centre
         # MuJoCo gives each joint's motion as a turn about the centre of mass, and then a shift.

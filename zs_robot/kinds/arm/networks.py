@@ -1,4 +1,4 @@
-"""What an arm's networks read, and how its joints move."""
+"""The inputs of an arm's networks, and its dynamics model."""
 
 from collections.abc import Mapping
 
@@ -10,19 +10,19 @@ from zs_robot.reaching.model.networks import Architecture as Architecture
 from zs_robot.reaching.model.networks import Latent, Networks, View
 from zs_robot.reaching.robot import Observation, ReachingRobot
 
-_NEAR = 0.15  # of the arm's reach: the scale on which the networks see the way to the peak
+_NEAR = 0.15  # of the arm's reach: the length scale of the direction to the peak
 _LEVER = 0.25  # of the reach: the distance that counts as much as a radian
 
 
 class ArmNetworks(Networks):
-    """An action is a velocity for each joint."""
+    """An arm's networks. An action is a velocity for each joint."""
 
     def __init__(
         self, arm: Arm, architecture: Architecture, weights: Mapping[str, Array], backend: Backend
     ) -> None:
         super().__init__(arm, architecture, weights, backend)
         self._lower, self._upper = backend.asarray(arm.lower), backend.asarray(arm.upper)
-        self._stride = backend.asarray(arm.speeds * architecture.period)
+        self._max_move = backend.asarray(arm.speeds * architecture.period)
         # From a rotation's nine entries to its axis, times the sine of its angle, times the lever.
         self._twist = backend.asarray(-_LEVER / 2 * CROSS)
 
@@ -37,9 +37,9 @@ class ArmNetworks(Networks):
         return 4 * joints + 3, 12 * joints + 22 + architecture.dimension
 
     def view(self, state: Observation, latent: Latent) -> View:
-        """Join states and tasks. Seen from the links, a task looks alike all round the base."""
+        """The networks' inputs. They give the task in the links' frames, for symmetry."""
         xp = self._backend.xp
-        count, rotations = len(state.tool), state.rotations
+        count, rotations = state.tool.shape[0], state.rotations
         features, setpoint, posed = self._features(state, latent)
         offset = (latent.peak - state.tool) / self._reach
         turn = setpoint @ state.orientation.swapaxes(1, 2)
@@ -48,12 +48,12 @@ class ArmNetworks(Networks):
         distance = norm(offset)
         gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
         softened = (gap**2 + _NEAR**2) ** 0.5
-        ways = xp.stack([2 * offset / softened, 3 * twist / softened, setpoint[..., 2]], 1)
+        directions = xp.stack([2 * offset / softened, 3 * twist / softened, setpoint[..., 2]], 1)
         ends = xp.stack([state.tool, latent.peak], 1) @ rotations[:, 0] * (2 / self._reach)
         shortfall = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
         inputs = [
             state.posture,
-            (ways @ rotations.swapaxes(1, 2).reshape(count, 3, -1)).reshape(count, -1),
+            (directions @ rotations.swapaxes(1, 2).reshape(count, 3, -1)).reshape(count, -1),
             ends.reshape(count, -1),
             (setpoint.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
             latent.peak / self._reach,
@@ -66,11 +66,11 @@ class ArmNetworks(Networks):
         return View(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
 
     def step(self, state: Observation, action: Array) -> Array:
-        """The joints one period later. The fitted part is how much of each move comes about."""
+        """The joints one period later. The network predicts the share of each move that is made."""
         xp = self._backend.xp
         inputs = xp.concatenate([state.posture, state.tool / self._reach, action], -1)
         share = 0.5 + 0.5 * xp.tanh(self._dynamics(inputs))
-        moved = state.joints + self._stride * share * action
+        moved = state.joints + self._max_move * share * action
         return self._backend.clamp(moved, self._lower, self._upper)
 
 

@@ -1,4 +1,4 @@
-"""Joint positions to what the networks see. Training and the runtime both come through here."""
+"""An arm's observations, from joint positions. Training and the runtime share this code."""
 
 import itertools
 import operator
@@ -63,5 +63,5 @@ class Observer:
         return self._xp.concatenate([self._xp.sin(joints), self._xp.cos(joints), place], -1)
 
     def _frames(self, posture: Array) -> list[Array]:
-        turns = (posture @ self._turns + self._constant).reshape(len(posture), -1, 4, 4)
+        turns = (posture @ self._turns + self._constant).reshape(posture.shape[0], -1, 4, 4)
         return list(itertools.accumulate(turns.swapaxes(0, 1), operator.matmul))

@@ -9,20 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.arm.calibration import calibrate
 from zs_robot.kinds.arm.config import Description
-from zs_robot.kinds.arm.fittings import add_box, fit_out
+from zs_robot.kinds.arm.mjcf import add_box, add_equipment, calibrate
 from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.tasks.features import Feature
 from zs_robot.values import as_numbers
 
-_ALIKE = 0.02  # m, or rad
+_CALIBRATION_TOLERANCE = 0.02  # m, or rad
 _MAX_RANGE = 20  # m, or rad; a larger one is in degrees or millimetres
 
 
 class Arm(ReachingRobot):
-    """A chain of position-controlled joints that turn or slide, fixed to a table."""
+    """A chain of position-controlled joints that are revolute or prismatic, fixed to a table."""
 
     description: Description
     config_schema, noun = Description, "arm"
@@ -48,12 +47,12 @@ class Arm(ReachingRobot):
         return tuple(map(Feature, "xyz", "mmm", lower.tolist(), upper.tolist()))
 
     def compile(self, margin: float = 0.0, obstacles: Sequence[Obstacle] = ()) -> mujoco.MjModel:
-        """A new MuJoCo model. One with a `margin` is for keeping distances.
+        """A new MuJoCo model, for simulation or, with a `margin`, for distance queries.
 
-        Its shapes are in contact from that many metres apart, and the workspace box has walls.
+        With a margin, shapes within that many metres count as contacts, and the box has walls.
         """
         spec = mujoco.MjSpec.from_string(self.mjcf)
-        fit_out(spec, self.description)
+        add_equipment(spec, self.description)
         if margin:
             add_box(spec, self.description)
         for number, obstacle in enumerate(obstacles, 1):
@@ -66,7 +65,7 @@ class Arm(ReachingRobot):
         return model
 
     def at_zero(self) -> mujoco.MjData:
-        """The positions of all parts when every joint is at zero."""
+        """The poses of all bodies when every joint is at zero."""
         data = mujoco.MjData(self._model)
         data.qpos = 0
         mujoco.mj_kinematics(self._model, data)
@@ -86,16 +85,18 @@ class Arm(ReachingRobot):
         return joints
 
     def moves_like(self, other: "Arm") -> bool:
-        """Whether both have the same joints, placed alike to within a calibration."""
+        """Whether both arms have the same joints and kinematics, to within a calibration."""
         if self.description.joints != other.description.joints:
             return False
         ours, theirs = self.at_zero(), other.at_zero()
         places = [(ours.xaxis, theirs.xaxis), (ours.xanchor, theirs.xanchor)]
-        return all(np.abs(first - second).max() <= _ALIKE for first, second in places)
+        return all(
+            np.abs(first - second).max() <= _CALIBRATION_TOLERANCE for first, second in places
+        )
 
     @property
     def reach(self) -> float:
-        """The radius of the space that the model's features cover."""
+        """The workspace's outer radius, in metres."""
         return self.description.workspace.max_radius
 
     @property
@@ -105,7 +106,7 @@ class Arm(ReachingRobot):
 
     @cached_property
     def scales(self) -> np.ndarray:
-        """Each joint's share of the joint limits. Margins in radians shrink by it too."""
+        """Each joint's share of the joint limits. Margins in radians are scaled by this too."""
         return np.array(self.description.limits.joint_scales or np.ones(len(self.lower)))
 
     @cached_property
@@ -115,7 +116,7 @@ class Arm(ReachingRobot):
 
     @cached_property
     def continuous(self) -> np.ndarray:
-        """Whether each joint turns without end."""
+        """Whether each joint is continuous, with no end stops."""
         return np.isin(self.description.joints, self.description.continuous)
 
     @cached_property

@@ -13,25 +13,25 @@ _HORIZON = 0.3  # m; shapes farther apart than this do not slow the arm
 
 
 class Scene:
-    """Three views of one world. The shorter the sight, the quicker the queries."""
+    """The arm and its obstacles, as `Geometry` with three horizons. A short one is quicker."""
 
     def __init__(self, arm: Arm) -> None:
         self.arm = arm
         self.bare = Geometry(arm, horizon=0.0)
-        """For kinematics alone."""
+        """The arm without obstacles, for kinematics alone."""
         self.observe = Observer(arm, NUMPY)
-        """Kinematics for batches."""
+        """Forward kinematics for batches."""
         self.obstacles: tuple[Obstacle, ...] = ()
         self._build()
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> bool:
         """Replace the obstacles, and say whether that changed them."""
-        wanted = tuple(obstacles)
-        if len(wanted) > MAX_OBSTACLES:
+        obstacles = tuple(obstacles)
+        if len(obstacles) > MAX_OBSTACLES:
             raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")
-        if wanted == self.obstacles:
+        if obstacles == self.obstacles:
             return False
-        self.obstacles = wanted
+        self.obstacles = obstacles
         self._build()
         return True
 

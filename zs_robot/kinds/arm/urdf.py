@@ -1,4 +1,4 @@
-"""Reads a URDF's joints, and tells whether a driver's is of the same type of arm as ours."""
+"""URDF parsing, and a check that a driver's URDF describes the model's type of arm."""
 
 import codecs
 import re
@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.robot import Arm
 
-_ALIKE = 0.005  # m
+_LENGTH_TOLERANCE = 0.005  # m
 _MAX_ANGLE, _MAX_OFFSET = 13.0, 20.0  # rad, a little over two turns, and m
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 
@@ -33,7 +33,7 @@ def urdf_mismatch(urdf: str, arm: Arm, names: Sequence[str]) -> str | None:
             while (joint := fixed.pop(linked(joint, "parent"), joints[name])) is not joints[name]:
                 origin = origin_of(joint) @ origin
             theirs = np.linalg.norm(origin[:3, 3])
-            if abs(theirs - length) > _ALIKE:
+            if abs(theirs - length) > _LENGTH_TOLERANCE:
                 return (
                     f"the model is for another robot: the link before {name} is {length:.3f} m "
                     f"long, and {theirs:.3f} m in robot_description"
@@ -44,7 +44,7 @@ def urdf_mismatch(urdf: str, arm: Arm, names: Sequence[str]) -> str | None:
 
 
 def parse_xml(text: bytes | str) -> Element:
-    """The root. As in ROS, prefixes need not be declared, and comments may be anywhere."""
+    """The root element. As in ROS, prefixes need not be declared, and comments may be anywhere."""
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     content = text.encode() if isinstance(text, str) else text.removeprefix(codecs.BOM_UTF8)
@@ -56,7 +56,7 @@ def parse_xml(text: bytes | str) -> Element:
 
 
 def linked(joint: Element, end: str) -> str:
-    """The name of a joint's `parent` or `child`, or nothing."""
+    """The name of a joint's `parent` or `child`, or an empty string."""
     element = joint.find(end)
     return "" if element is None else element.get("link", "")
 
@@ -84,6 +84,8 @@ def numbers(element: Element | None, key: str, default: Sequence[float]) -> np.n
     except ValueError:
         values = np.empty(0)
     if len(values) != len(default) or not np.isfinite(values).all():
-        wanted = "a number" if len(default) == 1 else f"{len(default)} numbers, with spaces between"
-        raise InputError(f'<{element.tag} {key}="{element.attrib[key]}"> must be {wanted}')
+        expected = (
+            "a number" if len(default) == 1 else f"{len(default)} numbers, with spaces between"
+        )
+        raise InputError(f'<{element.tag} {key}="{element.attrib[key]}"> must be {expected}')
     return values

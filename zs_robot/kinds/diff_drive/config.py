@@ -10,10 +10,10 @@ from zs_robot.schema import Schema
 
 
 class MobileLimits(Schema):
-    """What the safety filter enforces, in metres, radians and seconds."""
+    """The limits that the safety filter enforces, in metres, radians and seconds."""
 
     speed: PositiveFloat
-    """Of each wheel over the floor, so that a base at full speed cannot turn."""
+    """The top speed of each wheel over the floor. A base at full speed thus cannot turn."""
     reverse_speed: PositiveFloat
     turn_speed: PositiveFloat
     acceleration: PositiveFloat
@@ -33,7 +33,7 @@ class MobileTimeouts(Schema):
 
 
 class StockDriver(Schema):
-    """How the robot's own driver behaves, for the simulation to copy."""
+    """The behaviour of the robot's own driver, which the simulation copies."""
 
     command_step: NonNegativeFloat
     odom_rate: float = Field(ge=1, le=1000)
@@ -81,5 +81,5 @@ class MobileDescription(RobotConfig):
 
     @property
     def joints(self) -> tuple[str, ...]:
-        """A base moves as if on a planar joint."""
+        """The names of a state's coordinates, as if the base were on a planar joint."""
         return ("x", "y", "heading")

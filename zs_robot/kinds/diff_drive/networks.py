@@ -1,4 +1,4 @@
-"""What a mobile base's networks read, and how it moves on an open floor."""
+"""The inputs of a mobile base's networks, and its dynamics model on an open floor."""
 
 import math
 from collections.abc import Mapping
@@ -13,21 +13,21 @@ from zs_robot.reaching.model.networks import Architecture as Architecture
 from zs_robot.reaching.model.networks import Latent, Networks, View
 from zs_robot.reaching.robot import Observation, ReachingRobot
 
-_NEAR = 0.08  # of the window: the scale on which the networks see the way to the peak
+_NEAR = 0.08  # of the window: the length scale of the direction to the peak
 _LEVER = 0.1  # of the window: the distance that counts as much as a radian
-_FEELERS = np.array(
+_PROBES = np.array(
     [
         (radius * math.cos(angle), radius * math.sin(angle), 0)
         for radius, count in ((0.1, 6), (0.24, 12), (0.44, 14))
         for angle in np.linspace(0, 2 * math.pi, count, endpoint=False)
     ]
 )
-"""Places around the base, in windows, at which the networks read the reward B·z."""
+"""Points round the base, in units of the window, at which the networks read the reward B·z."""
 _CELL, _LINES = 0.1, np.arange(-11, 12)  # windows between a grid's lines, and their numbers
 
 
 class MobileNetworks(Networks):
-    """An action is a twist. States are poses in the window, at whose centre the runtime stands."""
+    """A base's networks. An action is a twist, and a state is a pose in the window."""
 
     _TURN_WEIGHT = 0.03  # a base must turn away to shift sideways, so that must not cost too much
 
@@ -40,16 +40,16 @@ class MobileNetworks(Networks):
     ) -> None:
         super().__init__(base, architecture, weights, backend)
         limits = base.description.limits
-        astern = limits.reverse_speed / limits.speed
-        self._middle = backend.asarray(np.array([(1 - astern) / 2, 0]))
-        self._half_range = backend.asarray(np.array([(1 + astern) / 2, 1]))
+        reverse = limits.reverse_speed / limits.speed
+        self._middle = backend.asarray(np.array([(1 - reverse) / 2, 0]))
+        self._half_range = backend.asarray(np.array([(1 + reverse) / 2, 1]))
         self._wheel_load = backend.asarray(
             base.wheel_speeds(np.diag(base.speeds))[:, 1:] / limits.speed
         )
-        self._stride = backend.asarray(base.speeds * architecture.period)
-        self._feelers = backend.asarray(_FEELERS * base.reach)
+        self._max_move = backend.asarray(base.speeds * architecture.period)
+        self._probes = backend.asarray(_PROBES * base.reach)
         grid = np.stack(np.meshgrid(_LINES, _LINES, [0], indexing="ij"), -1).reshape(-1, 3)
-        self._grid_bumps = self.backward.dictionary(backend.asarray(_CELL * base.reach * grid)).T
+        self._grid_basis = self.backward.dictionary(backend.asarray(_CELL * base.reach * grid)).T
         self._grid_lines, self._mix = backend.asarray(_LINES), weights["backward.mix"]
         self._bound = backend.asarray(np.array([base.reach, base.reach, 1e6]))
 
@@ -60,10 +60,10 @@ class MobileNetworks(Networks):
 
     @staticmethod
     def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
-        return 2, 18 + len(_FEELERS)
+        return 2, 18 + len(_PROBES)
 
     def view(self, state: Observation, latent: Latent) -> View:
-        """Join states and tasks. All that decides an action is in the base's own frame."""
+        """The networks' inputs. All that decides an action is in the base's own frame."""
         xp, axes = self._backend.xp, state.orientation
         features, setpoint, posed = self._features(state, latent)
         offset = ((latent.peak - state.tool)[:, None] @ axes)[:, 0, :2] / self._reach
@@ -82,7 +82,7 @@ class MobileNetworks(Networks):
             2 * distance,
             posed,
             shortfall / 4,
-            self._felt(state, latent),
+            self._probed_rewards(state, latent),
             state.posture / 2,
             latent.peak[:, :2] / (2 * self._reach),
         ]
@@ -97,24 +97,24 @@ class MobileNetworks(Networks):
     def step(self, state: Observation, action: Array) -> Array:
         """The pose one period later, along an arc."""
         xp = self._backend.xp
-        move = self._stride * action * 0.75 * (1 + xp.tanh(self._dynamics(action)))
+        move = self._max_move * action * 0.75 * (1 + xp.tanh(self._dynamics(action)))
         length, turn = move[:, :1], move[:, 1:]
         course = state.joints[:, 2:] + turn / 2
         shift = xp.concatenate([length * xp.cos(course), length * xp.sin(course), turn], -1)
         return self._backend.clamp(state.joints + shift, -self._bound, self._bound)
 
-    def _felt(self, state: Observation, latent: Latent) -> Array:
-        """How much higher B·z is at each feeler than at the nearest ones, (n, feelers).
+    def _probed_rewards(self, state: Observation, latent: Latent) -> Array:
+        """How much higher B·z is at each probe than at the nearest ones, (n, probes).
 
-        It is read off a grid, which costs a sixth of what B at every feeler would.
+        B·z is read off a grid, which costs a sixth of what B at every probe would.
         """
-        heights = latent.task_vector[:, :-ORIENTATION_FEATURES] @ self._mix.T @ self._grid_bumps
-        places = state.tool[:, None] + self._feelers @ state.orientation.swapaxes(1, 2)
+        heights = latent.task_vector[:, :-ORIENTATION_FEATURES] @ self._mix.T @ self._grid_basis
+        places = state.tool[:, None] + self._probes @ state.orientation.swapaxes(1, 2)
         cells = places[..., :2, None] / (_CELL * self._reach)
         shares = (1 - abs(cells - self._grid_lines)).clip(min=0)
         rows = shares[:, :, 0] @ heights.reshape(-1, len(_LINES), len(_LINES))
-        felt = (rows * shares[:, :, 1]).sum(-1)
-        return felt - felt[:, :6].mean(-1)[:, None]
+        rewards = (rows * shares[:, :, 1]).sum(-1)
+        return rewards - rewards[:, :6].mean(-1)[:, None]
 
 
 make_networks = MobileNetworks

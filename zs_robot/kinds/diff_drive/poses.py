@@ -12,7 +12,7 @@ _LEVEL = math.cos(math.radians(10))
 
 
 def wrapped(angles: Array) -> Array:
-    """Angles, from −π to π."""
+    """The angles, wrapped to [−π, π)."""
     return (angles + math.pi) % (2 * math.pi) - math.pi
 
 
@@ -23,12 +23,12 @@ def axes_at(heading: float) -> np.ndarray:
 
 
 def heading_of(axes: np.ndarray) -> float:
-    """Where the x axis of (3, 3) points, seen from above."""
+    """The yaw of a rotation matrix (3, 3), in radians."""
     return math.atan2(axes[1, 0], axes[0, 0])
 
 
 def level_heading(axes: np.ndarray, what: str) -> float:
-    """The same, for axes that must be about level. `what` has them."""
+    """The yaw of a rotation matrix that must be about level. An error names `what`."""
     if axes[2, 2] < _LEVEL:
         raise InputError(f"{what} is tilted: a base can only turn about the vertical")
     return heading_of(axes)
@@ -57,7 +57,7 @@ def placed_by(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 class PoseKinematics:
-    """A base, posed by `place`, as its own tool."""
+    """A base's pose behind the interface of an arm's kinematics. The base is its own tool."""
 
     def place(self, joints: np.ndarray) -> "PoseKinematics":
         """Pose the base for the queries that follow."""
@@ -65,16 +65,16 @@ class PoseKinematics:
         return self
 
     def tool(self) -> np.ndarray:
-        """The point under it."""
+        """The point on the floor under the base."""
         return point_at(self._pose)
 
     def orientation(self) -> np.ndarray:
-        """Its axes, as columns."""
+        """The base's axes, as columns."""
         return axes_at(self._pose[2])
 
 
 class PoseObserver:
-    """Poses to what the networks see. The base is its own tool, and its own only link."""
+    """The function from poses to observations. The base is its own tool and its only link."""
 
     def __init__(self, reach: float, backend: Backend) -> None:
         self._xp, self._reach = backend.xp, reach

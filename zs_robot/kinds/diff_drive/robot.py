@@ -38,7 +38,7 @@ class MobileBase(ReachingRobot):
 
     @property
     def reach(self) -> float:
-        """The radius of the space that the model's features cover."""
+        """The radius of the window round the base that the model covers, in metres."""
         return self.description.window
 
     @property
@@ -47,12 +47,12 @@ class MobileBase(ReachingRobot):
         return np.array([self.description.limits.speed, self.description.limits.turn_speed])
 
     @property
-    def berth(self) -> float:
-        """How far the base's centre keeps from anything seen."""
+    def standoff(self) -> float:
+        """The least distance from the base's centre to any obstacle, in metres."""
         return self.description.radius + self.description.limits.clearance
 
     def wheel_speeds(self, twists: np.ndarray) -> np.ndarray:
-        """Of the left and right wheels over the floor (..., 2), for twists (..., 2)."""
+        """The left and right wheels' speeds over the floor (..., 2) in m/s, for twists (..., 2)."""
         half_track = self.description.track / 2
         return twists @ np.array([[1, 1], [-half_track, half_track]])
 

@@ -101,7 +101,7 @@ class MobileSafety:
             side = "behind" if reversing else "ahead of"
             why = "masked, NaN, or hidden by the robot's own body"
             return 0.0, f"the lidar's scan leaves out a sector {side} the base ({why})"
-        limits, berth = self._limits, self._base.berth
+        limits, berth = self._limits, self._base.standoff
         delay, braking = limits.reaction_time + self._period, limits.acceleration
         horizon = berth + limits.speed * delay + limits.speed**2 / (2 * braking)
         near = self._obstacle_map.around(point_at(pose), horizon)
@@ -136,7 +136,7 @@ class MobileSafety:
         """A base would flee for ever from a return of its own body outside its circle."""
         if (speed := self._twist[0]) == 0:
             return
-        berth, scan_buffer = self._base.berth, self._obstacle_map.scan_buffer
+        berth, scan_buffer = self._base.standoff, self._obstacle_map.scan_buffer
         x, y, _ = seen_from(pose, scan_buffer.points).T
         backing_from = (speed < 0) & (x > 0) & (np.abs(y) < self._rim[1])
         near = (np.hypot(x, y) < berth + np.where(backing_from, _AT_BOW, -_STEP)).any()

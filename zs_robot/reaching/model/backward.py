@@ -16,13 +16,13 @@ _TRUST_RADIUS = 0.3  # of the dictionary's width
 def orientation_features(orientations: Array) -> Array:
     """The last nine features of B, (n, 9), for rotation matrices (n, 3, 3).
 
-    A rotation's entries are already the slowest modes of turning, and orthogonal.
+    A rotation's entries are orthogonal, and are the first Laplacian eigenfunctions on SO(3).
     """
     return 3**0.5 * orientations.reshape(-1, ORIENTATION_FEATURES)
 
 
 class Backward:
-    """B's features of position, φ(x)A: a learned mix A of a fixed dictionary φ of Gaussian bumps.
+    """B's features of position, φ(x)A: a learned mix A of a fixed dictionary φ of Gaussian RBFs.
 
     `weights` holds `backward.centres` (k, 3), `backward.width` (), `backward.mix` (k, d), and
     `references` (m, 3): tool positions from the data, spread evenly, which stand for ρ.
@@ -41,8 +41,8 @@ class Backward:
         self._identity = backend.asarray(np.eye(3))
         # −‖x − c‖² / 2w² is linear in x and ‖x‖².
         ones, sharpness = xp.ones_like(centres[:, :1]), -0.5 / self._width**2
-        self._bump_weight = sharpness * xp.concatenate([-2 * centres, ones], -1)
-        self._bump_bias = sharpness * (centres * centres).sum(-1)
+        self._rbf_weight = sharpness * xp.concatenate([-2 * centres, ones], -1)
+        self._rbf_bias = sharpness * (centres * centres).sum(-1)
         squares = (centres[:, :, None] * centres[:, None]).reshape(-1, 9)
         self._powers = xp.concatenate([ones, centres, squares], -1)
 
@@ -54,7 +54,7 @@ class Backward:
         """φ at points (n, 3), as (n, k)."""
         squares = (points * points).sum(-1, keepdims=True)
         lifted = self.backend.xp.concatenate([points, squares], -1)
-        return self.backend.bump_layer(lifted, self._bump_weight, self._bump_bias)
+        return self.backend.rbf_layer(lifted, self._rbf_weight, self._rbf_bias)
 
     def slopes(self, points: Array) -> Array:
         """∂B/∂x at points (n, 3), as (n, 3, d)."""
@@ -74,7 +74,7 @@ class Backward:
         return points
 
     def _heights(self, task_vectors: Array) -> Array:
-        """(n, k) of each bump in B·z."""
+        """The coefficient (n, k) of each RBF in B·z."""
         return self.backend.product(task_vectors[:, :-ORIENTATION_FEATURES], self._mix.T)
 
     def _derivatives(self, points: Array, heights: Array) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""The runtime's networks on a GPU. This alone in `model` imports torch, and is loaded on demand."""
+"""The runtime's networks on a GPU. This module imports torch, so it is loaded on demand."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -20,20 +20,20 @@ _WARM_UP = 3  # calls, in which kernels are compiled and an optimiser makes its 
 
 
 def gpu_runtime(model: Model) -> Runtime:
-    """Each of its functions is one CUDA graph."""
+    """A runtime on the GPU, in which each function is one CUDA graph."""
     if not torch.cuda.is_available():
         raise InputError("device is cuda, but torch finds no GPU on this machine: use cpu or auto")
     return torch_runtime(model, torch.device("cuda"))
 
 
 def torch_runtime(model: Model, device: torch.device) -> Runtime:
-    """The same, on any of torch's devices."""
+    """A runtime on any of torch's devices."""
     backend = dataclasses.replace(
         NUMPY,
         xp=torch,
         asarray=partial(torch.tensor, dtype=torch.float32, device=device),
         hidden_layer=lambda *operands: functional.silu(functional.linear(*operands)),
-        bump_layer=lambda *operands: functional.linear(*operands).clamp(min=LEAST_EXPONENT).exp(),
+        rbf_layer=lambda *operands: functional.linear(*operands).clamp(min=LEAST_EXPONENT).exp(),
         product=torch.matmul,
         clamp=torch.clamp,
     )

@@ -20,14 +20,14 @@ from zs_robot.schema import Schema
 
 
 class Architecture(Schema):
-    """What gives the weights their shapes and meaning."""
+    """The settings that give the weights their shapes and meaning."""
 
     dimension: pydantic.PositiveInt
     """The number of B's features of position. With nine of orientation, d is their sum."""
     hidden: tuple[pydantic.PositiveInt, ...]
     """Hidden layers of W and of the actor."""
     step_hidden: tuple[pydantic.PositiveInt, ...]
-    """Hidden layers of the step model."""
+    """Hidden layers of the dynamics model."""
     period: pydantic.PositiveFloat
     """Seconds from one decision to the next, in training."""
     discount: float = pydantic.Field(gt=0, lt=1)
@@ -35,7 +35,7 @@ class Architecture(Schema):
 
 
 class Latent(NamedTuple):
-    """A batch of task vectors, with what follows from each and need be worked out only once."""
+    """A batch of task vectors, with the peak of each one's reward, which is computed once."""
 
     task_vector: Array
     """(n, d) z, of unit length."""
@@ -50,14 +50,14 @@ class Latent(NamedTuple):
 
 
 class View(NamedTuple):
-    """A batch of states as seen under a batch of tasks."""
+    """A batch of states paired with tasks, and the networks' inputs for them."""
 
     state: Observation
     latent: Latent
     features: Array
     """(n, d) B of the state."""
     inputs: Array
-    """What W and the actor read."""
+    """The inputs of W and of the actor."""
     remoteness: Array
     """(n, 1) 0 at the peak, rising towards 1 far from it."""
 
@@ -106,15 +106,15 @@ class Networks(ABC):
     @staticmethod
     @abstractmethod
     def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
-        """How many numbers the step model reads, and how many a view holds."""
+        """How many inputs the dynamics model has, and how many W and the actor have."""
 
     @abstractmethod
     def view(self, state: Observation, latent: Latent) -> View:
-        """Join states and tasks."""
+        """The networks' inputs for these states and tasks."""
 
     @abstractmethod
     def step(self, state: Observation, action: Array) -> Array:
-        """The state one period later. The fitted part is how much of each move comes about."""
+        """The state one period later. This is the learned dynamics model."""
 
     def act(self, view: View, pre_tanh: Array | None = None) -> Array:
         """The actor's estimate of argmax F·z, (n, j). At the peak, that is to stand still."""
@@ -122,7 +122,7 @@ class Networks(ABC):
         return self._backend.xp.tanh(pre_tanh) * view.remoteness
 
     def pre_tanh(self, view: View) -> Array:
-        """The actor's output before it is squashed."""
+        """The actor's output before the tanh."""
         return self._actor(view.inputs)
 
     def after(self, view: View, action: Array) -> View:
@@ -134,10 +134,10 @@ class Networks(ABC):
         return self.forward_and_value(arrival)[0]
 
     def forward_and_value(self, arrival: View) -> tuple[Array, Array]:
-        """That F, and F·z (n,) by a shorter way, which leaves out all that is across z.
+        """F (n, d), and Q = F·z (n,), which is computed without the part of F orthogonal to z.
 
-        W is that of resting at the peak for ever, plus a learned term that vanishes there. The
-        term's part along z, which decides actions, has an output of its own that is never a gain.
+        W is the successor features of resting at the peak for ever, plus a learned term that
+        vanishes there. That term's part along z has its own output, which is never positive.
         """
         discount, z = self.architecture.discount, arrival.latent.task_vector
         hidden, (weight, bias) = self._onward.hidden(arrival.inputs), self._onward.layers[-1]

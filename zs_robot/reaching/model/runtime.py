@@ -1,4 +1,4 @@
-"""The networks as a tick needs them: under one task at a time, and quickly."""
+"""The networks, compiled for the control tick: one task at a time, at fixed batch sizes."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from zs_robot.arrays import Array
-from zs_robot.fb.traced_function import Replay
+from zs_robot.fb.tracing import TracedFunction
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Latent, Networks
 
@@ -15,7 +15,7 @@ class Program(Protocol):
     """A function of arrays of fixed shapes: some inputs, and then settings that seldom change."""
 
     def set(self, *settings: np.ndarray) -> None:
-        """Replace the settings. One row stands for all."""
+        """Replace the settings. A single row is broadcast to the batch."""
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         """The result for these inputs."""
@@ -27,12 +27,12 @@ ProgramFactory = Callable[
 
 
 class Runtime:
-    """Each function is compiled for each size of batch, at its first use or by `prepare`.
+    """The actor, the dynamics model and Q, compiled for each batch size at first use.
 
-    It is for one thread. `make_program` must suit the backend of `networks`.
+    A runtime is not thread-safe. `make_program` must suit the backend of `networks`.
     """
 
-    def __init__(self, networks: Networks, make_program: ProgramFactory = Replay) -> None:
+    def __init__(self, networks: Networks, make_program: ProgramFactory = TracedFunction) -> None:
         self.networks, self._make_program = networks, make_program
         features = np.zeros((1, networks.backward.dimension + ORIENTATION_FEATURES))
         self.blank = Latent(features, np.zeros((1, 3)), features)
@@ -43,7 +43,7 @@ class Runtime:
     def prepare(self, states: np.ndarray) -> "Runtime":
         """Compile everything for batches like `states`, so that no tick need wait for that."""
         self.step(states, self.act(states, self.blank))
-        self.worth(states, self.blank)
+        self.value(states, self.blank)
         return self
 
     def act(self, states: np.ndarray, latent: Latent) -> np.ndarray:
@@ -51,12 +51,12 @@ class Runtime:
         return self._run(self._act, latent, states)
 
     def step(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """The step model's prediction."""
+        """The dynamics model's prediction of the next states."""
         return self._run(self._step, None, states, actions)
 
-    def worth(self, states: np.ndarray, latent: Latent) -> np.ndarray:
+    def value(self, states: np.ndarray, latent: Latent) -> np.ndarray:
         """F·z (n,) of arriving at `states`."""
-        return self._run(self._worth, latent, states)
+        return self._run(self._value, latent, states)
 
     def _run(
         self, function: Callable[..., Array], latent: Latent | None, *inputs: np.ndarray
@@ -77,6 +77,6 @@ class Runtime:
     def _step(self, states: Array, actions: Array) -> Array:
         return self.networks.step(self.networks.observe(states), actions)
 
-    def _worth(self, states: Array, *latent: Array) -> Array:
+    def _value(self, states: Array, *latent: Array) -> Array:
         view = self.networks.view(self.networks.observe(states), Latent(*latent))
         return self.networks.forward_and_value(view)[1]

@@ -72,7 +72,7 @@ class LearnedRolloutModel:
 
     def value(self, joints: np.ndarray) -> np.ndarray:
         """F·z, in the units of the reward."""
-        return self._scale * self._rollouts.worth(joints, self._latent)
+        return self._scale * self._rollouts.value(joints, self._latent)
 
     def _cheapest(self, points: np.ndarray, joints: np.ndarray) -> int:
         """Of the nearest points as goals, the one where least is lost on the way, by F·z."""

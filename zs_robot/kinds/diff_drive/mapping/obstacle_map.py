@@ -23,7 +23,7 @@ class LocalObstacleMap:
     """Points are (n, 3), in the odometry's frame."""
 
     def __init__(self, base: MobileBase) -> None:
-        self.base, self.scan_buffer = base, ScanBuffer(base.description.radius, base.berth)
+        self.base, self.scan_buffer = base, ScanBuffer(base.description.radius, base.standoff)
         self.obstacles: tuple[Obstacle, ...] = ()
         self.cost_map: CostMap | None = None
         self._footprints: list[Footprint] = []
@@ -88,7 +88,7 @@ class LocalObstacleMap:
             return f"{'an obstacle' if given[0] <= given[1] else 'a wall of the map'} is in the way"
         if seen == np.inf:
             return ""
-        if self._seen.query(point_at(pose))[0] < self.base.berth - _INTRUSION:
+        if self._seen.query(point_at(pose))[0] < self.base.standoff - _INTRUSION:
             return f"the lidar sees something at the base's rim: {OWN_BODY}"
         return "the lidar has seen something in the way"
 

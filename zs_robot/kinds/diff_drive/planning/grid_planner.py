@@ -44,7 +44,11 @@ def plan_route(
 
 def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.ndarray:
     """Of a metre through each cell. It is infinite where the base cannot be, and at the rim."""
-    points, shape, berth = grid.reshape(-1, 3), grid.shape[:2], reward_map.obstacle_map.base.berth
+    points, shape, berth = (
+        grid.reshape(-1, 3),
+        grid.shape[:2],
+        reward_map.obstacle_map.base.standoff,
+    )
     room = reward_map.obstacle_map.distances(points, berth + _COMFORT).reshape(shape) - berth
     unwanted = -reward_map.preferences(points).clip(-2, 0).reshape(shape)
     # The rim of a keep-out is dear too, and its inside dearer, so that routes do not graze it.

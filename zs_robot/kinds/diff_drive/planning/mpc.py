@@ -28,12 +28,12 @@ def best_variation(
     Σₜ γᵗ r(sₜ₊₁) + γᴴ⁻¹ F·z at the last state,    with aₜ = π(sₜ) + b·fadingᵗ.
     """
     base, poses = obstacle_map.base, np.zeros((len(_VARIATIONS), 3))
-    gaps = obstacle_map.distances(point_at(pose)[None], base.berth)
+    gaps = obstacle_map.distances(point_at(pose)[None], base.standoff)
     scores = -_EFFORT * np.linalg.norm(_VARIATIONS, axis=1)
     for time in range(_HORIZON):
         actions = rollout_model.act(poses) + _VARIATIONS * _FADING**time
         moved = rollout_model.step(poses, base.feasible(base.speeds * actions) / base.speeds)
-        new_gaps = obstacle_map.distances(placed_by(pose, point_at(moved)), base.berth)
+        new_gaps = obstacle_map.distances(placed_by(pose, point_at(moved)), base.standoff)
         obstructed = new_gaps < gaps
         moved[obstructed, :2] = poses[obstructed, :2]
         poses, gaps = moved, np.maximum(gaps, new_gaps)

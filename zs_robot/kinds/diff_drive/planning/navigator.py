@@ -26,7 +26,7 @@ class Navigator:
         self.route = np.empty((0, 3))
         """From the base onwards. It is empty while the straight way is clear."""
         self._reward_map, self._horizon = reward_map, horizon
-        self._berth = reward_map.obstacle_map.base.berth
+        self._berth = reward_map.obstacle_map.base.standoff
         self._now = self._planned_at = self._stirred_at = self._nearer_at = 0.0
         self._target = self._rest = np.full(3, np.inf)
         self._least, self._dead_end = math.inf, False

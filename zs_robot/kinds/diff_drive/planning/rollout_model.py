@@ -34,7 +34,7 @@ class MobileRolloutModel:
 
     def value(self, joints: np.ndarray) -> np.ndarray:
         """F·z, in the units of the reward."""
-        return self._scale * self._runtime.worth(joints, self._latent)
+        return self._scale * self._runtime.value(joints, self._latent)
 
 
 class SteeringRolloutModel:

@@ -95,7 +95,7 @@ class MobileChecks(Checks):
         except InputError as error:
             yield Finding("scan", False, str(error))
         else:
-            scan_buffer = ScanBuffer(self._base.description.radius, self._base.berth)
+            scan_buffer = ScanBuffer(self._base.description.radius, self._base.standoff)
             scan_buffer.add(scan, np.zeros(3), mount, 0.0)
             hits = scan.ranges[np.isfinite(scan.ranges) & (scan.ranges > 0)]
             nearest = f", the nearest at {hits.min():.2f} m" if len(hits) else ""

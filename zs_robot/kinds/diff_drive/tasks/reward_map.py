@@ -43,5 +43,5 @@ class RewardMap:
         return self.overlay(points) <= -_FORBIDDEN if self.overlay else np.zeros(len(points), bool)
 
     def _is_clear(self, points: np.ndarray) -> np.ndarray:
-        room = self.obstacle_map.base.berth + _MARGIN
+        room = self.obstacle_map.base.standoff + _MARGIN
         return self.obstacle_map.distances(points, room) >= room

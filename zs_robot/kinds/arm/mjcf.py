@@ -1,17 +1,62 @@
-"""Adds to a robot's MJCF what its YAML file says of it: servos, the tool, the table and the box."""
+"""Edits of an arm's MJCF from its YAML file: servos, tool, table, box and calibration."""
+
+from pathlib import Path
+from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from zs_robot.errors import InputError
 from zs_robot.kinds.arm.config import Description, Servo, Shape
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.schema import Schema, read_yaml
 
 _ROD_RADIUS = 0.02  # m
 _POINT_RADIUS = 1e-6  # m
+_OTHER_ROTATIONS = ("euler", "axisangle", "xyaxes", "zaxis")
 
 
-def fit_out(spec: mujoco.MjSpec, description: Description) -> None:
+class _Origin(Schema):
+    x: float
+    y: float
+    z: float
+    roll: float
+    pitch: float
+    yaw: float
+
+
+class _Kinematics(Schema):
+    shoulder: _Origin
+    upper_arm: _Origin
+    forearm: _Origin
+    wrist_1: _Origin
+    wrist_2: _Origin
+    wrist_3: _Origin
+    hash: str | int = ""
+
+
+class _CalibrationFile(Schema):
+    kinematics: _Kinematics
+
+
+def calibrate(mjcf: str, path: Path) -> str:
+    """The MJCF with a Universal Robots calibration file built in. Links have the maker's names."""
+    root = ElementTree.fromstring(mjcf)
+    for link, origin in read_yaml(_CalibrationFile, path).kinematics:
+        if isinstance(origin, _Origin):
+            body = root.find(f".//body[@name='{link}_link']")
+            if body is None:
+                raise InputError(f"{path} places {link}_link, which the MJCF does not have")
+            turn = Rotation.from_euler("xyz", [origin.roll, origin.pitch, origin.yaw]).as_quat()
+            body.attrib = {k: v for k, v in body.attrib.items() if k not in _OTHER_ROTATIONS} | {
+                "pos": f"{origin.x} {origin.y} {origin.z}",
+                "quat": " ".join(map(str, np.roll(turn, 1))),
+            }
+    return ElementTree.tostring(root, "unicode")
+
+
+def add_equipment(spec: mujoco.MjSpec, description: Description) -> None:
     """Add the servos, move the table, mount the tool, and move the tool's frame to its tip."""
     for joint in description.joints if description.servos else ():
         _add_servo(spec, joint, description.servos[joint])
@@ -30,14 +75,14 @@ def fit_out(spec: mujoco.MjSpec, description: Description) -> None:
 
 
 def add_box(spec: mujoco.MjSpec, description: Description) -> None:
-    """Add walls that only the tool's point meets, so that its clearance ends just at the box."""
+    """Add the workspace box as walls that only the tool's point collides with."""
     box, site = description.workspace.box, spec.site(description.tool_frame)
     if box is None:
         return
-    ghost = {"contype": 0, "conaffinity": 0, "mass": 0}
+    no_contact = {"contype": 0, "conaffinity": 0, "mass": 0}
     sphere, plane = mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_PLANE
     site.parent.add_geom(
-        name="the tool", type=sphere, size=3 * [_POINT_RADIUS], pos=site.pos, **ghost
+        name="the tool", type=sphere, size=3 * [_POINT_RADIUS], pos=site.pos, **no_contact
     )
     for side, corner, sign in (("lower", box.lower, 1), ("upper", box.upper, -1)):
         for axis, inward in zip("xyz", sign * np.eye(3), strict=True):
@@ -46,7 +91,7 @@ def add_box(spec: mujoco.MjSpec, description: Description) -> None:
                 corner - description.limits.clearance * inward,
             )
             spec.worldbody.add_geom(
-                name=name, type=plane, size=[0, 0, 1], pos=place, quat=_facing(inward), **ghost
+                name=name, type=plane, size=[0, 0, 1], pos=place, quat=_facing(inward), **no_contact
             )
             spec.add_pair(geomname1=name, geomname2="the tool", condim=1)
 
@@ -68,12 +113,12 @@ def _rod(offset: np.ndarray) -> Shape:
 
 
 def _facing(direction: np.ndarray) -> np.ndarray:
-    """A MuJoCo quaternion that turns z to `direction`."""
+    """A MuJoCo quaternion that rotates z onto `direction`."""
     quaternion = np.empty(4)
     mujoco.mju_quatZ2Vec(quaternion, direction)
     return quaternion
 
 
 def _quaternion(spec: mujoco.MjSpec, site: str) -> np.ndarray:
-    """A site's turn on its body, in whichever form the MJCF gives it."""
+    """A site's orientation on its body, in whichever form the MJCF gives it."""
     return np.array(spec.copy().compile().site(site).quat)
