@@ -79,7 +79,10 @@ def test_a_missing_gpu_is_an_error_unless_the_device_is_auto(monkeypatch):
     with pytest.raises(InputError, match="no GPU on this machine"):
         Controller.load("ur5e", device="cuda")
     monkeypatch.setattr(devices, "_GPU_FILES", ["/"])  # a driver that torch cannot use
-    assert Controller.load("ur5e", device="auto").rollouts.candidates == devices.CANDIDATES["cpu"]
+    assert (
+        Controller.load("ur5e", device="auto").pipeline.rollouts.candidates
+        == devices.CANDIDATES["cpu"]
+    )
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
