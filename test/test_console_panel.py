@@ -1,6 +1,5 @@
 """The console's panel sends what it shows. A fake stands in for the runtime, so there is no DDS."""
 
-import contextlib
 import functools
 from types import SimpleNamespace
 from unittest import mock
@@ -8,24 +7,20 @@ from unittest import mock
 import numpy as np
 import pytest
 from browser import field, open_page
+from console_panel import Panel
 from dds import wait_for
 from playwright.sync_api import expect
 from rclpy.serialization import serialize_message
 
-from zs_robot import Goal, InputError, Overlay, Path, RewardSamples
+from zs_robot import Controller, Formula, Goal, InputError, Overlay, Path, RewardSamples
 from zs_robot.console import subscribers as subscribers_module
-from zs_robot.console.bar import Bar, StatusText
-from zs_robot.console.context import ActionQueue, Context
-from zs_robot.console.page import Page
-from zs_robot.console.server import Auth, Server
-from zs_robot.console.spatial.heatmaps import HeatmapPanel
-from zs_robot.console.spatial.view import SpatialView
-from zs_robot.console.subscribers import ActiveTask, Subscribers
+from zs_robot.console.bar import StatusText
+from zs_robot.console.subscribers import ActiveTask
 from zs_robot.console.widgets import parse_number
+from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.outgoing import cloud_message
-from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.tasks.task_file import TaskFile
 
 ROBOTS = ("ur5e", "turtlebot3")
@@ -33,97 +28,9 @@ LEFT, RIGHT, AHEAD = (0.3, 0.45), (0.3, -0.45), (0.7, 0.0)
 load_model = functools.cache(Model.load)
 
 
-class Panel:
-    """The real controls, before a runtime that takes every task unless it is `stopped`."""
-
-    def __init__(self, robot):
-        self.sent, self.refusals, self.words, self.stopped = [], [], [], False
-        bar = Bar({word: functools.partial(self.words.append, word) for word in ("touch",)})
-        self.server, model = Server("127.0.0.1", 0, Auth(), bar.serve), load_model(robot)
-        self.subscribers = SimpleNamespace(
-            **vars(Subscribers(mock.Mock())), has_task=False, online=True
-        )
-        self.active = SimpleNamespace(task=None, overlay=None, missed=False, task_id=0)
-        self.client = mock.Mock(obstacles={}, parameters={"mode": "assisted", "speed_scale": 1.0})
-        self.client.start = self._start
-        self.client.cancel = lambda: setattr(self.subscribers, "has_task", False)
-        self.client.set.side_effect = self.client.parameters.__setitem__
-        self.client.rearrange.return_value = ["operator/1"]
-        runtime = RuntimeParameters()
-        parts = self.subscribers, self.active, self.client, ActionQueue()
-        self.context = Context(mock.Mock(), self.server, mock.Mock(), runtime, model, *parts)
-        self.page = Page(self.context)
-        self.view = self.page.view
-        self.browser = mock.Mock(camera=SimpleNamespace(position=np.array([0.0, 0.0, 5.0])))
-
-    def _start(self, file):
-        self.sent.append(file)
-        if not self.stopped:
-            self.active.task, self.subscribers.has_task = file.task, True
-
-    def run(self):
-        for action in self.context.actions.take():
-            try:
-                action()
-            except InputError as error:
-                self.refusals.append(str(error))
-        with (
-            mock.patch.object(HeatmapPanel, "refresh"),
-            mock.patch.object(SpatialView, "_place_cameras"),
-        ):
-            for part in self.page._parts:
-                part.refresh()
-
-    def fire(self, callbacks, target, **fields):
-        event = SimpleNamespace(client=self.browser, client_id=0, target=target, **fields)
-        for callback in callbacks:
-            with contextlib.suppress(StopIteration):  # none of them awaits anything
-                callback(event).send(None)
-
-    def use(self, label, value=True):
-        """Set the first control with that label, as a page would, and leave its action queued."""
-        controls = self.server.gui._gui_input_handle_from_uuid.values()
-        control = next(one for one in controls if getattr(one, "label", None) == label)
-        control._impl.value = value
-        self.fire(control._impl.update_cb, control)
-
-    def take(self, tool):
-        self.use("Tool", tool)
-        self.run()
-
-    def drag(self, place, phases=("start", "update", "end"), connected=True):
-        """A stroke of 5 cm from a place on the sheet."""
-        sheet = self.view.sheet
-        start = np.array([*place, sheet.height])
-        for phase in phases:
-            ends = {"start_position": start, "end_position": np.add(start, [0.05, 0, 0])}
-            callbacks = [entry.callback for entry in sheet._surface._impl.drag_cb]
-            self.fire(callbacks, sheet._surface, phase=phase, **ends)
-        with mock.patch.object(self.server, "get_clients", return_value={0} if connected else {}):
-            self.run()
-
-    def load(self, file):
-        self.use("Load and send", SimpleNamespace(name="a.yaml", content=file.text().encode()))
-        self.run()
-
-    def save(self, folder):
-        self.browser.reset_mock()
-        self.use("Save")
-        self.run()
-        if not self.browser.send_file_download.called:
-            return None
-        (folder / "saved.yaml").write_bytes(self.browser.send_file_download.call_args.args[1])
-        return TaskFile.read(folder / "saved.yaml")
-
-    def reward_at(self, place):
-        task = self.sent[-1].task
-        distances = np.linalg.norm(task.positions - [*place, self.view.sheet.height], axis=1)
-        return task.rewards[distances.argmin()]
-
-
 @pytest.fixture(params=ROBOTS)
 def panel(request):
-    made = Panel(request.param)
+    made = Panel(load_model(request.param))
     yield made
     made.server.stop()
 
@@ -251,6 +158,44 @@ def test_save_writes_the_task_in_force_and_never_the_tour(panel, tmp_path):
     assert panel.save(tmp_path) is None
     panel.subscribers.status["source"], panel.subscribers.has_task = "", False
     assert panel.save(tmp_path) is None
+
+
+def test_every_example_is_a_formula_that_the_robot_takes(panel):
+    controller = Controller(panel.context.model, Settings())
+    controller.step(np.zeros(3) if panel.view.robot.flat else panel.view.robot.data.qpos)
+    for title in panel.control("Example").options:
+        panel.use("Example", title)
+        panel.use("Send")
+        panel.run()
+        assert panel.sent[-1].task == Formula(panel.control("Formula").value)
+        controller.set_task(panel.sent[-1].task)
+    assert len({file.task for file in panel.sent}) >= 3
+
+
+def test_a_formula_s_refusal_is_shown_beside_it_as_text_until_it_is_edited(panel):
+    note = panel.view.toolbox.tools["Formula"]._note
+    panel.use("Formula", "x ^ 2")
+    panel.use("Send")
+    panel.run()
+    assert not panel.sent
+    assert "position 1: write a power as **" in note.content
+    panel.use("Formula", "x<y")
+    panel.use("Send")
+    panel.use("Formula", "x<y ")
+    panel.run()
+    assert "In force: x&lt;y<" in note.content
+    panel.use("Formula", "x<y")
+    panel.refuse("<b>no</b>")
+    panel.run()
+    assert "&lt;b&gt;no" in note.content
+
+
+def test_the_formula_in_the_status_is_the_task_in_force():
+    active = ActiveTask(mock.Mock())
+    active.refresh({"task_id": "4", "formula": "x + y"}, None)
+    assert (active.task, active.missed) == (Formula("x + y"), False)
+    active.refresh({"task_id": "5", "formula": ""}, None)
+    assert active.task is None
 
 
 def test_an_overlay_that_the_runtime_never_took_is_forgotten():

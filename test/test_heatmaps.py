@@ -1,6 +1,6 @@
 import numpy as np
 
-from zs_robot import Controller, Goal, Overlay, RewardSamples
+from zs_robot import Controller, Formula, Goal, Overlay, RewardSamples
 from zs_robot.console.spatial.heatmaps import LAYERS, Square
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.view import ArmHeatmaps
@@ -33,6 +33,11 @@ def test_every_map_is_high_on_a_hill_and_blank_out_of_reach(model):
     maps, _ = renderer.draw(square, None, *AT_ORIGIN)
     assert list(maps) == ["Asked"]
     assert level_at(maps["Asked"], top) < 0.3
+
+    renderer.set_overlay(None)
+    renderer.set_task(Formula("-distance(0.2, -0.5, 0.3)"))
+    asked = renderer.draw(square, None, *AT_ORIGIN)[0]["Asked"]
+    assert level_at(asked, top) > 0.95 > 0.4 > level_at(asked, [-0.5, 0.2, 0.3])
 
 
 def test_a_base_s_maps_turn_and_move_with_it():

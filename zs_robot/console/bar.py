@@ -8,7 +8,9 @@ import json
 import math
 import time
 from collections.abc import Callable, Mapping
+from typing import Literal
 
+import pydantic
 from websockets.asyncio.server import ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
 
@@ -22,27 +24,50 @@ _BUTTONS = {
 }
 
 
+class StickEvent(pydantic.BaseModel):
+    """A page's report of the joystick: at the press, ten times a second, and at the release."""
+
+    phase: Literal["start", "update", "end"]
+    right: float = pydantic.Field(0.0, ge=-1, le=1)
+    up: float = pydantic.Field(0.0, ge=-1, le=1)
+    stamp: float = -math.inf
+    """The last steady-clock time that the page had from the bar: the event is no older."""
+    client_id: int = 0
+
+
 class Bar:
     """The bar's websocket. It calls each button's function on the server's event loop."""
 
-    def __init__(self, buttons: Mapping[str, Callable[[], None]]) -> None:
-        self._buttons = buttons
+    def __init__(
+        self,
+        buttons: Mapping[str, Callable[[], None]],
+        on_stick: Callable[[StickEvent], None] = lambda _: None,
+    ) -> None:
+        self._buttons, self._on_stick = buttons, on_stick
         self._connections: set[ServerConnection] = set()
 
     async def serve(self, connection: ServerConnection) -> None:
-        """Listen to one page until it closes."""
+        """Listen to one page until it closes, which releases its joystick."""
         self._connections.add(connection)
+        stick = None
         try:
             with contextlib.suppress(ConnectionClosed):
                 async for word in connection:
                     if isinstance(word, str) and word in self._buttons:
                         self._buttons[word]()
+                        continue
+                    with contextlib.suppress(pydantic.ValidationError):
+                        stick = StickEvent.model_validate_json(word)
+                        stick.client_id = id(connection)
+                        self._on_stick(stick)
         finally:
+            if stick and stick.phase != "end":
+                self._on_stick(StickEvent(phase="end", client_id=stick.client_id))
             self._connections.remove(connection)
 
     def show(self, texts: Mapping[str, str]) -> None:
         """Send the bar's texts to every page. A page shows a second's silence as a lost link."""
-        broadcast(self._connections, json.dumps(texts))
+        broadcast(self._connections, json.dumps({**texts, "stamp": time.monotonic()}))
 
 
 class StatusText:
@@ -60,7 +85,7 @@ class StatusText:
 
     def refuse(self, reason: str) -> None:
         """Show why an action was refused."""
-        self._refusal, self._situation = f"Refused: {_reworded(reason)}", None
+        self._refusal, self._situation = f"Refused: {reworded(reason)}", None
         self._until = time.monotonic() + _REFUSAL_TIME
 
     def dismiss(self) -> None:
@@ -71,8 +96,7 @@ class StatusText:
         """The text of each of the bar's elements, by HTML id."""
         status, online = self._subscribers.status, self._subscribers.online
         self._note_refusal(status)
-        halted = status.get("message") in ("stopped", "fault")
-        situation = status.get("task_id"), halted, online, warning
+        situation = status.get("task_id"), self._subscribers.halted, online, warning
         if self._situation not in (None, situation):
             self.dismiss()
         self._situation = situation
@@ -83,7 +107,7 @@ class StatusText:
             return texts | {"phase": "waiting", "detail": "for zs_runtime"}
         if not online:
             return texts | {"phase": "disconnected", "lost": "Connection to zs_runtime lost."}
-        detail, error = _reworded(status.get("detail", "")), number(status, "error_m")
+        detail, error = reworded(status.get("detail", "")), number(status, "error_m")
         distance = "" if math.isnan(error) else f"error {1000 * error:.1f} mm"
         return texts | {"phase": status["message"], "detail": detail, "error": distance}
 
@@ -96,7 +120,8 @@ class StatusText:
         self._rejection = rejection
 
 
-def _reworded(text: str) -> str:
+def reworded(text: str) -> str:
+    """A message of the runtime, with its advice in terms of the page's buttons."""
     for words, button in _BUTTONS.items():
         text = text.replace(words, button)
     return text

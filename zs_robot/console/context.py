@@ -11,6 +11,7 @@ from typing import Any
 from rclpy.node import Node
 from viser import ViserServer
 
+from zs_robot.console.bar import StickEvent
 from zs_robot.console.runtime_client import RuntimeClient
 from zs_robot.console.subscribers import ActiveTask, Subscribers
 from zs_robot.errors import InputError
@@ -90,6 +91,8 @@ class Context:
     actions: ActionQueue
     checks: list[Callable[[], object]] = field(default_factory=list)
     """Checks before any motion. Each raises InputError while its field is not valid."""
+    stick_handlers: list[Callable[[StickEvent], object]] = field(default_factory=list)
+    """Functions that are given each report of the joystick, on the server's thread."""
     _controls: list[Any] = field(default_factory=list)
     _latched: list[Any] = field(default_factory=list)
 
@@ -113,25 +116,34 @@ class Context:
         builds on the task in force. Of a drag, only the end waits.
         """
 
-        def run(event: Any, values: list[Any], deadline: float) -> None:
-            if time.monotonic() > deadline:
-                self.actions.drag.abandon()
-                raise InputError("the console was too busy to do that in time")
+        def run(event: Any) -> None:
             connected = event.client_id in self.server.get_clients()
             if not hasattr(event, "phase") or self.actions.drag.accepts(event, connected):
-                self._latched[:] = values
                 action(event)
 
-        async def post(event: Any) -> None:
+        async def callback(event: Any) -> None:
             if event.client:  # and not a value that we have set ourselves
-                values = [control.value for control in self._controls]
                 waits = after_reply and getattr(event, "phase", "end") == "end"
-                self.actions.post(
-                    partial(run, event, values, time.monotonic() + _MAX_WAIT),
+                self.post(
+                    partial(run, event),
                     lambda: not waits or self.client.caught_up(self.active.task_id),
                 )
 
-        return post
+        return callback
+
+    def post(self, action: Action, ready: Callable[[], bool] = lambda: True) -> None:
+        """Queue an action, with the controls' present values for the getters of `latch`."""
+        values = [control.value for control in self._controls]
+        deadline = time.monotonic() + _MAX_WAIT
+
+        def run() -> None:
+            if time.monotonic() > deadline:
+                self.actions.drag.abandon()
+                raise InputError("the console was too busy to do that in time")
+            self._latched[:] = values
+            action()
+
+        self.actions.post(run, ready)
 
     def check(self) -> None:
         """Raise InputError if the panel's state permits no motion."""

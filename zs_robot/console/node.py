@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from rclpy.node import Node
 
-from zs_robot.console.bar import Bar, StatusText
+from zs_robot.console.bar import Bar, StatusText, StickEvent
 from zs_robot.console.context import ActionQueue, Context
 from zs_robot.console.page import Page
 from zs_robot.console.parameters import Parameters
@@ -44,7 +44,8 @@ class ConsoleNode(Node):
                 "cancel": self._on_cancel,
                 "touch": self._on_touch,
                 "abandon": self._actions.drag.abandon,
-            }
+            },
+            self._on_stick,
         )
         self._server = Server(settings.host, settings.port, Auth(settings.token), self._bar.serve)
         self._page, self._load_error, self._was_online = self._page_of(model), "", False
@@ -73,6 +74,10 @@ class ConsoleNode(Node):
     def _on_touch(self) -> None:
         self._status_text.dismiss()
         self._client.announce_activity()
+
+    def _on_stick(self, event: StickEvent) -> None:
+        for handler in self._page.context.stick_handlers:
+            handler(event)
 
     def _interrupt(self, action: Callable[[], object]) -> None:
         """Drop whatever operators have begun, and do `action` in its place."""

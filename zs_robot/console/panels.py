@@ -120,8 +120,10 @@ class TrainingPanel:
         error, stage = 1000 * number(progress, "goal_error_m"), progress["message"]
         if stage != "finished" and time.monotonic() > self._subscribers.progress_at + _SILENCE:
             stage += ", but silent for over a minute"
-        self._bar.value = 100 * spent / max(spent + left, 1e-9)
-        facts = {"Stage": stage, "Time left": "{}:{:02d}".format(*divmod(round(left), 60))}
+        facts, self._bar.value = {"Stage": stage}, 0.0
+        if not math.isnan(number(progress, "seconds_left")):
+            self._bar.value = 100 * spent / max(spent + left, 1e-9)
+            facts["Time left"] = "{}:{:02d}".format(*divmod(round(left), 60))
         if not math.isnan(error):
             facts["Goal error"] = f"{error:.1f} mm"
             earlier = [point for point in self._curve if point[0] <= spent / 60]  # of this run
@@ -134,11 +136,13 @@ class TrainingPanel:
 
 
 def _readable(progress: dict[str, str], key: str) -> tuple[str, str]:
-    """A value's name and text, with errors in millimetres and successes in per cent."""
+    """A value's name and text, with errors in millimetres and shares in per cent."""
     name, value = key.replace("_", " ").capitalize(), number(progress, key)
     if key.endswith("_m") and math.isfinite(value):
         return name.removesuffix(" m"), f"{1000 * value:.1f} mm"
-    if key.endswith("success") and math.isfinite(value):
+    if key.endswith("_mps") and math.isfinite(value):
+        return name.removesuffix(" mps"), f"{value:.2f} m/s"
+    if key.endswith(("success", "falls")) and math.isfinite(value):
         return name, f"{value:.0%}"
     return name, progress[key]
 

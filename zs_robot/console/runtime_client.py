@@ -20,7 +20,15 @@ from zs_robot.ros.sender import Sender
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Imitate
 
-_PARAMETERS = ("model", "robot", "prefix", "joint_names", "mode", "speed_scale")
+_PARAMETERS = (
+    "model",
+    "robot",
+    "prefix",
+    "joint_names",
+    "mode",
+    "speed_scale",
+    "enable_stamped_cmd_vel",
+)
 _PERIOD = 1.0  # s between readings of the parameters
 _STATUS_LAG = 1.0  # s from a reply to the status that shows its task, at most
 _ECHOES = 3  # times that `hear_all` delivers one of our own messages
@@ -64,12 +72,12 @@ class RuntimeClient(Sender):
         change = Parameter(name, value=value).to_parameter_msg()
         self._call(self._set, SetParameters.Request(parameters=[change])).add_done_callback(check)
 
-    def start(self, what: TaskFile | Imitate) -> None:
-        """Send a command: always a new task, and all of a file or none of it."""
+    def start(self, what: TaskFile | Imitate, refuse: Callable[[str], None] | None = None) -> None:
+        """Send a new task, with all of its file or none. `refuse` replaces the usual handler."""
 
         def on_reply(reply: Reply) -> None:
             if reply.refusal:
-                self._refuse(reply.refusal)
+                (refuse or self._refuse)(reply.refusal)
             if what is self._latest:
                 self._task_id = 0 if reply.refusal else reply.task_id
                 self._await_until = time.monotonic() + _STATUS_LAG

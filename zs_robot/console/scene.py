@@ -69,7 +69,7 @@ def _drawable(points: np.ndarray) -> np.ndarray:
 class RobotMeshes:
     """A MuJoCo model in the scene: a frame for each body, and a mesh for each geom."""
 
-    def __init__(self, scene: SceneApi, model: mujoco.MjModel) -> None:
+    def __init__(self, scene: SceneApi, model: mujoco.MjModel, shadows: bool = False) -> None:
         self._frames = [
             scene.add_frame(f"/robot/{body}", show_axes=False) for body in range(model.nbody)
         ]
@@ -86,7 +86,7 @@ class RobotMeshes:
                     color=(red, green, blue),
                     position=geom.pos,
                     wxyz=geom.quat,
-                    cast_shadow=False,
+                    cast_shadow=shadows,
                     receive_shadow=False,
                 )
 

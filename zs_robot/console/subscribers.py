@@ -16,7 +16,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import JointState, LaserScan, PointCloud2
+from sensor_msgs.msg import Imu, JointState, LaserScan, PointCloud2
 from std_msgs.msg import Float32MultiArray, Float64, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -27,6 +27,7 @@ from zs_robot.ros.input_queue import QueuedMessage
 from zs_robot.ros.messages import task_messages
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.reporting import stamp_text
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import Sendable
 from zs_robot.tasks.types import Overlay
 
@@ -65,10 +66,11 @@ class Subscribers:
         """The points of each of the runtime's markers, by `ns`."""
         self.joint_states: deque[Any] = deque(maxlen=_STATES_PER_FRAME)
         self.odometry: deque[Any] = deque(maxlen=_STATES_PER_FRAME)
+        self.imu: deque[Any] = deque(maxlen=_STATES_PER_FRAME)
         self.scan: Any = None
         self.reward_map: Any = None
         self._runtime = ("", "")  # name and hardware_id: all namespaces share /diagnostics
-        self._throttle = _Throttle()
+        self._throttles: list[_Throttle] = []
         for kind, topic, callback, profile in (
             (DiagnosticStatus, topics.STATUS, self._on_status, topics.LATCHED),
             (DiagnosticStatus, topics.PROGRESS, self._on_progress, topics.LATCHED),
@@ -81,8 +83,10 @@ class Subscribers:
         for kind, topic, keep in (
             (JointState, topics.JOINT_STATES, lambda state: self.joint_states.append(state)),
             (Odometry, topics.ODOM, lambda odom: self.odometry.append(odom)),
+            (Imu, topics.IMU, lambda imu: self.imu.append(imu)),
         ):
-            node.create_subscription(kind, topic, keep, _NEWEST, callback_group=self._throttle)
+            self._throttles.append(throttle := _Throttle())
+            node.create_subscription(kind, topic, keep, _NEWEST, callback_group=throttle)
         topics.hear_all(
             node, OccupancyGrid, topics.REWARD_MAP, lambda grid: setattr(self, "reward_map", grid)
         )
@@ -93,14 +97,27 @@ class Subscribers:
         return time.monotonic() < self.status_at + _SILENCE
 
     @property
+    def halted(self) -> bool:
+        """Whether a stop or a fault is latched."""
+        return self.status.get("message") in ("stopped", "fault")
+
+    @property
     def has_task(self) -> bool:
         """Whether the runtime is pursuing a task, or holding its end."""
         measured = not math.isnan(number(self.status, "error_m"))
         return self.online and (measured or self.status["message"] == "running")
 
+    @property
+    def fit_text(self) -> str:
+        """A sentence on the task's explained variance, or nothing if that is not known."""
+        share = number(self.status, "explained_variance")
+        known = self.has_task and not math.isnan(share)
+        return f"The model can represent {share:.0%} of this reward." if known else ""
+
     def allow_states(self) -> None:
         """Take a few more state messages. A driver sends far more than a page can show."""
-        self._throttle.left = _STATES_PER_FRAME
+        for throttle in self._throttles:
+            throttle.left = _STATES_PER_FRAME
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         self.status, self.status_at = values_of(message), time.monotonic()
@@ -144,7 +161,8 @@ class _Throttle(ReentrantCallbackGroup):
 class ActiveTask:
     """The task and the overlay in force, read off their topics whoever published them.
 
-    `task` is None for feedback, imitation, and a task sent before the console started.
+    `task` is None for feedback, imitation, and a task sent before the console started,
+    unless that is a formula, which the status repeats.
     """
 
     def __init__(self, node: Node) -> None:
@@ -177,6 +195,8 @@ class ActiveTask:
         """Decode the message that the status names. `place` locates a header's frame."""
         if "task_id" in status:
             self._follow_task(int(status["task_id"]), status.get("accepted_stamp", ""), place)
+        if (text := status.get("formula")) and getattr(self.task, "text", None) != text:
+            self.task, self.missed = Formula(text), False
         if time.monotonic() > self._confirm_at:
             self.overlay, self._new_overlay, self._confirm_at = None, self._held, math.inf
         message, self._new_overlay = self._new_overlay, None

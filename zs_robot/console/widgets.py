@@ -100,9 +100,13 @@ def _format(value: float) -> str:
 
 
 def add_plot(
-    gui: GuiApi, title: str, lines: int, span: tuple[float, float] | None
+    gui: GuiApi,
+    title: str,
+    lines: int,
+    span: tuple[float, float] | None,
+    limits: tuple[float, float | None] = (0, None),
 ) -> GuiUplotHandle:
-    """Add an empty plot over time. `span` fixes the range of the time axis."""
+    """Add an empty plot over time. `span` fixes the time axis, and `limits` the values."""
     axis: Any = {"stroke": "#909296", "grid": {"stroke": "#2c2e33"}, "ticks": {"show": False}}
     x: Any = {"time": False} | ({"auto": False, "range": span} if span else {})
     strokes: list[Any] = [{"stroke": colour, "width": 1.5} for colour in _COLOURS[:lines]]
@@ -110,7 +114,7 @@ def add_plot(
         data=tuple(np.zeros((1 + lines, 1))),
         series=({}, *strokes),
         title=title,
-        scales={"x": x, "y": {"range": (0, None)}},
+        scales={"x": x, "y": {"range": limits}},
         axes=(axis | {"size": 24}, axis | {"size": 44}),
         legend={"show": False},
         cursor={"show": False},

@@ -1,13 +1,13 @@
 """Heat maps of one level: the reward as asked, as understood (B·z), and its value (F·z)."""
 
 import base64
+import contextlib
 import io
-import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -19,13 +19,14 @@ from scipy.spatial import KDTree
 from zs_robot.console.context import Context
 from zs_robot.console.spatial.drawing import Sheet
 from zs_robot.console.spatial.robot import SpatialRobot
-from zs_robot.console.subscribers import number
 from zs_robot.console.widgets import paragraph
+from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.reaching.model.networks import Latent, Networks
 from zs_robot.reaching.tasks.inference import Inference, goal_reward
 from zs_robot.reaching.tasks.paths import Polyline
 from zs_robot.reaching.tasks.search import Reward
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import Sendable
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardSamples
 from zs_robot.workers import Workers
@@ -94,6 +95,8 @@ class HeatmapRenderer(ABC):
         self._reward = None
         if isinstance(task, RewardSamples):
             self._reward = self._samples_reward(task)
+        elif isinstance(task, Formula):
+            self._reward = partial(self._formula_reward, task)
         elif isinstance(task, Goal | Path):
             points = task.position[None] if isinstance(task, Goal) else _along(task)
             tree = KDTree(self._task_points(points))
@@ -116,7 +119,8 @@ class HeatmapRenderer(ABC):
         """
         inference, maps, began = self._inference, {}, time.process_time()
         if self._reward:
-            maps["Asked"] = _render("Asked", self._reward_domain(square), self._asked)
+            with contextlib.suppress(InputError):  # a formula that is not finite on this level
+                maps["Asked"] = _render("Asked", self._reward_domain(square), self._asked)
         if task_vector is not None:
             latent, backward = inference.latent(task_vector[None]), inference.backward
             everywhere = inference.understood(latent.task_vector)
@@ -157,6 +161,12 @@ class HeatmapRenderer(ABC):
     def _model_domain(self, square: Square, position: np.ndarray, quaternion: np.ndarray) -> Domain:
         """Where B·z and F·z are drawn."""
         return self._reward_domain(square)
+
+    def _formula_reward(self, formula: Formula, points: np.ndarray) -> np.ndarray:
+        """A formula of the position's coordinates, scaled to its range over the points."""
+        names = [feature.name for feature in self._model.robot.features]
+        rewards = formula.bind(names, names)(dict(zip(names, points.T, strict=False)))
+        return _scaled(rewards, rewards)
 
     def _asked(self, points: np.ndarray) -> np.ndarray:
         assert self._reward
@@ -216,11 +226,7 @@ class HeatmapPanel:
             self._show()
         if not self._job and subscribers.has_task and time.monotonic() >= self._due:
             self._submit()
-        share = number(subscribers.status, "explained_variance")
-        known = subscribers.has_task and not math.isnan(share)
-        self._note.content = (
-            paragraph(f"The model can represent {share:.0%} of this reward.") if known else ""
-        )
+        self._note.content = paragraph(subscribers.fit_text)
 
     def close(self) -> None:
         """End the worker."""

@@ -23,7 +23,7 @@ from zs_robot.console.spatial.drawing import KeepOutTool, PathTool, RewardTool, 
 from zs_robot.console.spatial.heatmaps import HeatmapPanel, HeatmapRenderer
 from zs_robot.console.spatial.robot import SpatialRobot
 from zs_robot.console.spatial.tools import FeedbackTool, GoalTool, ObstacleTool
-from zs_robot.console.toolbox import Toolbox
+from zs_robot.console.toolbox import FormulaTool, Toolbox
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.tasks.types import Path
 
@@ -44,6 +44,7 @@ class SpatialView:
                 "Keep-out": partial(KeepOutTool, context, robot),
                 "Obstacle": partial(ObstacleTool, context, robot),
                 "Feedback": partial(FeedbackTool, context),
+                "Formula": partial(FormulaTool, context, _examples(robot)),
             },
         )
         self.sheet = Sheet(context, robot, self.toolbox)
@@ -113,3 +114,16 @@ class SpatialView:
         camera.fov = np.radians(45)
         camera.position = robot.centre + robot.extent * away * distance
         camera.look_at = robot.centre + robot.extent * np.array([0, 0, 0 if robot.flat else 0.05])
+
+
+def _examples(robot: SpatialRobot) -> dict[str, str]:
+    """Formulas that suit the robot's size, by title."""
+    place = robot.pull_in(robot.centre + robot.reach * np.array([0.5, 0.35, 0.25]))
+    x, y, z, width = (f"{value:.2g}" for value in (*place, 0.3 * robot.reach))
+    point = f"{x}, {y}" if robot.flat else f"{x}, {y}, {z}"
+    examples = {
+        "Go to a point": f"-distance({point})",
+        "Keep a distance from it": f"near(distance({point}), {width}, {width})",
+        "Either side": f"near(x, {x}, {width}) * near(abs(y), {y}, {width})",
+    }
+    return examples if robot.flat else examples | {"High, on the left": "z + y"}

@@ -3,7 +3,7 @@
 (() => {
   const SILENCE = 1000; // ms
   const element = (id) => document.getElementById(id);
-  let socket, watchdog;
+  let socket, watchdog, stamp, stick;
 
   function show(texts) {
     element("bar").dataset.phase = texts.phase;
@@ -14,6 +14,7 @@
   }
 
   function lose() {
+    releaseStick();
     show({
       phase: "disconnected",
       lost: "Connection to the console lost. The robot may still be moving: use its own stop.",
@@ -23,7 +24,9 @@
   function connect() {
     socket = new WebSocket(`${location.origin.replace("http", "ws")}${location.pathname}bar`);
     socket.onmessage = (event) => {
-      show(JSON.parse(event.data));
+      const texts = JSON.parse(event.data);
+      stamp = texts.stamp;
+      show(texts);
       clearTimeout(watchdog);
       watchdog = setTimeout(lose, SILENCE);
     };
@@ -35,6 +38,7 @@
 
   function press(word) {
     if (socket.readyState === WebSocket.OPEN) socket.send(word);
+    if (["stop", "resume", "cancel"].includes(word)) releaseStick();
   }
 
   for (const word of ["stop", "resume", "cancel"]) element(word).onclick = () => press(word);
@@ -42,16 +46,65 @@
   addEventListener("keydown", (event) => event.key === "Escape" && press("stop"), true);
 
   // Using a control ends the demo's tour, and takes the last refusal away.
-  const CONTROLS = "#root :is(input, button, .mantine-Slider-root)";
+  const CONTROLS = "#root :is(input, textarea, button, .mantine-Slider-root, #stick)";
   for (const type of ["pointerdown", "input"]) {
     addEventListener(type, (event) => event.target.closest(CONTROLS) && press("touch"), true);
   }
 
-  // A pinch, or a drag that the browser cuts short, is no stroke.
-  for (const type of ["pointerdown", "pointerup"]) {
-    addEventListener(type, (event) => event.isPrimary || press("abandon"), true);
+  // The joystick reports while it is held. The console sends one velocity for each report, and
+  // repeats none, so a page that hangs or loses its connection drives nothing.
+  function reportStick(phase) {
+    press(JSON.stringify({ phase, right: stick.right, up: stick.up, stamp }));
   }
-  for (const type of ["pointercancel", "blur"]) addEventListener(type, () => press("abandon"));
+
+  function moveStick(event) {
+    const box = stick.pad.getBoundingClientRect();
+    const right = (2 * (event.clientX - box.left)) / box.width - 1;
+    const up = 1 - (2 * (event.clientY - box.top)) / box.height;
+    const rim = Math.max(0.75, Math.hypot(right, up));
+    Object.assign(stick, { right: right / rim, up: up / rim });
+    stick.pad.style.cssText = `--right: ${stick.right}; --up: ${stick.up}`;
+  }
+
+  function dropStick() {
+    if (!stick) return;
+    clearInterval(stick.timer);
+    stick.pad.removeAttribute("style");
+    stick = undefined;
+  }
+
+  function releaseStick() {
+    if (stick) reportStick("end");
+    dropStick();
+  }
+
+  addEventListener("pointerdown", (event) => {
+    if (stick || event.target.id !== "stick" || event.button || !event.isPrimary) return;
+    stick = { pad: event.target, timer: setInterval(reportStick, 100, "update") };
+    stick.pad.setPointerCapture(event.pointerId);
+    moveStick(event);
+    reportStick("start");
+  });
+  addEventListener("pointermove", (event) => {
+    if (stick && event.isPrimary) event.buttons & 1 ? moveStick(event) : releaseStick();
+  });
+  for (const type of ["pointerup", "lostpointercapture", "contextmenu", "visibilitychange"]) {
+    addEventListener(type, releaseStick, true);
+  }
+
+  // Enter in the formula box presses Send.
+  addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || !event.target.matches("textarea")) return;
+    event.preventDefault();
+    [...document.querySelectorAll("#root button")].find((one) => one.innerText === "Send")?.click();
+  });
+
+  // A pinch, or a drag that the browser cuts short, is no stroke. It releases the joystick.
+  const abandon = () => (stick ? releaseStick() : press("abandon"));
+  for (const type of ["pointerdown", "pointerup"]) {
+    addEventListener(type, (event) => event.isPrimary || abandon(), true);
+  }
+  for (const type of ["pointercancel", "blur"]) addEventListener(type, abandon);
 
   // A field in a form applies when it is left, as it does on Enter.
   addEventListener("change", (event) => event.target.form?.requestSubmit());
