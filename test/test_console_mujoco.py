@@ -142,8 +142,8 @@ def test_the_robot_stays_before_the_camera(panel, shoved):
 
 
 def test_the_plots_show_what_z_asks_for(panel):
-    reward = Formula("near(vx, 1, 0.4) * near(FL_height, 0.15, 0.05)").bind(GO2.feature_names)
-    panel.subscribers.task_vector = encoder().reward(reward, reward.names).task_vector
+    formula = Formula("near(vx, 1, 0.4) * near(FL_height, 0.15, 0.05)")
+    panel.subscribers.task_vector = encoder().encode(formula, 1.0).task_vector
     panel.subscribers.has_task, plots = True, panel.view._features
     assert np.isnan(plots._asked()).all()  # it is another model's
     panel.subscribers.identity, plots._due = panel.context.model.identity, 0
@@ -155,9 +155,9 @@ def test_the_plots_show_what_z_asks_for(panel):
 
 @pytest.mark.parametrize("robot", [GO2, LEVER])
 def test_every_example_is_a_reward_of_the_robot_s_features(robot):
-    rewards = [Formula(text).bind(robot.feature_names) for text in examples(robot).values()]
-    tasks = [encoder(robot.description.name).reward(reward, reward.names) for reward in rewards]
-    assert len({task.task_vector.tobytes() for task in tasks}) == len(rewards) >= 2
+    formulas = [Formula(text) for text in examples(robot).values()]
+    tasks = [encoder(robot.description.name).encode(one, 1.0) for one in formulas]
+    assert len({task.task_vector.tobytes() for task in tasks}) == len(formulas) >= 2
 
 
 def test_a_fixed_base_has_no_joystick():

@@ -1,7 +1,6 @@
 """The console's panel sends what it shows. A fake stands in for the runtime, so there is no DDS."""
 
 import functools
-from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -15,7 +14,7 @@ from rclpy.serialization import serialize_message
 from zs_robot import Controller, Formula, Goal, InputError, Overlay, Path, RewardSamples
 from zs_robot.console import subscribers as subscribers_module
 from zs_robot.console.bar import StatusText
-from zs_robot.console.subscribers import ActiveTask
+from zs_robot.console.subscribers import ActiveTask, Subscribers
 from zs_robot.console.widgets import parse_number
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
@@ -215,7 +214,8 @@ def test_an_overlay_that_the_runtime_never_took_is_forgotten():
 
 @pytest.mark.parametrize("change", [{"message": "idle"}, {"task_id": "2"}])
 def test_a_refusal_goes_with_its_cause(change):
-    subscribers = SimpleNamespace(status={"message": "stopped", "task_id": "1"}, online=True)
+    subscribers = Subscribers(mock.Mock())
+    subscribers.status, subscribers.status_at = {"message": "stopped", "task_id": "1"}, np.inf
     status_text = StatusText(subscribers)
     status_text.refuse("estop is true: send false, then resume")
     assert status_text.texts("", "")["refusal"] == "Refused: press Resume to go on"

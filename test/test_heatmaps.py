@@ -1,7 +1,8 @@
 import numpy as np
 
-from zs_robot import Controller, Formula, Goal, Overlay, RewardSamples
+from zs_robot import Formula, Goal, Overlay, RewardSamples
 from zs_robot.console.spatial.heatmaps import LAYERS, Square
+from zs_robot.control.pipeline import task_encoder
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.view import ArmHeatmaps
 from zs_robot.kinds.diff_drive.view import BaseHeatmaps
@@ -20,7 +21,7 @@ def test_every_map_is_high_on_a_hill_and_blank_out_of_reach(model):
         model.arm.description.workspace.sample(5000, np.random.default_rng(0)),
     )
     task = RewardSamples(points, np.exp(-20 * ((points - top) ** 2).sum(1)))
-    vector = Controller.load("ur5e").task_encoder.encode(task).setpoint.latent.task_vector[0]
+    vector = task_encoder(model).encode(task, None).setpoint.latent.task_vector[0]
     renderer, square = ArmHeatmaps(lambda: model), Square(np.array([0, 0, 0.3]), 0.85)
     renderer.set_task(task)
     maps, _ = renderer.draw(square, vector, *AT_ORIGIN)

@@ -38,7 +38,7 @@ class FormulaTool(Tool):
         self._context, self._examples, gui = context, examples, context.server.gui
         self._choice = gui.add_dropdown("Example", [*examples])
         self._choice.on_update(self._on_example)
-        self._box = gui.add_text("Formula", examples[self._choice.value], multiline=True)
+        self._box: Any = gui.add_text("Formula", examples[self._choice.value], multiline=True)
         self._latched = context.latch(self._box)
         gui.add_button("Send").on_click(context.queued(self._send))
         self._note = gui.add_html("")
@@ -53,8 +53,8 @@ class FormulaTool(Tool):
             self._note.content = f'<p class="note refusal">{html.escape(reworded(reason))}</p>'
         else:
             self._refusal = "", None
-            in_force = isinstance(task, Formula) and paragraph(f"In force: {task.text}")
-            self._note.content = in_force or ""
+            in_force = f"In force: {task.text}" if isinstance(task, Formula) else ""
+            self._note.content = paragraph(in_force)
 
     async def _on_example(self, _: Any) -> None:
         self._box.value = self._examples[self._choice.value]

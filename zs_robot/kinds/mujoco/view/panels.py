@@ -152,9 +152,13 @@ class FeaturePanel:
         """The peak of B·z, with NaN for each feature that the task leaves free."""
         subscribers, backward = self._context.subscribers, self._backward
         vector, ours = subscribers.task_vector, subscribers.identity == self._context.model.identity
-        if not (subscribers.has_task and ours) or np.shape(vector) != (backward.dimension,):
+        if (
+            not (subscribers.has_task and ours)
+            or vector is None
+            or len(vector) != backward.dimension
+        ):
             return self._nothing
-        if vector is not None and vector is not self._task_vector:
+        if vector is not self._task_vector:
             peak = GRID[backward.peak(vector[None])]
             heights = backward.slices(vector[None], peak)[0] @ backward.basis.T
             asked = np.ptp(heights, axis=1) > _FLAT
