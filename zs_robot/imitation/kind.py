@@ -78,13 +78,11 @@ class Imitation(Protocol):
 def imitation_of(robot: Robot) -> Imitation:
     """The part for a robot. A kind that has none is refused."""
     name, kind = robot.description.name, robot.description.kind
-    try:
-        part = registry.part(kind, "imitation")
-    except AttributeError:
+    if not registry.has_part(kind, "imitation"):
         raise InputError(
             f"'{name}' is a robot of the kind '{kind}', which cannot learn from demonstrations"
-        ) from None
-    return part.Imitation(robot)
+        )
+    return registry.part(kind, "imitation").Imitation(robot)
 
 
 def task_space_of(model: "Model") -> TaskSpace:

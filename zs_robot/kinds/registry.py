@@ -5,7 +5,8 @@ asked for, so that a controller loads no torch, and training no ROS. The layer t
 defines the protocol that it must meet.
 """
 
-import pkgutil
+import importlib
+import importlib.util
 from typing import Any, Literal
 
 from zs_robot.errors import InputError
@@ -44,8 +45,21 @@ def register(kind: str, package: str) -> None:
     _PACKAGES[kind] = package
 
 
-def part(kind: str, name: Part) -> Any:
-    """One part of a kind."""
+def has_part(kind: str, name: Part) -> bool:
+    """Whether a kind has a part. Only `robot`, `networks` and `control` are needed to run it."""
     if kind not in _PACKAGES:
         raise InputError(f"there is no kind of robot '{kind}': use {', '.join(_PACKAGES)}")
-    return pkgutil.resolve_name(f"{_PACKAGES[kind]}.{name}")
+    package = importlib.import_module(_PACKAGES[kind])
+    if hasattr(package, name):
+        return True
+    return hasattr(package, "__path__") and bool(
+        importlib.util.find_spec(f".{name}", package.__name__)
+    )
+
+
+def part(kind: str, name: Part) -> Any:
+    """One part of a kind. A part that the kind lacks is refused."""
+    if not has_part(kind, name):
+        raise InputError(f"a robot of the kind '{kind}' has no support for {name}")
+    package = importlib.import_module(_PACKAGES[kind])
+    return getattr(package, name, None) or importlib.import_module(f".{name}", package.__name__)
