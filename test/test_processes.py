@@ -10,12 +10,16 @@ import pytest
 import torch
 import yaml
 from test_learning import assert_alike, gradients, learner_of, small_start
+from test_legged_learning import lever_job
 from torch.distributed import TCPStore
 
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint
+from zs_robot.fb.job import Job
 from zs_robot.fb.model_folder import read_manifest
+from zs_robot.fb.pretrain import assist, pretrain
 from zs_robot.fb.run_folder import RunFolder
+from zs_robot.kinds.mujoco.training import Setup
 
 
 @pytest.fixture
@@ -30,6 +34,7 @@ def two():
         settings = {"WORLD_SIZE": "2", "MASTER_ADDR": host, "MASTER_PORT": str(port)}
         settings |= {"TORCHELASTIC_USE_AGENT_STORE": "True", "TORCHELASTIC_RESTART_COUNT": "0"}
         settings |= {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+        settings["PYTHONPATH"] = os.pathsep.join(sys.path)
         for rank in "01":
             command, env = [sys.executable, *map(str, arguments)], os.environ | settings
             started.append(Popen(command, env=env | {"RANK": rank}, stderr=PIPE, text=True))
@@ -94,7 +99,38 @@ def test_a_run_of_two_processes_survives_the_loss_of_one(two, tmp_path):
     assert training["updates"] > before.updates
 
 
+def test_two_processes_simulate_different_levers_and_learn_the_same_weights(two, tmp_path):
+    lever_job(tmp_path)
+    pair = two(__file__, tmp_path, "lever")
+    assert [process.wait(120) for process in pair] == [0, 0], pair[0].stderr.read()
+    (weights, inputs), (other_weights, other_inputs) = (
+        torch.load(tmp_path / str(rank)) for rank in range(2)
+    )
+    assert_alike(weights, other_weights, 0)
+    assert not torch.allclose(inputs, other_inputs, atol=0.1)
+    assert read_manifest(tmp_path / "model").training["processes"] == 2
+
+
+def train_a_lever(folder):
+    """A process's final weights, and the task vectors that its levers began with."""
+    made, make = [], Setup.make_learner
+
+    def make_learner(*arguments):
+        learner = make(*arguments)
+        made.extend([learner.weights, torch.tensor(learner._collector.inputs.task_vectors)])
+        return learner
+
+    Setup.make_learner, Setup.scores = make_learner, lambda *_: {}
+    files = {"robot": f"{folder}/lever.yaml", "recipe": f"{folder}/recipe.yaml"}
+    job = Job(out=f"{folder}/model", updates=3, device="cpu", **files)
+    (assist if processes.rank() else pretrain)(job)
+    return made
+
+
 if __name__ == "__main__":
     with processes.joined("cpu"):
+        if sys.argv[2:]:
+            torch.save(train_a_lever(sys.argv[1]), f"{sys.argv[1]}/{processes.rank()}")
+            sys.exit()
         given = torch.load(f"{sys.argv[1]}/given", weights_only=False)
         torch.save(gradients_of_a_share(*given), f"{sys.argv[1]}/{processes.rank()}")
