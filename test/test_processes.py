@@ -31,7 +31,8 @@ def two():
         listener = socket.create_server(("127.0.0.1", 0))
         host, port = listener.getsockname()
         stores.append(TCPStore(host, port, is_master=True, master_listen_fd=listener.detach()))
-        settings = {"WORLD_SIZE": "2", "MASTER_ADDR": host, "MASTER_PORT": str(port)}
+        settings = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+        settings |= {"MASTER_ADDR": host, "MASTER_PORT": str(port)}
         settings |= {"TORCHELASTIC_USE_AGENT_STORE": "True", "TORCHELASTIC_RESTART_COUNT": "0"}
         settings |= {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
         settings["PYTHONPATH"] = os.pathsep.join(sys.path)

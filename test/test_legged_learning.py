@@ -1,0 +1,175 @@
+"""Pretraining for the kind `mujoco`."""
+
+import mujoco
+import numpy as np
+import pytest
+import torch
+import yaml
+from legged import GO2, LEVER, NETWORKS
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from zs_robot import InputError
+from zs_robot.fb import processes
+from zs_robot.fb.checkpoint import Checkpoint
+from zs_robot.fb.job import Job, shipped_recipe
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.fb.run_folder import RunFolder
+from zs_robot.fb.setup import robot_setup
+from zs_robot.kinds.mujoco.backward import MIXING, MODES, FeatureSpace, initial_mixing
+from zs_robot.kinds.mujoco.inference import RewardInference
+from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
+from zs_robot.kinds.mujoco.robot import MujocoRobot
+from zs_robot.kinds.mujoco.symmetry import find_symmetry
+from zs_robot.kinds.mujoco.training import Setup, mean_features
+
+SMALL = {"architecture": {"hidden": [32, 32], "discount": 0.9}, "robots": 64, "minibatches": 4}
+
+
+def lever_job(folder, recipe=None, **options):
+    """The files of the lever and of a small recipe, and a job for them."""
+    (folder / "lever.xml").write_text(LEVER.mjcf)
+    (folder / "lever.yaml").write_text(yaml.safe_dump(LEVER.description.model_dump(mode="json")))
+    values = yaml.safe_load(shipped_recipe("mujoco").read_text()) | SMALL | (recipe or {})
+    (folder / "recipe.yaml").write_text(yaml.safe_dump(values))
+    files = {"robot": str(folder / "lever.yaml"), "recipe": folder / "recipe.yaml"}
+    return Job(out=folder / "model", device="cpu", **files | options)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_core_and_no_scores():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(processes, "usable_cores", lambda: 1)
+        patch.setattr(Setup, "scores", lambda *_: {})
+        yield
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """The folder of a trained lever, and the job's reports."""
+    job, reports = lever_job(tmp_path_factory.mktemp("lever"), updates=200), []
+    pretrain(job, reports.append)
+    return job.out, reports
+
+
+def test_the_lever_reaches_an_angle_with_its_task_vector_and_not_with_another(trained):
+    networks, angles = Model.load(trained[0]).networks(), np.linspace(-0.7, 0.7, 8)
+    inference = RewardInference(networks.backward)
+    vectors = np.array([inference.goal({"hinge": angle}) for angle in angles])
+
+    def error(task_vectors):
+        features, _ = mean_features(LEVER, networks, task_vectors, np.random.default_rng(0))
+        return np.abs(features[:, 0] - angles).mean()
+
+    assert error(vectors) < 0.08
+    assert error(np.roll(vectors, 4, 0)) > 0.6
+
+
+def test_the_fb_loss_moves_b_and_keeps_it_orthonormal(trained, tmp_path):
+    model, start = Model.load(trained[0]), initial_mixing(FeatureSpace(LEVER))
+    assert np.abs(model.weights[MIXING] - start).max() > 0.01
+    midpoints = (np.arange(64) + 0.5) / 64
+    embedded = model.networks().backward(
+        np.stack(np.meshgrid(midpoints, midpoints), -1).reshape(-1, 2)
+    )
+    assert np.allclose(embedded.T @ embedded / 64**2, np.eye(embedded.shape[1]), atol=1e-4)
+
+    job = lever_job(tmp_path, {"backward_learning_rate": 0}, updates=3)
+    pretrain(job)
+    assert np.allclose(Model.load(job.out).weights[MIXING], start, atol=1e-5)
+
+
+def test_progress_has_the_levers_own_metric_and_no_made_up_time(trained):
+    folder, reports = trained
+    assert reports[0].seconds_left is None
+    assert reports[0].describe().startswith("training, feature error")
+    assert reports[-2].seconds_left == 0
+    assert reports[-1].metrics[0].value < reports[0].metrics[0].value
+    curves = EventAccumulator(str(RunFolder(folder).curves)).Reload().Tags()["scalars"]
+    assert {"feature/error", "loss/policy", "loss/forward_backward"} <= set(curves)
+
+
+def test_a_resumed_run_keeps_its_optimiser_and_its_adapted_learning_rate(tmp_path):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    job = lever_job(tmp_path, updates=5, resume=True)
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(job, interrupt)
+    stored, setup = Checkpoint(RunFolder(job.out).checkpoint), robot_setup(job)
+    learner = setup.begin(stored.run, stored, torch.device("cpu"), print)
+    stored.restore(learner)
+    assert learner._rate == stored.weights["learning_rate"] != setup.recipe.learning_rate / 2
+    assert all(optimiser.state for optimiser in learner.optimisers.values())
+    with pytest.raises(InputError, match="robot other than 'go2'"):
+        pretrain(Job(robot="go2", out=job.out, resume=True))
+    assert pretrain(job).training["updates"] == 5
+    assert "learning_rate" not in Model.load(job.out).weights
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"method": "visr"},
+        {"data": "bag"},
+        {"mix": True},
+        {"state_topic": "a"},
+        {"command_topic": "a"},
+    ],
+)
+def test_an_option_that_does_not_apply_is_refused(tmp_path, option):
+    flag = "--" + next(iter(option)).replace("_", "-")
+    with pytest.raises(InputError, match=f"{flag} does not apply to 'go2'"):
+        pretrain(Job(robot="go2", out=tmp_path / "model", **option))
+    assert not (tmp_path / "model").exists()
+
+
+def mirrored(vector, mirror):
+    return mirror.signs * vector[..., mirror.order]
+
+
+def test_mirrored_actions_give_the_go2_mirrored_observations():
+    inputs, actions = find_symmetry(GO2, FeatureSpace(GO2))
+
+    def observation(action):
+        data, observer = mujoco.MjData(GO2.model), Observer(GO2, 1)
+        data.qpos, data.ctrl = GO2.standing.qpos, GO2.home + ACTION_SCALE * action
+        for _ in range(10):
+            mujoco.mj_step(GO2.model, data, round(GO2.period / GO2.model.opt.timestep))
+            now = GO2.read(data.qpos[None], data.qvel[None], data.sensordata[None])
+            senses = now.positions, now.velocities, now.up, now.gyro, data.ctrl[None]
+            seen = observer(*senses, np.zeros((1, len(GO2.feature_names))))[0]
+        return seen
+
+    action = np.random.default_rng(0).uniform(-1, 1, 12)
+    ours, image = observation(action), observation(mirrored(action, actions))
+    padded = np.pad(ours, (0, len(inputs.order) - len(ours)))
+    assert np.abs(ours[[0, 1, 3, 4, 5]]).min() > 0.03  # so that a wrong sign would show
+    assert np.allclose(mirrored(padded, inputs)[: len(ours)], image, atol=0.02)
+
+
+def test_a_mirrored_reward_gives_the_go2_mirrored_task_inputs():
+    backward, rng = NETWORKS["go2"].backward, np.random.default_rng(0)
+    names, (inputs, _) = GO2.feature_names, find_symmetry(GO2, backward.space)
+    other_side = {"FL": "FR", "FR": "FL", "RL": "RR", "RR": "RL"}
+    order = [names.index(other_side.get(name[:2], name[:2]) + name[2:]) for name in names]
+    signs = np.where(np.isin(names, ["vy", "wz", "roll"]), -1, 1)
+    modes = np.arange(1, 1 + MODES)
+    single = rng.normal(size=(4, len(names), MODES)) / modes
+    joint = 0.1 * rng.normal(size=(4, len(backward.space.pairs), 2)) * [1, 0]
+    ours = backward.join(single, joint)
+    image = backward.join(
+        single[:, order] * signs[:, None] ** modes,
+        joint * signs[backward.space.pairs].prod(1)[:, None],
+    )
+    (peaks, task), (image_peaks, image_task) = map(backward.describe, (ours, image))
+    assert np.allclose(image_peaks, signs * peaks[:, order], atol=1e-5)
+    padded = np.pad(task, [(0, 0), (len(inputs.order) - task.shape[1], 0)])
+    assert np.allclose(mirrored(padded, inputs)[:, -task.shape[1] :], image_task, atol=1e-4)
+
+
+def test_a_robot_whose_features_are_lopsided_has_no_mirror():
+    values = GO2.description.model_dump()
+    values["features"]["vy"]["range"] = (-0.5, 1)
+    robot = MujocoRobot(type(GO2.description)(**values), GO2.mjcf)
+    assert find_symmetry(robot, FeatureSpace(robot)) is None
