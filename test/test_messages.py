@@ -9,10 +9,12 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot import InputError
-from zs_robot.ros.messages.frames import Frames, Placement
+from zs_robot.ros.messages.frames import UNMOVED, Frames, Placement
 from zs_robot.ros.messages.markers import ObstacleStore
 from zs_robot.ros.messages.states import ClockWatch, JointTracker
-from zs_robot.ros.messages.task_messages import FIELDS, read_cloud
+from zs_robot.ros.messages.task_messages import FIELDS, read_cloud, samples_from_cloud
+from zs_robot.ros.outgoing import cloud_message
+from zs_robot.tasks.types import RewardSamples
 
 TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")
 
@@ -43,6 +45,26 @@ def test_clouds_of_any_legal_layout_are_read(order, types, big, pads, height):
     cloud.data = cloud.data[: -1 - pads[1]]
     with pytest.raises(InputError, match="shorter"):
         read_cloud(cloud)
+
+
+def test_a_clouds_fields_are_any_of_the_robots_features():
+    def read(features, placement=UNMOVED, **columns):
+        cloud = cloud_message(RewardSamples(columns, [0, 1]))
+        samples = samples_from_cloud(cloud, placement, features)
+        return {name: values.tolist() for name, values in samples.features.items()}
+
+    legged, moved = ("vx", "height"), Placement(np.eye(3), np.array([1.0, 2, 0]))
+    assert read(legged, moved, vx=[1, 2], z=[0, 0]) == {"vx": [1, 2]}
+    assert read(("x", "y"), moved, x=[0, 1], y=[0, 0]) == {"x": [1, 2], "y": [2, 2]}
+    assert set(read(("x", "y", "z"), x=[0, 1], y=[0, 0], z=[0, 0], intensity=[5, 5])) == {*"xyz"}
+    for features, columns, reason in [
+        (legged, {"vx": [1, 2], "hieght": [0, 0]}, "'hieght' is no feature: the robot has vx, h"),
+        (legged, {"x": [1, 2], "y": [0, 0]}, "fields name no feature"),
+        (("x", "y", "z"), {"x": [1, 2], "y": [0, 0]}, "no field 'z'"),
+        (("x", "y", "speed"), {"x": [1, 2]}, "another frame needs the field 'y'"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            read(features, moved, **columns)
 
 
 def test_joints_are_gathered_by_name_and_each_goes_stale():

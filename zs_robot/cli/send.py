@@ -1,5 +1,6 @@
 """The commands that send a task (`goal`, `formula`, `reward`, `task`, `imitate`), and `cancel`."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from zs_robot.errors import InputError
+from zs_robot.tasks.features import POSITION
 from zs_robot.tasks.formula import Formula
-from zs_robot.tasks.sample_file import NoHeightError, read_samples
+from zs_robot.tasks.sample_file import ColumnError, read_samples
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Goal, Imitate
 
@@ -34,8 +36,14 @@ def goal(
 
     Ctrl-C cancels.
     """
-    too_flat = "an arm's goal needs a height too: X Y Z" if z is None else ""
-    _perform(TaskFile(Goal([x, y, z or 0.0])), frame, namespace, timeout, too_flat)
+    task = Goal([x, y, z or 0.0])
+
+    def send(client: "Client") -> "Outcome":
+        if z is None and "z" in client.features():
+            raise InputError("an arm's goal needs a height too: X Y Z")
+        return client.perform(TaskFile(task), frame)
+
+    _report(send, namespace, timeout)
 
 
 def formula(text: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
@@ -44,7 +52,8 @@ def formula(text: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> No
     `zs-robot features` lists them. For an arm or a base, this reports how the task ends. A legged
     robot's task goes on, so this returns once it runs: `zs-robot cancel` ends it.
     """
-    _perform(TaskFile(Formula(text)), "", namespace, timeout)
+    task = TaskFile(Formula(text))
+    _report(lambda client: client.perform(task), namespace, timeout)
 
 
 def reward(
@@ -54,11 +63,17 @@ def reward(
 
     The columns are `reward` and any of the robot's features: x, y and z for an arm.
     """
-    try:
-        samples, too_flat = read_samples(file), ""
-    except NoHeightError as error:
-        samples, too_flat = read_samples(file, flat=True), str(error)
-    _perform(TaskFile(samples), frame, namespace, timeout, too_flat)
+    positions = None
+    with contextlib.suppress(ColumnError):  # the columns that it needs depend on the robot
+        positions = read_samples(file)
+
+    def send(client: "Client") -> "Outcome":
+        features, samples = client.features(), positions
+        if samples is None or not set(features) <= set(POSITION):
+            samples = read_samples(file, flat="z" not in features, features=features)
+        return client.perform(TaskFile(samples), frame)
+
+    _report(send, namespace, timeout)
 
 
 def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
@@ -89,19 +104,6 @@ def cancel(namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
         if not client.cancel(timeout):
             raise InputError("zs_runtime did not confirm the cancel: the task may go on")
         return Outcome(True, "cancelled")
-
-    _report(send, namespace, timeout)
-
-
-def _perform(
-    file: TaskFile, frame: str, namespace: str, timeout: float, too_flat: str = ""
-) -> None:
-    """`too_flat` is the error to give if the robot turns out to have the feature z."""
-
-    def send(client: "Client") -> "Outcome":
-        if too_flat and "z" in client.wait_until_ready().get("features", "").split(","):
-            raise InputError(too_flat)
-        return client.perform(file, frame)
 
     _report(send, namespace, timeout)
 

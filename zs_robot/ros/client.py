@@ -67,6 +67,12 @@ class Client(Node):
                 raise InputError(f"zs_runtime is still waiting: {status['detail']}")
         return status
 
+    def features(self) -> list[str]:
+        """The names of the features of the runtime's robot."""
+        if "features" not in (status := self.wait_until_ready()):
+            raise InputError(f"refused: {status['detail']}")
+        return status["features"].split(",")
+
     def perform(self, what: TaskFile | Imitate, frame: str = "") -> Outcome:
         """Start a new task, with a file's obstacles and overlay, and wait for it to end.
 

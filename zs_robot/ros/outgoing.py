@@ -13,7 +13,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros.messages.task_messages import FIELDS
-from zs_robot.tasks.types import Goal, Path, Samples
+from zs_robot.tasks.types import Goal, Path, RewardSamples, Samples
 
 _MARKER_TYPES = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker.CYLINDER}
 
@@ -37,17 +37,22 @@ def path_message(path: Path) -> PathMessage:
 
 def cloud_message(samples: Samples, kind: type[np.floating] = np.float64) -> PointCloud2:
     """Samples as a message. Single precision would lose small differences of large rewards."""
-    table = np.column_stack([samples.positions, samples.rewards]).astype(kind)
+    names: tuple[str, ...]
+    if isinstance(samples, RewardSamples):
+        names, columns = (*samples.features, "reward"), list(samples.features.values())
+    else:
+        names, columns = FIELDS, [samples.positions]
+    table = np.column_stack([*columns, samples.rewards]).astype(kind)
     datatype = {4: PointField.FLOAT32, 8: PointField.FLOAT64}[table.itemsize]
     fields = [
         PointField(name=name, offset=table.itemsize * index, datatype=datatype, count=1)
-        for index, name in enumerate(FIELDS)
+        for index, name in enumerate(names)
     ]
     return PointCloud2(
         height=1,
         width=len(table),
         fields=fields,
-        point_step=table.itemsize * len(FIELDS),
+        point_step=table.itemsize * len(names),
         row_step=table.nbytes,
         data=array.array("B", table.tobytes()),
     )

@@ -41,7 +41,11 @@ class _Layout(NamedTuple):
         return [cells[column] if column < len(cells) else "" for column in self.columns]
 
 
-class NoHeightError(InputError):
+class ColumnError(InputError):
+    """The header lacks a column, which a robot with other features may not need."""
+
+
+class NoHeightError(ColumnError):
     """The header lacks only z, which a robot on the floor does not need."""
 
 
@@ -67,8 +71,8 @@ def read_samples(path: Path, flat: bool = False, features: Collection[str] = ())
         if named:
             return RewardSamples(dict(zip(wanted[:-1], table.T, strict=False)), table[:, -1])
         return RewardSamples(np.pad(table[:, :-1], [(0, 0), (0, int(flat))]), table[:, -1])
-    except NoHeightError as error:
-        raise NoHeightError(f"{path}: {error}") from None
+    except ColumnError as error:
+        raise type(error)(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (InputError, csv.Error) as error:
@@ -136,7 +140,7 @@ def _layout(lines: Lines, wanted: Names) -> _Layout:
             if len(cells) == len(_COLUMNS) and any(map(_is_number, cells[:3])):
                 return _Layout(rows[0][0], separator, list(map(_COLUMNS.index, wanted)), len(cells))
     missing = ", ".join(f"'{name}'" for name in wanted if name not in names)
-    raise InputError(f"no column is named {missing}: the header must have x, y, z (m) and reward")
+    raise ColumnError(f"no column is named {missing}: the header must have x, y, z (m) and reward")
 
 
 def _is_row(line: str) -> bool:

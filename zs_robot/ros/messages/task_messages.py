@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.ros.messages.frames import UNMOVED, Placement, name_of
+from zs_robot.tasks.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import (
     Goal,
@@ -19,8 +20,7 @@ from zs_robot.tasks.types import (
 )
 from zs_robot.values import as_vector
 
-AXES = ("x", "y", "z")
-FIELDS = (*AXES, "reward")
+FIELDS = (*POSITION, "reward")
 _TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))  # of PointField
 
 
@@ -58,16 +58,16 @@ def formula_from_string(message: Any, _: Placement) -> Formula:
 
 
 def samples_from_cloud(
-    message: Any, placement: Placement, features: Sequence[str] = AXES
+    message: Any, placement: Placement, features: Sequence[str] = POSITION
 ) -> RewardSamples:
     """The samples in a PointCloud2, whose fields are `reward` and any of the robot's `features`.
 
-    A cloud of positions may have more fields, such as a sensor's `intensity`. In any other cloud
-    an unknown field is refused, since it may be a mistyped feature.
+    If the features are only a position, there may be more fields, such as a sensor's `intensity`.
+    Otherwise an unknown field is refused, since it may be a mistyped feature.
     """
     present = [field.name for field in message.fields]
     names = [name for name in features if name in present]
-    if set(names) <= set(AXES) and "x" in features and ("z" in features or "z" in present):
+    if set(features) <= set(POSITION) and "z" in (*features, *present):
         table = read_cloud(message)
         return RewardSamples(placement.points(table[:, :3]), table[:, 3])
     *columns, rewards = read_cloud(message, (*names, "reward")).T
@@ -78,11 +78,11 @@ def samples_from_cloud(
         cause = f"field '{unknown[0]}' is no feature" if unknown else "fields name no feature"
         raise InputError(f"the cloud's {cause}: the robot has {', '.join(features)}")
     values = dict(zip(names, columns, strict=True))
-    if set(names) & set(AXES) and placement.differs_from(UNMOVED):
-        if missing := [axis for axis in AXES if axis in features and axis not in names]:
+    if set(names) & set(POSITION) and placement.differs_from(UNMOVED):
+        if missing := [axis for axis in POSITION if axis in features and axis not in names]:
             raise InputError(f"a cloud in another frame needs the field '{missing[0]}' too")
-        points = np.column_stack([values.get(axis, np.zeros(len(rewards))) for axis in AXES])
-        moved = zip(AXES, placement.points(points).T, strict=True)
+        points = np.column_stack([values.get(axis, np.zeros(len(rewards))) for axis in POSITION])
+        moved = zip(POSITION, placement.points(points).T, strict=True)
         values |= {axis: column for axis, column in moved if axis in names}
     return RewardSamples(values, rewards)
 

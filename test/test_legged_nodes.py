@@ -1,0 +1,130 @@
+"""A Go2 behind ROS: its messages, its tour, and the nodes over real DDS."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+import yaml
+from dds import wait_for
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import TwistStamped
+from legged import GO2, LEVER
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import String
+from test_hardware import transit
+from test_nodes import command
+
+from zs_robot import Controller
+from zs_robot.kinds.mujoco.ros.driver import StateTracker
+from zs_robot.kinds.mujoco.sim import Simulation
+from zs_robot.resources import find_robot
+from zs_robot.ros import topics
+from zs_robot.ros.tour import tour_of
+
+
+def test_a_state_needs_every_joints_velocity_by_name_and_a_fresh_imu():
+    names, values = GO2.joint_names, np.arange(12.0)
+    tracker, imu = StateTracker(GO2, names, timeout=0.1), Imu()
+    backwards = JointState(name=names[::-1], position=values[::-1].tolist())
+    tracker.update_joints(backwards, 1.0)
+    assert tracker.state(1.0) == (None, "joint_states has no velocity for FL_hip_joint")
+    backwards.velocity = (-values[::-1]).tolist()
+    tracker.update_joints(backwards, 1.0)
+    assert tracker.state(1.0) == (None, "nothing has come on imu")
+    imu.orientation.x, imu.orientation.w, imu.angular_velocity.z = 0.6, 0.8, 3.0
+    tracker.update_imu(imu, 0.95)
+    state, _ = tracker.state(1.0)
+    assert np.concatenate(state[1:]).tolist() == [*values, *-values, 0.6, 0, 0, 0.8, 0, 0, 3]
+    assert "imu is stale" in tracker.state(1.08)[1]
+    imu.orientation_covariance[0] = -1
+    assert "no orientation" in tracker.state(1.0)[1]
+
+
+def test_the_go2_does_each_stop_of_its_tour():
+    controller, sim = Controller.load("go2"), Simulation(GO2)
+    for stop in tour_of(GO2).stops:
+        controller.set_task(stop.file.task)
+        features = []
+        for _ in range(round(stop.seconds / GO2.period)):
+            if (targets := controller.step(sim.state())) is not None:
+                sim.command(targets)
+            sim.advance(GO2.period)
+            features.append(sim.features())
+        assert controller.status.message == "running", stop.title
+        for name, (low, high) in stop.expected.items():
+            assert low < np.mean([one[name] for one in features[-50:]]) < high, stop.title
+
+
+def test_a_robot_without_legs_tours_its_own_features():
+    assert [stop.file.task.text for stop in tour_of(LEVER).stops] == [
+        "-abs(hinge - 0.40)",
+        "-abs(speed - 0.80)",
+    ]
+
+
+def test_a_go2_takes_formulas_samples_and_cmd_vel_and_lies_down_at_the_end(bench, tmp_path):
+    path = find_robot("go2")
+    values = yaml.safe_load(path.read_text())
+    values["mjcf"], values["safety"]["state_timeout"] = str(path.parent / values["mjcf"]), 0.5
+    (robot := tmp_path / "go2.yaml").write_text(yaml.safe_dump(values, sort_keys=False))
+    odometry = bench.record(Odometry, topics.ODOM, 1)
+    features = bench.record(DiagnosticStatus, topics.SIM_FEATURES, 1)
+    bench.start("sim", robot="go2")
+    doctor = bench.start("doctor", command=("-m", "zs_robot"), robot=robot)
+    assert doctor.wait(60) == 0
+    commands, runtime = (
+        bench.record(JointState, "joint_commands"),
+        bench.start("runtime", robot=robot),
+    )
+
+    def feature(name):
+        return float(next(pair.value for pair in features[-1].values if pair.key == name))
+
+    def drive(vx):
+        twist = TwistStamped()
+        twist.twist.linear.x = vx
+        bench.send("cmd_vel", twist)
+
+    def assert_it_lay_down_and_then_damped():
+        wait_for(lambda: not commands[-1].position)
+        last = next(message for message in reversed(commands) if message.position)
+        assert last.position == pytest.approx(GO2.rest, abs=0.01)
+        assert (feature("height") < 0.15, abs(feature("roll")) < 0.2) == (True, True)
+
+    bench.expect("idle", kind="mujoco")
+    bench.send("reward_formula", String(data="2 * hieght"))
+    assert "height" in bench.expect("idle", rejected="hieght")["rejected"]
+    assert (commands, feature("height") < 0.15) == ([], True)
+
+    result = command("formula", "-abs(pitch - 0.3)")
+    assert (result.returncode, result.stdout[:7]) == (0, "running"), result.stderr
+    bench.expect("running", formula="-abs(pitch - 0.3)", continuous="true")
+    wait_for(lambda: feature("pitch") > 0.2 and feature("height") > 0.22)
+
+    while odometry[-1].pose.pose.position.x < 0.5:
+        assert bench.status["message"] == "running"
+        drive(0.6)
+        time.sleep(0.05)
+    assert bench.expect(task_id=2)["formula"] == ""
+    drive(0.0)
+    bench.send("reward_formula", String(data="-height"))
+    for _ in range(10):  # an idle joystick, and then its timeout
+        drive(0.0)
+        time.sleep(0.05)
+    wait_for(lambda: feature("height") < 0.24)
+    time.sleep(0.6)
+    bench.expect("running", formula="-height")
+
+    assert transit(bench, "DEACTIVATE")
+    assert_it_lay_down_and_then_damped()
+    assert transit(bench, "ACTIVATE")
+    (tmp_path / "turn.csv").write_text("wz,reward\n-1,0\n0,0.5\n1,1\n2,0\n")
+    assert command("reward", tmp_path / "turn.csv").returncode == 0
+    wait_for(lambda: odometry[-1].twist.twist.angular.z > 0.7)
+    runtime.send_signal(signal.SIGINT)
+    bench.expect(detail="lying down")
+    runtime.send_signal(signal.SIGTERM)
+    assert runtime.wait(30) == 0
+    assert_it_lay_down_and_then_damped()
