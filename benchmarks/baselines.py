@@ -13,10 +13,9 @@ import mink
 import numpy as np
 
 from zs_robot.control.settings import Settings
-from zs_robot.evaluation import scores
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.control import ArmPipeline
-from zs_robot.kinds.arm.evaluation.episodes import Episodes
+from zs_robot.kinds.arm.evaluation.suite import ArmSuite
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.rollout_model import KinematicRolloutModel, LearnedRolloutModel
 from zs_robot.kinds.arm.planning.servo import LEVER
@@ -106,9 +105,10 @@ ROWS = {
 
 if __name__ == "__main__":
     model, count = Model.load("ur5e"), int(sys.argv[1] if sys.argv[1:] else 150)
-    counts = scores.plan(count, ("goal", "pose", "obstacle", "path", "return"))
-    yardstick = scores.measure(Episodes(model, Settings()), {"yardstick": counts.pop("yardstick")})
-    for name, make_guide in ROWS.items():
-        episodes = Episodes(model, Settings(), make_guide=make_guide)
-        result = scores.score(episodes, scores.measure(episodes, counts) | yardstick)
+    suite = ArmSuite(model, Settings())
+    counts = suite.plan(count, ("goal", "pose", "obstacle", "path", "return"))
+    reference = suite.measure({"reference": counts.pop("reference")})
+    for name, policy in ROWS.items():
+        suite = ArmSuite(model, Settings(), policy=policy)
+        result = suite.score(suite.measure(counts) | reference)
         print(json.dumps({"controller": name} | result), flush=True)

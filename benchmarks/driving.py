@@ -17,9 +17,8 @@ from scipy.spatial import KDTree
 
 from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
-from zs_robot.evaluation import kinds, scores
+from zs_robot.evaluation.suite import Stream, load_suite
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.evaluation.generators import Stream
 from zs_robot.kinds.diff_drive.control import policy_of_mode
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
@@ -97,10 +96,10 @@ CONTROLLERS = {
 }
 
 
-def room_scores(model, make_guide, count, stream=Stream.REPORT):
+def room_scores(model, policy, count, stream=Stream.TEST):
     """The figures of the first `count` rooms."""
-    suite = kinds.suite_of(model, "assisted", stream=stream, make_guide=make_guide)
-    return kinds.score(suite, scores.measure(suite, {"room": count}))["room"]
+    suite = load_suite(model, "assisted", stream=stream, policy=policy)
+    return suite.score(suite.measure({"room": count}))["room"]
 
 
 class Hostile:

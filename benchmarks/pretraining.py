@@ -17,9 +17,10 @@ import torch
 from published import Published, mixed_tasks, paper_networks
 
 from zs_robot.arrays import NUMPY
+from zs_robot.evaluation.suite import Stream
 from zs_robot.fb.model_folder import read_manifest
 from zs_robot.kinds.arm.batch import BatchSimulation
-from zs_robot.kinds.arm.evaluation.generators import Generator, Stream
+from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.training import explore

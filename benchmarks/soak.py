@@ -24,8 +24,8 @@ from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Trigger
 
 from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.evaluation.rewards import bumps
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.reaching.evaluation.reward_families import bumps
 from zs_robot.ros import topics
 from zs_robot.ros.isolation import private_settings
 from zs_robot.ros.outgoing import cloud_message, point_message

@@ -19,10 +19,10 @@ from zs_robot.arrays import NUMPY
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.run_folder import RunFolder
-from zs_robot.kinds.arm.evaluation.episodes import Episodes
+from zs_robot.kinds.arm.evaluation.rewards import ALL_FAMILIES
+from zs_robot.kinds.arm.evaluation.suite import ArmSuite
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.reaching.control.policy import VelocityCommand
-from zs_robot.reaching.evaluation.reward_families import ALL_FAMILIES
 from zs_robot.reaching.learning.transitions import Transitions
 
 WIDTH, BATCH, DISCOUNT, RATE, TARGET_RATE = 128, 256, 0.95, 1e-3, 0.02
@@ -92,12 +92,12 @@ def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
 if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    episodes = Episodes(Model.load("ur5e"), Settings())
+    episodes = ArmSuite(Model.load("ur5e"), Settings())
     transitions = Transitions.load(RunFolder(Path(sys.argv[1])).dataset, episodes.model.arm)
     for number, family in enumerate(ALL_FAMILIES):
         budget = int(sys.argv[2] if sys.argv[2:] else 30_000)
         agent = TD3(episodes.model, transitions, episodes.return_task(number)[1], budget)
-        marks = episodes.outcome("yardstick", number)
+        marks = episodes.outcome("reference", number)
         won = episodes.return_of(agent, number) - marks["still"]
         print(
             json.dumps({family.__name__: won / (marks["specialist"] - marks["still"])}), flush=True

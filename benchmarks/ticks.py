@@ -18,9 +18,9 @@ from zs_robot.fb.model_folder import Model, networks_of
 from zs_robot.fb.tracing import TracedFunction
 from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.evaluation.rewards import BASIC_FAMILIES, bumps
 from zs_robot.kinds.arm.sim import Simulation
 from zs_robot.kinds.arm.training import explore
-from zs_robot.reaching.evaluation.reward_families import BASIC_FAMILIES, bumps
 from zs_robot.reaching.model.networks import Latent
 from zs_robot.reaching.tasks.reward_field import task_field
 from zs_robot.tasks.types import Goal, Path, RewardSamples

@@ -9,14 +9,13 @@ from test_bags import record
 
 from zs_robot import Controller, Goal, Path, Simulation
 from zs_robot.control.settings import Settings
-from zs_robot.evaluation import scores
-from zs_robot.evaluation.summary import summary
+from zs_robot.evaluation.report import summary
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
 from zs_robot.kinds.arm.bags import read_bag
 from zs_robot.kinds.arm.evaluation import generators
-from zs_robot.kinds.arm.evaluation.episodes import Episodes
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
+from zs_robot.kinds.arm.evaluation.suite import ArmSuite
 from zs_robot.kinds.arm.planning.nearest_pose_ik import nearest_postures
 from zs_robot.kinds.arm.planning.rrt import finish
 from zs_robot.kinds.arm.robot import Arm
@@ -201,7 +200,7 @@ def test_an_evaluation_ends_and_says_so_where_no_task_fits(so101, monkeypatch):
     workspace = so101.arm.description.workspace.model_copy(update={"min_radius": 0.425})
     thin = Arm(so101.arm.description.model_copy(update={"workspace": workspace}), so101.arm.mjcf)
     monkeypatch.setattr(generators, "_MAX_ATTEMPTS", 10)
-    episodes = Episodes(dataclasses.replace(so101, robot=thin), Settings())
-    result = scores.score(episodes, scores.measure(episodes, {"path": 1}))
+    suite = ArmSuite(dataclasses.replace(so101, robot=thin), Settings())
+    result = suite.score(suite.measure({"path": 1}))
     assert result["no_task_fits"] == ["path"]
     assert "no such task fits" in summary(result)

@@ -15,10 +15,9 @@ from zs_robot import (
     Simulation,
 )
 from zs_robot.control.settings import Settings
-from zs_robot.evaluation import scores
+from zs_robot.evaluation.suite import Stream
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.evaluation.episodes import KINDS, Episodes
-from zs_robot.kinds.arm.evaluation.generators import Stream
+from zs_robot.kinds.arm.evaluation.suite import ArmSuite
 
 GOAL = np.array([0.3, -0.5, 0.35])
 
@@ -40,12 +39,12 @@ def ball(centre, radius, reward):
 
 def test_scores_of_every_kind_in_both_modes(model):
     results = {}
-    for mode, kinds in (("assisted", KINDS), ("policy", ["goal"])):
-        episodes = Episodes(model, Settings(mode=mode), Stream.VALIDATION, seed=1)
-        counts = scores.plan(12, kinds)
+    for mode, kinds in (("assisted", []), ("policy", ["goal"])):
+        suite = ArmSuite(model, Settings(mode=mode), Stream.VALIDATION, seed=1)
+        counts = suite.plan(12, kinds)
         if "feedback" in counts:
             counts["feedback"] = 4  # a search is chaotic, so one in four may miss
-        results[mode] = scores.score(episodes, scores.measure(episodes, counts))
+        results[mode] = suite.score(suite.measure(counts))
     assisted = results["assisted"]
     assert results["policy"]["goal"]["median_error_m"] < 0.01
     assert assisted["goal"]["within_2mm"] > 0.9
@@ -76,7 +75,7 @@ def test_goals_are_reached_at_any_rate_and_speed(trial, settings):
     run = trial(**settings)
     assert np.linalg.norm(finish(run, Goal(GOAL))[-1] - GOAL) < 0.002
     assert run.controller.status.message == "reached"
-    assert run.conduct() == {"contact": 0, "detour": 0}
+    assert run.metrics() == {"contact": 0, "detour": 0}
 
 
 def test_the_same_task_changes_nothing_and_a_refused_one_neither(trial):

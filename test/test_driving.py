@@ -22,12 +22,11 @@ from zs_robot import (
 from zs_robot import RewardSamples as Samples
 from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
-from zs_robot.evaluation.kinds import suite_of
+from zs_robot.evaluation.suite import Stream, load_suite
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.evaluation.generators import Stream
-from zs_robot.kinds.diff_drive.evaluation.episodes import turn_drive_turn
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
+from zs_robot.kinds.diff_drive.evaluation.suite import turn_drive_turn
 from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
 from zs_robot.kinds.diff_drive.poses import placed_by
 from zs_robot.kinds.diff_drive.world import box, load_world, pillar, wall
@@ -65,7 +64,7 @@ def disc(centre, radius, reward):
 
 @pytest.mark.parametrize("kind", ["goal", "room", "forbidden", "nearer", "larger"])
 def test_each_kind_of_task_is_done(turtlebot, kind):
-    outcome = suite_of(turtlebot, "assisted", stream=Stream.VALIDATION).outcome(kind, 1)
+    outcome = load_suite(turtlebot, "assisted", stream=Stream.VALIDATION).outcome(kind, 1)
     assert outcome["success"]
     assert not outcome["contact"]
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from zs_robot import Controller, InputError, Obstacle, Overlay, RewardFunction, RewardSamples
-from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout, is_over
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
+from zs_robot.reaching.evaluation.suite import is_over
 from zs_robot.reaching.tasks.reward_scale import KEEP_OUT, RewardScale
 
 BEST, ZONE = np.array([0.4, -0.3, 0.4]), np.array([-0.3, 0.3, 0.4])

@@ -4,9 +4,8 @@ import pytest
 from PIL import Image, ImageSequence
 
 from zs_robot import InputError, RewardFunction
-from zs_robot.evaluation.video.camera import HEIGHT, WIDTH, graphics
-from zs_robot.evaluation.video.clip import clip_of
-from zs_robot.evaluation.video.film import write_film
+from zs_robot.evaluation.suite import load_suite
+from zs_robot.evaluation.video import HEIGHT, WIDTH, graphics, write_video
 
 
 def frames_of(path):
@@ -17,8 +16,8 @@ def frames_of(path):
         return [np.array(frame.convert("RGB")) for frame in ImageSequence.Iterator(image)]
 
 
-@pytest.mark.parametrize("name", ["film.mp4", "film.GIF"])
-def test_a_film_shows_the_arm_moving(trial, tmp_path, name):
+@pytest.mark.parametrize("name", ["video.mp4", "video.GIF"])
+def test_a_video_shows_the_arm_moving(model, trial, tmp_path, name):
     try:
         with graphics():
             episode = trial()
@@ -26,7 +25,7 @@ def test_a_film_shows_the_arm_moving(trial, tmp_path, name):
         pytest.skip(str(error))
     episode.controller.set_task(RewardFunction(lambda p: -p[:, 1]))
     episode.run(0.39)
-    write_film([clip_of("reward", episode)], tmp_path / name)
+    write_video([load_suite(model, "assisted").clip("reward", episode)], tmp_path / name)
     frames = np.array(frames_of(tmp_path / name), int)[:, 40:-40]  # less the captions
     assert len(frames) == 8
     assert (np.abs(frames[-1] - frames[0]).max(-1) > 60).mean() > 0.005
@@ -36,4 +35,4 @@ def test_a_film_shows_the_arm_moving(trial, tmp_path, name):
 @pytest.mark.parametrize(("name", "message"), [("a.avi", "must end in"), ("b/a.gif", "no folder")])
 def test_a_bad_name_is_refused_before_any_episode(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
-        write_film(map(pytest.fail, ["an episode was run"]), tmp_path / name)
+        write_video(map(pytest.fail, ["an episode was run"]), tmp_path / name)

@@ -10,7 +10,7 @@ import rich.console
 import rich.progress
 import typer
 
-from zs_robot.evaluation.summary import summary
+from zs_robot.evaluation.report import summary
 from zs_robot.fb.job import Job, Progress
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.schema import validate

@@ -1,1 +1,1 @@
-"""Task generators, episodes in MuJoCo, and scores."""
+"""Evaluation of a model in MuJoCo: the runner, statistics, reports and videos."""

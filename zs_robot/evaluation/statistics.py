@@ -1,4 +1,4 @@
-"""A figure `name`, with its 95% confidence interval as `name_ci`."""
+"""Statistics over episodes. A figure `name` has its 95% confidence interval as `name_ci`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +7,13 @@ import numpy as np
 
 Figures = dict[str, Any]
 
-_Z = 1.96
+_Z = 1.96  # standard deviations
 _RESAMPLES = 1000
+
+
+def rms(values: np.ndarray) -> float:
+    """The root mean square."""
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def share(name: str, successes: np.ndarray) -> Figures:

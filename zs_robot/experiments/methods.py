@@ -8,9 +8,8 @@ import numpy as np
 import scipy.stats
 import yaml
 
-from zs_robot.evaluation import scores
-from zs_robot.evaluation.kinds import plan, score, suite_of
 from zs_robot.evaluation.statistics import Figures, bootstrapped
+from zs_robot.evaluation.suite import load_suite
 from zs_robot.experiments.experiment import Experiment
 from zs_robot.fb.methods import METHODS
 from zs_robot.fb.model_folder import Model
@@ -73,7 +72,7 @@ def _write_recipe(experiment: Experiment, robot: ReachingRobot) -> Path:
 
 
 def _measure(folder: Path, count: int, kinds: tuple[str, ...]) -> Figures:
-    suite = suite_of(Model.load(folder), "policy")
-    measured = scores.measure(suite, plan(suite, count, kinds))
-    figures = score(suite, measured)
+    suite = load_suite(Model.load(folder), "policy")
+    measured = suite.measure(suite.plan(count, kinds))
+    figures = suite.score(measured)
     return {kind: figures[kind] for kind in kinds} | {"gains": measured["reward"]["gain"]}

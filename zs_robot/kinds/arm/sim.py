@@ -12,7 +12,7 @@ from zs_robot.robots.obstacles import Obstacle
 
 
 class Simulation:
-    """Takes joint targets and reports joint states, as a driver does. The last target stands."""
+    """A simulated arm and its driver, which holds the last joint targets and reports states."""
 
     def __init__(
         self, arm: Arm, start: ArrayLike | None = None, obstacles: Sequence[Obstacle] = ()
@@ -31,7 +31,7 @@ class Simulation:
         mujoco.mj_forward(self.model, self._data)
 
     def command(self, targets: np.ndarray | None) -> None:
-        """Give the servos new targets. None leaves the last ones standing."""
+        """Give the servos new targets. None keeps the last targets."""
         if targets is not None:
             self._data.ctrl = targets
 

@@ -7,11 +7,12 @@ from scipy.spatial import KDTree
 
 from zs_robot.arrays import NUMPY
 from zs_robot.errors import InputError
+from zs_robot.evaluation.suite import Stream
 from zs_robot.fb.job import Job
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.bags import read_bag
 from zs_robot.kinds.arm.batch import BatchSimulation
-from zs_robot.kinds.arm.evaluation.generators import Generator, Stream
+from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm

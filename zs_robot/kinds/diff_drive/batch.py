@@ -6,8 +6,8 @@ import mujoco
 import mujoco.rollout
 import numpy as np
 
-from zs_robot.kinds.diff_drive.motors import poses_of, positions_at, wheel_rates
 from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.kinds.diff_drive.sim import poses_of, positions_at, wheel_rates
 from zs_robot.workers import usable_cores
 
 _GAINS, _GRIPS = (0.6, 1.6), (0.6, 1.2)  # factors

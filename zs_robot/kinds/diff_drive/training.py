@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from zs_robot.evaluation.suite import Stream
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.evaluation.generators import Stream
 from zs_robot.kinds.diff_drive.bags import read_moves
 from zs_robot.kinds.diff_drive.batch import MobileBatch
 from zs_robot.kinds.diff_drive.poses import point_at, wrapped

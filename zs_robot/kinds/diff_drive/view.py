@@ -15,9 +15,9 @@ from zs_robot.console.spatial.robot import STATE_TIMEOUT, SpatialRobot
 from zs_robot.console.spatial.view import SpatialView
 from zs_robot.console.subscribers import Subscribers
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.motors import poses_of, positions_at
 from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
 from zs_robot.kinds.diff_drive.ros.messages import map_from_grid, scan_from_message
+from zs_robot.kinds.diff_drive.sim import poses_of, positions_at
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.kinds.diff_drive.tasks.samples import destination_of
 from zs_robot.reaching.model.networks import Latent

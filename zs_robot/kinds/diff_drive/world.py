@@ -17,18 +17,18 @@ _Heading = Annotated[float, Field(ge=-6.3, le=6.3)]  # rad
 
 
 def box(x: float, y: float, length: float, width: float, heading: float = 0.0) -> Obstacle:
-    """One that stands on the floor."""
+    """A box that stands on the floor."""
     turn = (0.0, 0.0, math.sin(heading / 2), math.cos(heading / 2))
     return Obstacle("box", (x, y, _HEIGHT / 2), (length, width, _HEIGHT), turn)
 
 
 def pillar(x: float, y: float, diameter: float) -> Obstacle:
-    """One that stands on the floor."""
+    """A cylinder that stands on the floor."""
     return Obstacle("cylinder", (x, y, _HEIGHT / 2), (diameter, diameter, _HEIGHT))
 
 
 def wall(x: float, y: float, end_x: float, end_y: float) -> Obstacle:
-    """From one point to another."""
+    """A thin box from one point on the floor to another."""
     length, heading = math.hypot(end_x - x, end_y - y), math.atan2(end_y - y, end_x - x)
     return box((x + end_x) / 2, (y + end_y) / 2, length + _THICKNESS, _THICKNESS, heading)
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from zs_robot.control.settings import Mode
-from zs_robot.evaluation.kinds import validation_scores
+from zs_robot.evaluation.suite import validation_scores
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
 from zs_robot.fb.job import Job, Metric, Report

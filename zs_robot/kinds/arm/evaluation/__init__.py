@@ -1,1 +1,5 @@
 """An arm's evaluation suite."""
+
+from zs_robot.kinds.arm.evaluation.suite import ArmSuite as Suite
+
+__all__ = ["Suite"]

@@ -1,14 +1,14 @@
-"""Random starts, goals, obstacles and paths, on which every score is taken."""
+"""Random starts, goals, obstacles and paths for an arm's episodes."""
 
 import itertools
 from collections.abc import Iterator
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
+from zs_robot.evaluation.suite import NoTaskError
 from zs_robot.kinds.arm.planning.ik import find_postures
 from zs_robot.kinds.arm.planning.rrt import RRTConnect, finish
 from zs_robot.kinds.arm.robot import Arm
@@ -16,15 +16,8 @@ from zs_robot.kinds.arm.scene import Scene
 from zs_robot.robots.obstacles import Obstacle
 
 _MAX_DRAWS, _MAX_ATTEMPTS = 10_000, 3000
-_MAX_DEAD_ENDS, _SEARCH_COST = 300, 20  # a search for a route counts as this many for postures
-_PROOF_BUDGET = 100_000  # poses checked, five times as many as the controller may
-
-
-class Stream(IntEnum):
-    """Independent sources of tasks: whatever the seed, no reported task was seen in training."""
-
-    REPORT = 0
-    VALIDATION = 1
+_MAX_DEAD_ENDS, _SEARCH_COST = 300, 20  # a failed route search counts as this many failed IKs
+_ROUTE_BUDGET = 100_000  # collision checks: five times the controller's budget
 
 
 class Pose(NamedTuple):
@@ -35,7 +28,7 @@ class Pose(NamedTuple):
 
 
 class Generator:
-    """Draws the parts of one episode after another. A small arm gets them smaller, by `scale`."""
+    """The random parts of episodes. Lengths shrink with the arm's workspace, by `scale`."""
 
     def __init__(self, arm: Arm, rng: np.random.Generator) -> None:
         self.rng, self.workspace = rng, arm.description.workspace
@@ -44,7 +37,7 @@ class Generator:
         self._geometry = self._scene.close  # which stays free of obstacles
 
     def length(self, low: float, high: float) -> float:
-        """Between these, for an arm of full size."""
+        """A length between these bounds, which are in metres for an arm of full size."""
         return self.scale * self.rng.uniform(low, high)
 
     def start(self) -> np.ndarray:
@@ -52,7 +45,7 @@ class Generator:
         return self._geometry.place_at_random(self.rng)
 
     def pose(self) -> Pose:
-        """The tool's pose in another such configuration, inside the workspace."""
+        """The tool's pose in a random free configuration, inside the workspace."""
         for _ in range(_MAX_DRAWS):
             self.start()
             if self.workspace.contains(self._geometry.tool(), margin=0.0):
@@ -60,7 +53,7 @@ class Generator:
         raise InputError("the robot's tool never came into its workspace: check the YAML file")
 
     def goal(self) -> np.ndarray:
-        """The position of such a pose."""
+        """The position of a random `pose`."""
         return self.pose().position
 
     def sample_positions(self, count: int, even: bool) -> np.ndarray:
@@ -101,7 +94,7 @@ class Generator:
         radius, level = self.length(0.1, 0.2), self.workspace.max_height is not None
         for _ in self._attempts():
             flat = radius * np.column_stack([ring.real, ring.imag, 0 * turns])
-            points = self.goal() + (flat if level else self._turn().apply(flat))
+            points = self.goal() + (flat if level else self._rotation().apply(flat))
             if self.workspace.contains(points, margin=0.0).all():
                 start = self.start()
                 if all(self._has_route(start, point) for point in points[:-1:25]):
@@ -109,13 +102,13 @@ class Generator:
         raise NoTaskError("path")
 
     def _attempts(self) -> Iterator[int]:
-        """Goes on until too many have been drawn, or too many have had no route."""
+        """Attempts at a task, until too many have been made or too many have had no route."""
         self._dead_ends = 0
         return itertools.takewhile(lambda _: self._dead_ends < _MAX_DEAD_ENDS, range(_MAX_ATTEMPTS))
 
     def _has_route(self, start: np.ndarray, goal: np.ndarray) -> bool:
         ends = finish(find_postures(self._scene, start, goal, None, self.rng))
-        found = bool(finish(RRTConnect(self._scene, self.rng, _PROOF_BUDGET).route(start, ends)))
+        found = bool(finish(RRTConnect(self._scene, self.rng, _ROUTE_BUDGET).route(start, ends)))
         self._dead_ends += 0 if found else _SEARCH_COST if len(ends) else 1
         return found
 
@@ -124,14 +117,7 @@ class Generator:
         shape = self.rng.choice(["box", "sphere", "cylinder"])
         x, y, z = self.scale * self.rng.uniform(0.1, 0.3, 3)
         size = {"box": (x, y, z), "sphere": (x, x, x), "cylinder": (x, x, z)}[shape]
-        return Obstacle(shape, tuple(centre), size, tuple(self._turn().as_quat()))
+        return Obstacle(shape, tuple(centre), size, tuple(self._rotation().as_quat()))
 
-    def _turn(self) -> Rotation:
+    def _rotation(self) -> Rotation:
         return Rotation.from_quat(self.rng.normal(size=4))
-
-
-class NoTaskError(InputError):
-    """No task of some kind fits this arm."""
-
-    def __init__(self, kind: str) -> None:
-        super().__init__(f"no {kind} task that this arm can do was found")

@@ -1,20 +1,15 @@
-"""Draws an evaluation: error distributions, rewards asked and understood, values, and paths."""
-
-from pathlib import Path
+"""An arm's report: error distributions, rewards beside B·z and F·z, and the tool's trails."""
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from zs_robot.control.controller import Controller
-from zs_robot.errors import InputError
-from zs_robot.evaluation.scores import Columns
+from zs_robot.evaluation.suite import Columns, NoTaskError
 from zs_robot.kinds.arm.control import ArmPipeline
-from zs_robot.kinds.arm.evaluation.episodes import Episodes
-from zs_robot.kinds.arm.evaluation.generators import NoTaskError
+from zs_robot.kinds.arm.evaluation.rewards import ALL_FAMILIES
+from zs_robot.kinds.arm.evaluation.suite import ArmSuite
 from zs_robot.kinds.arm.evaluation.value_map import value_map
-from zs_robot.reaching.evaluation.reward_families import ALL_FAMILIES
 from zs_robot.tasks.types import RewardFunction
 
 _DRAWN_FAMILIES = ("bumps", "box", "shell", "hazard")
@@ -22,32 +17,21 @@ _PIXELS = 72
 _ERRORS = {"goal": "error", "pose": "error", "obstacle": "error", "path": "rms"}
 
 
-def check_destination(path: Path) -> None:
-    """Refuse now what could not be written after the episodes have run."""
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise InputError(f"{path}: a report's name must end in .png, .svg or .pdf")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: there is no folder {path.parent}")
-
-
-def draw_report(episodes: Episodes, measured: dict[str, Columns], path: Path) -> None:
-    """Write one page."""
-    figure = Figure(figsize=(13, 15), layout="constrained")
-    title = f"{episodes.model.identity}, {episodes.settings.mode} mode"
-    figure.suptitle(title, size="x-large", parse_math=False)
+def draw_report(suite: ArmSuite, figure: Figure, measured: dict[str, Columns]) -> None:
+    """Fill one page."""
+    figure.set_size_inches(13, 15)
     grid = figure.subplots(5, 4)
-    for axes, (kind, column) in zip(grid[0], _ERRORS.items(), strict=True):
-        _draw_errors(axes, kind, measured[kind][column] if measured.get(kind) else None)
+    for axes, (task, column) in zip(grid[0], _ERRORS.items(), strict=True):
+        _draw_errors(axes, task, measured[task][column] if measured.get(task) else None)
     names = [family.__name__ for family in ALL_FAMILIES]
     for column, name in zip(grid[1:4].T, _DRAWN_FAMILIES, strict=True):
-        _draw_reward(column, episodes, name, names.index(name))
-    for axes, kind in zip(grid[4], ("goal", "obstacle", "path", "feedback"), strict=True):
-        _draw_trails(axes, episodes, kind)
-    figure.savefig(path, dpi=90)
+        _draw_reward(column, suite, name, names.index(name))
+    for axes, task in zip(grid[4], ("goal", "obstacle", "path", "feedback"), strict=True):
+        _draw_trails(axes, suite, task)
 
 
-def _draw_errors(axes: Axes, kind: str, errors: np.ndarray | None) -> None:
-    axes.set(title=f"{kind}: error", xlabel="mm", ylabel="share of episodes within")
+def _draw_errors(axes: Axes, task: str, errors: np.ndarray | None) -> None:
+    axes.set(title=f"{task}: error", xlabel="mm", ylabel="share of episodes within")
     axes.set(xscale="log", xlim=(0.01, 1000), ylim=(0, 1.02))
     axes.grid(alpha=0.3)
     if errors is None:
@@ -57,10 +41,10 @@ def _draw_errors(axes: Axes, kind: str, errors: np.ndarray | None) -> None:
         axes.step(millimetres, (1 + np.arange(len(millimetres))) / len(errors), where="post")
 
 
-def _draw_reward(column: np.ndarray, episodes: Episodes, name: str, number: int) -> None:
-    """The level slice through the reward's best point."""
-    (_, reward), workspace = episodes.return_task(number), episodes.model.arm.description.workspace
-    controller = Controller(episodes.model, episodes.settings)
+def _draw_reward(column: np.ndarray, suite: ArmSuite, name: str, number: int) -> None:
+    """Draw the reward, B·z and F·z on the horizontal slice through the reward's best point."""
+    (_, reward), workspace = suite.return_task(number), suite.model.arm.description.workspace
+    controller = Controller(suite.model, suite.settings)
     setpoint = ArmPipeline.of(controller).encoder.encode(RewardFunction(reward)).setpoint
     span = workspace.max_radius * np.linspace(-1, 1, _PIXELS)
     x, y = np.meshgrid(workspace.centre[0] + span, workspace.centre[1] + span)
@@ -83,17 +67,17 @@ def _draw_reward(column: np.ndarray, episodes: Episodes, name: str, number: int)
         axes.set(title=title, aspect="equal", xticks=[], yticks=[])
 
 
-def _draw_trails(axes: Axes, episodes: Episodes, kind: str) -> None:
-    for number in range(1 if kind == "feedback" else 3):
+def _draw_trails(axes: Axes, suite: ArmSuite, task: str) -> None:
+    for number in range(1 if task == "feedback" else 3):
         try:
-            trial = episodes.play(kind, number)[1]
+            rollout = suite.play(task, number)[1]
         except NoTaskError:
             break
-        trail = np.array(trial.tools)
+        trail = np.array(rollout.tools)
         (line,) = axes.plot(trail[:, 0], trail[:, 1], lw=1)
         axes.plot(*trail[-1, :2], "o", color=line.get_color())
-        for obstacle in ArmPipeline.of(trial.controller).scene.obstacles:
+        for obstacle in rollout.controller.obstacles:
             axes.plot(*obstacle.position[:2], "s", color=line.get_color(), alpha=0.3, ms=18)
-    reach = 1.2 * episodes.model.arm.description.workspace.max_radius
-    axes.set(title=f"{kind}: the tool from above", xlabel="m", aspect="equal")
+    reach = 1.2 * suite.model.arm.description.workspace.max_radius
+    axes.set(title=f"{task}: the tool from above", xlabel="m", aspect="equal")
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach))

@@ -1,7 +1,7 @@
-"""The yardstick for returns: a planner with the true reward, the whole episode, and MuJoCo.
+"""The reference for returns: a planner that has the true reward, the whole episode and MuJoCo.
 
-It owes nothing to the learned model. It optimises routes through joint space by the
-cross-entropy method, under the speed limits, and the best few are then tried for real.
+The planner does not use the learned model. It optimises routes through joint space by the
+cross-entropy method, under the speed limits, and the best few are then simulated.
 """
 
 import itertools
@@ -15,15 +15,15 @@ from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.reaching.tasks.search import Reward, ascend, well_apart
 
-_SURVEY, _PEAKS = 30_000, 12
-_ENDS_A_PEAK, _ROUTES = 16, 3
-_KNOTS, _STEPS_A_LEG = 3, 12
+_SAMPLES, _PEAKS = 30_000, 12
+_POSTURES_PER_PEAK, _ROUTES = 16, 3
+_KNOTS, _STEPS_PER_SEGMENT = 3, 12
 _POPULATION, _ELITE, _ROUNDS = 160, 12, 24
 _CORNER, _GAIN = 0.15, 10.0  # rad, 1/s
 
 
 class RoutePolicy:
-    """Runs through waypoints as fast as the safety filter allows, and stays at the last."""
+    """A policy that passes waypoints as fast as the safety filter allows, and stays at the last."""
 
     activity = "following a route"
 
@@ -31,7 +31,7 @@ class RoutePolicy:
         self._waypoints = list(route)
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """The route is fixed, whatever the aim."""
+        """The route is fixed, whatever the setpoint."""
         return setpoint.points[0]
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
@@ -42,7 +42,7 @@ class RoutePolicy:
 
 
 class Specialist:
-    """Plans for one reward and one start."""
+    """The planner for one reward and one start."""
 
     def __init__(self, scene: Scene, reward: Reward, start: np.ndarray, seconds: float) -> None:
         self._scene, self._reward, self._start, self._seconds = scene, reward, start, seconds
@@ -50,7 +50,7 @@ class Specialist:
         self._description = scene.arm.description
 
     def routes(self) -> list[np.ndarray]:
-        """A few routes (k, j) that are worth trying."""
+        """A few candidate routes, each of waypoints (k, joints)."""
         ends = np.vstack([self._start, *(self._postures(peak) for peak in self._peaks())])
         shares = np.linspace(0, 1, _KNOTS + 1)[1:, None]
         straight = self._start + shares * (ends - self._start)[:, None]
@@ -62,9 +62,9 @@ class Specialist:
         return [*routes, np.array(winding or [self._start])]
 
     def _peaks(self) -> list[np.ndarray]:
-        """The best places: the highest, and of those that are nearly as high, the nearest."""
+        """The reward's highest peak, and the nearest of the peaks that are nearly as high."""
         workspace = self._description.workspace
-        points = workspace.sample(_SURVEY, self._rng)
+        points = workspace.sample(_SAMPLES, self._rng)
         rewards, tool = self._reward(points), self._observe(self._start[None]).tool
         gains = (rewards - rewards.mean()) / (rewards.max() - rewards.mean())
         nearness = gains - 0.1 * np.linalg.norm(points - tool, axis=1)
@@ -72,7 +72,9 @@ class Specialist:
         return [ascend(self._reward, points[row], workspace)[0] for row in rows]
 
     def _postures(self, peak: np.ndarray) -> np.ndarray:
-        return finish(find_postures(self._scene, self._start, peak, None, self._rng))[:_ENDS_A_PEAK]
+        return finish(find_postures(self._scene, self._start, peak, None, self._rng))[
+            :_POSTURES_PER_PEAK
+        ]
 
     def _improve(self, best: np.ndarray) -> np.ndarray:
         mean, spread = best, np.full(best.shape, 0.25) * self._scene.arm.scales
@@ -90,12 +92,14 @@ class Specialist:
     def _poses(self, routes: np.ndarray) -> np.ndarray:
         """Points (n, steps, j) along routes (n, knots, j)."""
         knots = np.insert(routes, 0, self._start, axis=1)
-        shares = np.linspace(0, 1, _STEPS_A_LEG + 1)[1:, None]
-        legs = knots[:, :-1, None] + shares * np.diff(knots, axis=1)[:, :, None]
-        return np.insert(legs.reshape(len(routes), -1, len(self._start)), 0, self._start, axis=1)
+        shares = np.linspace(0, 1, _STEPS_PER_SEGMENT + 1)[1:, None]
+        segments = knots[:, :-1, None] + shares * np.diff(knots, axis=1)[:, :, None]
+        return np.insert(
+            segments.reshape(len(routes), -1, len(self._start)), 0, self._start, axis=1
+        )
 
     def _returns(self, routes: np.ndarray) -> np.ndarray:
-        """What each route would earn at full speed, staying at its end."""
+        """The estimated return of each route, taken at full speed and held at its end."""
         limits, poses = self._description.limits, self._poses(routes)
         flat = poses.reshape(-1, len(self._start)).astype(np.float32)
         tools = self._observe(flat).tool.reshape(len(routes), -1, 3)

@@ -1,4 +1,4 @@
-"""F·z over tool positions, though F is a function of the joints."""
+"""The value F·z at tool positions. F is a function of the joints, so IK gives each a posture."""
 
 import numpy as np
 

@@ -1,69 +1,67 @@
-"""One run of a base's controller against MuJoCo, at the stock driver's rates."""
+"""A base's controller in closed loop with MuJoCo, at the stock driver's rates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from zs_robot.control.controller import Controller
-from zs_robot.control.status import Status
+from zs_robot.kinds.diff_drive.control import BasePipeline
 from zs_robot.kinds.diff_drive.poses import point_at
 from zs_robot.kinds.diff_drive.sim import MobileSimulation
+from zs_robot.reaching.evaluation.suite import ReachingRollout, is_over
+from zs_robot.reaching.tasks.search import Reward
 from zs_robot.robots.obstacles import Obstacle
 
 
-def is_over(status: Status) -> bool:
-    """Whether the task has ended, well or badly."""
-    return status.message in ("reached", "blocked", "fault")
+class MobileRollout(ReachingRollout):
+    """A base's rollout. Only the lidar reveals the obstacles, and commands act a tick late."""
 
-
-class MobileRollout:
-    """The controller knows of the obstacles only through the lidar. Commands come a tick late."""
+    simulation: MobileSimulation
 
     def __init__(
         self, controller: Controller, start: np.ndarray, obstacles: Sequence[Obstacle] = ()
     ) -> None:
-        self.controller, self.obstacles = controller, obstacles
+        super().__init__(controller)
+        self.obstacles = obstacles
         self.simulation = MobileSimulation(controller.model.base, start, obstacles)
         self.poses: list[np.ndarray] = []
-        """By odometry, after each tick."""
-        self.states: list[np.ndarray] = []
-        self.aims: list[np.ndarray | None] = []
-        self.statuses: list[Status] = []
+        """The pose by odometry after each tick."""
         self.commands: list[np.ndarray] = []
-        """Those that were sent."""
+        """The twists that were sent."""
+
+    @property
+    def trajectory(self) -> list[np.ndarray]:
+        """The pose by odometry after each tick."""
+        return self.poses
 
     @property
     def tools(self) -> np.ndarray:
-        """The points (n, 3) under those poses."""
+        """The points (n, 3) on the floor under the poses."""
         return point_at(np.array(self.poses))
 
-    def run(self, seconds: float, until: Callable[[Status], bool] = lambda _: False) -> np.ndarray:
-        """Go on for `seconds`, or `until` the status says so. Gives those poses (n, 3)."""
-        controller, simulation, first = self.controller, self.simulation, len(self.poses)
-        rate = controller.settings.rate
-        ticks_a_scan = max(1, round(rate / simulation.base.description.driver.scan_rate))
-        for _ in range(round(seconds * rate)):
-            if len(self.poses) % ticks_a_scan == 0:
-                controller.set_scan(simulation.scan())
-            simulation.command(self.commands[-1] if self.commands else None)
-            if (command := controller.step(simulation.odometry)) is not None:
-                self.commands.append(command)
-            simulation.advance(1 / rate)
-            self.poses.append(simulation.odometry)
-            self.states.append(simulation.positions)
-            self.aims.append(setpoint.points if (setpoint := controller.target) else None)
-            self.statuses.append(controller.status)
-            if until(self.statuses[-1]):
-                break
-        return np.array(self.poses[first:])
+    @property
+    def reward(self) -> Reward | None:
+        """The task's reward, unless the task is a goal or a path."""
+        destination = BasePipeline.of(self.controller).task_manager.objective.destination
+        return destination.reward if destination else None
 
     def finish(self, seconds: float) -> np.ndarray:
-        """Run until the task is over, and half a second more. Gives all poses so far."""
+        """Run until the task is over or `seconds` pass, and 0.5 s more. Gives all poses so far."""
         self.run(seconds, is_over)
         self.run(0.5)
         return np.array(self.poses)
 
-    def conduct(self) -> dict[str, float]:
-        """Whether the base touched anything, and whether it took a detour."""
-        detour = any(status.detail == "taking a detour" for status in self.statuses)
-        return {"contact": float(self.simulation.touched), "detour": float(detour)}
+    def _tick(self) -> None:
+        controller, simulation, rate = (
+            self.controller,
+            self.simulation,
+            self.controller.settings.rate,
+        )
+        ticks_per_scan = max(1, round(rate / simulation.base.description.driver.scan_rate))
+        if len(self.poses) % ticks_per_scan == 0:
+            controller.set_scan(simulation.scan())
+        simulation.command(self.commands[-1] if self.commands else None)
+        if (command := controller.step(simulation.odometry)) is not None:
+            self.commands.append(command)
+        simulation.advance(1 / rate)
+        self.poses.append(simulation.odometry)

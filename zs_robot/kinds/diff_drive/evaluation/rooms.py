@@ -12,7 +12,7 @@ from zs_robot.kinds.diff_drive.world import box, pillar, wall
 from zs_robot.robots.obstacles import Obstacle
 
 _HALF, _GAP = 3.0, 0.45  # m
-_ELBOW_ROOM, _APART = 0.3, 3.0  # m: around the start and the goal; between them
+_CLEARANCE, _APART = 0.3, 3.0  # m: around the start and the goal; between them
 _TRIES = 600
 
 
@@ -25,12 +25,12 @@ class Room(NamedTuple):
 
 
 def draw_room(rng: np.random.Generator, trap: bool) -> Room:
-    """A trap is a U across the straight way, open towards the start. It counts as one obstacle."""
+    """A random room. A trap is one obstacle: a U across the straight way, open to the start."""
     edge, count = _HALF + 0.04, rng.integers(8, 16)
     corners = edge * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
     walls = [wall(*corners[side], *corners[side + 1]) for side in range(4)]
     while True:
-        ends = rng.uniform(-1, 1, (2, 3)) * (_HALF - _ELBOW_ROOM) * [1, 1, 0]
+        ends = rng.uniform(-1, 1, (2, 3)) * (_HALF - _CLEARANCE) * [1, 1, 0]
         if np.linalg.norm(ends[1] - ends[0]) < _APART:
             continue
         placed = [_trap(rng, ends)] if trap else []
@@ -63,19 +63,19 @@ def _trap(rng: np.random.Generator, ends: np.ndarray) -> list[Obstacle]:
 
 
 def _fits(piece: list[Obstacle], placed: list[list[Obstacle]], ends: np.ndarray) -> bool:
-    ours = [_shadow(solid) for solid in piece]
+    ours = [_footprint(solid) for solid in piece]
     outline = np.concatenate([points for _, points in ours])
     if np.abs(outline).max() > _HALF - _GAP:
         return False
     tree = KDTree(outline)
-    if tree.query(ends)[0].min() < _ELBOW_ROOM or any(one.covers(ends).any() for one, _ in ours):
+    if tree.query(ends)[0].min() < _CLEARANCE or any(one.covers(ends).any() for one, _ in ours):
         return False
     # A solid wholly inside another would be nearer to its outline than the gap.
-    others = (_shadow(solid)[1] for one in placed for solid in one)
+    others = (_footprint(solid)[1] for one in placed for solid in one)
     return all(tree.query(points, distance_upper_bound=_GAP)[0].min() >= _GAP for points in others)
 
 
 @functools.lru_cache(64)
-def _shadow(solid: Obstacle) -> tuple[Footprint, np.ndarray]:
+def _footprint(solid: Obstacle) -> tuple[Footprint, np.ndarray]:
     footprint = Footprint(solid)
     return footprint, footprint.outline()

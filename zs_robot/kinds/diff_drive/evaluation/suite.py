@@ -1,0 +1,258 @@
+"""The tasks on which a base is scored, and their figures. Errors are by odometry unless `true`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from zs_robot.control.controller import Controller
+from zs_robot.evaluation.statistics import Figures, bootstrapped, rms, share
+from zs_robot.evaluation.suite import Columns, Outcome
+from zs_robot.kinds.diff_drive.config import MobileLimits
+from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
+from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
+from zs_robot.kinds.diff_drive.poses import point_at, wrapped
+from zs_robot.reaching.evaluation.suite import SUCCESS_GAIN, ReachingSuite, Viewpoint
+from zs_robot.reaching.tasks.paths import Polyline
+from zs_robot.reaching.tasks.search import Reward
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.tasks.types import Goal, Path, RewardSamples
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from zs_robot.evaluation.video import Clip
+
+_NEAR, _FACING = 0.05, math.radians(5)  # m, rad: the tolerances of a goal
+_FAR_OUT = 1000.0  # m from the odometry's origin, within which episodes start
+_ROOM_TIME, _REWARD_TIME, _SEARCH_TIME = 120.0, 60.0, 180.0  # s
+_FEEDBACK_PERIOD = 0.2  # s
+
+Episode = tuple[Outcome, MobileRollout]
+
+
+@dataclass(frozen=True)
+class MobileSuite(ReachingSuite[MobileRollout]):
+    """A base's suite."""
+
+    TASKS: ClassVar = {
+        "goal": 1, "room": 3, "forbidden": 5, "nearer": 5, "larger": 5, "path": 10, "feedback": 15,
+    }  # fmt: skip
+    VALIDATION_TASKS: ClassVar = ("goal", "forbidden")
+
+    def figures(self, task: str, columns: Columns) -> Figures:
+        """The scores of one task."""
+        return _FIGURES.get(task, _success_figures)(columns) | super().figures(task, columns)
+
+    def draw_report(self, figure: "Figure", measured: dict[str, Columns]) -> None:
+        """Draw each task's errors, and its first episodes from above."""
+        from zs_robot.kinds.diff_drive.evaluation.report import draw_report
+
+        draw_report(self, figure, measured)
+
+    def clip(self, task: str, rollout: MobileRollout) -> "Clip":
+        """The clip of one episode, seen from above."""
+        from zs_robot.reaching.evaluation.clip import chosen_targets, make_clip
+
+        targets = chosen_targets(task, rollout, rollout.tools)
+        points = np.concatenate([rollout.tools, targets])
+        centre, radius = (points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0).max() / 2 + 0.7
+        view = Viewpoint(centre, radius, centre, 3 * radius, 90, -60)
+        return make_clip(task, rollout, rollout.tools, targets, view)
+
+    def _goal(self, rng: np.random.Generator, _: int) -> Episode:
+        """A pose 0.2 to 20 m away on an open floor, at a log-uniform distance."""
+        rollout, here = self._open_floor(rng)
+        start, heading = rollout.simulation.odometry, rng.uniform(-np.pi, np.pi)
+        goal = here + 0.2 * 100 ** rng.random() * _direction(rng)
+        reference = turn_drive_turn(start, goal, heading, self.model.base.description.limits)
+        allowed = 1.3 * reference / self.settings.speed_scale + 2
+        rollout.controller.set_task(Goal(goal, Rotation.from_euler("z", heading).as_quat()))
+        poses, true = rollout.finish(allowed + 10), rollout.simulation.pose
+        errors, angles = (
+            np.linalg.norm(point_at(poses) - goal, axis=1),
+            np.abs(wrapped(poses[:, 2] - heading)),
+        )
+        there = (errors <= _NEAR) & (angles <= _FACING)
+        time = self._time_to_stay(there)
+        return {
+            "error": errors[-1],
+            "angle": angles[-1],
+            "arrived": there[-1],
+            "success": there[-1] and time <= allowed,
+            "time_ratio": time / reference,
+            "true_error": math.dist(point_at(true), goal),
+            "true_angle": abs(wrapped(true[2] - heading)),
+        }, rollout
+
+    def _room(self, rng: np.random.Generator, number: int) -> Episode:
+        room = draw_room(rng, trap=number % 2 == 1)
+        rollout = self._rollout(room.start, room.obstacles)
+        rollout.controller.set_task(Goal(room.goal))
+        errors = np.linalg.norm(point_at(rollout.finish(_ROOM_TIME)) - room.goal, axis=1)
+        success = errors[-1] <= _NEAR and not rollout.simulation.touched
+        time = self._time_to_stay(errors <= _NEAR) if success else _ROOM_TIME
+        return {"error": errors[-1], "success": success, "time": time, "trap": number % 2}, rollout
+
+    def _forbidden(self, rng: np.random.Generator, _: int) -> Episode:
+        """A hill, and across the straight way a disc of reward −1 that must not be entered."""
+        rollout, here = self._open_floor(rng)
+        way, radius = rng.uniform(2, 3.5) * _direction(rng), rng.uniform(0.3, 0.6)
+        centre = here + rng.uniform(0.4, 0.6) * way + rng.uniform(0, radius / 2) * _direction(rng)
+        hill = _hill(rng, here + way)
+
+        def is_inside(points: np.ndarray) -> np.ndarray:
+            return np.linalg.norm(points - centre, axis=1) < radius
+
+        gain = self._maximise(rollout, rng, lambda p: hill(p) - is_inside(p), [here + way])
+        return {"success": gain >= SUCCESS_GAIN and not is_inside(rollout.tools).any()}, rollout
+
+    def _nearer(self, rng: np.random.Generator, _: int) -> Episode:
+        """Two equal hills, of which one is 1.25 to 2 times as far."""
+        rollout, here = self._open_floor(rng)
+        near, far = _two_places(rng, here, (1.0, 2.0), (1.25, 2.0))
+        hills = _hill(rng, near), _hill(rng, far)
+        gain = self._maximise(
+            rollout, rng, lambda p: np.maximum(*(h(p) for h in hills)), [near, far]
+        )
+        chose_near = math.dist(rollout.tools[-1], near) < math.dist(rollout.tools[-1], far)
+        return {"success": gain >= SUCCESS_GAIN and chose_near}, rollout
+
+    def _larger(self, rng: np.random.Generator, _: int) -> Episode:
+        """A near hill of height 0.2 to 0.6, and one of 1 that is 3 to 5 times as far."""
+        rollout, here = self._open_floor(rng)
+        near, far = _two_places(rng, here, (0.5, 0.9), (3.0, 5.0))
+        height, small, large = rng.uniform(0.2, 0.6), _hill(rng, near), _hill(rng, far)
+        gain = self._maximise(rollout, rng, lambda p: height * small(p) + large(p), [far, near])
+        return {"success": gain >= SUCCESS_GAIN}, rollout
+
+    def _path(self, rng: np.random.Generator, _: int) -> Episode:
+        """4 m of smooth curves from the base, with radii down to 0.4 m, as a planner gives them."""
+        rollout, here = self._open_floor(rng)
+        curvatures = np.interp(np.linspace(0, 4, 80), range(5), rng.uniform(-2.5, 2.5, 5))
+        places = (
+            0.05 * np.exp(1j * (rng.uniform(0, 2 * np.pi) + 0.05 * curvatures.cumsum()))
+        ).cumsum()
+        points = here + np.column_stack([places.real, places.imag, 0 * curvatures])
+        rollout.controller.set_task(Path(points, self.model.base.description.limits.speed))
+        tools = point_at(rollout.finish(_REWARD_TIME))
+        line = Polyline(points).at(np.linspace(0, 4, 2000))
+        # From the path to the trail, so that what is left out counts too.
+        misses = KDTree(Polyline(tools).at(np.linspace(0, 8, 4000))).query(line)[0]
+        return {"rms": rms(misses)}, rollout
+
+    def _feedback(self, rng: np.random.Generator, _: int) -> Episode:
+        """A hill within a metre, known only from the scores of where the base has been."""
+        rollout, here = self._open_floor(rng)
+        hill = _hill(rng, here + rng.random() ** 0.5 * _direction(rng))
+        for _ in range(round(_SEARCH_TIME / _FEEDBACK_PERIOD)):
+            reward = float(hill(point_at(rollout.run(_FEEDBACK_PERIOD)))[-1])
+            rollout.controller.give_feedback(reward)
+        return {"success": reward >= SUCCESS_GAIN}, rollout
+
+    def _open_floor(self, rng: np.random.Generator) -> tuple[MobileRollout, np.ndarray]:
+        start = rng.uniform(-1, 1, 3) * [_FAR_OUT, _FAR_OUT, np.pi]
+        return self._rollout(start), point_at(start)
+
+    def _maximise(
+        self,
+        rollout: MobileRollout,
+        rng: np.random.Generator,
+        reward: Reward,
+        peaks: list[np.ndarray],
+    ) -> float:
+        """Send samples from 1 m around the base and the peaks, and drive.
+
+        Gives the reward at the end, from the samples' mean (0) to the best peak (1).
+        """
+        places = np.array([point_at(rollout.simulation.odometry), *peaks])
+        points = point_at(rng.uniform(places.min(0) - 1, places.max(0) + 1, (self.samples, 3)))
+        mean = reward(points).mean()
+        if not self.even:
+            points[::2] = point_at(rng.normal(points[0], 0.3, points[::2].shape))
+        rollout.controller.set_task(RewardSamples(points, reward(points)))
+        end = point_at(rollout.finish(_REWARD_TIME)[-1:])
+        return float((reward(end)[0] - mean) / (reward(places).max() - mean))
+
+    def _time_to_stay(self, there: np.ndarray) -> float:
+        return float(np.flatnonzero(~there).max(initial=-1) + 2) / self.settings.rate
+
+    def _rollout(self, start: np.ndarray, obstacles: Sequence[Obstacle] = ()) -> MobileRollout:
+        controller = Controller(self.model, self.settings, self.policy)
+        return MobileRollout(controller, start, obstacles)
+
+
+def turn_drive_turn(
+    start: np.ndarray, goal: np.ndarray, heading: float, limits: MobileLimits
+) -> float:
+    """The time in seconds to turn to the goal, drive and turn again, each from rest to rest."""
+
+    def seconds(distance: float, speed: float, acceleration: float) -> float:
+        top = min(speed, math.sqrt(distance * acceleration))
+        return distance / top + top / acceleration if distance else 0.0
+
+    x, y, _ = goal - point_at(start)
+    turns = np.abs(wrapped(np.diff([start[2], math.atan2(y, x), heading])))
+    turning = sum(seconds(turn, limits.turn_speed, limits.turn_acceleration) for turn in turns)
+    return turning + seconds(math.hypot(x, y), limits.speed, limits.acceleration)
+
+
+def _direction(rng: np.random.Generator) -> np.ndarray:
+    angle = rng.uniform(0, 2 * np.pi)
+    return np.array([math.cos(angle), math.sin(angle), 0])
+
+
+def _hill(rng: np.random.Generator, centre: np.ndarray) -> Reward:
+    """A Gaussian bump of height 1, with σ of 15 to 35 cm."""
+    width = rng.uniform(0.15, 0.35)
+    return lambda points: np.exp(-0.5 * ((points - centre) ** 2).sum(1) / width**2)
+
+
+def _two_places(
+    rng: np.random.Generator,
+    here: np.ndarray,
+    distances: tuple[float, float],
+    ratios: tuple[float, float],
+) -> tuple[np.ndarray, np.ndarray]:
+    """A near point and a far point, at least 1.2 m apart."""
+    while True:
+        distance = rng.uniform(*distances)
+        near, far = distance * _direction(rng), distance * rng.uniform(*ratios) * _direction(rng)
+        if math.dist(near, far) >= 1.2:
+            return here + near, here + far
+
+
+def _success_figures(columns: Columns) -> Figures:
+    return share("success", columns["success"])
+
+
+def _goal_figures(columns: Columns) -> Figures:
+    return (
+        _success_figures(columns)
+        | share("within_5cm_5deg", columns["arrived"])
+        | bootstrapped("median_error_m", np.median, columns["error"])
+        | bootstrapped("median_error_rad", np.median, columns["angle"])
+        | bootstrapped("median_time_ratio", np.median, columns["time_ratio"])
+        | bootstrapped("true_median_m", np.median, columns["true_error"])
+        | bootstrapped(
+            "true_p95_m", lambda errors: np.percentile(errors, 95), columns["true_error"]
+        )
+        | bootstrapped("true_median_rad", np.median, columns["true_angle"])
+    )
+
+
+def _room_figures(columns: Columns) -> Figures:
+    traps = columns["success"][columns["trap"] == 1]
+    figures = _success_figures(columns) | bootstrapped("mean_time_s", np.mean, columns["time"])
+    return figures | (share("with_trap", traps) if len(traps) else {})
+
+
+def _path_figures(columns: Columns) -> Figures:
+    return bootstrapped("rms_m", rms, columns["rms"])
+
+
+_FIGURES = {"goal": _goal_figures, "room": _room_figures, "path": _path_figures}
