@@ -31,7 +31,7 @@ _PARAMETERS = (
 )
 _PERIOD = 1.0  # s between readings of the parameters
 _STATUS_LAG = 1.0  # s from a reply to the status that shows its task, at most
-_ECHOES = 3  # times that `hear_all` delivers one of our own messages
+_ECHOES = 3  # times that `subscribe_any_qos` delivers one of our own messages
 _RESUME_TIMEOUT = 2.0  # s for the runtime to hear false, before which it refuses to resume
 
 
@@ -131,7 +131,7 @@ class StopButton:
         self._others_pressed = False
         self._deadline: float | None = None
         self._call: Any = None
-        topics.hear_all(node, Bool, topics.ESTOP, self._hear)
+        topics.subscribe_any_qos(node, Bool, topics.ESTOP, self._hear)
 
     @property
     def held_elsewhere(self) -> bool:

@@ -87,7 +87,7 @@ class Subscribers:
         ):
             self._throttles.append(throttle := _Throttle())
             node.create_subscription(kind, topic, keep, _NEWEST, callback_group=throttle)
-        topics.hear_all(
+        topics.subscribe_any_qos(
             node, OccupancyGrid, topics.REWARD_MAP, lambda grid: setattr(self, "reward_map", grid)
         )
 
@@ -183,13 +183,13 @@ class ActiveTask:
             (Path, topics.PATH, partial(task_messages.path_from_poses, speed=1.0)),
             (PointCloud2, topics.REWARD_SAMPLES, task_messages.samples_from_cloud),
         ):
-            topics.hear_once(node, kind, topic, partial(self._on_task, read, kind))
-        topics.hear_once(node, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
+            topics.subscribe_volatile(node, kind, topic, partial(self._on_task, read, kind))
+        topics.subscribe_volatile(node, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
         node.create_subscription(
             PointCloud2, topics.HELD_OVERLAY, self._on_held, topics.LATCHED, raw=True
         )
         for kind, topic in ((Float64, topics.REWARD_FEEDBACK), (String, topics.IMITATE)):
-            topics.hear_once(node, kind, topic, lambda _: self._candidates.clear())
+            topics.subscribe_volatile(node, kind, topic, lambda _: self._candidates.clear())
 
     def refresh(self, status: dict[str, str], place: Callable[[Header], Placement]) -> None:
         """Decode the message that the status names. `place` locates a header's frame."""

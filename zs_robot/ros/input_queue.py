@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import BrokenExecutor, Future
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from geometry_msgs.msg import PointStamped, PoseStamped
@@ -11,7 +10,7 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import Header
 
 from zs_robot.control.controller import Controller
-from zs_robot.control.pipeline import TaskEncoder, task_encoder
+from zs_robot.control.pipeline import task_encoder
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.ros.messages.frames import UNMOVED, Frames, Placement, name_of
@@ -76,6 +75,10 @@ class _Job:
     def __init__(self, model: Model) -> None:
         self._model = model
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Make the encoder as the process starts, so that the first task need not wait for it."""
+        self._encoder = task_encoder(state["_model"])
+
     def run(self, read: Reader, kind: type, raw: bytes, placement: Placement, context: Any) -> Any:
         given = read(deserialize_message(raw, kind), placement)
         if isinstance(given, Overlay):
@@ -83,10 +86,6 @@ class _Job:
         if isinstance(given, RewardSamples | Formula):
             return self._encoder.encode(given, context)
         return given
-
-    @cached_property
-    def _encoder(self) -> TaskEncoder:
-        return task_encoder(self._model)
 
 
 class InputQueue:
@@ -126,6 +125,7 @@ class InputQueue:
         read, kind, raw, placement = message[:4]
         if kind not in _IMMEDIATE:
             self._waiting.append(message)
+            self._start_next()
         elif self._deliver(message, lambda: read(deserialize_message(raw, kind), placement)):
             self.adopt(message)
 
@@ -135,9 +135,7 @@ class InputQueue:
             (message, job), self._busy = self._busy, None
             if self._deliver(message, job.result):
                 self._current = message
-        if self._waiting and not self._busy:
-            message = self._waiting.popleft()
-            self._busy = message, self._worker.submit(message)
+        self._start_next()
 
     def follow(self, frames: Collection[str]) -> None:
         """Queue the message in force again, if it is in one of `frames` and that has moved.
@@ -162,3 +160,8 @@ class InputQueue:
         """Forget every message, delivered or not."""
         self._waiting.clear()
         self._busy = self._current = None
+
+    def _start_next(self) -> None:
+        if self._waiting and not self._busy:
+            message = self._waiting.popleft()
+            self._busy = message, self._worker.submit(message)

@@ -114,20 +114,20 @@ class RuntimeNode(LifecycleNode):
         self.get_logger().info(f"loaded {model.identity}: {settings.mode} at {rate:g} Hz")
 
     def _subscribe(self) -> None:
-        topics.hear_all(self, Bool, topics.ESTOP, self._on_estop)
-        topics.hear_all(self, MarkerArray, topics.OBSTACLES, self._on_obstacles)
-        topics.hear_all(self, OccupancyGrid, topics.REWARD_MAP, self._on_map, raw=True)
+        topics.subscribe_any_qos(self, Bool, topics.ESTOP, self._on_estop)
+        topics.subscribe_any_qos(self, MarkerArray, topics.OBSTACLES, self._on_obstacles)
+        topics.subscribe_any_qos(self, OccupancyGrid, topics.REWARD_MAP, self._on_map, raw=True)
         for kind, topic, read in (
             (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
             (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
         ):
-            topics.hear_once(self, kind, topic, partial(self._on_task, read, kind))
-        topics.hear_once(self, PointCloud2, topics.REWARD_SAMPLES, self._on_samples)
-        topics.hear_once(self, String, topics.REWARD_FORMULA, self._on_formula)
-        topics.hear_once(self, Path, topics.PATH, self._on_path)
-        topics.hear_once(self, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
-        topics.hear_once(self, Float64, topics.REWARD_FEEDBACK, self._on_feedback)
-        topics.hear_once(self, String, topics.IMITATE, self._on_imitate)
+            topics.subscribe_volatile(self, kind, topic, partial(self._on_task, read, kind))
+        topics.subscribe_volatile(self, PointCloud2, topics.REWARD_SAMPLES, self._on_samples)
+        topics.subscribe_volatile(self, String, topics.REWARD_FORMULA, self._on_formula)
+        topics.subscribe_volatile(self, Path, topics.PATH, self._on_path)
+        topics.subscribe_volatile(self, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
+        topics.subscribe_volatile(self, Float64, topics.REWARD_FEEDBACK, self._on_feedback)
+        topics.subscribe_volatile(self, String, topics.IMITATE, self._on_imitate)
         self.create_subscription(UInt8MultiArray, topics.COMMAND, self._on_command, topics.RELIABLE)
         self.create_service(Trigger, topics.CANCEL, self._on_cancel)
         self.create_service(Trigger, topics.RESUME, self._on_resume)

@@ -1,4 +1,4 @@
-"""The names and quality of service of the topics, and subscriptions that hear every publisher."""
+"""The names and quality of service of the topics, and subscriptions that match every publisher."""
 
 import time
 from collections.abc import Callable
@@ -33,7 +33,7 @@ _TWIN_WINDOW = 2.0  # s between the two deliveries of one message, at most
 _DIGESTED = 4096  # bytes; should two messages begin alike, the later one still gets through
 
 
-def hear_all(
+def subscribe_any_qos(
     node: Node, kind: type, topic: str, callback: Callable[[Any], None], raw: bool = False
 ) -> None:
     """Subscribe to latched, reliable and best-effort publishers. A message may come repeatedly."""
@@ -43,10 +43,12 @@ def hear_all(
         )
 
 
-def hear_once(node: Node, kind: type, topic: str, callback: Callable[[bytes], None]) -> None:
+def subscribe_volatile(
+    node: Node, kind: type, topic: str, callback: Callable[[bytes], None]
+) -> None:
     """Subscribe to reliable and best-effort publishers, but never to what was sent before.
 
-    A reliable subscription is deaf to best-effort publishers, and a best-effort one loses large
+    A reliable subscription misses best-effort publishers, and a best-effort one loses large
     clouds. So there is one of each, and a message that both deliver is passed on once, undecoded.
     """
     unpaired: list[tuple[float, int, int]] = []
