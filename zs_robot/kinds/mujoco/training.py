@@ -1,7 +1,6 @@
 """The `training` part of a MuJoCo robot: on-policy FB, and a quick check of its tracking."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from zs_robot.arrays import NUMPY
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Run
 from zs_robot.fb.job import Metric
-from zs_robot.fb.learner import OPTIMISER, Learner
+from zs_robot.fb.learner import Learner
 from zs_robot.fb.setup import RobotSetup
 from zs_robot.kinds.mujoco.batch import BatchSimulation
 from zs_robot.kinds.mujoco.inference import RewardInference
@@ -20,7 +19,6 @@ from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
 from zs_robot.kinds.mujoco.randomisation import noisy
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 
-_RATE = "learning_rate"
 _EPISODES = 32
 _SETTLING, _MEASURING = 1.5, 1.5  # s of each validation episode
 _GOAL_SPAN = 0.6  # the share of each feature's range, about its neutral value, that goals fill
@@ -41,7 +39,7 @@ class Setup(RobotSetup[MujocoRobot, Recipe]):
             robot, recipe.architecture, np.random.default_rng(run.seed)
         )
         rng = np.random.default_rng([run.seed, run.updates, 1 + processes.rank()])
-        return _ResumableLearner(robot, recipe, weights, device, rng, cores)
+        return OnPolicyLearner(robot, recipe, weights, device, rng, cores)
 
     def validate(self, weights: Mapping[str, np.ndarray]) -> tuple[Metric, ...]:
         """The actor's error and falls on fixed goals: velocities, or else one feature each."""
@@ -96,17 +94,3 @@ def mean_features(
             observer.reset(rows)
             readings = simulation.read()
     return np.mean(features[round(_SETTLING / robot.period) :], 0), fallen
-
-
-class _ResumableLearner(OnPolicyLearner):
-    """The learner, with its optimiser and its adapted learning rate in the checkpoint."""
-
-    def __init__(
-        self, robot: MujocoRobot, recipe: Recipe, stored: Mapping[str, np.ndarray], *rest: Any
-    ) -> None:
-        super().__init__(robot, recipe, {k: v for k, v in stored.items() if k != _RATE}, *rest)
-        self.optimisers: dict[str, torch.optim.Optimizer] = {OPTIMISER: self.optimiser}
-        self._rate = float(stored.get(_RATE, self._rate))
-
-    def memory(self) -> dict[str, np.ndarray]:
-        return {_RATE: np.array(self._rate)}
