@@ -17,7 +17,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.suite import ArmSuite
 from zs_robot.kinds.arm.planning.assisted import Assisted
-from zs_robot.kinds.arm.planning.rollout_model import KinematicRolloutModel, LearnedRolloutModel
+from zs_robot.kinds.arm.planning.mpc import KinematicRolloutModel, LearnedRolloutModel
 from zs_robot.kinds.arm.planning.servo import LEVER
 from zs_robot.reaching.control.policy import VelocityCommand
 

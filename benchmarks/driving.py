@@ -24,13 +24,13 @@ from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
 from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
 from zs_robot.kinds.diff_drive.planning.assisted import MobileAssisted
-from zs_robot.kinds.diff_drive.planning.rollout_model import (
-    MobileRolloutModel,
+from zs_robot.kinds.diff_drive.planning.mpc import (
     SteeringRolloutModel,
 )
 from zs_robot.kinds.diff_drive.planning.servos import Parking
 from zs_robot.kinds.diff_drive.poses import moved, point_at, seen_from, wrapped
 from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.control.rollout_model import FBRolloutModel
 from zs_robot.tasks.types import Goal
 
 
@@ -80,9 +80,7 @@ class DynamicWindow:
 def assisted(controller, learned, detours):
     """`assisted` mode, with or without the model and the detours."""
     rollout_model = (
-        MobileRolloutModel(controller.runtime)
-        if learned
-        else SteeringRolloutModel(controller.model)
+        FBRolloutModel(controller.runtime) if learned else SteeringRolloutModel(controller.model)
     )
     return MobileAssisted(rollout_model, controller.rolling_window, controller.settings, detours)
 

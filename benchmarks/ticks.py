@@ -97,7 +97,9 @@ class Bench:
 
         def to_z() -> np.ndarray:
             field = task_field(RewardSamples(positions, rewards), task_encoder.workspace)
-            vector = inference.from_rewards(np.float32(field.light()(inference.references))[None])
+            vector = inference.from_rewards(
+                np.float32(field.subsampled()(inference.references))[None]
+            )
             return inference.latent(vector).task_vector
 
         contenders = {

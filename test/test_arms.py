@@ -16,8 +16,7 @@ from zs_robot.kinds.arm.bags import read_bag
 from zs_robot.kinds.arm.evaluation import generators
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.arm.evaluation.suite import ArmSuite
-from zs_robot.kinds.arm.planning.nearest_pose_ik import nearest_postures
-from zs_robot.kinds.arm.planning.rrt import finish
+from zs_robot.kinds.arm.planning.ik import finish, nearest_postures
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.urdf import urdf_mismatch

@@ -28,7 +28,7 @@ def scan(ahead, elsewhere=np.inf, angles=ANGLES):
 def top_speed(*scans, direction=1, pause=0.2, mount=MOUNT):
     obstacle_map = LocalObstacleMap(BASE)
     for number, one in enumerate(scans):
-        obstacle_map.see(one, np.zeros(3), mount, pause * number)
+        obstacle_map.add_scan(one, np.zeros(3), mount, pause * number)
     safety = MobileSafety(RewardMap(obstacle_map), Settings(rate=20))
     return [abs(safety.move(np.zeros(3), np.array([direction, 0.0]))[0]) for _ in range(10)][-1]
 

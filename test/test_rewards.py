@@ -9,7 +9,7 @@ from zs_robot import Controller, InputError, Obstacle, Overlay, RewardFunction, 
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.reaching.evaluation.suite import is_over
-from zs_robot.reaching.tasks.reward_scale import KEEP_OUT, RewardScale
+from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardScale
 
 BEST, ZONE = np.array([0.4, -0.3, 0.4]), np.array([-0.3, 0.3, 0.4])
 FLOOR_BEST, FLOOR_ZONE = np.array([1.5, -0.5, 0]), np.array([-1.0, 1.0, 0])

@@ -20,7 +20,7 @@ from zs_robot.kinds.arm.policy import view_of
 from zs_robot.reaching.model.gpu import torch_runtime
 from zs_robot.reaching.model.runtime import Runtime
 from zs_robot.reaching.tasks.inference import Inference
-from zs_robot.reaching.tasks.reward_field import Field
+from zs_robot.reaching.tasks.reward_field import RewardField
 
 
 @pytest.fixture(scope="module", params=["ur5e", "turtlebot3"])
@@ -130,8 +130,8 @@ def test_sliding_finds_the_forces_that_scipy_finds():
 def test_a_light_field_keeps_the_best_and_the_lonely_samples():
     rng = np.random.default_rng(0)
     positions = np.vstack([rng.uniform(0, 0.4, (60_000, 3)), np.eye(3), -np.eye(3)])
-    field = Field(positions, rng.random(len(positions)), (0.1, 0.5))
-    light, rows = field.light(), [field.rewards.argmax(), *range(-6, 0)]
+    field = RewardField(positions, rng.random(len(positions)), (0.1, 0.5))
+    light, rows = field.subsampled(), [field.rewards.argmax(), *range(-6, 0)]
     assert len(light.rewards) < 2000
     assert np.allclose(light(positions[rows]), field.rewards[rows])
     assert np.array_equal(field.around(positions[0], 48), field.nearest(positions[:1], 48)[1][0])

@@ -3,7 +3,7 @@ import pytest
 
 from zs_robot import Controller, Goal, InputError, Overlay, Path, RewardFunction, RewardSamples
 from zs_robot.reaching.tasks.reward_field import overlay_field
-from zs_robot.reaching.tasks.score_history import ScoreHistory
+from zs_robot.reaching.tasks.scores import ScoreHistory
 from zs_robot.tasks.types import MAX_SAMPLES
 
 PEAK = np.array([0.4, -0.3, 0.4])
@@ -114,11 +114,11 @@ def test_an_overlay_is_zero_away_from_its_samples(task_encoder):
 
 
 def test_a_changed_reward_clears_the_scorebook_and_old_scores_fade():
-    book = ScoreHistory()
+    history = ScoreHistory()
     for position, reward in [(-PEAK, 0.0), *[(PEAK, 1.0)] * 1000]:
-        book.enter(position, reward)
-    _, rewards, weights = book.read()
+        history.add(position, reward)
+    _, rewards, weights = history.read()
     assert rewards.tolist() == [0, 1]
     assert weights[0] < 0.9 < weights[1]
-    book.enter(PEAK, 0.1)
-    assert len(book.read()[0]) == 1
+    history.add(PEAK, 0.1)
+    assert len(history.read()[0]) == 1

@@ -123,7 +123,7 @@ class HeatmapRenderer(ABC):
                 maps["Asked"] = _render("Asked", self._reward_domain(square), self._asked)
         if task_vector is not None:
             latent, backward = inference.latent(task_vector[None]), inference.backward
-            everywhere = inference.understood(latent.task_vector)
+            everywhere = inference.reconstruct(latent.task_vector)
             weights = task_vector[: backward.dimension]
             domain = self._model_domain(square, position, quaternion)
 

@@ -58,14 +58,14 @@ def _forces(coupling: np.ndarray, slack: np.ndarray) -> np.ndarray:
         held.append(worst)
         while held:
             block = coupling.take(held, 0).take(held, 1)
-            wanted = scipy.linalg.lapack.dposv(block, -slack.take(held))[1]
-            if min(wanted.tolist()) > 0:
-                forces.put(held, wanted)
+            desired = scipy.linalg.lapack.dposv(block, -slack.take(held))[1]
+            if min(desired.tolist()) > 0:
+                forces.put(held, desired)
                 break
             # Go as far as all forces stay positive, and release the one that does not.
             now = forces.take(held)
-            shares = np.where(wanted > 0, np.inf, now / (now + abs(wanted) + 1e-300))
-            forces.put(held, now + shares.min() * (wanted - now))
+            shares = np.where(desired > 0, np.inf, now / (now + abs(desired) + 1e-300))
+            forces.put(held, now + shares.min() * (desired - now))
             forces[held.pop(shares.argmin())] = 0
         slopes = slack + coupling.dot(forces)
     return forces

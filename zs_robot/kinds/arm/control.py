@@ -13,18 +13,18 @@ from zs_robot.imitation.kind import task_space_of
 from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.devices import rollouts_on
-from zs_robot.kinds.arm.planning.rollout_model import (
+from zs_robot.kinds.arm.planning.mpc import (
     KinematicRolloutModel,
     LearnedRolloutModel,
-    RolloutModel,
 )
 from zs_robot.kinds.arm.policy import ActorPolicy
 from zs_robot.kinds.arm.safety import SafetyFilter
 from zs_robot.kinds.arm.scene import Scene
-from zs_robot.kinds.arm.tasks.encoder import ArmTaskEncoder
+from zs_robot.kinds.arm.tasks import ArmTaskEncoder
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
 from zs_robot.reaching.control.pipeline import ReachingPipeline
 from zs_robot.reaching.control.policy import Policy
+from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.feedback import FeedbackObjective
 from zs_robot.reaching.tasks.objective import Objective, PositionReward, Setpoint

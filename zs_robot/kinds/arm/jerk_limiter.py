@@ -34,13 +34,13 @@ class JerkLimiter:
 
     def towards(self, now: Motion, velocity: np.ndarray) -> Motion:
         """The next tick on the way to `velocity`, which is taken as it is if the limits allow."""
-        wanted = (velocity - now.velocity) / self._period
-        size, step = self._size(wanted), self._jerk * self._period
-        if size <= self._acceleration and self._size(wanted - now.acceleration) <= step:
-            return Motion(velocity, wanted)
+        desired = (velocity - now.velocity) / self._period
+        size, step = self._size(desired), self._jerk * self._period
+        if size <= self._acceleration and self._size(desired - now.acceleration) <= step:
+            return Motion(velocity, desired)
         # Ease off in time to arrive with no acceleration left.
         eased = min(self._acceleration, math.sqrt(step * size))
-        change = (wanted if size <= eased else wanted * (eased / size)) - now.acceleration
+        change = (desired if size <= eased else desired * (eased / size)) - now.acceleration
         size = self._size(change)
         acceleration = now.acceleration + (change if size <= step else change * (step / size))
         return Motion(now.velocity + acceleration * self._period, acceleration)

@@ -37,7 +37,7 @@ class ActorPolicy:
 
     def _candidate_peaks(self, latent: Latent) -> Latent:
         references, backward = self._inference.references, self._inference.backward
-        heights = self._inference.understood(latent.task_vector)[0]
+        heights = self._inference.reconstruct(latent.task_vector)[0]
         order = np.argsort(-heights)[: max(1, (heights > _PEAK_HEIGHT * heights.max()).sum())]
         starts = references[well_apart(references, order, _PEAK_SPACING, _PEAKS)]
         task_vectors = latent.task_vector.repeat(len(starts), 0)

@@ -50,17 +50,17 @@ class SafetyFilter:
         self._settings, self._period = settings, 1 / settings.rate
         self._jerk_limiter = JerkLimiter(self._limits, self._period)
         self._speeds, self._leads = self._arm.speeds, self._limits.max_lead * self._arm.scales
-        self._slider, self._ones = ConstraintProjection(self._arm), np.ones(len(self._speeds))
+        self._project, self._ones = ConstraintProjection(self._arm), np.ones(len(self._speeds))
         # For each joint: its planned lead, its braking and its planned speed.
         braking = _BRAKING * self._limits.joint_acceleration * self._arm.scales
-        self._paces = np.column_stack(
+        self._joint_bounds = np.column_stack(
             [_LEAD_PLANNED * self._leads, braking, _JOINT_SPEED_SHARE * self._speeds]
         ).tolist()
         self._target: np.ndarray | None = None
         self._motion = Motion(0 * scene.arm.lower, 0 * scene.arm.lower)
         self._plan = np.empty((0, len(scene.arm.lower)))
         self._time_at_rest = 0.0
-        self._refuge: np.ndarray | None = None
+        self._rest_target: np.ndarray | None = None
         self._standstill = Standstill(self._leads, self._period)
         self._tracking = Tracking(self._leads, self._period, self._arm.lower)
         self._known: np.ndarray | None = None
@@ -183,21 +183,25 @@ class SafetyFilter:
             self._time_at_rest += self._period
         if self._time_at_rest < _SETTLING_TIME:
             return self._advance(self._target)
-        if self._refuge is None and measured is not None:
-            self._refuge = self._find_refuge(self._target, measured)
+        if self._rest_target is None and measured is not None:
+            self._rest_target = self._find_rest_target(self._target, measured)
         in_time = self._time_at_rest < _WITHDRAWAL_TIME
-        if self._refuge is not None and in_time and self._lead(self._refuge) > _LEAD_WITHDRAWN:
-            velocity = _WITHDRAWAL_GAIN * (self._refuge - self._target)
-            return self._step(self._target, self._refuge, velocity, None)
-        if self.moving or (self._refuge is None and measured is not None and in_time):
+        if (
+            self._rest_target is not None
+            and in_time
+            and self._lead(self._rest_target) > _LEAD_WITHDRAWN
+        ):
+            velocity = _WITHDRAWAL_GAIN * (self._rest_target - self._target)
+            return self._step(self._target, self._rest_target, velocity, None)
+        if self.moving or (self._rest_target is None and measured is not None and in_time):
             return self._advance(self._target)
-        self._let_go()
+        self._stop_sending()
         return None
 
     def release(self) -> list[np.ndarray]:
         """All the targets from here to rest, and back to an arm that has not followed them."""
-        if self._refuge is None and self._tracking.unfollowed is not None:
-            self._refuge = self._tracking.position
+        if self._rest_target is None and self._tracking.unfollowed is not None:
+            self._rest_target = self._tracking.position
         self._time_at_rest, targets = max(self._time_at_rest, _SETTLING_TIME), []
         while (target := self.stop(None)) is not None:
             targets.append(target)
@@ -222,7 +226,7 @@ class SafetyFilter:
             if self._last_target is None or soon:
                 self._known, self._expecting = position, False
 
-    def _find_refuge(self, target: np.ndarray, measured: np.ndarray) -> np.ndarray | None:
+    def _find_rest_target(self, target: np.ndarray, measured: np.ndarray) -> np.ndarray | None:
         """Where the target is to end. None while the measured joints cannot be believed yet."""
         position = self._standstill.position
         if position is None or self._standstill.duration < _SETTLING_TIME - _CONFIRMING_TIME:
@@ -231,7 +235,7 @@ class SafetyFilter:
         least = SAMPLE_NOISE if self._tracking.unfollowed is None else SAME_PLACE
         return position if least < self._lead(position) <= 1 else target
 
-    def _let_go(self) -> None:
+    def _stop_sending(self) -> None:
         """Stop sending. The arm is expected to rest near the last target."""
         self._known = self._last_target = self._target
         self._target, self._expecting = None, True
@@ -248,7 +252,7 @@ class SafetyFilter:
             self._tracking = Tracking(self._leads, self._period, self._target)
         if self._standstill.position is not None:
             self._standstill.reset()
-        self._time_at_rest, self._refuge = 0.0, None
+        self._time_at_rest, self._rest_target = 0.0, None
         self._tracking.update(measured, self._target)
         if (lead := self._lead(measured)) > _LEAD_FAULT or self._tracking.failed:
             offender = self._offender(np.abs(self._target - measured), ".2f")
@@ -284,9 +288,9 @@ class SafetyFilter:
     ) -> np.ndarray:
         posed = self._scene.wide.place(target)
         jacobian, leads = posed.tool_jacobian()[:3], (target - measured).tolist()
-        wanted = self._slowed(velocity, jacobian, leads)
-        velocity = self._slider(posed, target, wanted, metric)
-        if velocity is not wanted:
+        desired = self._slowed(velocity, jacobian, leads)
+        velocity = self._project(posed, target, desired, metric)
+        if velocity is not desired:
             velocity = self._slowed(velocity, jacobian, leads)
         plan = self._jerk_limiter.braking(self._jerk_limiter.towards(self._motion, velocity))
         path, speeds = target + self._period * np.add.accumulate(plan), np.abs(plan)
@@ -315,8 +319,8 @@ class SafetyFilter:
                 np.minimum(leads, unfollowed - spare),
             )
             leads = tighter.tolist()
-        for speed, lead, pace in zip(velocity.tolist(), leads, self._paces, strict=True):
-            most_lead, braking, most_speed = pace
+        for speed, lead, bounds in zip(velocity.tolist(), leads, self._joint_bounds, strict=True):
+            most_lead, braking, most_speed = bounds
             room = max(most_lead - (lead if speed > 0 else -lead), 1e-12)
             excess = max(excess, abs(speed) / min(math.sqrt(braking * room), scale * most_speed))
         return velocity / excess if excess > 1 else velocity

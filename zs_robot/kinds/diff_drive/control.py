@@ -16,22 +16,22 @@ from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
 from zs_robot.kinds.diff_drive.mapping.scan import Scan
 from zs_robot.kinds.diff_drive.planning.assisted import MobileAssisted
-from zs_robot.kinds.diff_drive.planning.navigator import WAITING, Navigator
-from zs_robot.kinds.diff_drive.planning.rollout_model import (
-    MobileRolloutModel,
+from zs_robot.kinds.diff_drive.planning.mpc import (
     SteeringRolloutModel,
 )
+from zs_robot.kinds.diff_drive.planning.navigator import WAITING, Navigator
 from zs_robot.kinds.diff_drive.policy import CENTRE, MobilePolicy
 from zs_robot.kinds.diff_drive.poses import PoseKinematics, placed_by, point_at, wrapped
 from zs_robot.kinds.diff_drive.safety import BLIND, KEEP_OUT, MobileSafety
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.kinds.diff_drive.tasks.objectives import DriveFeedbackObjective, DriveObjective
-from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
-from zs_robot.kinds.diff_drive.tasks.rolling_window import RollingWindow
+from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer
+from zs_robot.kinds.diff_drive.tasks.window import RollingWindow
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
 from zs_robot.reaching.control.pipeline import ReachingPipeline
 from zs_robot.reaching.control.policy import Policy, VelocityCommand
 from zs_robot.reaching.control.progress import ProgressMonitor
+from zs_robot.reaching.control.rollout_model import FBRolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import PositionReward
@@ -56,7 +56,7 @@ def policy_of_mode(pipeline: "BasePipeline") -> Policy:
             if model.pretrained
             else GreedyPolicy(runtime.networks, task_space_of(model))
         )
-    rollout_model = MobileRolloutModel(runtime) if model.pretrained else SteeringRolloutModel(model)
+    rollout_model = FBRolloutModel(runtime) if model.pretrained else SteeringRolloutModel(model)
     return MobileAssisted(rollout_model, pipeline.rolling_window, pipeline.settings)
 
 
@@ -183,7 +183,7 @@ class BasePipeline(ReachingPipeline):
             (scan, taken_at, mount, time), self._scan = self._scan, None
             if taken_at is None or self._is_jump(taken_at, pose):
                 taken_at = pose
-            self.obstacle_map.see(scan, taken_at, mount, self.time)
+            self.obstacle_map.add_scan(scan, taken_at, mount, self.time)
             if not self.obstacle_map.scan_buffer.blind:
                 self._scanned_at = time
         if jumped and self.task_manager.setpoint:

@@ -12,11 +12,11 @@ from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
 
 _ZEROS_FOR = 0.5  # s, in case some are lost
 _LAST_ZEROS = 3
-_STIRRED, _UNANSWERED = 0.01, 0.3  # m, of the rim: odometry must show the one within the other
+_MOVED, _UNFOLLOWED = 0.01, 0.3  # m, of the rim: odometry must show the one within the other
 _DEAD_BAND = 0.02  # m/s of the rim, which a driver may take for zero
 _HELD = 0.01  # m/s, below which a base that wants to go faster counts as held
 _STEP, _EDGE, _FAN = 0.01, 0.02, 0.5  # m between probes for keep-outs; m kept from them; rad aside
-_AT_BOW = 0.15  # m beyond the berth, straight ahead, in which a return may be the robot's own
+_IN_FRONT = 0.15  # m beyond the berth, straight ahead, in which a return may be the robot's own
 
 BLIND = "the lidar has no valid return: check it, or on a wide open floor declare `open_space`"
 KEEP_OUT = "a keep-out is in the way"
@@ -35,8 +35,8 @@ class MobileSafety:
         self._rim = np.array([1, obstacle_map.base.description.radius])
         self._twist = np.zeros(2)
         self._zeros_left = 0
-        self._stirred_at, self._asked = np.zeros(3), 0.0
-        self._fled = 0.0
+        self._moved_at, self._commanded = np.zeros(3), 0.0
+        self._escape_distance = 0.0
         """Metres driven without getting clear of a near return."""
 
     @property
@@ -78,7 +78,7 @@ class MobileSafety:
 
     def stop(self, pose: np.ndarray | None) -> np.ndarray | None:
         """Zero at once, and after half a second None, so that others may drive."""
-        self._twist, self._asked, self._fled = np.zeros(2), 0.0, 0.0
+        self._twist, self._commanded, self._escape_distance = np.zeros(2), 0.0, 0.0
         if self._zeros_left == 0:
             return None
         self._zeros_left -= 1
@@ -97,18 +97,18 @@ class MobileSafety:
         For a point at the gap g, which driving closes at the rate c·v, that is the v for which
         c·(v·reaction_time + v²/2a) = g. The text names the cause, if that holds the base.
         """
-        if not self._obstacle_map.scan_buffer.watched[reversing]:
+        if not self._obstacle_map.scan_buffer.covered[reversing]:
             side = "behind" if reversing else "ahead of"
             why = "masked, NaN, or hidden by the robot's own body"
             return 0.0, f"the lidar's scan leaves out a sector {side} the base ({why})"
-        limits, berth = self._limits, self._base.standoff
+        limits, standoff = self._limits, self._base.standoff
         delay, braking = limits.reaction_time + self._period, limits.acceleration
-        horizon = berth + limits.speed * delay + limits.speed**2 / (2 * braking)
+        horizon = standoff + limits.speed * delay + limits.speed**2 / (2 * braking)
         near = self._obstacle_map.around(point_at(pose), horizon)
         x, y, _ = seen_from(pose, near).T
         rates = np.cos((np.abs(np.arctan2(y, -x if reversing else x)) - swerve).clip(min=0))
-        rooms = (np.hypot(x, y) - berth).clip(min=0)[rates > 0] / rates[rates > 0]
-        allowed = self._room_to_keep_out(pose, reversing, swerve, horizon - berth)
+        rooms = (np.hypot(x, y) - standoff).clip(min=0)[rates > 0] / rates[rates > 0]
+        allowed = self._room_to_keep_out(pose, reversing, swerve, horizon - standoff)
         room = rooms.min(initial=allowed)
         speed = braking * (math.sqrt(delay**2 + 2 * room / braking) - delay)
         if speed >= _HELD:
@@ -136,19 +136,19 @@ class MobileSafety:
         """A base would flee for ever from a return of its own body outside its circle."""
         if (speed := self._twist[0]) == 0:
             return
-        berth, scan_buffer = self._base.standoff, self._obstacle_map.scan_buffer
+        standoff, scan_buffer = self._base.standoff, self._obstacle_map.scan_buffer
         x, y, _ = seen_from(pose, scan_buffer.points).T
         backing_from = (speed < 0) & (x > 0) & (np.abs(y) < self._rim[1])
-        near = (np.hypot(x, y) < berth + np.where(backing_from, _AT_BOW, -_STEP)).any()
-        self._fled = self._fled + abs(speed) * self._period if near else 0.0
-        if self._fled > 2 * _AT_BOW:
+        near = (np.hypot(x, y) < standoff + np.where(backing_from, _IN_FRONT, -_STEP)).any()
+        self._escape_distance = self._escape_distance + abs(speed) * self._period if near else 0.0
+        if self._escape_distance > 2 * _IN_FRONT:
             raise FaultError(f"the lidar sees something that moves with the base: {OWN_BODY}")
 
     def _check_following(self, pose: np.ndarray) -> None:
-        shift = pose - self._stirred_at
-        if math.hypot(*shift[:2]) + self._rim[1] * abs(shift[2]) > _STIRRED:
-            self._stirred_at, self._asked = pose, 0.0
-        if (pace := np.abs(self._twist) @ self._rim) > _DEAD_BAND:
-            self._asked += pace * self._period
-        if self._asked > _UNANSWERED:
+        shift = pose - self._moved_at
+        if math.hypot(*shift[:2]) + self._rim[1] * abs(shift[2]) > _MOVED:
+            self._moved_at, self._commanded = pose, 0.0
+        if (rim_speed := np.abs(self._twist) @ self._rim) > _DEAD_BAND:
+            self._commanded += rim_speed * self._period
+        if self._commanded > _UNFOLLOWED:
             raise FaultError("the robot is not following: odom shows no motion")

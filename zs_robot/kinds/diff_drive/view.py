@@ -19,7 +19,7 @@ from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
 from zs_robot.kinds.diff_drive.ros.messages import map_from_grid, scan_from_message
 from zs_robot.kinds.diff_drive.sim import poses_of, positions_at
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
-from zs_robot.kinds.diff_drive.tasks.samples import destination_of
+from zs_robot.kinds.diff_drive.tasks.rewards import samples_destination
 from zs_robot.reaching.model.networks import Latent
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.ros.messages.frames import Frames
@@ -130,7 +130,7 @@ class BaseHeatmaps(HeatmapRenderer):
     """Heat maps of the floor. B·z and F·z cover the model's window, a disc around the base."""
 
     def _samples_reward(self, samples: RewardSamples) -> Reward | None:
-        return destination_of(samples).reward
+        return samples_destination(samples).reward
 
     def _overlay_reward(self, overlay: Overlay) -> Reward | None:
         return MobileTaskEncoder().encode_overlay(overlay)

@@ -9,7 +9,7 @@ from zs_robot.reaching.tasks.objective import Setpoint
 class _Objective(Protocol):
     def same_as(self, other: Any, /) -> bool: ...
 
-    def carry_on(self, earlier: Any, /) -> None: ...
+    def continue_from(self, earlier: Any, /) -> None: ...
 
 
 ObjectiveT = TypeVar("ObjectiveT", bound=_Objective)
@@ -37,7 +37,7 @@ class TaskManager(Generic[ObjectiveT]):
     def shift(self, objective: ObjectiveT) -> None:
         """Continue the current task as `objective`, which lies a little elsewhere."""
         if self.objective:
-            objective.carry_on(self.objective)
+            objective.continue_from(self.objective)
             self.objective, self.setpoint = objective, self._resolve(objective)
 
     def refresh(self) -> None:

@@ -1,24 +1,31 @@
-"""Where in the workspace a sampled reward is highest, more finely than the samples are spaced."""
+"""The maxima of a sampled reward in the workspace, and whether a higher one lies outside."""
 
 import itertools
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
-from zs_robot.reaching.tasks.reward_field import Field
-from zs_robot.reaching.tasks.search import ascend, well_apart
+from zs_robot.reaching.tasks.reward_field import RewardField, RewardScale
+from zs_robot.reaching.tasks.search import ascend, climb, well_apart, where_defined
 from zs_robot.reaching.workspace import Workspace
+from zs_robot.tasks.types import RewardFunction, RewardSamples
 
 TIE = 0.01
 """Of the best reward's gain over the mean: rewards this close count as equal."""
-_CONTENDERS = 3000
+_MAX_CANDIDATES = 3000
 _TOP, _CLOSE = 0.05, 0.15  # of the range of the rewards; m
 _SEEDS, _REFINED_SEEDS = 48, 8
 _SEED_SPACING = 0.15  # m, for an arm of full size
 
+_STEP = 0.05  # m
+_BORDER = 0.1  # of the samples' extent along an axis
+_LOPSIDED = 0.35  # of the neighbours' mean distance: how far off their centre is at a cloud's edge
 
-def best_points(field: Field, workspace: Workspace, mean: float) -> tuple[np.ndarray, float]:
+
+def best_points(field: RewardField, workspace: Workspace, mean: float) -> tuple[np.ndarray, float]:
     """Equally good points (k, 3), and their reward. `mean` is the field's over the workspace."""
     seeds = _seeds(field, workspace, mean)
     found: list[tuple[np.ndarray, float]] = []
@@ -48,22 +55,24 @@ def equally_best(
     return points[rows], float(rewards.max())
 
 
-def _seeds(field: Field, workspace: Workspace, mean: float) -> list[int]:
+def _seeds(field: RewardField, workspace: Workspace, mean: float) -> list[int]:
     """Rows of the best samples, well apart. On a plateau, those deep inside it come first."""
     rewards, positions = field.rewards, field.positions
     best = _best_inside(field, workspace) or 1.0
     tied = rewards >= best - TIE * abs(best - mean)
     tied[rewards.argmin()] = False
     depths = np.zeros(len(rewards))
-    rows = np.flatnonzero(tied)[:: 1 + tied.sum() // _CONTENDERS]
+    rows = np.flatnonzero(tied)[:: 1 + tied.sum() // _MAX_CANDIDATES]
     depths[rows] = _distances_to(field, ~tied, positions[rows])
     depths[rows] -= np.linalg.norm(workspace.pull_in(positions[rows]) - positions[rows], axis=1)
     promising = np.flatnonzero(rewards >= min(best, (best + mean) / 2))
     order = promising[np.lexsort((-rewards[promising], -depths[promising]))]
-    return well_apart(positions, order[: 4 * _CONTENDERS], workspace.scale * _SEED_SPACING, _SEEDS)
+    return well_apart(
+        positions, order[: 4 * _MAX_CANDIDATES], workspace.scale * _SEED_SPACING, _SEEDS
+    )
 
 
-def _best_inside(field: Field, workspace: Workspace) -> float:
+def _best_inside(field: RewardField, workspace: Workspace) -> float:
     """The highest reward in the workspace. It is looked for first among the highest of all."""
     for least in (field.rewards.max() - _TOP, -np.inf):
         rows = np.flatnonzero(field.rewards >= least)
@@ -72,7 +81,7 @@ def _best_inside(field: Field, workspace: Workspace) -> float:
     return 0.0
 
 
-def _distances_to(field: Field, chosen: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _distances_to(field: RewardField, chosen: np.ndarray, points: np.ndarray) -> np.ndarray:
     """From each point to the nearest chosen sample. It is looked for first among those close by."""
     near = chosen & field.within(points.min(0) - _CLOSE, points.max(0) + _CLOSE)
     distances = KDTree(field.positions[near], balanced_tree=False).query(points)[0]
@@ -82,14 +91,72 @@ def _distances_to(field: Field, chosen: np.ndarray, points: np.ndarray) -> np.nd
 
 
 def _refine(
-    field: Field, workspace: Workspace, seed: int, rows: np.ndarray
+    field: RewardField, workspace: Workspace, seed: int, rows: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Climb from a sample to where its neighbours, at `rows`, make a higher reward likely."""
     point = field.positions[seed]
     if len(np.unique(field.rewards[rows])) <= 2 and workspace.contains(point):
         return point, field.rewards[seed]  # steps say nothing of what lies between the samples
     fit = LocalFit(field.positions[rows], field.rewards[rows])
-    peak, height = ascend(fit.cautious, point, workspace, among=field.positions[rows])
+    peak, height = ascend(fit.lower_bound, point, workspace, among=field.positions[rows])
     if fit.misleads(height, field.rewards[seed]) and workspace.contains(point):
         return point, field.rewards[seed]
     return peak, height
+
+
+class OutOfReach(NamedTuple):
+    """What the status says on arrival: the fields of `Setpoint` with these names."""
+
+    shortfall: str = ""
+    remark: str = ""
+
+
+# A reward with no peak asks for as much as the arm can get, and the boundary gives that.
+_RISING = OutOfReach(remark="this is the best within reach: the reward rises beyond the workspace")
+
+
+def better_sample(
+    samples: RewardSamples, scale: RewardScale, better: float, workspace: Workspace
+) -> OutOfReach:
+    """The verdict on the highest sample, if it is outside and scales to more than `better`."""
+    row = int(samples.rewards.argmax())
+    point = samples.positions[row]
+    if workspace.contains(point) or scale(samples.rewards[[row]])[0] <= better:
+        return OutOfReach()
+    if (samples.rewards[workspace.contains(samples.positions)] == samples.rewards[row]).any():
+        return OutOfReach()
+    return _RISING if _rises_to_edge(samples, row) else _peak_at(point)
+
+
+def better_value(
+    task: RewardFunction, start: np.ndarray, scale: RewardScale, better: float, workspace: Workspace
+) -> OutOfReach:
+    """The same for where a function leads uphill from `start`, its best point in the workspace."""
+    maximum = climb(partial(where_defined, task), start, _STEP)
+    if workspace.contains(maximum.point) or scale(np.array([maximum.reward]))[0] <= better:
+        return OutOfReach()
+    return _peak_at(maximum.point) if maximum.is_peak else _RISING
+
+
+def _peak_at(point: np.ndarray) -> OutOfReach:
+    place = ", ".join(f"{value:.3g}" for value in np.where(np.abs(point) < 5e-3, 0, point))
+    return OutOfReach(
+        shortfall=f"the best place, ({place}), is outside the workspace: this is the best inside"
+    )
+
+
+def _rises_to_edge(samples: RewardSamples, row: int) -> bool:
+    """Whether a sample tops a slope where the cloud ends, so that no peak has been sampled."""
+    if len(samples.rewards) <= 2 * NEIGHBOURS:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        offsets, drops = samples.positions - samples.positions[row], samples.rewards[row] / 2
+        distances, drops = np.einsum("ij,ij->i", offsets, offsets), drops - samples.rewards / 2
+        near = distances.argpartition(NEIGHBOURS)[:NEIGHBOURS]
+        if np.median(drops[near]) > np.median(drops) / 2:  # it stands alone
+            return False
+        columns = offsets.T.copy()
+        below, above = -columns.min(1), columns.max(1)
+        at_border = np.minimum(below, above) < _BORDER * (below + above)
+        lean = np.linalg.norm(offsets[near].mean(0)) / np.sqrt(distances[near]).mean()
+    return bool(at_border.any() or lean > _LOPSIDED)

@@ -12,8 +12,7 @@ from zs_robot.errors import InputError
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
 from zs_robot.reaching.tasks.objective import Objective, Setpoint
-from zs_robot.reaching.tasks.score_history import ScoreHistory
-from zs_robot.reaching.tasks.score_regression import ScoreRegression
+from zs_robot.reaching.tasks.scores import ScoreHistory, ScoreRegression
 from zs_robot.reaching.tasks.search import ascend
 from zs_robot.reaching.tasks.setpoints import point_setpoint
 from zs_robot.reaching.workspace import Workspace
@@ -22,7 +21,7 @@ MAX_SPEED = 0.25
 """Of the tool during a search, in m/s."""
 _STREAM = 2.0  # s within which a score must follow another to permit motion
 _PERMIT = 0.5  # s of motion that such a score permits
-_CONTENT = 20.0  # s for which equal positive scores ("good here") keep the robot where it is
+_HOLD_IF_GOOD = 20.0  # s for which equal positive scores ("good here") keep the robot where it is
 _PERIOD = 0.1  # s between estimates, at least
 # The lengths below are for an arm of full size.
 _FIRST_RADIUS = 0.04  # m around the start, within which the search begins
@@ -31,10 +30,10 @@ _ARRIVED = 0.012  # m
 _NEAR = 0.12  # m within which a place counts as visited
 _POLL, _SIDES = 0.06, np.vstack([np.eye(3), -np.eye(3)])  # m from the best score; directions
 _CANDIDATES = 800
-_PROMISE, _TRAVEL = 0.3, 1.0  # worth of a whole range of expected reward; cost of a metre
+_EXPLOITATION, _TRAVEL = 0.3, 1.0  # worth of a whole range of expected reward; cost of a metre
 _PATIENCE = 3.0  # s without getting nearer to a target, which is then given up
 _RETRY = 300.0  # s before a place is sought again
-_WORTHWHILE = 0.01  # of the range: a smaller hope does not move the tool
+_MIN_IMPROVEMENT = 0.01  # of the range: a smaller hope does not move the tool
 _FEWEST, _COHERENT = 6, 0.5  # scores, and their correlation with the next, that show a slope
 _SKEWED = 0.15  # of the range; if nearby scores have a lower median, their logarithms are fitted
 _REMARK = "this is the best place that the search has found"
@@ -67,7 +66,7 @@ class FeedbackObjective(Objective):
         self.is_free: IsFree | None = None
         self.explained_variance = 0.0
         """The share of the scores' variance that their regression on B accounts for."""
-        self._book = ScoreHistory()
+        self._history = ScoreHistory()
         self._now = self._estimated_at = self._stalled = self._nearest = 0.0
         self._scored_at = self._permitted_until = -math.inf
         self.score(tool, reward)
@@ -76,16 +75,16 @@ class FeedbackObjective(Objective):
 
     def score(self, tool: np.ndarray, reward: float) -> None:
         """Take in the reward of the position `tool`."""
-        if self._book.enter(tool, reward):
+        if self._history.add(tool, reward):
             self._start, self._radius = self._workspace.pull_in(tool), self._scale * _FIRST_RADIUS
             self._tried_at = np.full(len(self._places), -np.inf)
-            self._given_up = self._sought = np.empty((0, 3))
+            self._unreachable = self._past_targets = np.empty((0, 3))
             self._first_score, self._all_good = reward, reward > 0
             self._probed, self._searched_for = False, 0.0
         self._all_good &= reward == self._first_score
         if 0 < self._now - self._scored_at <= _STREAM:
             self._permitted_until = self._now + _PERMIT
-        self._scored_at, self._news = self._now, True
+        self._scored_at, self._has_new_score = self._now, True
 
     def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
         """Choose the next target when one is due, or hold still if the scores have stopped."""
@@ -97,14 +96,14 @@ class FeedbackObjective(Objective):
                 self.setpoint = self._held()
             return
         self._searched_for += period
-        if not self._is_content:
+        if not self._holds_start:
             self._radius += period * self._scale * (_GROWTH_IF_GOOD if self._all_good else _GROWTH)
         self._stalled += 0.0 if lag == math.inf else period  # a detour may lead away at first
         if distance < self._nearest - self._scale * _ARRIVED:
             self._nearest, self._stalled = distance, 0.0
-        if self._news and self._now - self._estimated_at >= 0.9 * _PERIOD:
-            self._news, self._estimated_at = False, self._now
-            self._reconsider(tool, distance)
+        if self._has_new_score and self._now - self._estimated_at >= 0.9 * _PERIOD:
+            self._has_new_score, self._estimated_at = False, self._now
+            self._update_target(tool, distance)
         self.setpoint = self._plan
 
     def same_as(self, other: Objective) -> bool:
@@ -112,26 +111,26 @@ class FeedbackObjective(Objective):
         return False
 
     @property
-    def _is_content(self) -> bool:
-        return self._all_good and self._searched_for < _CONTENT
+    def _holds_start(self) -> bool:
+        return self._all_good and self._searched_for < _HOLD_IF_GOOD
 
     def _held(self) -> Setpoint:
         return dataclasses.replace(self._plan, max_speed=0.0, activity="waiting for scores")
 
-    def _reconsider(self, tool: np.ndarray, distance: float) -> None:
+    def _update_target(self, tool: np.ndarray, distance: float) -> None:
         """A target is kept until it is near: one that kept moving would hide a dead end."""
         activity, target = self._plan.activity, self._plan.points[0]
         under_way = distance > self._near_enough
         if under_way and self._stalled > self._patience:
-            self._given_up, under_way = np.vstack([self._given_up, target]), False
-        if self._is_content and self._probed:  # one short move has shown no difference
+            self._unreachable, under_way = np.vstack([self._unreachable, target]), False
+        if self._holds_start and self._probed:  # one short move has shown no difference
             if not under_way and math.dist(target, self._start):
                 self._head_for(
                     self._setpoint_at(self._start, "staying where the scores are good"), tool
                 )
             return
         self._probed = True
-        positions, rewards, weights = self._book.read()
+        positions, rewards, weights = self._history.read()
         best = _best_place(positions, rewards)
         improved = math.dist(best, tool) < self._scale * _NEAR / 2
         if under_way and not (improved and activity == "exploring"):
@@ -144,7 +143,7 @@ class FeedbackObjective(Objective):
         self.explained_variance = regression.explained_variance
         if not coherent:
             self._head_for(self._setpoint_at(self._unexplored(tool, regression), "exploring"), tool)
-        elif (point := self._promising(best, positions[rows], rewards[rows])) is not None:
+        elif (point := self._best_by_ucb(best, positions[rows], rewards[rows])) is not None:
             self._head_for(self._setpoint_at(point, "refining"), tool)
         else:
             self._head_for(self._final_setpoint(self._workspace.pull_in(best), regression), tool)
@@ -170,49 +169,51 @@ class FeedbackObjective(Objective):
             return tool.copy()
         beyond = (np.linalg.norm(places - self._start, axis=1) - self._radius).clip(min=0)
         costs = _TRAVEL * (np.linalg.norm(places - tool, axis=1) / 4 + beyond) / self._scale
-        worth = regression.uncertainty(features) + _PROMISE * features @ regression.vector - costs
-        place = places[np.where(open_, worth, -np.inf).argmax()].astype(float)
+        utility = (
+            regression.uncertainty(features) + _EXPLOITATION * features @ regression.vector - costs
+        )
+        place = places[np.where(open_, utility, -np.inf).argmax()].astype(float)
         point = self._in_ball(place)
         self._tried_at[np.linalg.norm(places - place, axis=1) < self._scale * _NEAR] = self._now
         return point
 
-    def _promising(
+    def _best_by_ucb(
         self, best: np.ndarray, positions: np.ndarray, rewards: np.ndarray
     ) -> np.ndarray | None:
         """Where a fine fit hopes for more than the best of these scores, if anywhere."""
-        ordinary, worthwhile = rewards >= 0, _WORTHWHILE
+        ordinary, min_improvement = rewards >= 0, _MIN_IMPROVEMENT
         if np.median(rewards[ordinary]) < _SKEWED:  # as at the foot of a hill
             logs = np.log(rewards.clip(min=0) + rewards[rewards > 0].min())
             rewards = np.where(ordinary, (logs - logs.min()) / np.ptp(logs), rewards)
-            worthwhile /= np.ptp(logs)
+            min_improvement /= np.ptp(logs)
         fit = LocalFit(positions, rewards)
 
         # A score from beyond these would not enter the next fit, which would send the tool again.
         reach = np.linalg.norm(positions - best, axis=1).max()
         reach = reach if len(positions) == NEIGHBOURS else np.inf
 
-        def hope(points: np.ndarray) -> np.ndarray:
-            allowed = self._may_seek(points) & (np.linalg.norm(points - best, axis=1) < reach)
-            return np.where(allowed, fit.hopeful(points), -np.inf)
+        def upper_bound(points: np.ndarray) -> np.ndarray:
+            allowed = self._may_target(points) & (np.linalg.norm(points - best, axis=1) < reach)
+            return np.where(allowed, fit.upper_bound(points), -np.inf)
 
         best = self._workspace.pull_in(best)
-        point, height = ascend(hope, best, self._workspace)
-        if height <= 1 + worthwhile:
+        point, height = ascend(upper_bound, best, self._workspace)
+        if height <= 1 + min_improvement:
             # A fit to few scores may be sure and wrong, so a peak must be scored from every side.
             step = min(self._scale * _POLL, reach)
             sides = self._workspace.pull_in(best + step * _SIDES)
-            sides = sides[self._may_seek(sides)]
+            sides = sides[self._may_target(sides)]
             sides = sides[_is_clear(sides, positions, 0.7 * step)]
             if not len(sides):
                 return None
-            point = sides[fit.hopeful(sides).argmax()]
-        self._sought = np.vstack([self._sought[-NEIGHBOURS:], self._in_ball(point)])
-        return self._sought[-1]
+            point = sides[fit.upper_bound(sides).argmax()]
+        self._past_targets = np.vstack([self._past_targets[-NEIGHBOURS:], self._in_ball(point)])
+        return self._past_targets[-1]
 
-    def _may_seek(self, points: np.ndarray) -> np.ndarray:
+    def _may_target(self, points: np.ndarray) -> np.ndarray:
         """Whether each point is free, and has been no target before."""
-        allowed = _is_clear(points, self._given_up, self._scale * _NEAR / 2)
-        allowed &= _is_clear(points, self._sought, 2 * self._scale * _ARRIVED)
+        allowed = _is_clear(points, self._unreachable, self._scale * _NEAR / 2)
+        allowed &= _is_clear(points, self._past_targets, 2 * self._scale * _ARRIVED)
         return allowed & self.is_free(points) if self.is_free else allowed
 
     def _in_ball(self, point: np.ndarray) -> np.ndarray:

@@ -88,14 +88,14 @@ class Inference:
         zeros = self._xp.concatenate([0 * vectors[:, :1]] * ORIENTATION_FEATURES, -1)
         return self._xp.concatenate([vectors, zeros], -1)
 
-    def understood(self, vectors: Array) -> Array:
+    def reconstruct(self, vectors: Array) -> Array:
         """The centred rewards (n, m) that vectors (n, d) stand for, at the references."""
         return self._product(vectors[:, :-ORIENTATION_FEATURES], self.features.T)
 
     def latent(self, vectors: Array) -> Latent:
         """Scale vectors (n, d) to task vectors, and find the peak of each one's reward."""
         task_vectors = vectors / norm(vectors)
-        start = self.references[self.understood(task_vectors).argmax(-1)]
+        start = self.references[self.reconstruct(task_vectors).argmax(-1)]
         return latent_at(self.backward.climb(start, task_vectors), task_vectors, self.backward)
 
     def _regress(self, rewards: Array) -> Array:

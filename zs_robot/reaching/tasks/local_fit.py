@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from zs_robot.arrays import squared_distances
-from zs_robot.reaching.tasks.reward_scale import KEEP_OUT
+from zs_robot.reaching.tasks.reward_field import KEEP_OUT
 
 NEIGHBOURS = 48
 """How many samples a fit should be given."""
@@ -34,13 +34,13 @@ class LocalFit:
         spectra = spectra.clip(min=0)[:, None] + _NOISES[:, None]
         loads = (rewards - self._level) @ bases
         variances = (loads[:, None] ** 2 / spectra).mean(-1) + 1e-30
-        surprise = np.log(variances) + np.log(spectra).mean(-1)
-        scale, noise = np.unravel_index(surprise.argmin(), surprise.shape)
+        neg_log_likelihood = np.log(variances) + np.log(spectra).mean(-1)
+        scale, noise = np.unravel_index(neg_log_likelihood.argmin(), neg_log_likelihood.shape)
         self._length, self._variance = lengths[scale], variances[scale, noise]
         self._whitening = bases[scale] / np.sqrt(spectra[scale, noise])
         self._loads = (rewards - self._level) @ self._whitening
 
-    def cautious(self, points: np.ndarray) -> np.ndarray:
+    def lower_bound(self, points: np.ndarray) -> np.ndarray:
         """The expected rewards (n,) at points (n, 3), less one standard deviation."""
         rewards = np.subtract(*self._predict(points))
         if len(self._penalised):  # a cliff may lie anywhere beyond the samples above it
@@ -48,7 +48,7 @@ class LocalFit:
             rewards[beyond.any(1)] = -1
         return rewards
 
-    def hopeful(self, points: np.ndarray) -> np.ndarray:
+    def upper_bound(self, points: np.ndarray) -> np.ndarray:
         """The expected rewards (n,) at points (n, 3), plus one standard deviation."""
         return np.add(*self._predict(points))
 
@@ -69,13 +69,13 @@ class LocalFit:
 
     def _predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         squares = squared_distances(points, self._positions)
-        likeness = _kernel(squares, self._length) @ self._whitening
-        doubt = np.sqrt(self._variance * (1 - (likeness**2).sum(1)).clip(min=0))
-        expected = self._level + likeness @ self._loads
+        projections = _kernel(squares, self._length) @ self._whitening
+        deviation = np.sqrt(self._variance * (1 - (projections**2).sum(1)).clip(min=0))
+        expected = self._level + projections @ self._loads
         if len(self._penalised):
             to_penalty = squared_distances(points, self._penalised).min(1)
             expected[to_penalty < _CLEARANCE**2 * squares.min(1)] = -1
-        return expected, doubt
+        return expected, deviation
 
 
 def _above_cliff(rewards: np.ndarray) -> np.ndarray:

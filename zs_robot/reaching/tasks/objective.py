@@ -73,7 +73,7 @@ class Setpoint:
 
     def explained_variance(self, inference: Inference) -> float:
         """The share of the reward's variance over ρ that B·w accounts for."""
-        misfit = np.var(self.reference_rewards - inference.understood(self.vector)[0])
+        misfit = np.var(self.reference_rewards - inference.reconstruct(self.vector)[0])
         turning = np.sum(self.vector[0, -ORIENTATION_FEATURES:] ** 2)  # which B holds exactly
         return max(0.0, 1 - float(misfit / (np.var(self.reference_rewards) + turning + 1e-30)))
 
@@ -87,7 +87,7 @@ class Objective:
     def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
         """Move the setpoint on by one tick. `lag` is the tool's error in m, or inf in a detour."""
 
-    def carry_on(self, earlier: "Objective") -> None:
+    def continue_from(self, earlier: "Objective") -> None:
         """Take over the progress of `earlier`: the same task, before its frame moved."""
 
     def same_as(self, other: "Objective") -> bool:

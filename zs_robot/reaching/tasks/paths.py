@@ -117,7 +117,7 @@ class PathObjective(Objective):
         self.setpoint = self._setpoint_here(speed)
         self._distance += speed * period
 
-    def carry_on(self, earlier: Objective) -> None:
+    def continue_from(self, earlier: Objective) -> None:
         """Go on from as far along as `earlier` had come."""
         if isinstance(earlier, PathObjective) and earlier.setpoint.on_path:
             self._distance = earlier._distance

@@ -1,24 +1,91 @@
-"""Rewards over the whole workspace, from samples that may lie anywhere in it."""
+"""Reward samples, normalised and interpolated over the whole workspace."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from zs_robot.errors import InputError
-from zs_robot.reaching.tasks.reward_scale import KEEP_OUT, RewardScale
 from zs_robot.reaching.workspace import Workspace
 from zs_robot.tasks.types import Samples
+
+KEEP_OUT = -0.5
+"""The scaled reward below which a place is deeply penalised."""
+_FITTED, _CELLS = 4096, 16  # samples, at most; cells along the longest side of their box
+_ROUNDING = 1e-12  # of the highest reward
+# A drop is how far a reward is below the highest. Each pair has a quantile of the drops, and the
+# multiple of it beyond which a drop is a deep penalty.
+_OUTLIER_RULES = ((1 / 8, 80.0), (1 / 4, 20.0), (1 / 2, 5.0))
+_STEEPEST = 32.0  # ratio of a quantile to that at a quarter of its share; more is a bump's tail
+_GAP = 100.0  # ratio of two successive drops that sets a small top tier apart
 
 _MARGIN = 0.1  # m; samples farther than this outside the workspace say nothing about it
 _CELL = 0.01  # m
 _BLENDED, _SPACING_RANK = 4, 7  # neighbours
-_LIGHT, _BEST = 25_000, 250  # samples
-_LIGHT_CELLS = 40  # along the longest side of the samples' box
+_SUBSAMPLES, _BEST = 25_000, 250  # samples
+_SUBSAMPLE_CELLS = 40  # along the longest side of the samples' box
 _FADE = 0.6  # of a sample's spread: the distance beyond it over which its reward fades
 
 
-class Field:
+@dataclass(frozen=True)
+class RewardScale:
+    """An increasing map that takes ordinary rewards to 0..1, and deep penalties to -1..0.
+
+    Rewards above the highest that it was fitted to go to 1..2. The fields are in half units of
+    reward, so that no difference overflows.
+    """
+
+    top: float
+    span: float
+    """The greatest ordinary drop from `top`."""
+    tier: float = 0.0
+    """The drop within a small group that stands far above the rest. It gets half of the scale."""
+
+    @classmethod
+    def fit(cls, positions: np.ndarray, rewards: np.ndarray) -> "RewardScale":
+        """The scale of rewards (n,) at positions (n, 3). Equal rewards all go to 1."""
+        top = rewards.max() / 2
+        drops, rounding = top - rewards / 2, _ROUNDING * abs(top)
+        typical = drops[_spread_evenly(positions)]
+        threshold = _outlier_threshold(np.sort(typical[typical > rounding]))
+        span = float(drops.max() if drops.max() <= threshold else drops[drops <= threshold].max())
+        tier = float(drops[drops <= span / _GAP].max())
+        apart = rounding < tier and not ((tier < drops) & (drops < _GAP * tier)).any()
+        return cls(float(top), span or 1.0, tier if apart else 0.0)
+
+    def __call__(self, rewards: np.ndarray) -> np.ndarray:
+        """The scaled rewards (n,)."""
+        drops = self.top - rewards / 2
+        with np.errstate(over="ignore"):
+            scaled = 1 - drops / self.span
+            if self.tier:
+                in_tier = (1 - drops / self.tier).clip(min=0)
+                scaled = np.where(scaled > 0, scaled / 2 + in_tier / 2, scaled)
+        low, high = scaled < 0, scaled > 1
+        scaled[low], scaled[high] = 1 / (1 - scaled[low]) - 1, 2 - 1 / scaled[high]
+        return scaled
+
+
+def _spread_evenly(positions: np.ndarray) -> np.ndarray:
+    """The row of one sample in each cell of a coarse grid, so that crowds carry no weight."""
+    stride = 1 + len(positions) // _FITTED
+    offsets = positions[::stride] - positions[::stride].min(0)
+    cells = np.rint(offsets * (_CELLS / (offsets.max() or 1.0))) @ [2.0**16, 2.0**8, 1]
+    return stride * np.unique(cells, return_index=True)[1]
+
+
+def _outlier_threshold(drops: np.ndarray) -> float:
+    """The drop beyond which a penalty is deep, from sorted drops that are above zero."""
+    thresholds = [np.inf]
+    for share, multiple in _OUTLIER_RULES if len(drops) else ():
+        inner, outer = (float(drops[int(part * (len(drops) - 1))]) for part in (share / 4, share))
+        if outer <= _STEEPEST * inner:
+            thresholds.append(multiple * outer)
+    return min(thresholds)
+
+
+class RewardField:
     """Blends the nearest samples by inverse distance, and is zero away from all of them.
 
     A sample speaks for as far as its neighbours are from it, within the bounds `spread`.
@@ -46,17 +113,17 @@ class Field:
         """Whether each of points (n, 3) is under a deep penalty, on a `RewardScale`."""
         return self(points) < KEEP_OUT
 
-    def light(self) -> "Field":
+    def subsampled(self) -> "RewardField":
         """The best samples, and one from each cell of a coarse grid: few enough for the tick."""
-        if len(self.rewards) <= _LIGHT:
+        if len(self.rewards) <= _SUBSAMPLES:
             return self
         offsets = self._columns - self._columns.min(1, keepdims=True)
-        x, y, z = (offsets * ((_LIGHT_CELLS - 1e-6) / offsets.max())).astype(np.int32)
-        chosen = np.full(_LIGHT_CELLS**3, -1)
-        np.maximum.at(chosen, (x * _LIGHT_CELLS + y) * _LIGHT_CELLS + z, np.arange(len(x)))
+        x, y, z = (offsets * ((_SUBSAMPLE_CELLS - 1e-6) / offsets.max())).astype(np.int32)
+        chosen = np.full(_SUBSAMPLE_CELLS**3, -1)
+        np.maximum.at(chosen, (x * _SUBSAMPLE_CELLS + y) * _SUBSAMPLE_CELLS + z, np.arange(len(x)))
         kept = np.zeros(len(x), bool)
         kept[chosen[chosen >= 0]] = kept[np.argpartition(-self.rewards, _BEST)[:_BEST]] = True
-        return Field(self.positions.compress(kept, 0), self.rewards[kept], self._spread)
+        return RewardField(self.positions.compress(kept, 0), self.rewards[kept], self._spread)
 
     def nearest(self, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and rows (n, k) of up to `count` samples nearest to each of the points."""
@@ -83,12 +150,12 @@ class Field:
         return KDTree(self.positions, 24, balanced_tree=False, compact_nodes=False)
 
 
-def task_field(samples: Samples, workspace: Workspace) -> Field:
+def task_field(samples: Samples, workspace: Workspace) -> RewardField:
     """The field of a task's samples, on the scale that fits them."""
     return scaled_field(samples, workspace)[0]
 
 
-def scaled_field(samples: Samples, workspace: Workspace) -> tuple[Field, RewardScale]:
+def scaled_field(samples: Samples, workspace: Workspace) -> tuple[RewardField, RewardScale]:
     """The field and its scale, on which unsampled places count as the worst ordinary ones."""
     positions, rewards = _thinned(samples, workspace, samples.rewards)
     if len(rewards) == 0:
@@ -102,13 +169,13 @@ def scaled_field(samples: Samples, workspace: Workspace) -> tuple[Field, RewardS
         if inside.any() and rewards[inside].min() < (best := rewards[inside].max()):
             fitted = rewards <= best
     scale = RewardScale.fit(positions[fitted], rewards[fitted])
-    return Field(positions, scale(rewards), spread=(0.1, 0.5)), scale
+    return RewardField(positions, scale(rewards), spread=(0.1, 0.5)), scale
 
 
-def overlay_field(samples: Samples, workspace: Workspace) -> Field | None:
+def overlay_field(samples: Samples, workspace: Workspace) -> RewardField | None:
     """Rewards as they are given, or None if none of them is near the workspace."""
     positions, rewards = _thinned(samples, workspace, np.abs(samples.rewards))
-    return Field(positions, rewards, spread=(0.03, 0.15)) if len(rewards) else None
+    return RewardField(positions, rewards, spread=(0.03, 0.15)) if len(rewards) else None
 
 
 def _thinned(

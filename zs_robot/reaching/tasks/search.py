@@ -1,16 +1,27 @@
-"""Searches over tool positions."""
+"""Derivative-free searches for the maximum of a reward of the position."""
 
+import contextlib
+import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from zs_robot.reaching.workspace import Workspace
+from zs_robot.tasks.types import RewardFunction
 
 Reward = Callable[[np.ndarray], np.ndarray]
 """From tool positions (n, 3) to their rewards (n,)."""
 
 _RADII = (0.1, 0.05, 0.02, 0.008, 0.003)  # m
 _PATTERN = np.stack(np.meshgrid(*3 * [[0, -1, -0.5, 0.5, 1]]), -1).reshape(-1, 3)
+
+FARTHEST = 1e4
+"""In metres: a reward that still rises this far away counts as having no peak."""
+_BATCH = 25_000  # points for one call, which bounds the memory that the function needs
+_STEPS = 200
+_LOSS = 0.02  # of the range of the rewards
+_FINEST = 1e-3  # m
 
 
 def ascend(
@@ -41,3 +52,63 @@ def well_apart(points: np.ndarray, order: np.ndarray, spacing: float, count: int
         far = np.einsum("ij,ij->j", offsets, offsets) > spacing**2
         order, places = order[far], places.compress(far, 1)
     return rows
+
+
+class LocalMaximum(NamedTuple):
+    """Where a climb has ended."""
+
+    point: np.ndarray
+    reward: float
+    is_peak: bool
+    """Whether the reward falls again beyond it."""
+
+
+def in_batches(task: RewardFunction, points: np.ndarray) -> np.ndarray:
+    """The rewards (n,) at any number of points (n, 3)."""
+    return np.concatenate(
+        [task.at(batch) for batch in np.array_split(points, 1 + len(points) // _BATCH)]
+    )
+
+
+def where_defined(task: RewardFunction, points: np.ndarray) -> np.ndarray:
+    """The rewards (n,) at points (n, 3) that the function need not cover: -inf where it fails."""
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
+        rewards = task.at(points)
+        return np.where(np.isfinite(rewards), rewards, -np.inf)
+    return np.full(len(points), -np.inf)
+
+
+def worst_within(reward: Reward, offsets: np.ndarray) -> Reward:
+    """The least reward at `offsets` (k, 3) from each point. Its maximum keeps off cliffs."""
+    return lambda points: (
+        reward((points[:, None] + offsets).reshape(-1, 3)).reshape(len(points), -1).min(1)
+    )
+
+
+def loses_peak(reward: Reward, points: np.ndarray, highest: np.ndarray, margin: float) -> bool:
+    """Whether all of `points` have missed the sample `highest`, by much more than `margin`."""
+    far = np.linalg.norm(points - highest, axis=1).min() > 4 * margin
+    return bool(far and reward(points).max() < reward(highest[None])[0] - _LOSS)
+
+
+def climb(reward: Reward, start: np.ndarray, step: float, axes: int = 3) -> LocalMaximum:
+    """An unbounded pattern search along the first `axes` axes, with a first `step` in metres."""
+    point, height = start, reward(start[None])[0]
+    for _ in range(_STEPS):
+        candidates = point + step * _pattern(axes)
+        rewards = reward(candidates)
+        if rewards.max() > height:
+            point, height, step = candidates[rewards.argmax()], rewards.max(), 1.5 * step
+        else:
+            step /= 3
+        if step < _FINEST or np.linalg.norm(point - start) > FARTHEST:
+            break
+    beyond = reward(2 * point[None] - start)[0]
+    near = np.linalg.norm(point - start) <= FARTHEST
+    return LocalMaximum(point, float(height), bool(near and -np.inf < beyond < height))
+
+
+@functools.cache
+def _pattern(axes: int) -> np.ndarray:
+    lines = axes * [[0, -1 / 3, 1 / 3, -2 / 3, 2 / 3, -1, 1]] + (3 - axes) * [[0]]
+    return np.stack(np.meshgrid(*lines), -1).reshape(-1, 3)

@@ -7,20 +7,23 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.arrays import norm
-from zs_robot.reaching.tasks.best_points import TIE, best_points, equally_best
+from zs_robot.reaching.tasks.best_points import (
+    TIE,
+    best_points,
+    better_sample,
+    better_value,
+    equally_best,
+)
 from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.reaching.tasks.out_of_reach import better_sample, better_value
-from zs_robot.reaching.tasks.reward_field import Field, scaled_field
-from zs_robot.reaching.tasks.reward_function import in_batches, loses_peak, worst_within
-from zs_robot.reaching.tasks.reward_scale import KEEP_OUT
-from zs_robot.reaching.tasks.search import ascend
+from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardField, scaled_field
+from zs_robot.reaching.tasks.search import ascend, in_batches, loses_peak, worst_within
 from zs_robot.reaching.workspace import Workspace
 from zs_robot.tasks.types import Goal, RewardFunction, RewardSamples
 
 _GOOD_ENOUGH = 0.9  # of the best reward's gain over the mean, where the best cannot be expected
 _RIM = 0.02  # m inside the workspace's boundary
-_OUTLINING = 100  # samples; fewer do not show where a penalised zone ends
+_MIN_ZONE_SAMPLES = 100  # samples; fewer do not show where a penalised zone ends
 _SPARSE = 0.01  # of the range of the rewards
 _FUNCTION_SAMPLES = 20_000
 _ZOOMS = (0.05, 0.015, 0.004)  # m
@@ -62,9 +65,7 @@ def samples_setpoint(
     return dataclasses.replace(regression.setpoint(points), **beyond._asdict())
 
 
-def setpoint_at_function(
-    task: RewardFunction, inference: Inference, workspace: Workspace
-) -> Setpoint:
+def function_setpoint(task: RewardFunction, inference: Inference, workspace: Workspace) -> Setpoint:
     """The same for samples of a function, with the best points refined on the function itself."""
     samples = sample_function(task, workspace)
     field, scale = scaled_field(samples, workspace)
@@ -107,9 +108,13 @@ def sample_function(task: RewardFunction, workspace: Workspace) -> RewardSamples
 class _Regression:
     """A field's rewards at the reference states, from which z_R is inferred."""
 
-    def __init__(self, field: Field, inference: Inference, workspace: Workspace) -> None:
-        self._inference, self._workspace, self._light = inference, workspace, field.light()
-        self._rewards = self._light(inference.references)
+    def __init__(self, field: RewardField, inference: Inference, workspace: Workspace) -> None:
+        self._inference, self._workspace, self._subsampled = (
+            inference,
+            workspace,
+            field.subsampled(),
+        )
+        self._rewards = self._subsampled(inference.references)
         inside = workspace.contains(inference.references)  # a small box may hold none
         self.mean = float((self._rewards[inside] if inside.any() else field.rewards).clip(0).mean())
         """Of the reward over the workspace, with deep penalties counted as 0."""
@@ -120,29 +125,29 @@ class _Regression:
 
     def setpoint(self, points: np.ndarray) -> Setpoint:
         """The aim whose best points are these."""
-        inference, light, rewards = self._inference, self._light, self._rewards
+        inference, subsampled, rewards = self._inference, self._subsampled, self._rewards
         if rewards.clip(0).std() < _SPARSE:
             # The reward lies between the reference states, where regression would see nothing.
             vector = point_setpoint(points[0], inference).vector
             vector = vector + inference.from_rewards(rewards.clip(max=0)[None].astype(np.float32))
         else:
             vector = inference.from_rewards(rewards[None].astype(np.float32))
-        best = light(points).max()
+        best = subsampled(points).max()
         gain = abs(best - self.mean)
         slack = (1 - _GOOD_ENOUGH) * gain
         # An arm cannot get to every point of its workspace's boundary.
         tolerance = slack if _on_rim(points, self._workspace) else TIE * gain
-        zoned = len(light.rewards) >= _OUTLINING and light.rewards.min() < KEEP_OUT
-        zoned = zoned and not light.is_penalised(points).any()
+        zoned = len(subsampled.rewards) >= _MIN_ZONE_SAMPLES and subsampled.rewards.min() < KEEP_OUT
+        zoned = zoned and not subsampled.is_penalised(points).any()
         return Setpoint(
             vector,
             inference.latent(vector),
-            light,
+            subsampled,
             rewards,
             points,
             good_reward=best - tolerance,
             policy_slack=slack - tolerance,
-            keep_out=light.is_penalised if zoned else None,
+            keep_out=subsampled.is_penalised if zoned else None,
         )
 
 

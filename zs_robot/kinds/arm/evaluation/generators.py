@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.evaluation.suite import NoTaskError
-from zs_robot.kinds.arm.planning.ik import find_postures
-from zs_robot.kinds.arm.planning.rrt import RRTConnect, finish
+from zs_robot.kinds.arm.planning.ik import find_postures, finish
+from zs_robot.kinds.arm.planning.rrt import RRTConnect
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.robots.obstacles import Obstacle

@@ -8,8 +8,8 @@ import itertools
 
 import numpy as np
 
-from zs_robot.kinds.arm.planning.ik import find_postures
-from zs_robot.kinds.arm.planning.rrt import RRTConnect, finish
+from zs_robot.kinds.arm.planning.ik import find_postures, finish
+from zs_robot.kinds.arm.planning.rrt import RRTConnect
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint

@@ -9,10 +9,10 @@ from zs_robot.kinds.arm.planning.keep_outs import KeepOut, heads_into
 from zs_robot.kinds.arm.planning.mpc import PIECES, SamplingMPC
 from zs_robot.kinds.arm.planning.path_follower import PathFollower
 from zs_robot.kinds.arm.planning.replanner import Replanner
-from zs_robot.kinds.arm.planning.rollout_model import RolloutModel
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint
 
 _FAR, _NEAR = 0.12, 0.04  # m, for an arm of full size: the servo fades in between them
@@ -45,7 +45,7 @@ class Assisted:
         self._small_pieces = max(1, round(PIECES * _PIECES_A_SECOND / settings.rate))
         self._speeds, scale = scene.arm.speeds, scene.arm.description.workspace.scale
         self._far, self._near = scale * _FAR, scale * _NEAR
-        self._look_ahead = SamplingMPC(rollout_model, scene, candidates)
+        self._mpc = SamplingMPC(rollout_model, scene, candidates)
         self._rng = np.random.default_rng(0)
         self._anchor = np.full(3, np.inf)
         self._detour: Replanner | None = None
@@ -61,7 +61,7 @@ class Assisted:
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Take a new aim. A plan stands unless the target has moved, or the keep-outs changed."""
-        self._setpoint, self._target = setpoint, self._rollout_model.focus(setpoint, joints)
+        self._setpoint, self._target = setpoint, self._rollout_model.track(setpoint, joints)
         moved = np.linalg.norm(self._target - self._anchor) > _NEW_TARGET
         outdated, self._keep_out = moved or setpoint.keep_out != self._keep_out, setpoint.keep_out
         if setpoint.on_path or (setpoint.ahead is not None and self._detours):
@@ -71,7 +71,7 @@ class Assisted:
         elif outdated:
             self._anchor, self._detour = self._target, None
             self._servo_only = self._position_only = False
-            self._compromise: np.ndarray | None = None
+            self._nearest_orientation: np.ndarray | None = None
             self._detours_left = self._detours
             self._stall = _Stall()
             if self._detours and is_obstructed(self._scene, joints, self._target, setpoint):
@@ -82,16 +82,18 @@ class Assisted:
         """What to do at `joints`."""
         if self._path:
             for _ in range(self._pieces):
-                self._path.think()
+                self._path.plan_piece()
             return self._path.follow(joints, self._setpoint, self._period)
         if self._detour:
             for _ in range(self._pieces):
-                self._detour.think()
+                self._detour.plan_piece()
             if desired := self._detour.follow(joints, self._period):
                 return desired
             self._end_detour(self._detour)
         setpoint = self._setpoint
-        orientation = setpoint.orientation if self._compromise is None else self._compromise
+        orientation = (
+            setpoint.orientation if self._nearest_orientation is None else self._nearest_orientation
+        )
         orientation = None if self._position_only else orientation
         error = ToolError.of(self._scene.bare.place(joints), self._target, orientation)
         seconds = self._period * self._settings.speed_scale
@@ -106,15 +108,15 @@ class Assisted:
 
     def _approach(self, joints: np.ndarray, error: ToolError) -> VelocityCommand:
         """The policy from afar, and the servo from nearby."""
-        wanted = GAIN * error.vector
+        desired = GAIN * error.vector
         if self._servo_only or error.size < _THERE:
-            return error.steer(0 * joints, wanted)
+            return error.steer(0 * joints, desired)
         velocity = (
             self._speeds * min(1.0, error.size / self._near) * self._action(joints, error.size)
         )
         if error.size >= self._far:
             return VelocityCommand(velocity)
-        return error.steer(velocity, wanted, 1 - self._remoteness(error.size))
+        return error.steer(velocity, desired, 1 - self._remoteness(error.size))
 
     def _begin_detour(self, joints: np.ndarray) -> None:
         self._detour = Replanner(self._scene, joints, self._setpoint, self._target, self._rng)
@@ -122,19 +124,19 @@ class Assisted:
 
     def _end_detour(self, detour: Replanner) -> None:
         """Where none helps, the servo comes to rest as near as it can, with the position first."""
-        hopeless = detour.impossible or not (detour.arrived or self._detours_left)
-        self._servo_only = detour.arrived or hopeless
-        self._compromise = detour.compromise if detour.arrived else None
+        exhausted = detour.impossible or not (detour.arrived or self._detours_left)
+        self._servo_only = detour.arrived or exhausted
+        self._nearest_orientation = detour.nearest_orientation if detour.arrived else None
         self._position_only = detour.impossible
-        self._detours_left = 0 if hopeless else self._detours_left
+        self._detours_left = 0 if exhausted else self._detours_left
         self._detour, self._stall = None, _Stall()
 
     def _action(self, joints: np.ndarray, distance: float) -> np.ndarray:
         action = self._rollout_model.act(joints[None])[0].astype(float)
         if distance > self._near:
             for _ in range(self._small_pieces):
-                self._look_ahead.think(joints, self._setpoint)
-            action += self._look_ahead.variation * self._remoteness(distance)
+                self._mpc.plan_piece(joints, self._setpoint)
+            action += self._mpc.perturbation * self._remoteness(distance)
         return action.clip(-1, 1)
 
     def _remoteness(self, distance: float) -> float:

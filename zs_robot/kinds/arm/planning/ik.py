@@ -1,6 +1,7 @@
-"""Joint positions that put the tool at a target, from many starting guesses at once."""
+"""Multi-start inverse kinematics: postures for a pose, or else for the nearest orientation."""
 
 from collections.abc import Generator
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,12 +12,34 @@ from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.tasks.objective import Setpoint
 
+T = TypeVar("T")
+Work = Generator[None, None, T]
+"""A computation that yields after each small piece, and returns a T."""
+
 _GUESSES = 96
 _DAMPINGS = np.geomspace(0.1, 0.002, 24)  # m, for each iteration
 _MAX_STEP = 0.6  # rad
 _PRECISION = 3e-4  # m
 _SAME, _MARGIN = 0.05, 0.03  # rad
 _STRIDE, _MAX_STRIDES = 0.04, 30  # m, and at most so many, in a quick trial of a straight move
+
+_CANDIDATES = 128
+_PLACING = np.geomspace(0.1, 0.003, 20)  # m of damping, for each step towards the position
+_ROUNDS, _RETURNS = 24, 3
+_CULLS = {5: 96, 9: 48, 14: 24}  # after these rounds, only so many of the best go on
+_FIRST_STEP, _LONGEST_STEP = 0.4, 0.8  # rad
+_POSITION_FIRST_LEVER = 0.01  # m for a radian: so little that the position comes first
+_CHECKS_A_PIECE = 32
+_AS_GOOD = np.radians(0.5)
+
+
+def finish(work: Work[T]) -> T:
+    """Do all of the work at once."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as stop:
+            return stop.value
 
 
 def find_postures(
@@ -25,7 +48,7 @@ def find_postures(
     target: np.ndarray,
     orientation: np.ndarray | None,
     rng: np.random.Generator,
-) -> Generator[None, None, np.ndarray]:
+) -> Work[np.ndarray]:
     """Postures (k, j) clear of everything, the quickest to reach from `joints` first.
 
     It yields after each small piece of work.
@@ -46,7 +69,7 @@ def inverse_kinematics(
     target: np.ndarray,
     orientation: np.ndarray | None,
     rng: np.random.Generator,
-) -> Generator[None, None, np.ndarray]:
+) -> Work[np.ndarray]:
     """Distinct solutions (k, j) within half a turn of `joints`, whether they collide or not."""
     arm, observe = scene.arm, scene.observe
     guesses = rng.normal(joints, np.geomspace(0.05, 3, _GUESSES)[:, None] * arm.scales)
@@ -135,3 +158,89 @@ def _windings(postures: np.ndarray, joints: np.ndarray, arm: Arm) -> np.ndarray:
     others = -np.sign(postures - joints)[:, None] * np.diag(turns)[~arm.slides]
     postures = np.concatenate([postures, *(postures[:, None] + others)])
     return postures[((postures >= lower) & (postures <= upper)).all(1)]
+
+
+def nearest_postures(
+    scene: Scene,
+    joints: np.ndarray,
+    target: np.ndarray,
+    orientation: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Work[list[np.ndarray]]:
+    """Clear postures with the tool at `target`, in groups (k, j) that are about equally good.
+
+    The group nearest to `orientation` is first, and in each the quickest to reach from `joints`.
+    Seekers start all over the joint ranges. Each climbs by steps that keep the position, and so
+    comes to rest at a joint limit or a surface if that is what holds it back.
+    """
+    arm, search = scene.arm, _Search(scene, target, orientation)
+    postures = np.vstack([joints, rng.uniform(*joint_bounds(arm), (_CANDIDATES - 1, len(joints)))])
+    for damping in _PLACING:
+        postures = search.step(postures, damping)
+        yield
+    costs = yield from search.costs(postures, np.full(_CANDIDATES, np.inf))
+    strides = np.full((_CANDIDATES, 1), _FIRST_STEP)
+    for number in range(_ROUNDS):
+        noise = rng.normal(size=postures.shape) * rng.choice([0, 0.6], strides.shape)
+        trials = search.step(postures, _POSITION_FIRST_LEVER / 4, strides, turning=True)
+        trials += noise * strides * arm.scales
+        for _ in range(_RETURNS):
+            if len(trials) > _CANDIDATES / 2:
+                yield
+            trials = search.step(trials, _PLACING[-1])
+        yield
+        tried = yield from search.costs(trials, costs)
+        better = tried < costs
+        postures[better], costs[better] = trials[better], tried[better]
+        strides = (strides * np.where(better, 1.5, 0.6)[:, None]).clip(max=_LONGEST_STEP)
+        kept = costs.argsort(kind="stable")[: _CULLS.get(number)]
+        postures, costs, strides = postures[kept], costs[kept], strides[kept]
+    postures, costs = postures[costs <= np.pi], costs[costs <= np.pi]
+    order = np.abs((postures - joints) / arm.scales).max(1).argsort(kind="stable")
+    grades = (costs[order] - costs.min(initial=np.pi)) // _AS_GOOD
+    return [postures[order][grades == grade] for grade in np.unique(grades)]
+
+
+class _Search:
+    def __init__(self, scene: Scene, target: np.ndarray, orientation: np.ndarray | None) -> None:
+        self._scene, self._target, self._orientation = scene, target, orientation
+        self._lower, self._upper = joint_bounds(scene.arm)
+
+    def step(
+        self,
+        postures: np.ndarray,
+        damping: float,
+        stride: np.ndarray | float = _LONGEST_STEP,
+        turning: bool = False,
+    ) -> np.ndarray:
+        """Damped least squares, in which a joint that would pass its limit has no part."""
+        arm, postures = self._scene.arm, postures.clip(self._lower, self._upper)
+        orientation, scale = self._orientation if turning else None, arm.description.workspace.scale
+        errors, jacobians = linearise(
+            self._scene.observe, postures, self._target, orientation, scale * _POSITION_FIRST_LEVER
+        )
+        ridge = (scale * damping) ** 2 * np.eye(errors.shape[1])
+        for _ in range(2):
+            gram = jacobians @ jacobians.swapaxes(1, 2) + ridge
+            steps = (jacobians.swapaxes(1, 2) @ np.linalg.solve(gram, errors[..., None]))[..., 0]
+            held = np.where(steps < 0, postures <= self._lower, postures >= self._upper)
+            jacobians = jacobians * ~held[:, None]
+        steps /= (np.abs(steps).max(1, keepdims=True) / stride).clip(min=1)
+        return (postures + steps).clip(self._lower, self._upper)
+
+    def costs(self, postures: np.ndarray, to_beat: np.ndarray) -> Work[np.ndarray]:
+        """The angle of each. It is above π, the more so the worse, if one is off or not clear."""
+        scene, state = self._scene, self._scene.observe(postures)
+        costs = np.zeros(len(postures))
+        if self._orientation is not None:
+            traces = (state.orientation * self._orientation).sum((1, 2))
+            costs = np.arccos(((traces - 1) / 2).clip(-1, 1))
+        misses = np.linalg.norm(state.tool - self._target, axis=1)
+        costs = np.where(misses > precision_of(scene.arm), 2 * np.pi + misses, costs)
+        least = scene.arm.description.limits.standoff
+        for count, row in enumerate(np.flatnonzero(costs < to_beat.clip(max=2 * np.pi)), 1):
+            if (lack := least - scene.close.place(postures[row]).clearance()) > 0:
+                costs[row] = 1.5 * np.pi + lack
+            if count % _CHECKS_A_PIECE == 0:
+                yield
+        return costs

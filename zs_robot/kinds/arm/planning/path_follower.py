@@ -1,23 +1,30 @@
-"""Plans the whole of a path while the arm stands still, goes to its start, and follows it."""
+"""Path following: simulate the whole path at rest, go to its start, and track it."""
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.kinds.arm.constraint_projection import ConstraintProjection
-from zs_robot.kinds.arm.planning.ik import find_postures
+from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.planning.ik import Work, find_postures, nearest_postures
 from zs_robot.kinds.arm.planning.keep_outs import enters, nearness
-from zs_robot.kinds.arm.planning.nearest_pose_ik import nearest_postures
-from zs_robot.kinds.arm.planning.path_check import Grip, PathCheck, point_text, rehearse
-from zs_robot.kinds.arm.planning.rrt import RouteFollower, RRTConnect, Work
+from zs_robot.kinds.arm.planning.rrt import RouteFollower, RRTConnect
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
 from zs_robot.kinds.arm.scene import Scene
-from zs_robot.kinds.arm.tasks.overlay import swerves_across
+from zs_robot.kinds.arm.tasks import swerves_across
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.reaching.tasks.paths import line_through, marks_along, poses_at
+
+_PERIOD = 0.1  # s that a step stands for
+_TRIES = 3  # steps for one point, where the joints' speed limits slow the tool down
+_STEPS_A_PIECE = 5
+_ON_TRACK, _ALIGNED = 0.0015, np.radians(0.9)  # m, rad
+_AT_LIMIT = 0.04  # rad
+_HELD_OFF = 1.5  # standoffs, within which a surface is taken to be what holds the arm back
 
 _ON_PATH = 0.02  # m, for an arm of full size, within which the tool is on the path
 _NEAREST, _OTHERS = 8, 16  # postures that are rehearsed: the nearest, and a spread of the rest
@@ -28,10 +35,78 @@ _SLOWINGS = (1.0, 0.5, 0.25, 0.1)  # shares of its speed that are tried near a n
 _DEFLECTION = 0.05  # the share of the tool's velocity that sliding may change
 
 
+class OrientationMode(NamedTuple):
+    """What the servo does with the tool's orientation."""
+
+    orientation: np.ndarray | None = None
+    """(3, 3) the axes to stay at, where the path gives none. With None, the tool turns freely."""
+    exact: bool = False
+    """Whether the orientation must hold, or may give way to the position."""
+    may_slow: bool = False
+    """Whether the joints' speed limits may hold the tool below 0.1 m/s."""
+
+
+class PathCheck(NamedTuple):
+    """The outcome of one run."""
+
+    postures: list[np.ndarray]
+    """One for each point that was passed."""
+    failure: str = ""
+    """Where and why the tool would leave the line, if it would."""
+
+
+def simulate_path(
+    scene: Scene,
+    joints: np.ndarray,
+    points: np.ndarray,
+    turns: np.ndarray | None,
+    mode: OrientationMode,
+) -> Work[PathCheck]:
+    """Follow `points` (n, 3), with the axes `turns` (n, 3, 3) if given, sliding as the arm will."""
+    project, longest = ConstraintProjection(scene.arm), scene.arm.speeds * _PERIOD
+    postures: list[np.ndarray] = []
+    strict, posed, steps = mode.exact, scene.wide.place(joints), 0
+    for row in [*range(0, len(points) - 1, 2), len(points) - 1]:
+        orientation = mode.orientation if turns is None else turns[row]
+        error = ToolError.of(posed, points[row], orientation)
+        for _ in range(_TRIES):
+            desired = error.track(0 * error.vector, 1 / _PERIOD, position_first=not strict)
+            step = _PERIOD * project(posed, joints, *desired)
+            excess = np.abs(step / longest).max()
+            if excess > 1 and not mode.may_slow:
+                return PathCheck(postures, f"at {point_text(points[row])}, a joint is too slow")
+            joints = joints + step / max(1.0, excess)
+            if (steps := steps + 1) % _STEPS_A_PIECE == 0:
+                yield
+            error = ToolError.of(posed := scene.wide.place(joints), points[row], orientation)
+            aligned = not strict or np.linalg.norm(error.vector[3:]) < error.lever * _ALIGNED
+            if aligned and np.linalg.norm(error.vector[:3]) < _ON_TRACK:
+                break
+        else:
+            return PathCheck(postures, f"at {point_text(points[row])}, {_cause(posed, joints)}")
+        postures.append(joints)
+    return PathCheck(postures)
+
+
+def point_text(point: np.ndarray) -> str:
+    """A position, for a message."""
+    return "({:.3f}, {:.3f}, {:.3f})".format(*point)
+
+
+def _cause(posed: Geometry, joints: np.ndarray) -> str:
+    arm = posed.arm
+    if posed.clearance() < _HELD_OFF * arm.description.limits.standoff:
+        return f"{posed.closest_pair()} would be too close"
+    room = np.minimum(joints - arm.lower, arm.upper - joints) / arm.scales
+    if room.min() < _AT_LIMIT:
+        return f"{arm.description.joints[room.argmin()]} would meet its limit"
+    return "the arm cannot take the pose, or is near a singularity"
+
+
 class PathFollower:
     """The arm moves only once the way to the path, and all of the path, have been rehearsed.
 
-    If they cannot be, `think` raises InfeasibleError. Where the path gives no orientations, the
+    Otherwise `plan_piece` raises InfeasibleError. Where the path gives no orientations, the
     tool keeps its own if it can, and else stays as near to it as the positions allow.
     """
 
@@ -41,13 +116,11 @@ class PathFollower:
         self._scene, self._start, self._setpoint, self._rng = scene, joints, setpoint, rng
         posed = scene.bare.place(joints)
         self._tool, self._own = posed.tool(), posed.orientation()
-        self._grip, self._slide = (
-            Grip(self._own, setpoint.orientation is not None),
-            ConstraintProjection(scene.arm),
-        )
+        self._mode = OrientationMode(self._own, setpoint.orientation is not None)
+        self._project = ConstraintProjection(scene.arm)
         self._approach: RouteFollower | None = None
         self._planning = None if setpoint.ahead is None else self._plan(setpoint.ahead)
-        self._rehearsed_among = None if setpoint.ahead is None else scene.obstacles
+        self._checked_obstacles = None if setpoint.ahead is None else scene.obstacles
         self._furthest = PathCheck([])
         self._trail: deque[Setpoint] = deque()
 
@@ -56,7 +129,7 @@ class PathFollower:
         """For the status, until the tool is at the start."""
         return "planning" if self._planning else "going to the path" if self._approach else ""
 
-    def think(self) -> None:
+    def plan_piece(self) -> None:
         """Do a piece of the planning, if any is left."""
         if self._planning and next(self._planning, "over"):
             self._planning = None
@@ -71,15 +144,15 @@ class PathFollower:
             if not self._approach.arrived:
                 raise InfeasibleError("the way to the start of the path is no longer free")
             self._approach = None
-        posed, exact = self._scene.bare.place(joints), self._grip.exact
+        posed, exact = self._scene.bare.place(joints), self._mode.exact
         setpoint = self._next_setpoint(setpoint, posed.tool())
         orientation = (
-            self._grip.orientation if setpoint.orientation is None else setpoint.orientation
+            self._mode.orientation if setpoint.orientation is None else setpoint.orientation
         )
         error = ToolError.of(posed, setpoint.points[0], orientation)
         twist = np.concatenate([setpoint.velocity, error.lever * setpoint.angular_velocity])
         desired = error.track(twist[: len(error.vector)], GAIN, position_first=not exact)
-        if self._scene.obstacles and self._scene.obstacles is not self._rehearsed_among:
+        if self._scene.obstacles and self._scene.obstacles is not self._checked_obstacles:
             return self._undeflected(joints, desired, error.jacobian[: 6 if exact else 3])
         return desired
 
@@ -102,7 +175,7 @@ class PathFollower:
         posed = self._scene.wide.place(joints)
         for share in _SLOWINGS:
             velocity = share * desired.velocity
-            change = jacobian @ (self._slide(posed, joints, velocity, desired.metric) - velocity)
+            change = jacobian @ (self._project(posed, joints, velocity, desired.metric) - velocity)
             if np.linalg.norm(change) <= _DEFLECTION * np.linalg.norm(jacobian @ velocity):
                 return VelocityCommand(velocity, desired.metric)
         return VelocityCommand(0 * joints)
@@ -112,10 +185,15 @@ class PathFollower:
         scale = self._scene.arm.description.workspace.scale
         beside = np.flatnonzero(np.linalg.norm(points - self._tool, axis=1) < scale * _ON_PATH)
         on_path = len(beside) > 0
-        grips = [Grip(self._setpoint.orientation, exact=True, may_slow=True)]
+        modes = [OrientationMode(self._setpoint.orientation, exact=True, may_slow=True)]
         if self._setpoint.orientation is None:
-            grips = [Grip(self._own, exact=True), Grip(self._own), Grip(), Grip(may_slow=True)]
-        for self._grip in grips:
+            modes = [
+                OrientationMode(self._own, exact=True),
+                OrientationMode(self._own),
+                OrientationMode(),
+                OrientationMode(may_slow=True),
+            ]
+        for self._mode in modes:
             waypoints = yield from self._by_way_of(0, points)
             if not (waypoints or on_path):
                 waypoints = yield from self._in_another_posture(points)
@@ -160,8 +238,8 @@ class PathFollower:
         way, turns = poses_at(line, marks_along(line))
         if keep_out and enters(nearness(scene.arm, keep_out, way), may_end_near=True):
             return []
-        grip = self._grip._replace(may_slow=True)
-        postures, failure = yield from rehearse(scene, self._start, way, turns, grip)
+        mode = self._mode._replace(may_slow=True)
+        postures, failure = yield from simulate_path(scene, self._start, way, turns, mode)
         if failure and not self._furthest.postures:
             self._furthest = PathCheck([], failure)
         return (
@@ -170,12 +248,12 @@ class PathFollower:
 
     def _in_another_posture(self, points: np.ndarray) -> Work[list[np.ndarray]]:
         """A route to a posture at the start from which the path can be followed."""
-        scene, grip = self._scene, self._grip
-        orientation = grip.orientation if grip.exact else None
-        question = (scene, self._start, points[0], orientation, self._rng)
-        ends = yield from find_postures(*question)
+        scene, mode = self._scene, self._mode
+        orientation = mode.orientation if mode.exact else None
+        query = (scene, self._start, points[0], orientation, self._rng)
+        ends = yield from find_postures(*query)
         if len(ends) == 0 and self._setpoint.orientation is not None:  # one may be within tolerance
-            ends = np.vstack([ends, *(yield from nearest_postures(*question))[:1]])
+            ends = np.vstack([ends, *(yield from nearest_postures(*query))[:1]])
         others, keep_out = ends[_NEAREST:], self._setpoint.keep_out
         fit: list[np.ndarray] = []
         for end in [*ends[:_NEAREST], *others[:: 1 + len(others) // _OTHERS]]:
@@ -189,7 +267,7 @@ class PathFollower:
 
     def _can_follow(self, joints: np.ndarray, points: np.ndarray) -> Work[bool]:
         turns = self._setpoint.ahead_orientations
-        outcome = yield from rehearse(self._scene, joints, points, turns, self._grip)
+        outcome = yield from simulate_path(self._scene, joints, points, turns, self._mode)
         if len(outcome.postures) >= len(self._furthest.postures):
             self._furthest = outcome
         return not outcome.failure

@@ -3,26 +3,27 @@
 import numpy as np
 
 from zs_robot.kinds.arm.planning.ik import (
+    Work,
     crowded_by_obstacle,
     find_postures,
     inverse_kinematics,
+    nearest_postures,
 )
-from zs_robot.kinds.arm.planning.nearest_pose_ik import nearest_postures
-from zs_robot.kinds.arm.planning.rrt import RouteFollower, RRTConnect, Work
+from zs_robot.kinds.arm.planning.rrt import RouteFollower, RRTConnect
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
 
 _BUDGET = 20_000  # poses checked
 _MAX_ENDS = 64
-_COMPROMISES = 2  # tried in turn, before all the worse ones at once
-_SQUEEZE = 5e-4  # m by which a posture may lack the standoff, and still hold its pose
+_FALLBACKS = 2  # tried in turn, before all the worse ones at once
+_STANDOFF_SLACK = 5e-4  # m by which a posture may lack the standoff, and still hold its pose
 
 
 class Replanner:
     """Plans a piece in each tick while the arm waits, and then follows the route.
 
-    If obstacles or keep-outs leave no way to a pose, `think` raises InfeasibleError.
+    If obstacles or keep-outs leave no way to a pose, `plan_piece` raises InfeasibleError.
     """
 
     def __init__(
@@ -35,7 +36,7 @@ class Replanner:
     ) -> None:
         self.impossible = False
         """Whether no posture puts the tool at the target."""
-        self.compromise: np.ndarray | None = None
+        self.nearest_orientation: np.ndarray | None = None
         """The tool's axes at the end, if they can be no nearer to the aim's than these."""
         self._scene, self._start, self._target, self._rng = scene, joints, target, rng
         self._orientation, self._keep_out = setpoint.orientation, setpoint.keep_out
@@ -52,7 +53,7 @@ class Replanner:
         """For the status."""
         return "planning" if self._planning else "taking a detour"
 
-    def think(self) -> None:
+    def plan_piece(self) -> None:
         """Do a piece of the planning, if any is left."""
         if self._planning and next(self._planning, "over"):
             self._planning = None
@@ -65,24 +66,24 @@ class Replanner:
 
     def _plan(self) -> Work[None]:
         scene, orientation = self._scene, self._orientation
-        question = (scene, self._start, self._target, orientation, self._rng)
-        hemmed_in = orientation is not None and bool(scene.obstacles or self._keep_out)
-        ends = yield from find_postures(*question)
-        if hemmed_in:  # the safety filter would push the arm away from the others
-            least = scene.arm.description.limits.standoff - _SQUEEZE
+        query = (scene, self._start, self._target, orientation, self._rng)
+        obstructed = orientation is not None and bool(scene.obstacles or self._keep_out)
+        ends = yield from find_postures(*query)
+        if obstructed:  # the safety filter would push the arm away from the others
+            least = scene.arm.description.limits.standoff - _STANDOFF_SLACK
             ends = ends[[scene.close.place(end).clearance() >= least for end in ends]]
         if len(ends):
-            for upright in (orientation, orientation, None) if hemmed_in else (None,):
+            for upright in (orientation, orientation, None) if obstructed else (None,):
                 if (yield from self._route(ends[:_MAX_ENDS], _BUDGET, upright)):
                     return
         else:
-            if hemmed_in:
-                self._refuse_if_occupied((yield from inverse_kinematics(*question)))
-            groups = yield from nearest_postures(*question)
+            if obstructed:
+                self._refuse_if_occupied((yield from inverse_kinematics(*query)))
+            groups = yield from nearest_postures(*query)
             self.impossible = not groups
-            if (yield from self._settle_for_less(groups)):
+            if (yield from self._route_to_nearest(groups)):
                 return
-        if hemmed_in:
+        if obstructed:
             raise InfeasibleError("no way to the pose was found past the obstacles and keep-outs")
 
     def _refuse_if_occupied(self, postures: np.ndarray) -> None:
@@ -91,13 +92,13 @@ class Replanner:
             if crowded_by_obstacle(posed := self._scene.close.place(posture)):
                 raise InfeasibleError(f"at the pose, {posed.closest_pair()} would be too close")
 
-    def _settle_for_less(self, groups: list[np.ndarray]) -> Work[bool]:
-        if worse := groups[_COMPROMISES:]:
-            groups = [*groups[:_COMPROMISES], np.vstack(worse)]
+    def _route_to_nearest(self, groups: list[np.ndarray]) -> Work[bool]:
+        if worse := groups[_FALLBACKS:]:
+            groups = [*groups[:_FALLBACKS], np.vstack(worse)]
         for ends in groups:
             if waypoints := (yield from self._route(ends, _BUDGET // 4, None)):
                 if self._orientation is not None:
-                    self.compromise = self._scene.bare.place(waypoints[-1]).orientation()
+                    self.nearest_orientation = self._scene.bare.place(waypoints[-1]).orientation()
                 return True
         return False
 

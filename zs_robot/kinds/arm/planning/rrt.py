@@ -2,42 +2,28 @@
 
 import itertools
 import math
-from collections.abc import Generator, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
 import numpy as np
 
-from zs_robot.kinds.arm.planning.ik import damped_steps
+from zs_robot.kinds.arm.planning.ik import Work, damped_steps
 from zs_robot.kinds.arm.planning.keep_outs import KeepOut, enters, nearness
 from zs_robot.kinds.arm.planning.servo import GAIN
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import VelocityCommand
 
-T = TypeVar("T")
-Work = Generator[None, None, T]
-"""A computation that yields after each small piece, and returns a T."""
-
 _RESOLUTION = 0.06  # rad of summed joint travel between the poses that are checked
 _CHECKS_A_PIECE = 100
 _STRAIGHT_TRIES = 24
 _GROWTH = 0.7  # rad
-_WANDER = 1.5  # rad beyond the box around the start and the nearest ends
+_SAMPLING_MARGIN = 1.5  # rad beyond the box around the start and the nearest ends
 _SHORTCUTS = 30
 _TILT = np.radians(20)  # by which an upright route may tilt the tool beyond its tilt at the start
 _BATCH, _PROJECTIONS, _DAMPING = 32, 8, 0.02  # samples, steps and metres, to turn samples upright
 _CHECKS_A_BATCH = 12  # poses that could be checked in the time of one batch of kinematics
 _CORNER, _TIGHT_CORNER, _ARRIVED = 0.12, 0.04, 0.01  # rad
-_CREEPING = 1.0  # s without getting nearer to a waypoint, after which the route is given up
-
-
-def finish(work: Work[T]) -> T:
-    """Do all of the work at once."""
-    while True:
-        try:
-            next(work)
-        except StopIteration as stop:
-            return stop.value
+_STUCK_TIME = 1.0  # s without getting nearer to a waypoint, after which the route is given up
 
 
 class RRTConnect:
@@ -97,8 +83,8 @@ class RRTConnect:
         count = 8 if self._upright is None else _BATCH
         for batch in itertools.count(1):
             span = np.vstack([start, ends[:batch]])
-            low = np.maximum(span.min(0) - _WANDER, arm.lower)
-            high = np.minimum(span.max(0) + _WANDER, arm.upper)
+            low = np.maximum(span.min(0) - _SAMPLING_MARGIN, arm.lower)
+            high = np.minimum(span.max(0) + _SAMPLING_MARGIN, arm.upper)
             samples = self._rng.uniform(low, high, (count, len(start)))
             if self._upright is not None:
                 for _ in range(_PROJECTIONS):
@@ -182,7 +168,7 @@ class RouteFollower:
                 left = distance + self._beyond[len(self._waypoints) - 1]
                 stoppable = min(GAIN * left, math.sqrt(self._braking * left))
                 gain = min(self._gain, stoppable / distance)
-                return VelocityCommand(gain * offset) if self._time_stuck < _CREEPING else None
+                return VelocityCommand(gain * offset) if self._time_stuck < _STUCK_TIME else None
             self._waypoints.pop(0)
             self._nearest, self.arrived = np.inf, last
         return None

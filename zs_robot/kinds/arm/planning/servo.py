@@ -42,12 +42,12 @@ class ToolError(NamedTuple):
         return math.hypot(*self.vector.tolist())
 
     def steer(
-        self, velocity: np.ndarray, wanted: np.ndarray, share: float = 1.0
+        self, velocity: np.ndarray, desired: np.ndarray, share: float = 1.0
     ) -> VelocityCommand:
-        """Change joint velocities so that the tool's become `wanted`, or by a share of that."""
+        """Change joint velocities so that the tool's become `desired`, or by a share of that."""
         jacobian = self.jacobian
         metric = jacobian.T @ jacobian + self.damping**2 * np.eye(len(velocity))
-        correction = np.linalg.solve(metric, jacobian.T @ (wanted - jacobian @ velocity))
+        correction = np.linalg.solve(metric, jacobian.T @ (desired - jacobian @ velocity))
         return VelocityCommand(velocity + share * correction, metric)
 
     def track(self, feedforward: np.ndarray, gain: float, position_first: bool) -> VelocityCommand:
@@ -56,14 +56,14 @@ class ToolError(NamedTuple):
         With `position_first`, the tool turns only by motions that leave its position alone.
         """
         damping, rest = self.damping * _PATH_DAMPING / _DAMPING, np.zeros(self.jacobian.shape[1])
-        wanted = gain * self.vector + feedforward
-        if not position_first or len(wanted) == 3:
-            return self._replace(damping=damping).steer(rest, wanted)
+        desired = gain * self.vector + feedforward
+        if not position_first or len(desired) == 3:
+            return self._replace(damping=damping).steer(rest, desired)
         moving, turning, lever = self.jacobian[:3], self.jacobian[3:], self.lever
-        velocity, metric = ToolError(self.vector[:3], moving, damping).steer(rest, wanted[:3])
+        velocity, metric = ToolError(self.vector[:3], moving, damping).steer(rest, desired[:3])
         spare = np.linalg.svd(moving)[2][3:].T
         effects = turning @ spare
-        turn = wanted[3:] / max(1.0, math.hypot(*self.vector[3:]) / (lever * _SPARE_TURN))
+        turn = desired[3:] / max(1.0, math.hypot(*self.vector[3:]) / (lever * _SPARE_TURN))
         gram = effects.T @ effects + (lever * _SPARE_DAMPING) ** 2 * np.eye(spare.shape[1])
         amounts = np.linalg.solve(gram, effects.T @ (turn - turning @ velocity))
         amounts /= max(1.0, math.hypot(*amounts) / _SPARE_SPEED)

@@ -8,8 +8,7 @@ from scipy.spatial import KDTree
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
-from zs_robot.kinds.diff_drive.mapping.scan import Scan
-from zs_robot.kinds.diff_drive.mapping.scan_buffer import ScanBuffer
+from zs_robot.kinds.diff_drive.mapping.scan import Scan, ScanBuffer
 from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
@@ -29,7 +28,7 @@ class LocalObstacleMap:
         self._footprints: list[Footprint] = []
         self._seen = self._outlines = _NOTHING
 
-    def see(
+    def add_scan(
         self, scan: Scan, pose: np.ndarray, mount: tuple[np.ndarray, np.ndarray], now: float
     ) -> None:
         """Take in a scan."""
@@ -43,16 +42,16 @@ class LocalObstacleMap:
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> bool:
         """Replace the obstacles, and say whether that changed them. Those overhead do not count."""
-        wanted, description = tuple(obstacles), self.base.description
-        if len(wanted) > MAX_OBSTACLES:
+        obstacles, description = tuple(obstacles), self.base.description
+        if len(obstacles) > MAX_OBSTACLES:
             raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")
-        if wanted == self.obstacles:
+        if obstacles == self.obstacles:
             return False
         headroom = description.height + description.limits.clearance
-        self.obstacles = wanted
+        self.obstacles = obstacles
         self._footprints = [
             one
-            for one in map(Footprint, wanted)
+            for one in map(Footprint, obstacles)
             if one.heights[0] < headroom and one.heights[1] > 0
         ]
         outlines = [_NOTHING.data, *(footprint.outline() for footprint in self._footprints)]

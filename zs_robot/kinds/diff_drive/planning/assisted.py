@@ -3,17 +3,17 @@
 import numpy as np
 
 from zs_robot.control.settings import Settings
-from zs_robot.kinds.arm.planning.rollout_model import RolloutModel
-from zs_robot.kinds.diff_drive.planning.mpc import best_variation
+from zs_robot.kinds.diff_drive.planning.mpc import best_perturbation
 from zs_robot.kinds.diff_drive.planning.navigator import Navigator
 from zs_robot.kinds.diff_drive.planning.servos import Parking, steer
 from zs_robot.kinds.diff_drive.policy import CENTRE
 from zs_robot.kinds.diff_drive.poses import heading_of, point_at, seen_from
-from zs_robot.kinds.diff_drive.tasks.rolling_window import RollingWindow
+from zs_robot.kinds.diff_drive.tasks.window import RollingWindow
 from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint
 
-_THINKING_PERIOD = 0.1  # s
+_MPC_PERIOD = 0.1  # s
 _PATIENCE = 3.0  # s
 
 
@@ -36,7 +36,7 @@ class MobileAssisted:
         self.navigator = (
             Navigator(rolling_window.reward_map, rolling_window.window.horizon) if detours else None
         )
-        self._variation, self._since_thinking = np.zeros(2), _THINKING_PERIOD
+        self._perturbation, self._since_mpc = np.zeros(2), _MPC_PERIOD
 
     @property
     def activity(self) -> str:
@@ -69,14 +69,14 @@ class MobileAssisted:
             return VelocityCommand(steer(seen_from(joints, waypoint)))
         if waypoint is not target or setpoint.orientation is not None:
             setpoint = window.track(waypoint)  # turning on the spot is left until the end
-        self._rollout_model.focus(setpoint, joints)
-        self._since_thinking += period
-        if window.bare:
-            self._variation = np.zeros(2)
-        elif self._since_thinking > 0.99 * _THINKING_PERIOD:
-            self._variation = best_variation(
+        self._rollout_model.track(setpoint, joints)
+        self._since_mpc += period
+        if window.is_open_floor:
+            self._perturbation = np.zeros(2)
+        elif self._since_mpc > 0.99 * _MPC_PERIOD:
+            self._perturbation = best_perturbation(
                 self._rollout_model, self._obstacle_map, setpoint, joints
             )
-            self._since_thinking = 0.0
-        action = self._rollout_model.act(CENTRE)[0] + self._variation
+            self._since_mpc = 0.0
+        action = self._rollout_model.act(CENTRE)[0] + self._perturbation
         return VelocityCommand(self._obstacle_map.base.speeds * action)

@@ -1,23 +1,26 @@
-"""Tries variations of a base's policy 1.5 s ahead, against the true reward and the obstacles."""
+"""A base's sampling MPC around the policy, 1.5 s ahead, in the frame of the base."""
 
 import numpy as np
 
-from zs_robot.kinds.arm.planning.rollout_model import RolloutModel
+from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
-from zs_robot.kinds.diff_drive.poses import placed_by, point_at
+from zs_robot.kinds.diff_drive.planning.servos import steer
+from zs_robot.kinds.diff_drive.poses import moved, placed_by, point_at, seen_from
+from zs_robot.reaching.control.rollout_model import DECAY, RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint
 
 _HORIZON = 6
-_FADING = 0.75  # of a variation, for each period
-_VARIATIONS = np.array(
+_PERTURBATIONS = np.array(
     [(speed, turn) for speed in (0, -1) for turn in (0, -0.2, 0.2, -0.5, 0.5, -1.2, 1.2)]
     + [(0.6, 0)]
 )
 _EFFORT = 0.2  # reward lost for a variation of unit length, so that noise is not worth following
 _OBSTRUCTION = 1.0  # reward lost for each period that an obstacle stops the base
 
+_REMAINING = 15  # periods
 
-def best_variation(
+
+def best_perturbation(
     rollout_model: RolloutModel,
     obstacle_map: LocalObstacleMap,
     setpoint: Setpoint,
@@ -25,13 +28,13 @@ def best_variation(
 ) -> np.ndarray:
     """The variation b (2,) of the policy π that maximises the following.
 
-    Σₜ γᵗ r(sₜ₊₁) + γᴴ⁻¹ F·z at the last state,    with aₜ = π(sₜ) + b·fadingᵗ.
+    Σₜ γᵗ r(sₜ₊₁) + γᴴ⁻¹ F·z at the last state,    with aₜ = π(sₜ) + b·decayᵗ.
     """
-    base, poses = obstacle_map.base, np.zeros((len(_VARIATIONS), 3))
+    base, poses = obstacle_map.base, np.zeros((len(_PERTURBATIONS), 3))
     gaps = obstacle_map.distances(point_at(pose)[None], base.standoff)
-    scores = -_EFFORT * np.linalg.norm(_VARIATIONS, axis=1)
+    scores = -_EFFORT * np.linalg.norm(_PERTURBATIONS, axis=1)
     for time in range(_HORIZON):
-        actions = rollout_model.act(poses) + _VARIATIONS * _FADING**time
+        actions = rollout_model.act(poses) + _PERTURBATIONS * DECAY**time
         moved = rollout_model.step(poses, base.feasible(base.speeds * actions) / base.speeds)
         new_gaps = obstacle_map.distances(placed_by(pose, point_at(moved)), base.standoff)
         obstructed = new_gaps < gaps
@@ -44,4 +47,34 @@ def best_variation(
             else setpoint.reward(placed_by(pose, point_at(poses)))
         )
         scores += rollout_model.discount**time * (rewards - _OBSTRUCTION * obstructed)
-    return _VARIATIONS[scores.argmax()]
+    return _PERTURBATIONS[scores.argmax()]
+
+
+class SteeringRolloutModel:
+    """With nothing learned: steering, ideal arcs, and the present reward in place of F·z."""
+
+    def __init__(self, model: Model) -> None:
+        self._base = model.base
+        self.period, self.discount = model.architecture.period, model.architecture.discount
+
+    def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
+        """Take this tick's aim."""
+        self._setpoint, self._pose, self._target = (
+            setpoint,
+            joints,
+            seen_from(joints, setpoint.points[0]),
+        )
+        return setpoint.points[0]
+
+    def act(self, joints: np.ndarray) -> np.ndarray:
+        """Head for the target."""
+        offsets = np.array([seen_from(pose, self._target) for pose in joints])
+        return self._base.feasible(steer(offsets)) / self._base.speeds
+
+    def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The poses one period later."""
+        return moved(joints, self._base.speeds * actions * self.period)
+
+    def value(self, joints: np.ndarray) -> np.ndarray:
+        """As if the base stayed there a while."""
+        return _REMAINING * self._setpoint.reward(placed_by(self._pose, point_at(joints)))

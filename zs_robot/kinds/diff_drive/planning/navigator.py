@@ -1,11 +1,22 @@
-"""Finds a waypoint that leads round what is in the base's way. It owes nothing to the model."""
+"""Detours for a base, by Dijkstra's algorithm on a grid. Unseen floor counts as free."""
 
 import math
 
 import numpy as np
+import scipy.ndimage
+import scipy.sparse
+import scipy.sparse.csgraph
 
-from zs_robot.kinds.diff_drive.planning.grid_planner import CELL, plan_route
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
+
+CELL = 0.05  # m, at least
+_MAX_CELLS = 100_000
+_FARTHEST = 25.0  # m; a farther target is drawn in
+_MOVES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
+_TIGHTEST, _INFLATION = 0.01, 0.15  # m beyond the berth: passable; no dearer than open floor
+_NARROW_COST, _AVOIDED = 4.0, 40.0  # metres of detour for one at the tightest; at a reward of −1
+_ESCAPE = 0.15  # m around the start, where the base may be too near to things already
+_SHORTFALL = 1000.0  # metres of detour that are worth ending one nearer to the target
 
 WAITING = "waiting for the way to clear"
 _SIGHT = 3.0  # m of the straight way that must be clear
@@ -14,9 +25,63 @@ _MARGINS = (3.0, 10.0)  # m around the start and the target; the second, if the 
 _REPLANNING, _SOONEST = 4.0, 0.4  # s
 _NEW_TARGET, _ARRIVED = 0.3, 0.15  # m
 _PATIENCE, _STUCK, _LOST = 5.0, 10.0, 150.0  # s: at a dead end; without moving; without progress
-_STIRRED = 0.1  # m
+_MOVED = 0.1  # m
 _AROUND = 0.1 * np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])  # m
 _SHARES = np.linspace(0, 1, 25)[1:, None]
+
+
+def plan_route(
+    reward_map: RewardMap, start: np.ndarray, target: np.ndarray, margin: float
+) -> np.ndarray:
+    """Points (n, 3) from `start` to as near `target` as can be, within `margin` of their box."""
+    target = start + (target - start) / max(1.0, float(np.linalg.norm(target - start)) / _FARTHEST)
+    lower, upper = np.minimum(start, target)[:2] - margin, np.maximum(start, target)[:2] + margin
+    cell = max(CELL, float(np.sqrt((upper - lower).prod() / _MAX_CELLS)))
+    axes = [np.arange(low, high, cell) for low, high in zip(lower, upper, strict=True)]
+    grid = np.stack(np.meshgrid(*axes, [0.0], indexing="ij"), -1)[:, :, 0]
+    points, from_start = grid.reshape(-1, 3), np.linalg.norm(grid - start, axis=-1)
+    costs = _costs(reward_map, grid, from_start < _ESCAPE)
+    forbidden = reward_map.is_forbidden(points).reshape(costs.shape)
+    way_out = from_start[~forbidden].min(initial=np.inf)  # of a keep-out that holds the start
+    barred = scipy.ndimage.binary_dilation(forbidden) & (from_start > way_out + _ESCAPE)
+    costs[barred if reward_map.is_forbidden(start[None])[0] else barred | forbidden] = np.inf
+    first = int(from_start.argmin())
+    totals, parents = scipy.sparse.csgraph.dijkstra(
+        _graph(costs), indices=first, return_predecessors=True
+    )
+    rows = [int((cell * totals + _SHORTFALL * np.linalg.norm(points - target, axis=1)).argmin())]
+    while rows[-1] != first:
+        rows.append(parents[rows[-1]])
+    return points[rows[::-1]]
+
+
+def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.ndarray:
+    """Of a metre through each cell. It is infinite where the base cannot be, and at the rim."""
+    points, shape, standoff = (
+        grid.reshape(-1, 3),
+        grid.shape[:2],
+        reward_map.obstacle_map.base.standoff,
+    )
+    room = (
+        reward_map.obstacle_map.distances(points, standoff + _INFLATION).reshape(shape) - standoff
+    )
+    penalties = -reward_map.preferences(points).clip(-2, 0).reshape(shape)
+    # The rim of a keep-out is dear too, and its inside dearer, so that routes do not graze it.
+    penalties = (penalties + scipy.ndimage.maximum_filter(penalties, 7)) / 2
+    costs = 1 + _NARROW_COST * (1 - room / _INFLATION) ** 2 + _AVOIDED * penalties
+    costs[room < np.where(at_start, -standoff / 2, _TIGHTEST)] = np.inf
+    return np.pad(costs[1:-1, 1:-1], 1, constant_values=np.inf)
+
+
+def _graph(costs: np.ndarray) -> scipy.sparse.csr_array:
+    """Moves from each cell to its eight neighbours, priced in cells."""
+    cells = np.arange(costs.size, dtype=np.int32)
+    ends = (cells[:, None] + (_MOVES @ [costs.shape[1], 1]).astype(np.int32)).clip(
+        0, costs.size - 1
+    )
+    prices = costs.ravel()[ends] * np.hypot(*_MOVES.T)
+    starts = np.arange(0, ends.size + 1, len(_MOVES), dtype=np.int32)
+    return scipy.sparse.csr_array((prices.ravel(), ends.ravel(), starts), 2 * (costs.size,))
 
 
 class Navigator:
@@ -26,15 +91,15 @@ class Navigator:
         self.route = np.empty((0, 3))
         """From the base onwards. It is empty while the straight way is clear."""
         self._reward_map, self._horizon = reward_map, horizon
-        self._berth = reward_map.obstacle_map.base.standoff
-        self._now = self._planned_at = self._stirred_at = self._nearer_at = 0.0
+        self._standoff = reward_map.obstacle_map.base.standoff
+        self._now = self._planned_at = self._moved_at = self._nearer_at = 0.0
         self._target = self._rest = np.full(3, np.inf)
         self._least, self._dead_end = math.inf, False
 
     @property
     def still(self) -> float:
         """For how many seconds the base has got nowhere."""
-        return self._now - self._stirred_at
+        return self._now - self._moved_at
 
     @property
     def at_dead_end(self) -> bool:
@@ -70,8 +135,8 @@ class Navigator:
         self._now += seconds
         if math.dist(target, self._target) > _NEW_TARGET:
             self._target, self._least, self.route = target, math.inf, self.route[:0]
-        if math.dist(here, self._rest) > _STIRRED:
-            self._rest, self._stirred_at = here, self._now
+        if math.dist(here, self._rest) > _MOVED:
+            self._rest, self._moved_at = here, self._now
             left = math.dist(here, target)
             if len(self.route):
                 left = CELL * len(self.route) + math.dist(self.route[-1], target)
@@ -84,10 +149,10 @@ class Navigator:
         if len(self.route) and distance > _SIGHT:
             return False
         end = here + (target - here) / max(1.0, distance / _SIGHT)
-        room, rewards = self._survey(np.linspace(here, end, 2 + int(math.dist(here, end) / CELL)))
+        room, rewards = self._probe(np.linspace(here, end, 2 + int(math.dist(here, end) / CELL)))
         # The way need be no better than the target itself.
         last = distance <= _SIGHT
-        tightest = max(self._berth, room[-1] - 0.01) if last else self._berth + _SPARE
+        tightest = max(self._standoff, room[-1] - 0.01) if last else self._standoff + _SPARE
         return bool(
             room.min() >= tightest and rewards.min() >= (rewards[-1] if distance < _ARRIVED else 0)
         )
@@ -98,7 +163,7 @@ class Navigator:
             return True
         ahead = self.route[np.linalg.norm(self.route - here, axis=1) > _ARRIVED]
         obstructed = (
-            self._reward_map.obstacle_map.distances(ahead, self._berth) < self._berth
+            self._reward_map.obstacle_map.distances(ahead, self._standoff) < self._standoff
         ).any()
         return age > _SOONEST and bool(obstructed)
 
@@ -107,24 +172,24 @@ class Navigator:
         for margin in _MARGINS:
             self.route = plan_route(self._reward_map, here, target, margin)
             # A target that is merely too near to something is no reason to look farther.
-            if math.dist(self.route[-1], target) < 2 * self._berth:
+            if math.dist(self.route[-1], target) < 2 * self._standoff:
                 break
 
     def _farthest_in_sight(self, here: np.ndarray) -> np.ndarray:
         """The last point of the route to which the straight way is as good as the route's own."""
         beyond = np.linalg.norm(self.route - here, axis=1) > self._horizon - CELL
         stretch = self.route[: max(1, beyond.argmax()) if beyond.any() else None]
-        room, rewards = (np.minimum.accumulate(one) for one in self._survey(stretch))
+        room, rewards = (np.minimum.accumulate(one) for one in self._probe(stretch))
         lines = here + _SHARES * (stretch - here)[:, None]
         line_room, line_rewards = (
-            one.reshape(len(stretch), -1).min(1) for one in self._survey(lines.reshape(-1, 3))
+            one.reshape(len(stretch), -1).min(1) for one in self._probe(lines.reshape(-1, 3))
         )
         in_sight = (line_room >= room - 0.01) & (line_rewards >= rewards - 0.02)
         return stretch[np.flatnonzero(in_sight).max(initial=min(3, len(stretch) - 1))]
 
-    def _survey(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _probe(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distance to the nearest thing, and the worst reward just around each point."""
-        room = self._reward_map.obstacle_map.distances(points, self._berth + _SPARE)
+        room = self._reward_map.obstacle_map.distances(points, self._standoff + _SPARE)
         around = (points[:, None] + _AROUND).reshape(-1, 3)
         return room, self._reward_map.preferences(around).reshape(len(points), -1).min(1).clip(
             max=0

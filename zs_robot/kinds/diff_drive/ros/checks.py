@@ -12,7 +12,7 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.mapping.scan_buffer import ScanBuffer
+from zs_robot.kinds.diff_drive.mapping.scan import ScanBuffer
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.kinds.diff_drive.ros import local_watchdog
 from zs_robot.kinds.diff_drive.ros.local_watchdog import watchdog_topics, watchdogs_on
@@ -102,7 +102,7 @@ class MobileChecks(Checks):
             text = f"{len(hits)} of {len(scan.ranges)} beams meet something{nearest}"
             if scan_buffer.blind:
                 yield Finding("scan", False, BLIND)
-            elif not scan_buffer.watched[0]:
+            elif not scan_buffer.covered[0]:
                 yield Finding("scan", False, f"{text}, but a sector ahead is left out")
             else:
                 yield Finding("scan", bool(len(hits)) or None, text)

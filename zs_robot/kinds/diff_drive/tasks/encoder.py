@@ -9,9 +9,8 @@ from zs_robot.control.pipeline import TaskEncoder
 from zs_robot.kinds.diff_drive.poses import level_heading
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjective
 from zs_robot.kinds.diff_drive.tasks.paths import DrivePathObjective
-from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer, on_floor, thinned
-from zs_robot.kinds.diff_drive.tasks.samples import destination_of
-from zs_robot.kinds.diff_drive.tasks.survey import survey
+from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, on_floor, thinned
+from zs_robot.kinds.diff_drive.tasks.rewards import function_destination, samples_destination
 from zs_robot.tasks.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
@@ -27,10 +26,12 @@ class MobileTaskEncoder(TaskEncoder):
         if isinstance(task, Formula):
             task = RewardFunction.of_formula(task, POSITION[:2])
         if isinstance(task, RewardFunction):
-            return DriveObjective(survey(task, np.zeros(3) if context is None else context))
+            return DriveObjective(
+                function_destination(task, np.zeros(3) if context is None else context)
+            )
         if isinstance(task, RewardSamples):
             task.require_position(POSITION[:2])
-            return DriveObjective(destination_of(task))
+            return DriveObjective(samples_destination(task))
         if isinstance(task, Goal):
             point = on_floor(task.position, "the goal")
             return DriveObjective(Destination(point[None], point, _heading(task.orientation)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
-from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
+from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer
 from zs_robot.reaching.tasks.feedback import FeedbackObjective, IsFree
 from zs_robot.reaching.tasks.inference import Inference, goal_reward
 from zs_robot.reaching.tasks.search import Reward
@@ -53,7 +53,7 @@ class DriveObjective:
     def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
         """Take in a tick."""
 
-    def carry_on(self, earlier: "DriveObjective") -> None:
+    def continue_from(self, earlier: "DriveObjective") -> None:
         """Take over from the same errand, which lay a little elsewhere."""
 
     def same_as(self, other: "DriveObjective") -> bool:

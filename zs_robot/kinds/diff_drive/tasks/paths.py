@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.poses import level_heading, point_at, seen_from, wrapped
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjective
-from zs_robot.kinds.diff_drive.tasks.reward_layer import on_floor
+from zs_robot.kinds.diff_drive.tasks.reward_map import on_floor
 from zs_robot.reaching.tasks.feedback import IsFree
 from zs_robot.reaching.tasks.paths import Polyline
 from zs_robot.tasks.types import Path
@@ -21,7 +21,7 @@ _CHORD, _SHARP = 0.05, 0.9  # m, rad: a turn of this angle between such chords i
 _AT_CORNER, _NEAR_CORNER = 0.02, 0.15  # m: it is done; it is done if the base stalls there
 _PARKING = 0.07  # m at the path's end, which are left to the parking servo
 _STALL, _NEARER = 1.0, 0.003  # s, m: a base that gains less on a corner in this time has stalled
-_TURN_WORTH = 0.05  # m of that gain for each radian that it turns towards the corner
+_TURN_GAIN = 0.05  # m of that gain for each radian that it turns towards the corner
 _ASKEW = math.radians(60)  # between a pose's heading and the direction of travel, at most
 
 
@@ -70,7 +70,7 @@ class DrivePathObjective(DriveObjective):
         target = self._along_tangent(self._done) if curving else self._line.at(self._ahead)
         self._lead_to(target, on_course)
 
-    def carry_on(self, earlier: DriveObjective) -> None:
+    def continue_from(self, earlier: DriveObjective) -> None:
         """Go on from as far along as `earlier` had come."""
         if isinstance(earlier, DrivePathObjective):
             self._done, self._ahead = earlier._done, earlier._ahead
@@ -99,7 +99,7 @@ class DrivePathObjective(DriveObjective):
         point = self._line.at(corner)
         ahead, aside, _ = seen_from(pose, point)
         gap = math.hypot(ahead, aside)
-        miss = gap + _TURN_WORTH * abs(math.atan2(aside, ahead))
+        miss = gap + _TURN_GAIN * abs(math.atan2(aside, ahead))
         self._stalled += period
         if miss < self._least_miss - _NEARER:
             self._least_miss, self._stalled = miss, 0.0

@@ -1,14 +1,66 @@
-"""The rewards that lie on the way, whatever the destination."""
+"""The rewards on a base's way, whatever its destination: overlay, penalties and costs."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
-from zs_robot.kinds.diff_drive.tasks.reward_layer import RewardLayer
+from zs_robot.kinds.diff_drive.poses import point_at
+from zs_robot.tasks.types import Overlay
+
+_CELL = 0.02  # m
+_MAX_COORDINATE = 1e7  # m, which UTM stays within
+_SPREAD = (0.05, 0.3)  # m
+_SPACING_RANK = 4
 
 _MAP_WEIGHT = 0.3  # a map's dearest cell, in units of the task's range
-_UNWANTED = 0.4  # a place this much worse than nothing is none to make for
+_AVOIDED = 0.4  # a place this much worse than nothing is none to make for
 _FORBIDDEN = 0.99  # a place this much worse is a keep-out, which the base never enters
 _MARGIN = 0.03  # m
+
+
+def on_floor(points: np.ndarray, what: str) -> np.ndarray:
+    """Points (..., 3) with their heights dropped. `what` names one in an error."""
+    if np.abs(points[..., :2]).max(initial=0) > _MAX_COORDINATE:
+        raise InputError(f"{what} is unreachable: it is over {_MAX_COORDINATE:g} m from the origin")
+    return point_at(points)
+
+
+def thinned(points: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """The row of highest rank in each small cell, so that crowds and repeats carry no weight."""
+    order = np.argsort(-rank, kind="stable")
+    return order[np.unique(np.round(points[order] / _CELL) @ [1, 1j, 0], return_index=True)[1]]
+
+
+class RewardLayer:
+    """Each sample speaks for as far as its neighbours are from it, within 5 to 30 cm."""
+
+    def __init__(self, points: np.ndarray, rewards: np.ndarray) -> None:
+        self.best_point = points[rewards.argmax()]
+        self._tree = KDTree(points, balanced_tree=False)
+        spreads = np.zeros(len(points))
+        neighbours = self._tree.query(points[rewards != 0], [_SPACING_RANK])[0][:, 0]
+        spreads[rewards != 0] = neighbours.clip(*_SPREAD)
+        # The last entries are for points that have no sample near them.
+        self._rewards, self._spreads = np.append(rewards, 0), np.append(spreads, 0)
+
+    @property
+    def samples(self) -> Overlay:
+        """Those that count."""
+        return Overlay(self._tree.data, self._rewards[:-1])
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, RewardLayer)
+            and self._rewards.shape == other._rewards.shape
+            and np.allclose(self._tree.data, other._tree.data, rtol=0, atol=1e-6)
+            and np.allclose(self._rewards, other._rewards, rtol=0, atol=1e-4)
+        )
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """The rewards (n,) at points (n, 3)."""
+        distances, rows = self._tree.query(points, distance_upper_bound=self._spreads.max())
+        return self._rewards[rows] * (distances <= self._spreads[rows])
 
 
 class RewardMap:
@@ -22,9 +74,9 @@ class RewardMap:
     def preferences(self, points: np.ndarray) -> np.ndarray:
         """The rewards (n,) at points (n, 3), obstacles aside."""
         rewards = np.zeros(len(points))
-        for patches in (self.overlay, self.penalties):
-            if patches:
-                rewards += patches(points)
+        for layer in (self.overlay, self.penalties):
+            if layer:
+                rewards += layer(points)
         if self.obstacle_map.cost_map:
             rewards -= _MAP_WEIGHT * self.obstacle_map.cost_map.costs(points)
         return rewards
@@ -35,7 +87,7 @@ class RewardMap:
 
     def is_free(self, points: np.ndarray) -> np.ndarray:
         """Whether each point is clear of obstacles and of the overlay's worse places."""
-        allowed = self.overlay(points) > -_UNWANTED if self.overlay else True
+        allowed = self.overlay(points) > -_AVOIDED if self.overlay else True
         return self._is_clear(points) & allowed
 
     def is_forbidden(self, points: np.ndarray) -> np.ndarray:

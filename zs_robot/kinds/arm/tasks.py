@@ -1,16 +1,23 @@
-"""Adds an overlay's preferences and keep-outs to any aim."""
+"""An arm's task encoder, and the overlay term that is added to every task."""
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from zs_robot.control.pipeline import TaskEncoder
+from zs_robot.fb.model_folder import Model
 from zs_robot.reaching.tasks.inference import Inference
-from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.reaching.tasks.reward_field import Field
+from zs_robot.reaching.tasks.objective import Objective, Setpoint
+from zs_robot.reaching.tasks.paths import PathObjective
+from zs_robot.reaching.tasks.reward_field import RewardField, overlay_field
 from zs_robot.reaching.tasks.search import Reward, ascend
+from zs_robot.reaching.tasks.setpoints import function_setpoint, goal_setpoint, samples_setpoint
 from zs_robot.reaching.workspace import Workspace
-from zs_robot.tasks.types import Overlay
+from zs_robot.tasks.features import POSITION
+from zs_robot.tasks.formula import Formula
+from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 
 _DEEPEST = -2.0  # of the task's range, in z_R; a deeper penalty would flatten the task
 _GAIN = 0.02  # of the task's range: what another place must offer to replace the task's own best
@@ -30,7 +37,7 @@ def swerves_across(direction: np.ndarray) -> np.ndarray:
 class _KeepOut:
     """Where an overlay is at or below `level`, and the task's own keep-outs."""
 
-    field: Field
+    field: RewardField
     level: float
     own: Callable[[np.ndarray], np.ndarray] | None
 
@@ -42,12 +49,12 @@ class _KeepOut:
 class OverlayTerm:
     """An overlay, worked out for one model."""
 
-    def __init__(self, field: Field, inference: Inference, workspace: Workspace) -> None:
+    def __init__(self, field: RewardField, inference: Inference, workspace: Workspace) -> None:
         self._field, self._workspace, self._references = field, workspace, inference.references
         self._reference_rewards = field(inference.references).clip(min=_DEEPEST)
         self._vector = inference.from_rewards(self._reference_rewards[None].astype(np.float32))
         self._inside = workspace.contains(inference.references)
-        self._favourite = workspace.pull_in(field.positions[field.rewards.argmax()])
+        self._best_point = workspace.pull_in(field.positions[field.rewards.argmax()])
         self._lowest, self._swerve = field.rewards.min(), np.zeros(3)
 
     @property
@@ -94,8 +101,8 @@ class OverlayTerm:
         extras = self._field(setpoint.points)
         own = setpoint.points[extras >= extras.max() - _GAIN]
         row = np.where(self._inside, reference_rewards, -np.inf).argmax()
-        reference = self._references[row] if self._inside[row] else self._favourite
-        starts = np.array([own[0], reference, self._favourite])
+        reference = self._references[row] if self._inside[row] else self._best_point
+        starts = np.array([own[0], reference, self._best_point])
         point, best = ascend(reward, starts[reward(starts).argmax()], self._workspace)
         return (
             point[None]
@@ -122,3 +129,33 @@ class OverlayTerm:
                 (reward(setpoint.points + swerves) - _SWERVE_COST * change).argmax()
             ]
         return setpoint.points + self._swerve
+
+
+class ArmTaskEncoder(TaskEncoder):
+    """Encodes tasks for one arm's model. It needs no context."""
+
+    def __init__(self, model: Model) -> None:
+        self.inference = Inference(model.networks().backward)
+        self.workspace = model.arm.description.workspace
+
+    def encode(self, task: Any, context: None = None) -> Objective:
+        """Infer z_R, and find the points at which the task is done."""
+        if isinstance(task, Objective):
+            return task
+        if isinstance(task, Formula):
+            task = RewardFunction.of_formula(task, POSITION)
+        if isinstance(task, RewardFunction):
+            return Objective(function_setpoint(task, self.inference, self.workspace))
+        if isinstance(task, RewardSamples):
+            task.require_position(POSITION)
+            return Objective(samples_setpoint(task, self.inference, self.workspace))
+        if isinstance(task, Goal):
+            return Objective(goal_setpoint(task, self.inference, self.workspace))
+        if isinstance(task, Path):
+            return PathObjective(task, self.inference, self.workspace)
+        raise not_a_task(task)
+
+    def encode_overlay(self, overlay: Overlay) -> OverlayTerm | None:
+        """The term to add to every task. None if the overlay is empty."""
+        field = overlay_field(overlay, self.workspace)
+        return OverlayTerm(field, self.inference, self.workspace) if field else None

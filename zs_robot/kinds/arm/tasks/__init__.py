@@ -1,1 +1,0 @@
-"""An arm's tasks, encoded for its model."""

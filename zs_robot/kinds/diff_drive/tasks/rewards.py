@@ -1,0 +1,184 @@
+"""From reward samples or a reward function on an unbounded floor to a base's destination."""
+
+import dataclasses
+import itertools
+import math
+from functools import partial
+
+import numpy as np
+import scipy.ndimage
+
+from zs_robot.errors import InputError
+from zs_robot.kinds.diff_drive.tasks.objectives import Destination
+from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, on_floor, thinned
+from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
+from zs_robot.reaching.tasks.reward_field import RewardField, RewardScale
+from zs_robot.reaching.tasks.search import (
+    FARTHEST,
+    LocalMaximum,
+    climb,
+    in_batches,
+    loses_peak,
+    well_apart,
+    where_defined,
+    worst_within,
+)
+from zs_robot.tasks.types import RewardFunction, RewardSamples
+
+_SPREAD = (0.3, 1.0)  # m for which a sample speaks
+_TIE = 0.04  # of the best reward's gain over the mean: of rewards this close, the nearest will do
+_MAX_CANDIDATES, _PEAKS, _PEAK_SPACING = 4000, 24, 0.5  # m
+_PEAK_NEIGHBOURS = 12
+_ZOOMS = (1.0, 0.3, 0.1)
+_PATTERN = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, 7)], [0]), -1).reshape(-1, 3)
+_HOLLOW_WIDTH, _HOLLOW_DEPTH = 2.0, 0.1  # m, at most; of the range, at least
+_CELLS, _MAX_PENALTY_SAMPLES = 160, 50_000
+
+_NEAR, _FAR = 8.0, 40.0  # m each way from the base: sampled closely, and coarsely
+_SPACING, _FAR_SPACING = 0.1, 0.4  # m
+_FINE_SPACING = 0.0125  # m, at which a disc 2 cm across is sure to be sampled
+_MAX_SAMPLES = 50_000
+_FUNCTION_TIE = 0.002  # of the range of the rewards near the base
+_MARGIN = 0.04  # m to keep from a step in the reward, which is twice the base's tolerance
+_AROUND = _MARGIN * np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])  # m
+
+
+def samples_destination(samples: RewardSamples) -> Destination:
+    """Rewards are put on a `RewardScale`, where unsampled places are the worst ordinary ones."""
+    points = on_floor(samples.positions, "a sample")
+    rows = thinned(points, samples.rewards)
+    rows = rows[np.lexsort(points[rows].T)]
+    points, rewards = points[rows], samples.rewards[rows]
+    if rewards.min() / 2 == rewards.max() / 2:
+        raise InputError("the rewards are equal everywhere on the floor")
+    field = RewardField(points, RewardScale.fit(points, rewards)(rewards), _SPREAD)
+    return Destination(_best_points(field), reward=field.subsampled(), penalties=_penalties(field))
+
+
+def _best_points(field: RewardField) -> np.ndarray:
+    """The peaks that are as good as the highest. On a plateau, places well inside it."""
+    mean = field.rewards.clip(min=0).mean()
+    rows = np.flatnonzero(field.rewards >= (1 + mean) / 2)
+    rows = np.union1d(rows[:: 1 + len(rows) // _MAX_CANDIDATES], field.rewards.argmax())
+    distances, neighbours = field.nearest(field.positions[rows], _PEAK_NEIGHBOURS)
+    around = np.where(distances < _SPREAD[1], field.rewards[neighbours], 0)
+    highest = field.rewards[rows] >= around.max(1)
+    order = rows[highest][np.lexsort((-around[highest].mean(1), -field.rewards[rows[highest]]))]
+    found = [
+        _climb(field, row) for row in well_apart(field.positions, order, _PEAK_SPACING, _PEAKS)
+    ]
+    points, rewards = map(np.array, zip(*found, strict=True))
+    return points[rewards >= rewards.max() - _TIE * abs(rewards.max() - mean)]
+
+
+def _climb(field: RewardField, row: int) -> tuple[np.ndarray, float]:
+    """From a sample to where its neighbours make a higher reward likely."""
+    start = field.positions[row]
+    distances, rows = (column[0] for column in field.nearest(start[None], NEIGHBOURS))
+    offsets, rewards = field.positions[rows] - start, field.rewards[rows]
+    if len(rows) < NEIGHBOURS or len(np.unique(rewards)) <= 3:  # which say nothing of in between
+        level = offsets[(rewards == rewards[0]) & (distances < _PEAK_SPACING)]
+        return start + level[np.linalg.norm(level - level.mean(0), axis=1).argmin()], rewards[0]
+    fit, best = LocalFit(offsets, rewards), np.zeros(3)
+    for zoom in _ZOOMS:
+        candidates = (best + zoom * distances[4] * _PATTERN).clip(offsets.min(0), offsets.max(0))
+        heights = fit.lower_bound(candidates)
+        best = candidates[heights.argmax()]
+    if fit.misleads(heights.max(), field.rewards[row]):
+        return start, field.rewards[row]
+    return start + best, float(heights.max())
+
+
+def _penalties(field: RewardField) -> RewardLayer | None:
+    """How far the reward is below its usual level, or below the rim of a hollow, if at all."""
+    lower, usual = field.positions.min(0), max(0.0, np.median(field.rewards))
+    cell = max(0.1, np.ptp(field.positions, axis=0).max() / _CELLS)
+    places = np.round((field.positions - lower)[:, :2] / cell).astype(int)
+    grid = np.full(places.max(0) + 1, -np.inf)
+    np.maximum.at(grid, tuple(places.T), field.rewards)
+    nearest = scipy.ndimage.distance_transform_edt(np.isinf(grid), return_indices=True)[1]
+    grid = grid[tuple(nearest)]
+    hollows = (_rims(grid, round(_HOLLOW_WIDTH / cell)) - grid)[tuple(places.T)]
+    depths = np.maximum(hollows, usual - field.rewards)
+    if depths.max() < _HOLLOW_DEPTH:
+        return None
+    rows = slice(None, None, 1 + len(depths) // _MAX_PENALTY_SAMPLES)
+    return RewardLayer(field.positions[rows], -depths[rows] * (depths[rows] >= _HOLLOW_DEPTH))
+
+
+def _rims(grid: np.ndarray, reach: int) -> np.ndarray:
+    """The height to which the grid rises within `reach` cells of each, in all eight directions."""
+    padded, (rows, columns) = np.pad(grid, reach), grid.shape
+    rises = []
+    for way in itertools.product((-1, 0, 1), repeat=2):
+        if any(way):
+            corners = reach + np.arange(reach + 1)[:, None] * way
+            rises.append(np.max([padded[x : x + rows, y : y + columns] for x, y in corners], 0))
+    return np.min(rises, 0)
+
+
+def function_destination(task: RewardFunction, centre: np.ndarray) -> Destination:
+    """Sample the function around `centre`, and along the way to a better peak farther off."""
+    defined, centre = partial(where_defined, task), centre.round()
+    near = _strip(centre, centre, _NEAR, _SPACING)
+    samples, far = task.at(near), _strip(centre, centre, _FAR, _FAR_SPACING)
+    fine = _strip(centre, centre, _NEAR, _FINE_SPACING)
+    local = fine[in_batches(task, fine).argmax()]
+    points = np.vstack([near, local])
+    rewards = np.append(samples, task.at(local[None]))
+    scale = RewardScale.fit(points, rewards)
+    maxima = (climb(defined, start, _SPACING, 2) for start in (local, far[defined(far).argmax()]))
+    maximum = max(maxima, key=lambda one: one.reward)
+    better = scale(np.array([maximum.reward]))[0] > 1 + _FUNCTION_TIE
+    shortfall = ""
+    if better or rewards.min() == rewards.max() < maximum.reward:
+        if _is_highest(task, maximum, centre):
+            way = _strip(centre, maximum.point, _NEAR, _spacing(centre, maximum.point))
+            points = np.vstack([way, maximum.point])
+            rewards = defined(points)
+            points, rewards = points[np.isfinite(rewards)], rewards[np.isfinite(rewards)]
+        else:
+            shortfall = (
+                f"the reward keeps rising, with no peak: this is the best within {_NEAR:g} m"
+            )
+    destination = samples_destination(RewardSamples(points, rewards))
+    if shortfall:
+        return dataclasses.replace(destination, shortfall=shortfall)
+    starts = np.vstack([destination.points, points[rewards.argmax()]])
+    best = _refined(task, starts, RewardScale.fit(points, rewards))
+    return dataclasses.replace(destination, points=best)
+
+
+def _is_highest(task: RewardFunction, maximum: LocalMaximum, centre: np.ndarray) -> bool:
+    """Whether the reward is no higher twice as far away."""
+    beyond = where_defined(task, 2 * maximum.point[None] - centre)[0]
+    return bool(beyond <= maximum.reward and math.dist(maximum.point, centre) < FARTHEST / 2)
+
+
+def _refined(task: RewardFunction, starts: np.ndarray, scale: RewardScale) -> np.ndarray:
+    """The best of the peaks (k, 3) at `starts`, each clear of steps in the reward."""
+    defined = partial(where_defined, task)
+    safe = worst_within(defined, _AROUND)
+    points = np.array([climb(safe, start, _SPACING, 2).point for start in starts])
+    heights = scale(defined(points))
+    if loses_peak(lambda places: scale(defined(places)), points, starts[-1], _MARGIN):
+        return starts[-1:]
+    order = np.argsort(-heights, kind="stable")
+    tied = order[heights[order] >= heights.max() - _FUNCTION_TIE]
+    # The last start is only the highest sample, which on a plateau may lie at its edge.
+    inner = tied[tied < len(starts) - 1]
+    return points[inner if len(inner) else tied]
+
+
+def _spacing(start: np.ndarray, end: np.ndarray) -> float:
+    area = 2 * _NEAR * (2 * _NEAR + math.dist(start, end))
+    return max(_SPACING, math.sqrt(area / _MAX_SAMPLES))
+
+
+def _strip(start: np.ndarray, end: np.ndarray, reach: float, spacing: float) -> np.ndarray:
+    """A grid (n, 3) over the line from `start` to `end`, and `reach` beyond it on every side."""
+    way = complex(*(end - start)[:2])
+    along = np.arange(-reach, abs(way) + reach + spacing / 2, spacing)
+    across = np.arange(-reach, reach + spacing / 2, spacing)
+    places = (along[:, None] + 1j * across).ravel() * np.exp(1j * np.angle(way))
+    return start + np.column_stack([places.real, places.imag, np.zeros(len(places))])
