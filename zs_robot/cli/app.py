@@ -32,6 +32,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "learn-demos": demonstrations.learn_demos,
     "new-robot": new_robot.new_robot,
     "export": export.export,
+    "features": export.features,
     "reproduce": reproduce.reproduce,
     "goal": send.goal,
     "formula": send.formula,

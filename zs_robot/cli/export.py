@@ -1,5 +1,7 @@
-"""`zs-robot export`."""
+"""`zs-robot export` and `zs-robot features`: what a model offers to other programs."""
 
+import json
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,7 @@ from typer import Option
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.storage import write_together
+from zs_robot.tasks.formula import function_signatures
 
 
 def export(
@@ -34,3 +37,31 @@ def export(
     write_together({out / name: file.content for name, file in files.items()})
     for name, file in files.items():
         typer.echo(f"{out / name}: {file.summary}")
+
+
+def features(
+    model: Annotated[str, Option(help="A shipped model, or a model folder.")] = "ur5e",
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """List the features and functions that a reward's formula may use."""
+    listed = Model.load(model).robot.features
+    names = [feature.name for feature in listed]
+    point = [axis for axis in "xyz" if axis in names] if {"x", "y"} <= set(names) else []
+    functions = function_signatures(point)
+    if as_json:
+        rows = [  # JSON has no infinity
+            {key: None if x in (-math.inf, math.inf) else x for key, x in one._asdict().items()}
+            for one in listed
+        ]
+        typer.echo(json.dumps({"features": rows, "functions": functions}, indent=2))
+        return
+    table = [("feature", "unit", "lower", "upper", "neutral")]
+    for name, unit, *numbers in listed:
+        lower, upper, neutral = ("-" if x is None else f"{x:g}" for x in numbers)
+        table.append((name, unit or "-", lower, upper, neutral))
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    typer.echo("\nA feature with a neutral value stays near it when a task leaves the feature out.")
+    typer.echo("\nOperators: + - * / ** < <= > >= and or not\nConstants: pi\nFunctions:")
+    typer.echo("\n".join(f"  {function}" for function in functions))

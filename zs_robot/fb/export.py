@@ -65,8 +65,13 @@ def file_names(model: Model) -> list[str]:
 def export(model: Model) -> dict[str, Exported]:
     """The files, by name. A graph that differs from the model raises InputError."""
     part, description, files = _export_part(model), model.robot.description, {}
-    metadata = {"model": model.identity, "robot": description.name, "kind": description.kind}
-    metadata |= {"format_version": FORMAT_VERSION, **part.metadata(model)}
+    metadata = {
+        "model": model.identity,
+        "robot": description.name,
+        "kind": description.kind,
+        "format_version": FORMAT_VERSION,
+        **part.metadata(model),
+    }
     properties = {key: x if isinstance(x, str) else json.dumps(x) for key, x in metadata.items()}
     samples = part.samples(model, _CHECKED_ROWS, np.random.default_rng(0))
     references = part.graphs(model, NUMPY)
