@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from zs_robot.errors import InputError
-from zs_robot.tasks.features import POSITION
+from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.sample_file import ColumnError, read_samples
 from zs_robot.tasks.task_file import TaskFile

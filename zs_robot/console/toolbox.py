@@ -9,7 +9,7 @@ from zs_robot.console.bar import reworded
 from zs_robot.console.context import Context
 from zs_robot.console.widgets import paragraph, table
 from zs_robot.errors import InputError
-from zs_robot.tasks.features import Feature
+from zs_robot.robots.features import Feature
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import TaskFile
 

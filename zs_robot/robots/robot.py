@@ -8,8 +8,8 @@ from zs_robot.errors import InputError
 from zs_robot.kinds import registry
 from zs_robot.resources import find_robot
 from zs_robot.robots.config import RobotConfig, check_units
+from zs_robot.robots.features import Feature
 from zs_robot.schema import Schema, load_yaml, read_yaml, validate
-from zs_robot.tasks.features import Feature
 
 RobotT = TypeVar("RobotT", bound="Robot")
 

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
 from zs_robot.kinds import registry
+from zs_robot.robots.features import POSITION
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
 from zs_robot.schema import Schema, validate
 from zs_robot.storage import check_version
-from zs_robot.tasks.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardSamples
 from zs_robot.yaml_file import MAX_BYTES, load_yaml

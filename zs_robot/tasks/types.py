@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
-from zs_robot.tasks.features import POSITION
+from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.values import as_numbers, as_quaternion, as_vector
 

@@ -12,8 +12,8 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.arm.config import Description
 from zs_robot.kinds.arm.mjcf import add_box, add_equipment, calibrate
 from zs_robot.reaching.robot import ReachingRobot
+from zs_robot.robots.features import Feature
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.tasks.features import Feature
 from zs_robot.values import as_numbers
 
 _CALIBRATION_TOLERANCE = 0.02  # m, or rad

@@ -15,7 +15,7 @@ from zs_robot.reaching.tasks.reward_field import RewardField, overlay_field
 from zs_robot.reaching.tasks.search import Reward, ascend
 from zs_robot.reaching.tasks.setpoints import function_setpoint, goal_setpoint, samples_setpoint
 from zs_robot.reaching.workspace import Workspace
-from zs_robot.tasks.features import POSITION
+from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 

@@ -10,8 +10,8 @@ import numpy as np
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.config import MobileDescription
 from zs_robot.reaching.robot import ReachingRobot
+from zs_robot.robots.features import Feature
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.tasks.features import Feature
 
 
 class MobileBase(ReachingRobot):

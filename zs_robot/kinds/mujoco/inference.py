@@ -9,7 +9,7 @@ import scipy.ndimage
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.backward import GRID, PAIR_MODES, Backward
 from zs_robot.kinds.mujoco.projection import NEUTRAL_WEIGHT, project
-from zs_robot.tasks.features import FeatureReward
+from zs_robot.robots.features import FeatureReward
 
 REFERENCES = 4096
 _ROUNDS, _ELITES, _CHILDREN = 6, 16, 16

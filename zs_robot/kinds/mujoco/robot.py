@@ -8,8 +8,8 @@ import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.config import MujocoConfig
+from zs_robot.robots.features import Feature
 from zs_robot.robots.robot import Robot
-from zs_robot.tasks.features import Feature
 
 VELOCITIES = ("vx", "vy", "wz")
 BODY_FEATURES = {

@@ -12,7 +12,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.mujoco.inference import RewardInference
 from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
 from zs_robot.kinds.mujoco.samples import SampledReward
-from zs_robot.tasks.features import POSITION
+from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import BoundFormula, Formula
 from zs_robot.tasks.types import RewardSamples, Velocity, not_a_task
 

@@ -1,8 +1,8 @@
 """The demo's tour for a robot of the kind `mujoco`: formulas over whichever features it has."""
 
 from zs_robot.kinds.mujoco.robot import MujocoRobot
+from zs_robot.robots.features import Feature
 from zs_robot.ros.tour import Stop, Tour
-from zs_robot.tasks.features import Feature
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import TaskFile
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
+from zs_robot.robots.features import POSITION
 from zs_robot.ros.messages.frames import UNMOVED, Placement, name_of
-from zs_robot.tasks.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import (
     Goal,

@@ -11,7 +11,7 @@ from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjecti
 from zs_robot.kinds.diff_drive.tasks.paths import DrivePathObjective
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, on_floor, thinned
 from zs_robot.kinds.diff_drive.tasks.rewards import function_destination, samples_destination
-from zs_robot.tasks.features import POSITION
+from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 
