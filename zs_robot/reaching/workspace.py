@@ -35,7 +35,7 @@ class Workspace(Schema):
     max_height: float | None = None
     min_axis_distance: pydantic.NonNegativeFloat = 0.0
     box: Box | None = None
-    """Unlike the other bounds, this holds on the way too: the safety filter enforces it."""
+    """The only bound that also holds during motion: the safety filter enforces it."""
 
     @pydantic.model_validator(mode="after")
     def _not_empty(self) -> "Workspace":
@@ -51,7 +51,7 @@ class Workspace(Schema):
 
     @property
     def scale(self) -> float:
-        """The factor for lengths that were chosen for an arm of full size. It is at most 1."""
+        """The factor, at most 1, for lengths that were chosen for an arm with 0.85 m of reach."""
         return min(1.0, self.max_radius / _FULL_SIZE)
 
     def contains(self, points: np.ndarray, margin: float = _SLACK) -> np.ndarray:
@@ -59,7 +59,7 @@ class Workspace(Schema):
         return functools.reduce(np.maximum, self._excesses(points).values()) <= margin
 
     def require(self, points: np.ndarray, what: str) -> None:
-        """Refuse points (..., 3) of which any is outside. `what` names such a one."""
+        """Raise InputError if any of the points (..., 3) is outside. `what` names the point."""
         points = points.reshape(-1, 3)
         for bound, excess in self._excesses(points).items():
             if excess.max() > _SLACK:
@@ -83,7 +83,7 @@ class Workspace(Schema):
         return self._in_box(self.centre + np.concatenate([level, height], -1))
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Points (count, 3), spread evenly."""
+        """Uniformly distributed points (count, 3)."""
         points = np.empty((0, 3))
         while len(points) < count:
             cube = self._draw(4 * count, rng)

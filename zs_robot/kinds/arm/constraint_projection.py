@@ -1,4 +1,4 @@
-"""Bends a velocity so that the arm slides along surfaces and joint limits."""
+"""Velocity projection, so that the arm slides along surfaces and joint limits."""
 
 import numpy as np
 import scipy.linalg
@@ -14,7 +14,7 @@ _TOLERANCE = 1e-10  # m/s or rad/s
 
 
 class ConstraintProjection:
-    """Finds the velocity nearest to a wanted one under which no gap closes too fast."""
+    """A quadratic program for the nearest velocity under which no gap closes too fast."""
 
     def __init__(self, arm: Arm) -> None:
         self._limits, self._squared_scales = arm.description.limits, arm.scales**2
@@ -25,7 +25,7 @@ class ConstraintProjection:
     def __call__(
         self, posed: Geometry, joints: np.ndarray, velocity: np.ndarray, metric: np.ndarray | None
     ) -> np.ndarray:
-        """It minimises dᵀMd over changes d, subject to A(v + d) ≥ b, by way of the dual problem.
+        """The velocity v + d that minimises dᵀMd subject to A(v + d) ≥ b, by the dual problem.
 
         `posed` is the arm at `joints`. If nothing is in the way, `velocity` itself is returned.
         """

@@ -16,7 +16,7 @@ class Motion(NamedTuple):
 
 
 class JerkLimiter:
-    """All joints keep to the same time, so the direction of a change is kept."""
+    """A limiter of acceleration and jerk that scales all joints alike, to keep the direction."""
 
     def __init__(self, limits: Limits, period: float) -> None:
         self._period, self._acceleration, self._jerk = (
@@ -33,7 +33,7 @@ class JerkLimiter:
         self._profiles: dict[int, np.ndarray] = {}
 
     def towards(self, now: Motion, velocity: np.ndarray) -> Motion:
-        """The next tick on the way to `velocity`, which is taken as it is if the limits allow."""
+        """The next tick's motion on the way to `velocity`, or at it if the limits allow."""
         desired = (velocity - now.velocity) / self._period
         size, step = self._size(desired), self._jerk * self._period
         if size <= self._acceleration and self._size(desired - now.acceleration) <= step:
@@ -57,7 +57,7 @@ class JerkLimiter:
         return self._profiles[steady].dot(now)
 
     def _profile(self, steady: int) -> np.ndarray:
-        """(n, 2) how much of the present velocity and acceleration is in each of those."""
+        """The weights (n, 2) of the present velocity and acceleration in each braking tick."""
         shape = np.concatenate([[0], self._rise, np.ones(steady), self._fall])
         accelerations = np.outer(-shape / shape.sum(), [1 / self._period, self._lingering])
         accelerations[1 : 1 + len(self._fading), 1] += self._fading
@@ -70,5 +70,5 @@ class JerkLimiter:
 
 
 def largest(vector: np.ndarray) -> float:
-    """The greatest magnitude in a short vector of finite numbers, sooner than NumPy finds it."""
+    """The infinity norm of a short, finite vector. This is quicker than NumPy's."""
     return max(map(abs, vector.tolist()))

@@ -10,14 +10,14 @@ import numpy as np
 from zs_robot.kinds.arm.jerk_limiter import largest
 
 SAME_PLACE, SAMPLE_NOISE = 0.05, 0.2
-"""Within which two resting positions are the same; by which one sample may differ from them."""
+"""The tolerances between two resting positions, and between one of them and a single sample."""
 _MEDIAN_TIME = 0.1  # s
 _MOVED, _OVERDUE, MAX_UNFOLLOWED = 0.04, 0.28, 0.32
 _STILL_TIME, _RESPONSE_TIME = 0.15, 0.5  # s
 
 
 class Standstill:
-    """Where the measured joints rest, and for how long they have. No single sample decides it."""
+    """A standstill detector: the median resting position, and its duration."""
 
     def __init__(self, leads: np.ndarray, period: float) -> None:
         self._leads, self._period = leads, period
@@ -30,10 +30,10 @@ class Standstill:
         self.position: np.ndarray | None = None
         """The median of the latest samples."""
         self.duration = 0.0
-        """In seconds."""
+        """The time at rest, in seconds."""
 
     def update(self, measured: np.ndarray) -> None:
-        """Take in one tick's sample."""
+        """Add one tick's sample."""
         self._samples.append(measured)
         median = np.sort(self._samples, axis=0)[len(self._samples) // 2]
         if (
@@ -50,7 +50,7 @@ class Standstill:
 
 
 class Tracking:
-    """Notices an arm that stands still while its target leaves, as with an inactive controller.
+    """A detector of an arm that stays while its target moves, as under an inactive controller.
 
     Only the lead gained since the arm last moved counts, so a servo that sags is no alarm.
     """
@@ -58,7 +58,7 @@ class Tracking:
     def __init__(self, leads: np.ndarray, period: float, start: np.ndarray) -> None:
         self._leads, self._period = leads, period
         self.position = self._target = start
-        """Where the arm was when it last moved."""
+        """The joint positions when the arm last moved."""
         self._still, self._overdue = _STILL_TIME, 0.0
         self.unfollowed: np.ndarray | None = None
         """(j,) the lead that the target has gained on a still arm. None if that is slight."""
@@ -69,7 +69,7 @@ class Tracking:
         return self._overdue > _RESPONSE_TIME
 
     def update(self, measured: np.ndarray, target: np.ndarray) -> None:
-        """Take in one tick's sample, and the latest target."""
+        """Add one tick's sample, and the latest target."""
         self._still += self._period
         if largest((measured - self.position) / self._leads) > _MOVED:
             self.position, self._target, self._still = measured, target, 0.0

@@ -22,12 +22,12 @@ class Retreat:
         self._depths = self._gaps().clip(max=0)
 
     def is_open(self) -> bool:
-        """Whether it still ends in the clear, and nothing else has come into its way."""
+        """Whether the line still ends free of collision, and no new obstacle is on it."""
         gaps, margin = self._gaps(), self._scene.arm.description.limits.clearance / 2
         return bool(gaps[0] > 0 and (gaps >= self._depths - margin).all())
 
     def is_done(self, target: np.ndarray, measured: np.ndarray) -> bool:
-        """Whether the arm is clear, and has either come all the way back or never had to."""
+        """Whether the arm is free of collision, and has finished or never begun its retreat."""
         clear = all(self._scene.close.place(pose).clearance() > 0 for pose in (target, measured))
         return clear and (not self.begun or largest(target - self._line[0]) < _ARRIVED)
 

@@ -1,4 +1,4 @@
-"""An arm's safety filter: the one source of joint targets. It knows nothing of the model."""
+"""An arm's safety filter: the only source of joint targets. It does not use the model."""
 
 import math
 
@@ -37,7 +37,7 @@ _XYZ = np.ones(3)
 
 
 class SafetyFilter:
-    """Turns wanted velocities into joint targets, one for each tick.
+    """The filter from desired joint velocities to joint targets, one for each tick.
 
     A step is taken only if the arm could brake from it without breaking a limit. Otherwise the
     arm brakes at once, as the step before had planned and checked.
@@ -64,9 +64,9 @@ class SafetyFilter:
         self._standstill = Standstill(self._leads, self._period)
         self._tracking = Tracking(self._leads, self._period, self._arm.lower)
         self._known: np.ndarray | None = None
-        """Where the arm is believed to rest: a confirmed standstill, or else the last target."""
+        """The arm's assumed resting position: a confirmed standstill, or else the last target."""
         self._last_target: np.ndarray | None = None
-        """The one that the driver still holds, if the arm has not been moved since."""
+        """The target that the driver still holds, if the arm has not been moved since."""
         self._expecting = True
         """Whether the next standstill is the first one, or the one that ends a motion."""
         self._retreat: Retreat | None = None
@@ -77,7 +77,7 @@ class SafetyFilter:
         return len(self._plan) > 0
 
     def objection(self, joints: np.ndarray) -> str | None:
-        """Why no motion may start from `joints`, if so. A doubtful sample is passed over."""
+        """The reason why no motion may start from `joints`, if any. Lone outliers are ignored."""
         if self._target is None and self._known is not None and not self.ready(joints):
             joints = self._known
         excess = np.maximum(self._arm.lower - joints, joints - self._arm.upper)
@@ -208,7 +208,7 @@ class SafetyFilter:
         return targets
 
     def _watch_standstill(self, measured: np.ndarray | None) -> None:
-        """Believe a resting position soon if it is the first or an expected one, and else late."""
+        """Confirm a resting position: soon if it is the first or expected, and else after 1 s."""
         standstill = self._standstill
         if measured is None:
             standstill.reset()
@@ -227,7 +227,7 @@ class SafetyFilter:
                 self._known, self._expecting = position, False
 
     def _find_rest_target(self, target: np.ndarray, measured: np.ndarray) -> np.ndarray | None:
-        """Where the target is to end. None while the measured joints cannot be believed yet."""
+        """The last target of a stop. None until the measured joints are confirmed."""
         position = self._standstill.position
         if position is None or self._standstill.duration < _SETTLING_TIME - _CONFIRMING_TIME:
             return target if self._lead(measured) <= _LEAD_WITHDRAWN else None
@@ -241,10 +241,10 @@ class SafetyFilter:
         self._target, self._expecting = None, True
 
     def _follow(self, measured: np.ndarray) -> np.ndarray:
-        """The target to go on from.
+        """The target to continue from. Raises FaultError if the arm does not follow it.
 
-        After a stop that is the last one, under which a soft servo still sags. If the arm has been
-        moved since, it is where the arm was seen to stand.
+        After a stop this is the last target, under which a soft servo still sags. If the arm has
+        been moved since, it is the measured standstill.
         """
         if self._target is None:
             start = self._standstill.position if self._last_target is None else self._last_target
@@ -266,17 +266,17 @@ class SafetyFilter:
         return retreat is not None and self._apart(joints, retreat.nearest(joints)) <= SAMPLE_NOISE
 
     def _apart(self, first: np.ndarray, second: np.ndarray) -> float:
-        """How far two positions are apart, as a share of max_lead."""
+        """The distance between two joint positions, as a share of max_lead."""
         return largest((first - second) / self._leads)
 
     def _offender(self, distances: np.ndarray, form: str) -> str:
-        """The name of the joint that is farthest, and how far."""
+        """Text that names the joint with the largest of `distances`, and that distance."""
         index = (distances / self._arm.scales).argmax()
         unit = "m" if self._arm.slides[index] else "rad"
         return f"{self._arm.description.joints[index]} is {distances[index]:{form}} {unit}"
 
     def _lead(self, joints: np.ndarray) -> float:
-        """How far the target is from `joints`, as a share of max_lead."""
+        """The distance from `joints` to the target, as a share of max_lead."""
         return 0.0 if self._target is None else self._apart(self._target, joints)
 
     def _step(
@@ -356,5 +356,5 @@ class SafetyFilter:
 
 
 def _all(truths: np.ndarray) -> bool:
-    """Quicker than NumPy's own, for few."""
+    """`truths.all()`, but quicker for short arrays."""
     return np.count_nonzero(truths) == truths.size

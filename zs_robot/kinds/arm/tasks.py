@@ -35,7 +35,7 @@ def swerves_across(direction: np.ndarray) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True)
 class _KeepOut:
-    """Where an overlay is at or below `level`, and the task's own keep-outs."""
+    """The zone where an overlay is at or below `level`, joined with the task's own keep-outs."""
 
     field: RewardField
     level: float
@@ -47,7 +47,7 @@ class _KeepOut:
 
 
 class OverlayTerm:
-    """An overlay, worked out for one model."""
+    """An overlay's reward and its regression on B, to be added to any setpoint."""
 
     def __init__(self, field: RewardField, inference: Inference, workspace: Workspace) -> None:
         self._field, self._workspace, self._references = field, workspace, inference.references
@@ -59,11 +59,11 @@ class OverlayTerm:
 
     @property
     def samples(self) -> Overlay:
-        """Those that count."""
+        """The overlay's samples near the workspace, thinned."""
         return Overlay(self._field.positions, self._field.rewards)
 
     def added_to(self, setpoint: Setpoint, inference: Inference) -> Setpoint:
-        """`setpoint`, under the sum of both rewards."""
+        """The setpoint for the sum of `setpoint`'s reward and the overlay."""
 
         def reward(points: np.ndarray) -> np.ndarray:
             return setpoint.reward(points) + self._field(points)

@@ -1,4 +1,4 @@
-"""A base's safety filter: the one source of twists. It knows nothing of the learned model."""
+"""A base's safety filter: the only source of twists. It does not use the model."""
 
 import math
 
@@ -16,19 +16,19 @@ _MOVED, _UNFOLLOWED = 0.01, 0.3  # m, of the rim: odometry must show the one wit
 _DEAD_BAND = 0.02  # m/s of the rim, which a driver may take for zero
 _HELD = 0.01  # m/s, below which a base that wants to go faster counts as held
 _STEP, _EDGE, _FAN = 0.01, 0.02, 0.5  # m between probes for keep-outs; m kept from them; rad aside
-_IN_FRONT = 0.15  # m beyond the berth, straight ahead, in which a return may be the robot's own
+_IN_FRONT = 0.15  # m beyond the standoff, straight ahead, in which a return may be the robot's own
 
 BLIND = "the lidar has no valid return: check it, or on a wide open floor declare `open_space`"
 KEEP_OUT = "a keep-out is in the way"
 
 
 class MobileSafety:
-    """The base is a circle, so it may always turn. It drives only as fast as it could stop."""
+    """A filter that limits the speed to what can be braked. The circular base may always turn."""
 
     def __init__(self, reward_map: RewardMap, settings: Settings) -> None:
         self.max_speed = math.inf
         self.obstruction = ""
-        """What held the base in the last `move`, if anything did."""
+        """The cause that stopped the base in the last `move`, or ""."""
         self._reward_map, obstacle_map = reward_map, reward_map.obstacle_map
         self._obstacle_map, self._base, self._settings = obstacle_map, obstacle_map.base, settings
         self._limits, self._period = obstacle_map.base.description.limits, 1 / settings.rate
@@ -45,7 +45,7 @@ class MobileSafety:
         return bool(self._twist.any())
 
     def objection(self, pose: np.ndarray) -> str | None:
-        """Why no motion may start from `pose`, if so."""
+        """The reason why no motion may start from `pose`, if any."""
         enclosure = self._obstacle_map.enclosure(point_at(pose))
         return f"the base is inside {enclosure}" if enclosure else None
 
@@ -73,7 +73,7 @@ class MobileSafety:
         return self._twist.copy()
 
     def hold(self, pose: np.ndarray) -> np.ndarray | None:
-        """As `stop`."""
+        """The same as `stop`: a base needs no command to stay."""
         return self.stop(pose)
 
     def stop(self, pose: np.ndarray | None) -> np.ndarray | None:
@@ -85,14 +85,14 @@ class MobileSafety:
         return np.zeros(2)
 
     def release(self) -> list[np.ndarray]:
-        """A few zeros, unless it has been at rest for some time."""
+        """The last few zero twists, or none if the base has been at rest for some time."""
         count = min(self._zeros_left, _LAST_ZEROS)
         self._zeros_left = 0
         self.stop(None)
         return [np.zeros(2) for _ in range(count)]
 
     def _stoppable(self, pose: np.ndarray, reversing: bool, swerve: float) -> tuple[float, str]:
-        """The greatest speed from which the base keeps its berth, if it turns by up to `swerve`.
+        """The greatest speed from which the base keeps its standoff, turning by up to `swerve`.
 
         For a point at the gap g, which driving closes at the rate c·v, that is the v for which
         c·(v·reaction_time + v²/2a) = g. The text names the cause, if that holds the base.
@@ -133,7 +133,7 @@ class MobileSafety:
         return max(0.0, float(distances[barred.argmax()]) - _EDGE)
 
     def _check_own_body(self, pose: np.ndarray) -> None:
-        """A base would flee for ever from a return of its own body outside its circle."""
+        """Fault on a return that moves with the base, which would back away from it for ever."""
         if (speed := self._twist[0]) == 0:
             return
         standoff, scan_buffer = self._base.standoff, self._obstacle_map.scan_buffer
@@ -145,6 +145,7 @@ class MobileSafety:
             raise FaultError(f"the lidar sees something that moves with the base: {OWN_BODY}")
 
     def _check_following(self, pose: np.ndarray) -> None:
+        """Fault if the odometry shows no motion while 30 cm of it are commanded."""
         shift = pose - self._moved_at
         if math.hypot(*shift[:2]) + self._rim[1] * abs(shift[2]) > _MOVED:
             self._moved_at, self._commanded = pose, 0.0

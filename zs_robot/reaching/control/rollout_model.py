@@ -13,16 +13,16 @@ DECAY = 0.75
 
 
 class RolloutModel(Protocol):
-    """Batches are (n, j), and actions are shares of the joint speed limit."""
+    """A policy, dynamics and a value. Batches are (n, j); actions are shares of the speed limit."""
 
     period: float
     discount: float
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """Take a new aim, and choose among its points."""
+        """Take a new setpoint, and return the one of its points to head for."""
 
     def act(self, joints: np.ndarray) -> np.ndarray:
-        """The actions to start from."""
+        """The unperturbed actions."""
 
     def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """The joints one period later."""
@@ -49,7 +49,7 @@ class FBRolloutModel:
         return (self._runtime if len(joints) == 1 else self._rollouts).act(joints, self._latent)
 
     def step(self, joints: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """The step model's prediction."""
+        """The states one period later, by the dynamics model."""
         return self._rollouts.step(joints, actions)
 
     def value(self, joints: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ _LOPSIDED = 0.35  # of the neighbours' mean distance: how far off their centre i
 
 
 def best_points(field: RewardField, workspace: Workspace, mean: float) -> tuple[np.ndarray, float]:
-    """Equally good points (k, 3), and their reward. `mean` is the field's over the workspace."""
+    """The tied best points (k, 3), and their reward. `mean` is the workspace's mean reward."""
     seeds = _seeds(field, workspace, mean)
     found: list[tuple[np.ndarray, float]] = []
     for seed in seeds[:_REFINED_SEEDS]:
@@ -46,7 +46,7 @@ def best_points(field: RewardField, workspace: Workspace, mean: float) -> tuple[
 def equally_best(
     found: list[tuple[np.ndarray, float]], workspace: Workspace, mean: float
 ) -> tuple[np.ndarray, float]:
-    """Of points with their rewards, those (k, 3) that tie for the highest, and that reward."""
+    """The points (k, 3) of (point, reward) pairs that tie for the highest, and that reward."""
     points, rewards = map(np.array, zip(*found, strict=True))
     tied = np.flatnonzero(rewards >= rewards.max() - TIE * abs(rewards.max() - mean))
     # Of two that climbed the same hill, only the higher is kept.
@@ -73,7 +73,7 @@ def _seeds(field: RewardField, workspace: Workspace, mean: float) -> list[int]:
 
 
 def _best_inside(field: RewardField, workspace: Workspace) -> float:
-    """The highest reward in the workspace. It is looked for first among the highest of all."""
+    """The highest sample's reward in the workspace. The top samples are tried first."""
     for least in (field.rewards.max() - _TOP, -np.inf):
         rows = np.flatnonzero(field.rewards >= least)
         if (inside := workspace.contains(field.positions[rows])).any():
@@ -82,7 +82,7 @@ def _best_inside(field: RewardField, workspace: Workspace) -> float:
 
 
 def _distances_to(field: RewardField, chosen: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """From each point to the nearest chosen sample. It is looked for first among those close by."""
+    """The distance from each point to the nearest chosen sample. Close ones are tried first."""
     near = chosen & field.within(points.min(0) - _CLOSE, points.max(0) + _CLOSE)
     distances = KDTree(field.positions[near], balanced_tree=False).query(points)[0]
     if distances.max() <= _CLOSE:
@@ -93,7 +93,7 @@ def _distances_to(field: RewardField, chosen: np.ndarray, points: np.ndarray) ->
 def _refine(
     field: RewardField, workspace: Workspace, seed: int, rows: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Climb from a sample to where its neighbours, at `rows`, make a higher reward likely."""
+    """The maximum and its reward of a Gaussian process through the samples `rows`, near `seed`."""
     point = field.positions[seed]
     if len(np.unique(field.rewards[rows])) <= 2 and workspace.contains(point):
         return point, field.rewards[seed]  # steps say nothing of what lies between the samples
@@ -105,7 +105,7 @@ def _refine(
 
 
 class OutOfReach(NamedTuple):
-    """What the status says on arrival: the fields of `Setpoint` with these names."""
+    """The status text for a better place outside the workspace, as fields of `Setpoint`."""
 
     shortfall: str = ""
     remark: str = ""
@@ -118,7 +118,7 @@ _RISING = OutOfReach(remark="this is the best within reach: the reward rises bey
 def better_sample(
     samples: RewardSamples, scale: RewardScale, better: float, workspace: Workspace
 ) -> OutOfReach:
-    """The verdict on the highest sample, if it is outside and scales to more than `better`."""
+    """The status text if the best sample is outside, and its scaled reward exceeds `better`."""
     row = int(samples.rewards.argmax())
     point = samples.positions[row]
     if workspace.contains(point) or scale(samples.rewards[[row]])[0] <= better:
@@ -131,7 +131,7 @@ def better_sample(
 def better_value(
     task: RewardFunction, start: np.ndarray, scale: RewardScale, better: float, workspace: Workspace
 ) -> OutOfReach:
-    """The same for where a function leads uphill from `start`, its best point in the workspace."""
+    """The status text if a function climbs past `better` from `start`, out of the workspace."""
     maximum = climb(partial(where_defined, task), start, _STEP)
     if workspace.contains(maximum.point) or scale(np.array([maximum.reward]))[0] <= better:
         return OutOfReach()
@@ -146,7 +146,7 @@ def _peak_at(point: np.ndarray) -> OutOfReach:
 
 
 def _rises_to_edge(samples: RewardSamples, row: int) -> bool:
-    """Whether a sample tops a slope where the cloud ends, so that no peak has been sampled."""
+    """Whether a sample tops a slope at the cloud's edge, so that no peak has been sampled."""
     if len(samples.rewards) <= 2 * NEIGHBOURS:
         return False
     with np.errstate(over="ignore", invalid="ignore"):

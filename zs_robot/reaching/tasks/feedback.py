@@ -1,4 +1,4 @@
-"""A search for a reward that is known only where the tool has been."""
+"""Bayesian search for the peak of a reward that is scored only where the tool has been."""
 
 import dataclasses
 import math
@@ -18,7 +18,7 @@ from zs_robot.reaching.tasks.setpoints import point_setpoint
 from zs_robot.reaching.workspace import Workspace
 
 MAX_SPEED = 0.25
-"""Of the tool during a search, in m/s."""
+"""The tool's speed limit during a search, in m/s."""
 _STREAM = 2.0  # s within which a score must follow another to permit motion
 _PERMIT = 0.5  # s of motion that such a score permits
 _HOLD_IF_GOOD = 20.0  # s for which equal positive scores ("good here") keep the robot where it is
@@ -30,10 +30,10 @@ _ARRIVED = 0.012  # m
 _NEAR = 0.12  # m within which a place counts as visited
 _POLL, _SIDES = 0.06, np.vstack([np.eye(3), -np.eye(3)])  # m from the best score; directions
 _CANDIDATES = 800
-_EXPLOITATION, _TRAVEL = 0.3, 1.0  # worth of a whole range of expected reward; cost of a metre
+_EXPLOITATION, _TRAVEL = 0.3, 1.0  # weight of the expected reward; cost of a metre
 _PATIENCE = 3.0  # s without getting nearer to a target, which is then given up
-_RETRY = 300.0  # s before a place is sought again
-_MIN_IMPROVEMENT = 0.01  # of the range: a smaller hope does not move the tool
+_RETRY = 300.0  # s before a place is a target again
+_MIN_IMPROVEMENT = 0.01  # of the range: a smaller expected gain does not move the tool
 _FEWEST, _COHERENT = 6, 0.5  # scores, and their correlation with the next, that show a slope
 _SKEWED = 0.15  # of the range; if nearby scores have a lower median, their logarithms are fitted
 _REMARK = "this is the best place that the search has found"
@@ -43,10 +43,10 @@ IsFree = Callable[[np.ndarray], np.ndarray]
 
 
 class FeedbackObjective(Objective):
-    """Climbs from the best score while nearby scores show a slope, and else explores.
+    """A search that climbs from the best score if nearby scores show a slope, or else explores.
 
-    It stays in a ball around its start, which grows while scores come, and holds still when they
-    do not. `patience` multiplies the time that the robot gets to make progress.
+    The search stays in a ball around its start, which grows while scores come. The robot holds
+    still when they stop. `patience` multiplies the time that the robot gets to make progress.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class FeedbackObjective(Objective):
         super().__init__(self._held())
 
     def score(self, tool: np.ndarray, reward: float) -> None:
-        """Take in the reward of the position `tool`."""
+        """Record the reward of the position `tool`."""
         if self._history.add(tool, reward):
             self._start, self._radius = self._workspace.pull_in(tool), self._scale * _FIRST_RADIUS
             self._tried_at = np.full(len(self._places), -np.inf)
@@ -107,7 +107,7 @@ class FeedbackObjective(Objective):
         self.setpoint = self._plan
 
     def same_as(self, other: Objective) -> bool:
-        """Never: each is a history of its own."""
+        """False: each search has its own history."""
         return False
 
     @property
@@ -118,7 +118,7 @@ class FeedbackObjective(Objective):
         return dataclasses.replace(self._plan, max_speed=0.0, activity="waiting for scores")
 
     def _update_target(self, tool: np.ndarray, distance: float) -> None:
-        """A target is kept until it is near: one that kept moving would hide a dead end."""
+        """Choose the next target, once the last is near. A moving target would hide a dead end."""
         activity, target = self._plan.activity, self._plan.points[0]
         under_way = distance > self._near_enough
         if under_way and self._stalled > self._patience:
@@ -159,7 +159,7 @@ class FeedbackObjective(Objective):
         return dataclasses.replace(setpoint, goal=None, activity=activity, max_speed=MAX_SPEED)
 
     def _unexplored(self, tool: np.ndarray, regression: ScoreRegression) -> np.ndarray:
-        """The place that is most worth a look, drawn in to the ball that may be searched."""
+        """The most informative place to score next, moved into the search ball."""
         places, features = self._places, self._place_features
         open_ = self._tried_at < self._now - _RETRY
         if self.is_free:
@@ -180,7 +180,7 @@ class FeedbackObjective(Objective):
     def _best_by_ucb(
         self, best: np.ndarray, positions: np.ndarray, rewards: np.ndarray
     ) -> np.ndarray | None:
-        """Where a fine fit hopes for more than the best of these scores, if anywhere."""
+        """The point whose upper confidence bound exceeds the best of these scores, if any."""
         ordinary, min_improvement = rewards >= 0, _MIN_IMPROVEMENT
         if np.median(rewards[ordinary]) < _SKEWED:  # as at the foot of a hill
             logs = np.log(rewards.clip(min=0) + rewards[rewards > 0].min())
@@ -235,7 +235,7 @@ class FeedbackObjective(Objective):
 
 
 def _best_place(positions: np.ndarray, rewards: np.ndarray) -> np.ndarray:
-    """Where the highest score was given. Of several, the most central."""
+    """The position of the highest score. Of several, the most central."""
     tied = positions[rewards == rewards.max()]
     return tied[np.linalg.norm(tied - tied.mean(0), axis=1).argmin()]
 

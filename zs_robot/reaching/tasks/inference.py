@@ -1,4 +1,4 @@
-"""Rewards to task vectors, for training and the runtime alike.
+"""Reward inference: from rewards to task vectors, for training and the runtime alike.
 
 The vectors here keep the reward's units, so that sums of rewards are sums of vectors:
 r(x) ≈ r̄ + B(x)·w. The task vector z is w at unit length.
@@ -24,23 +24,23 @@ _TO_DISTANCES = np.diag([-2.0, -2, -2, 1, 1])[[0, 1, 2, 4, 3]]
 
 
 def goal_reward(distances: Array, xp: Array) -> Array:
-    """The reward that a goal stands for: a cone, with 1 at its tip."""
+    """The reward of a goal at `distances` in metres: a cone, with 1 at its tip."""
     return 1 - xp.log(1 + distances / _CONE_TIP) / _CONE_RANGE
 
 
 def orientation_reward(orientations: Array, goal: Array) -> Array:
-    """What a pose adds to that, (n,): 0 at `goal`, falling with the cosine of the angle."""
+    """The orientation term (n,) of a pose's reward: 0 at `goal`, falling with the cosine."""
     return TURN_WEIGHT * ((orientations * goal).sum((-2, -1)) - 3)
 
 
 def lifted(points: Array, xp: Array) -> Array:
-    """x, ‖x‖² and 1, as (n, 5). Squared distances are linear in these."""
+    """The features x, ‖x‖² and 1 of points, as (n, 5). Squared distances are linear in them."""
     squares = (points * points).sum(-1, keepdims=True)
     return xp.concatenate([points, squares, 0 * squares + 1], -1)
 
 
 class Inference:
-    """w = Cov(B)⁻¹ E_ρ[(r − r̄) B], over the model's reference states."""
+    """Regression of rewards on B over the reference states: w = Cov(B)⁻¹ E_ρ[(r − r̄) B]."""
 
     def __init__(self, backward: Backward) -> None:
         self.backward, backend = backward, backward.backend
@@ -51,11 +51,11 @@ class Inference:
         self.features, self._precision, self._regressor = self._statistics()
 
     def refresh(self) -> None:
-        """Catch up with a B that is being trained. The arrays stay where they are."""
+        """Recompute B's statistics in place, while B is being trained."""
         self.features[:], self._precision[:], self._regressor[:] = self._statistics()
 
     def squared_distances(self, points: Array) -> Array:
-        """From points (n, 3) to the references, as (n, m). Rounding may take them below 0."""
+        """Squared distances (n, m) from points (n, 3) to the references. They may round below 0."""
         return self._product(lifted(points, self._xp), self._lifted.T)
 
     def from_rewards(self, rewards: Array) -> Array:

@@ -7,7 +7,7 @@ from zs_robot.arrays import squared_distances
 from zs_robot.reaching.tasks.reward_field import KEEP_OUT
 
 NEIGHBOURS = 48
-"""How many samples a fit should be given."""
+"""The number of samples for one fit."""
 _MISFIT = 0.1  # of the range: a sample this far above all of a fit is no noise
 _CLIFF, _ABOVE_CLIFF = 0.45, 5  # of the range, between two successive rewards; samples, at least
 _ROUGH = 0.5  # of the variance, left by cross-validation; and the correlation of neighbours' ranks
@@ -17,7 +17,7 @@ _NOISES = np.array([1e-8, 1e-5, 1e-3, 1e-2, 1e-1, 1.0])  # of the signal's varia
 
 
 class LocalFit:
-    """The length scale and the noise are those under which the samples are most likely.
+    """A Gaussian process, with the length scale and the noise of maximum likelihood.
 
     Rewards are on a `RewardScale`. Samples below a cliff are left out of the fit, which they would
     distort, and places near them are predicted to be deeply penalised.
@@ -41,7 +41,7 @@ class LocalFit:
         self._loads = (rewards - self._level) @ self._whitening
 
     def lower_bound(self, points: np.ndarray) -> np.ndarray:
-        """The expected rewards (n,) at points (n, 3), less one standard deviation."""
+        """The posterior mean (n,) at points (n, 3), less one standard deviation."""
         rewards = np.subtract(*self._predict(points))
         if len(self._penalised):  # a cliff may lie anywhere beyond the samples above it
             beyond = (points < self._positions.min(0)) | (points > self._positions.max(0))
@@ -49,7 +49,7 @@ class LocalFit:
         return rewards
 
     def upper_bound(self, points: np.ndarray) -> np.ndarray:
-        """The expected rewards (n,) at points (n, 3), plus one standard deviation."""
+        """The posterior mean (n,) at points (n, 3), plus one standard deviation."""
         return np.add(*self._predict(points))
 
     def misleads(self, height: float, sampled: float) -> bool:

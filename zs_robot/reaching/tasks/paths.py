@@ -1,4 +1,4 @@
-"""A path, as a goal that moves along it."""
+"""Polylines, and an arm's path task: a goal that moves along a polyline."""
 
 import dataclasses
 
@@ -36,7 +36,7 @@ class Polyline:
         self.length = float(self._distances[-1])
 
     def at(self, distances: np.ndarray | float) -> np.ndarray:
-        """The points (..., 3) that far along. Beyond an end, that end."""
+        """The points (..., 3) at these distances along the line, clamped to its ends."""
         return np.stack(
             [np.interp(distances, self._distances, axis) for axis in self._points.T], -1
         )
@@ -54,7 +54,7 @@ class PoseLine(Polyline):
         super().__init__(points, _TURN_RADIUS * self._angles[:-1])
 
     def orientations_at(self, distances: np.ndarray) -> np.ndarray:
-        """The tool's axes (n, 3, 3) that far along, by Rodrigues' formula."""
+        """The tool's axes (n, 3, 3) at these distances along the line, by Rodrigues' formula."""
         places = np.interp(distances, self._distances, self._rows)
         rows = places.astype(int)
         angles, skews = ((places - rows) * self._angles[rows])[:, None, None], self._skews[rows]
@@ -73,15 +73,15 @@ def marks_along(line: Polyline) -> np.ndarray:
 
 
 def poses_at(line: Polyline, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """The points (n, 3) that far along, and the tool's axes (n, 3, 3) if the line has them."""
+    """The points (n, 3) at these distances, and the tool's axes (n, 3, 3) if the line has any."""
     turns = line.orientations_at(distances) if isinstance(line, PoseLine) else None
     return line.at(distances), turns
 
 
 class PathObjective(Objective):
-    """The goal waits at the start for the tool, and again whenever the tool falls behind.
+    """A goal that moves along a path, and waits for the tool at the start or when it lags.
 
-    On a fast path it slows for curves and corners, which the tool would otherwise cut.
+    On a fast path the goal slows for curves and corners, which the tool would otherwise cut.
     """
 
     def __init__(self, path: Path, inference: Inference, workspace: Workspace) -> None:
@@ -102,7 +102,7 @@ class PathObjective(Objective):
         )
 
     def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
-        """Move the goal on."""
+        """Move the goal along the path by one tick."""
         if not self.setpoint.on_path:
             self._time_near_start = self._time_near_start + period if lag < _LEFT_BEHIND else 0.0
             if lag > _ARRIVED and self._time_near_start < _START_DELAY:
@@ -118,7 +118,7 @@ class PathObjective(Objective):
         self._distance += speed * period
 
     def continue_from(self, earlier: Objective) -> None:
-        """Go on from as far along as `earlier` had come."""
+        """Continue from the distance along the path that `earlier` had reached."""
         if isinstance(earlier, PathObjective) and earlier.setpoint.on_path:
             self._distance = earlier._distance
             self.setpoint = dataclasses.replace(

@@ -30,10 +30,10 @@ _FADE = 0.6  # of a sample's spread: the distance beyond it over which its rewar
 
 @dataclass(frozen=True)
 class RewardScale:
-    """An increasing map that takes ordinary rewards to 0..1, and deep penalties to -1..0.
+    """Reward normalisation: ordinary rewards go to 0..1, and deep penalties to -1..0, in order.
 
-    Rewards above the highest that it was fitted to go to 1..2. The fields are in half units of
-    reward, so that no difference overflows.
+    Rewards above the fitted maximum go to 1..2. The fields hold half of each reward, so that no
+    difference overflows.
     """
 
     top: float
@@ -68,7 +68,7 @@ class RewardScale:
 
 
 def _spread_evenly(positions: np.ndarray) -> np.ndarray:
-    """The row of one sample in each cell of a coarse grid, so that crowds carry no weight."""
+    """The row of one sample in each coarse cell, so that dense regions get no extra weight."""
     stride = 1 + len(positions) // _FITTED
     offsets = positions[::stride] - positions[::stride].min(0)
     cells = np.rint(offsets * (_CELLS / (offsets.max() or 1.0))) @ [2.0**16, 2.0**8, 1]
@@ -76,7 +76,7 @@ def _spread_evenly(positions: np.ndarray) -> np.ndarray:
 
 
 def _outlier_threshold(drops: np.ndarray) -> float:
-    """The drop beyond which a penalty is deep, from sorted drops that are above zero."""
+    """The drop beyond which a penalty is deep, given the sorted positive drops."""
     thresholds = [np.inf]
     for share, multiple in _OUTLIER_RULES if len(drops) else ():
         inner, outer = (float(drops[int(part * (len(drops) - 1))]) for part in (share / 4, share))
@@ -86,9 +86,9 @@ def _outlier_threshold(drops: np.ndarray) -> float:
 
 
 class RewardField:
-    """Blends the nearest samples by inverse distance, and is zero away from all of them.
+    """Inverse-distance interpolation of reward samples, which fades to zero far from them.
 
-    A sample speaks for as far as its neighbours are from it, within the bounds `spread`.
+    A sample's radius of influence is its neighbours' spacing, within the bounds `spread` (m).
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class RewardField:
         return self(points) < KEEP_OUT
 
     def subsampled(self) -> "RewardField":
-        """The best samples, and one from each cell of a coarse grid: few enough for the tick."""
+        """The field of the best samples and one for each coarse cell, quick enough for a tick."""
         if len(self.rewards) <= _SUBSAMPLES:
             return self
         offsets = self._columns - self._columns.min(1, keepdims=True)
@@ -130,7 +130,7 @@ class RewardField:
         return self._tree.query(points, range(1, 1 + min(count, len(self.rewards))))
 
     def around(self, point: np.ndarray, count: int) -> np.ndarray:
-        """Those rows for one point. For a few points, this is quicker than building the tree."""
+        """The rows of the `count` samples nearest to one point, found without building the tree."""
         offsets = self._columns - point[:, None]
         squares, count = np.einsum("ij,ij->j", offsets, offsets), min(count, len(self.rewards))
         rows = np.flatnonzero(squares <= np.partition(squares, count - 1)[count - 1])
@@ -156,7 +156,7 @@ def task_field(samples: Samples, workspace: Workspace) -> RewardField:
 
 
 def scaled_field(samples: Samples, workspace: Workspace) -> tuple[RewardField, RewardScale]:
-    """The field and its scale, on which unsampled places count as the worst ordinary ones."""
+    """A task's field and its scale. Unsampled places get the lowest ordinary reward."""
     positions, rewards = _thinned(samples, workspace, samples.rewards)
     if len(rewards) == 0:
         raise InputError("the samples are unreachable: all are outside the workspace")
@@ -173,7 +173,7 @@ def scaled_field(samples: Samples, workspace: Workspace) -> tuple[RewardField, R
 
 
 def overlay_field(samples: Samples, workspace: Workspace) -> RewardField | None:
-    """Rewards as they are given, or None if none of them is near the workspace."""
+    """An overlay's field, unscaled. None if no sample is near the workspace."""
     positions, rewards = _thinned(samples, workspace, np.abs(samples.rewards))
     return RewardField(positions, rewards, spread=(0.03, 0.15)) if len(rewards) else None
 
@@ -181,7 +181,7 @@ def overlay_field(samples: Samples, workspace: Workspace) -> RewardField | None:
 def _thinned(
     samples: Samples, workspace: Workspace, rank: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sample of highest rank in each cell, so that crowds and repeats carry no weight."""
+    """The sample of highest rank in each 1 cm cell, so that dense regions get no extra weight."""
     rows = np.flatnonzero(workspace.contains(samples.positions, _MARGIN))
     positions = samples.positions.take(rows, 0)
     cells = np.rint(positions / _CELL).dot([2.0**32, 2.0**16, 1])

@@ -26,7 +26,7 @@ class _Entry(NamedTuple):
 
 
 class ScoreHistory:
-    """Keeps the latest score in each small cell, so that time spent in one place has no weight.
+    """The latest score in each 2 cm cell, so that time spent in one place has no weight.
 
     Old scores fade. When a spot that was scored alike several times suddenly scores quite
     differently, the reward has changed, and all of them are forgotten at once.
@@ -37,7 +37,7 @@ class ScoreHistory:
         self._count = 0
 
     def add(self, position: np.ndarray, reward: float) -> bool:
-        """Note a score, and say whether the book starts afresh with it."""
+        """Record a score. Return whether it is the first one, or has cleared the history."""
         self._count += 1
         cell, half, repeats = tuple(position // _CELL), reward / 2, 1  # halved against overflow
         before = self._entries.get(cell)
@@ -63,7 +63,7 @@ class ScoreHistory:
 
 
 class ScoreRegression:
-    """The posterior after rewards (n,) with weights (n,) at positions (n, 3)."""
+    """The posterior of w, given rewards (n,) with weights (n,) at positions (n, 3)."""
 
     def __init__(
         self, inference: Inference, positions: np.ndarray, rewards: np.ndarray, weights: np.ndarray

@@ -31,7 +31,10 @@ def ascend(
     among: np.ndarray | None = None,
     radii: tuple[float, ...] = _RADII,
 ) -> tuple[np.ndarray, float]:
-    """The best place near `point`, and its reward. It stays in the box around `among`, if given."""
+    """The best point near `point` and its reward, by a pattern search in the workspace.
+
+    With `among` (n, 3), the search stays in the bounding box of those points.
+    """
     for radius in radii:
         candidates = point + radius * _PATTERN
         if among is not None:
@@ -43,7 +46,7 @@ def ascend(
 
 
 def well_apart(points: np.ndarray, order: np.ndarray, spacing: float, count: int) -> list[int]:
-    """Up to `count` of the rows in `order`, skipping each within `spacing` of one taken before."""
+    """Non-maximum suppression: up to `count` rows of `order`, at least `spacing` metres apart."""
     rows: list[int] = []
     places = points.take(order, 0).T.copy()
     while len(order) and len(rows) < count:
@@ -55,7 +58,7 @@ def well_apart(points: np.ndarray, order: np.ndarray, spacing: float, count: int
 
 
 class LocalMaximum(NamedTuple):
-    """Where a climb has ended."""
+    """The end point of a pattern search, and its reward."""
 
     point: np.ndarray
     reward: float
@@ -71,7 +74,7 @@ def in_batches(task: RewardFunction, points: np.ndarray) -> np.ndarray:
 
 
 def where_defined(task: RewardFunction, points: np.ndarray) -> np.ndarray:
-    """The rewards (n,) at points (n, 3) that the function need not cover: -inf where it fails."""
+    """The rewards (n,) at points (n, 3), with -inf where the function raises or is not finite."""
     with contextlib.suppress(Exception), np.errstate(all="ignore"):
         rewards = task.at(points)
         return np.where(np.isfinite(rewards), rewards, -np.inf)
@@ -79,14 +82,14 @@ def where_defined(task: RewardFunction, points: np.ndarray) -> np.ndarray:
 
 
 def worst_within(reward: Reward, offsets: np.ndarray) -> Reward:
-    """The least reward at `offsets` (k, 3) from each point. Its maximum keeps off cliffs."""
+    """A reward's minimum over `offsets` (k, 3) round each point, whose peak avoids steps."""
     return lambda points: (
         reward((points[:, None] + offsets).reshape(-1, 3)).reshape(len(points), -1).min(1)
     )
 
 
 def loses_peak(reward: Reward, points: np.ndarray, highest: np.ndarray, margin: float) -> bool:
-    """Whether all of `points` have missed the sample `highest`, by much more than `margin`."""
+    """Whether all `points` are worse than the sample `highest`, and over 4 `margin`s from it."""
     far = np.linalg.norm(points - highest, axis=1).min() > 4 * margin
     return bool(far and reward(points).max() < reward(highest[None])[0] - _LOSS)
 

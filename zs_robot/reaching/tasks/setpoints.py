@@ -1,4 +1,4 @@
-"""Goals, samples and reward functions, to aims."""
+"""Setpoints for an arm's goals, reward samples and reward functions."""
 
 import dataclasses
 import functools
@@ -36,7 +36,7 @@ _MARGIN = 0.004  # m to keep from a step in a function, which is twice the arm's
 def point_setpoint(
     point: np.ndarray, inference: Inference, turn: np.ndarray | None = None
 ) -> Setpoint:
-    """The aim of bringing the tool to `point`, with the axes `turn` (3, 3) if those are given."""
+    """The setpoint for the tool at `point`, with the axes `turn` (3, 3) if those are given."""
 
     def reward(points: np.ndarray) -> np.ndarray:
         return goal_reward(norm(points - point)[..., 0], np)
@@ -48,7 +48,7 @@ def point_setpoint(
 
 
 def goal_setpoint(goal: Goal, inference: Inference, workspace: Workspace) -> Setpoint:
-    """The aim of a goal, which must be in the workspace."""
+    """The setpoint for a goal, which must be in the workspace."""
     workspace.require(goal.position, "the goal")
     turn = None if goal.orientation is None else Rotation.from_quat(goal.orientation).as_matrix()
     return point_setpoint(goal.position, inference, turn)
@@ -57,7 +57,7 @@ def goal_setpoint(goal: Goal, inference: Inference, workspace: Workspace) -> Set
 def samples_setpoint(
     samples: RewardSamples, inference: Inference, workspace: Workspace
 ) -> Setpoint:
-    """Carry the samples onto the reference states, and regress them on B there."""
+    """The setpoint for samples: interpolated at the reference states, and regressed on B."""
     field, scale = scaled_field(samples, workspace)
     regression = _Regression(field, inference, workspace)
     points, best = best_points(field, workspace, regression.mean)
@@ -66,7 +66,7 @@ def samples_setpoint(
 
 
 def function_setpoint(task: RewardFunction, inference: Inference, workspace: Workspace) -> Setpoint:
-    """The same for samples of a function, with the best points refined on the function itself."""
+    """The setpoint for samples of a function, with the best points refined on the function."""
     samples = sample_function(task, workspace)
     field, scale = scaled_field(samples, workspace)
     regression = _Regression(field, inference, workspace)
@@ -117,14 +117,14 @@ class _Regression:
         self._rewards = self._subsampled(inference.references)
         inside = workspace.contains(inference.references)  # a small box may hold none
         self.mean = float((self._rewards[inside] if inside.any() else field.rewards).clip(0).mean())
-        """Of the reward over the workspace, with deep penalties counted as 0."""
+        """The mean reward over the workspace, with deep penalties counted as 0."""
 
     def above(self, best: float) -> float:
-        """The least reward that is better than `best`, and not just as good."""
+        """The lowest reward that beats `best` by more than a tie."""
         return best + TIE * abs(best - self.mean)
 
     def setpoint(self, points: np.ndarray) -> Setpoint:
-        """The aim whose best points are these."""
+        """The setpoint with the best points `points` (k, 3)."""
         inference, subsampled, rewards = self._inference, self._subsampled, self._rewards
         if rewards.clip(0).std() < _SPARSE:
             # The reward lies between the reference states, where regression would see nothing.

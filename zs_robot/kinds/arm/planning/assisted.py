@@ -1,4 +1,4 @@
-"""The guide of `assisted` mode."""
+"""The policy of an arm's `assisted` mode."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _PATIENCE_RESTING, _PATIENCE_MOVING = 0.6, 3.0  # s, at full speed
 
 
 class Assisted:
-    """The look-ahead steers the policy, and a servo settles. At a dead end it plans a detour.
+    """The actor under sampling MPC, a servo near the target, and a replanner for dead ends.
 
     The way to a pose behind an obstacle is planned before the arm moves. Paths are left to a
     `PathFollower`.
@@ -54,13 +54,13 @@ class Assisted:
 
     @property
     def activity(self) -> str:
-        """What it is busy with."""
+        """The current manoeuvre, such as a detour, or ""."""
         if self._detour:
             return self._detour.activity
         return self._path.activity if self._path else ""
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """Take a new aim. A plan stands unless the target has moved, or the keep-outs changed."""
+        """Take a new setpoint. A plan stands unless the target or the keep-outs have changed."""
         self._setpoint, self._target = setpoint, self._rollout_model.track(setpoint, joints)
         moved = np.linalg.norm(self._target - self._anchor) > _NEW_TARGET
         outdated, self._keep_out = moved or setpoint.keep_out != self._keep_out, setpoint.keep_out
@@ -79,7 +79,7 @@ class Assisted:
         return self._target
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
-        """What to do at `joints`."""
+        """The joint velocities for this tick."""
         if self._path:
             for _ in range(self._pieces):
                 self._path.plan_piece()
@@ -107,7 +107,7 @@ class Assisted:
         return VelocityCommand(0 * joints) if barred else desired
 
     def _approach(self, joints: np.ndarray, error: ToolError) -> VelocityCommand:
-        """The policy from afar, and the servo from nearby."""
+        """The actor's velocities far from the target, blended into the servo's near it."""
         desired = GAIN * error.vector
         if self._servo_only or error.size < _THERE:
             return error.steer(0 * joints, desired)
@@ -123,7 +123,7 @@ class Assisted:
         self._detours_left -= 1
 
     def _end_detour(self, detour: Replanner) -> None:
-        """Where none helps, the servo comes to rest as near as it can, with the position first."""
+        """Hand over to the servo. If no detour is left, it stops as near as it can get."""
         exhausted = detour.impossible or not (detour.arrived or self._detours_left)
         self._servo_only = detour.arrived or exhausted
         self._nearest_orientation = detour.nearest_orientation if detour.arrived else None
@@ -140,12 +140,12 @@ class Assisted:
         return action.clip(-1, 1)
 
     def _remoteness(self, distance: float) -> float:
-        """0 where the servo has taken over, and 1 where it has no part."""
+        """The actor's share of the control: 0 near the target, and 1 beyond the servo's range."""
         return min(1.0, max(0.0, (distance - self._near) / (self._far - self._near)))
 
 
 class _Stall:
-    """Notices that the error has stopped falling: soon if the arm rests, later if it moves."""
+    """Stall detector: the error has stopped falling, briefly at rest or for longer in motion."""
 
     def __init__(self) -> None:
         self._least_error = np.inf

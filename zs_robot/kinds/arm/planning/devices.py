@@ -1,4 +1,4 @@
-"""Where an arm's look-ahead runs, and with how many candidates."""
+"""The device on which an arm's MPC runs, and its number of candidates."""
 
 import contextlib
 import importlib.util
@@ -27,7 +27,7 @@ class Rollouts(NamedTuple):
 
 
 def rollouts_on(device: Device, model: Model) -> Rollouts:
-    """`auto` is the device on which a step of the look-ahead takes less time, if it works."""
+    """The networks on a device. `auto` takes the GPU if it works and is the quicker."""
     if device == "auto":
         with contextlib.suppress(Exception):  # whatever is wrong with the GPU, the CPU will do
             return rollouts_on(_quicker(model), model)
@@ -54,7 +54,7 @@ def step_time(model: Model, device: Device) -> float:
 
 
 def _quicker(model: Model) -> Device:
-    """The trial runs in another process, so that this one holds no torch if the CPU wins."""
+    """The quicker device. The GPU is timed in a subprocess, so that this one imports no torch."""
     if not (any(map(Path.exists, map(Path, _GPU_FILES))) and importlib.util.find_spec("torch")):
         return "cpu"
     with contextlib.closing(Workers(partial(step_time, model), 1)) as workers:

@@ -34,7 +34,7 @@ _AS_GOOD = np.radians(0.5)
 
 
 def finish(work: Work[T]) -> T:
-    """Do all of the work at once."""
+    """Run a piecewise computation to its end, and return its result."""
     while True:
         try:
             next(work)
@@ -49,10 +49,7 @@ def find_postures(
     orientation: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Work[np.ndarray]:
-    """Postures (k, j) clear of everything, the quickest to reach from `joints` first.
-
-    It yields after each small piece of work.
-    """
+    """Collision-free IK solutions (k, j), the quickest to reach from `joints` first."""
     arm = scene.arm
     solved = yield from inverse_kinematics(scene, joints, target, orientation, rng)
     least = arm.description.limits.standoff
@@ -116,7 +113,7 @@ def joint_bounds(arm: Arm) -> tuple[np.ndarray, np.ndarray]:
 
 
 def precision_of(arm: Arm) -> float:
-    """How near to its target a posture must put the tool."""
+    """The IK tolerance, in metres."""
     return _PRECISION * arm.description.workspace.scale
 
 
@@ -167,11 +164,11 @@ def nearest_postures(
     orientation: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Work[list[np.ndarray]]:
-    """Clear postures with the tool at `target`, in groups (k, j) that are about equally good.
+    """Collision-free postures with the tool at `target`, in groups (k, j) of similar angle.
 
     The group nearest to `orientation` is first, and in each the quickest to reach from `joints`.
-    Seekers start all over the joint ranges. Each climbs by steps that keep the position, and so
-    comes to rest at a joint limit or a surface if that is what holds it back.
+    Candidates start all over the joint ranges. Each turns the tool by steps that keep its position,
+    until a joint limit or a surface stops it.
     """
     arm, search = scene.arm, _Search(scene, target, orientation)
     postures = np.vstack([joints, rng.uniform(*joint_bounds(arm), (_CANDIDATES - 1, len(joints)))])
@@ -213,7 +210,7 @@ class _Search:
         stride: np.ndarray | float = _LONGEST_STEP,
         turning: bool = False,
     ) -> np.ndarray:
-        """Damped least squares, in which a joint that would pass its limit has no part."""
+        """One step of damped least squares, without the joints that would pass their limits."""
         arm, postures = self._scene.arm, postures.clip(self._lower, self._upper)
         orientation, scale = self._orientation if turning else None, arm.description.workspace.scale
         errors, jacobians = linearise(
@@ -229,7 +226,7 @@ class _Search:
         return (postures + steps).clip(self._lower, self._upper)
 
     def costs(self, postures: np.ndarray, to_beat: np.ndarray) -> Work[np.ndarray]:
-        """The angle of each. It is above π, the more so the worse, if one is off or not clear."""
+        """Each posture's orientation error in rad, or over π if it misses or collides."""
         scene, state = self._scene, self._scene.observe(postures)
         costs = np.zeros(len(postures))
         if self._orientation is not None:

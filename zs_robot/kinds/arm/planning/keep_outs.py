@@ -17,7 +17,7 @@ _SHARES = np.linspace(0, 1, 9)[:, None]  # of the stopping distance, at which th
 
 
 def nearness(arm: Arm, keep_out: KeepOut, tools: np.ndarray) -> np.ndarray:
-    """For each of the tool's positions (n, 3): 2 in a keep-out, 1 close to one, and else 0."""
+    """A level for each tool position (n, 3): 2 in a keep-out, 1 close to one, and else 0."""
     probes = tools[:, None] + arm.description.workspace.scale * _MARGIN * _PROBES
     inside = keep_out(probes.reshape(-1, 3)).reshape(len(tools), -1)
     return inside.any(1).astype(int) + inside[:, 0]

@@ -15,10 +15,12 @@ from zs_robot.reaching.tasks.inference import Inference, latent_at, orientation_
 from zs_robot.reaching.tasks.objective import Setpoint
 
 PIECES = 3
-"""Of the work for each period of the future."""
+"""The pieces into which the work for one rollout step is split."""
 _HORIZON = 5
-_SPREADS = (0.15, 1.5)  # of the least and the most varied candidate
-_EFFORT = 0.01  # reward lost for a variation of unit length, so that noise is not worth following
+_SPREADS = (0.15, 1.5)  # of the least and the most perturbed candidate
+_EFFORT = (
+    0.01  # reward lost for a perturbation of unit length, so that noise is not worth following
+)
 _OBSTRUCTION = 2.0  # reward lost for each period that an obstacle stops the arm
 
 _ON_TARGET = 0.05  # m
@@ -27,7 +29,7 @@ _DAMPING = 0.05  # m
 
 
 class SamplingMPC:
-    """Chooses a variation b of the policy π.
+    """Sampling MPC over a perturbation b of the policy π.
 
     It maximises
 
@@ -38,7 +40,7 @@ class SamplingMPC:
 
     def __init__(self, rollout_model: RolloutModel, scene: Scene, candidates: int) -> None:
         self.perturbation = np.zeros(len(scene.arm.lower))
-        """The best so far, to be added to the policy's action."""
+        """The best perturbation so far, to be added to the policy's action."""
         self._rollout_model, self._scene = rollout_model, scene
         self._observe, self._spreads = scene.observe, np.geomspace(*_SPREADS, candidates)[:, None]
         limits = scene.arm.description.limits
@@ -47,7 +49,7 @@ class SamplingMPC:
         self._work: Iterator[None] = iter(())
 
     def plan_piece(self, joints: np.ndarray, setpoint: Setpoint) -> None:
-        """Do one piece. When a round is over, the next starts from `joints`."""
+        """Do one piece of the optimisation. Each new round starts from `joints`."""
         if next(self._work, "over"):
             self._work = self._round(joints, setpoint)
             next(self._work)
@@ -82,7 +84,7 @@ class SamplingMPC:
         yield from [None] * PIECES  # a rest as long as one period's work, before the next round
 
     def _obstructed(self, joints: np.ndarray, moves: np.ndarray) -> np.ndarray:
-        """Whether each move runs into an obstacle. The step model knows only the table and arm."""
+        """Whether each move hits an obstacle, of which the dynamics model knows nothing."""
         if not self._scene.obstacles:
             return np.zeros(len(joints), bool)
         place, poses = self._scene.close.place, zip(joints + moves, joints + moves / 2, strict=True)
@@ -92,7 +94,7 @@ class SamplingMPC:
 
 
 class LearnedRolloutModel(FBRolloutModel):
-    """The actor, the fitted step model, and F·z. Batches go to `rollouts`, if that is given."""
+    """The learned model, with a choice among a setpoint's best points by F·z."""
 
     def __init__(
         self, runtime: Runtime, inference: Inference, rollouts: Runtime | None = None
@@ -116,7 +118,7 @@ class LearnedRolloutModel(FBRolloutModel):
         return target
 
     def _cheapest(self, points: np.ndarray, joints: np.ndarray) -> int:
-        """Of the nearest points as goals, the one where least is lost on the way, by F·z."""
+        """The row of the point, among the nearest few, whose regret by F·z is least."""
         if len(points) == 1:
             return 0
         tool = self._networks.observe(joints[None]).tool
@@ -130,7 +132,7 @@ class LearnedRolloutModel(FBRolloutModel):
 
 
 class KinematicRolloutModel:
-    """With nothing learned: least squares, joints that move as told, and the reward for ever."""
+    """A model with nothing learned: damped least squares, and ideal joints."""
 
     def __init__(self, scene: Scene, architecture: Architecture) -> None:
         self._scene, self._arm = scene, scene.arm
@@ -158,7 +160,7 @@ class KinematicRolloutModel:
         return (joints + self._stride * actions).clip(self._arm.lower, self._arm.upper)
 
     def value(self, joints: np.ndarray) -> np.ndarray:
-        """That of staying put."""
+        """The discounted reward of staying at `joints` for ever."""
         state, orientation = self._scene.observe(joints), self._setpoint.orientation
         turning = 0 if orientation is None else orientation_reward(state.orientation, orientation)
         return (self._setpoint.reward(state.tool) + turning) / (1 - self.discount)

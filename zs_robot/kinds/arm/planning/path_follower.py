@@ -27,7 +27,7 @@ _AT_LIMIT = 0.04  # rad
 _HELD_OFF = 1.5  # standoffs, within which a surface is taken to be what holds the arm back
 
 _ON_PATH = 0.02  # m, for an arm of full size, within which the tool is on the path
-_NEAREST, _OTHERS = 8, 16  # postures that are rehearsed: the nearest, and a spread of the rest
+_NEAREST, _OTHERS = 8, 16  # postures that are simulated: the nearest, and a spread of the rest
 _BUDGET, _ROUTES = 10_000, 4  # poses checked for a route, and the most postures that it may end in
 _LEAD, _TRAIL_SPACING = 0.007, 0.001  # m: of the servo's target over the tool, and between targets
 _POINTS_A_PIECE = 200
@@ -36,7 +36,7 @@ _DEFLECTION = 0.05  # the share of the tool's velocity that sliding may change
 
 
 class OrientationMode(NamedTuple):
-    """What the servo does with the tool's orientation."""
+    """The servo's treatment of the tool's orientation along a path."""
 
     orientation: np.ndarray | None = None
     """(3, 3) the axes to stay at, where the path gives none. With None, the tool turns freely."""
@@ -47,10 +47,10 @@ class OrientationMode(NamedTuple):
 
 
 class PathCheck(NamedTuple):
-    """The outcome of one run."""
+    """The outcome of simulating a path."""
 
     postures: list[np.ndarray]
-    """One for each point that was passed."""
+    """The joint positions at each point that was passed."""
     failure: str = ""
     """Where and why the tool would leave the line, if it would."""
 
@@ -62,7 +62,10 @@ def simulate_path(
     turns: np.ndarray | None,
     mode: OrientationMode,
 ) -> Work[PathCheck]:
-    """Follow `points` (n, 3), with the axes `turns` (n, 3, 3) if given, sliding as the arm will."""
+    """Run the servo and the constraint projection along `points` (n, 3), kinematically.
+
+    `turns` (n, 3, 3) are the tool's axes at those points, if the path gives them.
+    """
     project, longest = ConstraintProjection(scene.arm), scene.arm.speeds * _PERIOD
     postures: list[np.ndarray] = []
     strict, posed, steps = mode.exact, scene.wide.place(joints), 0
@@ -104,7 +107,7 @@ def _cause(posed: Geometry, joints: np.ndarray) -> str:
 
 
 class PathFollower:
-    """The arm moves only once the way to the path, and all of the path, have been rehearsed.
+    """A path tracker that moves the arm only after simulating the approach and the whole path.
 
     Otherwise `plan_piece` raises InfeasibleError. Where the path gives no orientations, the
     tool keeps its own if it can, and else stays as near to it as the positions allow.
@@ -126,16 +129,16 @@ class PathFollower:
 
     @property
     def activity(self) -> str:
-        """For the status, until the tool is at the start."""
+        """The current stage, until the tool is at the path's start."""
         return "planning" if self._planning else "going to the path" if self._approach else ""
 
     def plan_piece(self) -> None:
-        """Do a piece of the planning, if any is left."""
+        """Do one piece of the planning, if any is left."""
         if self._planning and next(self._planning, "over"):
             self._planning = None
 
     def follow(self, joints: np.ndarray, setpoint: Setpoint, period: float) -> VelocityCommand:
-        """What to do at `joints`."""
+        """The joint velocities for this tick."""
         if self._planning or (setpoint.keep_out and setpoint.keep_out(setpoint.points)[0]):
             return VelocityCommand(0 * joints)
         if self._approach:
@@ -157,7 +160,7 @@ class PathFollower:
         return desired
 
     def _next_setpoint(self, newest: Setpoint, tool: np.ndarray) -> Setpoint:
-        """The first aim that the tool has yet to pass, so that a lagging tool cuts no corner."""
+        """The first setpoint that the tool has yet to pass, so that it cuts no corner."""
         trail = self._trail
         if not trail or math.dist(trail[-1].points[0], newest.points[0]) > _TRAIL_SPACING:
             trail.append(newest)

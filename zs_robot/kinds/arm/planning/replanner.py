@@ -1,4 +1,4 @@
-"""The way out of a dead end: find another posture for the target, and a route to it."""
+"""Detours out of a dead end: inverse kinematics for the target, and a route by RRT-Connect."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _STANDOFF_SLACK = 5e-4  # m by which a posture may lack the standoff, and still 
 
 
 class Replanner:
-    """Plans a piece in each tick while the arm waits, and then follows the route.
+    """One detour, which is planned a piece in each tick while the arm waits, and then followed.
 
     If obstacles or keep-outs leave no way to a pose, `plan_piece` raises InfeasibleError.
     """
@@ -37,7 +37,7 @@ class Replanner:
         self.impossible = False
         """Whether no posture puts the tool at the target."""
         self.nearest_orientation: np.ndarray | None = None
-        """The tool's axes at the end, if they can be no nearer to the aim's than these."""
+        """The tool's axes at the end, if the setpoint's own cannot be reached."""
         self._scene, self._start, self._target, self._rng = scene, joints, target, rng
         self._orientation, self._keep_out = setpoint.orientation, setpoint.keep_out
         self._planning: Work[None] | None = self._plan()
@@ -50,16 +50,16 @@ class Replanner:
 
     @property
     def activity(self) -> str:
-        """For the status."""
+        """The current stage, for the status."""
         return "planning" if self._planning else "taking a detour"
 
     def plan_piece(self) -> None:
-        """Do a piece of the planning, if any is left."""
+        """Do one piece of the planning, if any is left."""
         if self._planning and next(self._planning, "over"):
             self._planning = None
 
     def follow(self, joints: np.ndarray, period: float) -> VelocityCommand | None:
-        """What to do at `joints`. None once the detour is over, for better or worse."""
+        """The joint velocities for this tick. None once the detour has ended or failed."""
         if self._planning:
             return VelocityCommand(np.zeros_like(joints))
         return self._follower(joints, period) if self._follower else None
@@ -87,7 +87,7 @@ class Replanner:
             raise InfeasibleError("no way to the pose was found past the obstacles and keep-outs")
 
     def _refuse_if_occupied(self, postures: np.ndarray) -> None:
-        """A pose that is within the arm's own means gets no compromise for an obstacle's sake."""
+        """Refuse a pose that only an obstacle rules out, and do not approximate it."""
         for posture in postures:
             if crowded_by_obstacle(posed := self._scene.close.place(posture)):
                 raise InfeasibleError(f"at the pose, {posed.closest_pair()} would be too close")

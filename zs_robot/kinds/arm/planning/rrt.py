@@ -27,7 +27,7 @@ _STUCK_TIME = 1.0  # s without getting nearer to a waypoint, after which the rou
 
 
 class RRTConnect:
-    """It gives up after checking `budget` poses.
+    """A bidirectional RRT in joint space, which gives up after checking `budget` poses.
 
     The tool stays out of `keep_out`. With `upright`, the tool's z axis stays about as near to
     that of those axes (3, 3) as it is at the start.
@@ -78,7 +78,7 @@ class RRTConnect:
         return None
 
     def _samples(self, start: np.ndarray, ends: np.ndarray) -> Iterator[np.ndarray]:
-        """Poses to grow towards, around more and more of the ends."""
+        """Random postures to grow towards, in a box around ever more of the ends."""
         arm, observe = self._scene.arm, self._scene.observe
         count = 8 if self._upright is None else _BATCH
         for batch in itertools.count(1):
@@ -112,7 +112,7 @@ class RRTConnect:
         return waypoints
 
     def _free(self, start: np.ndarray, end: np.ndarray, leaving_only: bool = False) -> Work[bool]:
-        """Whether a straight move is clear. A collision shows soonest in a scattered order."""
+        """Whether a straight move is free. Poses are checked out of order, to fail early."""
         count = int(np.abs(end - start).sum() / _RESOLUTION) + 1
         poses = start + (end - start) * (np.arange(count + 1) / count)[:, None]
         if self._keep_out or self._upright is not None:
@@ -146,7 +146,7 @@ class RRTConnect:
 
 
 class RouteFollower:
-    """Leads the joints through waypoints. With `exact`, it slows down and cuts no corners."""
+    """A waypoint tracker in joint space. With `exact`, it slows down and cuts no corners."""
 
     def __init__(self, waypoints: list[np.ndarray], arm: Arm, exact: bool) -> None:
         self.arrived = False
@@ -158,7 +158,7 @@ class RouteFollower:
         self._nearest, self._time_stuck = np.inf, 0.0
 
     def __call__(self, joints: np.ndarray, period: float) -> VelocityCommand | None:
-        """What to do at `joints`. None once the arm has arrived, or is stuck."""
+        """The joint velocities for this tick. None once the arm has arrived, or is stuck."""
         while self._waypoints:
             offset, last = self._waypoints[0] - joints, len(self._waypoints) == 1
             distance = np.abs(offset / self._scales).max()

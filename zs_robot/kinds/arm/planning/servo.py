@@ -12,14 +12,14 @@ from zs_robot.robots.rotations import turn_between
 LEVER = 0.15
 """In metres: the distance that counts as much as a radian, for an arm of full size."""
 GAIN = 6.0
-"""Each second, the servo asks to close the error this many times over."""
+"""The servo's proportional gain, in 1/s."""
 _DAMPING, _PATH_DAMPING = 0.02, 0.01  # m
 _SPARE_TURN, _SPARE_DAMPING = 0.05, 0.1  # rad of a preferred orientation's error that count; rad
 _SPARE_SPEED = 0.4  # rad/s of joint motion, at most, for the sake of a preferred orientation
 
 
 class ToolError(NamedTuple):
-    """From the tool to its target: three rows for a position, six for a pose. All in metres."""
+    """The tool's error and its Jacobian, in metres: three rows for a position, six for a pose."""
 
     vector: np.ndarray
     jacobian: np.ndarray
@@ -38,13 +38,13 @@ class ToolError(NamedTuple):
 
     @property
     def size(self) -> float:
-        """Its length."""
+        """The error's norm, in metres."""
         return math.hypot(*self.vector.tolist())
 
     def steer(
         self, velocity: np.ndarray, desired: np.ndarray, share: float = 1.0
     ) -> VelocityCommand:
-        """Change joint velocities so that the tool's become `desired`, or by a share of that."""
+        """Correct `velocity` so that the tool moves at `desired`, or by a `share` of that."""
         jacobian = self.jacobian
         metric = jacobian.T @ jacobian + self.damping**2 * np.eye(len(velocity))
         correction = np.linalg.solve(metric, jacobian.T @ (desired - jacobian @ velocity))

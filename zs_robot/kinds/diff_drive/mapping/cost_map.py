@@ -17,7 +17,7 @@ _SPACING = 0.05  # m between the points of a wall, at most
 
 
 class CostMap:
-    """`cells` has a row for each y. From 0 to 99 is a cost, 100 is a wall, and −1 is unknown.
+    """An occupancy grid: `cells` has a row for each y, with costs 0 to 99, walls 100, unknown −1.
 
     `origin` is the pose of the first cell's corner. Unknown cells, and all outside, cost nothing.
     """
@@ -38,7 +38,7 @@ class CostMap:
         """Points along the edges of the walls."""
 
     def costs(self, points: np.ndarray) -> np.ndarray:
-        """From 0 to 1 (n,), at points (n, 3). It is 1 only in a wall."""
+        """The costs (n,) at points (n, 3), from 0 to 1. Only a wall has 1."""
         places = seen_from(self._origin, points)[:, 1::-1] / self._resolution + 1
         rows, columns = places.clip(0, np.subtract(self._cells.shape, 1)).astype(int).T
         return self._cells[rows, columns] / _WALL

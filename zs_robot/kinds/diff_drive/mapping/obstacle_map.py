@@ -1,4 +1,4 @@
-"""All that a base must not touch: what its lidar saw, the obstacles, and the map's walls."""
+"""A base's obstacle map: the lidar's points, the user's obstacles, and the map's walls."""
 
 from collections.abc import Iterable
 
@@ -14,12 +14,12 @@ from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
 
 OWN_BODY = "if that is the robot's own body, enlarge `radius` or filter the scan"
-_INTRUSION = 0.01  # m inside the berth, where the base's own driving does not bring it
+_INTRUSION = 0.01  # m inside the standoff, where the base's own driving does not bring it
 _NOTHING = KDTree(np.empty((0, 3)))
 
 
 class LocalObstacleMap:
-    """Points are (n, 3), in the odometry's frame."""
+    """Distance queries on all known obstacles. Points are (n, 3), in the odometry's frame."""
 
     def __init__(self, base: MobileBase) -> None:
         self.base, self.scan_buffer = base, ScanBuffer(base.description.radius, base.standoff)
@@ -31,7 +31,7 @@ class LocalObstacleMap:
     def add_scan(
         self, scan: Scan, pose: np.ndarray, mount: tuple[np.ndarray, np.ndarray], now: float
     ) -> None:
-        """Take in a scan."""
+        """Add a scan that was made at `pose`, by a lidar at `mount` on the base."""
         self.scan_buffer.add(scan, pose, mount, now)
         self._seen = KDTree(self.scan_buffer.points, balanced_tree=False)
 
@@ -59,19 +59,19 @@ class LocalObstacleMap:
         return True
 
     def distances(self, points: np.ndarray, horizon: float) -> np.ndarray:
-        """From each of the points to the nearest thing (n,), up to `horizon`."""
+        """The distances (n,) from points to the nearest obstacle, up to `horizon` metres."""
         nearest = np.full(len(points), horizon)
         for tree in self._trees():
             np.minimum(nearest, tree.query(points, distance_upper_bound=horizon)[0], out=nearest)
         return nearest
 
     def around(self, point: np.ndarray, radius: float) -> np.ndarray:
-        """The points of all things within `radius`."""
+        """The obstacle points within `radius` metres of `point`."""
         found = [tree.data[tree.query_ball_point(point, radius)] for tree in self._trees()]
         return np.concatenate([_NOTHING.data, *found])
 
     def enclosure(self, point: np.ndarray) -> str:
-        """What `point` is inside of, if anything."""
+        """The name of the obstacle or wall that contains `point`, or ""."""
         for footprint in self._footprints:
             if footprint.covers(point[None])[0]:
                 return f"the obstacle {footprint.name}".strip()
@@ -80,7 +80,7 @@ class LocalObstacleMap:
         )
 
     def describe(self, point: np.ndarray, pose: np.ndarray) -> str:
-        """The thing nearest to `point`, in words for the status of a base at `pose`."""
+        """Status text for the obstacle nearest to `point`, for a base at `pose`."""
         walls = self.cost_map.walls if self.cost_map else _NOTHING
         seen, *given = (tree.query(point)[0] for tree in (self._seen, self._outlines, walls))
         if min(given) < seen:

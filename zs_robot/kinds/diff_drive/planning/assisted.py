@@ -1,4 +1,4 @@
-"""The guide of a base's `assisted` mode."""
+"""The policy of a base's `assisted` mode."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _PATIENCE = 3.0  # s
 
 
 class MobileAssisted:
-    """The look-ahead steers the policy, to the target or a detour's waypoint. Servos finish."""
+    """The actor under sampling MPC, towards the target or a waypoint. Servos park the base."""
 
     def __init__(
         self,
@@ -40,16 +40,16 @@ class MobileAssisted:
 
     @property
     def activity(self) -> str:
-        """What it is busy with."""
+        """The current manoeuvre, such as a detour, or ""."""
         return self.navigator.activity if self.navigator else ""
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """Take this tick's aim."""
+        """Take this tick's setpoint."""
         self._setpoint = setpoint
         return setpoint.points[0]
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
-        """What to do at the pose `joints`."""
+        """The twist for this tick, at the pose `joints`."""
         setpoint, window, period = (
             self._setpoint,
             self._rolling_window.window,

@@ -14,7 +14,7 @@ _PERTURBATIONS = np.array(
     [(speed, turn) for speed in (0, -1) for turn in (0, -0.2, 0.2, -0.5, 0.5, -1.2, 1.2)]
     + [(0.6, 0)]
 )
-_EFFORT = 0.2  # reward lost for a variation of unit length, so that noise is not worth following
+_EFFORT = 0.2  # reward lost for a perturbation of unit length, so that noise is not worth following
 _OBSTRUCTION = 1.0  # reward lost for each period that an obstacle stops the base
 
 _REMAINING = 15  # periods
@@ -26,7 +26,7 @@ def best_perturbation(
     setpoint: Setpoint,
     pose: np.ndarray,
 ) -> np.ndarray:
-    """The variation b (2,) of the policy π that maximises the following.
+    """The perturbation b (2,) of the policy π with the highest return.
 
     Σₜ γᵗ r(sₜ₊₁) + γᴴ⁻¹ F·z at the last state,    with aₜ = π(sₜ) + b·decayᵗ.
     """
@@ -51,14 +51,14 @@ def best_perturbation(
 
 
 class SteeringRolloutModel:
-    """With nothing learned: steering, ideal arcs, and the present reward in place of F·z."""
+    """A model with nothing learned: a steering law, ideal arcs, and the reward as the value."""
 
     def __init__(self, model: Model) -> None:
         self._base = model.base
         self.period, self.discount = model.architecture.period, model.architecture.discount
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """Take this tick's aim."""
+        """Take this tick's setpoint."""
         self._setpoint, self._pose, self._target = (
             setpoint,
             joints,
@@ -67,7 +67,7 @@ class SteeringRolloutModel:
         return setpoint.points[0]
 
     def act(self, joints: np.ndarray) -> np.ndarray:
-        """Head for the target."""
+        """The actions that steer towards the target."""
         offsets = np.array([seen_from(pose, self._target) for pose in joints])
         return self._base.feasible(steer(offsets)) / self._base.speeds
 
@@ -76,5 +76,5 @@ class SteeringRolloutModel:
         return moved(joints, self._base.speeds * actions * self.period)
 
     def value(self, joints: np.ndarray) -> np.ndarray:
-        """As if the base stayed there a while."""
+        """The reward of staying at the poses for 15 periods."""
         return _REMAINING * self._setpoint.reward(placed_by(self._pose, point_at(joints)))

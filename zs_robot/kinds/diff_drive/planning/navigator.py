@@ -13,14 +13,14 @@ CELL = 0.05  # m, at least
 _MAX_CELLS = 100_000
 _FARTHEST = 25.0  # m; a farther target is drawn in
 _MOVES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
-_TIGHTEST, _INFLATION = 0.01, 0.15  # m beyond the berth: passable; no dearer than open floor
+_TIGHTEST, _INFLATION = 0.01, 0.15  # m beyond the standoff: passable; no costlier than open floor
 _NARROW_COST, _AVOIDED = 4.0, 40.0  # metres of detour for one at the tightest; at a reward of −1
 _ESCAPE = 0.15  # m around the start, where the base may be too near to things already
 _SHORTFALL = 1000.0  # metres of detour that are worth ending one nearer to the target
 
 WAITING = "waiting for the way to clear"
 _SIGHT = 3.0  # m of the straight way that must be clear
-_SPARE = 0.05  # m beyond the berth that a straight way should keep
+_SPARE = 0.05  # m beyond the standoff that a straight way should keep
 _MARGINS = (3.0, 10.0)  # m around the start and the target; the second, if the first has no way
 _REPLANNING, _SOONEST = 4.0, 0.4  # s
 _NEW_TARGET, _ARRIVED = 0.3, 0.15  # m
@@ -33,7 +33,10 @@ _SHARES = np.linspace(0, 1, 25)[1:, None]
 def plan_route(
     reward_map: RewardMap, start: np.ndarray, target: np.ndarray, margin: float
 ) -> np.ndarray:
-    """Points (n, 3) from `start` to as near `target` as can be, within `margin` of their box."""
+    """The cheapest route (n, 3) to the reachable cell that is nearest to `target`.
+
+    The grid covers the box around `start` and `target`, and `margin` metres more.
+    """
     target = start + (target - start) / max(1.0, float(np.linalg.norm(target - start)) / _FARTHEST)
     lower, upper = np.minimum(start, target)[:2] - margin, np.maximum(start, target)[:2] + margin
     cell = max(CELL, float(np.sqrt((upper - lower).prod() / _MAX_CELLS)))
@@ -56,7 +59,7 @@ def plan_route(
 
 
 def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.ndarray:
-    """Of a metre through each cell. It is infinite where the base cannot be, and at the rim."""
+    """The cost of a metre through each cell: infinite near obstacles, and at the grid's border."""
     points, shape, standoff = (
         grid.reshape(-1, 3),
         grid.shape[:2],
@@ -66,7 +69,7 @@ def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.
         reward_map.obstacle_map.distances(points, standoff + _INFLATION).reshape(shape) - standoff
     )
     penalties = -reward_map.preferences(points).clip(-2, 0).reshape(shape)
-    # The rim of a keep-out is dear too, and its inside dearer, so that routes do not graze it.
+    # The rim of a keep-out costs too, and its inside more, so that routes do not graze it.
     penalties = (penalties + scipy.ndimage.maximum_filter(penalties, 7)) / 2
     costs = 1 + _NARROW_COST * (1 - room / _INFLATION) ** 2 + _AVOIDED * penalties
     costs[room < np.where(at_start, -standoff / 2, _TIGHTEST)] = np.inf
@@ -74,7 +77,7 @@ def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.
 
 
 def _graph(costs: np.ndarray) -> scipy.sparse.csr_array:
-    """Moves from each cell to its eight neighbours, priced in cells."""
+    """The 8-connected grid graph. An edge costs its length in cells, times its end's cost."""
     cells = np.arange(costs.size, dtype=np.int32)
     ends = (cells[:, None] + (_MOVES @ [costs.shape[1], 1]).astype(np.int32)).clip(
         0, costs.size - 1
@@ -85,11 +88,11 @@ def _graph(costs: np.ndarray) -> scipy.sparse.csr_array:
 
 
 class Navigator:
-    """It plans only while the straight way is not clear, and again when its route no longer is."""
+    """A source of waypoints round obstacles. It replans when its route is blocked or old."""
 
     def __init__(self, reward_map: RewardMap, horizon: float) -> None:
         self.route = np.empty((0, 3))
-        """From the base onwards. It is empty while the straight way is clear."""
+        """The points (n, 3) still ahead. It is empty while the straight way is clear."""
         self._reward_map, self._horizon = reward_map, horizon
         self._standoff = reward_map.obstacle_map.base.standoff
         self._now = self._planned_at = self._moved_at = self._nearer_at = 0.0
@@ -98,7 +101,7 @@ class Navigator:
 
     @property
     def still(self) -> float:
-        """For how many seconds the base has got nowhere."""
+        """The seconds since the base last moved by 10 cm."""
         return self._now - self._moved_at
 
     @property
@@ -108,7 +111,7 @@ class Navigator:
 
     @property
     def activity(self) -> str:
-        """For the status. It falls silent on giving up, so that the task ends as blocked."""
+        """The current stage, for the status. It is "" after giving up, so that the task blocks."""
         if len(self.route) == 0 or self._now - self._nearer_at > _LOST:
             return ""
         if self._dead_end:
@@ -116,7 +119,7 @@ class Navigator:
         return "taking a detour" if self.still < _STUCK else ""
 
     def waypoint(self, here: np.ndarray, target: np.ndarray, seconds: float) -> np.ndarray:
-        """Where to make for now: `target` itself, if nothing is in the way."""
+        """The point to head for now: `target` itself, if nothing is in the way."""
         self._note_progress(here, target, seconds)
         if self._is_direct(here, target):
             self.route = self.route[:0]
@@ -144,7 +147,7 @@ class Navigator:
                 self._least, self._nearer_at = left, self._now
 
     def _is_direct(self, here: np.ndarray, target: np.ndarray) -> bool:
-        """Once on a route, the base leaves it only when the whole way is seen to be clear."""
+        """Whether the straight way is free. To leave a route, all of it must be in sight."""
         distance = math.dist(here, target)
         if len(self.route) and distance > _SIGHT:
             return False

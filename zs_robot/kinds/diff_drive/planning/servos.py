@@ -1,4 +1,4 @@
-"""What a base does by rule: keeping to a path, and its last centimetres."""
+"""A base's hand-written controllers: steering along a path, and parking."""
 
 import math
 
@@ -22,7 +22,7 @@ def steer(offsets: np.ndarray) -> np.ndarray:
 
 
 class Parking:
-    """Turn, drive, turn: a base cannot move sideways."""
+    """A turn-drive-turn controller for the last 10 cm, since a base cannot move sideways."""
 
     def __init__(self) -> None:
         self._begun = self._there = False
@@ -30,7 +30,7 @@ class Parking:
     def twist(
         self, pose: np.ndarray, target: np.ndarray, heading: float | None
     ) -> np.ndarray | None:
-        """What to do at `pose`. None while the target is too far."""
+        """The twist at `pose`. None while the target is too far."""
         ahead, aside, _ = seen_from(pose, target)
         distance = math.hypot(ahead, aside)
         self._begun = distance < (_ABANDON if self._begun else _BEGIN)

@@ -1,4 +1,4 @@
-"""What a base is asked to do, in the odometry's frame."""
+"""A base's objectives, in the odometry's frame."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _PATIENCE = 2.0  # times an arm's, since a base turns before it drives
 
 @dataclass(frozen=True, eq=False)
 class Destination:
-    """Where an errand wants the base at this moment."""
+    """The place where a task wants the base at this moment."""
 
     points: np.ndarray
     """(k, 3) equally good places."""
@@ -25,9 +25,9 @@ class Destination:
     """The position that the user named, if any."""
     heading: float | None = None
     reward: Reward | None = None
-    """In units of its range. None stands for a cone around the first of `points`."""
+    """The task's reward, in units of its range. None is a cone around the first of `points`."""
     penalties: RewardLayer | None = None
-    """Where that reward is lower than all around, and by how much: places to steer clear of."""
+    """The depth of that reward's hollows, which the base steers clear of."""
     activity: str = ""
     on_path: bool = False
     """Whether `points` is the next stretch of a path, and not merely a place to get to."""
@@ -35,26 +35,26 @@ class Destination:
     max_speed: float = np.inf
     shortfall: str = ""
     remark: str = ""
-    """These three are as in `Setpoint`."""
+    """`max_speed`, `shortfall` and `remark` are as in `Setpoint`."""
 
     def rewards(self, points: np.ndarray) -> np.ndarray:
-        """Its `reward` (n,) at points (n, 3), or that cone."""
+        """The rewards (n,) at points (n, 3)."""
         if self.reward:
             return self.reward(points)
         return goal_reward(np.linalg.norm(points - self.points[0], axis=1), np)
 
 
 class DriveObjective:
-    """One whose destination stands still. Those that move on override `advance`."""
+    """An encoded task with a fixed destination. Paths and searches override `advance`."""
 
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
 
     def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
-        """Take in a tick."""
+        """Move the destination on by one tick."""
 
     def continue_from(self, earlier: "DriveObjective") -> None:
-        """Take over from the same errand, which lay a little elsewhere."""
+        """Take over the progress of `earlier`: the same task, before its frame moved."""
 
     def same_as(self, other: "DriveObjective") -> bool:
         """Whether both ask for the same motion, rounding aside."""
@@ -73,7 +73,7 @@ class DriveObjective:
 
 
 class DriveFeedbackObjective(DriveObjective):
-    """Searches the model's window around the pose of the first score."""
+    """A search by feedback, in the model's window around the pose of the first score."""
 
     def __init__(
         self, inference: Inference, window: float, pose: np.ndarray, reward: float
@@ -91,11 +91,11 @@ class DriveFeedbackObjective(DriveObjective):
         super().__init__(self._destination())
 
     def score(self, pose: np.ndarray, reward: float) -> None:
-        """Take in the reward of the place under `pose`."""
+        """Record the reward of the place under `pose`."""
         self._search.score(seen_from(self._anchor, point_at(pose)), reward)
 
     def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
-        """Think again, if there are new scores."""
+        """Update the search's target, if there are new scores."""
         before = self._search.setpoint
         self._search.is_free = lambda points: is_free(point_at(placed_by(self._anchor, points)))
         self._search.advance(seen_from(self._anchor, point_at(pose)), 0.0, period)
@@ -103,7 +103,7 @@ class DriveFeedbackObjective(DriveObjective):
             self.destination = self._destination()
 
     def same_as(self, other: DriveObjective) -> bool:
-        """Never: each is a history of its own."""
+        """False: each search has its own history."""
         return False
 
     def _destination(self) -> Destination:

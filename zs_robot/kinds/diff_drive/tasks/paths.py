@@ -26,7 +26,7 @@ _ASKEW = math.radians(60)  # between a pose's heading and the direction of trave
 
 
 class DrivePathObjective(DriveObjective):
-    """A path. The base drives into each corner, and ends with the last pose's heading."""
+    """Pure pursuit of a path. The base drives into corners, and ends at the last heading."""
 
     def __init__(self, path: Path) -> None:
         self._points = points = on_floor(path.positions, "a point of the path")
@@ -44,7 +44,7 @@ class DrivePathObjective(DriveObjective):
         super().__init__(Destination(points[:1], points[-1], activity="going to the path"))
 
     def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
-        """Move the target on."""
+        """Move the target along the path by one tick."""
         marks = np.arange(self._done or 0.0, self._ahead + _STEP / 2, _STEP)
         gaps = np.linalg.norm(self._line.at(marks) - point_at(pose), axis=1)
         if self._done is None and gaps.min() > _LEAD:
@@ -71,7 +71,7 @@ class DrivePathObjective(DriveObjective):
         self._lead_to(target, on_course)
 
     def continue_from(self, earlier: DriveObjective) -> None:
-        """Go on from as far along as `earlier` had come."""
+        """Continue from the distance along the path that `earlier` had reached."""
         if isinstance(earlier, DrivePathObjective):
             self._done, self._ahead = earlier._done, earlier._ahead
 
@@ -110,7 +110,7 @@ class DrivePathObjective(DriveObjective):
         return False
 
     def _along_tangent(self, distance: float) -> np.ndarray:
-        """A target on the path itself would make the base cut every curve."""
+        """A target on the path's tangent. One on the path itself would cut every curve."""
         here, near, far = self._line.at(distance + _LEAD * np.array([0, 0.1, 0.6]))
         return here + 2 * (far - near)
 

@@ -13,9 +13,9 @@ _MAX_COORDINATE = 1e7  # m, which UTM stays within
 _SPREAD = (0.05, 0.3)  # m
 _SPACING_RANK = 4
 
-_MAP_WEIGHT = 0.3  # a map's dearest cell, in units of the task's range
-_AVOIDED = 0.4  # a place this much worse than nothing is none to make for
-_FORBIDDEN = 0.99  # a place this much worse is a keep-out, which the base never enters
+_MAP_WEIGHT = 0.3  # a map's highest cost, in units of the task's range
+_AVOIDED = 0.4  # a place with this much penalty is never a target
+_FORBIDDEN = 0.99  # a place with this much penalty is a keep-out, which the base never enters
 _MARGIN = 0.03  # m
 
 
@@ -27,13 +27,13 @@ def on_floor(points: np.ndarray, what: str) -> np.ndarray:
 
 
 def thinned(points: np.ndarray, rank: np.ndarray) -> np.ndarray:
-    """The row of highest rank in each small cell, so that crowds and repeats carry no weight."""
+    """The row of highest rank in each 2 cm cell, so that dense regions get no extra weight."""
     order = np.argsort(-rank, kind="stable")
     return order[np.unique(np.round(points[order] / _CELL) @ [1, 1j, 0], return_index=True)[1]]
 
 
 class RewardLayer:
-    """Each sample speaks for as far as its neighbours are from it, within 5 to 30 cm."""
+    """Nearest-neighbour rewards. Each sample covers its neighbours' spacing, from 5 to 30 cm."""
 
     def __init__(self, points: np.ndarray, rewards: np.ndarray) -> None:
         self.best_point = points[rewards.argmax()]
@@ -46,7 +46,7 @@ class RewardLayer:
 
     @property
     def samples(self) -> Overlay:
-        """Those that count."""
+        """The layer's samples."""
         return Overlay(self._tree.data, self._rewards[:-1])
 
     def __eq__(self, other: object) -> bool:
@@ -64,7 +64,7 @@ class RewardLayer:
 
 
 class RewardMap:
-    """The overlay, the task's own pits, the map's costs, and the things that the base has seen."""
+    """The sum of the overlay, the task's penalties, the map's costs and the obstacles."""
 
     def __init__(self, obstacle_map: LocalObstacleMap) -> None:
         self.obstacle_map = obstacle_map
@@ -72,7 +72,7 @@ class RewardMap:
         self.penalties: RewardLayer | None = None
 
     def preferences(self, points: np.ndarray) -> np.ndarray:
-        """The rewards (n,) at points (n, 3), obstacles aside."""
+        """The rewards (n,) at points (n, 3), without the obstacles."""
         rewards = np.zeros(len(points))
         for layer in (self.overlay, self.penalties):
             if layer:
@@ -82,7 +82,7 @@ class RewardMap:
         return rewards
 
     def rewards(self, points: np.ndarray) -> np.ndarray:
-        """The same, less 1 wherever the base would be too near an obstacle."""
+        """The preferences (n,) at points (n, 3), less 1 near an obstacle."""
         return self.preferences(points) - ~self._is_clear(points)
 
     def is_free(self, points: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from zs_robot.reaching.tasks.search import (
 )
 from zs_robot.tasks.types import RewardFunction, RewardSamples
 
-_SPREAD = (0.3, 1.0)  # m for which a sample speaks
+_SPREAD = (0.3, 1.0)  # m: a sample's least and greatest radius of influence
 _TIE = 0.04  # of the best reward's gain over the mean: of rewards this close, the nearest will do
 _MAX_CANDIDATES, _PEAKS, _PEAK_SPACING = 4000, 24, 0.5  # m
 _PEAK_NEIGHBOURS = 12
@@ -44,7 +44,7 @@ _AROUND = _MARGIN * np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -
 
 
 def samples_destination(samples: RewardSamples) -> Destination:
-    """Rewards are put on a `RewardScale`, where unsampled places are the worst ordinary ones."""
+    """The best places and the penalties of samples. Unsampled places count as the worst."""
     points = on_floor(samples.positions, "a sample")
     rows = thinned(points, samples.rewards)
     rows = rows[np.lexsort(points[rows].T)]
@@ -72,7 +72,7 @@ def _best_points(field: RewardField) -> np.ndarray:
 
 
 def _climb(field: RewardField, row: int) -> tuple[np.ndarray, float]:
-    """From a sample to where its neighbours make a higher reward likely."""
+    """The maximum and its reward of a Gaussian process through the samples around `row`."""
     start = field.positions[row]
     distances, rows = (column[0] for column in field.nearest(start[None], NEIGHBOURS))
     offsets, rewards = field.positions[rows] - start, field.rewards[rows]
@@ -90,7 +90,7 @@ def _climb(field: RewardField, row: int) -> tuple[np.ndarray, float]:
 
 
 def _penalties(field: RewardField) -> RewardLayer | None:
-    """How far the reward is below its usual level, or below the rim of a hollow, if at all."""
+    """The depth of the reward below its median or a hollow's rim. None if it is slight."""
     lower, usual = field.positions.min(0), max(0.0, np.median(field.rewards))
     cell = max(0.1, np.ptp(field.positions, axis=0).max() / _CELLS)
     places = np.round((field.positions - lower)[:, :2] / cell).astype(int)
