@@ -1,17 +1,26 @@
-"""The parts of a 3D scene: lines, dots, a floor, and any robot's meshes."""
+"""The parts of a 3D scene: lines, dots, obstacles, the task, a floor, and any robot's meshes."""
 
+import itertools
 from collections import deque
+from collections.abc import Collection
+from typing import Any
 
 import mujoco
 import numpy as np
 import trimesh
 from viser import GridHandle, SceneApi
 
+from zs_robot.console.context import Context
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.ros.sender import is_ours
+from zs_robot.tasks.types import Path
+
 Colour = tuple[int, int, int]
 
 NO_POINTS = np.empty((0, 3))
 BLUE, WHITE, GREEN, RED = (77, 171, 247), (240, 240, 240), (81, 207, 102), (255, 90, 90)
 GREY = (134, 142, 150)
+_OURS, _OTHERS = (240, 150, 60), (150, 155, 165)
 _MAX_POINTS, _TRAIL_POINTS = 20_000, 300
 _GEOM = mujoco.mjtGeom
 _CREASE = np.radians(35)  # edges sharper than this are not smoothed over
@@ -61,6 +70,54 @@ class Dots:
         self._handle.points = _drawable(points)
 
 
+class Solids:
+    """Obstacles: orange if an operator has placed them, and else grey."""
+
+    def __init__(self, scene: SceneApi, name: str) -> None:
+        self._scene, self._names = scene, (f"{name}/{count}" for count in itertools.count())
+        self._drawn: dict[Obstacle, Any] = {}
+
+    def show(self, obstacles: Collection[Obstacle]) -> dict[Obstacle, Any]:
+        """Replace the obstacles, and return viser's handle of each new one."""
+        for obstacle in self._drawn.keys() - set(obstacles):
+            self._drawn.pop(obstacle).remove()
+        new = {one: self._draw(one) for one in obstacles if one not in self._drawn}
+        self._drawn |= new
+        return new
+
+    def _draw(self, obstacle: Obstacle) -> Any:
+        name, (x, y, z) = next(self._names), obstacle.size
+        look: dict[str, Any] = {
+            "color": _OURS if is_ours(obstacle) else _OTHERS,
+            "position": obstacle.position,
+            "wxyz": np.roll(obstacle.orientation, 1),
+        }
+        if obstacle.shape == "box":
+            return self._scene.add_box(name, dimensions=(x, y, z), **look)
+        if obstacle.shape == "sphere":
+            return self._scene.add_icosphere(name, max(x, y, z) / 2, **look)
+        return self._scene.add_cylinder(name, max(x, y) / 2, z, **look)
+
+
+class TaskMarkers:
+    """The task's path and the runtime's markers, drawn `lift` metres higher than they are."""
+
+    def __init__(self, context: Context, name: str, dot_size: float, lift: float) -> None:
+        self._context, self._lift, scene = context, np.array([0, 0, lift]), context.server.scene
+        self._predicted = Line(scene, f"{name}/predicted_path", WHITE, 3.5)
+        self._path = Line(scene, f"{name}/path", GREEN, 2.0)
+        self._best = Dots(scene, f"{name}/best_points", GREEN, dot_size)
+
+    def refresh(self) -> None:
+        """Draw those of the task in force."""
+        subscribers = self._context.subscribers
+        markers = subscribers.markers if subscribers.has_task else {}
+        task = self._context.active.task if subscribers.has_task else None
+        self._predicted.show(markers.get("predicted_path", NO_POINTS) + self._lift)
+        self._best.show(markers.get("best_points", NO_POINTS) + self._lift)
+        self._path.show(task.positions + self._lift if isinstance(task, Path) else NO_POINTS)
+
+
 def _drawable(points: np.ndarray) -> np.ndarray:
     few = points[:: 1 + len(points) // _MAX_POINTS]
     return few[(np.abs(few) < 1e6).all(1)].astype(np.float32)
@@ -69,7 +126,7 @@ def _drawable(points: np.ndarray) -> np.ndarray:
 class RobotMeshes:
     """A MuJoCo model in the scene: a frame for each body, and a mesh for each geom."""
 
-    def __init__(self, scene: SceneApi, model: mujoco.MjModel, shadows: bool = False) -> None:
+    def __init__(self, scene: SceneApi, model: mujoco.MjModel) -> None:
         self._frames = [
             scene.add_frame(f"/robot/{body}", show_axes=False) for body in range(model.nbody)
         ]
@@ -86,7 +143,7 @@ class RobotMeshes:
                     color=(red, green, blue),
                     position=geom.pos,
                     wxyz=geom.quat,
-                    cast_shadow=shadows,
+                    cast_shadow=False,
                     receive_shadow=False,
                 )
 

@@ -8,14 +8,11 @@ from typing import Any
 
 import numpy as np
 from viser import (
-    BoxHandle,
-    CylinderHandle,
-    IcosphereHandle,
-    SceneNodeHandle,
     TransformControlsHandle,
 )
 
 from zs_robot.console.context import Context
+from zs_robot.console.scene import Solids
 from zs_robot.console.spatial.drawing import DrawingTool
 from zs_robot.console.spatial.robot import SpatialRobot
 from zs_robot.console.toolbox import Tool
@@ -27,7 +24,6 @@ from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Goal
 
 _GOAL_PERIOD = 0.1  # s between goals during a drag
-_OURS, _OTHERS = (240, 150, 60), (150, 155, 165)
 _SCORES = (("Good here", (47, 158, 68), 1.0), ("Bad here", (232, 89, 12), -1.0))
 _HANDLE_HOLD = 1.0  # s that a handle stays where it was let go
 
@@ -107,9 +103,8 @@ class ObstacleTool(DrawingTool):
         self._remove.on_click(context.queued(self._on_remove))
         self._handle = _add_handle(context, robot, "/obstacle_handle")
         self._handle.on_update(context.queued(self._on_drag))
-        self._drawn: dict[Obstacle, SceneNodeHandle] = {}
+        self._solids = Solids(context.server.scene, "/obstacles")
         self._selected = ""
-        self._count = 0
 
     def on_stroke(self, stroke: np.ndarray) -> None:
         """Select the obstacle at the end of a stroke, or place one there."""
@@ -128,10 +123,7 @@ class ObstacleTool(DrawingTool):
     def refresh(self, selected: bool) -> None:
         """Redraw the obstacles that have changed."""
         held = self._context.client.obstacles
-        for obstacle in self._drawn.keys() - set(held.values()):
-            self._drawn.pop(obstacle).remove()
-        for obstacle in set(held.values()) - self._drawn.keys():
-            self._drawn[obstacle] = solid = self._draw(obstacle)
+        for obstacle, solid in self._solids.show(held.values()).items():
             if is_ours(obstacle):
                 solid.on_click(self._context.queued(partial(self._select, obstacle.name)))
         chosen = held.get(self._selected)
@@ -140,24 +132,6 @@ class ObstacleTool(DrawingTool):
         if chosen and _is_free(self._context, self._handle):
             self._handle.position = np.array(chosen.position)
             self._handle.wxyz = np.roll(chosen.orientation, 1)
-
-    def _draw(self, obstacle: Obstacle) -> BoxHandle | IcosphereHandle | CylinderHandle:
-        self._count += 1
-        scene, name, (x, y, z) = (
-            self._context.server.scene,
-            f"/obstacles/{self._count}",
-            obstacle.size,
-        )
-        look: dict[str, Any] = {
-            "color": _OURS if is_ours(obstacle) else _OTHERS,
-            "position": obstacle.position,
-            "wxyz": np.roll(obstacle.orientation, 1),
-        }
-        if obstacle.shape == "box":
-            return scene.add_box(name, dimensions=(x, y, z), **look)
-        if obstacle.shape == "sphere":
-            return scene.add_icosphere(name, max(x, y, z) / 2, **look)
-        return scene.add_cylinder(name, max(x, y) / 2, z, **look)
 
     def _on_drag(self, event: Any) -> None:
         """Move the obstacle on release only, since a drag may pass through the robot."""

@@ -8,14 +8,13 @@ from std_msgs.msg import Header
 
 from zs_robot.console.context import Context
 from zs_robot.console.scene import (
-    GREEN,
     GREY,
     NO_POINTS,
     RED,
-    WHITE,
     Dots,
     Line,
     RobotMeshes,
+    TaskMarkers,
     Trail,
     add_floor,
 )
@@ -25,7 +24,6 @@ from zs_robot.console.spatial.robot import SpatialRobot
 from zs_robot.console.spatial.tools import FeedbackTool, GoalTool, ObstacleTool
 from zs_robot.console.toolbox import FormulaTool, Toolbox
 from zs_robot.ros.messages.frames import Placement
-from zs_robot.tasks.types import Path
 
 _TRAIL_SPACING = 0.008  # of the extent
 
@@ -55,10 +53,8 @@ class SpatialView:
         self._floor = add_floor(scene, (8 if robot.flat else 1.05) * robot.extent, cell)
         self._lift = np.array([0, 0, 0.02 * robot.flat])  # clear of the floor
         self._trail = Trail(scene, "/trail", _TRAIL_SPACING * robot.extent)
-        self._predicted = Line(scene, "/predicted_path", WHITE, 3.5)
         self._plumb_line = Line(scene, "/plumb_line", GREY, 1.0)
-        self._path = Line(scene, "/path", GREEN, 2.0)
-        self._best = Dots(scene, "/best_points", GREEN, 0.03 * robot.reach)
+        self._markers = TaskMarkers(context, "/task", 0.03 * robot.reach, self._lift[2])
         self._keep_outs = Dots(scene, "/keep_outs", RED, 0.009 * robot.reach)
         self._framings: dict[int, tuple[float, ...]] = {}
         self._place_camera(context.server.initial_camera, distance=1.0)
@@ -73,7 +69,7 @@ class SpatialView:
 
     def refresh(self) -> None:
         """Redraw what has changed."""
-        robot, subscribers, active = self.robot, self._context.subscribers, self._context.active
+        robot = self.robot
         if self._context.actions.drag.target is None:  # or else the pointer would jump
             self._place_cameras()
         self._floor.position = np.append(
@@ -83,14 +79,10 @@ class SpatialView:
         self._plumb_line.show(np.array([robot.point, [*robot.point[:2], robot.ground]]).round(3))
         if robot.has_state:
             self._trail.extend(robot.point + self._lift)
-        markers = subscribers.markers if subscribers.has_task else {}
-        self._predicted.show(markers.get("predicted_path", NO_POINTS) + self._lift)
-        self._best.show(markers.get("best_points", NO_POINTS) + self._lift)
-        task, overlay = active.task if subscribers.has_task else None, active.overlay
-        self._path.show(task.positions + self._lift if isinstance(task, Path) else NO_POINTS)
+        overlay = self._context.active.overlay
         keep_outs = overlay.positions[overlay.rewards < 0] if overlay else NO_POINTS
         self._keep_outs.show(keep_outs + self._lift)
-        for part in (self.toolbox, self.sheet, self._heatmaps):
+        for part in (self._markers, self.toolbox, self.sheet, self._heatmaps):
             part.refresh()
 
     def close(self) -> None:

@@ -139,9 +139,7 @@ class FeaturePanel:
             plot.visible = bool(away.any())
             if plot.visible:
                 plot.data = (times - now, got[:, index].copy(), asked[:, index].copy())
-            rows[feature.name] = (
-                f"{_text(got[-1, index])} of {_text(asked[-1, index])} {feature.unit}"
-            )
+            rows[feature.name] = _describe(got[-1, index], asked[-1, index], feature.unit)
         self._table.content = table(rows)
         self._note.content = paragraph(
             "Blue is what the robot does, and yellow what the model was asked. "
@@ -199,5 +197,6 @@ def examples(robot: MujocoRobot) -> dict[str, str]:
     return formulas or {f"Set {name}": near(name, 0.7) for name in features}
 
 
-def _text(value: float) -> str:
-    return "–" if math.isnan(value) else f"{round(value, 2) + 0.0:.2f}"
+def _describe(got: float, asked: float, unit: str) -> str:
+    text = "unknown" if math.isnan(got) else f"{round(got, 2) + 0.0:.2f} {unit}".strip()
+    return text if math.isnan(asked) else f"{text}, asked {round(asked, 2) + 0.0:.2f}"

@@ -4,18 +4,20 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+import mujoco
 import numpy as np
 from std_msgs.msg import Header
+from viser import SceneApi
 
 from zs_robot.console.context import Context
-from zs_robot.console.scene import RobotMeshes, Trail, add_floor
+from zs_robot.console.scene import RobotMeshes, Solids, TaskMarkers, Trail, add_floor
 from zs_robot.console.toolbox import FormulaTool, Tool, Toolbox
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.view.panels import FeaturePanel, JoystickTool, examples
 from zs_robot.kinds.mujoco.view.pose import PoseEstimator
 from zs_robot.ros.messages.frames import Frames, Placement
 
-_CELL, _FLOOR_RADIUS = 0.25, 12.0  # m
+_CELL, _FLOOR_RADIUS, _LIFT = 0.25, 12.0, 0.005  # m
 _CAMERA_LAG = 0.12  # s: the camera does not shake with the gait
 
 
@@ -41,18 +43,20 @@ class MujocoView:
             self._features = FeaturePanel(context)
 
         self._worlds = [scene.add_frame(name, show_axes=False) for name in ("/robot", "/world")]
-        self._meshes = RobotMeshes(scene, robot.model, shadows=True)
+        self._meshes = RobotMeshes(scene, robot.model)
         standing = robot.standing
         moving = robot.model.geom_bodyid > 0
         places, radii = standing.geom_xpos[moving], robot.model.geom_rbound[moving]
         centre = (places.min(0) + places.max(0)) / 2
         radius = float((np.linalg.norm(places - centre, axis=1) + radii).max())
         self._floor = add_floor(scene, _FLOOR_RADIUS if robot.floating else 2 * radius, _CELL)
-        self._floor.shadow_opacity, self._floor.section_thickness = 0.45, 0.0
+        self._floor.section_thickness = 0.0
         self._floor.position = np.array([0, 0, 0 if robot.floating else min(0, centre[2] - radius)])
         self._trail = Trail(scene, "/world/trail", 0.1 * radius)
+        self._markers = TaskMarkers(context, "/world/task", 0.15 * radius, _LIFT)
+        self._obstacles = Solids(scene, "/world/obstacles")
+        self._shadows = _Shadows(scene, robot, radius) if robot.floating else None
         self._followed, self._drawn_at = np.zeros(3), -np.inf
-        scene.configure_default_lights(cast_shadow=True)
         if robot.floating:
             centre[:2] = 0
         camera = context.server.initial_camera
@@ -71,7 +75,8 @@ class MujocoView:
         """Redraw the robot, and move the floor under it."""
         now = time.monotonic()
         self._meshes.pose(self.pose.data)
-        if self._robot.floating:
+        if self._shadows:
+            self._shadows.pose(self.pose.data)
             place = np.append(self.pose.data.qpos[:2], 0.0)
             share = -np.expm1((self._drawn_at - now) / _CAMERA_LAG)
             self._followed += share * (place - self._followed)
@@ -79,7 +84,9 @@ class MujocoView:
             for frame in self._worlds:
                 frame.position = -self._followed.round(4)
             self._floor.position = (-self._followed % _CELL).round(4)
-            self._trail.extend(place + np.array([0, 0, 0.005]))
+            self._trail.extend(place + np.array([0, 0, _LIFT]))
+        self._markers.refresh()
+        self._obstacles.show(self._context.client.obstacles.values())
         self.toolbox.refresh()
         self._features.refresh(self.pose.features(now), now)
 
@@ -87,3 +94,26 @@ class MujocoView:
         """End the joystick's publisher."""
         for tool in self.toolbox.tools.values():
             tool.close()
+
+
+class _Shadows:
+    """Dark blurs under the base and the feet. Shadow maps would slow a weak browser."""
+
+    def __init__(self, scene: SceneApi, robot: MujocoRobot, radius: float) -> None:
+        self._feet = robot.foot_ids
+        profile = np.hanning(32)
+        pixels = np.zeros((32, 32, 4), np.uint8)
+        pixels[..., 3] = 170 * np.outer(profile, profile)
+        sizes = [(2.6 * radius, 1.5 * radius), *[(0.3 * radius, 0.3 * radius)] * len(self._feet)]
+        self._blurs = [
+            scene.add_image(f"/world/shadows/{index}", pixels, *size, receive_shadow=False)
+            for index, size in enumerate(sizes)
+        ]
+
+    def pose(self, data: mujoco.MjData) -> None:
+        places = [data.qpos[:2], *data.geom_xpos[self._feet, :2]]
+        for index, (blur, place) in enumerate(zip(self._blurs, places, strict=True)):
+            blur.position = np.append(place.round(4), 0.002 + 0.0004 * index)
+        w, z = data.qpos[[3, 6]]
+        half_yaw = np.arctan2(z, w)
+        self._blurs[0].wxyz = np.round([np.cos(half_yaw), 0, 0, np.sin(half_yaw)], 4)
