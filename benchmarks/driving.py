@@ -22,15 +22,15 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.diff_drive.control import policy_of_mode
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
-from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
 from zs_robot.kinds.diff_drive.planning.assisted import MobileAssisted
 from zs_robot.kinds.diff_drive.planning.mpc import (
     SteeringRolloutModel,
 )
 from zs_robot.kinds.diff_drive.planning.servos import Parking
-from zs_robot.kinds.diff_drive.poses import moved, point_at, seen_from, wrapped
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.control.rollout_model import FBRolloutModel
+from zs_robot.robots.footprints import Footprint
+from zs_robot.robots.poses import moved, point_at, seen_from, wrapped
 from zs_robot.tasks.types import Goal
 
 

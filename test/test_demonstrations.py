@@ -19,8 +19,8 @@ from zs_robot.imitation.demonstrations import read_tracks
 from zs_robot.imitation.demonstrators import last_group
 from zs_robot.imitation.kind import imitation_of
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
-from zs_robot.kinds.diff_drive.poses import moved
 from zs_robot.reaching.evaluation.suite import is_over
+from zs_robot.robots.poses import moved
 from zs_robot.robots.robot import load_robot
 
 POSTURES = {"left": [1.0, -1.2, 1.4, -1.6, -1.5, 0], "right": [-1.2, -1.5, 1.0, -1.2, -1.5, 0]}

@@ -9,10 +9,10 @@ from rosbags.typesys import Stores, get_typestore
 from zs_robot import CostMap, InputError, MobileSimulation, Scan
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
-from zs_robot.kinds.diff_drive.poses import seen_from
 from zs_robot.kinds.diff_drive.safety import MobileSafety
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
 from zs_robot.kinds.diff_drive.training import coverage, read_bag
+from zs_robot.robots.poses import seen_from
 from zs_robot.robots.robot import load_robot
 from zs_robot.ros.messages.states import OdometryTracker
 

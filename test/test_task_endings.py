@@ -7,9 +7,9 @@ import pytest
 
 from zs_robot import Controller, Goal, InputError, Obstacle, Overlay, Path, Simulation
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
-from zs_robot.kinds.diff_drive.mapping.scan import Scan
 from zs_robot.kinds.diff_drive.world import wall
 from zs_robot.reaching.control.goal_stream import GoalStream
+from zs_robot.robots.scan import Scan
 
 GOAL = np.array([0.3, -0.5, 0.35])
 CRATE = Obstacle("box", GOAL, (0.2, 0.2, 0.2))

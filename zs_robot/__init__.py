@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from zs_robot.imitation.learning.environment import learn_from_demonstrations
     from zs_robot.kinds.arm.sim import Simulation
     from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
-    from zs_robot.kinds.diff_drive.mapping.scan import Scan
     from zs_robot.kinds.diff_drive.sim import MobileSimulation
     from zs_robot.kinds.mujoco.sim import Simulation as MujocoSimulation
     from zs_robot.robots.obstacles import Obstacle
+    from zs_robot.robots.scan import Scan
     from zs_robot.tasks.formula import Formula
     from zs_robot.tasks.types import (
         Goal,
@@ -67,7 +67,7 @@ _HOMES = {
     "Path": "tasks.types",
     "RewardFunction": "tasks.types",
     "RewardSamples": "tasks.types",
-    "Scan": "kinds.diff_drive.mapping.scan",
+    "Scan": "robots.scan",
     "Simulation": "kinds.arm.sim",
     "Velocity": "tasks.types",
     "learn_from_demonstrations": "imitation.learning.environment",

@@ -149,7 +149,7 @@ class BoundFormula:
                 result = features[name] if name in self._features else _CONSTANTS[name]
             case ast.Call(func=ast.Name(id="distance")):
                 offsets = (features[a] - b for a, b in zip(self._point, values, strict=False))
-                result = reduce(np.hypot, offsets)
+                result = np.sqrt(sum(np.square(offset) for offset in offsets))
             case ast.Call(func=ast.Name(id=name)):
                 result = _FUNCTIONS[name].apply(*values)
             case ast.Compare(ops=operators):
@@ -157,7 +157,11 @@ class BoundFormula:
                 result = reduce(np.logical_and, (_OPERATORS[type(o)](*p) for o, p in pairs))
             case ast.BinOp(op=operator) | ast.UnaryOp(op=operator) | ast.BoolOp(op=operator):
                 result = _OPERATORS[type(operator)](*values)
-        # A comparison would turn what is undefined into a plain 0.
+        if isinstance(node, ast.Constant | ast.Name | ast.Call) or (
+            isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Pow)
+        ):
+            return np.asarray(result, float)
+        # A comparison, a logical operator or a power could turn NaN into a plain number.
         undefined = reduce(np.logical_or, map(np.isnan, values), np.False_)
         return np.where(undefined, np.nan, np.asarray(result, float))
 

@@ -14,14 +14,12 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import task_space_of
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
-from zs_robot.kinds.diff_drive.mapping.scan import Scan
 from zs_robot.kinds.diff_drive.planning.assisted import MobileAssisted
 from zs_robot.kinds.diff_drive.planning.mpc import (
     SteeringRolloutModel,
 )
 from zs_robot.kinds.diff_drive.planning.navigator import WAITING, Navigator
 from zs_robot.kinds.diff_drive.policy import CENTRE, MobilePolicy
-from zs_robot.kinds.diff_drive.poses import PoseKinematics, placed_by, point_at, wrapped
 from zs_robot.kinds.diff_drive.safety import BLIND, KEEP_OUT, MobileSafety
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.kinds.diff_drive.tasks.objectives import DriveFeedbackObjective, DriveObjective
@@ -36,6 +34,8 @@ from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import PositionReward
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.poses import axes_at, placed_by, point_at, wrapped
+from zs_robot.robots.scan import Scan
 from zs_robot.values import as_numbers
 
 _JUMP = 3.0  # times the distance that the base can drive before its odometry is stale
@@ -58,6 +58,23 @@ def policy_of_mode(pipeline: "BasePipeline") -> Policy:
         )
     rollout_model = FBRolloutModel(runtime) if model.pretrained else SteeringRolloutModel(model)
     return MobileAssisted(rollout_model, pipeline.rolling_window, pipeline.settings)
+
+
+class PoseKinematics:
+    """A base's pose behind the interface of an arm's kinematics. The base is its own tool."""
+
+    def place(self, joints: np.ndarray) -> "PoseKinematics":
+        """Pose the base for the queries that follow."""
+        self._pose = joints
+        return self
+
+    def tool(self) -> np.ndarray:
+        """The point on the floor under the base."""
+        return point_at(self._pose)
+
+    def orientation(self) -> np.ndarray:
+        """The base's axes, as columns."""
+        return axes_at(self._pose[2])
 
 
 class BasePipeline(ReachingPipeline):

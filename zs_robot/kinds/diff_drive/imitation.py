@@ -16,11 +16,11 @@ from zs_robot.kinds.diff_drive.batch import MobileBatch
 from zs_robot.kinds.diff_drive.control import BasePipeline
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.planning.servos import Parking, steer
-from zs_robot.kinds.diff_drive.poses import seen_from, wrapped
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.kinds.diff_drive.task_space import BaseTaskSpace
 from zs_robot.reaching.control.policy import Policy, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.poses import seen_from, wrapped
 from zs_robot.robots.recordings import tabulated
 
 _MAX_SPAN = 30.0  # m of floor that the demonstrations may cover

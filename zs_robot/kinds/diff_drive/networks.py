@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from zs_robot.arrays import Array, Backend, norm
-from zs_robot.kinds.diff_drive.poses import PoseObserver
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Architecture as Architecture
 from zs_robot.reaching.model.networks import Latent, Networks, View
 from zs_robot.reaching.robot import Observation, ReachingRobot
+from zs_robot.robots.poses import axes_at
 
 _NEAR = 0.08  # of the window: the length scale of the direction to the peak
 _LEVER = 0.1  # of the window: the distance that counts as much as a radian
@@ -24,6 +24,31 @@ _PROBES = np.array(
 )
 """Points round the base, in units of the window, at which the networks read the reward B·z."""
 _CELL, _LINES = 0.1, np.arange(-11, 12)  # windows between a grid's lines, and their numbers
+
+
+class PoseObserver:
+    """The function from poses to observations. The base is its own tool and its only link."""
+
+    def __init__(self, reach: float, backend: Backend) -> None:
+        self._xp, self._reach = backend.xp, reach
+        self._flat = backend.asarray(np.array([1, 1, 0]))
+        upright = np.diag([0, 0, 1])
+        self._upright = backend.asarray(upright)
+        self._cosine = backend.asarray(axes_at(0) - upright)
+        self._sine = backend.asarray(axes_at(math.pi / 2).round() - upright)
+
+    def __call__(self, poses: Array) -> Observation:
+        """Observe a batch of poses (n, 3)."""
+        xp = self._xp
+        sine, cosine = xp.sin(poses[:, 2:]), xp.cos(poses[:, 2:])
+        axes = self._upright + self._cosine * cosine[..., None] + self._sine * sine[..., None]
+        return Observation(
+            joints=poses,
+            posture=xp.concatenate([sine, cosine, poses[:, :2] / self._reach], -1),
+            rotations=axes[:, None],
+            tool=poses * self._flat,
+            orientation=axes,
+        )
 
 
 class MobileNetworks(Networks):

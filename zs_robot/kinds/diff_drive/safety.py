@@ -7,8 +7,8 @@ import numpy as np
 from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import OWN_BODY
-from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
+from zs_robot.robots.poses import placed_by, point_at, seen_from
 
 _ZEROS_FOR = 0.5  # s, in case some are lost
 _LAST_ZEROS = 3

@@ -6,10 +6,10 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zs_robot.kinds.diff_drive.mapping.scan import Scan
-from zs_robot.kinds.diff_drive.poses import moved, wrapped
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.poses import moved, wrapped
+from zs_robot.robots.scan import Scan
 from zs_robot.values import as_vector
 
 _STEPS_PER_UPDATE = 5  # physics steps between updates of the odometry and checks for contact

@@ -3,9 +3,9 @@
 import numpy as np
 
 from zs_robot.arrays import norm
-from zs_robot.kinds.diff_drive.poses import placed_by, point_at
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.task_space import LINE_SEARCH, TaskSpace, Values
+from zs_robot.robots.poses import placed_by, point_at
 
 _COMPASS = np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]])
 _SHORT = 0.3  # of a stride

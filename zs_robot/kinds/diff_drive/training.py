@@ -9,11 +9,11 @@ from zs_robot.evaluation.suite import Stream
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.diff_drive.bags import read_moves
 from zs_robot.kinds.diff_drive.batch import MobileBatch
-from zs_robot.kinds.diff_drive.poses import point_at, wrapped
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.learning.setup import ReachingSetup
 from zs_robot.reaching.learning.transitions import Coverage, Transitions
 from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.robots.poses import point_at, wrapped
 
 _BASES = 512  # simulated at once
 _ACTION_MEMORY = 0.7  # the share of an action that is kept in the next

@@ -1,26 +1,32 @@
 """The `control` part of a MuJoCo robot: joint states and an IMU in, joint targets out."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from zs_robot.control.pipeline import STALE_TICKS, FaultError, Pipeline, Progress
+from zs_robot.control.pipeline import NO_POINTS, STALE_TICKS, FaultError, Pipeline, Progress
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.mujoco.driver import Command, State
+from zs_robot.kinds.mujoco.driver import Command, Odometry, State
+from zs_robot.kinds.mujoco.navigator import Navigator
 from zs_robot.kinds.mujoco.policy import ActorPolicy, Policy
 from zs_robot.kinds.mujoco.safety import Phase, SafetyFilter
-from zs_robot.kinds.mujoco.tasks import Braking, EncodedTask, MujocoTaskEncoder
-from zs_robot.tasks.types import Velocity
+from zs_robot.kinds.mujoco.surroundings import Mount, Surroundings
+from zs_robot.kinds.mujoco.tasks import STILL, Braking, EncodedTask, MujocoTaskEncoder
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.scan import Scan
+from zs_robot.tasks.types import Goal, Path, Velocity
 
+_NEEDS_ASSISTANCE = "a goal or a path needs the mode `assisted` on this robot"
 _POSTURES = {Phase.ACTIVE: "standing", Phase.DAMPED: "lying, damped"}
 
 
 class MujocoPipeline(Pipeline):
-    """Runs the actor on z_R until the task is cancelled, or its time limit ends it.
+    """Runs the actor on z_R until the task is cancelled, or its time limit or its goal ends it.
 
     Times are counted in ticks, so the states' stamps may come from any clock.
     """
@@ -45,7 +51,13 @@ class MujocoPipeline(Pipeline):
         actor = policy(self) if policy else ActorPolicy(robot, model.networks())
         self._braking, self._config = Braking(self.encoder), robot.description.safety
         self.safety = SafetyFilter(robot, actor, self._braking, settings)
+        self._surroundings = Surroundings(robot) if robot.floating else None
         self._task: EncodedTask | None = None
+        self._navigator: Navigator | None = None
+        self._velocities, self._under_way = [0.0, 0.0, 0.0], False
+        """The task's vx, vy and wz, and whether the robot has been allowed to travel for it."""
+        self._obstruction = ""
+        """What slows or holds the robot, for the status."""
         self._seconds_left, self._ending = math.inf, ""
         """The task's time limit, and the status's detail once that has ended it."""
         self._stamp, self._stamped_at, self._ticks_without_state = math.nan, 0.0, 0
@@ -62,12 +74,28 @@ class MujocoPipeline(Pipeline):
         """The current task."""
         return self._task
 
+    def prepare(self, task: Any) -> EncodedTask:
+        """Encode a task. Steering by rule is refused in the mode `policy`."""
+        encoded: EncodedTask = super().prepare(task)
+        if isinstance(encoded.source, Goal | Path) and self.settings.mode == "policy":
+            raise InputError(_NEEDS_ASSISTANCE)
+        return encoded
+
     def set_task(self, task: EncodedTask, restart: bool) -> bool:
         """Take a task and restart its time limit. A stream of velocities counts as one task."""
         last, source, limit = self._task, task.source, self._config.travel_time
-        repeat = last is not None and np.array_equal(task.task_vector, last.task_vector)
+        navigator = None
+        if isinstance(source, Goal | Path):
+            navigator = Navigator(source, self._require_surroundings("goal"))
+            if self._navigator and not restart and navigator.same_as(self._navigator):
+                return False
+            task = dataclasses.replace(task, points=navigator.end[None])
+        steered = navigator or self._navigator
+        repeat = last and not steered and np.array_equal(task.task_vector, last.task_vector)
         stream = last is not None and _is_streamed(task) and _is_streamed(last)
-        if _is_streamed(task):
+        if navigator:
+            self._seconds_left = math.inf
+        elif _is_streamed(task):
             self._seconds_left = self._config.cmd_vel_timeout
             self._ending = f"no velocity command for {self._seconds_left:g} s"
         elif isinstance(source, Velocity) and source.duration and source.duration <= limit:
@@ -76,19 +104,40 @@ class MujocoPipeline(Pipeline):
         else:
             self._seconds_left = limit if task.travels else math.inf
             self._ending = f"the travel time of {limit:g} s is over"
-        self._task = task
+        self._navigator, self._under_way = navigator, self._under_way and bool(repeat or stream)
+        self._take(task)
         return restart or not (repeat or stream)
+
+    def move_task(self, task: Any) -> None:
+        """Continue a goal or a path at the place to which its frame has moved."""
+        if self._task and self._navigator and isinstance(task, Goal | Path):
+            self._navigator.move(task)
+            self._task = dataclasses.replace(self._task, points=self._navigator.end[None])
 
     def clear(self) -> None:
         """Drop the task. A legged robot brakes and stands."""
-        self._task, self._ending = None, ""
+        self._task = self._navigator = None
+        self._ending = self._obstruction = ""
+
+    def on_mode_change(self) -> None:
+        """End a goal or a path in the mode `policy`."""
+        if self._navigator and self.settings.mode == "policy":
+            self._navigator.block(_NEEDS_ASSISTANCE)
+
+    def predicted_path(self) -> np.ndarray:
+        """The navigator's route."""
+        return self._navigator.route if self._navigator else NO_POINTS
 
     def progress(self) -> Progress:
         """`running` until the task is dropped, and then `idle`, with the robot's posture."""
-        phase = self.safety.phase
+        phase, navigator = self.safety.phase, self._navigator
+        if navigator and navigator.phase != "running":
+            return Progress(navigator.phase, navigator.detail, navigator.error, navigator.angle)
         if self._task is not None:
-            detail = "" if phase is Phase.ACTIVE else Phase.STANDING_UP.value
-            detail = detail if self.robot.floating else ""
+            detail = phase.value if phase is Phase.STANDING_UP else self._obstruction
+            if navigator:
+                detail = detail or navigator.detail
+                return Progress("running", detail, navigator.error, navigator.angle)
             return Progress("running", detail, None, None, self._task.explained_variance)
         if phase is Phase.IDLE:
             return Progress("idle", self._ending or "no task")
@@ -96,6 +145,26 @@ class MujocoPipeline(Pipeline):
         if phase is Phase.ACTIVE and not self._braking.standing:
             posture = Phase.STOPPING.value
         return Progress("idle", f"{posture}: {self._ending or 'no task'}")
+
+    # Surroundings
+
+    @property
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        """The obstacles in force."""
+        return self._surroundings.obstacles if self._surroundings else ()
+
+    def set_obstacles(self, obstacles: tuple[Obstacle, ...]) -> None:
+        """Replace the obstacles, which are in `odom`."""
+        if obstacles or self._surroundings:
+            self._require_surroundings("obstacles").set_obstacles(obstacles)
+
+    def set_scan(self, scan: Scan, pose: np.ndarray | None, mount: Mount | None) -> None:
+        """Take a scan. From the first one on, the robot travels only while they keep coming."""
+        self._require_surroundings("scan").set_scan(scan, pose, mount)
+
+    def set_odometry(self, odometry: Odometry) -> None:
+        """Take the latest odometry."""
+        self._require_surroundings("odometry").set_odometry(odometry, self.time)
 
     # The tick
 
@@ -112,6 +181,11 @@ class MujocoPipeline(Pipeline):
             self._stamp, self._stamped_at = state.stamp, self.time
         problem = self.safety.observe(self._stamp + self.time - self._stamped_at, state)
         self._raise_failure()
+        if self._surroundings:
+            self._surroundings.update(self.time)
+            jumped, self._surroundings.jumped = self._surroundings.jumped, False
+            if jumped and self._travels and (self._navigator or self.obstacles):
+                raise FaultError("the odometry has jumped")
         if self._task and (_is_streamed(self._task) or self.safety.phase is Phase.ACTIVE):
             if self._seconds_left < self.robot.period / 2:
                 self._task = None
@@ -120,14 +194,19 @@ class MujocoPipeline(Pipeline):
 
     def act(self) -> Command | None:
         """The next command for the task, under the present speed scale."""
-        self._task = self.encoder.encode(self._task, self.settings.speed_scale)
-        if self._task.travels:  # a higher speed scale may have made it so
-            self._seconds_left = min(self._seconds_left, self._config.travel_time)
-        command = self.safety.command(self._task.task_vector)
+        if (task := self.encoder.encode(self._task, self.settings.speed_scale)) is not self._task:
+            self._take(task)
+            if task.travels:  # a higher speed scale may have made it so
+                self._seconds_left = min(self._seconds_left, self._config.travel_time)
+        task_vector: np.ndarray | None = task.task_vector
+        if self._surroundings and task.travels:
+            task_vector = self._travel(task, self._surroundings)
+        command = self.safety.command(task_vector)
         self._raise_failure()
-        if self.safety.at_rest and self.count_wait():
-            self.rejected = "the task was dropped: the states contradict each other, or the ranges"
-            self.clear()
+        if self._travels and task_vector is None:
+            self._wait(self._obstruction)
+        elif self.safety.at_rest and task_vector is not None:
+            self._wait("the states contradict each other, or the joints' ranges")
         return command
 
     def stop(self) -> Command | None:
@@ -159,6 +238,51 @@ class MujocoPipeline(Pipeline):
         """Damping, since no robot balances without states. One without legs keeps its targets."""
         self.safety.let_go()
         return [command] if (command := self.safety.command(None)) else []
+
+    @property
+    def _travels(self) -> bool:
+        """Whether the task still asks the robot to leave its place."""
+        ended = self._navigator and self._navigator.phase != "running"
+        return bool(self._task and self._task.travels and not ended)
+
+    def _take(self, task: EncodedTask) -> None:
+        self._task, self._obstruction = task, ""
+        self._velocities = self.encoder.peak_velocities(task.task_vector)
+
+    def _travel(self, task: EncodedTask, surroundings: Surroundings) -> np.ndarray | None:
+        """z_R for a task that travels, slowed for what is in the way. None stands still."""
+        navigator, encoder = self._navigator, self.encoder
+        lack = surroundings.lack(self.time, needs_pose=navigator is not None)
+        if lack and self._under_way and self._travels:
+            raise FaultError(lack)
+        if lack:
+            self._obstruction = lack
+            return None
+        self._under_way = True
+        if navigator and self.safety.phase is Phase.ACTIVE:
+            assert surroundings.pose is not None
+            velocity = navigator(surroundings.pose, self.robot.period, self._obstruction)
+            self._velocities = encoder.limited(velocity, self.settings.speed_scale)
+            task_vector = encoder.velocity_vector(self._velocities)
+            if task_vector is not task.task_vector:
+                self._task = task = dataclasses.replace(task, task_vector=task_vector)
+        vx, vy, wz = self._velocities
+        speed, self._obstruction = surroundings.safe_speed(vx, vy, self.time)
+        if not self._obstruction:
+            return task.task_vector
+        share = speed / math.hypot(vx, vy)
+        return encoder.velocity_vector([share * vx, share * vy, wz if abs(wz) > STILL else 0.0])
+
+    def _wait(self, reason: str) -> None:
+        """Drop a task that has been unable to start for too long."""
+        if self.count_wait():
+            self.rejected = f"the task was dropped: {reason}"
+            self.clear()
+
+    def _require_surroundings(self, what: str) -> Surroundings:
+        if self._surroundings is None:
+            raise InputError(f"a robot with a fixed base takes no {what}")
+        return self._surroundings
 
     def _raise_failure(self) -> None:
         if failure := self.safety.failure:

@@ -14,13 +14,13 @@ from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
 from zs_robot.kinds.mujoco.samples import SampledReward
 from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import BoundFormula, Formula
-from zs_robot.tasks.types import RewardSamples, Velocity, not_a_task
+from zs_robot.tasks.types import Goal, Path, RewardSamples, Velocity, not_a_task
 
-DECELERATION = 2.5
-"""In m/s² or rad/s². A gait that is stopped at once from a run trips."""
+_DECELERATION = 2.5  # m/s² or rad/s²: a gait that is stopped at once from a run trips
 _ACCELERATION = 5.0  # m/s² or rad/s², more than a gait reaches
 _ABRUPT = 0.8  # m/s: the largest drop in speed that a change of task may ask for at once
-_STILL = 0.012  # m/s or rad/s: a peak that is slower along every axis does not travel
+STILL = 0.012
+"""In m/s or rad/s. A peak that is slower along every axis does not travel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class EncodedTask:
     """A task with its z_R."""
 
     task_vector: np.ndarray
-    source: BoundFormula | SampledReward | Velocity
+    source: BoundFormula | SampledReward | Velocity | Goal | Path
     """What was asked for, so that it can be encoded again for another speed scale."""
     speed_scale: float | None
     """The scale that z_R was inferred for. None if the task does not depend on it."""
@@ -58,15 +58,19 @@ class MujocoTaskEncoder(TaskEncoder):
         if isinstance(task, Velocity):
             task_vector = self.velocity_vector(self.limited(task, speed_scale))
             return EncodedTask(task_vector, task, speed_scale, task_vector is not self.neutral)
+        if isinstance(task, Goal | Path):  # the navigator gives their z_R, tick by tick
+            if self._rows.keys() != {*VELOCITIES}:
+                raise InputError("a goal or a path needs a floating base with vx, vy and wz")
+            return EncodedTask(self.neutral, task, None, travels=True)
         if isinstance(task, Formula):
             point = [name for name in POSITION if name in space.names]
             task = task.bind(space.names, point if point[:2] == ["x", "y"] else ())
         elif isinstance(task, RewardSamples):
             task = SampledReward(space, task)
         elif not isinstance(task, BoundFormula | SampledReward):
-            raise not_a_task(task, "Formula, RewardSamples or Velocity")
+            raise not_a_task(task, "Formula, RewardSamples, Velocity, Goal or Path")
         task_vector, explained_variance = self._inference.infer(task, task.names, speed_scale)
-        travels = max(map(abs, self.peak_velocities(task_vector))) > _STILL
+        travels = max(map(abs, self.peak_velocities(task_vector))) > STILL
         scaled = speed_scale if self._rows.keys() & task.names else None
         return EncodedTask(task_vector, task, scaled, travels, explained_variance)
 
@@ -129,7 +133,7 @@ class Braking:
             return task_vector
         pairs = [*zip(self.velocities, self._asked, strict=True)]
         excess = [now - min(max(asked, min(0, now)), max(0, now)) for now, asked in pairs]
-        stopping, step = task_vector is encoder.neutral, DECELERATION * self._period
+        stopping, step = task_vector is encoder.neutral, _DECELERATION * self._period
         top = max(map(abs, excess)) if stopping else math.hypot(*excess[:2])
         self._slowing = top > (step if stopping or self._slowing else _ABRUPT)
         if not self._slowing:

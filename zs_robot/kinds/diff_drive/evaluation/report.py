@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from zs_robot.evaluation.suite import Columns
 from zs_robot.kinds.diff_drive.evaluation.suite import MobileSuite
-from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
+from zs_robot.robots.footprints import Footprint
 
 _DRAWN = 3
 

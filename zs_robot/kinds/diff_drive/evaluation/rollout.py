@@ -6,11 +6,11 @@ import numpy as np
 
 from zs_robot.control.controller import Controller
 from zs_robot.kinds.diff_drive.control import BasePipeline
-from zs_robot.kinds.diff_drive.poses import point_at
 from zs_robot.kinds.diff_drive.sim import MobileSimulation
 from zs_robot.reaching.evaluation.suite import ReachingRollout, is_over
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.poses import point_at
 
 
 class MobileRollout(ReachingRollout):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
 from zs_robot.kinds.diff_drive.world import box, pillar, wall
+from zs_robot.robots.footprints import Footprint
 from zs_robot.robots.obstacles import Obstacle
 
 _HALF, _GAP = 3.0, 0.45  # m

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.poses import placed_by, seen_from
+from zs_robot.robots.poses import placed_by, seen_from
 from zs_robot.values import as_vector
 
 MAX_CELLS, MAX_WALL_POINTS = 25_000_000, 2_000_000

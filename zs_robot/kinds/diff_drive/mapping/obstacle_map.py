@@ -7,11 +7,11 @@ from scipy.spatial import KDTree
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
-from zs_robot.kinds.diff_drive.mapping.footprints import Footprint
-from zs_robot.kinds.diff_drive.mapping.scan import Scan, ScanBuffer
-from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
 from zs_robot.kinds.diff_drive.robot import MobileBase
+from zs_robot.robots.footprints import Footprint
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
+from zs_robot.robots.poses import placed_by, point_at, seen_from
+from zs_robot.robots.scan import Scan, ScanBuffer
 
 OWN_BODY = "if that is the robot's own body, enlarge `radius` or filter the scan"
 _INTRUSION = 0.01  # m inside the standoff, where the base's own driving does not bring it

@@ -7,11 +7,11 @@ from zs_robot.kinds.diff_drive.planning.mpc import best_perturbation
 from zs_robot.kinds.diff_drive.planning.navigator import Navigator
 from zs_robot.kinds.diff_drive.planning.servos import Parking, steer
 from zs_robot.kinds.diff_drive.policy import CENTRE
-from zs_robot.kinds.diff_drive.poses import heading_of, point_at, seen_from
 from zs_robot.kinds.diff_drive.tasks.window import RollingWindow
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.poses import heading_of, point_at, seen_from
 
 _MPC_PERIOD = 0.1  # s
 _PATIENCE = 3.0  # s

@@ -5,9 +5,9 @@ import numpy as np
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
 from zs_robot.kinds.diff_drive.planning.servos import steer
-from zs_robot.kinds.diff_drive.poses import moved, placed_by, point_at, seen_from
 from zs_robot.reaching.control.rollout_model import DECAY, RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.poses import moved, placed_by, point_at, seen_from
 
 _HORIZON = 6
 _PERTURBATIONS = np.array(

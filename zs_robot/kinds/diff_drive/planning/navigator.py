@@ -4,19 +4,16 @@ import math
 
 import numpy as np
 import scipy.ndimage
-import scipy.sparse
-import scipy.sparse.csgraph
 
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
+from zs_robot.robots.grid_search import cheapest_route
 
 CELL = 0.05  # m, at least
 _MAX_CELLS = 100_000
 _FARTHEST = 25.0  # m; a farther target is drawn in
-_MOVES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 _TIGHTEST, _INFLATION = 0.01, 0.15  # m beyond the standoff: passable; no costlier than open floor
 _NARROW_COST, _AVOIDED = 4.0, 40.0  # metres of detour for one at the tightest; at a reward of −1
 _ESCAPE = 0.15  # m around the start, where the base may be too near to things already
-_SHORTFALL = 1000.0  # metres of detour that are worth ending one nearer to the target
 
 WAITING = "waiting for the way to clear"
 _SIGHT = 3.0  # m of the straight way that must be clear
@@ -49,13 +46,7 @@ def plan_route(
     barred = scipy.ndimage.binary_dilation(forbidden) & (from_start > way_out + _ESCAPE)
     costs[barred if reward_map.is_forbidden(start[None])[0] else barred | forbidden] = np.inf
     first = int(from_start.argmin())
-    totals, parents = scipy.sparse.csgraph.dijkstra(
-        _graph(costs), indices=first, return_predecessors=True
-    )
-    rows = [int((cell * totals + _SHORTFALL * np.linalg.norm(points - target, axis=1)).argmin())]
-    while rows[-1] != first:
-        rows.append(parents[rows[-1]])
-    return points[rows[::-1]]
+    return cheapest_route(points, costs, cell, first, target)
 
 
 def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.ndarray:
@@ -74,17 +65,6 @@ def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.
     costs = 1 + _NARROW_COST * (1 - room / _INFLATION) ** 2 + _AVOIDED * penalties
     costs[room < np.where(at_start, -standoff / 2, _TIGHTEST)] = np.inf
     return np.pad(costs[1:-1, 1:-1], 1, constant_values=np.inf)
-
-
-def _graph(costs: np.ndarray) -> scipy.sparse.csr_array:
-    """The 8-connected grid graph. An edge costs its length in cells, times its end's cost."""
-    cells = np.arange(costs.size, dtype=np.int32)
-    ends = (cells[:, None] + (_MOVES @ [costs.shape[1], 1]).astype(np.int32)).clip(
-        0, costs.size - 1
-    )
-    prices = costs.ravel()[ends] * np.hypot(*_MOVES.T)
-    starts = np.arange(0, ends.size + 1, len(_MOVES), dtype=np.int32)
-    return scipy.sparse.csr_array((prices.ravel(), ends.ravel(), starts), 2 * (costs.size,))
 
 
 class Navigator:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from zs_robot.kinds.diff_drive.poses import seen_from, wrapped
+from zs_robot.robots.poses import seen_from, wrapped
 
 _BEGIN, _ABANDON = 0.1, 0.2  # m
 _THERE, _ADRIFT = 0.008, 0.018  # m

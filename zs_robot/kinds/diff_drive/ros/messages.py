@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
-from zs_robot.kinds.diff_drive.mapping.scan import Scan
-from zs_robot.kinds.diff_drive.poses import level_heading
+from zs_robot.robots.poses import level_heading
+from zs_robot.robots.scan import Scan
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.task_messages import position_of
 

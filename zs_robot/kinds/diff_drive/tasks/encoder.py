@@ -6,12 +6,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.control.pipeline import TaskEncoder
-from zs_robot.kinds.diff_drive.poses import level_heading
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjective
 from zs_robot.kinds.diff_drive.tasks.paths import DrivePathObjective
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, on_floor, thinned
 from zs_robot.kinds.diff_drive.tasks.rewards import function_destination, samples_destination
 from zs_robot.robots.features import POSITION
+from zs_robot.robots.poses import level_heading
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 

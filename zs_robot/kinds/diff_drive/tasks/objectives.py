@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer
 from zs_robot.reaching.tasks.feedback import FeedbackObjective, IsFree
 from zs_robot.reaching.tasks.inference import Inference, goal_reward
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.reaching.workspace import Box, Workspace
+from zs_robot.robots.poses import placed_by, point_at, seen_from
 
 _SEARCHED = 0.85  # of the window
 _PATIENCE = 2.0  # times an arm's, since a base turns before it drives

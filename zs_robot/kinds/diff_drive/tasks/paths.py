@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.poses import level_heading, point_at, seen_from, wrapped
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjective
 from zs_robot.kinds.diff_drive.tasks.reward_map import on_floor
 from zs_robot.reaching.tasks.feedback import IsFree
 from zs_robot.reaching.tasks.paths import Polyline
+from zs_robot.robots.poses import level_heading, point_at, seen_from, wrapped
 from zs_robot.tasks.types import Path
 
 _STEP = 0.025  # m between the places of a path that are compared

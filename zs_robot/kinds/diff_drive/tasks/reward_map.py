@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
-from zs_robot.kinds.diff_drive.poses import point_at
+from zs_robot.robots.poses import point_at
 from zs_robot.tasks.types import Overlay
 
 _CELL = 0.02  # m

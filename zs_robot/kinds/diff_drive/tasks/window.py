@@ -6,7 +6,6 @@ import numpy as np
 
 from zs_robot.arrays import norm
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
-from zs_robot.kinds.diff_drive.poses import axes_at, placed_by, point_at, seen_from
 from zs_robot.kinds.diff_drive.tasks.objectives import (
     Destination,
     DriveObjective,
@@ -14,6 +13,7 @@ from zs_robot.kinds.diff_drive.tasks.objectives import (
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, RewardMap
 from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
 from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.poses import axes_at, placed_by, point_at, seen_from
 
 HORIZON = 0.8
 """The share of the window within which a target is seen where it is."""

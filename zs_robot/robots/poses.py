@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from zs_robot.arrays import Array, Backend
+from zs_robot.arrays import Array
 from zs_robot.errors import InputError
-from zs_robot.reaching.robot import Observation
 
 _LEVEL = math.cos(math.radians(10))
 
@@ -54,45 +53,3 @@ def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
 def placed_by(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The inverse of `seen_from`."""
     return points @ axes_at(pose[2]).T + point_at(pose)
-
-
-class PoseKinematics:
-    """A base's pose behind the interface of an arm's kinematics. The base is its own tool."""
-
-    def place(self, joints: np.ndarray) -> "PoseKinematics":
-        """Pose the base for the queries that follow."""
-        self._pose = joints
-        return self
-
-    def tool(self) -> np.ndarray:
-        """The point on the floor under the base."""
-        return point_at(self._pose)
-
-    def orientation(self) -> np.ndarray:
-        """The base's axes, as columns."""
-        return axes_at(self._pose[2])
-
-
-class PoseObserver:
-    """The function from poses to observations. The base is its own tool and its only link."""
-
-    def __init__(self, reach: float, backend: Backend) -> None:
-        self._xp, self._reach = backend.xp, reach
-        self._flat = backend.asarray(np.array([1, 1, 0]))
-        upright = np.diag([0, 0, 1])
-        self._upright = backend.asarray(upright)
-        self._cosine = backend.asarray(axes_at(0) - upright)
-        self._sine = backend.asarray(axes_at(math.pi / 2).round() - upright)
-
-    def __call__(self, poses: Array) -> Observation:
-        """Observe a batch of poses (n, 3)."""
-        xp = self._xp
-        sine, cosine = xp.sin(poses[:, 2:]), xp.cos(poses[:, 2:])
-        axes = self._upright + self._cosine * cosine[..., None] + self._sine * sine[..., None]
-        return Observation(
-            joints=poses,
-            posture=xp.concatenate([sine, cosine, poses[:, :2] / self._reach], -1),
-            rotations=axes[:, None],
-            tool=poses * self._flat,
-            orientation=axes,
-        )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.poses import placed_by, point_at, seen_from, wrapped
+from zs_robot.robots.poses import placed_by, point_at, seen_from, wrapped
 from zs_robot.values import as_numbers
 
 MAX_BEAMS = 10_000
@@ -73,6 +73,8 @@ class ScanBuffer:
         self._radius, self._time = radius, -math.inf
         # A thing at the berth and outside this angle from the course is passed without contact.
         self._half_cone = math.asin(radius / standoff)
+        self._read, self._widest = np.empty(0), math.inf
+        """The bearings of the last scan's readings, and the widest gap that is not blind."""
         self._evidence = np.empty(0)
         """That each point has gone, from 0 to 1."""
         self._had_return, self._body = np.zeros((2, _SECTORS), bool)
@@ -104,7 +106,8 @@ class ScanBuffer:
             ranges[:] = np.nan
         widest = float(np.clip(1.5 * np.median(np.abs(np.diff(scan.angles))), *_GAPS))
         read = bearings[~np.isnan(ranges)]
-        self.covered = self._covers(read, widest), self._covers(wrapped(read + math.pi), widest)
+        self._read, self._widest = read, widest
+        self.covered = self.covers(0.0), self.covers(math.pi)
 
         known = seen_from(pose, self.points)
         distances = np.linalg.norm(known, axis=1)
@@ -124,10 +127,11 @@ class ScanBuffer:
         self._inside_since = since
         self._body |= np.abs(wrapped(since - heading)) > _BODY_TURN
 
-    def _covers(self, bearings: np.ndarray, widest: float) -> bool:
-        """Whether readings at `bearings` from the course leave no blind sector in its cone."""
+    def covers(self, course: float) -> bool:
+        """Whether the last scan left no blind sector around this direction in the base's frame."""
+        bearings = wrapped(self._read - course)
         within = np.sort(bearings[np.abs(bearings) < self._half_cone])
-        return bool(np.diff([-self._half_cone, *within, self._half_cone]).max() < widest)
+        return bool(np.diff([-self._half_cone, *within, self._half_cone]).max() < self._widest)
 
 
 def _absence(
