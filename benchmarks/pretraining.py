@@ -45,7 +45,7 @@ def pretrain(out: Path, *options: object) -> dict:
 
 
 def ours(folder: Path, minutes: float) -> dict:
-    """The model is then scored as any other, on goals, in `policy` mode."""
+    """One run's cost, and its model's scores on goals in `policy` mode."""
     figures = pretrain(folder, "--minutes", minutes)
     options = ["--mode", "policy", "--tasks", "goal", "--episodes", "100", "--json"]
     scores = subprocess.check_output([*ZS_ROBOT, "eval", "--model", folder, *options])
@@ -53,7 +53,7 @@ def ours(folder: Path, minutes: float) -> dict:
 
 
 def large(folder: Path, minutes: float) -> dict:
-    """The same short job on each. They repeat some transitions, which cost as much as new ones."""
+    """The cost of a short job on each dataset. Repeated transitions stand for new ones."""
     arm, figures = Arm.load("ur5e"), {}
     data = explore(arm, PERIOD, np.random.default_rng(0), lambda count: count >= 16_384)
     for count in (TRANSITIONS, 10 * TRANSITIONS):
@@ -77,7 +77,7 @@ def states_of(arm: Arm, joints: np.ndarray) -> torch.Tensor:
 
 @torch.no_grad()
 def median_goal_error(agent: Published, arm: Arm) -> float:
-    """In metres, at the end of episodes in MuJoCo, with z = B(goal)."""
+    """The median error in metres at the end of episodes in MuJoCo, with z = B(goal)."""
     draw = Generator(arm, np.random.default_rng([Stream.VALIDATION]))
     joints = np.array([draw.start() for _ in range(EPISODES)])
     goals = np.array([draw.goal() for _ in range(EPISODES)])
@@ -91,7 +91,7 @@ def median_goal_error(agent: Published, arm: Arm) -> float:
 
 
 def published(updates: int) -> None:
-    """It learns from a million of our transitions. B sees only the tool, which helps it."""
+    """Train the baseline on a million of our transitions. Its B sees only the tool."""
     torch.manual_seed(0)
     arm = Arm.load("ur5e")
     data = explore(arm, PERIOD, np.random.default_rng(0), lambda count: count >= TRANSITIONS)

@@ -1,7 +1,7 @@
 """The baseline: forward-backward learning and acting as published, in plain eager PyTorch.
 
 The update is that of Touati, Rapin and Ollivier (2023), with its batch × batch loss. It takes any
-three networks. Those here have the paper's layout.
+three networks; `paper_networks` makes the paper's.
 """
 
 import copy
@@ -35,7 +35,7 @@ class TwoStreams(nn.Module):
         self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs))
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        """(n, outputs)."""
+        """The outputs (n, outputs)."""
         return self.head(torch.cat([self.first(first), self.second(second)], -1))
 
 
@@ -48,7 +48,7 @@ class TwinForward(nn.Module):
         self.twins = nn.ModuleList([TwoStreams(*sizes), TwoStreams(*sizes)])
 
     def forward(self, state: Tensor, action: Tensor, z: Tensor) -> list[Tensor]:
-        """(n, d) from each."""
+        """F (n, d) from each twin."""
         inputs = torch.cat([state, action], -1), torch.cat([state, z], -1)
         return [twin(*inputs) for twin in self.twins]
 
@@ -64,19 +64,19 @@ class Backward(nn.Module):
         )
 
     def forward(self, state: Tensor) -> Tensor:
-        """(n, d)."""
+        """B (n, d)."""
         return on_sphere(self.layers(state[:, -self.seen :]))
 
 
 class Actor(nn.Module):
-    """π."""
+    """The policy π."""
 
     def __init__(self, states: int, actions: int, dimension: int, width: int) -> None:
         super().__init__()
         self.streams = TwoStreams(states, states + dimension, actions, width)
 
     def forward(self, state: Tensor, z: Tensor) -> Tensor:
-        """(n, actions), from −1 to 1."""
+        """Actions (n, actions), from −1 to 1."""
         return torch.tanh(self.streams(state, torch.cat([state, z], -1)))
 
 

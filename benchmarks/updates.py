@@ -48,7 +48,7 @@ class Setting:
         return lambda: learner.update(0.5)
 
     def baseline(self, graphed: bool = False) -> Callable[[], object]:
-        """The published update of our networks. It is given its tasks ready made."""
+        """The published update of our networks. Its task vectors are drawn in advance."""
         parts = (_Forward(self, "onward"), _Backward(self, "backward.mix"), _Actor(self, "actor"))
         agent = Published(parts, self.recipe.architecture.discount, capturable=graphed)
         asarray, networks = torch_backend(self.device).asarray, parts[2].networks
