@@ -17,6 +17,8 @@ _UNITS = {
     "m": (1000, " mm"),
     "rad": (180 / math.pi, "°"),
     "s": (1, " s"),
+    "mps": (1, " m/s"),
+    "radps": (1, " rad/s"),
     "score": (1, ""),
     "ratio": (1, " times"),
 }
@@ -36,13 +38,27 @@ def summary(result: dict[str, Any]) -> str:
                 scale, sign = _UNITS.get(unit, (100, "%"))
                 low, high = (f"{scale * bound:.3f}" for bound in figures[f"{name}_ci"])
                 label = stem if stem and unit in _UNITS else name
-                lines.append(f"  {label:<18}{scale * value:8.3f}{sign:<3}  {low} to {high}")
+                lines.append(f"  {label:<18}{scale * value:8.3f}{sign:<6}  {low} to {high}")
             elif name.endswith(("episodes", "contacts")):
                 lines.append(f"  {name:<18}{value:4d}")
             elif name.endswith("detours"):
                 lines.append(f"  {name:<18}{100 * value:8.3f}%")
+            elif value is None:
+                lines.append(f"  {name:<18}    none: no specialist's return is stored")
+            elif name == "by_formula":
+                lines += _table(value)
     lines += [f"{task}\n  no such task fits this robot" for task in result.get("no_task_fits", ())]
     return "\n".join(lines)
+
+
+def _table(rows: dict[str, dict[str, Any]]) -> list[str]:
+    """A header, and a line with the numbers of each named row."""
+    keys = [key for key, value in next(iter(rows.values())).items() if isinstance(value, float)]
+    width = max(16, *map(len, rows))
+    return [f"    {'':<{width}}" + "".join(f"{key:>16}" for key in keys)] + [
+        f"    {name:<{width}}" + "".join(f"{row[key]:16.3f}" for key in keys)
+        for name, row in rows.items()
+    ]
 
 
 def check_report_path(path: Path) -> None:
