@@ -21,7 +21,7 @@ from zs_robot.kinds.mujoco.inference import RewardInference
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.symmetry import find_symmetry
-from zs_robot.kinds.mujoco.training import Setup, mean_features
+from zs_robot.kinds.mujoco.training import mean_features
 
 SMALL = {"architecture": {"hidden": [32, 32], "discount": 0.9}, "robots": 64, "minibatches": 4}
 
@@ -37,10 +37,9 @@ def lever_job(folder, recipe=None, **options):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def one_core_and_no_scores():
+def one_core():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(processes, "usable_cores", lambda: 1)
-        patch.setattr(Setup, "scores", lambda *_: {})
         yield
 
 
@@ -83,10 +82,11 @@ def test_progress_has_the_levers_own_metric_and_no_made_up_time(trained):
     folder, reports = trained
     assert reports[0].seconds_left is None
     assert reports[0].describe().startswith("training, feature error")
-    assert reports[-2].seconds_left == 0
+    assert [one for one in reports if one.stage == "training"][-1].seconds_left == 0
     assert reports[-1].metrics[0].value < reports[0].metrics[0].value
     curves = EventAccumulator(str(RunFolder(folder).curves)).Reload().Tags()["scalars"]
     assert {"feature/error", "loss/policy", "loss/forward_backward"} <= set(curves)
+    assert Model.load(folder).scores["policy"]["feature"]["episodes"] >= 1
 
 
 def test_a_resumed_run_keeps_its_optimiser_and_its_adapted_learning_rate(tmp_path):

@@ -22,6 +22,8 @@ from zs_robot.resources import find_robot
 from zs_robot.robots.robot import RobotT, load_robot, restore_robot
 from zs_robot.schema import SchemaT, read_yaml, validate
 
+_EPISODES_A_MINUTE, _MAX_EPISODES = 2, 100  # of the final scores, by the length of the run
+
 
 class TrainingSetup(ABC):
     """The steps of a job that depend on its subject, in the order in which the job takes them."""
@@ -107,8 +109,8 @@ class RobotSetup(TrainingSetup, Generic[RobotT, SchemaT]):
         """
         raise NotImplementedError
 
-    def scores(self, model: Model, run: Run, advance: Callable[[], None]) -> dict[str, Any]:
-        """The manifest's scores on validation tasks, by mode."""
+    def scores(self, model: Model, episodes: int, advance: Callable[[], None]) -> dict[str, Any]:
+        """The manifest's scores by mode, from that many validation episodes."""
         return {}
 
     def model(self, weights: Mapping[str, np.ndarray]) -> Model:
@@ -152,7 +154,9 @@ class RobotSetup(TrainingSetup, Generic[RobotT, SchemaT]):
     ) -> tuple[Metric, ...] | None:
         """Write the model folder, with `scores`."""
         model = self.model(learner.export())
-        model.save(self.job.out, training, self.scores(model, run, advance))
+        minutes = run.minutes or run.seconds / 60
+        episodes = int(np.clip(_EPISODES_A_MINUTE * minutes, 1, _MAX_EPISODES))
+        model.save(self.job.out, training, self.scores(model, episodes, advance))
         return None
 
     def _is_job_robot(self, stored: RobotT) -> bool:

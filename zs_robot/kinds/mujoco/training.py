@@ -1,22 +1,25 @@
 """The `training` part of a MuJoCo robot: on-policy FB, and a quick check of its tracking."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 
 from zs_robot.arrays import NUMPY
+from zs_robot.evaluation.suite import validation_scores
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Run
 from zs_robot.fb.job import Metric
 from zs_robot.fb.learner import Learner
+from zs_robot.fb.model_folder import Model
 from zs_robot.fb.setup import RobotSetup
 from zs_robot.kinds.mujoco.batch import BatchSimulation
 from zs_robot.kinds.mujoco.inference import RewardInference
 from zs_robot.kinds.mujoco.learner import OnPolicyLearner, Recipe
 from zs_robot.kinds.mujoco.networks import Networks, initial_weights
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
-from zs_robot.kinds.mujoco.randomisation import noisy
+from zs_robot.kinds.mujoco.randomisation import NOISE, noisy
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 
 _EPISODES = 32
@@ -68,23 +71,24 @@ class Setup(RobotSetup[MujocoRobot, Recipe]):
         falls = Metric("falls", "falls/share", float(fallen.mean()), f"{fallen.mean():.0%} falls")
         return (tracking, falls) if robot.floating else (tracking,)
 
+    def scores(self, model: Model, episodes: int, advance: Callable[[], None]) -> dict[str, Any]:
+        """The scores in `policy` mode. The other mode differs only in goals and paths."""
+        return {"policy": validation_scores(model, "policy", episodes, advance)}
+
 
 def mean_features(
     robot: MujocoRobot, networks: Networks, task_vectors: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """One episode of the actor for each task vector, with training's randomisation.
 
-    Returns the mean features (n, features) once they have settled, and who fell (n,).
+    Returns the mean features (n, features) once they have settled, and whether each fell (n,).
     """
     count, (peaks, task) = len(task_vectors), networks.backward.describe(task_vectors)
     simulation, observer = BatchSimulation(robot, count, rng), Observer(robot, count)
     readings, features, fallen = simulation.read(), [], np.zeros(count, bool)
     for _ in range(round((_SETTLING + _MEASURING) / robot.period)):
-        senses = [
-            noisy(name, getattr(readings, name), rng)
-            for name in ("positions", "velocities", "up", "gyro")
-        ]
-        observations = observer(*senses, simulation.targets, peaks)
+        senses = {name: noisy(name, getattr(readings, name), rng) for name in NOISE}
+        observations = observer(**senses, targets=simulation.targets, peaks=peaks)
         actions, _ = networks.actor(np.hstack([observations, task]))
         readings = simulation.step(robot.home + ACTION_SCALE * actions)
         features.append(readings.features)

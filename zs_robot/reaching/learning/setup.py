@@ -14,7 +14,7 @@ from zs_robot.fb.checkpoint import Checkpoint, Run
 from zs_robot.fb.job import Job, Metric, Report
 from zs_robot.fb.learner import Learner
 from zs_robot.fb.methods import find_method
-from zs_robot.fb.model_folder import Model
+from zs_robot.fb.model_folder import Model, read_manifest
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import RobotSetup, Start
 from zs_robot.reaching.learning.collection import collect, data_source
@@ -24,8 +24,6 @@ from zs_robot.reaching.learning.learner import CAPACITY, ModelBasedLearner
 from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.robot import ReachingRobot
-
-_EPISODES_A_MINUTE, _MAX_EPISODES = 2, 100
 
 
 class ReachingSetup(RobotSetup[ReachingRobot, Recipe]):
@@ -62,15 +60,17 @@ class ReachingSetup(RobotSetup[ReachingRobot, Recipe]):
         """The median goal error of the actor alone."""
         return _goal_metrics(median_goal_error(self.model(weights))) if self._scored else ()
 
+    def scores(self, model: Model, episodes: int, advance: Callable[[], None]) -> dict[str, Any]:
+        """The scores in both modes."""
+        modes = get_args(Mode) if self._scored else ()
+        return {mode: validation_scores(model, mode, episodes, advance) for mode in modes}
+
     def finish(
         self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]
     ) -> tuple[Metric, ...]:
-        """Score both modes on validation tasks, and write the model folder."""
-        model, minutes = self.model(learner.export()), run.minutes or run.seconds / 60
-        count = int(np.clip(_EPISODES_A_MINUTE * minutes, 1, _MAX_EPISODES))
-        modes = get_args(Mode) if self._scored else ()
-        scores = {mode: validation_scores(model, mode, count, advance) for mode in modes}
-        model.save(self.job.out, training | {"transitions": len(self._data)}, scores)
+        """Write the model folder, and return the goal error of its `policy` scores."""
+        super().finish(learner, run, training | {"transitions": len(self._data)}, advance)
+        scores = read_manifest(self.job.out).scores
         return _goal_metrics(scores["policy"]["goal"]["median_error_m"]) if scores else ()
 
     @cached_property
