@@ -130,8 +130,10 @@ def _render(clip: Clip) -> Iterator[Image.Image]:
 
 
 def _caption(image: Image.Image, top: int, text: str, colour: str) -> None:
-    """Write one line of text, in a smaller font if it would not fit."""
+    """Write one line on a dark label, in a smaller font if it would not fit."""
     overflow = ImageFont.load_default(_FONT_SIZE).getlength(text) / (WIDTH - 2 * _MARGIN)
     font = ImageFont.load_default(int(_FONT_SIZE / max(1, overflow)))
-    draw = ImageDraw.Draw(image)
-    draw.text((_MARGIN, top), text, colour, font, stroke_width=2, stroke_fill="#141414")
+    draw = ImageDraw.Draw(image, "RGBA")
+    right = _MARGIN + font.getlength(text)
+    draw.rounded_rectangle((_MARGIN - 7, top - 3, right + 7, top + 25), 7, (16, 18, 24, 170))
+    draw.text((_MARGIN, top + 11), text, colour, font, anchor="lm")

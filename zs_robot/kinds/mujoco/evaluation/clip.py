@@ -60,7 +60,7 @@ def make_clip(rollout: MujocoRollout) -> Clip:
         camera.lookat, camera.distance = lookat[index], distance
         camera.azimuth, camera.elevation = azimuth[index], _ELEVATION
         status = "fallen" if fallen[index] else "     ".join(values)
-        return Frame(qpos[index], camera, title, status, "white", partial(_mark_goal, task))
+        return Frame(qpos[index], camera, title, status, "white", partial(_decorate, task))
 
     return Clip(model, map(frame, range(len(times))))
 
@@ -79,7 +79,11 @@ def _number(value: float) -> str:
     return f"{round(value, 2) + 0.0:.2f}"  # adding 0 turns −0 into 0
 
 
-def _mark_goal(task: LeggedTask, scene: mujoco.MjvScene) -> None:
+def _decorate(task: LeggedTask, scene: mujoco.MjvScene) -> None:
+    """Mark a goal, and keep the floor from casting a shadow, which would speckle it."""
+    for geom in scene.geoms[: scene.ngeom]:
+        if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
+            geom.category = mujoco.mjtCatBit.mjCAT_DECOR
     if isinstance(task, Goal):
         add_geom(scene, mujoco.mjtGeom.mjGEOM_CYLINDER, [0.1, 0.1, 0.003], task.position, _GREEN)
 
@@ -102,19 +106,18 @@ def _scene(robot: MujocoRobot) -> mujoco.MjModel:
     if floor := spec.geom(FLOOR):
         floor.material, floor.rgba = grid.name, (1, 1, 1, 1)
     direction = np.array([-0.35, -0.45, -1])
-    light = spec.worldbody.first_body().add_light(pos=-2 * robot.size * direction, dir=direction)
+    light = spec.worldbody.first_body().add_light(
+        pos=-5 * robot.model.stat.extent * direction, dir=direction
+    )
     light.type, light.mode = (
         mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
         mujoco.mjtCamLight.mjCAMLIGHT_TRACK,
     )
-    light.diffuse, light.specular = 3 * [0.6], 3 * [0.25]
+    light.diffuse, light.specular = 3 * [0.5], 3 * [0.2]
     model = spec.compile()
     visual = model.vis
-    visual.headlight.ambient[:], visual.headlight.diffuse[:], visual.headlight.specular[:] = (
-        0.3,
-        0.3,
-        0,
-    )
+    visual.headlight.ambient, visual.headlight.diffuse = 3 * [0.42], 3 * [0.3]
+    visual.headlight.specular = 3 * [0.0]
     visual.quality.shadowsize, visual.quality.numquads = 2048, 1
     visual.quality.numslices, visual.quality.numstacks = 20, 12
     visual.map.znear, visual.map.zfar, visual.map.shadowclip = 0.1, 30, 1

@@ -39,7 +39,8 @@ _SPAN = 2 / 3  # of each feature's range, about its neutral value, within which 
 _STILL = 0.005  # m that a foot may move at zero command
 _GOAL_DISTANCES, _GOAL_TIME, _SETTLING = (0.3, 10.0), 60.0, 2.0  # m, s, s
 _GOAL_TOLERANCE = 0.1, math.radians(10)  # m, rad
-# These suit a robot whose `size` is 1. Lengths scale with its size, and speeds with the root of it.
+# For a robot that stands `_HEIGHT` high. Lengths scale with height, and speeds with its root.
+_HEIGHT = 0.333  # m
 _COMMANDS = {"vx": (-1.0, 2.0), "vy": (-0.6, 0.6), "wz": (-1.5, 1.5)}  # m/s, m/s, rad/s
 _SLOW, _WALK = 0.3, 1.0  # m/s
 _CLEARANCE, _MIN_STRIDE = 0.05, 0.03  # m
@@ -126,7 +127,7 @@ class MujocoSuite(Suite):
         else:
             figures = {}
             for name, values in columns.items():
-                if name in ("success", "feet_still"):
+                if name in ("success", "no_steps", "feet_still"):
                     figures |= share(name, values)
                 elif not name.startswith(("asked_", "got_", "fallen")):
                     figures |= bootstrapped(name, np.mean, values)
@@ -223,12 +224,17 @@ class MujocoSuite(Suite):
         }, rollout
 
     def _stand(self, rng: np.random.Generator, _: int) -> Episode:
-        """A zero command after 2 s of walking, and the farthest that any foot then moves."""
+        """A zero command after 2 s of walking. A foot that slides is no step, but is not still."""
         rollout = self._run(rng, Velocity(self._draw_walk(rng), duration=EPISODE), 2.0)
         rollout.start(Velocity(duration=2 * EPISODE))
         rollout.run(EPISODE)
-        motion = np.linalg.norm(np.ptp(rollout.trajectory(WINDOW).feet, axis=0), axis=1).max()
-        return {"feet_still": float(motion <= _STILL), "foot_motion_m": motion}, rollout
+        extents = np.ptp(rollout.trajectory(WINDOW).feet, axis=0)
+        motion = np.linalg.norm(extents, axis=1).max()
+        return {
+            "no_steps": float(extents[:, 2].max() <= _STILL),
+            "feet_still": float(motion <= _STILL),
+            "foot_motion_m": motion,
+        }, rollout
 
     def _feature(self, rng: np.random.Generator, number: int) -> Episode:
         """A value of one feature, each in turn. The error is a share of the feature's range."""
@@ -334,7 +340,7 @@ class MujocoSuite(Suite):
 
     @property
     def _size(self) -> float:
-        return round(self.robot.size, 2)
+        return round(float(self.robot.standing.qpos[2]) / _HEIGHT, 2)
 
     @property
     def _speed_scale(self) -> float:
