@@ -77,14 +77,13 @@ def test_the_simulated_arm_stops_when_the_runtime_is_killed(bench, runtime):
     wait_for(lambda: np.abs(states[-1].velocity).max() < 1e-3, timeout=2)
 
 
-@pytest.mark.parametrize("qos", [topics.RELIABLE, topics.BEST_EFFORT])
-def test_estop_latches_and_an_arm_moved_by_hand_resumes_without_a_jump(bench, runtime, qos):
+def test_estop_latches_and_an_arm_moved_by_hand_resumes_without_a_jump(bench, runtime):
     driver, _ = under_way(bench, runtime, speed_scale=0.3)
-    bench.send("estop", Bool(data=True), qos)
+    bench.send("estop", Bool(data=True), topics.BEST_EFFORT)
     bench.expect("stopped")
     assert_gentle_stop(driver)
     assert not bench.call(Trigger, topics.RESUME).success
-    bench.send("estop", Bool(data=False), qos)
+    bench.send("estop", Bool(data=False), topics.BEST_EFFORT)
     bench.expect("stopped", detail="call resume")
     driver.positions, driver.targets = (moved := driver.positions - 0.3), []
     assert bench.call(Trigger, topics.RESUME).success
@@ -92,12 +91,23 @@ def test_estop_latches_and_an_arm_moved_by_hand_resumes_without_a_jump(bench, ru
     bench.send("goal_point", goal(NEAR))
     bench.expect("reached")
     assert np.abs(driver.targets[0] - moved).max() < 1e-3
+    bench.send("estop", Bool(data=True), topics.RELIABLE)
+    bench.expect("stopped", detail="estop is true")
 
 
-def test_an_estop_latched_before_the_start_is_heard(bench, runtime):
-    bench.node.create_publisher(Bool, "estop", topics.LATCHED).publish(Bool(data=True))
-    StandIn(bench), runtime()
+def test_an_earlier_estop_a_missing_controller_and_a_larger_arm_are_named(bench, runtime):
+    estop = bench.node.create_publisher(Bool, "estop", topics.LATCHED)
+    estop.publish(Bool(data=True))
+    joints = "".join(f'<joint name="{name}"><origin xyz="0.6 0 0"/></joint>' for name in JOINTS)
+    description = bench.node.create_publisher(String, "robot_description", topics.LATCHED)
+    description.publish(String(data=f"<robot>{joints}</robot>"))
+    StandIn(bench, name="joint_trajectory_controller"), runtime()
     bench.expect("stopped", detail="estop")
+    estop.publish(Bool(data=False))
+    wait_for(lambda: bench.call(Trigger, topics.RESUME).success)
+    bench.expect("blocked", detail="another robot")
+    description.publish(String(data="<robot/>"))
+    bench.expect("idle", detail="nobody listens on /forward_position_controller/commands")
 
 
 def test_an_estop_heartbeat_stops_on_silence(bench, runtime):
@@ -203,11 +213,6 @@ def test_it_does_not_start_while_another_node_commands(bench, runtime):
     bench.expect("blocked", rejected="dropped")
 
 
-def test_a_controller_that_is_not_there_is_named(bench, runtime):
-    StandIn(bench, name="joint_trajectory_controller"), runtime()
-    bench.expect("idle", detail="nobody listens on /forward_position_controller/commands")
-
-
 def test_clock_trouble_is_named_and_a_jump_back_drops_the_task(bench, runtime):
     driver, _ = under_way(bench, runtime, use_sim_time=True, speed_scale=0.22)
     bench.send("/clock", Clock(clock=Time(sec=100)))
@@ -254,11 +259,3 @@ def test_an_inactive_controller_is_named_and_not_commanded(bench, runtime):
     result = doctor()
     assert result.returncode == 1
     assert "FAIL     controller        /forward_position_controller is inactive" in result.stdout
-
-
-def test_a_larger_arm_with_the_same_joint_names_is_not_commanded(bench, runtime):
-    joints = "".join(f'<joint name="{name}"><origin xyz="0.6 0 0"/></joint>' for name in JOINTS)
-    publisher = bench.node.create_publisher(String, "robot_description", topics.LATCHED)
-    publisher.publish(String(data=f"<robot>{joints}</robot>"))
-    StandIn(bench), runtime()
-    bench.expect("blocked", detail="another robot")

@@ -6,21 +6,25 @@ import time
 import numpy as np
 import pytest
 import yaml
-from dds import wait_for
+from dds import goal, wait_for
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
 from legged import GO2, LEVER
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import Imu, JointState, LaserScan
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 from test_hardware import transit
 from test_nodes import command
 
-from zs_robot import Controller
+from zs_robot import Controller, Formula, InputError
+from zs_robot.control.pipeline import task_encoder
+from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.mujoco.ros.driver import StateTracker
 from zs_robot.kinds.mujoco.sim import Simulation
 from zs_robot.resources import find_robot
 from zs_robot.ros import topics
+from zs_robot.ros.task_handler import RepeatFilter
 from zs_robot.ros.tour import tour_of
 
 
@@ -40,6 +44,17 @@ def test_a_state_needs_every_joints_velocity_by_name_and_a_fresh_imu():
     assert "imu is stale" in tracker.state(1.08)[1]
     imu.orientation_covariance[0] = -1
     assert "no orientation" in tracker.state(1.0)[1]
+
+
+def test_a_formula_that_is_streamed_does_not_start_again_after_a_cancel():
+    repeats, encode = RepeatFilter(), task_encoder(Model.load("go2")).encode
+    for now in (0.0, 0.3, 0.6):
+        repeats.admit(encode(Formula("vx")), now)
+    repeats.accepted = True
+    repeats.hold()
+    with pytest.raises(InputError, match="still being published"):
+        repeats.admit(encode(Formula("vx")), 0.9)
+    repeats.admit(encode(Formula("-vx")), 1.2)
 
 
 def test_the_go2_does_each_stop_of_its_tour():
@@ -117,12 +132,22 @@ def test_a_go2_takes_formulas_samples_and_cmd_vel_and_lies_down_at_the_end(bench
     time.sleep(0.6)
     bench.expect("running", formula="-height")
 
+    start = odometry[-1].pose.pose.position
+    bench.send("goal_point", goal([0.4, 0, 0], "base_link"))
+    bench.expect("reached", continuous="false")
+    end = odometry[-1].pose.pose.position
+    assert np.hypot(end.x - start.x, end.y - start.y) == pytest.approx(0.4, abs=0.12)
+    bench.send("scan", LaserScan(angle_increment=0.1, range_max=3.0, ranges=[np.nan] * 60))
+    bench.expect("fault", rejected="blind")
+    bench.send("scan", LaserScan(angle_increment=0.1, range_max=3.0, ranges=[2.0] * 63))
+    wait_for(lambda: bench.call(Trigger, topics.RESUME).success)
+
     assert transit(bench, "DEACTIVATE")
     assert_it_lay_down_and_then_damped()
     assert transit(bench, "ACTIVATE")
-    (tmp_path / "turn.csv").write_text("wz,reward\n-1,0\n0,0.5\n1,1\n2,0\n")
-    assert command("reward", tmp_path / "turn.csv").returncode == 0
-    wait_for(lambda: odometry[-1].twist.twist.angular.z > 0.7)
+    (tmp_path / "lean.csv").write_text("roll,reward\n-0.2,0\n0,0.5\n0.25,1\n0.45,0\n")
+    assert command("reward", tmp_path / "lean.csv").returncode == 0
+    wait_for(lambda: feature("roll") > 0.15)
     runtime.send_signal(signal.SIGINT)
     bench.expect(detail="lying down")
     runtime.send_signal(signal.SIGTERM)

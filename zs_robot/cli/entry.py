@@ -13,6 +13,8 @@ def main(prefix: Sequence[str] = ()) -> None:
     """`zs-robot`."""
     # NumPy's matrices here are small, and its idle threads would spin on the cores that tick.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # torch's waiting threads spin for milliseconds, which stalls training if a core is busy.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     from zs_robot.cli.app import app
 
     try:

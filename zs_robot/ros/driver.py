@@ -1,5 +1,6 @@
-"""The base class of the runtime's interface to a robot's driver."""
+"""The shared parts of the runtime's interface to a robot's driver."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,13 +10,19 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Bool
 
+from zs_robot.control.controller import Controller
 from zs_robot.control.status import InhibitReason
+from zs_robot.errors import InputError
 from zs_robot.ros import topics
-from zs_robot.ros.messages.states import ClockWatch
+from zs_robot.ros.messages.frames import Frames
+from zs_robot.ros.messages.states import ClockWatch, OdometryTracker, scan_from_message
 from zs_robot.ros.process import dropping_undecodable
 
 _DISCOVERY_TIME = 1.0  # s that DDS may take to show the other nodes
+_OPEN_SPACE_TIME = 2.0  # s for which a declaration of open space holds
 
 
 class DriverInterface(ABC):
@@ -140,9 +147,54 @@ class DriverInterface(ABC):
 
         return poll
 
+    def _subscribe_to_scans(self, scans: "ScanInput") -> None:
+        declaration = topics.open_space_topic(self._node)
+        self._subscribe(Bool, declaration, scans.on_open_space, topics.BEST_EFFORT)
+        self._subscribe(LaserScan, topics.SCAN, scans.on_scan, topics.BEST_EFFORT)
+
     def _check_clock(self, stamp: Any) -> None:
         if self._clock_watch.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds):
             self.on_clock_jump()
+
+
+class ScanInput:
+    """Hands a mobile robot's `scan` to its controller, with the pose at which each was measured.
+
+    A scan whose stamp is over `timeout` seconds behind that of `odometry` is dropped.
+    """
+
+    def __init__(
+        self,
+        controller: Controller,
+        frames: Frames,
+        odometry: OdometryTracker,
+        timeout: float,
+        open_space: bool,
+    ) -> None:
+        self.received_at = math.inf
+        """The time of the last scan that was accepted. Infinite before the first."""
+        self.late = False
+        """Whether the last scan was dropped for its stamp."""
+        self._controller, self._frames, self._odometry = controller, frames, odometry
+        self._timeout, self._open_space, self._open_until = timeout, open_space, -math.inf
+
+    def on_open_space(self, message: Bool) -> None:
+        """Take the lidar's declaration that nothing is in range."""
+        self._open_until = time.monotonic() + _OPEN_SPACE_TIME if message.data else -math.inf
+
+    def on_scan(self, message: LaserScan) -> None:
+        """Take a scan. One that is refused stops the robot."""
+        pose, delay = self._odometry.pose_at(message.header.stamp)
+        self.late = delay > self._timeout
+        if self.late:
+            return  # if the next ones are late too, the scan goes stale
+        try:
+            mount = self._frames.mount(message.header)
+            open_space = self._open_space or time.monotonic() < self._open_until
+            self._controller.set_scan(scan_from_message(message, open_space), pose, mount)
+            self.received_at = time.monotonic()
+        except InputError as error:
+            self._controller.distrust(topics.SCAN, str(error))
 
 
 class _NeverExecuted(ReentrantCallbackGroup):

@@ -32,7 +32,7 @@ class RuntimeParameters(Settings):
     )
     autostart: bool = Field(True, description="Configure and activate without being told.")
     path_speed: float | None = Field(
-        None, gt=0, description="Metres a second along the next path: 0.1, or a base's limit."
+        None, gt=0, description="Metres a second along the next path, if not the robot's own."
     )
     controller: Literal["forward_position", "joint_trajectory"] = Field(
         "forward_position", description="The kind of ros2_control controller to command."
@@ -46,7 +46,7 @@ class RuntimeParameters(Settings):
         True, description="TwistStamped on cmd_vel, and not Twist."
     )
     open_space: bool = Field(
-        False, description="Let a base drive when its lidar has nothing in range."
+        False, description="Let a mobile robot travel when its lidar has nothing in range."
     )
     prefix: str = Field("", description="Put before the name of each joint and frame.")
     joint_names: tuple[str, ...] | None = Field(

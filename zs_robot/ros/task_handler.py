@@ -281,7 +281,7 @@ class RepeatFilter:
         return min(max(_PAUSE_PERIODS * period, _MIN_PAUSE), MAX_GAP)
 
 
-def _same(task: object, other: object) -> bool:
+def _same(task: Any, other: Any) -> bool:
     if isinstance(task, Goal) and isinstance(other, Goal):
         return _near(task.position, other.position) and _near(task.orientation, other.orientation)
     if isinstance(task, Path) and isinstance(other, Path):
@@ -290,6 +290,8 @@ def _same(task: object, other: object) -> bool:
         )
     if type(task) is type(other) and hasattr(task, "same_as"):  # an encoded reward
         return bool(task.same_as(other))
+    if type(task) is type(other) and hasattr(task, "task_vector"):
+        return np.array_equal(task.task_vector, other.task_vector)
     return task == other
 
 

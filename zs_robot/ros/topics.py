@@ -33,6 +33,11 @@ _TWIN_WINDOW = 2.0  # s between the two deliveries of one message, at most
 _DIGESTED = 4096  # bytes; should two messages begin alike, the later one still gets through
 
 
+def open_space_topic(node: Node) -> str:
+    """The Bool topic, below the scans' own, on which their source says that nothing is in range."""
+    return f"{node.resolve_topic_name(SCAN)}/open_space"
+
+
 def subscribe_any_qos(
     node: Node, kind: type, topic: str, callback: Callable[[Any], None], raw: bool = False
 ) -> None:

@@ -15,7 +15,7 @@ from zs_robot.console.spatial.robot import STATE_TIMEOUT, SpatialRobot
 from zs_robot.console.spatial.view import SpatialView
 from zs_robot.console.subscribers import Subscribers
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.ros.messages import map_from_grid, scan_from_message
+from zs_robot.kinds.diff_drive.ros.messages import map_from_grid
 from zs_robot.kinds.diff_drive.sim import poses_of, positions_at
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.kinds.diff_drive.tasks.rewards import samples_destination
@@ -23,7 +23,7 @@ from zs_robot.reaching.model.networks import Latent
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.robots.poses import placed_by, point_at, seen_from
 from zs_robot.ros.messages.frames import Frames
-from zs_robot.ros.messages.states import OdometryTracker
+from zs_robot.ros.messages.states import OdometryTracker, scan_from_message
 from zs_robot.tasks.types import Overlay, RewardSamples
 
 _EXTENT = 2.0  # times the radius of the model's window

@@ -1,4 +1,4 @@
-"""A driver's state messages: their stamps, JointState by name, and Odometry as a planar pose."""
+"""A driver's state messages: stamps, JointState by name, Odometry as a planar pose, LaserScan."""
 
 import math
 from collections import deque
@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+
+from zs_robot.robots.scan import Scan
 
 MAX_SKEW = 2.0
 """Seconds by which a stamp may be off. AMCL dates its transform a second ahead."""
@@ -18,6 +20,12 @@ _HISTORY = 400  # messages
 def seconds_of(stamp: Any) -> float:
     """A stamp as a number. Zero means now."""
     return stamp.sec + 1e-9 * stamp.nanosec
+
+
+def scan_from_message(message: Any, open_space: bool = False) -> Scan:
+    """The scan in a LaserScan. `open_space` is as in `Scan`."""
+    angles = message.angle_min + message.angle_increment * np.arange(len(message.ranges))
+    return Scan(angles, message.ranges, message.range_min, message.range_max, open_space)
 
 
 class ClockWatch:

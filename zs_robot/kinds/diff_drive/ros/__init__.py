@@ -14,7 +14,6 @@ from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.kinds.diff_drive.ros import watchdog
 from zs_robot.kinds.diff_drive.ros.checks import MobileChecks
 from zs_robot.kinds.diff_drive.ros.driver import MobileDriver
-from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE
 from zs_robot.kinds.diff_drive.sim import MobileSimulation
 from zs_robot.kinds.diff_drive.world import load_world
 from zs_robot.ros import topics
@@ -41,8 +40,9 @@ class _SimulatedBase:
         )
         self._odometry = node.create_publisher(Odometry, topics.ODOM, topics.RELIABLE)
         self._scans = node.create_publisher(LaserScan, topics.SCAN, topics.BEST_EFFORT)
-        declaration = f"{self._scans.topic_name}/{OPEN_SPACE}"
-        self._open_space = node.create_publisher(Bool, declaration, topics.BEST_EFFORT)
+        self._open_space = node.create_publisher(
+            Bool, topics.open_space_topic(node), topics.BEST_EFFORT
+        )
         clock, period = RealTime(node, self._simulation), 1 / (settings.rate or driver.odom_rate)
         clock.every(period, self._publish_odometry, base.description.odom_frame)
         clock.every(1 / driver.scan_rate, self._publish_scan, base.description.scan_frame)

@@ -15,13 +15,12 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.kinds.diff_drive.ros import local_watchdog
 from zs_robot.kinds.diff_drive.ros.local_watchdog import watchdog_topics, watchdogs_on
-from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE, scan_from_message
 from zs_robot.kinds.diff_drive.safety import BLIND
 from zs_robot.robots.scan import ScanBuffer
 from zs_robot.ros import topics
 from zs_robot.ros.doctor import Checks, Finding, rate_finding
 from zs_robot.ros.messages.frames import Frames
-from zs_robot.ros.messages.states import OdometryTracker
+from zs_robot.ros.messages.states import OdometryTracker, scan_from_message
 from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.transforms import make_lookup
 
@@ -39,8 +38,9 @@ class MobileChecks(Checks):
         self._scans: list[tuple[float, LaserScan]] = []
         node.create_subscription(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
         node.create_subscription(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
-        declaration = f"{node.resolve_topic_name(topics.SCAN)}/{OPEN_SPACE}"
-        node.create_subscription(Bool, declaration, self._on_open_space, topics.BEST_EFFORT)
+        node.create_subscription(
+            Bool, topics.open_space_topic(node), self._on_open_space, topics.BEST_EFFORT
+        )
 
     def findings(self) -> list[Finding]:
         """Judge what has been received."""

@@ -8,8 +8,6 @@ import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.node import Node
-from sensor_msgs.msg import LaserScan
-from std_msgs.msg import Bool
 
 from zs_robot.control.controller import Controller
 from zs_robot.control.status import InhibitReason
@@ -21,9 +19,9 @@ from zs_robot.kinds.diff_drive.ros.local_watchdog import (
     watchdog_topics,
     watchdogs_on,
 )
-from zs_robot.kinds.diff_drive.ros.messages import OPEN_SPACE, map_from_grid, scan_from_message
+from zs_robot.kinds.diff_drive.ros.messages import map_from_grid
 from zs_robot.ros import topics
-from zs_robot.ros.driver import DriverInterface
+from zs_robot.ros.driver import DriverInterface, ScanInput
 from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
 from zs_robot.ros.messages.frames import Frames
 from zs_robot.ros.messages.states import OdometryTracker
@@ -31,7 +29,6 @@ from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.task_handler import TaskHandler
 
 _SEARCH = 1.0  # s for DDS to show a watchdog, and between two starts of our own
-_DECLARED_FOR = 2.0  # s for which a declaration of open space holds
 
 
 class MobileDriver(DriverInterface):
@@ -58,8 +55,10 @@ class MobileDriver(DriverInterface):
         self.estop_timeout, self.obstacles_timeout = self._timeouts.estop, self._timeouts.obstacles
         self._maps = MapHandler(controller, frames, tasks.worker, settings.followed_frames)
         self._tracker = OdometryTracker(description.timeouts.odom)
-        self._scanned_at, self._scans_late = math.inf, False
-        self._open_space, self._open_until = settings.open_space, -math.inf
+        scan_timeout = self._timeouts.scan or math.inf
+        self._scans = ScanInput(
+            controller, frames, self._tracker, scan_timeout, settings.open_space
+        )
         self._may_start = node.resolve_topic_name(topics.CMD_VEL) != self._relayed
         self._searched_at = time.monotonic() + _SEARCH
         parameters = {
@@ -67,17 +66,15 @@ class MobileDriver(DriverInterface):
             "use_sim_time": node.get_parameter("use_sim_time").value,
         }
         self._own_watchdog = LocalWatchdog(self._relayed, self._onward, parameters)
-        declaration = f"{node.resolve_topic_name(topics.SCAN)}/{OPEN_SPACE}"
-        self._subscribe(Bool, declaration, self._on_open_space, topics.BEST_EFFORT)
         self._subscribe(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
-        self._subscribe(LaserScan, topics.SCAN, self._on_scan, topics.BEST_EFFORT)
+        self._subscribe_to_scans(self._scans)
 
     def state(self, now: float) -> tuple[np.ndarray | None, str]:
         """The base's pose. The controller ages a scan only while it ticks, so that is checked."""
         pose, timeout = self._tracker.pose(now), self._timeouts.scan
         if pose is not None and timeout:
-            stale = now > self._scanned_at + timeout
-            if self._scans_late and (stale or self._scanned_at == math.inf):
+            stale = now > self._scans.received_at + timeout
+            if self._scans.late and (stale or self._scans.received_at == math.inf):
                 return None, f"scan is stale: its stamps are over {timeout:g} s behind odom's"
             if stale:
                 return None, f"scan is stale (older than {timeout:g} s)"
@@ -165,22 +162,6 @@ class MobileDriver(DriverInterface):
         if np.isfinite(pose).all():
             self._frames.carry(pose)
         self._check_clock(message.header.stamp)
-
-    def _on_open_space(self, message: Bool) -> None:
-        self._open_until = time.monotonic() + _DECLARED_FOR if message.data else -math.inf
-
-    def _on_scan(self, message: LaserScan) -> None:
-        pose, delay = self._tracker.pose_at(message.header.stamp)
-        self._scans_late = delay > (self._timeouts.scan or math.inf)
-        if self._scans_late:
-            return  # it was held up; if the next ones are too, the scan goes stale
-        try:
-            mount = self._frames.mount(message.header)
-            open_space = self._open_space or time.monotonic() < self._open_until
-            self._controller.set_scan(scan_from_message(message, open_space), pose, mount)
-            self._scanned_at = time.monotonic()
-        except InputError as error:
-            self._controller.distrust(topics.SCAN, str(error))
 
 
 class MapHandler:

@@ -1,4 +1,4 @@
-"""LaserScan and OccupancyGrid messages, as a base's scans and cost maps."""
+"""OccupancyGrid messages, as a base's cost maps."""
 
 from typing import Any
 
@@ -8,18 +8,8 @@ from scipy.spatial.transform import Rotation
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.robots.poses import level_heading
-from zs_robot.robots.scan import Scan
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.task_messages import position_of
-
-OPEN_SPACE = "open_space"
-"""The Bool topic, below the scans' own, on which their source says that nothing is in range."""
-
-
-def scan_from_message(message: Any, open_space: bool = False) -> Scan:
-    """The scan in a LaserScan. `open_space` is as in `Scan`."""
-    angles = message.angle_min + message.angle_increment * np.arange(len(message.ranges))
-    return Scan(angles, message.ranges, message.range_min, message.range_max, open_space)
 
 
 def map_from_grid(message: Any, placement: Placement) -> CostMap | None:

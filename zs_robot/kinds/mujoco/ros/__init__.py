@@ -8,6 +8,8 @@ from zs_robot.kinds.mujoco.unitree import node as unitree
 from zs_robot.ros.adapter import RosAdapter
 from zs_robot.ros.messages.frames import UNMOVED, RobotFrames
 
+_PATH_SPEED = 0.5  # m/s, for a robot of a Go2's size
+
 
 def _frames(robot: MujocoRobot) -> RobotFrames:
     if not robot.floating:
@@ -22,5 +24,10 @@ def _frames(robot: MujocoRobot) -> RobotFrames:
 
 
 ADAPTER = RosAdapter(
-    _frames, MujocoDriver, SimulatedDriver, MujocoChecks, nodes={"unitree": unitree.main}
+    _frames,
+    MujocoDriver,
+    SimulatedDriver,
+    MujocoChecks,
+    path_speed=lambda robot: _PATH_SPEED * robot.size**0.5,
+    nodes={"unitree": unitree.main},
 )

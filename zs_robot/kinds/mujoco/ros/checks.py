@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import Imu, JointState, LaserScan
 
 from zs_robot.kinds.mujoco.robot import MujocoRobot, up_in_frame
 from zs_robot.kinds.mujoco.ros.driver import StateTracker
@@ -60,8 +61,12 @@ class MujocoChecks(Checks):
         yield self._source_finding("imu topic", topics.IMU, Imu)
         if self._imu_arrivals:
             yield rate_finding("imu rate", self._imu_arrivals, timeout)
-        if self._node.count_publishers(self._node.resolve_topic_name(topics.CMD_VEL)):
-            yield self._source_finding("cmd_vel", topics.CMD_VEL, self._twist_type)
+        optional = {topics.CMD_VEL: self._twist_type, topics.ODOM: Odometry, topics.SCAN: LaserScan}
+        for topic, kind in optional.items():
+            if self._node.count_publishers(self._node.resolve_topic_name(topic)):
+                yield self._source_finding(f"{topic} topic", topic, kind)
+            elif topic == topics.SCAN:
+                yield Finding("scan topic", None, "none: the robot will walk into what is ahead")
 
     def _pose_finding(self) -> Finding:
         robot, (state, absence) = self._robot, self._tracker.state(time.monotonic())

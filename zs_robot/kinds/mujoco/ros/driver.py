@@ -1,26 +1,30 @@
 """The runtime's interface to a MuJoCo robot's driver: `joint_states`, `imu`, `joint_commands`."""
 
+import contextlib
 import math
 import time
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry as OdometryMessage
 from rclpy.node import Node
 from sensor_msgs.msg import Imu, JointState
 
 from zs_robot.control.controller import Controller
-from zs_robot.kinds.mujoco.driver import Command, State
+from zs_robot.errors import InputError
+from zs_robot.kinds.mujoco.driver import Command, Odometry, State
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.ros import topics
-from zs_robot.ros.driver import DriverInterface
+from zs_robot.ros.driver import DriverInterface, ScanInput
 from zs_robot.ros.messages.frames import Frames
-from zs_robot.ros.messages.states import JointTracker, seconds_of
+from zs_robot.ros.messages.states import JointTracker, OdometryTracker, seconds_of
 from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.task_handler import TaskHandler
 from zs_robot.tasks.types import Velocity
 
 ODOM_FRAME, BODY_FRAME = "odom", "base_link"
+_MAX_SCAN_DELAY = 0.5  # s behind the stamps of odom
 
 
 class StateTracker:
@@ -61,9 +65,7 @@ class StateTracker:
             return None, f"imu is stale (older than {self._timeout:g} s)"
         if self._imu.orientation_covariance[0] < 0:
             return None, "imu has no orientation (its covariance is -1): add an orientation filter"
-        turn, gyro = self._imu.orientation, self._imu.angular_velocity
-        orientation = np.array([turn.x, turn.y, turn.z, turn.w])
-        angular = np.array([gyro.x, gyro.y, gyro.z])
+        orientation, angular = _array(self._imu.orientation), _array(self._imu.angular_velocity)
         return State(self._stamp, positions, velocities, orientation, angular), ""
 
 
@@ -85,6 +87,7 @@ class MujocoDriver(DriverInterface):
         self._tracker = StateTracker(robot, self._names, self._config.state_timeout)
         self._twist_type = TwistStamped if settings.enable_stamped_cmd_vel else Twist
         self._velocity_task_id, self._still_until = 0, -math.inf
+        self._frames, self._odometry = frames, OdometryTracker(math.inf)
         self._polls = [
             self._subscribe_polled(
                 JointState, topics.JOINT_STATES, self._on_joints, topics.BEST_EFFORT
@@ -94,6 +97,14 @@ class MujocoDriver(DriverInterface):
             self._polls.append(self._subscribe_polled(Imu, topics.IMU, self._on_imu, topics.NEWEST))
             # With no queue and no repair, an old command cannot arrive late when Wi-Fi returns.
             self._subscribe(self._twist_type, topics.CMD_VEL, self._on_twist, topics.NEWEST)
+            self._polls.append(
+                self._subscribe_polled(
+                    OdometryMessage, topics.ODOM, self._on_odometry, topics.NEWEST
+                )
+            )
+            self._subscribe_to_scans(
+                ScanInput(controller, frames, self._odometry, _MAX_SCAN_DELAY, settings.open_space)
+            )
 
     def state(self, now: float) -> tuple[State | None, str]:
         """The joints and the IMU."""
@@ -117,6 +128,8 @@ class MujocoDriver(DriverInterface):
         self._publisher.publish(message)
 
     def _wiring_warning(self) -> str:
+        if (frame := self._odometry.frame) not in ("", self._frames.base):
+            return f"odom is ignored: it is in the frame '{frame}', not '{self._frames.base}'"
         topic = self._node.resolve_topic_name(topics.CMD_VEL)
         for info in self._node.get_publishers_info_by_topic(topic):
             if not info.topic_type.endswith(f"/{self._twist_type.__name__}"):
@@ -130,6 +143,17 @@ class MujocoDriver(DriverInterface):
 
     def _on_imu(self, message: Imu) -> None:
         self._tracker.update_imu(message, time.monotonic())
+
+    def _on_odometry(self, message: OdometryMessage) -> None:
+        """Odometry is optional. If it cannot be used it goes stale, and goals and paths end."""
+        planar = self._odometry.update(message, time.monotonic())
+        if self._odometry.frame not in ("", self._frames.base):
+            return
+        pose, twist = message.pose.pose, message.twist.twist
+        fields = pose.position, pose.orientation, twist.linear, twist.angular
+        with contextlib.suppress(InputError):  # the status has the reason
+            self._controller.set_odometry(Odometry(*map(_array, fields)))
+            self._frames.carry(planar)
 
     def _on_twist(self, message: Twist | TwistStamped) -> None:
         """An idle joystick's first zero stops the robot. Its repeats leave a later task alone."""
@@ -147,3 +171,8 @@ class MujocoDriver(DriverInterface):
         stream = "cmd_vel" if any(speeds) else "zero cmd_vel"
         if self._tasks.set_task(lambda: Velocity(*speeds), stream):
             self._velocity_task_id = controller.task_id
+
+
+def _array(vector: Any) -> np.ndarray:
+    """The x, y and z of a Point or a Vector3, or the x, y, z and w of a Quaternion."""
+    return np.array([getattr(vector, axis) for axis in "xyzw" if hasattr(vector, axis)])
