@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from zs_robot import Controller, InputError, Obstacle, Overlay, RewardFunction, RewardSamples
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
@@ -197,3 +198,19 @@ def test_a_far_sample_changes_nothing_and_a_huge_one_is_refused(task_encoder):
     assert distance(destination(samples).points, BEST * [1, 1, 0]).max() < 0.01
     with pytest.raises(InputError, match="coordinate"):
         RewardSamples([BEST, [1e300, 0, 0]], [0, 1])
+
+
+def test_a_base_samples_every_small_disc_with_a_million_points_within_eight_metres():
+    batches = []
+
+    def reward(points):
+        batches.append(points[:, :2])
+        return -distance(points, FLOOR_BEST)
+
+    destination(RewardFunction(reward))
+    fine = np.vstack([batch for batch in batches if 10_000 < len(batch) <= 12_000])
+    assert sum(map(len, batches)) < 1_150_000
+    assert np.abs(fine).max() <= 8
+    corner = fine[(fine > 7).all(1)]
+    probes = np.random.default_rng(0).uniform(7.1, 7.99, (20_000, 2))
+    assert KDTree(corner).query(probes)[0].max() < 0.01

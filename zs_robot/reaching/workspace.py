@@ -95,8 +95,9 @@ class Workspace(Schema):
         lower, upper = self.bounds()
         side = 4 / np.sqrt(5) * radius  # of a body-centred cubic lattice's cell
         counts = np.ceil((upper - lower) / side).astype(int) + 1
-        corners = lower + side * np.indices(tuple(counts)).reshape(3, -1).T
-        return np.vstack([one[self.contains(one, 0.0)] for one in (corners, corners + side / 2)])
+        layer = lower + side * np.indices((*counts[:2], 1)).reshape(3, -1).T
+        shifts = side / 2 * np.array([(n % 2, n % 2, n) for n in range(2 * counts[2])])
+        return np.vstack([one[self.contains(one, 0.0)] for one in map(layer.__add__, shifts)])
 
     @property
     def _ceiling(self) -> float:

@@ -17,7 +17,9 @@ TIE = 0.01
 """Of the best reward's gain over the mean: rewards this close count as equal."""
 _MAX_CANDIDATES = 3000
 _TOP, _CLOSE = 0.05, 0.15  # of the range of the rewards; m
-_SEEDS, _REFINED_SEEDS = 48, 8
+_SEEDS = 48
+REFINED_SEEDS = 8
+"""The number of the best seeds from which a local search starts."""
 _SEED_SPACING = 0.15  # m, for an arm of full size
 
 _STEP = 0.05  # m
@@ -27,15 +29,15 @@ _LOPSIDED = 0.35  # of the neighbours' mean distance: how far off their centre i
 
 def best_points(field: RewardField, workspace: Workspace, mean: float) -> tuple[np.ndarray, float]:
     """The tied best points (k, 3), and their reward. `mean` is the workspace's mean reward."""
-    seeds = _seeds(field, workspace, mean)
+    seeds = seed_rows(field, workspace, mean)
     found: list[tuple[np.ndarray, float]] = []
-    for seed in seeds[:_REFINED_SEEDS]:
+    for seed in seeds[:REFINED_SEEDS]:
         rows = field.around(field.positions[seed], NEIGHBOURS)
         rival = max((reward for _, reward in found), default=-np.inf)
         # Where samples are dense, most seeds are plainly too low to be worth a climb.
         if field.rewards[rows].max() + np.ptp(field.rewards[rows]) + TIE >= rival:
             found.append(_refine(field, workspace, seed, rows))
-    others = seeds[_REFINED_SEEDS:]
+    others = seeds[REFINED_SEEDS:]
     found += [
         (field.positions[seed], field.rewards[seed])
         for seed in itertools.compress(others, workspace.contains(field.positions[others]))
@@ -55,7 +57,7 @@ def equally_best(
     return points[rows], float(rewards.max())
 
 
-def _seeds(field: RewardField, workspace: Workspace, mean: float) -> list[int]:
+def seed_rows(field: RewardField, workspace: Workspace, mean: float) -> list[int]:
     """Rows of the best samples, well apart. On a plateau, those deep inside it come first."""
     rewards, positions = field.rewards, field.positions
     best = _best_inside(field, workspace) or 1.0

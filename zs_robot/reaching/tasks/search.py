@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,8 @@ _PATTERN = np.stack(np.meshgrid(*3 * [[0, -1, -0.5, 0.5, 1]]), -1).reshape(-1, 3
 
 FARTHEST = 1e4
 """In metres: a reward that still rises this far away counts as having no peak."""
-_BATCH = 25_000  # points for one call, which bounds the memory that the function needs
+BATCH = 12_000
+"""The number of points for one call of a reward function in a fine search."""
 _STEPS = 200
 _LOSS = 0.02  # of the range of the rewards
 _FINEST = 1e-3  # m
@@ -35,14 +36,26 @@ def ascend(
 
     With `among` (n, 3), the search stays in the bounding box of those points.
     """
+    bounds = None if among is None else (among.min(0), among.max(0))
+    points, rewards = ascend_all(reward, point[None], workspace, radii, bounds)
+    return points[0], float(rewards[0])
+
+
+def ascend_all(
+    reward: Reward,
+    points: np.ndarray,
+    workspace: Workspace,
+    radii: tuple[float, ...] = _RADII,
+    bounds: tuple[np.ndarray, np.ndarray] | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`ascend` from each of points (k, 3) at once: their end points (k, 3) and rewards (k,)."""
+    rows = np.arange(len(points))
     for radius in radii:
-        candidates = point + radius * _PATTERN
-        if among is not None:
-            candidates = candidates.clip(among.min(0), among.max(0))
-        candidates = workspace.pull_in(candidates)
-        rewards = reward(candidates)
-        point = candidates[rewards.argmax()]
-    return point, float(rewards.max())
+        candidates = points[:, None] + radius * _PATTERN
+        candidates = workspace.pull_in(candidates.clip(*bounds) if bounds else candidates)
+        rewards = reward(candidates.reshape(-1, 3)).reshape(len(points), -1)
+        points = candidates[rows, rewards.argmax(1)]
+    return points, rewards.max(1)
 
 
 def well_apart(points: np.ndarray, order: np.ndarray, spacing: float, count: int) -> list[int]:
@@ -66,11 +79,13 @@ class LocalMaximum(NamedTuple):
     """Whether the reward falls again beyond it."""
 
 
-def in_batches(task: RewardFunction, points: np.ndarray) -> np.ndarray:
-    """The rewards (n,) at any number of points (n, 3)."""
-    return np.concatenate(
-        [task.at(batch) for batch in np.array_split(points, 1 + len(points) // _BATCH)]
-    )
+def best_of_batches(task: RewardFunction, batches: Iterable[np.ndarray]) -> np.ndarray:
+    """The best point (k, 3) of each of k batches of points (n, 3).
+
+    Batches of about `BATCH` points stay in the CPU's cache. In Fortran order each coordinate is
+    contiguous, which makes typical functions several times quicker.
+    """
+    return np.array([batch[task.at(batch).argmax()].tolist() for batch in batches])
 
 
 def where_defined(task: RewardFunction, points: np.ndarray) -> np.ndarray:

@@ -8,16 +8,25 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.arrays import norm
 from zs_robot.reaching.tasks.best_points import (
+    REFINED_SEEDS,
     TIE,
     best_points,
     better_sample,
     better_value,
     equally_best,
+    seed_rows,
 )
 from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
 from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardField, scaled_field
-from zs_robot.reaching.tasks.search import ascend, in_batches, loses_peak, worst_within
+from zs_robot.reaching.tasks.search import (
+    BATCH,
+    Reward,
+    ascend_all,
+    best_of_batches,
+    loses_peak,
+    worst_within,
+)
 from zs_robot.reaching.workspace import Workspace
 from zs_robot.tasks.types import Goal, RewardFunction, RewardSamples
 
@@ -28,7 +37,6 @@ _SPARSE = 0.01  # of the range of the rewards
 _FUNCTION_SAMPLES = 20_000
 _ZOOMS = (0.05, 0.015, 0.004)  # m
 _NARROWEST = 0.02  # m across: the smallest ball in which a function is sure to be sampled
-_KEPT = 200  # of the lattice's samples, the best
 _AXES = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _MARGIN = 0.004  # m to keep from a step in a function, which is twice the arm's tolerance
 
@@ -69,21 +77,26 @@ def function_setpoint(task: RewardFunction, inference: Inference, workspace: Wor
     """The setpoint for samples of a function, with the best points refined on the function."""
     samples = sample_function(task, workspace)
     field, scale = scaled_field(samples, workspace)
-    regression = _Regression(field, inference, workspace)
+
+    def inside(points: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(scale(task.at(points)), nan=-1)
 
     def reward(points: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(scale(task.at(workspace.pull_in(points))), nan=-1)
+        return inside(workspace.pull_in(points))
 
-    starts, _ = best_points(field, workspace, regression.mean)
-    peaks = np.array([ascend(reward, start, workspace)[0] for start in starts])
+    def tied(points: np.ndarray) -> tuple[np.ndarray, float]:
+        found = list(zip(points, inside(points), strict=True))
+        return equally_best(found, workspace, regression.mean)
+
+    regression = _Regression(field, inference, workspace, inside)
+    seeds = field.positions[seed_rows(field, workspace, regression.mean)]
+    seeds[:REFINED_SEEDS] = ascend_all(inside, seeds[:REFINED_SEEDS], workspace)[0]
+    peaks = ascend_all(inside, tied(seeds)[0], workspace)[0]
     highest = samples.positions[samples.rewards.argmax()]
-    if loses_peak(reward, peaks, highest, _MARGIN):
+    if loses_peak(inside, peaks, highest, _MARGIN):
         peaks = highest[None]
     safe = worst_within(reward, _MARGIN * _AXES)
-    found = [ascend(safe, peak, workspace, radii=(2 * _MARGIN, _MARGIN / 2))[0] for peak in peaks]
-    points, best = equally_best(
-        list(zip(found, reward(np.array(found)), strict=True)), workspace, regression.mean
-    )
+    points, best = tied(ascend_all(safe, peaks, workspace, (2 * _MARGIN, _MARGIN / 2))[0])
     setpoint = regression.setpoint(points)
     if not _on_rim(points, workspace):
         return setpoint
@@ -93,29 +106,42 @@ def function_setpoint(task: RewardFunction, inference: Inference, workspace: Wor
 
 def sample_function(task: RewardFunction, workspace: Workspace) -> RewardSamples:
     """Samples over the whole workspace, the best of a fine lattice, and more around the best."""
-    rng, lattice = np.random.default_rng(0), _lattice(workspace)
-    fine = in_batches(task, lattice)
-    kept = np.argpartition(-fine, min(_KEPT, len(fine)) - 1)[:_KEPT]
-    positions = np.vstack([workspace.sample(_FUNCTION_SAMPLES, rng), lattice[kept]])
+    rng, (spread, lattice) = np.random.default_rng(0), _search_points(workspace)
+    positions = np.vstack([spread, best_of_batches(task, lattice)])
     rewards = task.at(positions)
     for zoom in _ZOOMS:
-        best = positions[np.argsort(-rewards)[:20]].repeat(50, axis=0)
+        best = positions[np.argpartition(-rewards, 20)[:20]].repeat(50, axis=0)
         closer = workspace.pull_in(rng.normal(best, zoom))
         positions, rewards = np.vstack([positions, closer]), np.append(rewards, task.at(closer))
     return RewardSamples(positions, rewards)
 
 
 class _Regression:
-    """A field's rewards at the reference states, from which z_R is inferred."""
+    """A field's rewards at the reference states, from which z_R is inferred.
 
-    def __init__(self, field: RewardField, inference: Inference, workspace: Workspace) -> None:
+    In the workspace, `exact` takes the place of the field if it is given.
+    """
+
+    def __init__(
+        self,
+        field: RewardField,
+        inference: Inference,
+        workspace: Workspace,
+        exact: Reward | None = None,
+    ) -> None:
         self._inference, self._workspace, self._subsampled = (
             inference,
             workspace,
             field.subsampled(),
         )
-        self._rewards = self._subsampled(inference.references)
-        inside = workspace.contains(inference.references)  # a small box may hold none
+        references = inference.references
+        inside = workspace.contains(references)  # a small box may hold none
+        if exact and inside.any():
+            self._rewards = np.empty(len(references))
+            self._rewards[inside] = exact(references[inside].astype(float))
+            self._rewards[~inside] = self._subsampled(references[~inside])
+        else:
+            self._rewards = self._subsampled(references)
         self.mean = float((self._rewards[inside] if inside.any() else field.rewards).clip(0).mean())
         """The mean reward over the workspace, with deep penalties counted as 0."""
 
@@ -157,5 +183,10 @@ def _on_rim(points: np.ndarray, workspace: Workspace) -> bool:
 
 
 @functools.lru_cache(maxsize=1)
-def _lattice(workspace: Workspace) -> np.ndarray:
-    return workspace.lattice(_NARROWEST / 2 * max(1.0, workspace.max_radius))
+def _search_points(workspace: Workspace) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Random points (n, 3) all over the workspace, and its fine lattice in batches."""
+    lattice = workspace.lattice(_NARROWEST / 2 * max(1.0, workspace.max_radius))
+    batches = map(np.asfortranarray, np.array_split(lattice, 1 + len(lattice) // BATCH))
+    return workspace.sample(_FUNCTION_SAMPLES, np.random.default_rng(0)), [
+        one for one in batches if len(one)
+    ]

@@ -35,12 +35,14 @@ def thinned(points: np.ndarray, rank: np.ndarray) -> np.ndarray:
 class RewardLayer:
     """Nearest-neighbour rewards. Each sample covers its neighbours' spacing, from 5 to 30 cm."""
 
-    def __init__(self, points: np.ndarray, rewards: np.ndarray) -> None:
+    def __init__(
+        self, points: np.ndarray, rewards: np.ndarray, spacing: float | None = None
+    ) -> None:
         self.best_point = points[rewards.argmax()]
         self._tree = KDTree(points, balanced_tree=False)
         spreads = np.zeros(len(points))
-        neighbours = self._tree.query(points[rewards != 0], [_SPACING_RANK])[0][:, 0]
-        spreads[rewards != 0] = neighbours.clip(*_SPREAD)
+        neighbours = spacing or self._tree.query(points[rewards != 0], [_SPACING_RANK])[0][:, 0]
+        spreads[rewards != 0] = np.clip(neighbours, *_SPREAD)
         # The last entries are for points that have no sample near them.
         self._rewards, self._spreads = np.append(rewards, 0), np.append(spreads, 0)
 

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -14,10 +15,11 @@ from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, on_floor, th
 from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
 from zs_robot.reaching.tasks.reward_field import RewardField, RewardScale
 from zs_robot.reaching.tasks.search import (
+    BATCH,
     FARTHEST,
     LocalMaximum,
+    best_of_batches,
     climb,
-    in_batches,
     loses_peak,
     well_apart,
     where_defined,
@@ -36,15 +38,18 @@ _CELLS, _MAX_PENALTY_SAMPLES = 160, 50_000
 
 _NEAR, _FAR = 8.0, 40.0  # m each way from the base: sampled closely, and coarsely
 _SPACING, _FAR_SPACING = 0.1, 0.4  # m
-_FINE_SPACING = 0.0125  # m, at which a disc 2 cm across is sure to be sampled
+_COVERED = 0.0099  # m: the radius of the smallest disc that is sure to be sampled
 _MAX_SAMPLES = 50_000
 _FUNCTION_TIE = 0.002  # of the range of the rewards near the base
 _MARGIN = 0.04  # m to keep from a step in the reward, which is twice the base's tolerance
 _AROUND = _MARGIN * np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])  # m
 
 
-def samples_destination(samples: RewardSamples) -> Destination:
-    """The best places and the penalties of samples. Unsampled places count as the worst."""
+def samples_destination(samples: RewardSamples, spacing: float | None = None) -> Destination:
+    """The best places and the penalties of samples. Unsampled places count as the worst.
+
+    `spacing` is that of samples on a grid, in metres. It saves a search for their neighbours.
+    """
     points = on_floor(samples.positions, "a sample")
     rows = thinned(points, samples.rewards)
     rows = rows[np.lexsort(points[rows].T)]
@@ -52,7 +57,9 @@ def samples_destination(samples: RewardSamples) -> Destination:
     if rewards.min() / 2 == rewards.max() / 2:
         raise InputError("the rewards are equal everywhere on the floor")
     field = RewardField(points, RewardScale.fit(points, rewards)(rewards), _SPREAD)
-    return Destination(_best_points(field), reward=field.subsampled(), penalties=_penalties(field))
+    return Destination(
+        _best_points(field), reward=field.subsampled(), penalties=_penalties(field, spacing)
+    )
 
 
 def _best_points(field: RewardField) -> np.ndarray:
@@ -89,7 +96,7 @@ def _climb(field: RewardField, row: int) -> tuple[np.ndarray, float]:
     return start + best, float(heights.max())
 
 
-def _penalties(field: RewardField) -> RewardLayer | None:
+def _penalties(field: RewardField, spacing: float | None) -> RewardLayer | None:
     """The depth of the reward below its median or a hollow's rim. None if it is slight."""
     lower, usual = field.positions.min(0), max(0.0, np.median(field.rewards))
     cell = max(0.1, np.ptp(field.positions, axis=0).max() / _CELLS)
@@ -103,7 +110,11 @@ def _penalties(field: RewardField) -> RewardLayer | None:
     if depths.max() < _HOLLOW_DEPTH:
         return None
     rows = slice(None, None, 1 + len(depths) // _MAX_PENALTY_SAMPLES)
-    return RewardLayer(field.positions[rows], -depths[rows] * (depths[rows] >= _HOLLOW_DEPTH))
+    return RewardLayer(
+        field.positions[rows],
+        -depths[rows] * (depths[rows] >= _HOLLOW_DEPTH),
+        spacing if rows.step == 1 else None,
+    )
 
 
 def _rims(grid: np.ndarray, reach: int) -> np.ndarray:
@@ -122,18 +133,19 @@ def function_destination(task: RewardFunction, centre: np.ndarray) -> Destinatio
     defined, centre = partial(where_defined, task), centre.round()
     near = _strip(centre, centre, _NEAR, _SPACING)
     samples, far = task.at(near), _strip(centre, centre, _FAR, _FAR_SPACING)
-    fine = _strip(centre, centre, _NEAR, _FINE_SPACING)
-    local = fine[in_batches(task, fine).argmax()]
+    fine = best_of_batches(task, _fine_lattice(centre))
+    local = fine[task.at(fine).argmax()]
     points = np.vstack([near, local])
     rewards = np.append(samples, task.at(local[None]))
     scale = RewardScale.fit(points, rewards)
     maxima = (climb(defined, start, _SPACING, 2) for start in (local, far[defined(far).argmax()]))
     maximum = max(maxima, key=lambda one: one.reward)
     better = scale(np.array([maximum.reward]))[0] > 1 + _FUNCTION_TIE
-    shortfall = ""
+    shortfall, spacing = "", _SPACING
     if better or rewards.min() == rewards.max() < maximum.reward:
         if _is_highest(task, maximum, centre):
-            way = _strip(centre, maximum.point, _NEAR, _spacing(centre, maximum.point))
+            spacing = _spacing(centre, maximum.point)
+            way = _strip(centre, maximum.point, _NEAR, spacing)
             points = np.vstack([way, maximum.point])
             rewards = defined(points)
             points, rewards = points[np.isfinite(rewards)], rewards[np.isfinite(rewards)]
@@ -141,12 +153,25 @@ def function_destination(task: RewardFunction, centre: np.ndarray) -> Destinatio
             shortfall = (
                 f"the reward keeps rising, with no peak: this is the best within {_NEAR:g} m"
             )
-    destination = samples_destination(RewardSamples(points, rewards))
+    destination = samples_destination(RewardSamples(points, rewards), spacing)
     if shortfall:
         return dataclasses.replace(destination, shortfall=shortfall)
     starts = np.vstack([destination.points, points[rewards.argmax()]])
     best = _refined(task, starts, RewardScale.fit(points, rewards))
     return dataclasses.replace(destination, points=best)
+
+
+def _fine_lattice(centre: np.ndarray) -> Iterator[np.ndarray]:
+    """A hexagonal lattice around `centre`, in batches (n, 3) that share one buffer."""
+    column, row = math.sqrt(3) * _COVERED, 1.5 * _COVERED
+    across = np.arange(-_NEAR - column, _NEAR + column, column)
+    rows = np.arange(BATCH // len(across) // 2 * 2)[:, None]
+    batch = np.zeros((len(rows) * len(across), 3), order="F")
+    batch[:, 0] = centre[0] + (across + rows % 2 * column / 2).ravel().clip(-_NEAR, _NEAR)
+    offsets = (centre[1] + row * rows).repeat(len(across))
+    for first in np.arange(-_NEAR, _NEAR + row, row * len(rows)):
+        np.minimum(offsets + first, centre[1] + _NEAR, out=batch[:, 1])
+        yield batch
 
 
 def _is_highest(task: RewardFunction, maximum: LocalMaximum, centre: np.ndarray) -> bool:
@@ -180,5 +205,7 @@ def _strip(start: np.ndarray, end: np.ndarray, reach: float, spacing: float) -> 
     way = complex(*(end - start)[:2])
     along = np.arange(-reach, abs(way) + reach + spacing / 2, spacing)
     across = np.arange(-reach, reach + spacing / 2, spacing)
-    places = (along[:, None] + 1j * across).ravel() * np.exp(1j * np.angle(way))
-    return start + np.column_stack([places.real, places.imag, np.zeros(len(places))])
+    unit, grid = np.exp(1j * np.angle(way)), np.zeros((3, len(along), len(across)))
+    grid[0] = start[0] + unit.real * along[:, None] - unit.imag * across
+    grid[1] = start[1] + unit.imag * along[:, None] + unit.real * across
+    return grid.reshape(3, -1).T
