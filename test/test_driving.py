@@ -398,3 +398,33 @@ def test_the_benchmarks_dynamic_window_still_drives(turtlebot):
     made.controller.set_task(Goal([0.5, 0.1, 0]))
     made.finish(15)
     assert made.controller.status.message == "reached"
+
+
+@pytest.mark.parametrize("goal", [(1.5, 0, 0), (0, 0, 3)])
+def test_a_frozen_scan_stops_the_base_and_starts_no_task(drive, goal):
+    trial = drive(obstacles=[wall(2, -2, 2, 2)])
+    live, frozen = trial.simulation.scan, trial.simulation.scan()
+    trial.simulation.scan = lambda: frozen
+    trial.run(2)
+    assert trial.controller.status.message == "idle"
+    trial.controller.set_task(pose_goal(*goal))
+    trial.finish(5)
+    assert trial.controller.status.message == "fault"
+    assert "frozen" in trial.controller.status.detail
+    assert (np.abs(trial.poses[-1]) < [0.2, 0.2, 1.5]).all()
+    trial.controller.resume()
+    trial.controller.set_task(pose_goal(*goal))
+    assert np.ptp(trial.run(1), axis=0).max() < 1e-3
+    assert "frozen" in trial.controller.status.detail
+    trial.simulation.scan = live
+    trial.finish(20)
+    assert trial.controller.status.message == "reached"
+
+
+def test_a_scan_that_is_relayed_twice_is_not_frozen(drive):
+    trial = drive(obstacles=[wall(2, -2, 2, 2)])
+    live = trial.simulation.scan
+    trial.simulation.scan = (scan for scan in iter(live, None) for _ in range(2)).__next__
+    trial.controller.set_task(Goal([0, 0.6, 0]))
+    trial.finish(15)
+    assert trial.controller.status.message == "reached"

@@ -18,6 +18,9 @@ _LEAST_RANGE = 0.17  # m. The LDS-02 claims a least range of 0, and sees nothing
 _SILENCE = 3.0  # s of beams without an echo that erase a point
 _PASSED = 0.5  # evidence from one scan that sees through a point; 1 erases it
 _GAPS = (0.2, 0.6)  # rad between readings that make a blind sector: least, and for sparse lidars
+_FROZEN = 0.4  # s for which one scan may repeat after the robot has moved, as a relay's would
+_MOVED, _TURNED = 0.03, 0.05  # m, rad: motion that must change a scan
+_OWN_RANGE = 0.15  # m beyond the standoff, within which a return may be the robot's own
 _SECTORS = 72
 _BODY_TURN = 0.5  # rad through which a return must turn with the base, to count as its body
 
@@ -58,25 +61,32 @@ class Scan:
         self.ranges[given == -np.inf] = max(min_range, 1e-3)
 
 
+NO_RETURN = "the lidar has no valid return: check it, or on a wide open floor declare `open_space`"
+FROZEN = "the lidar is frozen: it repeats the same scan although the robot has moved"
+
+
 class ScanBuffer:
-    """Obstacle points. One stays until the lidar looks there again, so hidden ones count too.
+    """Remembered obstacle points. Each stays until the lidar sees through it, even if hidden.
 
     `radius` is the base's, and `standoff` its centre's distance from obstacles, in metres.
     """
 
     def __init__(self, radius: float, standoff: float) -> None:
         self.points = np.empty((0, 3))
-        self.blind = False
-        """Whether the last scan had no valid return, outside declared open space."""
+        self.blind = ""
+        """The reason why the last scan permits no motion, `NO_RETURN` or `FROZEN`, or else ""."""
+        self._last: tuple[np.ndarray, np.ndarray] | None = None
+        """The latest ranges, and the pose at which they first came."""
+        self._in_place_at, self._own_range = -math.inf, standoff + _OWN_RANGE
         self.covered = (True, True)
         """Whether the last scan covered the way ahead of the base, and the way behind it."""
         self._radius, self._time = radius, -math.inf
-        # A thing at the berth and outside this angle from the course is passed without contact.
+        # An obstacle at the standoff, outside this angle from the course, is passed untouched.
         self._half_cone = math.asin(radius / standoff)
         self._read, self._widest = np.empty(0), math.inf
         """The bearings of the last scan's readings, and the widest gap that is not blind."""
         self._evidence = np.empty(0)
-        """That each point has gone, from 0 to 1."""
+        """The evidence that each point has gone, from 0 to 1."""
         self._had_return, self._body = np.zeros((2, _SECTORS), bool)
         """For each sector of the lidar: it has had a return; it has shown the robot's body."""
         self._inside_since = np.full(_SECTORS, np.nan)
@@ -85,7 +95,11 @@ class ScanBuffer:
     def add(
         self, scan: Scan, pose: np.ndarray, mount: tuple[np.ndarray, np.ndarray], now: float
     ) -> None:
-        """Take a scan made at `pose`, by a lidar with the axes and origin `mount` on the base."""
+        """Add a scan made at `pose`, by a lidar with the axes and origin `mount` on the base."""
+        if self._is_outdated(scan, pose, now):
+            if now - self._in_place_at > _FROZEN:
+                self.blind = FROZEN
+            return
         axes, eye = mount[0], point_at(mount[1])
         beams = point_at(np.column_stack([np.cos(scan.angles), np.sin(scan.angles)]) @ axes.T[:2])
         bearings = np.arctan2(beams[:, 1], beams[:, 0])
@@ -101,7 +115,7 @@ class ScanBuffer:
         ranges = np.where(own, np.nan, scan.ranges)
         if scan.open_space:  # some lidars send NaN for too far, but never a return in a mask
             ranges[np.isnan(scan.ranges) & self._had_return[sectors]] = 0
-        self.blind = not (returned.any() or scan.open_space)
+        self.blind = "" if returned.any() or scan.open_space else NO_RETURN
         if self.blind:
             ranges[:] = np.nan
         widest = float(np.clip(1.5 * np.median(np.abs(np.diff(scan.angles))), *_GAPS))
@@ -119,6 +133,24 @@ class ScanBuffer:
         evidence = np.concatenate([np.zeros((hit & ~own).sum()), evidence[kept]])
         _, rows = np.unique(np.floor(points / _CELL) @ [1, 1j, 0], return_index=True)
         self.points, self._evidence = points[rows], evidence[rows]
+
+    def follow_jump(self, before: np.ndarray, after: np.ndarray) -> None:
+        """Keep the points in place around the robot, when its odometry jumps between two poses."""
+        self.points, self._last = placed_by(after, seen_from(before, self.points)), None
+
+    def _is_outdated(self, scan: Scan, pose: np.ndarray, now: float) -> bool:
+        """Whether the scan is an exact copy of one that was made at another pose.
+
+        Returns that are all equal are a driver's stand-in for free space, and may repeat.
+        """
+        if not (self._last and np.array_equal(scan.ranges, self._last[0], equal_nan=True)):
+            self._last = scan.ranges, pose.copy()
+        shift = pose - self._last[1]
+        if math.hypot(*shift[:2]) < _MOVED and abs(wrapped(shift[2])) < _TURNED:
+            self._in_place_at = now
+            return False
+        returns = scan.ranges[np.isfinite(scan.ranges) & (scan.ranges > self._own_range)]
+        return len(np.unique(returns)) > 1
 
     def _learn_body(self, sectors: np.ndarray, heading: float) -> None:
         """Mark the `sectors` whose returns inside the base's circle have turned with the base."""

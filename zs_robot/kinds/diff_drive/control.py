@@ -20,7 +20,7 @@ from zs_robot.kinds.diff_drive.planning.mpc import (
 )
 from zs_robot.kinds.diff_drive.planning.navigator import WAITING, Navigator
 from zs_robot.kinds.diff_drive.policy import CENTRE, MobilePolicy
-from zs_robot.kinds.diff_drive.safety import BLIND, KEEP_OUT, MobileSafety
+from zs_robot.kinds.diff_drive.safety import KEEP_OUT, MobileSafety
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.kinds.diff_drive.tasks.objectives import DriveFeedbackObjective, DriveObjective
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer
@@ -216,8 +216,8 @@ class BasePipeline(ReachingPipeline):
         timeout = self._base.description.timeouts.scan
         if not timeout or self.time - self._scanned_at <= timeout:
             return ""
-        if self.obstacle_map.scan_buffer.blind:
-            return BLIND
+        if blind := self.obstacle_map.scan_buffer.blind:
+            return blind
         never = self._scanned_at == -math.inf
         return "no scan yet" if never else f"scan is stale (older than {timeout:g} s)"
 

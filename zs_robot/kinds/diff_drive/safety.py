@@ -18,7 +18,6 @@ _HELD = 0.01  # m/s, below which a base that wants to go faster counts as held
 _STEP, _EDGE, _FAN = 0.01, 0.02, 0.5  # m between probes for keep-outs; m kept from them; rad aside
 _IN_FRONT = 0.15  # m beyond the standoff, straight ahead, in which a return may be the robot's own
 
-BLIND = "the lidar has no valid return: check it, or on a wide open floor declare `open_space`"
 KEEP_OUT = "a keep-out is in the way"
 
 
@@ -57,8 +56,8 @@ class MobileSafety:
             raise FaultError("the policy's output is not finite")
         self._check_following(pose)
         self._check_own_body(pose)
-        if self._obstacle_map.scan_buffer.blind:
-            self._twist, self.obstruction = np.zeros(2), BLIND
+        if blind := self._obstacle_map.scan_buffer.blind:
+            self._twist, self.obstruction = np.zeros(2), blind
             self._zeros_left = round(_ZEROS_FOR / self._period)
             return np.zeros(2)
         limits, twist = self._limits, twist / max(1.0, abs(twist[0]) / self.max_speed)

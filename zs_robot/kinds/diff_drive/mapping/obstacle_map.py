@@ -10,7 +10,7 @@ from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.robots.footprints import Footprint
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
-from zs_robot.robots.poses import placed_by, point_at, seen_from
+from zs_robot.robots.poses import point_at
 from zs_robot.robots.scan import Scan, ScanBuffer
 
 OWN_BODY = "if that is the robot's own body, enlarge `radius` or filter the scan"
@@ -37,7 +37,7 @@ class LocalObstacleMap:
 
     def follow_jump(self, before: np.ndarray, after: np.ndarray) -> None:
         """Keep what the lidar has seen in place around the base, when the odometry jumps."""
-        self.scan_buffer.points = placed_by(after, seen_from(before, self.scan_buffer.points))
+        self.scan_buffer.follow_jump(before, after)
         self._seen = KDTree(self.scan_buffer.points, balanced_tree=False)
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> bool:

@@ -15,7 +15,7 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.kinds.diff_drive.ros import local_watchdog
 from zs_robot.kinds.diff_drive.ros.local_watchdog import watchdog_topics, watchdogs_on
-from zs_robot.kinds.diff_drive.safety import BLIND
+from zs_robot.kinds.diff_drive.ros.messages import scan_from_message
 from zs_robot.robots.scan import ScanBuffer
 from zs_robot.ros import topics
 from zs_robot.ros.doctor import Checks, Finding, rate_finding
@@ -101,7 +101,7 @@ class MobileChecks(Checks):
             nearest = f", the nearest at {hits.min():.2f} m" if len(hits) else ""
             text = f"{len(hits)} of {len(scan.ranges)} beams meet something{nearest}"
             if scan_buffer.blind:
-                yield Finding("scan", False, BLIND)
+                yield Finding("scan", False, scan_buffer.blind)
             elif not scan_buffer.covered[0]:
                 yield Finding("scan", False, f"{text}, but a sector ahead is left out")
             else:
