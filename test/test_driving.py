@@ -1,6 +1,7 @@
 import dataclasses
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -110,6 +111,8 @@ def test_a_path_is_followed_at_its_speed_and_round_what_is_on_it(drive):
     poses = trial.finish(60)
     assert trial.statuses[-1].message == "reached"
     assert np.abs(poses[poses[:, 0] < 0.8, 1]).max() < 0.01
+    [miss] = re.findall(r"left the path by up to ([\d.]+) m, at \(1\.", trial.statuses[-1].detail)
+    assert float(miss) == pytest.approx(np.abs(poses[poses[:, 0] < 2, 1]).max(), abs=0.05)
     assert np.linalg.norm(poses[:, :2] - [2.5, 0], axis=1).min() < 0.08
     assert 0.14 < max(twist[0] for twist in trial.commands) <= 0.15 + 1e-9
     assert not trial.simulation.touched
@@ -271,6 +274,7 @@ def test_no_corner_or_end_of_a_path_is_left_out(drive, corners):
     made.controller.set_task(Path(points, speed=0.22))
     made.finish(40)
     assert made.controller.status.message == "reached"
+    assert not made.controller.status.detail
     line = Polyline(points)
     assert KDTree(made.tools).query(line.at(np.linspace(0, line.length)))[0].max() < 0.03
 

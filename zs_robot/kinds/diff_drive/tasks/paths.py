@@ -22,6 +22,7 @@ _AT_CORNER, _NEAR_CORNER = 0.02, 0.15  # m: it is done; it is done if the base s
 _PARKING = 0.07  # m at the path's end, which are left to the parking servo
 _STALL, _NEARER = 1.0, 0.003  # s, m: a base that gains less on a corner in this time has stalled
 _TURN_GAIN = 0.05  # m of that gain for each radian that it turns towards the corner
+_OFF_PATH = 0.1  # m by which the base may miss a place of the path before the status says so
 _ASKEW = math.radians(60)  # between a pose's heading and the direction of travel, at most
 
 
@@ -41,6 +42,8 @@ class DrivePathObjective(DriveObjective):
         self._done: float | None = None
         self._ahead = _JOINING
         self._least_miss, self._stalled = math.inf, 0.0
+        self._allowed, self._remark = _OFF_PATH, ""
+        """The greatest miss of the path so far in metres, and the status text for it."""
         super().__init__(Destination(points[:1], points[-1], activity="going to the path"))
 
     def advance(self, pose: np.ndarray, is_free: IsFree, period: float) -> None:
@@ -56,6 +59,7 @@ class DrivePathObjective(DriveObjective):
         # Where the path doubles back, the earlier of two equally near places counts.
         done = float(marks[(gaps + 0.01 * marks).argmin()])
         corner = float(self._corners[self._corners > (self._done or 0.0)][0])
+        self._note_miss(done, float(gaps[marks <= done].max()), float(gaps.min()))
         if corner <= done + _LEAD and not self._rounded(corner, pose, is_free, period):
             self._done, self._ahead = min(done, corner - 1e-6), corner
             self._lead_to(self._line.at(corner), on_path=True)
@@ -74,6 +78,7 @@ class DrivePathObjective(DriveObjective):
         """Continue from the distance along the path that `earlier` had reached."""
         if isinstance(earlier, DrivePathObjective):
             self._done, self._ahead = earlier._done, earlier._ahead
+            self._allowed, self._remark = earlier._allowed, earlier._remark
 
     def same_as(self, other: DriveObjective) -> bool:
         """Whether both are the same path, however far along."""
@@ -82,6 +87,15 @@ class DrivePathObjective(DriveObjective):
             and (self._speed, self._heading) == (other._speed, other._heading)
             and np.array_equal(self._points, other._points)
         )
+
+    def _note_miss(self, done: float, miss: float, gap: float) -> None:
+        """Record the `miss` of the places passed in this tick. Joining at a `gap` is no miss."""
+        if self._done is None:
+            self._allowed = max(_OFF_PATH, gap + _OFF_PATH / 2)
+        elif miss > self._allowed and self._done < self._line.length - _PARKING:
+            x, y, _ = self._line.at(done).round(2) + 0.0
+            self._allowed = miss
+            self._remark = f"the base left the path by up to {miss:.2f} m, at ({x:g}, {y:g})"
 
     def _lead_to(self, target: np.ndarray, on_path: bool) -> None:
         ending = self._ahead >= self._line.length
@@ -92,6 +106,7 @@ class DrivePathObjective(DriveObjective):
             activity="" if ending else "following the path",
             on_path=on_path,
             speed=self._speed,
+            remark=self._remark,
         )
 
     def _rounded(self, corner: float, pose: np.ndarray, is_free: IsFree, period: float) -> bool:
