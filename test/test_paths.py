@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, RewardSamples
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.planning import devices
+from zs_robot.kinds.arm.planning import devices, ik
+from zs_robot.kinds.arm.scene import Scene
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.task_messages import path_from_poses
 from zs_robot.ros.tour import tour_of
@@ -120,6 +121,19 @@ def test_an_arm_on_a_path_does_not_leave_it_to_change_posture(trial):
     assert_refused_at_rest(run, Path([start, start - [0, 0, 0.14]]), "table")
 
 
+def test_no_posture_on_that_line_lets_the_elbow_change_sides(arm):
+    """So the refusal above is right: at the line's end, only the other side clears the table."""
+    scene, start = Scene(arm), np.array([-2.429, -3.263, 0.911, 0.781, -1.57, -2.429])
+    top, rng = scene.bare.place(start).tool().copy(), np.random.default_rng(0)
+    for depth in (0, 0.07, 0.14):
+        query = scene, start, top - [0, 0, depth], None, rng
+        postures = np.vstack([ik.finish(ik.inverse_kinematics(*query)) for _ in range(4)])
+        assert np.abs(np.sin(postures[:, 2] / 2)).min() > 0.3
+    same_side = postures[(postures[:, 2] > 0) & (np.abs(postures[:, 0] - start[0]) < 1)]
+    assert len(same_side) > 50
+    assert max(scene.close.place(posture).clearance() for posture in same_side) < 0
+
+
 def test_a_path_round_an_obstacle_is_retraced_to_its_start(trial):
     corners = np.array([LEFT, [0.45, 0.35, 0.45], [0.45, -0.35, 0.45], RIGHT])
     run = at_left(trial, [Obstacle("box", (0.5, 0, 0.12), (0.2, 0.05, 0.24))])
@@ -154,9 +168,10 @@ def test_a_preference_elsewhere_does_not_draw_the_tool_from_a_path(trial):
     assert distances(tools, np.array([LEFT, RIGHT])).max() < 0.003
 
 
-def test_a_pose_behind_a_wall_is_reached_with_the_tool_upright(trial):
+@pytest.mark.parametrize("task", [Goal(RIGHT, DOWN), Path([RIGHT, RIGHT - [0, 0.1, 0]], 0.3)])
+def test_a_pose_or_path_behind_a_wall_is_reached_with_the_tool_upright(trial, task):
     run = at_left(trial, [Obstacle("box", (0.5, 0, 0.3), (0.6, 0.05, 0.6))])
-    _, turns, _ = finish(run, Goal(RIGHT, DOWN))
+    _, turns, _ = finish(run, task)
     assert run.controller.status.message == "reached"
     assert turns.apply([0, 0, 1])[:, 2].max() < -np.cos(np.radians(25))
     assert not run.simulation.touched

@@ -18,7 +18,7 @@ FLOOR_BEST, FLOOR_ZONE = np.array([1.5, -0.5, 0]), np.array([-1.0, 1.0, 0])
 
 @pytest.fixture(scope="module")
 def task_encoder():
-    return Controller.load("ur5e").task_encoder
+    return Controller.load("ur5e").pipeline.encoder
 
 
 def distance(points, centre):

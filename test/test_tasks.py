@@ -11,7 +11,7 @@ PEAK = np.array([0.4, -0.3, 0.4])
 
 @pytest.fixture(scope="module")
 def task_encoder():
-    return Controller.load("ur5e").task_encoder
+    return Controller.load("ur5e").pipeline.encoder
 
 
 @pytest.fixture(scope="module")

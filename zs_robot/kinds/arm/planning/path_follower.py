@@ -11,7 +11,7 @@ from zs_robot.kinds.arm.constraint_projection import ConstraintProjection
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.kinds.arm.planning.ik import Work, find_postures, nearest_postures
 from zs_robot.kinds.arm.planning.keep_outs import enters, nearness
-from zs_robot.kinds.arm.planning.rrt import RouteFollower, RRTConnect
+from zs_robot.kinds.arm.planning.rrt import UPRIGHT, UPRIGHT_ENOUGH, RouteFollower, RRTConnect
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.tasks import swerves_across
@@ -28,7 +28,7 @@ _HELD_OFF = 1.5  # standoffs, within which a surface is taken to be what holds t
 
 _ON_PATH = 0.02  # m, for an arm of full size, within which the tool is on the path
 _NEAREST, _OTHERS = 8, 16  # postures that are simulated: the nearest, and a spread of the rest
-_BUDGET, _ROUTES = 10_000, 4  # poses checked for a route, and the most postures that it may end in
+_BUDGET, _ROUTES = 10_000, 4  # poses checked for a route; postures that are tried one by one
 _LEAD, _TRAIL_SPACING = 0.007, 0.001  # m: of the servo's target over the tool, and between targets
 _POINTS_A_PIECE = 200
 _SLOWINGS = (1.0, 0.5, 0.25, 0.1)  # shares of its speed that are tried near a new obstacle
@@ -257,16 +257,28 @@ class PathFollower:
         ends = yield from find_postures(*query)
         if len(ends) == 0 and self._setpoint.orientation is not None:  # one may be within tolerance
             ends = np.vstack([ends, *(yield from nearest_postures(*query))[:1]])
+        upright, tilt = (
+            (self._own, UPRIGHT_ENOUGH) if orientation is None else (orientation, UPRIGHT)
+        )
+        if orientation is None and len(ends):
+            cosines = scene.observe(ends).orientation[:, :, 2] @ upright[:, 2]
+            ends = ends[np.argsort(cosines < np.cos(tilt), kind="stable")]
         others, keep_out = ends[_NEAREST:], self._setpoint.keep_out
         fit: list[np.ndarray] = []
         for end in [*ends[:_NEAREST], *others[:: 1 + len(others) // _OTHERS]]:
-            if len(fit) < _ROUTES and (yield from self._can_follow(end, points)):
+            if (yield from self._can_follow(end, points)):
                 fit.append(end)
-                router = RRTConnect(scene, self._rng, _BUDGET // _ROUTES, keep_out, orientation)
-                if waypoints := (yield from router.route(self._start, end[None])):
-                    return waypoints
-        router = RRTConnect(scene, self._rng, _BUDGET, keep_out)
-        return (yield from router.route(self._start, np.array(fit))) or []
+                if len(fit) <= _ROUTES:
+                    router = RRTConnect(
+                        scene, self._rng, _BUDGET // _ROUTES, keep_out, upright, tilt
+                    )
+                    if waypoints := (yield from router.route(self._start, end[None])):
+                        return waypoints
+        for axes in (upright, upright, None) if fit else ():
+            router = RRTConnect(scene, self._rng, 2 * _BUDGET, keep_out, axes, UPRIGHT_ENOUGH)
+            if waypoints := (yield from router.route(self._start, np.array(fit))):
+                return waypoints
+        return []
 
     def _can_follow(self, joints: np.ndarray, points: np.ndarray) -> Work[bool]:
         turns = self._setpoint.ahead_orientations

@@ -1,5 +1,7 @@
 """Detours out of a dead end: inverse kinematics for the target, and a route by RRT-Connect."""
 
+from typing import Any
+
 import numpy as np
 
 from zs_robot.kinds.arm.planning.ik import (
@@ -9,7 +11,7 @@ from zs_robot.kinds.arm.planning.ik import (
     inverse_kinematics,
     nearest_postures,
 )
-from zs_robot.kinds.arm.planning.rrt import RouteFollower, RRTConnect
+from zs_robot.kinds.arm.planning.rrt import UPRIGHT, UPRIGHT_ENOUGH, RouteFollower, RRTConnect
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
@@ -73,8 +75,13 @@ class Replanner:
             least = scene.arm.description.limits.standoff - _STANDOFF_SLACK
             ends = ends[[scene.close.place(end).clearance() >= least for end in ends]]
         if len(ends):
-            for upright in (orientation, orientation, None) if obstructed else (None,):
-                if (yield from self._route(ends[:_MAX_ENDS], _BUDGET, upright)):
+            own = scene.bare.place(self._start).orientation()
+            attempts: list[dict[str, Any]] = [{"upright": orientation}] * 2
+            if not obstructed:
+                upright = own if orientation is None else orientation
+                attempts = [{"upright": upright, "tilt": UPRIGHT_ENOUGH, "budget": _BUDGET // 4}]
+            for attempt in [*attempts, {}]:
+                if (yield from self._route(ends[:_MAX_ENDS], **attempt)):
                     return
         else:
             if obstructed:
@@ -96,17 +103,21 @@ class Replanner:
         if worse := groups[_FALLBACKS:]:
             groups = [*groups[:_FALLBACKS], np.vstack(worse)]
         for ends in groups:
-            if waypoints := (yield from self._route(ends, _BUDGET // 4, None)):
+            if waypoints := (yield from self._route(ends, _BUDGET // 4)):
                 if self._orientation is not None:
                     self.nearest_orientation = self._scene.bare.place(waypoints[-1]).orientation()
                 return True
         return False
 
     def _route(
-        self, ends: np.ndarray, budget: int, upright: np.ndarray | None
+        self,
+        ends: np.ndarray,
+        budget: int = _BUDGET,
+        upright: np.ndarray | None = None,
+        tilt: float = UPRIGHT,
     ) -> Work[list[np.ndarray]]:
         scene, keep_out = self._scene, self._keep_out
-        router = RRTConnect(scene, self._rng, budget, keep_out, upright)
+        router = RRTConnect(scene, self._rng, budget, keep_out, upright, tilt)
         waypoints = (yield from router.route(self._start, ends)) or []
         self._follower = RouteFollower(waypoints, scene.arm, exact=keep_out is not None)
         return waypoints

@@ -19,7 +19,8 @@ _STRAIGHT_TRIES = 24
 _GROWTH = 0.7  # rad
 _SAMPLING_MARGIN = 1.5  # rad beyond the box around the start and the nearest ends
 _SHORTCUTS = 30
-_TILT = np.radians(20)  # by which an upright route may tilt the tool beyond its tilt at the start
+UPRIGHT, UPRIGHT_ENOUGH = np.radians(20), np.radians(45)
+"""The extra tilt in radians on an upright route, and on one that only must not turn over."""
 _BATCH, _PROJECTIONS, _DAMPING = 32, 8, 0.02  # samples, steps and metres, to turn samples upright
 _CHECKS_A_BATCH = 12  # poses that could be checked in the time of one batch of kinematics
 _CORNER, _TIGHT_CORNER, _ARRIVED = 0.12, 0.04, 0.01  # rad
@@ -29,8 +30,8 @@ _STUCK_TIME = 1.0  # s without getting nearer to a waypoint, after which the rou
 class RRTConnect:
     """A bidirectional RRT in joint space, which gives up after checking `budget` poses.
 
-    The tool stays out of `keep_out`. With `upright`, the tool's z axis stays about as near to
-    that of those axes (3, 3) as it is at the start.
+    The tool stays out of `keep_out`. With `upright`, the tool's z axis gets no more than `tilt`
+    radians farther from that of those axes (3, 3) than it is at the start.
     """
 
     def __init__(
@@ -40,19 +41,21 @@ class RRTConnect:
         budget: int,
         keep_out: KeepOut | None = None,
         upright: np.ndarray | None = None,
+        tilt: float = UPRIGHT,
     ) -> None:
         self._scene, self._rng, self._budget = scene, rng, budget
-        self._keep_out, self._upright, self._most_tilt = keep_out, upright, np.pi
+        self._keep_out, self._upright, self._most_tilt = keep_out, upright, tilt
         self._checks = self._next_pause = 0
         self._least = scene.arm.description.limits.standoff
 
     def route(self, start: np.ndarray, ends: np.ndarray) -> Work[list[np.ndarray] | None]:
         """Waypoints from `start` to one of `ends` (k, j), of which the first are preferred."""
-        if len(ends) == 0:
+        tilts = self._tilts(self._scene.observe(np.vstack([start, *ends])).orientation)
+        self._most_tilt += tilts[0]
+        if len(ends := ends[tilts[1:] <= self._most_tilt]) == 0:
             return None
         tight = [self._scene.close.place(joints).clearance() for joints in (start, ends[0])]
         self._least = 0.9 * min(self._least, *tight)
-        self._most_tilt = self._tilts(self._scene.observe(start[None]).orientation)[0] + _TILT
         quickest = np.abs(ends[0] - start).max()
         for end in ends[:_STRAIGHT_TRIES]:
             if np.abs(end - start).max() < quickest + np.pi and (yield from self._free(start, end)):
