@@ -1,6 +1,7 @@
 """Polylines, and an arm's path task: a goal that moves along a polyline."""
 
 import dataclasses
+import math
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -20,6 +21,8 @@ _PREVIEW = 0.1  # s ahead, over which the velocity is averaged, so that the arm 
 _TURN_RADIUS = 0.2  # m of the path that a radian of the tool's turning counts for, at least
 _CORNER_SPEED = 0.1  # m/s, at which the tool keeps to any corner
 _ACCELERATION = 0.8  # m/s², along the path and in curves, above that speed
+_OFF_PATH, _TILTED = 0.02, np.radians(5)  # m, rad from the path, beyond which it is not as given
+_BEHIND = np.linspace(-0.12, 0, 49)  # m along the path from the goal, where a lagging tool may be
 _CLOSE, _TRAILING = 0.004, 0.012  # m of lag, between which the goal slows to that speed
 
 
@@ -94,6 +97,8 @@ class PathObjective(Objective):
         workspace.require(dense, "a place between the points of the path")
         self._speeds = _speed_limits(dense, self._marks)
         self._distance = self._time_near_start = 0.0
+        self._worst_gap, self._shortfall, self._remark = _OFF_PATH, "", ""
+        self._end, self._swerved = self._line.length, False
         start = point_setpoint(path.positions[0], inference, None if turns is None else turns[0])
         super().__init__(
             dataclasses.replace(
@@ -117,10 +122,44 @@ class PathObjective(Objective):
         self.setpoint = self._setpoint_here(speed)
         self._distance += speed * period
 
+    def check_pose(self, tool: np.ndarray, axes: np.ndarray, swerving: bool) -> None:
+        """Record how far the tool is from the path, so that the task's final status is true.
+
+        A tool that tilts away from the given orientations ends the path where it is. `swerving`
+        says that the tool is led round a keep-out on purpose.
+        """
+        setpoint = self.setpoint
+        if not (setpoint.on_path and setpoint.activity):
+            return
+        if setpoint.orientation is not None and _angles(setpoint.orientation, axes) > _TILTED:
+            turns = poses_at(self._line, self._distance + _BEHIND)[1]
+            if turns is not None and _angles(turns, axes).min() > _TILTED:
+                self._end = self._distance
+                self._shortfall = (
+                    f"stopped at {point_text(tool)}: the tool is over "
+                    f"{np.degrees(_TILTED):g} degrees from the path's orientation"
+                )
+                return
+        if math.dist(tool, setpoint.points[0]) > self._worst_gap:
+            gap = np.linalg.norm(self._line.at(self._distance + _BEHIND) - tool, axis=1).min()
+            self._swerved |= swerving
+            if gap > self._worst_gap:
+                self._worst_gap = gap
+                text = f"the tool left the path by up to {1000 * gap:.0f} mm, at {point_text(tool)}"
+                if self._swerved:
+                    self._remark = f"{text}, to go round a keep-out"
+                else:
+                    self._shortfall = text
+
     def continue_from(self, earlier: Objective) -> None:
         """Continue from the distance along the path that `earlier` had reached."""
         if isinstance(earlier, PathObjective) and earlier.setpoint.on_path:
             self._distance = earlier._distance
+            if earlier._end < earlier._line.length:
+                self._end = earlier._end
+            self._swerved = earlier._swerved
+            self._worst_gap = earlier._worst_gap
+            self._shortfall, self._remark = earlier._shortfall, earlier._remark
             self.setpoint = dataclasses.replace(
                 self._setpoint_here(speed=0.0),
                 velocity=earlier.setpoint.velocity,
@@ -128,19 +167,32 @@ class PathObjective(Objective):
             )
 
     def _setpoint_here(self, speed: float) -> Setpoint:
-        distances = self._distance + np.array([0, speed * _PREVIEW])
+        distances = (self._distance + np.array([0, speed * _PREVIEW])).clip(max=self._end)
+        ended = self._distance >= self._end
         (here, next_), turns = poses_at(self._line, distances)
         return dataclasses.replace(
             point_setpoint(here, self._inference, None if turns is None else turns[0]),
             velocity=(next_ - here) / _PREVIEW,
             angular_velocity=np.zeros(3) if turns is None else turn_between(*turns) / _PREVIEW,
             on_path=True,
-            activity="following the path" if self._distance < self._line.length else "",
+            activity="" if ended else "following the path",
+            shortfall=self._shortfall if ended else "",
+            remark=self._remark,
         )
 
     def same_as(self, other: Objective) -> bool:
         """Whether both are the same path, however far along."""
         return isinstance(other, PathObjective) and self._path.same_as(other._path)
+
+
+def point_text(point: np.ndarray) -> str:
+    """A position, for a message."""
+    return "({:.3f}, {:.3f}, {:.3f})".format(*point)
+
+
+def _angles(orientations: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """The angles in radians between rotation matrices (..., 3, 3) and `axes` (3, 3)."""
+    return np.arccos((((orientations * axes).sum((-2, -1)) - 1) / 2).clip(-1, 1))
 
 
 def _speed_limits(points: np.ndarray, marks: np.ndarray) -> np.ndarray:

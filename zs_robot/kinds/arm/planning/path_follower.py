@@ -17,7 +17,7 @@ from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.tasks import swerves_across
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.reaching.tasks.paths import line_through, marks_along, poses_at
+from zs_robot.reaching.tasks.paths import line_through, marks_along, point_text, poses_at
 
 _PERIOD = 0.1  # s that a step stands for
 _TRIES = 3  # steps for one point, where the joints' speed limits slow the tool down
@@ -89,11 +89,6 @@ def simulate_path(
             return PathCheck(postures, f"at {point_text(points[row])}, {_cause(posed, joints)}")
         postures.append(joints)
     return PathCheck(postures)
-
-
-def point_text(point: np.ndarray) -> str:
-    """A position, for a message."""
-    return "({:.3f}, {:.3f}, {:.3f})".format(*point)
 
 
 def _cause(posed: Geometry, joints: np.ndarray) -> str:
