@@ -15,7 +15,6 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.kinds.diff_drive.ros import local_watchdog
 from zs_robot.kinds.diff_drive.ros.local_watchdog import watchdog_topics, watchdogs_on
-from zs_robot.kinds.diff_drive.ros.messages import scan_from_message
 from zs_robot.robots.scan import ScanBuffer
 from zs_robot.ros import topics
 from zs_robot.ros.doctor import Checks, Finding, rate_finding
