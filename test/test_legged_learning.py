@@ -124,6 +124,11 @@ def test_an_option_that_does_not_apply_is_refused(tmp_path, option):
     assert not (tmp_path / "model").exists()
 
 
+def test_a_run_that_diverges_says_so(tmp_path):
+    with pytest.raises(InputError, match="training diverged"):
+        pretrain(lever_job(tmp_path, {"learning_rate": 1e30}, updates=3))
+
+
 def mirrored(vector, mirror):
     return mirror.signs * vector[..., mirror.order]
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from zs_robot.errors import InputError
@@ -20,6 +21,7 @@ _CHECKPOINT_SHARE = 0.03  # of the time, at most: a replay buffer of images is s
 _VALIDATIONS = 40  # in a run
 _MIN_VALIDATION_PERIOD = 5.0  # s
 _TIMED_UPDATES = 3  # before the time left is estimated from their rate
+_REMEDY = "lower the recipe's learning rates"
 
 
 def train(
@@ -32,7 +34,7 @@ def train(
     """Update `learner` until the budget is spent. Returns the run, and the last metrics."""
     began = time.monotonic()
     if run.learned < 1:  # on a GPU the first update compiles, so it counts as set-up
-        learner.update(processes.broadcast(run.learned))
+        _update(learner, processes.broadcast(run.learned))
     run = run.model_copy(update={"seconds": run.seconds + time.monotonic() - began})
     start, began = run, time.monotonic()
     reports, checkpoints, validations = _Timer(), _Timer(), _Timer()
@@ -41,7 +43,7 @@ def train(
     log = folder.curves / METHOD if run.method == METHOD else folder.curves
     with SummaryWriter(str(log), purge_step=run.updates, flush_secs=5) as curves:
         while run.learned < 1:
-            losses = learner.update(processes.broadcast(run.learned))
+            losses = _update(learner, processes.broadcast(run.learned))
             run = _advanced(start, time.monotonic() - began, run.updates + 1 - start.updates)
             if checkpoints.due or run.learned == 1:
                 _check_finite(learner, losses)
@@ -70,7 +72,14 @@ def train(
 def follow(learner: Learner) -> None:
     """In each torchrun process but the first, make every update that `train` makes."""
     while (progress := processes.broadcast()) < 1:
-        learner.update(progress)
+        _update(learner, progress)
+
+
+def _update(learner: Learner, progress: float) -> Losses:
+    try:
+        return learner.update(progress)
+    except torch.linalg.LinAlgError:  # a decomposition is the first to notice a NaN
+        raise InputError(f"training diverged: {_REMEDY}") from None
 
 
 def _advanced(run: Run, seconds: float, updates: int) -> Run:
@@ -102,7 +111,7 @@ def _estimated_seconds(start: Run, run: Run) -> float | None:
 def _check_finite(learner: Learner, losses: Losses) -> None:
     if not all(np.isfinite(weight).all() for weight in learner.export().values()):
         values = ", ".join(f"{name} {loss.item():.3g}" for name, loss in losses.items())
-        raise InputError(f"training diverged (losses: {values}): lower the recipe's learning rates")
+        raise InputError(f"training diverged (losses: {values}): {_REMEDY}")
 
 
 class _Timer:
