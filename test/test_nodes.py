@@ -100,7 +100,9 @@ def test_every_kind_of_task(bench, runtime, model, tmp_path):
     assert np.linalg.norm(driver.tool - [0.5, 0.2, 0.4]) < 0.002
 
     bench.send("reward_feedback", Float64(data=0.0))
+    scores = bench.node.create_timer(0.1, lambda: bench.send("reward_feedback", Float64(data=0.0)))
     bench.expect("running", task_id=8, detail="exploring")
+    scores.cancel()
     assert bench.call(Trigger, topics.CANCEL).success
     bench.expect("idle")
     figures = {pair.key for pair in health[-1].status[0].values}
