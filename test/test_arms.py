@@ -16,11 +16,11 @@ from zs_robot.kinds.arm.bags import read_bag
 from zs_robot.kinds.arm.evaluation import generators
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.arm.evaluation.suite import ArmSuite
+from zs_robot.kinds.arm.importing.importer import import_arm
 from zs_robot.kinds.arm.planning.ik import finish, nearest_postures
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.urdf import urdf_mismatch
-from zs_robot.robots.importing.importer import import_arm
 
 TURN = 2 * np.pi
 # The origins in the maker's URDF, to the tip.

@@ -14,12 +14,12 @@ from zs_robot.arrays import NUMPY
 from zs_robot.cli.new_robot import new_robot
 from zs_robot.kinds.arm.batch import BatchSimulation
 from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.importing import survey
+from zs_robot.kinds.arm.importing.hulls import convex_pieces
+from zs_robot.kinds.arm.importing.importer import import_arm
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.urdf import urdf_mismatch
-from zs_robot.robots.importing import survey
-from zs_robot.robots.importing.hulls import convex_pieces
-from zs_robot.robots.importing.importer import import_arm
 from zs_robot.robots.obstacles import Obstacle
 
 MESH = '<mesh filename="package://crane/meshes/{}" scale="{scale} {scale} {scale}"/>'

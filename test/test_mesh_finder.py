@@ -1,8 +1,8 @@
 import pytest
 
 from zs_robot import InputError
-from zs_robot.kinds.arm.urdf import parse_xml
 from zs_robot.robots.importing.meshes import MeshFinder
+from zs_robot.robots.urdf import parse_xml
 
 ARM, HAND = "package://arm/meshes/base.stl", "package://hand/meshes/base.stl"
 

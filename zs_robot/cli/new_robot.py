@@ -12,8 +12,11 @@ from zs_robot.storage import write_together
 
 
 def new_robot(
-    file: Annotated[Path, Argument(help="The arm's URDF or MJCF.")],
-    tip: Annotated[str, Option(help="The link, body or site that tasks refer to.")],
+    file: Annotated[Path, Argument(help="The robot's URDF or MJCF.")],
+    tip: Annotated[
+        str | None,
+        Option(help="An arm's link, body or site that tasks refer to. A legged robot has none."),
+    ] = None,
     out: Annotated[
         Path | None, Option(help="The YAML file to write. By default, FILE's name, here.")
     ] = None,
@@ -27,9 +30,8 @@ def new_robot(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results.")] = False,
 ) -> None:
-    """Describe an arm from its URDF or MJCF, in a YAML file and an MJCF beside it."""
-    from zs_robot.robots.importing.importer import MJCF_SUFFIX, import_arm
-    from zs_robot.robots.importing.yaml_writer import write_yaml
+    """Describe an arm or a legged robot in a YAML file and an MJCF, from its URDF or MJCF."""
+    from zs_robot.robots.importing.importer import MJCF_SUFFIX, Request, import_robot
 
     out = out or Path(f"{file.stem}.yaml")
     if out.suffix.lower() not in (".yaml", ".yml"):
@@ -40,20 +42,12 @@ def new_robot(
             raise InputError(f"{path} would replace the file that is read: give another --out")
         if not overwrite:
             raise InputError(f"{path} exists: give another --out, or pass --overwrite")
-    imported = import_arm(file, tip, out.stem, base, meshes or (), table)
+    result = import_robot(Request(file, out.stem, tip, base, meshes or (), table))
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_together(
-        {mjcf: imported.arm.mjcf.encode(), out: write_yaml(imported, file.name).encode()}
-    )
+    write_together({mjcf: result.mjcf.encode(), out: result.yaml.encode()})
 
-    description = imported.arm.description
-    typer.echo(f"Wrote {out} and {mjcf}.")
-    typer.echo(f"From {description.base_frame} to {tip}: {', '.join(description.joints)}.")
-    typer.echo(
-        f"The workspace reaches {imported.arm.reach:g} m, and holds {imported.share:.0%} of the "
-        "tool's collision-free positions."
-    )
-    for note in imported.notes:
+    typer.echo("\n".join([f"Wrote {out} and {mjcf}.", *result.summary]))
+    for note in result.notes:
         typer.echo(f"note: {note}")
     robot, model = shlex.quote(str(out)), shlex.quote(f"runs/{out.stem}")
-    typer.echo(f"Next: zs-robot pretrain --robot {robot} --out {model} --minutes 15")
+    typer.echo(f"Next: zs-robot pretrain --robot {robot} --out {model} --minutes {result.minutes}")

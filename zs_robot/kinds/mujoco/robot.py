@@ -23,7 +23,8 @@ BODY_FEATURES = {
 """The built-in features of a floating base, with their units."""
 FLOOR = "floor"
 
-_GO2_HEIGHT = 0.324  # m: the robot on whose size lengths, times and costs are scaled
+GO2_HEIGHT, GO2_MASS = 0.324, 15.2
+"""In m and kg: the robot from whose size lengths, times and costs are scaled."""
 
 
 class Readings(NamedTuple):
@@ -109,7 +110,7 @@ class MujocoRobot(Robot):
     @cached_property
     def size(self) -> float:
         """Its standing height, as a multiple of a Go2's. It is 1 for a fixed base."""
-        return float(self.standing.qpos[2]) / _GO2_HEIGHT if self.floating else 1.0
+        return float(self.standing.qpos[2]) / GO2_HEIGHT if self.floating else 1.0
 
     def spec(self) -> mujoco.MjSpec:
         """The MJCF with a floor, the driver's servos, and sensors of the feet and knees."""

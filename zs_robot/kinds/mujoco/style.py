@@ -4,10 +4,9 @@ import mujoco
 import numpy as np
 
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
-from zs_robot.kinds.mujoco.robot import MujocoRobot, Readings
+from zs_robot.kinds.mujoco.robot import GO2_MASS, MujocoRobot, Readings
 
 # Lengths and weights are those for a Go2, and are scaled to the robot.
-_GO2_MASS = 15.2  # kg
 _LIFT, _TOUCHING, _CLEARANCE = 0.085, 0.006, 0.05  # m
 _MAX_HOVER = (
     0.02  # m: a foot that should be down costs no more above this, so that it can be raised
@@ -25,7 +24,7 @@ class StyleCost:
 
     def __init__(self, robot: MujocoRobot) -> None:
         self._robot, model, standing = robot, robot.model, robot.standing
-        weight = robot.size * model.body_mass.sum() / _GO2_MASS
+        weight = robot.size * model.body_mass.sum() / GO2_MASS
         self._torque_scale = weight if robot.floating else robot.torques / 25
         splays = np.abs(standing.xaxis[robot.joint_ids, 1]) < 0.7  # their axes are not sideways
         self._posture = np.where(splays, _SPLAY, _POSTURE) * robot.floating

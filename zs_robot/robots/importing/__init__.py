@@ -1,1 +1,1 @@
-"""From a maker's URDF or MJCF to a robot's YAML file and an MJCF that needs no other file."""
+"""Reading of a maker's URDF or MJCF, and what every kind's importer shares."""

@@ -124,7 +124,7 @@ def _address(name: str) -> _Address:
 
 
 def _files(paths: Iterable[Path]) -> list[Path]:
-    """Those that exist, each once."""
+    """The paths that are files, without duplicates."""
     return list({path.parent.resolve() / path.name: None for path in paths if path.is_file()})
 
 

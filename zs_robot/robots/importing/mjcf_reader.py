@@ -12,13 +12,13 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.robots.importing.solids import Mesh, Primitive, Solid, moved, transform
-from zs_robot.robots.importing.tree import Joint, Link, Mimic, Tree
+from zs_robot.robots.importing.tree import Inertia, Joint, Link, Mimic, Tree
 
 _SIZES = {"box": 3, "sphere": 1, "ellipsoid": 3, "cylinder": 2, "capsule": 2}
 
 
 def read_mjcf(path: Path, tip: str, note: Callable[[str], None]) -> Tree:
-    """Each body is a link. So is the site named `tip`, which goes before a body of that name."""
+    """The tree of an MJCF's bodies and sites. A site named `tip` displaces a body of that name."""
     model, links = _compiled(path), dict[str, Link]()
     names = [model.body(index).name or f"body {index}" for index in range(model.nbody)]
     sites = [model.site(index) for index in range(model.nsite)]
@@ -31,7 +31,8 @@ def read_mjcf(path: Path, tip: str, note: Callable[[str], None]) -> Tree:
         if site.name and site.name not in links:
             links[site.name] = Link(site.name, names[site.bodyid[0]], _pose(site))
     name = model.names[: model.names.index(0)].decode()
-    return Tree(path.stem if name == "MuJoCo Model" else name, links, _floor(model))
+    loops = bool((model.eq_type == mujoco.mjtEq.mjEQ_CONNECT).any())
+    return Tree(path.stem if name == "MuJoCo Model" else name, links, _floor(model), loops)
 
 
 def _compiled(path: Path) -> mujoco.MjModel:
@@ -65,7 +66,8 @@ def _links(
         if joint.kind != "free":
             origin = origin @ joint.motion(-model.joint(number).qpos0[0])
     solids = functools.partial(_solids, model, index, name, note)
-    yield Link(name, parent, origin, joint, body.mass[0], solids)
+    inertia = Inertia(_transform(body.ipos, body.iquat), np.diag(body.inertia))
+    yield Link(name, parent, origin, joint, body.mass[0], solids, lambda: inertia)
 
 
 def _joint(model: mujoco.MjModel, index: int) -> Joint:
@@ -77,7 +79,10 @@ def _joint(model: mujoco.MjModel, index: int) -> Joint:
     driving = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (
         model.actuator_trnid[:, 0] == index
     )
-    forces = np.abs(model.actuator_forcerange[driving] * model.actuator_gear[driving, :1])
+    motors = (model.actuator_biastype == mujoco.mjtBias.mjBIAS_NONE) & ~model.actuator_forcelimited
+    commanded = model.actuator_ctrlrange * model.actuator_gainprm[:, :1]
+    ranges = np.where(motors[:, None], commanded, model.actuator_forcerange)
+    forces = np.abs(ranges[driving] * model.actuator_gear[driving, :1])
     return Joint(
         _joint_name(model, index),
         kind,
@@ -142,4 +147,8 @@ def _floor(model: mujoco.MjModel) -> float | None:
 
 
 def _pose(part: Any) -> np.ndarray:
-    return transform(part.pos, Rotation.from_quat(np.roll(part.quat, -1)).as_matrix())
+    return _transform(part.pos, part.quat)
+
+
+def _transform(position: np.ndarray, quaternion: np.ndarray) -> np.ndarray:
+    return transform(position, Rotation.from_quat(np.roll(quaternion, -1)).as_matrix())

@@ -33,7 +33,7 @@ class Primitive:
 
     @property
     def points(self) -> np.ndarray:
-        """Points (n, 3) whose hull encloses it."""
+        """Points (n, 3) whose convex hull encloses the solid."""
         stretch = 1 / np.cos(np.pi / _SIDES)
         angles = np.linspace(0, 2 * np.pi, _SIDES, endpoint=False)
         ring = stretch * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
@@ -54,7 +54,7 @@ class Mesh:
     """A surface, which need be neither closed nor convex."""
 
     triangles: np.ndarray
-    """(n, 3, 3) the corners of each."""
+    """(n, 3, 3) the corners of each triangle."""
 
     @property
     def points(self) -> np.ndarray:

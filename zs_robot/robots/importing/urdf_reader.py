@@ -10,10 +10,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.arm.urdf import linked, numbers, origin_of
 from zs_robot.robots.importing.meshes import MeshFinder, read_mesh
 from zs_robot.robots.importing.solids import Mesh, Primitive, Solid, moved
-from zs_robot.robots.importing.tree import Joint, Link, Mimic, Tree
+from zs_robot.robots.importing.tree import Inertia, Joint, Link, Mimic, Tree
+from zs_robot.robots.urdf import linked, numbers, origin_of
 
 _KINDS: dict[str, Any] = {
     "revolute": "revolute",
@@ -62,6 +62,7 @@ def read_urdf(
                 None if joint.get("type") == "fixed" else _joint(joint),
                 numbers(elements[name].find("inertial/mass"), "value", [0])[0],
                 functools.partial(shapes.of, elements[name]),
+                functools.partial(_inertia, elements[name].find("inertial")),
             )
         except InputError as error:
             raise InputError(f"the link {name} or its joint: {error}") from None
@@ -99,12 +100,19 @@ def _joint(joint: Element) -> Joint:
     )
 
 
+def _inertia(inertial: Element | None) -> Inertia:
+    inertial = Element("inertial") if inertial is None else inertial
+    keys = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
+    tensor = [numbers(inertial.find("inertia"), key, [0]) for key in keys]
+    return Inertia(origin_of(inertial), np.reshape(tensor, (3, 3)))
+
+
 class _Shapes:
     def __init__(self, meshes: MeshFinder, note: Callable[[str], None]) -> None:
         self._meshes, self._note = meshes, note
 
     def of(self, link: Element) -> list[Solid]:
-        """Its collision shapes, or else its visual ones."""
+        """A link's collision shapes, or else its visual shapes."""
         name, parts = link.get("name"), link.findall("collision") or link.findall("visual")
         if parts and parts[0].tag == "visual":
             self._note(f"{name} has no collision shape, so its visual shape stands for one")

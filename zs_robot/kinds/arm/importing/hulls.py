@@ -1,4 +1,4 @@
-"""Encloses a mesh in a few convex hulls with few vertices, which are quick to keep apart."""
+"""Convex decomposition of a mesh into a few small hulls, for quick distance queries."""
 
 import numpy as np
 import trimesh
@@ -7,11 +7,11 @@ from scipy.spatial import ConvexHull, HalfspaceIntersection
 from zs_robot.robots.importing.solids import CORNERS
 
 DECIMALS = 4
-"""Of a vertex in metres. Hulls are padded so that they still enclose once rounded."""
+"""The decimals of a vertex in metres. Hulls are padded so that rounding loses nothing."""
 _PADDING = 1e-4  # m
 _MAX_FACES = 36
 _SPLITS = 2  # one after the other, so there are at most four pieces
-_WORTHWHILE = 0.75  # of a hull's volume: what its two halves must shrink to
+_SPLIT_VOLUME = 0.75  # of a hull's volume: what its two halves must shrink to
 _CUTS = np.linspace(0.2, 0.8, 7)  # of the extent along an axis
 _SAMPLES = 3000
 
@@ -26,7 +26,7 @@ def convex_pieces(triangles: np.ndarray, tolerance: float) -> list[np.ndarray]:
 def enclose(points: np.ndarray, tolerance: float) -> np.ndarray:
     """The vertices of a hull around the points, within about `tolerance` of them if few will do.
 
-    It whittles their bounding box, each time along the face of their own hull that cuts deepest.
+    Starting from the bounding box, each step adds the exact hull's face that cuts off most.
     """
     points = (outermost(points)[:, None] + _PADDING * CORNERS).reshape(-1, 3)
     hull = ConvexHull(points, qhull_options="QJ")
@@ -42,13 +42,13 @@ def enclose(points: np.ndarray, tolerance: float) -> np.ndarray:
 
 
 def outermost(points: np.ndarray) -> np.ndarray:
-    """Those of the points (n, 3) that span their hull."""
+    """The vertices of the convex hull of points (n, 3)."""
     points = np.unique(points, axis=0)
     return points[ConvexHull(points, qhull_options="QJ").vertices] if len(points) > 8 else points
 
 
 def _split(triangles: np.ndarray, tolerance: float, splits: int) -> list[np.ndarray]:
-    """Cut in two where that takes most air out of the hull, if it takes enough."""
+    """Cut a mesh by the plane that shrinks its hulls most, if that saves enough volume."""
     surface = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles), process=False)
     if splits == 0 or surface.area == 0:
         return [triangles]
@@ -64,7 +64,7 @@ def _split(triangles: np.ndarray, tolerance: float, splits: int) -> list[np.ndar
         for axis, height in cuts
     ]
     whole, (axis, height) = _volume(points), cuts[np.argmin(volumes)]
-    if min(volumes) > min(_WORTHWHILE * whole, whole - (15 * tolerance) ** 3):
+    if min(volumes) > min(_SPLIT_VOLUME * whole, whole - (15 * tolerance) ** 3):
         return [triangles]
     pieces = []
     for side in (axis, -axis):

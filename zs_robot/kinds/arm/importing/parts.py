@@ -1,18 +1,19 @@
-"""A robot's links as the rigid parts of an arm, with shapes that MuJoCo can keep apart."""
+"""A robot's links as the rigid parts of an arm, with convex collision shapes."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
-from zs_robot.robots.importing.chain import Chain
-from zs_robot.robots.importing.gripper import swept
-from zs_robot.robots.importing.hulls import convex_pieces, enclose
-from zs_robot.robots.importing.solids import Mesh, Primitive, Solid, transform
-from zs_robot.robots.importing.tree import Joint, Link
+from zs_robot.kinds.arm.importing.chain import Chain
+from zs_robot.kinds.arm.importing.hulls import convex_pieces, enclose, outermost
+from zs_robot.robots.importing.solids import CORNERS, Mesh, Primitive, Solid, moved, transform
+from zs_robot.robots.importing.tree import Joint, Link, Tree
 
 _TOLERANCE, _ROD_RADIUS, _SHORTEST_ROD = 0.002, 0.04, 0.01  # shares of the chain's length
 _OVERSIZE = 10.0  # times that length, or metres if that is more
@@ -20,6 +21,8 @@ _THINNEST = 1e-4  # m
 
 Shape = Primitive | np.ndarray
 """A round primitive, or the vertices (n, 3) of a convex hull."""
+_POSES, _STEPS, _MAX_FINGER_JOINTS = 400, (5, 33), 5
+_FINE = 1e-3  # m
 
 
 class Part(NamedTuple):
@@ -34,11 +37,11 @@ class Part(NamedTuple):
 
 
 def parts_of(chain: Chain, note: Callable[[str], None]) -> list[Part]:
-    """Fingers become the hulls of their travel. Other joints off the chain are at rest."""
+    """The arm's parts. A finger becomes its swept volume, and other joints are fixed."""
     rigid, fingers = _sort_links(chain, note)
     solids = {link.name: _solids(link, chain) for link in rigid}
     for count in range(len(chain.joints) + 1):
-        if not any(solids[link.name] for link in rigid if chain.carriers(link.name) == count):
+        if not any(solids[link.name] for link in rigid if chain.joints_above(link.name) == count):
             solids |= _rod(chain, count, note)
     parts = [_part(chain, link, solids[link.name]) for link in rigid]
     return parts + [_finger(chain, links) for links in fingers]
@@ -51,7 +54,7 @@ def _sort_links(chain: Chain, note: Callable[[str], None]) -> tuple[list[Link], 
     for name, link in chain.tree.links.items():
         aside = chain.tree.lineage(name)
         aside = [one for one in aside if one.joint and one.joint.name not in chain.names]
-        joint, carriers = aside[0].joint if aside else None, chain.carriers(name)
+        joint, carriers = aside[0].joint if aside else None, chain.joints_above(name)
         driven = joint and joint.mimic and joint.mimic.leader in chain.names
         if joint and joint.kind == "free" and carriers == 0:
             loose.append(name)
@@ -82,7 +85,7 @@ def _solids(link: Link, chain: Chain) -> list[Solid]:
                 f"a mesh of {link.name} is {extent:.0f} m across: if it is in millimetres, "
                 'give it scale="0.001 0.001 0.001"'
             )
-        if chain.carriers(link.name):  # one that stands still may be a floor
+        if chain.joints_above(link.name):  # one that stands still may be a floor
             raise InputError(
                 f"a shape of {link.name} is {extent:.0f} m across: give its size in metres"
             )
@@ -106,7 +109,7 @@ def _rod(chain: Chain, count: int, note: Callable[[str], None]) -> dict[str, lis
 
 
 def _part(chain: Chain, link: Link, solids: Sequence[Solid]) -> Part:
-    """Boxes become hulls, between which MuJoCo's distances are truer. Meshes are taken together."""
+    """A link as a part. Boxes become hulls, for which MuJoCo's distances are more exact."""
     joint, origin = None, link.origin
     if link.joint and link.joint.name in chain.names:
         joint = chain.joints[chain.names.index(link.joint.name)]
@@ -125,9 +128,57 @@ def _part(chain: Chain, link: Link, solids: Sequence[Solid]) -> Part:
 def _finger(chain: Chain, links: Sequence[Link]) -> Part:
     within = links[0].parent or chain.tree.root
     points = [
-        swept(chain.tree, link, solids, within)
+        _swept(chain.tree, link, solids, within)
         for link in links
         if (solids := _solids(link, chain))
     ]
     shapes: list[Shape] = [enclose(np.vstack(points), _TOLERANCE * chain.length)] if points else []
     return Part(links[0].name, within, np.eye(4), None, shapes, sum(link.mass for link in links))
+
+
+def _swept(tree: Tree, link: Link, solids: Sequence[Solid], within: str) -> np.ndarray:
+    """Points, in the frame of the ancestor `within`, around the link over all of its travel."""
+    named = {other.joint.name: other.joint for other in tree.links.values() if other.joint}
+    carriers = tree.lineage(link.name)[len(tree.lineage(within)) :]
+    joints = [carrier.joint for carrier in carriers if carrier.joint]
+    leaders = {leader.name: leader for leader in (_leader(joint, named) for joint in joints)}
+    if len(leaders) > _MAX_FINGER_JOINTS:
+        raise InputError(
+            f"{len(leaders)} joints beyond the tip move {link.name}: give a later --tip"
+        )
+    steps = int(np.clip(_POSES ** (1 / len(leaders)), *_STEPS))
+    grid = itertools.product(*(np.linspace(*_travel(one), steps) for one in leaders.values()))
+    shape = enclose(np.vstack([solid.points for solid in solids]), _FINE)
+    poses = []
+    for values in grid:
+        leading = dict(zip(leaders, values, strict=True))
+        positions = {joint.name: _position(joint, named, leading) for joint in joints}
+        poses.append(moved(shape, tree.pose(link.name, positions, within)))
+    places = np.reshape(poses, (*len(leaders) * [steps], -1, 3))
+    # An arc of up to a quarter turn is within a sixth of the second difference from its chord.
+    bends = (np.diff(places, 2, axis) for axis in range(len(leaders)))
+    bulge = sum(np.linalg.norm(bend, axis=-1).max() / 6 for bend in bends)
+    return (outermost(places.reshape(-1, 3))[:, None] + bulge * CORNERS).reshape(-1, 3)
+
+
+def _leader(joint: Joint, named: dict[str, Joint]) -> Joint:
+    for _ in named:
+        if not (joint.mimic and joint.mimic.leader in named):
+            return joint
+        joint = named[joint.mimic.leader]
+    raise InputError(f"{joint.name} mimics itself in the end: give it another leader")
+
+
+def _position(joint: Joint, named: dict[str, Joint], leading: dict[str, float]) -> float:
+    if joint.name in leading or joint.mimic is None:
+        return leading[joint.name]
+    leader = named[joint.mimic.leader]
+    return float(polyval(_position(leader, named, leading), joint.mimic.coefficients))
+
+
+def _travel(joint: Joint) -> tuple[float, float]:
+    if joint.kind == "free" or (joint.kind == "prismatic" and joint.range is None):
+        raise InputError(f"{joint.name} may take its link anywhere: give it limits, or fix it")
+    if joint.range is None or (joint.kind != "prismatic" and np.ptp(joint.range) > 2 * np.pi):
+        return -np.pi, np.pi
+    return joint.range

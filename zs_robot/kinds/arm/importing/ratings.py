@@ -1,14 +1,14 @@
 """Limits and servos that suit an arm's size and masses, within those that its file gives."""
 
-import math
 from collections.abc import Callable
 
 import mujoco
 import numpy as np
 
 from zs_robot.kinds.arm.config import Limits, Servo
-from zs_robot.robots.importing.chain import Chain
+from zs_robot.kinds.arm.importing.chain import Chain
 from zs_robot.robots.importing.tree import Joint
+from zs_robot.robots.importing.writing import rounded
 
 _TURN_SPEED, _SLIDE_SPEED, _TOOL_SPEED = 1.5, 0.5, 1.0  # rad/s and m/s, at most
 _UNRATED = 2 / 3  # of those, for a joint whose file gives no speed
@@ -28,17 +28,17 @@ def clearance_for(chain: Chain, standoff: float = np.inf) -> float:
 
 
 def limits_for(chain: Chain, clearance: float, note: Callable[[str], None]) -> Limits:
-    """No joint is faster than its file allows."""
+    """The safety filter's limits. No joint is faster than its file allows."""
     speeds = np.array([_speed(joint) for joint in chain.joints])
     if unrated := [joint.name for joint in chain.joints if joint.speed is None]:
         note(f"the file gives no speed limit, so check the one chosen, for: {', '.join(unrated)}")
     turning = [joint.kind != "prismatic" for joint in chain.joints]
-    speed = _rounded(speeds[turning].max()) if any(turning) else _TURN_SPEED
-    scales = tuple(_rounded(share) for share in (speeds / speed).clip(max=1))
+    speed = rounded(speeds[turning].max()) if any(turning) else _TURN_SPEED
+    scales = tuple(rounded(share) for share in (speeds / speed).clip(max=1))
     return Limits(
         joint_speed=speed,
-        joint_acceleration=_rounded(speed / _SPEED_TIME),
-        joint_jerk=_rounded(speed / _SPEED_TIME / _ACCELERATION_TIME),
+        joint_acceleration=rounded(speed / _SPEED_TIME),
+        joint_jerk=rounded(speed / _SPEED_TIME / _ACCELERATION_TIME),
         tool_speed=round(min(_TOOL_SPEED, chain.length), 2),
         clearance=clearance,
         max_lead=_MAX_LEAD,
@@ -47,7 +47,7 @@ def limits_for(chain: Chain, clearance: float, note: Callable[[str], None]) -> L
 
 
 def servos_for(chain: Chain, mjcf: str, limits: Limits) -> dict[str, Servo]:
-    """Each is well damped under the largest load that motion within the limits puts on it."""
+    """Servos that are well damped under the largest load of any motion within the limits."""
     scales, servos = np.array(limits.joint_scales or np.ones(len(chain.joints))), {}
     accelerations = limits.joint_acceleration * scales
     loads = _loads(mjcf, limits.joint_speed * scales, accelerations)
@@ -55,9 +55,9 @@ def servos_for(chain: Chain, mjcf: str, limits: Limits) -> dict[str, Servo]:
         effort = max(joint.effort or 0, _RESERVE * load)
         stiffness = 4 * (load / acceleration + Servo.rotor_inertia(effort)) / _LAG**2
         servos[joint.name] = Servo(
-            stiffness=_rounded(stiffness),
-            damping=_rounded(_LAG * stiffness),
-            effort=_rounded(effort),
+            stiffness=rounded(stiffness),
+            damping=rounded(_LAG * stiffness),
+            effort=rounded(effort),
         )
     return servos
 
@@ -81,9 +81,3 @@ def _loads(mjcf: str, speeds: np.ndarray, accelerations: np.ndarray) -> np.ndarr
             stage(model, data)
         mujoco.mj_rne(model, data, 1, load)
     return np.abs(loads).max(0).clip(min=1e-3)
-
-
-def _rounded(value: float) -> float:
-    """Down, to three digits."""
-    places = 2 - math.floor(math.log10(value))
-    return round(math.floor(value * 10.0**places + 1e-9) / 10.0**places, places)

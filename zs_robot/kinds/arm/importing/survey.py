@@ -1,4 +1,4 @@
-"""What many random poses tell of an arm: the pairs that touch, and its workspace."""
+"""Random sampling of an arm's poses, to find its allowed collisions and its workspace."""
 
 import itertools
 from collections.abc import Callable, Collection
@@ -24,7 +24,7 @@ _CRAMPED = 0.15  # of the collision-free poses, that may be nearer than the stan
 
 
 class Survey:
-    """It sees the gaps between bodies that are narrower than `standoff`."""
+    """Random poses, each with the tool's position and all gaps narrower than `standoff` (m)."""
 
     def __init__(self, mjcf: str, tool_frame: str, standoff: float) -> None:
         model = self._model = mujoco.MjModel.from_xml_string(mjcf)
@@ -51,7 +51,7 @@ class Survey:
     def touching(self, mount: Pair, note: Callable[[str], None]) -> list[Pair]:
         """The pairs that could never be kept apart, and neighbours that are close but never meet.
 
-        `mount` is the pair at the first joint. MuJoCo itself passes over those at the others.
+        `mount` is the pair at the first joint. MuJoCo ignores the pairs at other joints.
         """
         pairs = []
         for pair, gaps in sorted(self._gaps.items(), key=lambda item: self._order(item[0])):
@@ -67,7 +67,7 @@ class Survey:
         return pairs
 
     def share_below(self, height: float) -> float:
-        """Of the poses, in which the tool is lower than that."""
+        """The share of the poses in which the tool is below `height`."""
         return float(np.mean(self._tools[:, 2] < height))
 
     def workspace(self, touching: Collection[Pair], lowest: float) -> tuple[Workspace, float]:
@@ -104,7 +104,7 @@ class Survey:
         return np.min([*kept, np.full(_POSES, self._standoff)], axis=0)
 
     def _free(self, touching: Collection[Pair]) -> np.ndarray:
-        """Which of the poses, of those spread evenly over the ranges, are free of collision."""
+        """A mask of the collision-free poses, without those that were put at a joint limit."""
         free = self._inner & (self._clearances(touching) > 0)
         if free.sum() < _LEAST_FREE * self._inner.sum():
             kept = itertools.filterfalse(touching.__contains__, self._gaps)
@@ -125,13 +125,13 @@ class Survey:
 
 
 def _hole(distances: np.ndarray) -> float:
-    """The radius within which there are hardly any, unless that is only for want of room."""
+    """The radius of the empty core of a set of distances, or 0 if it is merely sparse."""
     inner, outer = np.quantile(distances, [_CORE, 10 * _CORE])
     return float(inner) if inner > _HOLE * outer else 0.0
 
 
 def _centre(points: np.ndarray) -> np.ndarray:
-    """Nearly that of the smallest sphere around the points. For most arms, it is the shoulder."""
+    """The approximate centre of the points' bounding sphere: for most arms, the shoulder."""
 
     def size(centre: np.ndarray) -> float:
         return float(np.linalg.norm(np.linalg.norm(points - centre, axis=1), ord=64))
