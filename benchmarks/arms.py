@@ -36,7 +36,7 @@ SECONDS = 20.0
 
 
 def zs_robot(*arguments: object) -> str:
-    """What a command prints."""
+    """The output of a `zs-robot` command."""
     command = [sys.executable, "-m", "zs_robot", *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
@@ -79,19 +79,19 @@ def least_angle(scene: Scene, target: np.ndarray, turn: np.ndarray, samples: int
 
 
 def orientation(model: str = "so101", episodes: str = "100", seed: str = "0") -> None:
-    """Print how much farther from the orientation the tool ends than it need have."""
+    """Print how far the tool's final angle to the goal exceeds the least that is possible."""
     arm, rows = Model.load(model).arm, []
     for number in range(int(episodes)):
         draw = Generator(arm, np.random.default_rng([int(seed), number]))
-        trial = Rollout(Controller.load(model), draw.start())
+        rollout = Rollout(Controller.load(model), draw.start())
         target, turn = draw.goal(), Rotation.from_quat(draw.rng.normal(size=4))
-        trial.controller.set_task(Goal(target, turn.as_quat()))
-        tool = trial.run(SECONDS, until=lambda status: status.message != "running")[-1]
-        status = trial.statuses[-1]
-        angle = np.linalg.norm(turn_between(trial.simulation.orientation, turn.as_matrix()))
+        rollout.controller.set_task(Goal(target, turn.as_quat()))
+        tool = rollout.run(SECONDS, until=lambda status: status.message != "running")[-1]
+        status = rollout.statuses[-1]
+        angle = np.linalg.norm(turn_between(rollout.simulation.orientation, turn.as_matrix()))
         excess = angle - least_angle(Scene(arm), target, turn.as_matrix(), samples=8000)
         told = status.message == "reached" or "orientation" in status.detail
-        seconds = len(trial.tools) / trial.controller.settings.rate
+        seconds = len(rollout.tools) / rollout.controller.settings.rate
         rows.append((np.linalg.norm(tool - target), np.degrees(excess), told, seconds))
     errors, excesses, told, seconds = np.transpose(rows)
     figures = (

@@ -1,4 +1,4 @@
-"""What pretraining buys: other controllers on the same tasks, behind the same safety filter.
+"""Baselines and ablations for an arm, on the same tasks and behind the same safety filter.
 
     python benchmarks/baselines.py [EPISODES]
 

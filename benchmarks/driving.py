@@ -1,7 +1,7 @@
-"""A base's controller beside a dynamic window, and beside itself without its parts.
+"""A base's controller against the dynamic window approach, and against its own ablations.
 
     python benchmarks/driving.py rooms [ROOMS] [MODEL]    the first rooms of `zs-robot eval`
-    python benchmarks/driving.py tune [ROOMS]             the dynamic window's weights, on others
+    python benchmarks/driving.py tune [ROOMS]             the dynamic window's weights, on validation rooms
     python benchmarks/driving.py hostile [TICKS]          the safety filter, under bad policies
 
 All run behind the same safety filter, with the same memory of the lidar and the same parking.
@@ -46,12 +46,12 @@ class DynamicWindow:
         self._twist = np.zeros(2)
 
     def track(self, setpoint, pose):
-        """Take this tick's aim."""
+        """Take this tick's setpoint."""
         self._target = setpoint.points[0]
         return self._target
 
     def __call__(self, pose):
-        """What to do at `pose`."""
+        """The command at `pose`."""
         if (twist := self._parking.twist(pose, self._target, None)) is not None:
             return VelocityCommand(twist)
         base, limits = self._base, self._base.description.limits
@@ -72,8 +72,8 @@ class DynamicWindow:
         x, y, _ = (self._target - point_at(end)).T
         heading = 1 - np.abs(wrapped(np.arctan2(y, x) - end[:, 2])) / np.pi
         clearance = free[self._STEPS :].mean(0)
-        worth = np.dot(self._weights, [heading, clearance, twists[:, 0] / limits.speed])
-        self._twist = twists[np.where(admissible, worth, -np.inf).argmax()]
+        objective = np.dot(self._weights, [heading, clearance, twists[:, 0] / limits.speed])
+        self._twist = twists[np.where(admissible, objective, -np.inf).argmax()]
         return VelocityCommand(self._twist)
 
 
@@ -109,11 +109,11 @@ class Hostile:
         self._obstacle_map, self._rng, self._plan, self._ticks = obstacle_map, rng, None, 0
 
     def track(self, setpoint, pose):
-        """The aim is ignored."""
+        """The setpoint is ignored."""
         return setpoint.points[0]
 
     def __call__(self, pose):
-        """What to do at `pose`."""
+        """The command at `pose`."""
         if self._ticks % 60 == 0:
             self._plan, self._wild = (
                 self._rng.choice([-1, 0, 0, 1]),
@@ -129,20 +129,20 @@ class Hostile:
         )
 
 
-def hostile(model, ticks, ticks_a_room=2000):
+def hostile(model, ticks, ticks_per_room=2000):
     """Contacts, the least true gap, and the greatest use of each limit."""
     limits, rng = model.base.description.limits, np.random.default_rng(0)
     contacts, least, uses = 0, np.inf, []
-    for number in range(max(1, ticks // ticks_a_room)):
+    for number in range(max(1, ticks // ticks_per_room)):
         room = draw_room(rng, trap=number % 2 == 1)
         controller = Controller(model, Settings(), lambda c: Hostile(c.obstacle_map, rng))
-        trial = MobileRollout(controller, room.start, room.obstacles)
+        rollout = MobileRollout(controller, room.start, room.obstacles)
         controller.set_task(Goal(room.goal))
-        trial.run(min(ticks, ticks_a_room) / controller.settings.rate)
-        twists, places = np.array(trial.commands), np.array(trial.states)[:, :3] * [1, 1, 0]
+        rollout.run(min(ticks, ticks_per_room) / controller.settings.rate)
+        twists, places = np.array(rollout.commands), np.array(rollout.states)[:, :3] * [1, 1, 0]
         outlines = KDTree(np.concatenate([Footprint(one).outline() for one in room.obstacles]))
         least = min(least, outlines.query(places)[0].min() - model.base.description.radius)
-        contacts += trial.simulation.touched
+        contacts += rollout.simulation.touched
         rate, speeds = controller.settings.rate, twists[:, 0]
         speeding_up = np.diff(np.abs(speeds)).max()
         uses.append(
@@ -167,12 +167,12 @@ def main(what, count=None, model="turtlebot3"):
         print(json.dumps(hostile(model, int(count or 100_000))))
     elif what == "tune":
         for weights in itertools.product((0.5, 1.5), (0.1, 0.4, 1.2)):
-            guide = partial(DynamicWindow, clearance_weight=weights[0], speed_weight=weights[1])
-            figures = room_scores(model, guide, int(count or 12), Stream.VALIDATION)
+            policy = partial(DynamicWindow, clearance_weight=weights[0], speed_weight=weights[1])
+            figures = room_scores(model, policy, int(count or 12), Stream.VALIDATION)
             print(json.dumps({"weights": weights} | figures), flush=True)
     else:
-        for name, guide in CONTROLLERS.items():
-            figures = room_scores(model, guide, int(count or 60))
+        for name, policy in CONTROLLERS.items():
+            figures = room_scores(model, policy, int(count or 60))
             print(json.dumps({"controller": name} | figures), flush=True)
 
 

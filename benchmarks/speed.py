@@ -34,11 +34,11 @@ RATIOS = {
     "tick_policy": ("tick_policy_p99", "forward_eager"),
     "tick_assisted": ("tick_assisted_p99", "forward_eager"),
     "reward_inference": ("samples_eager", "samples_to_z"),
-    # The stricter readings.
+    # Against the actor's layers alone, and with the search for the best points.
     "forward_layers": ("layers_eager", "layers"),
     "tick_policy_layers": ("tick_policy_p99", "layers_eager"),
     "tick_assisted_layers": ("tick_assisted_p99", "layers_eager"),
-    "reward_inference_whole": ("samples_eager", "samples_to_aim"),
+    "reward_inference_whole": ("samples_eager", "samples_to_setpoint"),
 }
 THOROUGH_RATIOS = {
     "update_fp32_plain_kernels": ("update_baseline", "update_fp32_plain_kernels"),
@@ -60,7 +60,7 @@ def percentiles(name: str, times: np.ndarray) -> dict[str, float]:
 
 
 def cpu_times(watch: Stopwatch, thorough: bool) -> dict[str, float]:
-    """In seconds. The forward passes are timed between the ticks of the two modes."""
+    """The times on a CPU, in seconds. The forward passes are timed between the ticks of the two modes."""
     bench = Bench(watch)
     times = percentiles("tick_policy", bench.tick_times("policy")) | bench.forward_times()
     times |= percentiles("tick_assisted", bench.tick_times("assisted"))
@@ -76,7 +76,7 @@ def cpu_times(watch: Stopwatch, thorough: bool) -> dict[str, float]:
 
 
 def gpu_times(watch: Stopwatch, device: torch.device) -> dict[str, float]:
-    """In seconds."""
+    """The times on a GPU, in seconds."""
     times, bench = update_times(watch, device, thorough=False), Bench(watch)
     for name in ("cpu", "cuda"):
         times[f"look_ahead_step_{name}"] = step_time(Model.load("ur5e"), name)

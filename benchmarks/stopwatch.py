@@ -12,13 +12,13 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Stopwatch:
-    """`effort` scales the number of repeats."""
+    """A timer. `effort` scales the number of repeats."""
 
     clock: Callable[[], float] = time.perf_counter
     effort: float = 1.0
 
     def repeats(self, usual: int) -> int:
-        """How many to make where `usual` are usual."""
+        """The number of repeats: `usual`, scaled by the effort."""
         return max(1, round(self.effort * usual))
 
     def time(self, work: Callable[[], object]) -> float:

@@ -32,7 +32,7 @@ _EPISODES, _TICKS = 10, 600  # of each kind; at most
 
 
 class Bench:
-    """The model on both sides."""
+    """The model in our runtime and in eager torch."""
 
     def __init__(self, watch: Stopwatch) -> None:
         self._watch, self._model = watch, Model.load("ur5e")
@@ -90,7 +90,7 @@ class Bench:
         return float(np.median([self._watch.time(partial(self._setpoint, goal)) for goal in goals]))
 
     def inference_times(self, count: int = SAMPLES, eager: bool = True) -> dict[str, float]:
-        """Seconds from an operator's arrays to z, and to the whole aim with its best points."""
+        """Seconds from an operator's arrays to z, and to the whole setpoint with its best points."""
         draw, task_encoder = self._draw(2), ArmPipeline.of(self._controller).encoder
         inference, positions = task_encoder.inference, draw.sample_positions(count, even=True)
         rewards = bumps(draw)(positions)
@@ -104,7 +104,7 @@ class Bench:
 
         contenders = {
             "samples_to_z": to_z,
-            "samples_to_aim": lambda: self._setpoint(RewardSamples(positions, rewards)),
+            "samples_to_setpoint": lambda: self._setpoint(RewardSamples(positions, rewards)),
         }
         if eager:
             given = map(self._backend.asarray, (positions, rewards))

@@ -87,7 +87,8 @@ def test_an_episode_is_pushed_and_irregular_and_depends_only_on_its_seed():
     assert 0.3 < speeds.max() < 0.6
     assert 50 <= speeds.argmax() <= 76
     assert intervals.min() < 0.016
-    assert intervals.max() > 0.024 and len(speeds) == 250
+    assert intervals.max() > 0.024
+    assert len(speeds) == 250
     assert rollout.simulation.delay > 0
     assert np.hypot(outcome["asked_vx"], outcome["asked_vy"]) < 0.3
     assert outcome == holding(GO2.home).outcome("velocity", 0)
