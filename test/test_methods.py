@@ -207,7 +207,7 @@ def test_on_a_robot_each_method_moves_b_and_keeps_it_orthonormal(start, method):
     assert features.T @ features / len(features) == pytest.approx(np.eye(24), abs=0.01)
 
 
-def test_a_torso_gives_the_same_on_numpy_and_torch():
+def test_an_encoder_gives_the_same_on_numpy_and_torch():
     rng, space = np.random.default_rng(0), spaces.Tuple([spaces.Discrete(3), pixels(50, 37, 3)])
     layout = Spaces.of(Fixed(space)).state
     torso, rows = Encoder("torso", layout), layout.encode([space.sample() for _ in range(4)])
@@ -244,7 +244,7 @@ def test_gpi_is_at_least_as_good_as_each_policy_that_it_consults():
     assert gains.max() > 0.1
 
 
-def test_made_up_rewards_are_smooth_and_favour_either_end():
+def test_random_rewards_are_smooth_and_favour_either_end():
     torch.manual_seed(0)
     line = torch.linspace(0, 300, 200)[:, None]
     rewards = smooth_rewards(torch.hstack([line, 0 * line]), 300)  # one coordinate never varies
@@ -254,7 +254,7 @@ def test_made_up_rewards_are_smooth_and_favour_either_end():
     assert (rise < -0.3).sum() > 80
 
 
-def test_made_up_rewards_reach_states_far_from_the_mean():
+def test_random_rewards_reach_states_far_from_the_mean():
     torch.manual_seed(0)
     heights = torch.cat([torch.randn(950), 20 + torch.randn(50)])[:, None]
     rewards = smooth_rewards(heights, 300)
