@@ -31,7 +31,7 @@ def open_panel(robot):
     panel = Panel(
         Model(robot, architecture, initial_weights(robot, architecture, np.random.default_rng(0)))
     )
-    panel.messages = []
+    panel.messages, panel.subscribers.status["kind"] = [], "mujoco"
     panel.client.parameters["enable_stamped_cmd_vel"] = True
     panel.context.node.get_clock().now().to_msg.return_value = Imu().header.stamp
     panel.context.node.create_publisher = lambda kind, *_: SimpleNamespace(
@@ -204,6 +204,13 @@ def test_the_stick_is_refused_while_a_speed_is_not_valid(panel, label):
     panel.use(label, "20")
     assert push(panel, "start", "update") == []
     assert panel.refusals[0].startswith(f"{label} must be from")
+
+
+def test_the_stick_never_publishes_to_a_base_s_driver(panel):
+    panel.subscribers.status["kind"] = "differential_base"
+    panel.run()
+    assert push(panel, "start", "update", "end") == []
+    assert panel.refusals == ["no zs_runtime for this robot can be reached"]
 
 
 def test_a_page_that_disconnects_releases_the_stick(panel):

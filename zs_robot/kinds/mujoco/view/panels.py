@@ -55,12 +55,17 @@ class JoystickTool(Tool):
             self._publisher = None
 
     def refresh(self, selected: bool) -> None:
-        """Keep a publisher of the runtime's message type, so that it is matched before a press."""
-        stamped = self._context.client.parameters.get("enable_stamped_cmd_vel")
-        message_type = TwistStamped if stamped else Twist
-        if self._publisher and self._publisher.msg_type is not message_type:
+        """Keep a publisher of the runtime's message type, so that it is matched before a press.
+
+        There is none beside a runtime of another kind, where `cmd_vel` may go straight to a driver.
+        """
+        context = self._context
+        stamped = context.client.parameters.get("enable_stamped_cmd_vel")
+        same_kind = context.subscribers.status.get("kind") == context.model.robot.description.kind
+        message_type, usable = TwistStamped if stamped else Twist, same_kind and stamped is not None
+        if self._publisher and not (usable and self._publisher.msg_type is message_type):
             self.close()
-        if self._publisher is None and stamped is not None:
+        if self._publisher is None and usable:
             create = self._context.node.create_publisher
             self._publisher = create(message_type, topics.CMD_VEL, topics.RELIABLE)
 
@@ -74,7 +79,7 @@ class JoystickTool(Tool):
             if context.subscribers.halted:
                 raise InputError("the robot is stopped: press Resume")
             if not (context.subscribers.online and self._publisher):
-                raise InputError("zs_runtime cannot be reached")
+                raise InputError("no zs_runtime for this robot can be reached")
             if event.phase == "end":
                 self._publish(np.zeros(3))
                 return
