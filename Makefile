@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
+WORKERS := --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # A sourced ROS install is used as it is, and its messages are built against the system's NumPy.
 ifdef ROS_DISTRO
@@ -16,16 +17,19 @@ endif
 TORCH := torch==2.13.0
 CPU_INDEX := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,--index-url https://download.pytorch.org/whl/cpu)
 
-.PHONY: setup demo test live-tests patient-tests lint
+.PHONY: setup demo check test live-tests patient-tests lint
 
 setup: .venv/ready
 
 demo: setup
 	$(BIN)/zs-robot demo
 
+check: lint
+	$(PYTEST) -m 'not live and not patient and not slow' $(WORKERS)
+
 # The live tests mostly wait, so work that needs no clock takes the time that they leave.
 test: setup
-	$(PYTEST) -m 'not live and not patient' --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m 'not live and not patient' $(WORKERS)
 	$(MAKE) --jobs 2 --output-sync live-tests patient-tests
 
 live-tests:

@@ -2,10 +2,13 @@ import re
 from pathlib import Path
 
 import pytest
+import tables
 
 from zs_robot.fb.job import Job
 from zs_robot.fb.model_free.recipe import AgentRecipe
 from zs_robot.imitation.learning.recipe import PsiPhiRecipe
+from zs_robot.kinds.mujoco import config
+from zs_robot.kinds.mujoco.unitree.parameters import UnitreeParameters
 from zs_robot.ros import topics
 from zs_robot.ros.parameters import RuntimeParameters, SimParameters
 
@@ -16,6 +19,31 @@ ROOT = Path(__file__).parents[1]
 def test_the_examples_reach_their_ends(capsys, page):
     exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1], {})
     assert capsys.readouterr().out.startswith("reached [")
+
+
+def test_the_legged_example_walks_at_the_speed_that_it_asks_for(capsys):
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/legged.md").read_text(), re.S)[1], {})
+    message, speed = capsys.readouterr().out.split()
+    assert (message, float(speed)) == ("running", pytest.approx(1, abs=0.25))
+
+
+def test_every_key_of_a_legged_robot_is_in_the_manual():
+    schemas = [
+        config.MujocoConfig, config.JointConfig, config.ServoConfig, config.SafetyConfig,
+        config.FeatureConfig, UnitreeParameters,
+    ]  # fmt: skip
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/legged.md").read_text()))
+    assert {name for schema in schemas for name in schema.model_fields} - listed == set()
+
+
+@pytest.mark.parametrize("name", tables.TABLES)
+def test_a_result_table_stands_once_and_is_up_to_date(name):
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    [text] = [text for marked, text in tables.REGION.findall(manual) if marked == name]
+    try:
+        assert text == tables.render(name), "run benchmarks/tables.py"
+    except FileNotFoundError as error:
+        pytest.skip(f"there is no {error.filename}")
 
 
 def test_the_tables_list_exactly_the_parameters_and_options():
