@@ -18,7 +18,7 @@ from zs_robot.tasks.types import MAX_SAMPLES
 
 def evaluate(
     model: Annotated[str, Option(help="A shipped model, or a model folder.")] = "ur5e",
-    mode: Annotated[Mode, Option(help="policy is the learned model alone.")] = "assisted",
+    mode: Annotated[Mode, Option(help="policy has no planners or servos.")] = "assisted",
     seed: Annotated[int, Option(min=0, help="Chooses the starts and tasks.")] = 0,
     episodes: Annotated[
         int, Option(min=1, help="Of the first task. Costlier ones have fewer.")

@@ -34,7 +34,7 @@ class SettingsPanel:
     def __init__(self, context: Context) -> None:
         self._context, gui = context, context.server.gui
         self._mode: Any = gui.add_dropdown(
-            "Mode", get_args(Mode), hint="policy is the learned model alone"
+            "Mode", get_args(Mode), hint="policy has no planners or servos"
         )
         self._mode.on_update(context.queued(lambda _: context.client.set("mode", self._mode.value)))
         with gui.add_form(None) as form:

@@ -20,7 +20,7 @@ class Settings(Schema):
 
     model_config = pydantic.ConfigDict(frozen=False, validate_assignment=True)
 
-    mode: Mode = pydantic.Field("assisted", description="`policy` is the learned argmax alone.")
+    mode: Mode = pydantic.Field("assisted", description="`policy` has no planners or servos.")
     rate: float = pydantic.Field(
         100.0,
         frozen=True,
