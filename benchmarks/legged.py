@@ -1,6 +1,6 @@
 """A legged model's scores in both simulations, and its speed, as one JSON file.
 
-    python benchmarks/legged.py [--model go2] [--episodes 1000] [--seed 0] [--out FILE]
+    python benchmarks/legged.py [--model go2] [--episodes 1000] [--seed 0] [--out FILE] [--cpu-time]
 
 `policy` has every task of `zs-robot eval --mode policy`, and `assisted` has the goals. The second
 simulation has other contact settings and a 2 ms step. Times are in seconds, on one core.
@@ -12,6 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line and th
 
 import argparse
 import json
+import time
 from functools import partial
 from pathlib import Path
 
@@ -99,6 +100,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=1000, help="of velocity commands")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="by default, benchmarks/results/ROBOT.json")
+    parser.add_argument("--cpu-time", action="store_true", help="not wall time: for a busy machine")
     options = parser.parse_args()
     model = Model.load(options.model)
     out = options.out or Path(__file__).parent / f"results/{model.robot.description.name}.json"
@@ -106,9 +108,10 @@ def main() -> None:
         parser.error("--episodes must be at least 1, and the folder of --out must exist")
 
     torch.set_num_threads(1)
-    result = {"model": model.identity, "processor": processor()}
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    result = {"model": model.identity, "processor": processor(), "clock": clock.__name__}
     with torch.inference_mode():
-        result["times"] = times(model, Stopwatch())
+        result["times"] = times(model, Stopwatch(clock))
     print(json.dumps(result, indent=2), flush=True)
     for name, second in (("training_simulation", False), ("second_simulation", True)):
         print(name)

@@ -60,7 +60,7 @@ def percentiles(name: str, times: np.ndarray) -> dict[str, float]:
 
 
 def cpu_times(watch: Stopwatch, thorough: bool) -> dict[str, float]:
-    """The times on a CPU, in seconds. The forward passes are timed between the ticks of the two modes."""
+    """The times in seconds. The forward passes are timed between the ticks of the two modes."""
     bench = Bench(watch)
     times = percentiles("tick_policy", bench.tick_times("policy")) | bench.forward_times()
     times |= percentiles("tick_assisted", bench.tick_times("assisted"))

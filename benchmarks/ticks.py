@@ -90,7 +90,7 @@ class Bench:
         return float(np.median([self._watch.time(partial(self._setpoint, goal)) for goal in goals]))
 
     def inference_times(self, count: int = SAMPLES, eager: bool = True) -> dict[str, float]:
-        """Seconds from an operator's arrays to z, and to the whole setpoint with its best points."""
+        """Seconds from reward samples to z, and to the whole setpoint with its best points."""
         draw, task_encoder = self._draw(2), ArmPipeline.of(self._controller).encoder
         inference, positions = task_encoder.inference, draw.sample_positions(count, even=True)
         rewards = bumps(draw)(positions)

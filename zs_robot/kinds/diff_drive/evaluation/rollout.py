@@ -42,8 +42,8 @@ class MobileRollout(ReachingRollout):
     @property
     def reward(self) -> Reward | None:
         """The task's reward, unless the task is a goal or a path."""
-        destination = BasePipeline.of(self.controller).task_manager.objective.destination
-        return destination.reward if destination else None
+        objective = BasePipeline.of(self.controller).task_manager.objective
+        return objective.destination.reward if objective and objective.destination else None
 
     def finish(self, seconds: float) -> np.ndarray:
         """Run until the task is over or `seconds` pass, and 0.5 s more. Gives all poses so far."""

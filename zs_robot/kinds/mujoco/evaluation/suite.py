@@ -167,7 +167,8 @@ class MujocoSuite(Suite):
         if slow:
             command *= rng.uniform(0, self._slow) / math.hypot(*command[:2])
         push_time, angle = rng.uniform(*_PUSH_TIMES), rng.uniform(-np.pi, np.pi)
-        rollout = self._run(rng, Velocity(*command, duration=2 * EPISODE), push_time)
+        vx, vy, wz = command
+        rollout = self._run(rng, Velocity(vx, vy, wz, 2 * EPISODE), push_time)
         rollout.simulation.push([PUSH * math.cos(angle), PUSH * math.sin(angle)])
         rollout.run(EPISODE - push_time)
         end, asked = rollout.trajectory(WINDOW), dict(zip(VELOCITIES, command, strict=True))
