@@ -238,7 +238,7 @@ def speed_of_runtime(result: Result) -> str:
         ("The policy, for one state", "forward_eager", "forward", US),
         ("Its layers alone", "layers_eager", "layers", US),
         ("100,000 reward samples to z", "samples_eager", "samples_to_z", MS),
-        ("The same, with the best points", "samples_eager", "samples_to_aim", MS),
+        ("The same, with the best points", "samples_eager", "samples_to_setpoint", MS),
     ]
     rows = [
         [name, unit.value(times[a]), unit.value(times[b]), RATIO.value(times[a] / times[b])]
