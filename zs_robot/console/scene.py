@@ -153,6 +153,14 @@ class RobotMeshes:
             frame.position, frame.wxyz = position.round(4), turn.round(4)
 
 
+def disc(radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """A disc's vertices and faces. It is flat: viser would outline a solid under the pointer."""
+    rim = np.arange(96)
+    points = radius * np.exp(2j * np.pi * rim / len(rim))
+    faces = np.column_stack([0 * rim, rim, rim + 1])[1:-1]
+    return np.column_stack([points.real, points.imag, 0 * rim]), faces
+
+
 def add_floor(scene: SceneApi, radius: float, cell: float) -> GridHandle:
     """Add a square grid that covers a radius. Lengths are in metres."""
     side = 2 * cell * np.ceil(radius / cell)

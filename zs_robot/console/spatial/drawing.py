@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from zs_robot.console.context import Context
-from zs_robot.console.scene import NO_POINTS, Line
+from zs_robot.console.scene import NO_POINTS, Line, disc
 from zs_robot.console.spatial.robot import SpatialRobot
 from zs_robot.console.toolbox import Tool, Toolbox
 from zs_robot.console.widgets import SliderField
@@ -44,7 +44,7 @@ class Sheet:
         self._context, self._robot, self._toolbox = context, robot, toolbox
         scene = context.server.scene
         self._height = None if robot.flat else _add_height(context, robot)
-        vertices, faces = _disc(robot.extent)
+        vertices, faces = disc(robot.extent)
         self._surface = scene.add_mesh_simple(
             "/sheet",
             vertices,
@@ -132,14 +132,6 @@ def _add_height(context: Context, robot: SpatialRobot) -> SliderField:
         "The level of the sheet that you draw on, and of the heat maps",
     )
     return SliderField(context, "Height (m)", round(usual, 2), (lowest, highest), 0.01, hint)
-
-
-def _disc(radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """A disc's vertices and faces. It is flat: viser would outline a solid under the pointer."""
-    rim = np.arange(96)
-    points = radius * np.exp(2j * np.pi * rim / len(rim))
-    faces = np.column_stack([0 * rim, rim, rim + 1])[1:-1]
-    return np.column_stack([points.real, points.imag, 0 * rim]), faces
 
 
 class PathTool(DrawingTool):

@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 from viser import SceneApi
 
 from zs_robot.console.context import Context
-from zs_robot.console.scene import RobotMeshes, Solids, TaskMarkers, Trail, add_floor
+from zs_robot.console.scene import RobotMeshes, Solids, TaskMarkers, Trail, add_floor, disc
 from zs_robot.console.toolbox import FormulaTool, Tool, Toolbox
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.view.panels import FeaturePanel, JoystickTool, examples
@@ -18,6 +18,7 @@ from zs_robot.kinds.mujoco.view.pose import PoseEstimator
 from zs_robot.ros.messages.frames import Frames, Placement
 
 _CELL, _FLOOR_RADIUS, _LIFT = 0.25, 12.0, 0.005  # m
+_SHADOW = (20, 22, 26)  # a toon material has no highlight to brighten it
 _CAMERA_LAG = 0.12  # s: the camera does not shake with the gait
 
 
@@ -97,23 +98,23 @@ class MujocoView:
 
 
 class _Shadows:
-    """Dark blurs under the base and the feet. Shadow maps would slow a weak browser."""
+    """Dark discs under the base and the feet. Shadow maps would slow a weak browser."""
 
     def __init__(self, scene: SceneApi, robot: MujocoRobot, radius: float) -> None:
         self._feet = robot.foot_ids
-        profile = np.hanning(32)
-        pixels = np.zeros((32, 32, 4), np.uint8)
-        pixels[..., 3] = 170 * np.outer(profile, profile)
-        sizes = [(2.6 * radius, 1.5 * radius), *[(0.3 * radius, 0.3 * radius)] * len(self._feet)]
-        self._blurs = [
-            scene.add_image(f"/world/shadows/{index}", pixels, *size, receive_shadow=False)
+        rim, faces = disc(radius)
+        sizes = [(0.75, 0.3, 0), *[(0.07, 0.07, 0)] * len(self._feet)]
+        self._discs = [
+            scene.add_mesh_simple(
+                f"/world/shadows/{index}", rim * size, faces, color=_SHADOW, material="toon3"
+            )
             for index, size in enumerate(sizes)
         ]
 
     def pose(self, data: mujoco.MjData) -> None:
         places = [data.qpos[:2], *data.geom_xpos[self._feet, :2]]
-        for index, (blur, place) in enumerate(zip(self._blurs, places, strict=True)):
-            blur.position = np.append(place.round(4), 0.002 + 0.0004 * index)
+        for shadow, place in zip(self._discs, places, strict=True):
+            shadow.position = np.append(place.round(4), _LIFT / 2)
         w, z = data.qpos[[3, 6]]
         half_yaw = np.arctan2(z, w)
-        self._blurs[0].wxyz = np.round([np.cos(half_yaw), 0, 0, np.sin(half_yaw)], 4)
+        self._discs[0].wxyz = np.round([np.cos(half_yaw), 0, 0, np.sin(half_yaw)], 4)
