@@ -1,4 +1,4 @@
-"""The zero-shot policy: the actor's argmax of F·z, and nothing else."""
+"""The zero-shot policy: the trained actor, with no planner or servo."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _PEAK_HEIGHT = 0.7  # of the highest peak, over the mean
 
 
 class ActorPolicy:
-    """The trained actor, which sees a task only through z_R."""
+    """The actor. It is given z_R and the peak of B·z, which for a goal is the goal itself."""
 
     activity = ""
 

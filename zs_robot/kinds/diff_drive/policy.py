@@ -1,4 +1,4 @@
-"""A base's zero-shot policy: the actor's argmax of F·z, and nothing else."""
+"""A base's zero-shot policy: the trained actor, with no planner or servo."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ CENTRE = np.zeros((1, 3))
 
 
 class MobilePolicy:
-    """The trained actor, which sees a task only through z_R, in the base's own frame."""
+    """The actor. It is given z_R and the target as its peak, both in the base's own frame."""
 
     activity = ""
 
