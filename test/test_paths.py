@@ -11,6 +11,7 @@ from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, 
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.planning import devices, ik
 from zs_robot.kinds.arm.scene import Scene
+from zs_robot.reaching.tasks.setpoints import point_setpoint
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.task_messages import path_from_poses
 from zs_robot.ros.tour import tour_of
@@ -267,3 +268,38 @@ def test_device_auto_uses_the_cpu_whatever_the_gpu_raises(model, monkeypatch, fa
     assert devices.rollouts_on("auto", model).candidates == devices.CANDIDATES["cpu"]
     with pytest.raises(RuntimeError, match="CUDA"):
         devices.rollouts_on("cuda", model)
+
+
+def test_the_policy_alone_ends_a_path_blocked_once_the_tool_tilts_away(trial):
+    run = trial(mode="policy")
+    _, turns, following = finish(run, Path([LEFT, RIGHT], 0.2, DOWN))
+    assert run.controller.status.message == "reached"
+    assert degrees(turns[following], Rotation.from_quat(DOWN)).max() < 5
+    run.controller.set_task(Path([RIGHT, LEFT], 0.1, DOWN))
+    run.run(2)
+    policy = run.controller.pipeline.monitor.policy
+    track = policy.track
+    askew = Rotation.from_euler("x", 0.3).as_matrix()
+    inference = run.controller.pipeline.inference
+    policy.track = lambda setpoint, joints: track(
+        point_setpoint(setpoint.goal, inference, askew @ setpoint.orientation), joints
+    )
+    tools = run.run(15, until=lambda status: status.message != "running")
+    assert run.controller.status.message == "blocked"
+    assert "over 5 degrees from the path's orientation" in run.controller.status.detail
+    assert tools[:, 1].max() < 0
+
+
+@pytest.mark.parametrize(("swerving", "field"), [(False, "shortfall"), (True, "remark")])
+def test_a_tool_that_strays_from_its_path_is_reported_and_one_that_lags_is_not(
+    trial, swerving, field
+):
+    encoder = trial().controller.pipeline.encoder
+    for offset, words in (([0, 0.04, 0], ""), ([0, 0, 0.03], "left the path by up to 30 mm")):
+        path = encoder.encode(Path([LEFT, RIGHT], 0.1))
+        for tick in range(80):
+            path.advance(LEFT, 0.0, 0.1)
+            if tick == 30:
+                path.check_pose(path.setpoint.goal + offset, np.eye(3), swerving)
+        assert words in getattr(path.setpoint, field)
+        assert bool(path.setpoint.shortfall or path.setpoint.remark) == bool(words)

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from zs_robot import Controller, InputError, Obstacle, Overlay, RewardFunction, RewardSamples
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
+from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.evaluation.suite import is_over
 from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardScale
 
@@ -214,3 +215,27 @@ def test_a_base_samples_every_small_disc_with_a_million_points_within_eight_metr
     corner = fine[(fine > 7).all(1)]
     probes = np.random.default_rng(0).uniform(7.1, 7.99, (20_000, 2))
     assert KDTree(corner).query(probes)[0].max() < 0.01
+
+
+@pytest.mark.parametrize(("short_by", "message"), [(0.03, "reached"), (0.06, "blocked")])
+def test_the_policy_alone_has_reached_a_reward_only_near_its_peak(trial, short_by, message):
+    run = trial(mode="policy")
+    best = np.add(run.simulation.tool, [0, 0, short_by])
+    run.controller.pipeline._make_policy = lambda _: Resting()
+    run.controller.set_task(RewardFunction(lambda p: -distance(p, best)))
+    run.run(10, until=is_over)
+    setpoint, status = run.controller.target, run.controller.status
+    reward = setpoint.reward(run.simulation.tool[None])[0]
+    assert setpoint.good_reward - setpoint.policy_slack < reward < setpoint.good_reward
+    assert status.message == message
+    assert ("mm from the best point" in status.detail) == (message == "reached")
+
+
+class Resting:
+    activity = ""
+
+    def track(self, setpoint, joints):
+        return setpoint.points[0]
+
+    def __call__(self, joints):
+        return VelocityCommand(0 * joints)

@@ -159,7 +159,7 @@ class RewardFunction:
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The rewards (n,) at points (n, 3), checked."""
-        rewards = as_numbers(self.reward(points.copy()), "the rewards")
+        rewards = as_numbers(self.reward(points.copy("K")), "the rewards")
         if rewards.shape != (len(points),):
             raise InputError(
                 f"a reward function must give the shape (n,) for positions (n, 3): it gave "

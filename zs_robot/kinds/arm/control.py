@@ -28,6 +28,7 @@ from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.feedback import FeedbackObjective
 from zs_robot.reaching.tasks.objective import Objective, PositionReward, Setpoint
+from zs_robot.reaching.tasks.paths import PathObjective
 from zs_robot.robots.obstacles import Obstacle
 
 _TURN_LAG = 0.1  # m of lag behind a path that one radian counts as
@@ -124,7 +125,12 @@ class ArmPipeline(ReachingPipeline):
         elif not monitor.ended and type(objective) is not Objective:  # a path or a search
             lag = max(monitor.lag, _TURN_LAG * (monitor.angle or 0))
             before, tool = objective.setpoint, self._kinematics.place(joints).tool()
-            period = 1 / self.settings.rate
+            period, overlaid = 1 / self.settings.rate, self.task_manager.setpoint
+            if isinstance(objective, PathObjective) and overlaid:
+                swerving = overlaid is not before and not np.array_equal(
+                    overlaid.points, before.points
+                )
+                objective.check_pose(tool, self._kinematics.orientation(), swerving)
             objective.advance(tool, math.inf if monitor.policy.activity else lag, period)
             if objective.setpoint is not before:
                 self.task_manager.refresh()

@@ -16,6 +16,7 @@ _PROGRESS = 0.02  # the least fall that counts, as a share of the error or of th
 _FAR = 500  # tolerances of error, beyond which that least fall stops growing
 _PATIENCE_THERE, _PATIENCE_AWAY = 1.0, 10.0  # s without progress, inside and outside the tolerance
 _STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s at full speed: a robot that moves less has stalled
+_BLUR = 0.05  # m from a reward's best point, within which `policy` mode is allowed its slack
 _CLEARING_TIME = 5.0  # s from the first dead end, during which the way may still clear
 
 
@@ -99,13 +100,17 @@ class ProgressMonitor:
             and setpoint.max_speed > 0
         ):
             self.phase, self.detail = "reached", setpoint.remark
-        elif self.settled and (there or rewarded) and setpoint.shortfall:
+            if rewarded:
+                gap = f"at rest {1000 * self.lag:.0f} mm from the best point, for nearly its reward"
+                self.detail = f"{setpoint.remark}; {gap}".removeprefix("; ")
+        elif self.settled and setpoint.shortfall and (there or rewarded or setpoint.on_path):
             self.block(setpoint.shortfall)
         elif self.settled and not searching:  # a search goes on to another place
             self._give_up(self._obstruction(setpoint), dead_end=self.lag > reach)
 
     def _is_rewarded(self, setpoint: Setpoint, tool: list[float]) -> bool:
-        slack = setpoint.policy_slack if self._settings.mode == "policy" else 0.0
+        near = self._settings.mode == "policy" and self.lag <= _BLUR
+        slack = setpoint.policy_slack if near else 0.0
         return bool(setpoint.reward(np.array([tool]))[0] >= setpoint.good_reward - slack)
 
     def _give_up(self, reason: str, dead_end: bool) -> None:
