@@ -1,7 +1,7 @@
 """A base's controller against the dynamic window approach, and against its own ablations.
 
     python benchmarks/driving.py rooms [ROOMS] [MODEL]    the first rooms of `zs-robot eval`
-    python benchmarks/driving.py tune [ROOMS]             the dynamic window's weights, on other rooms
+    python benchmarks/driving.py tune [ROOMS]             the window's weights, on validation rooms
     python benchmarks/driving.py hostile [TICKS]          the safety filter, under bad policies
 
 All run behind the same safety filter, with the same memory of the lidar and the same parking.

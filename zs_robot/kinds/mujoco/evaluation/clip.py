@@ -85,7 +85,7 @@ def _decorate(task: LeggedTask, scene: mujoco.MjvScene) -> None:
         if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
             geom.category = mujoco.mjtCatBit.mjCAT_DECOR
     if isinstance(task, Goal):
-        add_geom(scene, mujoco.mjtGeom.mjGEOM_CYLINDER, [0.1, 0.1, 0.003], task.position, _GREEN)
+        add_geom(scene, mujoco.mjtGeom.mjGEOM_CYLINDER, [0.1, 0.003, 0], task.position, _GREEN)
 
 
 def _scene(robot: MujocoRobot) -> mujoco.MjModel:

@@ -80,7 +80,7 @@ def _rescaled(feature: Feature, lower: float, neutral: float, upper: float) -> s
 
 def _general_suite(features: tuple[Feature, ...]) -> dict[str, str]:
     """Thresholds of each feature, and a product and a difference of each with the next."""
-    shares = {f.name: f"({f.name} - {f.lower:g}) / {f.upper - f.lower:g}" for f in features}
+    shares = {f.name: f"({f.name} + {0 - f.lower:g}) / {f.upper - f.lower:g}" for f in features}
     formulas = {}
     for name, share in shares.items():
         formulas[f"{name}_high"] = f"{share} > 0.7"
