@@ -4,6 +4,7 @@ import legged
 import mujoco
 import numpy as np
 import pytest
+import typer
 import urdfs
 
 from zs_robot import InputError
@@ -56,7 +57,8 @@ def cat():
     motors = "".join(f'<motor joint="knee{n}" gear="6" ctrlrange="-1 1"/>' for n in range(4))
     return f"""<mujoco><default><joint axis="1 0 0" range="-160 160"/>
     <geom type="capsule" size="0.012"/></default><worldbody><geom type="plane" size="1 1 1"/>
-    <body name="trunk" pos="0 0 1"><freejoint/><geom type="box" size="0.08 0.2 0.03" mass="3"/>{legs}
+    <body name="trunk" pos="0 0 1"><freejoint/><geom type="box" size="0.08 0.2 0.03" mass="3"/>
+    {legs}
     <body pos="0 -0.2 0"><joint name="tail"/><geom fromto="0 0 0 0 -0.1 0"/></body></body>
     </worldbody><actuator>{motors}</actuator></mujoco>"""
 
@@ -152,22 +154,38 @@ def test_other_numbers_of_legs(tmp_path, rows, feet):
 
 
 @pytest.mark.parametrize(
-    ("text", "options", "message"),
+    ("text", "message"),
     [
-        (urdfs.crane(), {}, "Missing option '--tip'"),
-        (dog(), {"table": 0.0}, "Missing option '--tip'"),
-        (dog()[:-20], {}, "not well-formed"),
-        (dog(density=0), {}, "give each link its mass"),
-        (dog(density=1000), {}, "in kilograms"),
-        (dog(size=20), {}, "in metres"),
-        (dog(knee=(-155, -30)), {}, "look like degrees"),
-        (dog(knee=(-3.1, -3)), {}, "cannot all reach"),
-        (dog().replace("<limit", '<mimic joint="hip0_joint"/><limit'), {}, "mimic joints"),
-        (dog().replace("collision>", "other>"), {}, "where the leg ends"),
+        (dog().replace('xyz="0 0 0.0"', 'xyz="0.5 0 0"', 1), "it falls"),
+        (dog()[:-20], "not well-formed"),
+        (dog(density=0), "give each link its mass"),
+        (dog(density=1000), "in kilograms"),
+        (dog(size=20), "in metres"),
+        (dog(knee=(-155, -30)), "look like degrees"),
+        (dog(knee=(-3.1, -3)), "cannot all reach"),
+        (dog().replace("<limit", '<mimic joint="hip0_joint"/><limit'), "mimic joints"),
+        (dog().replace("collision>", "other>"), "where the leg ends"),
+        (dog().replace('xyz="0 0 -0.1"', 'xyz="0 0 0"'), "looks like a wheel"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )
-def test_a_bad_file_is_refused_and_nothing_is_written(tmp_path, text, options, message):
+def test_a_bad_file_is_refused_and_nothing_is_written(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
-        imported(tmp_path, text, **options)
+        imported(tmp_path, text)
     assert [path.name for path in tmp_path.iterdir()] == ["maker.xml"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (urdfs.crane(), {}),
+        (dog().replace('<axis xyz="0 1 0"/>', '<axis xyz="0 0 1"/>'), {}),
+        (dog(), {"table": 0.0}),
+    ],
+    ids=["an arm", "no knees", "an arm's option"],
+)
+def test_anything_else_is_a_usage_error_that_asks_for_the_tip(tmp_path, capsys, text, options):
+    with pytest.raises(typer.Exit) as stop:
+        imported(tmp_path, text, **options)
+    assert stop.value.exit_code == 2
+    assert capsys.readouterr().err.startswith("Error: Missing option '--tip'.")

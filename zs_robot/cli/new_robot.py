@@ -31,7 +31,12 @@ def new_robot(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results.")] = False,
 ) -> None:
     """Describe an arm or a legged robot in a YAML file and an MJCF, from its URDF or MJCF."""
-    from zs_robot.robots.importing.importer import MJCF_SUFFIX, Request, import_robot
+    from zs_robot.robots.importing.importer import (
+        MJCF_SUFFIX,
+        MissingTipError,
+        Request,
+        import_robot,
+    )
 
     out = out or Path(f"{file.stem}.yaml")
     if out.suffix.lower() not in (".yaml", ".yml"):
@@ -42,7 +47,11 @@ def new_robot(
             raise InputError(f"{path} would replace the file that is read: give another --out")
         if not overwrite:
             raise InputError(f"{path} exists: give another --out, or pass --overwrite")
-    result = import_robot(Request(file, out.stem, tip, base, meshes or (), table))
+    try:
+        result = import_robot(Request(file, out.stem, tip, base, meshes or (), table))
+    except MissingTipError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2) from None  # as for any other missing option
     out.parent.mkdir(parents=True, exist_ok=True)
     write_together({mjcf: result.mjcf.encode(), out: result.yaml.encode()})
 

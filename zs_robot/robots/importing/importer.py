@@ -20,6 +20,13 @@ MJCF_SUFFIX = ".mjcf.xml"
 _MAX_BYTES, _MAX_LINKS = 50_000_000, 500
 
 
+class MissingTipError(InputError):
+    """A usage error: the request needs `--tip`, for the reason given."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"Missing option '--tip'. {reason}")
+
+
 class Request(NamedTuple):
     """The arguments of `zs-robot new-robot`. `name` is the YAML file's, without its suffix."""
 
@@ -60,7 +67,7 @@ def import_robot(request: Request) -> Imported:
             importer: Importer = registry.part(kind, "importing")
             if importer.accepts(request):
                 return importer.import_robot(request)
-    raise InputError("Missing option '--tip': --base and --table need it")
+    raise MissingTipError("--base and --table need it.")
 
 
 @contextmanager
@@ -68,6 +75,8 @@ def errors_in(path: Path) -> Iterator[None]:
     """A context whose errors become one line that begins with the file's name."""
     try:
         yield
+    except MissingTipError:
+        raise
     except ValueError as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 

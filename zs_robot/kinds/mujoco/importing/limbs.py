@@ -5,12 +5,17 @@ from collections import defaultdict
 import numpy as np
 
 from zs_robot.errors import InputError
+from zs_robot.robots.importing.importer import MissingTipError
 from zs_robot.robots.importing.tree import Link, Tree
 
 _JOINTS = range(2, 5)  # of a leg
 _MAX_LEGS = 8
 _ALIKE = 0.3  # of the longer one's length, between two legs
 _CARRIER = 0.01  # kg: a joint that moves more than this on the way to the trunk is an arm's
+NOT_LEGGED = (
+    f"A legged robot needs none, and has up to {_MAX_LEGS // 2} pairs of like legs on one trunk, "
+    f"each of {_JOINTS[0]} to {_JOINTS[-1]} revolute joints, with a knee parallel to a hip."
+)
 
 Limb = list[Link]
 """The links that a chain of joints moves, from the trunk outwards."""
@@ -31,11 +36,7 @@ def find_legs(tree: Tree) -> tuple[Link, list[Limb]]:
     legs = max(sets, key=len, default=[])
     trunk = _trunk(tree, legs) if 2 <= len(legs) <= _MAX_LEGS and len(legs) % 2 == 0 else None
     if trunk is None:
-        raise InputError(
-            "Missing option '--tip'. An arm needs it, and this is no legged robot: that has 2, 4, "
-            f"6 or {_MAX_LEGS} like legs on one trunk, each a chain of {_JOINTS[0]} to "
-            f"{_JOINTS[-1]} revolute joints"
-        )
+        raise MissingTipError(NOT_LEGGED)
     if tree.has_loops or any(link.joint and link.joint.mimic for leg in legs for link in leg):
         raise InputError(
             "it has closed loops or mimic joints in its legs, and each joint needs a servo of its "
@@ -55,8 +56,8 @@ def _limbs(tree: Tree) -> list[Limb]:
         below[carriers[-1].name if carriers else ""].append(link)
     limbs = [[link] for link in moving if not below[link.name] and _turns(link)]
     for limb in limbs:
-        while (link := above[limb[0].name]) and len(below[link.name]) == 1 and _turns(link):
-            limb.insert(0, link)
+        while (upper := above[limb[0].name]) and len(below[upper.name]) == 1 and _turns(upper):
+            limb.insert(0, upper)
     return limbs
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.mujoco.importing.limbs import Limb, find_legs
+from zs_robot.kinds.mujoco.importing.limbs import NOT_LEGGED, Limb, find_legs
+from zs_robot.robots.importing.importer import MissingTipError
 from zs_robot.robots.importing.solids import Primitive, Solid, moved, transform
 from zs_robot.robots.importing.tree import Joint, Link, Tree, with_range
 
@@ -15,6 +16,7 @@ PARALLEL = 0.9
 """The least cosine between two axes that count as parallel."""
 _FOOT_RADII = (0.025, 0.05, 0.12)  # of a leg's length: the least, the usual and the most
 _TIP = 0.85  # of the way from the last joint to the farthest point: where the foot begins
+_CENTRED = 0.1  # of a body's reach: one whose middle is this near its axis is a wheel
 _OVERSIZE = 30.0  # times the span of the joints
 _ROWS = {2: ("",), 4: ("F", "R"), 6: ("F", "M", "R"), 8: ("F", "FM", "RM", "R")}
 
@@ -56,8 +58,7 @@ class Leg:
     @property
     def bending(self) -> list[int]:
         """The indices of the joints that fold the leg: those parallel to the last."""
-        last = self.joints[-1].axis
-        return [i for i, joint in enumerate(self.joints) if abs(joint.axis @ last) > PARALLEL]
+        return _bending(self.joints)
 
     def points(self, positions: Sequence[float] | np.ndarray) -> np.ndarray:
         """(joints + 1, 3) each joint's anchor and then the foot, at these joint positions."""
@@ -115,6 +116,10 @@ def skeleton_of(tree: Tree, note: Callable[[str], None]) -> Skeleton:
         body.shapes += [_shape(link, solid, pose, span) for solid in _solids(link, note)]
     chains = [[bodies[link.name] for link in limb] for limb in limbs]
     return Skeleton(tree.name, bodies[top.name], _named([_leg(chain) for chain in chains]))
+
+
+def _bending(joints: list[Joint]) -> list[int]:
+    return [i for i, joint in enumerate(joints) if abs(joint.axis @ joints[-1].axis) > PARALLEL]
 
 
 def _carries(tree: Tree, top: Link, link: Link) -> bool:
@@ -182,6 +187,8 @@ def _shape(link: Link, solid: Solid, pose: np.ndarray, span: float) -> Primitive
 def _leg(bodies: list[Body]) -> Leg:
     """A leg whose foot is the maker's sphere, or else a sphere at the last body's end."""
     joints, shin = [body.joint for body in bodies if body.joint], bodies[-1]
+    if len(_bending(joints)) < 2:
+        raise MissingTipError(NOT_LEGGED)
     knee, points = joints[-1].anchor, shin.points
     distances = np.linalg.norm(points - knee, axis=1)
     length = np.linalg.norm(knee - joints[0].anchor) + distances.max()
@@ -191,6 +198,9 @@ def _leg(bodies: list[Body]) -> Leg:
             f"nothing shows where the leg ends beyond {joints[-1].name}: give {shin.name} a shape "
             "(--meshes names a folder of meshes), or fix a link to it at the foot"
         )
+    middle = (points.min(0) + points.max(0)) / 2 - knee
+    if np.linalg.norm(np.cross(middle, joints[-1].axis)) < _CENTRED * distances.max():
+        raise InputError(f"{shin.name} looks like a wheel: fix {joints[-1].name} to walk on it")
 
     def reach(point: np.ndarray) -> float:
         return float(np.linalg.norm(point - knee))
@@ -216,10 +226,7 @@ def _named(legs: list[Leg]) -> list[Leg]:
     left = [leg for leg in legs if leg.joints[0].anchor[1] > 0]
     right = [leg for leg in legs if leg.joints[0].anchor[1] < 0]
     if not len(left) == len(right) == len(legs) / 2:
-        raise InputError(
-            "Missing option '--tip'. An arm needs it, and this is no legged robot: that has as "
-            "many legs on its left as on its right"
-        )
+        raise MissingTipError(NOT_LEGGED)
     return [
         dataclasses.replace(leg, name=row + side)
         for row, *pair in zip(_ROWS[len(legs)], left, right, strict=True)

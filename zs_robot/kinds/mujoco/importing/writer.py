@@ -118,7 +118,7 @@ def _draw(body: Element, leg: Leg, index: int, end: np.ndarray, size: float) -> 
     def rod(kind: str, start: np.ndarray, stop: np.ndarray, radius: float, **more: str) -> None:
         if np.linalg.norm(stop - start) > _THINNEST * size:
             ends = _text([*start, *stop])
-            SubElement(body, "geom", type=kind, fromto=ends, size=_text([radius]), **more)
+            SubElement(body, "geom", {"type": kind, "fromto": ends, "size": _text([radius])} | more)
 
     radius, margin = size * (_KNEE if last else _MOTOR), size * _THIGH * 1.2
     ends = min(offset, 0) - margin, max(offset, 0) + margin
