@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zs_robot.errors import InputError
+from zs_robot.robots.features import FeatureReward
 
 MAX_LENGTH = 2000
 """The longest formula, in characters."""
@@ -46,7 +47,8 @@ _FUNCTIONS = {
 }
 _ARGUMENTS = {"atan2": "y, x", "clip": "value, lower, upper", "near": "value, target, width"}
 _CONSTANTS = {"pi": math.pi}
-_OPERATORS: dict[type, Callable[..., Any]] = {
+_Operators = dict[type, Callable[..., Any]]
+_OPERATORS: _Operators = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -61,6 +63,19 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.LtE: np.less_equal,
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
+}
+
+
+def _softly_greater(left: Any, right: Any) -> Any:
+    return np.arctan2(1e-4, right - left) / np.pi
+
+
+_SOFT_OPERATORS = _OPERATORS | {
+    ast.Not: lambda value: 1 - value,
+    ast.And: _folded(np.multiply),
+    ast.Or: _folded(np.maximum),
+    **dict.fromkeys((ast.Gt, ast.GtE), _softly_greater),
+    **dict.fromkeys((ast.Lt, ast.LtE), lambda left, right: _softly_greater(right, left)),
 }
 _HINTS = {
     ast.BitXor: "write a power as **",
@@ -111,11 +126,22 @@ class BoundFormula:
     def __call__(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
         """The rewards (n,) for values (n,) of each feature. They must all be finite."""
         with np.errstate(all="ignore"):
-            rewards = self._evaluate(self.formula._tree, features)
+            rewards = self._evaluate(self.formula._tree, features, _OPERATORS)
         for row in np.flatnonzero(~np.isfinite(rewards))[:1]:
             place = ", ".join(f"{name} = {features[name][row]:.3g}" for name in sorted(self.names))
             raise InputError(f"the formula is not finite at {place}")
         return rewards
+
+    @property
+    def guide(self) -> FeatureReward | None:
+        """The formula with comparisons that slope towards where they hold, if it has any."""
+        tree = self.formula._tree
+
+        def softened(features: Mapping[str, np.ndarray]) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                return np.nan_to_num(self._evaluate(tree, features, _SOFT_OPERATORS))
+
+        return softened if any(isinstance(node, ast.Compare) for node in ast.walk(tree)) else None
 
     def _check(self, node: ast.expr) -> Iterator[str]:
         """The features that `node` names."""
@@ -140,8 +166,10 @@ class BoundFormula:
         for operand in _operands(node):
             yield from self._check(operand)
 
-    def _evaluate(self, node: ast.expr, features: Mapping[str, np.ndarray]) -> Any:
-        values = [self._evaluate(operand, features) for operand in _operands(node)]
+    def _evaluate(
+        self, node: ast.expr, features: Mapping[str, np.ndarray], table: _Operators
+    ) -> Any:
+        values = [self._evaluate(operand, features, table) for operand in _operands(node)]
         match node:
             case ast.Constant(value=int(number) | float(number)):
                 result: Any = number
@@ -154,9 +182,9 @@ class BoundFormula:
                 result = _FUNCTIONS[name].apply(*values)
             case ast.Compare(ops=operators):
                 pairs = zip(operators, itertools.pairwise(values), strict=True)
-                result = reduce(np.logical_and, (_OPERATORS[type(o)](*p) for o, p in pairs))
+                result = table[ast.And](*(table[type(o)](*p) for o, p in pairs))
             case ast.BinOp(op=operator) | ast.UnaryOp(op=operator) | ast.BoolOp(op=operator):
-                result = _OPERATORS[type(operator)](*values)
+                result = table[type(operator)](*values)
         if isinstance(node, ast.Constant | ast.Name | ast.Call) or (
             isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Pow)
         ):

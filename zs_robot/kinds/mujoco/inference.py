@@ -1,23 +1,22 @@
 """Reward inference: from a reward of the features to its task vector z_R."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
-import scipy.ndimage
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.backward import GRID, PAIR_MODES, Backward
 from zs_robot.kinds.mujoco.projection import NEUTRAL_WEIGHT, project
+from zs_robot.kinds.mujoco.search import Reward, along, evolve, polish
 from zs_robot.robots.features import FeatureReward
 
 REFERENCES = 4096
-_ROUNDS, _ELITES, _CHILDREN = 6, 16, 16
-_GOOD_ENOUGH = 0.02  # of the best reward's gain over the median
-_MARGIN = 40  # steps of the grid to keep inside a plateau, since a gait shakes the features
+_FEW_STARTS = 512  # for a search that has a slope or a good point to begin with
+_ROUNDING, _ROUNDED_VALUES = 1e-14, 32  # its errors are this small, and take fewer values than this
 _LEAST_WEIGHT = 0.6  # so that a term in small units, such as a height, is not lost beside a speed
 _PLANE = (np.arange(12) + 0.5) / 12
-_PEAK_TOLERANCE = 0.008  # quantiles
+_PEAK_TOLERANCE = 0.005  # quantiles
 
 
 class InferredTask(NamedTuple):
@@ -56,21 +55,52 @@ class RewardInference:
             [values.get(*entry) for entry in zip(space.names, space.neutral, strict=True)]
         )
         point = point.clip(space.lower, space.upper)
-        distances = np.abs(space.values(GRID[:, None]) - point).T
-        slices = np.exp(-4 * distances / distances.max(1, keepdims=True)) * asked[:, None]
         weights = np.where(asked, 1, NEUTRAL_WEIGHT * space.has_neutral)
         joint = np.zeros(self._backward.mixing.shape[:2])
+        slices = self._cones(point) * asked[:, None]
         return self._project(space.quantiles(point), slices, weights, joint)
 
     def infer(
-        self, reward: FeatureReward, names: Collection[str], speed_scale: float = 1.0
+        self,
+        reward: FeatureReward,
+        names: Collection[str],
+        speed_scale: float = 1.0,
+        guide: FeatureReward | None = None,
     ) -> InferredTask:
-        """z_R for a reward of the named features. `speed_scale` narrows the velocities' ranges."""
-        space = self._space
-        shares = np.where(space.is_velocity, speed_scale, 1)
-        bounds = space.quantiles(
-            space.neutral + shares * ([space.lower, space.upper] - space.neutral)
+        """z_R for a reward of the named features.
+
+        Args:
+            reward: Its values must be finite.
+            names: The features that it depends on.
+            speed_scale: The share of the velocities' ranges within which B·z peaks.
+            guide: A like reward with no flat parts, which leads the search to a narrow peak.
+        """
+        space, at = self._space, self._on_quantiles(reward)
+        used, rewards = np.isin(space.names, [*names]), at(self._references)
+        best = self._best_point(at, used, guide)
+        slices = _slices(at, best, used)
+        ranges = np.ptp(slices, axis=1)
+        if not ranges.any():
+            raise InputError(
+                "the reward is constant in the features' ranges, so it asks for nothing"
+            )
+        best = np.where(ranges, best, self._neutral)
+        joint = self._joint_coefficients(at, best, ranges)
+        weights = np.where(
+            ranges,
+            (ranges / ranges.max()).clip(min=_LEAST_WEIGHT),
+            NEUTRAL_WEIGHT * space.has_neutral,
         )
+        slices = (slices - slices.min(1, keepdims=True)) / np.where(ranges, ranges, 1)[:, None]
+        allowed = self._allowed_point(at, best, ranges > 0, speed_scale)
+        cones = self._cones(space.values(allowed))
+        slices = np.where((allowed == best)[:, None], slices, cones)
+        task_vector = self._peaking_at(allowed, slices, cones, weights, joint)
+        return InferredTask(task_vector, self._explained_variance(rewards))
+
+    def _on_quantiles(self, reward: FeatureReward) -> Reward:
+        """The reward as a function of quantiles."""
+        space = self._space
 
         def at(quantiles: np.ndarray) -> np.ndarray:
             rewards = reward(dict(zip(space.names, space.values(quantiles).T, strict=True)))
@@ -78,80 +108,59 @@ class RewardInference:
                 raise InputError("the reward is not finite everywhere in the features' ranges")
             return rewards / 2  # so that no difference overflows
 
-        used, rewards = np.isin(space.names, [*names]), at(self._references)
-        best = self._search(at, used, bounds)
-        slices = np.zeros((len(used), len(GRID)))
-        slices[used] = [at(_line(best, feature, GRID)) for feature in np.flatnonzero(used)]
-        ranges = np.ptp(slices, axis=1)
-        if not ranges.any():
-            raise InputError(
-                "the reward is constant in the features' ranges, so it asks for nothing"
-            )
-        slices = (slices - slices.min(1, keepdims=True)) / np.where(ranges, ranges, 1)[:, None]
-        slices = self._peaked_at(best, slices)
-        weights = np.where(
-            ranges,
-            (ranges / ranges.max()).clip(min=_LEAST_WEIGHT),
-            NEUTRAL_WEIGHT * space.has_neutral,
-        )
+        return at
 
-        joint = self._joint_coefficients(at, best, ranges)
+    def _best_point(self, at: Reward, used: np.ndarray, guide: FeatureReward | None) -> np.ndarray:
+        """The quantiles of the best point in the whole ranges. Ties go to the most neutral."""
+        neutral = self._neutral
+        bounds = np.where(used, [[0], [1]], neutral)
+        starts = np.vstack([neutral, self._references])
+        if guide:
+            found = evolve(self._on_quantiles(guide), starts[:_FEW_STARTS], bounds, neutral)
+            starts = np.vstack([found, starts])
+        return polish(at, evolve(at, starts, bounds, neutral), bounds, neutral)
+
+    def _allowed_point(
+        self, at: Reward, best: np.ndarray, used: np.ndarray, speed_scale: float
+    ) -> np.ndarray:
+        """The best point within the speed scale. Ties go to the nearest to `best`."""
+        space = self._space
+        shares = np.where(space.is_velocity, speed_scale, 1)
+        limits = space.neutral + shares * ([space.lower, space.upper] - space.neutral)
+        bounds = np.where(used, np.where(shares < 1, space.quantiles(limits), [[0], [1]]), best)
+        nearest = best.clip(*bounds)
+        if np.array_equal(nearest, best):
+            return best
+        starts = np.vstack([nearest, bounds[0] + self._references * (bounds[1] - bounds[0])])
+        return polish(at, evolve(at, starts[:_FEW_STARTS], bounds, nearest), bounds, nearest)
+
+    def _cones(self, values: np.ndarray) -> np.ndarray:
+        """(features, grid) slices that peak at these values."""
+        distances = np.abs(self._space.values(GRID[:, None]) - values).T
+        return np.exp(-4 * distances / distances.max(1, keepdims=True))
+
+    def _peaking_at(
+        self,
+        best: np.ndarray,
+        slices: np.ndarray,
+        cones: np.ndarray,
+        weights: np.ndarray,
+        joint: np.ndarray,
+    ) -> np.ndarray:
+        """The task vector with as much of the slices and the joint part as leaves its peak at best.
+
+        A few cosines ripple beside a step, and a ripple can rise above the best point.
+        """
         plain = self._project(best, slices, weights, 0 * joint)
+        misses = np.abs(GRID[self._backward.peak(plain[None])[0]] - best)
+        slices = np.where(((misses > _PEAK_TOLERANCE) & slices.any(1))[:, None], cones, slices)
         candidates = np.array(
-            [
-                *(self._project(best, slices, weights, share * joint) for share in (1, 0.5, 0.25)),
-                plain,
-            ]
+            [self._project(best, slices, weights, share * joint) for share in (1, 0.5, 0.25, 0)]
         )
         peaks = GRID[self._backward.peak(candidates)][:, weights > 0]
-        faithful = np.abs(peaks - peaks[-1]).max(1) < _PEAK_TOLERANCE
-        return InferredTask(candidates[faithful.argmax()], self._explained_variance(rewards))
+        return candidates[(np.abs(peaks - peaks[-1]).max(1) < _PEAK_TOLERANCE).argmax()]
 
-    def _search(
-        self, at: Callable[[np.ndarray], np.ndarray], used: np.ndarray, bounds: np.ndarray
-    ) -> np.ndarray:
-        """The best point's quantiles, by the cross-entropy method. Ties go to the most neutral."""
-        rng = np.random.default_rng(0)
-        points = np.where(
-            used, bounds[0] + self._references * (bounds[1] - bounds[0]), self._neutral
-        )
-        points[0] = self._neutral
-        rewards = at(points)
-        usual = np.median(rewards)
-        for spread in np.geomspace(0.2, 0.02, _ROUNDS):
-            enough = rewards.max() - _GOOD_ENOUGH * (rewards.max() - usual)
-            strangeness = ((points - self._neutral) ** 2).sum(1)
-            elites = np.lexsort((strangeness, -rewards.clip(max=enough)))[:_ELITES]
-            children = points[elites].repeat(_CHILDREN, 0)
-            children = (children + spread * used * rng.normal(size=children.shape)).clip(*bounds)
-            kept = np.append(elites, rewards.argmax())
-            points, rewards = (
-                np.vstack([points[kept], children]),
-                np.append(rewards[kept], at(children)),
-            )
-
-        best = points[0]
-        for feature in 2 * [*np.flatnonzero(used)]:
-            line = np.append(GRID, self._neutral[feature]).clip(*bounds[:, feature])
-            line.sort()
-            rewards = at(_line(best, feature, line))
-            depths = scipy.ndimage.distance_transform_cdt(
-                np.pad(rewards == rewards.max(), 1, "edge")
-            )[1:-1]
-            depths = np.where(depths < 0, _MARGIN, depths.clip(max=_MARGIN))
-            best[feature] = line[np.lexsort((np.abs(line - self._neutral[feature]), -depths))[0]]
-        return best
-
-    def _peaked_at(self, best: np.ndarray, slices: np.ndarray) -> np.ndarray:
-        """The slices, folded down where they rise above the best point, as past a speed limit."""
-        tops = np.array(
-            [np.interp(point, GRID, row) for point, row in zip(best, slices, strict=True)]
-        )
-        return -np.abs(slices - tops[:, None])
-
-    def _joint_coefficients(
-        self, at: Callable[[np.ndarray], np.ndarray], best: np.ndarray, ranges: np.ndarray
-    ) -> np.ndarray:
+    def _joint_coefficients(self, at: Reward, best: np.ndarray, ranges: np.ndarray) -> np.ndarray:
         """(pairs, k) the regression on each pair's joint features, in its plane through `best`."""
         mixing, cosines = self._backward.mixing, self._backward.cosines(_PLANE)[:, :PAIR_MODES]
         joint = np.zeros(mixing.shape[:2])
@@ -182,8 +191,11 @@ class RewardInference:
         return float(np.clip((fitted - chance) / (1 - chance), 0, 1))
 
 
-def _line(point: np.ndarray, feature: int, quantiles: np.ndarray) -> np.ndarray:
-    """Copies of `point`, with one feature set to each of the quantiles."""
-    points = np.tile(point, (len(quantiles), 1))
-    points[:, feature] = quantiles
-    return points
+def _slices(at: Reward, point: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """(features, grid) the reward along each feature. It is 0 where only rounding varies it."""
+    slices = np.zeros((len(used), len(GRID)))
+    for feature in np.flatnonzero(used):
+        line = at(along(point, feature, GRID))
+        rounding = _ROUNDING * max(np.abs(line).max(), len(np.unique(line)) < _ROUNDED_VALUES)
+        slices[feature] = line * (np.ptp(line) > rounding)
+    return slices

@@ -69,7 +69,10 @@ class MujocoTaskEncoder(TaskEncoder):
             task = SampledReward(space, task)
         elif not isinstance(task, BoundFormula | SampledReward):
             raise not_a_task(task, "Formula, RewardSamples, Velocity, Goal or Path")
-        task_vector, explained_variance = self._inference.infer(task, task.names, speed_scale)
+        guide = task.guide if isinstance(task, BoundFormula) else None
+        task_vector, explained_variance = self._inference.infer(
+            task, task.names, speed_scale, guide
+        )
         travels = max(map(abs, self.peak_velocities(task_vector))) > STILL
         scaled = speed_scale if self._rows.keys() & task.names else None
         return EncodedTask(task_vector, task, scaled, travels, explained_variance)
