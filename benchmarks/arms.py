@@ -22,9 +22,9 @@ from zs_robot.evaluation.statistics import share
 from zs_robot.fb.model_folder import Model, read_manifest
 from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import damped_steps, joint_bounds
-from zs_robot.kinds.arm.scene import Scene
-from zs_robot.robots.rotations import turn_between
+from zs_robot.robots.poses import turn_between
 
 DATA = Path(sysconfig.get_path("purelib"), "cmeel.prefix/share/example-robot-data/robots")
 ARMS = {

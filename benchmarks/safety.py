@@ -13,9 +13,9 @@ import numpy as np
 
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.safety import FaultError, SafetyFilter
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.sim import Simulation
 from zs_robot.reaching.workspace import Box
 from zs_robot.workers import run_all

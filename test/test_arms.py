@@ -16,10 +16,10 @@ from zs_robot.kinds.arm.bags import read_bag
 from zs_robot.kinds.arm.evaluation import generators
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.arm.evaluation.suite import ArmSuite
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.importing.importer import import_arm
 from zs_robot.kinds.arm.planning.ik import finish, nearest_postures
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.urdf import urdf_mismatch
 
 TURN = 2 * np.pi
@@ -135,7 +135,7 @@ def test_a_continuous_joint_crosses_its_seam_and_a_slide_keeps_its_limits(crane,
 
 
 class Straight:
-    """A guide that makes for some joint positions, the first of them the short way round."""
+    """A policy that heads for some joint positions, the first of them the short way round."""
 
     activity = ""
 
@@ -152,16 +152,16 @@ class Straight:
 
 
 def test_after_a_leap_targets_follow_the_drivers_own_count(crane):
-    winding = AngleUnwrapper(crane.arm)
+    unwrapper = AngleUnwrapper(crane.arm)
     for reported, commanded in (
         (3.1, 3.1),
         (-3.1, TURN - 3.1),
         (9.0, 9.0),
         (9.0 - TURN, 9.0 - TURN),
     ):
-        seen = winding.inward(np.array([reported, 0, 0, 0, 0]))
+        seen = unwrapper.from_driver(np.array([reported, 0, 0, 0, 0]))
         assert abs(seen[0]) <= np.pi
-        assert winding.outward(seen)[0] == pytest.approx(commanded)
+        assert unwrapper.to_driver(seen)[0] == pytest.approx(commanded)
 
 
 def test_a_recording_of_a_wrapped_joint_has_no_leaps(crane, tmp_path):

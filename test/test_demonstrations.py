@@ -45,8 +45,8 @@ def glides(home, posture, count, seed=0):
 
 
 @pytest.fixture(scope="module")
-def taught(tmp_path_factory, arm, home):
-    """The shipped UR5e, taught from bags that have uneven rates, gaps and no commands."""
+def model_with_demos(tmp_path_factory, arm, home):
+    """The UR5e with a demonstrator, from bags with uneven rates, gaps and no commands."""
     folder = tmp_path_factory.mktemp("arm")
     demos = [
         f"{name}={write_bag(folder / name, arm, *glides(home, posture, 12))}"
@@ -58,9 +58,11 @@ def taught(tmp_path_factory, arm, home):
     return folder / "m"
 
 
-def test_an_arm_imitates_from_a_new_start_and_still_does_all_else(taught, trial, model, tmp_path):
-    learned = Model.load(taught)
-    assert (taught / "report.png").read_bytes().startswith(b"\x89PNG")
+def test_an_arm_imitates_from_a_new_start_and_still_does_all_else(
+    model_with_demos, trial, model, tmp_path
+):
+    learned = Model.load(model_with_demos)
+    assert (model_with_demos / "report.png").read_bytes().startswith(b"\x89PNG")
     assert (learned.identity, learned.names) == (model.identity, tuple(POSTURES))
     for mode, tolerance in (("policy", 0.05), ("assisted", 0.005)):
         rollout = trial(model=learned, mode=mode)
@@ -94,7 +96,7 @@ def test_an_arm_imitates_from_a_new_start_and_still_does_all_else(taught, trial,
     with pytest.raises(InputError, match="no task is taken"):
         rollout.controller.set_task(Imitate("right"))
 
-    damaged = shutil.copytree(taught, tmp_path / "damaged")
+    damaged = shutil.copytree(model_with_demos, tmp_path / "damaged")
     (damaged / "demonstrators.safetensors").write_bytes(b"")
     with pytest.raises(InputError, match=r"demonstrators\.safetensors fails its checksum"):
         Model.load(damaged)
@@ -185,8 +187,8 @@ def test_bad_requests_are_refused_by_name_and_write_nothing(tmp_path, arm, home)
         Controller.load("ur5e").set_task(Imitate("ada"))
 
 
-def test_a_name_on_imitate_moves_the_arm(bench, runtime, taught):
-    driver, _ = StandIn(bench), runtime(model=taught)
+def test_a_name_on_imitate_moves_the_arm(bench, runtime, model_with_demos):
+    driver, _ = StandIn(bench), runtime(model=model_with_demos)
     bench.expect("idle", demonstrators="left,right")
     bench.send("imitate", String(data="nobody"))
     bench.expect("idle", rejected="no demonstrator 'nobody'")

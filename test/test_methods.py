@@ -210,13 +210,13 @@ def test_on_a_robot_each_method_moves_b_and_keeps_it_orthonormal(start, method):
 def test_an_encoder_gives_the_same_on_numpy_and_torch():
     rng, space = np.random.default_rng(0), spaces.Tuple([spaces.Discrete(3), pixels(50, 37, 3)])
     layout = Spaces.of(Fixed(space)).state
-    torso, rows = Encoder("torso", layout), layout.encode([space.sample() for _ in range(4)])
-    weights = random_layers(torso.layer_sizes, rng) | torso.statistics(rows)
+    encoder, rows = Encoder("torso", layout), layout.encode([space.sample() for _ in range(4)])
+    weights = random_layers(encoder.layer_sizes, rng) | encoder.statistics(rows)
     backend = torch_backend(CPU)
     tensors = {name: backend.asarray(weight) for name, weight in weights.items()}
-    codes = torso(backend.asarray(rows), tensors, backend)
-    assert codes.shape == (4, torso.size)
-    assert codes.numpy() == pytest.approx(torso(rows, weights, NUMPY), abs=1e-4)
+    codes = encoder(backend.asarray(rows), tensors, backend)
+    assert codes.shape == (4, encoder.size)
+    assert codes.numpy() == pytest.approx(encoder(rows, weights, NUMPY), abs=1e-4)
 
 
 def test_the_regulariser_estimates_the_distance_from_orthonormality():

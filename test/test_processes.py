@@ -48,7 +48,7 @@ def two():
 
 
 def gradients_of_a_share(start, batch):
-    """Those of a fresh update, and then of the same batch as if it had been imagined."""
+    """The gradients of a batch as fresh starts, and then as states of a model rollout."""
     robot, data, even, recipe, weights = start
     share = [part.chunk(processes.count())[processes.rank()] for part in batch]
     recipe = recipe.model_copy(update={"batch_size": len(share[0])})

@@ -51,7 +51,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that the command line can set up NumPy's threads before it is imported.
-_HOMES = {
+_MODULES = {
     "Agent": "fb.model_free.agent",
     "Apprentice": "imitation.apprentice",
     "Controller": "control.controller",
@@ -76,7 +76,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'zs_robot' has no attribute '{name}'")
-    module, _, attribute = _HOMES[name].partition(":")
+    module, _, attribute = _MODULES[name].partition(":")
     return getattr(importlib.import_module(f"zs_robot.{module}"), attribute or name)

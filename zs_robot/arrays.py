@@ -25,7 +25,7 @@ class Backend:
     """SiLU(x Wᵀ + b), from x, W and b."""
     output_layer: Callable[[Array, Array, Array], Array]
     """x Wᵀ + b."""
-    rough_layer: Callable[[Array, Array, Array], Array]
+    bf16_output_layer: Callable[[Array, Array, Array], Array]
     """x Wᵀ + b at a hidden layer's precision, which may be bf16."""
     rbf_layer: Callable[[Array, Array, Array], Array]
     """exp(x Wᵀ + b): a layer of Gaussian RBFs."""
@@ -49,7 +49,7 @@ NUMPY = Backend(
     asarray=lambda array: np.asarray(array, np.float32),
     hidden_layer=lambda x, weight, bias: _silu(x @ weight.T + bias),
     output_layer=lambda x, weight, bias: x @ weight.T + bias,
-    rough_layer=lambda x, weight, bias: x @ weight.T + bias,
+    bf16_output_layer=lambda x, weight, bias: x @ weight.T + bias,
     rbf_layer=lambda x, weight, bias: np.exp(np.maximum(x @ weight.T + bias, LEAST_EXPONENT)),
     product=np.matmul,
     clamp=np.clip,

@@ -10,14 +10,14 @@ from typer import Option
 
 from zs_robot.cli.pretrain import progress_display
 from zs_robot.errors import InputError
-from zs_robot.fb.job import METHOD, Job
+from zs_robot.fb.job import PSIPHI, Job
 from zs_robot.fb.model_folder import REPORT, Model
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.imitation.demonstrations import read_tracks
 from zs_robot.imitation.demonstrators import members
 from zs_robot.imitation.kind import imitation_of
 from zs_robot.imitation.learning.recipe import UPDATES, compose
-from zs_robot.imitation.learning.untrained_model import untrained_model
+from zs_robot.reaching.learning.initial_weights import untrained_model
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.robots.robot import load_robot
 from zs_robot.schema import validate
@@ -46,7 +46,7 @@ def record(
     given = [value for value in (x, y, z) if value is not None]
     if not given or not all(map(math.isfinite, given)):
         raise InputError("say what the demonstrator wants: numbers for some of --x, --y and --z")
-    if kind.task_space(1.0).mobile and z is not None:
+    if kind.task_space(1.0).dimensions == 2 and z is not None:
         raise InputError("a base stays on the floor: leave out --z")
     if out.suffix.lower() != ".safetensors":
         raise InputError(f"--out is {out}: its name must end in .safetensors")
@@ -80,7 +80,7 @@ def learn_demos(
 ) -> None:
     """Infer what each demonstrator wanted, and how it got that. No rewards are needed."""
     budget = {"updates": updates, "resume": resume, "overwrite": overwrite}
-    options = {"out": out, "minutes": minutes, "device": device, "seed": seed, "method": METHOD}
+    options = {"out": out, "minutes": minutes, "device": device, "seed": seed, "method": PSIPHI}
     job = validate(Job, options | budget, "")
     if not (robot or model):
         raise InputError("say whose demonstrations these are: give --robot, or --model")
@@ -102,10 +102,10 @@ def learn_demos(
 
         from zs_robot.fb.pretrain import pretrain
         from zs_robot.imitation.learning.robot import RobotTrainingEnv
-        from zs_robot.imitation.learning.setup import PsiPhiSetup, seeded_as_begun
+        from zs_robot.imitation.learning.setup import PsiPhiSetup, with_resumed_seed
         from zs_robot.imitation.reward_plot import best_position, draw_rewards
 
-        job = seeded_as_begun(job)
+        job = with_resumed_seed(job)
         training_env = RobotTrainingEnv(pretrained or untrained_model(loaded), tracks, {}, job.seed)
         with progress_display() as show:
             pretrain(job, show, PsiPhiSetup(job, training_env))

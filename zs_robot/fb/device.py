@@ -1,4 +1,4 @@
-"""torch as the networks' backend, on the best hardware at hand."""
+"""torch as the networks' backend, and the choice of its device."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from zs_robot.arrays import LEAST_EXPONENT, Backend
 from zs_robot.errors import InputError
-from zs_robot.fb.kernels import quick_bumps, quick_linear, solve, top_eigenvalue
+from zs_robot.fb.kernels import quick_linear, quick_rbfs, solve, top_eigenvalue
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,7 +38,7 @@ def compiled(function: F, device: torch.device) -> F:
 
 
 def torch_backend(device: torch.device, bfloat16: bool = False, plain: bool = False) -> Backend:
-    """The torch backend. With `bfloat16`, hidden and rough layers use bf16, and the rest fp32.
+    """The torch backend. With `bfloat16`, layers that allow it use bf16, and the rest fp32.
 
     No operation synchronises with a GPU. On a CPU it uses `kernels`, unless `plain` is set.
     """
@@ -46,10 +46,10 @@ def torch_backend(device: torch.device, bfloat16: bool = False, plain: bool = Fa
     quick = device.type == "cpu" and not plain
     linear = quick_linear if quick else functional.linear
 
-    def rough(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def cast_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         return linear(*(part.to(hidden_type) for part in (x, weight, bias)))
 
-    def bumps(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def rbfs(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         return linear(x, weight, bias).clamp(min=LEAST_EXPONENT).exp()
 
     def clamp(x: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
@@ -59,10 +59,10 @@ def torch_backend(device: torch.device, bfloat16: bool = False, plain: bool = Fa
     return Backend(
         xp=torch,
         asarray=lambda array: torch.tensor(array, dtype=torch.float32, device=device),
-        hidden_layer=lambda x, weight, bias: functional.silu(rough(x, weight, bias)),
-        rough_layer=lambda x, weight, bias: rough(x, weight, bias).float(),
+        hidden_layer=lambda x, weight, bias: functional.silu(cast_linear(x, weight, bias)),
+        bf16_output_layer=lambda x, weight, bias: cast_linear(x, weight, bias).float(),
         output_layer=lambda x, weight, bias: linear(x.float(), weight, bias),
-        rbf_layer=quick_bumps if quick else bumps,
+        rbf_layer=quick_rbfs if quick else rbfs,
         product=lambda x, weight: linear(x, weight.T, None),
         clamp=clamp,
         solve=solve,

@@ -123,8 +123,4 @@ def to_onnx(graph: Graph, examples: Mapping[str, np.ndarray]) -> onnx.ModelProto
 def _export_part(model: Model) -> ExportPart:
     if not model.pretrained:
         raise InputError("this model has learned only from demonstrations, and has no actor")
-    kind = model.robot.description.kind
-    try:
-        return registry.part(kind, "export")
-    except AttributeError:
-        raise InputError(f"a robot of the kind '{kind}' cannot be exported") from None
+    return registry.part(model.robot.description.kind, "export")

@@ -12,7 +12,7 @@ from zs_robot.resources import share_directory
 from zs_robot.schema import Schema
 
 DEFAULT_MINUTES = 10.0
-METHOD = "psiphi"
+PSIPHI = "psiphi"
 """The method of a job that learns from demonstrations."""
 
 
@@ -58,7 +58,7 @@ class Job(Schema):
 
     def require_method(self, stored: object) -> None:
         """Refuse to resume a run of the method `stored` if this job asks for another."""
-        unspecified = self.method == "fb" and stored != METHOD
+        unspecified = self.method == "fb" and stored != PSIPHI
         if self.method != stored and not unspecified:
             raise InputError(f"the run in {self.out} began with the method '{stored}'")
 

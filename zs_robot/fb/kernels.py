@@ -21,7 +21,7 @@ def quick_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return functional.linear(x, weight, bias)
 
 
-def quick_bumps(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def quick_rbfs(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """A layer of Gaussian RBFs on a CPU, where exp2 is several times quicker than exp."""
     exponent = quick_linear(x, LOG2_E * weight, LOG2_E * bias)
     exponent.detach().clamp_(min=LOG2_E * LEAST_EXPONENT)  # the slope there is 0 anyway

@@ -14,6 +14,7 @@ import yaml
 from zs_robot.arrays import NUMPY, Array, Backend
 from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
+from zs_robot.fb.job import PSIPHI
 from zs_robot.kinds import registry
 from zs_robot.resources import find_model
 from zs_robot.robots.robot import Robot, RobotT, load_robot, restore_robot
@@ -250,7 +251,7 @@ def _networks_part(robot: Robot) -> NetworksPart:
 def _check_reader(reader: str, manifest: Manifest, folder: Path) -> None:
     right, subject = "Controller", "a robot"
     if manifest.environment:
-        right = "Apprentice" if manifest.training.get("method") == "psiphi" else "Agent"
+        right = "Apprentice" if manifest.training.get("method") == PSIPHI else "Agent"
         subject = f"the environment '{manifest.environment}', not for a robot"
     if reader != right:
         raise InputError(

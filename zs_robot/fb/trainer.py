@@ -10,7 +10,7 @@ from torch.utils.tensorboard import SummaryWriter
 from zs_robot.errors import InputError
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Run, write_checkpoint
-from zs_robot.fb.job import METHOD, Metric, Progress, Report
+from zs_robot.fb.job import PSIPHI, Metric, Progress, Report
 from zs_robot.fb.learner import Learner, Losses
 from zs_robot.fb.run_folder import RunFolder
 
@@ -40,7 +40,7 @@ def train(
     reports, checkpoints, validations = _Timer(), _Timer(), _Timer()
     metrics: tuple[Metric, ...] = ()
     # Imitation has a log of its own, or TensorBoard would purge that of the pretraining.
-    log = folder.curves / METHOD if run.method == METHOD else folder.curves
+    log = folder.curves / PSIPHI if run.method == PSIPHI else folder.curves
     with SummaryWriter(str(log), purge_step=run.updates, flush_secs=5) as curves:
         while run.learned < 1:
             losses = _update(learner, processes.broadcast(run.learned))

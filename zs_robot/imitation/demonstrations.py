@@ -43,7 +43,7 @@ def read_tracks(
         found = [
             track
             for segment in _segments(path, robot, state_topic)
-            for track in _tracks(segment, robot, task_space, period)
+            for track in _tracks(segment, task_space, period)
         ]
         seconds = (
             sum((task_space.strides(track) > _STILL).sum() for track in found) * period / _PHASES
@@ -99,19 +99,14 @@ def _segments(path: Path, robot: ReachingRobot, state_topic: str | None) -> Iter
         yield data.period * np.arange(len(states)), states
 
 
-def _tracks(
-    segment: Segment, robot: ReachingRobot, task_space: TaskSpace, period: float
-) -> Iterator[np.ndarray]:
+def _tracks(segment: Segment, task_space: TaskSpace, period: float) -> Iterator[np.ndarray]:
     times, states = segment
     for start in times[0] + period * np.arange(_PHASES) / _PHASES:
         moments = np.arange(start, times[-1] + 1e-6, period)
         sampled = np.column_stack([np.interp(moments, times, column) for column in states.T])
         if len(sampled) < 2:
             continue
-        whole = task_space.of(sampled)
-        jumps = task_space.strides(whole) > _JUMP
-        if not task_space.mobile:  # the tool may end up near where it was
-            jumps |= (np.abs(np.diff(sampled, axis=0)) > _JUMP * period * robot.speeds).any(1)
-        for track in np.split(whole, 1 + np.flatnonzero(jumps)):
+        jumps = task_space.speed_shares(sampled) > _JUMP
+        for track in np.split(task_space.of(sampled), 1 + np.flatnonzero(jumps)):
             if len(moving := np.flatnonzero(task_space.strides(track) > _STILL)):
                 yield np.vstack([track[moving], track[moving[-1] + 1 :][: 1 + _REST]])

@@ -68,7 +68,9 @@ class Demonstrators:
     def __init__(self, demo_weights: DemoWeights, task_space: TaskSpace) -> None:
         self.architecture, self.weights = demo_weights.architecture, demo_weights.weights
         self.task_space = task_space
-        self._networks = PositionNetworks(task_space.mobile, self.architecture, self.weights, NUMPY)
+        self._networks = PositionNetworks(
+            task_space.dimensions, self.architecture, self.weights, NUMPY
+        )
 
     def cumulants(self, points: np.ndarray) -> np.ndarray:
         """Φ (n, d) at points (n, 3)."""

@@ -139,11 +139,11 @@ class DiscreteActionNetworks(PsiPhiNetworks):
         weights: Mapping[str, Array],
         backend: Backend,
     ) -> None:
-        self.torso = torso = Encoder("torso", layout)
-        inputs = architecture.tallies or 2 * torso.size + actions
-        sizes = inputs, torso.size, 1 + actions
+        self.encoder = encoder = Encoder("torso", layout)
+        inputs = architecture.tallies or 2 * encoder.size + actions
+        sizes = inputs, encoder.size, 1 + actions
         super().__init__(architecture, weights, backend, sizes)
-        self.layer_sizes |= torso.layer_sizes
+        self.layer_sizes |= encoder.layer_sizes
         self._grid = layout.image or layout.parts[0].shape
         if architecture.tallies:
             if len(self._grid) != 3:
@@ -153,7 +153,7 @@ class DiscreteActionNetworks(PsiPhiNetworks):
 
     def encode(self, states: Array) -> Array:
         """The encoder's output, followed by any tallies."""
-        codes = self.torso(states, self.weights, self._backend)
+        codes = self.encoder(states, self.weights, self._backend)
         if not self.architecture.tallies:
             return codes
         cells = states[:, : math.prod(self._grid)].reshape(len(states), -1, self._grid[2])
@@ -163,13 +163,13 @@ class DiscreteActionNetworks(PsiPhiNetworks):
     def cumulants(self, codes: Array, actions: Array, next_codes: Array) -> Array:
         """Φ of the change of state, the next state and the action; or of the tallies alone."""
         if self.architecture.tallies:
-            return self._cumulants((next_codes - codes)[:, self.torso.size :])
+            return self._cumulants((next_codes - codes)[:, self.encoder.size :])
         parts = [next_codes - codes, next_codes, self._one_hot[actions]]
         return self._cumulants(self._backend.xp.concatenate(parts, -1))
 
     def successors(self, codes: Array) -> Array:
         """Ψ from a duelling head: a part that all actions share, plus each one's advantage."""
-        outputs = self._successors(codes[:, : self.torso.size])
+        outputs = self._successors(codes[:, : self.encoder.size])
         shared, own = outputs[..., :1, :], outputs[..., 1:, :]
         return own + (shared - own.mean(-2)[..., None, :])
 
@@ -183,12 +183,12 @@ class PositionNetworks(PsiPhiNetworks):
 
     def __init__(
         self,
-        mobile: bool,
+        dimensions: int,
         architecture: PsiPhiArchitecture,
         weights: Mapping[str, Array],
         backend: Backend,
     ) -> None:
-        self._axes = 2 if mobile else 3
+        self._axes = dimensions
         super().__init__(architecture, weights, backend, (self._axes + 1, self._axes + 1, 1))
 
     def encode(self, states: Array) -> Array:

@@ -26,7 +26,7 @@ def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path:
     A demonstrator from an earlier run has no `tracks`, so its stored positions are drawn instead.
     """
     kind, count = imitation_of(model.robot), len(model.names)
-    planes = [(0, 1)] if task_space_of(model).mobile else [(0, 1), (0, 2)]
+    planes = [(0, up) for up in range(1, task_space_of(model).dimensions)]
     figure = Figure(figsize=(3.6 * count + 0.8, 3.3 * len(planes)), layout="constrained")
     columns = figure.subplots(len(planes), count, squeeze=False).T
     for name, member, column in zip(model.names, members(model), columns, strict=True):

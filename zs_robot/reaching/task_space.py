@@ -20,10 +20,10 @@ class TaskSpace(ABC):
     An action has a share of each of the robot's speed limits, and is held for the model's period.
     """
 
-    mobile: bool
-    """Whether the robot itself moves over the floor, so that z is always 0."""
+    dimensions = 3
+    """The number of coordinates that vary: 2 on a floor, where z is always 0."""
     periods = 1
-    """Model periods in one step. Values cannot tell apart steps that are tiny beside the region."""
+    """Model periods in one step. Steps must be long enough for their values to differ."""
     stride: float
     """The longest step, in metres."""
     lag = 0.0
@@ -36,6 +36,14 @@ class TaskSpace(ABC):
     def strides(self, track: np.ndarray) -> np.ndarray:
         """The lengths (n − 1,) of the steps through positions (n, 3), as shares of `stride`."""
         return norm(np.diff(track, axis=0))[:, 0] / self.stride
+
+    def speed_shares(self, states: np.ndarray) -> np.ndarray:
+        """The speeds (n − 1,) of the steps through states (n, j), as shares of the limit."""
+        return self.strides(self.of(states))
+
+    def in_model_frame(self, state: np.ndarray) -> np.ndarray:
+        """The state (j,) in the frame in which task vectors are expressed."""
+        return state
 
     @abstractmethod
     def best_action(

@@ -1,7 +1,8 @@
-"""Poses on the floor: x, y and heading. Points have a z too, which is zero."""
+"""Rotations, and poses on the floor: x, y and heading. Points on the floor have a z of zero."""
 
 import math
 
+import mujoco
 import numpy as np
 
 from zs_robot.arrays import Array
@@ -53,3 +54,14 @@ def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
 def placed_by(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The inverse of `seen_from`."""
     return points @ axes_at(pose[2]).T + point_at(pose)
+
+
+def turn_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The rotation vector, in the base frame, that takes the axes `start` (3, 3) to `end`.
+
+    SciPy's rotations would cost a tenth of a tick.
+    """
+    quaternion, turn = np.empty(4), np.empty(3)
+    mujoco.mju_mat2Quat(quaternion, (end @ start.T).ravel())
+    mujoco.mju_quat2Vel(turn, quaternion, 1.0)
+    return turn

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
+from zs_robot.fb.job import PSIPHI
 from zs_robot.fb.learner import Losses
 from zs_robot.fb.model_folder import read_manifest
 from zs_robot.fb.model_free.collector import Environment, play
@@ -22,7 +23,7 @@ from zs_robot.imitation.learning import losses
 from zs_robot.imitation.learning.environment import Demonstrations, GymTrainingEnv
 from zs_robot.imitation.learning.learner import PsiPhi
 from zs_robot.imitation.learning.replay import Batch, Weights
-from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
+from zs_robot.imitation.learning.setup import PsiPhiSetup
 
 
 class QLearning(PsiPhi):
@@ -31,8 +32,8 @@ class QLearning(PsiPhi):
     Every baseline has ΨΦ's networks and loop, with d = 1 so that Ψ is Q.
     """
 
-    def _first_weights(self) -> Weights:
-        weights = super()._first_weights()
+    def _initial_weights(self) -> Weights:
+        weights = super()._initial_weights()
         return weights | {"preferences": 0 * weights["preferences"] + 1}
 
     def _set_preferences(self, preferences: Tensor) -> None:
@@ -157,7 +158,7 @@ def train_method(
         demonstrations = {}
     elif method not in ("psiphi", "rl+bc"):
         demonstrations = {"all": [one for some in demonstrations.values() for one in some]}
-    job = experiment.job(f"{part}-{method}", method=METHOD, **options)
+    job = experiment.job(f"{part}-{method}", method=PSIPHI, **options)
     folder = start.folder if start else None
     training_env = GymTrainingEnv(environment, demonstrations, recipe, job.seed, folder)
     setup = PsiPhiSetup(job, training_env, LEARNERS[method])

@@ -13,6 +13,7 @@ from zs_robot.arrays import NUMPY
 from zs_robot.control.settings import Mode, Settings
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment
+from zs_robot.fb.job import PSIPHI
 from zs_robot.fb.learner import Optimizer
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.pretrain import pretrain
@@ -22,11 +23,11 @@ from zs_robot.imitation.demonstrators import last_group
 from zs_robot.imitation.kind import PolicyFactory, imitation_of, task_space_of
 from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.robot import RobotTrainingEnv
-from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
-from zs_robot.imitation.learning.untrained_model import untrained_model
+from zs_robot.imitation.learning.setup import PsiPhiSetup
 from zs_robot.imitation.networks import index_of
 from zs_robot.imitation.scripted_experts import Script
 from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.learning.initial_weights import untrained_model
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.networks import observer_of
 from zs_robot.reaching.robot import ReachingRobot
@@ -151,7 +152,7 @@ def imitation(experiment: Experiment, experts: ScriptedExperts, seed: int) -> Fi
     `reward_alone` is the shipped model in `policy` mode, given samples of the inferred reward.
     """
     job = experiment.job(
-        f"{experts.name}-{seed}", method=METHOD, updates=experiment.updates(4, UPDATES), seed=seed
+        f"{experts.name}-{seed}", method=PSIPHI, updates=experiment.updates(4, UPDATES), seed=seed
     )
     training_env = RobotTrainingEnv(
         experts.model, experts.tracks(experiment, "useful", seed), {}, seed

@@ -12,6 +12,7 @@ from zs_robot.environments.spaces import Spaces
 from zs_robot.evaluation.statistics import Figures
 from zs_robot.experiments.experiment import Experiment, over_seeds
 from zs_robot.experiments.psiphi.imitation import EXPERTS, ScriptedExperts, imitation
+from zs_robot.fb.job import PSIPHI
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.model_free.collector import play
 from zs_robot.fb.pretrain import pretrain
@@ -21,7 +22,7 @@ from zs_robot.imitation.learning.learner import PsiPhi
 from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.replay import Actor
 from zs_robot.imitation.learning.robot import RobotTrainingEnv
-from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup
+from zs_robot.imitation.learning.setup import PsiPhiSetup
 from zs_robot.reaching.robot import ReachingRobot
 
 _SPARSE_SEEDS = 8  # more than usual, because the time of the first reward varies widely
@@ -146,19 +147,23 @@ class _NewTask:
     """A task that no expert showed, which the robot learns from rewards with no pretraining."""
 
     def __init__(self, experiment: Experiment, experts: ScriptedExperts, reward: str) -> None:
-        self._experiment, self._cast, self._name = experiment, experts, f"{experts.name}-{reward}"
+        self._experiment, self._experts, self._name = (
+            experiment,
+            experts,
+            f"{experts.name}-{reward}",
+        )
         period = experts.model.architecture.period
         self._make = partial(RobotEnv, experts.robot, period, partial(experts.new_reward, reward))
         self._steps = experiment.pick(3, round(experts.seconds / period))
 
     def learn(self, group: str, seed: int, episodes: int, learner: type[PsiPhi]) -> Actor:
-        experiment, experts, part = self._experiment, self._cast, f"{self._name}-{group}-{seed}"
+        experiment, experts, part = self._experiment, self._experts, f"{self._name}-{group}-{seed}"
         updates = _OFFLINE_UPDATES + _UPDATES_PER_EPISODE * episodes
         recipe: dict[str, float] = {"episodes": episodes, "episode_length": self._steps}
         recipe |= {"watching_share": _OFFLINE_UPDATES / updates}
         tracks = {} if group == "none" else experts.tracks(experiment, group, 0)
         training_env = RobotTrainingEnv(experts.model, tracks, recipe, seed, [self._make()], _ARENA)
-        job = experiment.job(part, method=METHOD, seed=seed, updates=experiment.updates(6, updates))
+        job = experiment.job(part, method=PSIPHI, seed=seed, updates=experiment.updates(6, updates))
         pretrain(job, partial(experiment.report, part), PsiPhiSetup(job, training_env, learner))
         return training_env.actor(last_group(Model.load(job.out)).weights)
 

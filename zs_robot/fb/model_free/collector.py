@@ -36,7 +36,7 @@ def play(
     policy: BatchPolicy,
     steps: int,
     rng: np.random.Generator,
-    watch: StepCallback | None = None,
+    on_step: StepCallback | None = None,
 ) -> list[Columns]:
     """One episode of at most `steps` in each environment, as `Replay` takes them.
 
@@ -51,9 +51,9 @@ def play(
         actions, live = policy(states), [n for n, log in enumerate(logs) if not log.ended]
         for n in live:
             logs[n].add(actions[n], *environments[n].step(spaces.actions.decode(actions[n]))[:4])
-        if watch:
+        if on_step:
             step = states[live], actions[live], np.array([logs[n].state for n in live])
-            watch(step, np.array([logs[n].reward for n in live]))
+            on_step(step, np.array([logs[n].reward for n in live]))
         if all(log.ended for log in logs):
             break
     return [log.episode() for log in logs]

@@ -120,10 +120,10 @@ class ModelFreeLearner:
         weights = random_layers(networks.layer_sizes, collector.rng, quiet=("forward", "actor"))
         # With no bias, features of a fixed length would tell only a state's direction.
         weights["features.0.bias"] = collector.rng.normal(0, 0.5, len(weights["features.0.bias"]))
-        columns = {networks.state_torso: "state", networks.outcome_torso: collector.outcome}
-        for torso, column in columns.items():
-            weights |= random_layers(torso.layer_sizes, collector.rng)
-            weights |= torso.statistics(collector.replay[column][rows])
+        columns = {networks.state_encoder: "state", networks.outcome_encoder: collector.outcome}
+        for encoder, column in columns.items():
+            weights |= random_layers(encoder.layer_sizes, collector.rng)
+            weights |= encoder.statistics(collector.replay[column][rows])
         return weights | {"covariance": np.eye(d)}
 
     def _restore(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -208,7 +208,7 @@ class ModelFreeLearner:
             return States(
                 features=cache(lambda: features(outcomes())),
                 target_features=lambda: self._target.features(outcomes()),
-                vector=lambda: networks.outcome_torso.standardise(outcomes(), self.weights),
+                vector=lambda: networks.outcome_encoder.standardise(outcomes(), self.weights),
             )
 
         action = collector.take("action", rows)

@@ -46,10 +46,12 @@ class AgentNetworks:
         self._dimension = d = architecture.dimension
         self._normalised = architecture.normalised
         self._gain = (1 - architecture.discount) ** -0.5
-        self.state_torso = Encoder("forward.torso", spaces.state)
-        self.outcome_torso = Encoder("features.torso", spaces.outcome)
-        inputs, hidden, size = self.state_torso.size + d, architecture.hidden, spaces.actions.size
-        self.layer_sizes = {"features": (self.outcome_torso.size, *architecture.feature_hidden, d)}
+        self.state_encoder = Encoder("forward.torso", spaces.state)
+        self.outcome_encoder = Encoder("features.torso", spaces.outcome)
+        inputs, hidden, size = self.state_encoder.size + d, architecture.hidden, spaces.actions.size
+        self.layer_sizes = {
+            "features": (self.outcome_encoder.size, *architecture.feature_hidden, d)
+        }
         """The width of every layer of each network, inputs first."""
         if spaces.actions.discrete:
             self.layer_sizes["forward"] = (inputs, *hidden, (1 + size) * (1 + d))
@@ -60,12 +62,12 @@ class AgentNetworks:
 
     def features(self, outcomes: Array) -> Array:
         """B or φ (n, d)."""
-        raw = self._run("features", self.outcome_torso(outcomes, self._weights, self._backend))
+        raw = self._run("features", self.outcome_encoder(outcomes, self._weights, self._backend))
         return raw * (self._dimension**0.5 / norm(raw)) if self._normalised else raw
 
     def encode(self, states: Array) -> Array:
         """The encoded states, `codes`, that F and the actor take."""
-        return self.state_torso(states, self._weights, self._backend)
+        return self.state_encoder(states, self._weights, self._backend)
 
     def act(self, codes: Array, task_vectors: Array) -> Array:
         """The actor's continuous actions (n, size)."""

@@ -11,7 +11,7 @@ from scipy.cluster.vq import kmeans
 from zs_robot.arrays import NUMPY, Array, Backend
 from zs_robot.environments.spaces import Spaces
 from zs_robot.errors import InputError
-from zs_robot.fb.job import Job
+from zs_robot.fb.job import PSIPHI, Job
 from zs_robot.fb.model_free.collector import Source, copies_of, play
 from zs_robot.fb.model_free.replay import Columns, read_steps, write_steps
 from zs_robot.fb.pretrain import pretrain
@@ -19,7 +19,7 @@ from zs_robot.fb.run_folder import RunFolder
 from zs_robot.imitation.apprentice import Apprentice
 from zs_robot.imitation.learning.recipe import PsiPhiRecipe, compose
 from zs_robot.imitation.learning.replay import Weights, digest
-from zs_robot.imitation.learning.setup import METHOD, PsiPhiSetup, seeded_as_begun
+from zs_robot.imitation.learning.setup import PsiPhiSetup, with_resumed_seed
 from zs_robot.imitation.networks import DiscreteActionNetworks
 from zs_robot.schema import validate
 
@@ -47,10 +47,10 @@ def learn_from_demonstrations(
 
     `start` is the folder of an earlier run with the same demonstrators, perhaps on another task.
     """
-    options = {"out": out, "updates": updates, "seed": seed, "device": device, "method": METHOD}
+    options = {"out": out, "updates": updates, "seed": seed, "device": device, "method": PSIPHI}
     job = validate(Job, options | {"resume": resume, "overwrite": overwrite}, "")
     with RunFolder(job.out).marking(job):
-        job = seeded_as_begun(job)
+        job = with_resumed_seed(job)
         training_env = GymTrainingEnv(environment, demonstrations, recipe or {}, job.seed, start)
         pretrain(job, setup=PsiPhiSetup(job, training_env))
     return Apprentice.load(job.out)
@@ -132,7 +132,7 @@ class GymTrainingEnv:
             codebook = kmeans(np.concatenate(actions), self.recipe.codebook, 3, rng=rng)[0]
             self.initial_weights["codebook"] = codebook
         states = np.concatenate([episode["state"] for episode in random_episodes + demos])
-        self.initial_weights |= self.networks({}, NUMPY).torso.statistics(states)
+        self.initial_weights |= self.networks({}, NUMPY).encoder.statistics(states)
 
     def _warm_start(self, start: Path) -> None:
         earlier = Apprentice.load(start)

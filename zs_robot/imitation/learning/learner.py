@@ -89,7 +89,7 @@ class PsiPhi:
         self._target = training_env.networks(self._target_weights, backend)
         if stored:
             buffers.restore(stored)
-        weights = stored or self._first_weights() | training_env.initial_weights
+        weights = stored or self._initial_weights() | training_env.initial_weights
         self.weights |= {n: backend.asarray(w) for n, w in weights.items() if "memory/" not in n}
         self._target_weights |= {name: weight.clone() for name, weight in self.weights.items()}
         self._averaged = [name for name in self.weights if name.startswith(("successors", "heads"))]
@@ -132,7 +132,7 @@ class PsiPhi:
         """The ego's experience, which a checkpoint keeps beside the weights."""
         return self._buffers.memory()
 
-    def _first_weights(self) -> Weights:
+    def _initial_weights(self) -> Weights:
         architecture, rng = self._recipe.architecture, self._buffers.rng
         weights = random_layers(self._networks.layer_sizes, rng, quiet=("heads",))
         weights[f"cumulants.{len(architecture.feature_hidden)}.weight"] *= _CUMULANT_SCALE

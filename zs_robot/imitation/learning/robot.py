@@ -92,7 +92,7 @@ class CandidateSampler:
 
     def _around(self, positions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Positions (n, 2k, 3) after steps of `lengths` (n, k), in random opposite directions."""
-        shifts = self.rng.normal(size=(*lengths.shape, 3)) * [1, 1, not self.task_space.mobile]
+        shifts = self.rng.normal(size=(*lengths.shape, 3)) * [1, 1, self.task_space.dimensions == 3]
         shifts *= lengths[..., None] / norm(shifts)
         return positions[:, None] + self.task_space.stride * np.hstack([shifts, -shifts])
 
@@ -202,7 +202,9 @@ class RobotTrainingEnv:
 
     def networks(self, weights: Mapping[str, Array], backend: Backend) -> PositionNetworks:
         """The networks with these weights."""
-        return PositionNetworks(self._task_space.mobile, self.recipe.architecture, weights, backend)
+        return PositionNetworks(
+            self._task_space.dimensions, self.recipe.architecture, weights, backend
+        )
 
     def actor(self, weights: Weights) -> RobotActor:
         """The ego's policy with these weights."""
@@ -220,7 +222,7 @@ class RobotTrainingEnv:
     ) -> None:
         """Write the model with one more group of demonstrators, and one more record of training.
 
-        Earlier demonstrators keep their weights, but for any whose name was taught again.
+        Earlier demonstrators keep their weights, unless a new one has the same name.
         """
         model = self._model
         if not _has_same_weights(out, model):  # then the transitions are of a replaced run

@@ -9,7 +9,7 @@ import torch
 from zs_robot.errors import InputError
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
-from zs_robot.fb.job import METHOD, Job, Report
+from zs_robot.fb.job import Job, Report
 from zs_robot.fb.learner import Learner
 from zs_robot.fb.model_folder import Manifest, Model
 from zs_robot.fb.run_folder import RunFolder
@@ -18,8 +18,6 @@ from zs_robot.imitation.apprentice import Apprentice
 from zs_robot.imitation.learning.learner import PsiPhi
 from zs_robot.imitation.learning.recipe import UPDATES
 from zs_robot.imitation.learning.replay import ReplayBuffers, TrainingEnv, digest
-
-__all__ = ["METHOD", "PsiPhiSetup", "seeded_as_begun"]
 
 _DIFFERENCES = {
     "robot": "another robot or environment",
@@ -32,7 +30,7 @@ _DIFFERENCES = {
 }
 
 
-def seeded_as_begun(job: Job) -> Job:
+def with_resumed_seed(job: Job) -> Job:
     """`job` with the seed of the run that it resumes. Build the `TrainingEnv` from that seed."""
     folder = RunFolder(job.out)
     if not folder.resumes(job):

@@ -11,6 +11,7 @@ from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import task_space_of
 from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.devices import rollouts_on
 from zs_robot.kinds.arm.planning.mpc import (
@@ -19,7 +20,6 @@ from zs_robot.kinds.arm.planning.mpc import (
 )
 from zs_robot.kinds.arm.policy import ActorPolicy
 from zs_robot.kinds.arm.safety import SafetyFilter
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.tasks import ArmTaskEncoder
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
 from zs_robot.reaching.control.pipeline import ReachingPipeline
@@ -95,7 +95,7 @@ class ArmPipeline(ReachingPipeline):
 
     def read(self, state: ArrayLike | Mapping[str, float]) -> np.ndarray:
         """Joint positions in the YAML's order, with continuous joints unwrapped."""
-        joints = self._unwrapper.inward(self.scene.arm.in_order(state), self._at_rest)
+        joints = self._unwrapper.from_driver(self.scene.arm.in_order(state), self._at_rest)
         if self._unwrapper.recounted:
             self.safety.forget_position()
         return joints
@@ -142,11 +142,11 @@ class ArmPipeline(ReachingPipeline):
 
     def release(self) -> list[np.ndarray]:
         """All the targets from here to rest."""
-        return [self._unwrapper.outward(targets) for targets in super().release()]
+        return [self._unwrapper.to_driver(targets) for targets in super().release()]
 
     def _for_driver(self, targets: np.ndarray | None) -> np.ndarray | None:
         self._at_rest = targets is None
-        return None if targets is None else self._unwrapper.outward(targets)
+        return None if targets is None else self._unwrapper.to_driver(targets)
 
     def _with_overlay(self, objective: Objective) -> Setpoint:
         setpoint = objective.setpoint

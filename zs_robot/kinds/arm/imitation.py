@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from zs_robot.arrays import NUMPY
 from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
@@ -15,12 +16,57 @@ from zs_robot.kinds.arm.batch import BatchSimulation
 from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.task_space import ArmTaskSpace
 from zs_robot.reaching.control.policy import Policy, VelocityCommand
+from zs_robot.reaching.task_space import LINE_SEARCH, TaskSpace, Values
 from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.robots.recordings import tabulated
+
+_DELTA = 0.05  # of an action, for finite differences
+_ROUNDS = 2  # of gradient ascent
+_MAX_STEP = 2.0  # times the action at which the busiest joint reaches its speed limit
+
+
+class ArmTaskSpace(TaskSpace):
+    """The position of the tool."""
+
+    def __init__(self, arm: Arm, period: float) -> None:
+        self._arm, self._observe = arm, Observer(arm, NUMPY)
+        self._max_move = arm.speeds * period
+        self.stride = arm.description.limits.tool_speed * period
+        self._deltas = _DELTA * np.vstack([np.eye(len(arm.speeds)), -np.eye(len(arm.speeds))])
+
+    def of(self, states: np.ndarray) -> np.ndarray:
+        """Forward kinematics."""
+        return self._observe(states.astype(np.float32)).tool
+
+    def speed_shares(self, states: np.ndarray) -> np.ndarray:
+        """The speed of the tool or of the fastest joint, which may move while the tool does not."""
+        joints = (np.abs(np.diff(states, axis=0)) / self._max_move).max(1)
+        return np.maximum(super().speed_shares(states), joints)
+
+    def best_action(
+        self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Gradient ascent on the joint velocities, by finite differences and a line search."""
+
+        def objective(actions: np.ndarray) -> np.ndarray:
+            joints = (state + self._max_move * actions).clip(self._arm.lower, self._arm.upper)
+            return values(self.of(joints)) - effort * (actions**2).sum(1)
+
+        action = np.zeros(len(state))
+        if guess is not None:
+            action = (LINE_SEARCH * guess)[objective(LINE_SEARCH * guess).argmax()]
+        for _ in range(_ROUNDS):
+            slope = np.subtract(*objective(action + self._deltas).reshape(2, -1))
+            slope *= action * np.sign(slope) < 1  # a joint at full speed can give no more
+            actions = (action + _MAX_STEP * LINE_SEARCH * slope / (abs(slope).max() + 1e-12)).clip(
+                -1, 1
+            )
+            action = actions[objective(actions).argmax()]
+        return action
 
 
 class Imitation:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.jerk_limiter import largest
-from zs_robot.kinds.arm.scene import Scene
 
 _POSES = 20
 _GAIN, _JOINT_SPEED = 4.0, 0.3  # 1/s, rad/s

@@ -7,6 +7,7 @@ import numpy as np
 from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.arm.constraint_projection import ConstraintProjection
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.jerk_limiter import JerkLimiter, Motion, largest
 from zs_robot.kinds.arm.joint_monitors import (
     MAX_UNFOLLOWED,
@@ -16,7 +17,6 @@ from zs_robot.kinds.arm.joint_monitors import (
     Tracking,
 )
 from zs_robot.kinds.arm.retreat import Retreat
-from zs_robot.kinds.arm.scene import Scene
 
 _RANGE_SLACK = 1e-3  # rad
 _PATH_SPACING = 0.04  # rad of summed joint travel between the poses checked on a braking path

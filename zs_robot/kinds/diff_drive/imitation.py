@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from zs_robot.arrays import norm
 from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
@@ -17,14 +18,55 @@ from zs_robot.kinds.diff_drive.control import BasePipeline
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.planning.servos import Parking, steer
 from zs_robot.kinds.diff_drive.robot import MobileBase
-from zs_robot.kinds.diff_drive.task_space import BaseTaskSpace
 from zs_robot.reaching.control.policy import Policy, VelocityCommand
+from zs_robot.reaching.task_space import LINE_SEARCH, TaskSpace, Values
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.robots.poses import seen_from, wrapped
+from zs_robot.robots.poses import placed_by, point_at, seen_from, wrapped
 from zs_robot.robots.recordings import tabulated
 
 _MAX_SPAN = 30.0  # m of floor that the demonstrations may cover
 _MARGIN = 0.6  # around the tracks, as a share of the robot's reach
+_COMPASS = np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]])
+_SHORT = 0.3  # of a stride
+
+
+class BaseTaskSpace(TaskSpace):
+    """The position of the base on the floor, without its heading."""
+
+    dimensions, periods = 2, 3
+
+    def __init__(self, base: MobileBase, period: float) -> None:
+        self._base, self._period = base, period
+        self.stride, self.lag = base.speeds[0] * period * self.periods, np.pi / base.speeds[1]
+
+    def of(self, states: np.ndarray) -> np.ndarray:
+        """The point under each pose."""
+        return point_at(states)
+
+    def in_model_frame(self, state: np.ndarray) -> np.ndarray:
+        """The origin: a base's task vectors are in its own frame."""
+        return 0 * state
+
+    def best_action(
+        self, state: np.ndarray, values: Values, effort: float, guess: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Steer to the best position along the gradient. A base turns fast, so any way is open."""
+
+        def objective(shifts: np.ndarray) -> np.ndarray:
+            return values(placed_by(state, self.stride * shifts)) - effort * (shifts**2).sum(1)
+
+        slope = objective(_COMPASS) @ _COMPASS
+        shifts = LINE_SEARCH * slope / (norm(slope) + 1e-12)
+        return self._towards(shifts[objective(shifts).argmax()])
+
+    def _towards(self, shift: np.ndarray) -> np.ndarray:
+        """The action for a shift in the base's frame. A short one behind is driven in reverse."""
+        (ahead, aside, _), length, speeds = shift, float(np.linalg.norm(shift)), self._base.speeds
+        sign = -1 if ahead < 0 and length < _SHORT else 1
+        bearing = np.arctan2(sign * aside, sign * ahead)
+        turn = np.clip(bearing / self._period / speeds[1], -1, 1) * min(length / _SHORT, 1)
+        action = np.array([sign * length * max(np.cos(bearing), 0) ** 3, turn])
+        return self._base.feasible(speeds * action) / speeds
 
 
 class Imitation:

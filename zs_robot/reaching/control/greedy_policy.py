@@ -16,20 +16,20 @@ class GreedyPolicy:
 
     activity = ""
 
-    def __init__(self, networks: Networks, places: TaskSpace) -> None:
-        self._networks, self._places = networks, places
+    def __init__(self, networks: Networks, task_space: TaskSpace) -> None:
+        self._networks, self._task_space = networks, task_space
         self._action: np.ndarray | None = None
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Take a new z_R."""
         self._task_vector = setpoint.latent.task_vector[0, :-ORIENTATION_FEATURES]
-        return setpoint.nearest(self._places.of(joints[None]))
+        return setpoint.nearest(self._task_space.of(joints[None]))
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
-        """The velocities for this tick. A base's z_R is in its own frame."""
-        state = 0 * joints if self._places.mobile else joints
-        self._action = self._places.best_action(state, self._heights, _EFFORT, self._action)
+        """The velocities for this tick."""
+        state = self._task_space.in_model_frame(joints)
+        self._action = self._task_space.best_action(state, self._rewards, _EFFORT, self._action)
         return VelocityCommand(self._networks.speeds * self._action)
 
-    def _heights(self, places: np.ndarray) -> np.ndarray:
-        return self._networks.backward(places) @ self._task_vector
+    def _rewards(self, positions: np.ndarray) -> np.ndarray:
+        return self._networks.backward(positions) @ self._task_vector

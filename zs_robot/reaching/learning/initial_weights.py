@@ -5,7 +5,9 @@ import scipy.linalg
 
 from zs_robot.arrays import NUMPY
 from zs_robot.fb.mlp import random_layers
-from zs_robot.reaching.learning.recipe import EVEN_TRANSITIONS, Recipe
+from zs_robot.fb.model_folder import Model
+from zs_robot.reaching.learning.collection import data_source
+from zs_robot.reaching.learning.recipe import EVEN_TRANSITIONS, Recipe, load_recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import Backward
 from zs_robot.reaching.model.networks import layer_sizes, observer_of
@@ -13,6 +15,7 @@ from zs_robot.reaching.robot import ReachingRobot
 
 _MAX_ROWS = 1 << 21
 _CELLS_PER_REACH = 10
+_UNTRAINED_TRANSITIONS = 16_384
 
 
 def spread_evenly(robot: ReachingRobot, data: Transitions, rng: np.random.Generator) -> Transitions:
@@ -62,3 +65,20 @@ def _laplacian_modes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     covariance, variation = features.T @ features / len(after), changes.T @ changes / len(after)
     ridge = 1e-9 * np.trace(covariance) * np.eye(len(covariance))
     return np.array(scipy.linalg.eigh(variation + 100 * ridge, covariance + ridge)[1])
+
+
+def untrained_model(robot: ReachingRobot) -> Model:
+    """A model with no training. B is the Laplacian eigenfunctions of some random transitions.
+
+    That B is enough to encode tasks. F and the actor are of no use.
+    """
+    recipe, rng = load_recipe(robot), np.random.default_rng(0)
+    architecture = recipe.architecture.model_copy(update={"hidden": (1,), "step_hidden": (1,)})
+    moves = data_source(robot).explore(
+        robot, architecture.period, rng, lambda count: count >= _UNTRAINED_TRANSITIONS
+    )
+    recipe = recipe.model_copy(update={"architecture": architecture})
+    weights = initial_weights(robot, spread_evenly(robot, moves, rng), recipe, rng)
+    weights["backward.mix"] = weights.pop("backward.basis") @ weights.pop("backward.coordinates")
+    weights = {name: weight.astype(np.float32) for name, weight in weights.items()}
+    return Model(robot, architecture, weights, pretrained=False)

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from torch.nn import functional
 
-from zs_robot.arrays import LEAST_EXPONENT, NUMPY, Array
+from zs_robot.arrays import Array
 from zs_robot.errors import InputError
+from zs_robot.fb.device import torch_backend
 from zs_robot.fb.model_folder import Model
 from zs_robot.reaching.model.runtime import Runtime
 
@@ -28,15 +28,7 @@ def gpu_runtime(model: Model) -> Runtime:
 
 def torch_runtime(model: Model, device: torch.device) -> Runtime:
     """A runtime on any of torch's devices."""
-    backend = dataclasses.replace(
-        NUMPY,
-        xp=torch,
-        asarray=partial(torch.tensor, dtype=torch.float32, device=device),
-        hidden_layer=lambda *operands: functional.silu(functional.linear(*operands)),
-        rbf_layer=lambda *operands: functional.linear(*operands).clamp(min=LEAST_EXPONENT).exp(),
-        product=torch.matmul,
-        clamp=torch.clamp,
-    )
+    backend = dataclasses.replace(torch_backend(device, plain=True), clamp=torch.clamp)
     return Runtime(model.networks(backend), partial(_Program, device))
 
 

@@ -141,7 +141,7 @@ class Networks(ABC):
         """
         discount, z = self.architecture.discount, arrival.latent.task_vector
         hidden, (weight, bias) = self._onward.hidden(arrival.inputs), self._onward.layers[-1]
-        across = self._backend.rough_layer(hidden, weight[:-1], bias[:-1])
+        across = self._backend.bf16_output_layer(hidden, weight[:-1], bias[:-1])
         along = self._backend.output_layer(hidden, weight[-1:], bias[-1:])
         share, loss = discount * arrival.remoteness**2, 10 * (along + (along**2 + 0.25) ** 0.5)
         resting = arrival.features + discount / (1 - discount) * arrival.latent.peak_features

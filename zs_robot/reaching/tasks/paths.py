@@ -10,7 +10,7 @@ from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Objective, Setpoint
 from zs_robot.reaching.tasks.setpoints import point_setpoint
 from zs_robot.reaching.workspace import Workspace
-from zs_robot.robots.rotations import turn_between
+from zs_robot.robots.poses import turn_between
 from zs_robot.tasks.types import Path
 
 _SPACING, _MAX_CHECKS = 0.005, 200_000  # m between the points that must be in the workspace

@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.evaluation.suite import NoTaskError
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import find_postures, finish
 from zs_robot.kinds.arm.planning.rrt import RRTConnect
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.robots.obstacles import Obstacle
 
 _MAX_DRAWS, _MAX_ATTEMPTS = 10_000, 3000

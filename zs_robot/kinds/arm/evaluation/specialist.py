@@ -8,9 +8,9 @@ import itertools
 
 import numpy as np
 
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import find_postures, finish
 from zs_robot.kinds.arm.planning.rrt import RRTConnect
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.reaching.tasks.search import Reward, ascend, well_apart

@@ -3,6 +3,7 @@
 import numpy as np
 
 from zs_robot.control.settings import Settings
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.devices import CANDIDATES
 from zs_robot.kinds.arm.planning.ik import is_obstructed
 from zs_robot.kinds.arm.planning.keep_outs import KeepOut, heads_into
@@ -10,7 +11,6 @@ from zs_robot.kinds.arm.planning.mpc import PIECES, SamplingMPC
 from zs_robot.kinds.arm.planning.path_follower import PathFollower
 from zs_robot.kinds.arm.planning.replanner import Replanner
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint

@@ -5,11 +5,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.geometry import Geometry, Scene
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.planning.servo import LEVER, ToolError
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.tasks.objective import Setpoint
 
 T = TypeVar("T")

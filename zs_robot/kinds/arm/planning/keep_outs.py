@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.scene import Scene
 
 KeepOut = Callable[[np.ndarray], np.ndarray]
 """Whether each of points (n, 3) is in a zone that the tool must not enter."""

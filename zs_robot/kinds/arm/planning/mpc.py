@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from zs_robot.arrays import norm
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import damped_steps
 from zs_robot.kinds.arm.policy import values
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.rollout_model import DECAY, FBRolloutModel, RolloutModel
 from zs_robot.reaching.model.networks import Architecture
 from zs_robot.reaching.model.runtime import Runtime

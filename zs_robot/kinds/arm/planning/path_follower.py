@@ -8,12 +8,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.kinds.arm.constraint_projection import ConstraintProjection
-from zs_robot.kinds.arm.geometry import Geometry
+from zs_robot.kinds.arm.geometry import Geometry, Scene
 from zs_robot.kinds.arm.planning.ik import Work, find_postures, nearest_postures
 from zs_robot.kinds.arm.planning.keep_outs import enters, nearness
 from zs_robot.kinds.arm.planning.rrt import UPRIGHT, UPRIGHT_ENOUGH, RouteFollower, RRTConnect
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.tasks import swerves_across
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint

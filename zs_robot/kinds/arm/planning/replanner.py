@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import (
     Work,
     crowded_by_obstacle,
@@ -12,7 +13,6 @@ from zs_robot.kinds.arm.planning.ik import (
     nearest_postures,
 )
 from zs_robot.kinds.arm.planning.rrt import UPRIGHT, UPRIGHT_ENOUGH, RouteFollower, RRTConnect
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
 

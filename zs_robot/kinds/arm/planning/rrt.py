@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import Work, damped_steps
 from zs_robot.kinds.arm.planning.keep_outs import KeepOut, enters, nearness
 from zs_robot.kinds.arm.planning.servo import GAIN
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.reaching.control.policy import VelocityCommand
 
 _RESOLUTION = 0.06  # rad of summed joint travel between the poses that are checked

@@ -7,7 +7,7 @@ import numpy as np
 
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.reaching.control.policy import VelocityCommand
-from zs_robot.robots.rotations import turn_between
+from zs_robot.robots.poses import turn_between
 
 LEVER = 0.15
 """In metres: the distance that counts as much as a radian, for an arm of full size."""

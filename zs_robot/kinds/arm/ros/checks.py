@@ -9,10 +9,10 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.ros.driver import MESSAGE_TYPES
 from zs_robot.kinds.arm.safety import SafetyFilter
-from zs_robot.kinds.arm.scene import Scene
 from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.ros import topics
 from zs_robot.ros.doctor import Checks, Finding, joint_names_finding
@@ -87,7 +87,7 @@ class ArmChecks(Checks):
         if not all(map(math.isfinite, joints)):
             yield Finding("pose", False, "a joint's position is not finite")
         else:
-            scene, joints = Scene(self._arm), AngleUnwrapper(self._arm).inward(joints)
+            scene, joints = Scene(self._arm), AngleUnwrapper(self._arm).from_driver(joints)
             objection = SafetyFilter(scene, self._settings).objection(joints)
             tool = ", ".join(f"{value:.4f}" for value in scene.bare.place(joints).tool())
             yield Finding("pose", not objection, objection or f"free, with the tool at ({tool})")
