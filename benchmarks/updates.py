@@ -13,7 +13,7 @@ from zs_robot.fb.device import compiled, has_bfloat16, torch_backend
 from zs_robot.fb.model_folder import networks_of
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.training import explore
-from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
+from zs_robot.reaching.learning.initial_weights import initial_weights, rho_sample
 from zs_robot.reaching.learning.learner import ModelBasedLearner
 from zs_robot.reaching.learning.model_rollouts import ModelRollouts
 from zs_robot.reaching.learning.recipe import load_recipe
@@ -35,7 +35,7 @@ class Setting:
         architecture = recipe.architecture.model_copy(update={"hidden": (WIDTH,) * 3})
         self.recipe = recipe.model_copy(update={"batch_size": BATCH, "architecture": architecture})
         self.data = explore(self.arm, architecture.period, rng, lambda count: count >= 8192)
-        self.even = spread_evenly(self.arm, self.data, rng).select(slice(16_384))
+        self.even = rho_sample(self.arm, self.data, rng).select(slice(16_384))
         self.weights = initial_weights(self.arm, self.even, self.recipe, rng)
 
     def ours(self, bfloat16: bool, plain: bool = False) -> Callable[[], object]:

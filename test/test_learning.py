@@ -19,7 +19,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.fb.setup import robot_setup
 from zs_robot.reaching.learning import learner as forward_backward
 from zs_robot.reaching.learning.collection import data_source
-from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
+from zs_robot.reaching.learning.initial_weights import initial_weights, rho_sample
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.reaching.learning.setup import median_goal_error
 from zs_robot.reaching.learning.transitions import Transitions
@@ -72,7 +72,7 @@ def test_fb_learns_to_reach_goals_from_real_transitions_and_not_from_shuffled_on
     def goal_error(data):
         torch.manual_seed(0)
         rng = np.random.default_rng(0)
-        even = spread_evenly(arm, data, rng)
+        even = rho_sample(arm, data, rng)
         learner = learner_of((arm, data, even, recipe, initial_weights(arm, even, recipe, rng)))
         for update in range(600):
             learner.update(update / 600)
@@ -177,7 +177,7 @@ def test_a_gpu_takes_the_steps_that_a_cpu_takes(start):
 def test_datasets_are_joined_and_learned_from_without_being_read_into_memory(
     arm, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("zs_robot.storage._PIECE", 4096)
+    monkeypatch.setattr("zs_robot.storage._CHUNK", 4096)
     monkeypatch.setattr(forward_backward, "CAPACITY", 4096)
     numbers = np.arange(200_000, dtype=np.float32)[:, None].repeat(6, 1)
     Transitions(numbers, 0 * numbers, -numbers, 0.2).save(tmp_path / "one", arm)

@@ -16,13 +16,13 @@ import safetensors.numpy
 
 from zs_robot.errors import InputError
 
-_PIECE = 1 << 18  # rows
+_CHUNK = 1 << 18  # rows
 _HEADER_LENGTH = 8  # bytes, at the start of a safetensors file
 _UNCOMMITTED, _COMMITTED = "update.partial", "update.complete"  # subfolders
 
 
 @contextmanager
-def drafting(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """A temporary file with the name of `path`, which replaces it if the block succeeds."""
     draft = path.with_name(f".{path.name}.partial") / path.name
     draft.parent.mkdir(exist_ok=True)
@@ -37,7 +37,7 @@ def drafting(path: Path) -> Iterator[Path]:
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Replace `path` so that a crash leaves either the old content or the new."""
-    with drafting(path) as draft, draft.open("wb") as file:
+    with atomic_path(path) as draft, draft.open("wb") as file:
         file.writelines([content] if isinstance(content, bytes) else content)
 
 
@@ -48,7 +48,7 @@ def write_together(files: Mapping[Path, bytes]) -> None:
     """
     with ExitStack() as drafts:
         for path, content in files.items():
-            drafts.enter_context(drafting(path)).write_bytes(content)
+            drafts.enter_context(atomic_path(path)).write_bytes(content)
         for path in files:
             path.unlink(missing_ok=True)
 
@@ -128,7 +128,7 @@ def write_tables(
     def content() -> Iterator[bytes]:
         yield len(text).to_bytes(_HEADER_LENGTH, "little") + text
         for part in itertools.chain(*tables.values()):
-            yield from (piece.astype("<f4").tobytes() for piece in pieces(part))
+            yield from (chunk.astype("<f4").tobytes() for chunk in chunks(part))
 
     write_atomically(path, content())
 
@@ -148,9 +148,9 @@ def map_tables(path: Path, kind: str, version: int) -> tuple[dict[str, np.ndarra
     return tables, notes
 
 
-def pieces(table: np.ndarray) -> Iterator[np.ndarray]:
+def chunks(table: np.ndarray) -> Iterator[np.ndarray]:
     """A table's rows, in chunks that take little memory."""
-    return (table[start : start + _PIECE] for start in range(0, len(table), _PIECE))
+    return (table[start : start + _CHUNK] for start in range(0, len(table), _CHUNK))
 
 
 def check_version(path: Path, found: object, supported: int) -> None:

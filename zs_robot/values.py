@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from zs_robot.errors import InputError
 
-_MAX_COORDINATE = 1e7  # m; enough for a UTM frame
+MAX_COORDINATE = 1e7  # m; enough for a UTM frame
 
 
 def as_numbers(values: ArrayLike, what: str) -> np.ndarray:
@@ -25,7 +25,7 @@ def as_vector(values: ArrayLike, what: str) -> np.ndarray:
         raise InputError(f"{what} needs x, y and z, not the shape {vector.shape}")
     if not np.isfinite(vector).all():
         raise InputError(f"{what} is not finite (NaN or infinite): {vector.tolist()}")
-    if np.abs(vector).max() > _MAX_COORDINATE:
+    if np.abs(vector).max() > MAX_COORDINATE:
         raise InputError(f"{what} is too large: it has a coordinate of {max(vector, key=abs):g} m")
     return vector
 

@@ -21,7 +21,7 @@ from zs_robot.reaching.learning.initial_weights import untrained_model
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.robots.robot import load_robot
 from zs_robot.schema import validate
-from zs_robot.storage import drafting
+from zs_robot.storage import atomic_path
 
 _ROBOT = "A shipped robot, or a robot's YAML file."
 
@@ -113,7 +113,7 @@ def learn_demos(
         typer.echo(f"The run in {out} had finished already: pass --overwrite to learn afresh.")
         return
     learned = Model.load(out)
-    with drafting(report) as draft:
+    with atomic_path(report) as draft:
         draw_rewards(learned, tracks, draft)
     for name, member in zip(learned.names, members(learned), strict=True):
         point = ", ".join(f"{round(value, 2) + 0.0:.2f}" for value in best_position(*member))

@@ -33,7 +33,7 @@ class FaultError(Exception):
 
 
 class Target(Protocol):
-    """What the current task asks for, for display. A changed target is a new object."""
+    """The current task's z_R and best points, for display. A changed target is a new object."""
 
     @property
     def task_vector(self) -> np.ndarray:
@@ -81,7 +81,7 @@ class TaskEncoder(ABC):
 
 
 class Pipeline(ABC):
-    """One robot's way from a state and a task to a command: its policy and its safety filter.
+    """A robot's policy and safety filter, which turn a state and a task into a command.
 
     In each tick the Controller calls `read` and `observe`, and then either `act` or `stop`.
     `observe` and `act` may raise FaultError.
@@ -111,7 +111,7 @@ class Pipeline(ABC):
     @property
     @abstractmethod
     def target(self) -> Target | None:
-        """What the current task asks for. None without a task."""
+        """The current task's target, or None without a task."""
 
     @property
     def task_context(self) -> Any:

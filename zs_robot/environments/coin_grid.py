@@ -43,11 +43,9 @@ class CoinGrid(gymnasium.Env[np.ndarray, int]):
         super().reset(seed=seed)
         free = [cell for cell in floor() if cell not in self.coins]
         drawn = free[self.np_random.integers(len(free))], int(self.np_random.integers(4))
-        self._remaining, self._pose, self._steps = (
-            dict(self.coins),
-            (options or {}).get("pose", drawn),
-            0,
-        )
+        self._remaining = dict(self.coins)
+        self._pose = (options or {}).get("pose", drawn)
+        self._steps = 0
         return self._observe(), {}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:

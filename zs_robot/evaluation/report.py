@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zs_robot.errors import InputError
-from zs_robot.storage import drafting
+from zs_robot.storage import atomic_path
 
 if TYPE_CHECKING:
     from zs_robot.evaluation.suite import Columns, Suite
@@ -79,5 +79,5 @@ def write_report(suite: "Suite", measured: "dict[str, Columns]", path: Path) -> 
     title = f"{suite.model.identity}, {suite.settings.mode} mode"
     figure.suptitle(title, size="x-large", parse_math=False)
     suite.draw_report(figure, measured)
-    with drafting(path) as draft:
+    with atomic_path(path) as draft:
         figure.savefig(draft, dpi=90)

@@ -89,9 +89,8 @@ def _goals_reached(agent: Agent, episodes: int) -> float:
 
 def _reward(name: str, points: np.ndarray) -> np.ndarray:
     discs = np.array(_COMPOSITES[name])
-    return (np.linalg.norm(points[..., None, :] - discs[:, :2], axis=-1) <= discs[:, 2]) @ discs[
-        :, 3
-    ]
+    inside = np.linalg.norm(points[..., None, :] - discs[:, :2], axis=-1) <= discs[:, 2]
+    return inside @ discs[:, 3]
 
 
 def _task(agent: Agent, name: str) -> np.ndarray:

@@ -22,7 +22,7 @@ from zs_robot.fb.model_free.collector import Source
 from zs_robot.fb.model_free.learner import ModelFreeLearner
 from zs_robot.fb.model_free.setup import EnvironmentSetup
 from zs_robot.fb.pretrain import pretrain
-from zs_robot.storage import drafting, exclusive, write_atomically
+from zs_robot.storage import atomic_path, exclusive, write_atomically
 
 FORMAT_VERSION = 1
 T = TypeVar("T")
@@ -103,7 +103,7 @@ class Experiment:
         """The experiment's plot, with its size in inches."""
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure
-        with drafting(self.out / f"{self.stem}.png") as draft:
+        with atomic_path(self.out / f"{self.stem}.png") as draft:
             figure.savefig(draft, dpi=70)
 
     def run_and_save(self, experiment: Callable[["Experiment"], Figures]) -> Path:

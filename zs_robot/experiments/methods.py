@@ -19,7 +19,7 @@ from zs_robot.reaching.learning.setup import ReachingSetup
 from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.robots.robot import load_robot
 
-_ROBOT, _KINDS, _RESAMPLES = "ur5e", ("goal", "pose", "reward"), 1000
+_ROBOT, _TASKS, _RESAMPLES = "ur5e", ("goal", "pose", "reward"), 1000
 _QUICK = {"max_transitions": 1, "references": 256, "dictionary_size": 48, "batch_size": 32}
 
 
@@ -36,7 +36,7 @@ def run(experiment: Experiment) -> Figures:
         )
         pretrain(job, partial(experiment.report, method), ReachingSetup(job, robot, scored=False))
         results[method] = experiment.cached(
-            method, partial(_measure, job.out, count, experiment.pick(_KINDS[::2], _KINDS))
+            method, partial(_measure, job.out, count, experiment.pick(_TASKS[::2], _TASKS))
         )
     gains = np.array([result.pop("gains") for result in results.values()])
     # All methods met the same episodes, so a resample picks the same ones for each.
@@ -71,8 +71,8 @@ def _write_recipe(experiment: Experiment, robot: ReachingRobot) -> Path:
     return path
 
 
-def _measure(folder: Path, count: int, kinds: tuple[str, ...]) -> Figures:
+def _measure(folder: Path, count: int, tasks: tuple[str, ...]) -> Figures:
     suite = load_suite(Model.load(folder), "policy")
-    measured = suite.measure(suite.plan(count, kinds))
+    measured = suite.measure(suite.plan(count, tasks))
     figures = suite.score(measured)
-    return {kind: figures[kind] for kind in kinds} | {"gains": measured["reward"]["gain"]}
+    return {task: figures[task] for task in tasks} | {"gains": measured["reward"]["gain"]}

@@ -33,10 +33,8 @@ _LARGE: dict[str, Any] = {
 
 def run(experiment: Experiment) -> Figures:
     """The share of the 150 goals that are reached, beside that of uniformly random actions."""
-    shrink, updates = (
-        experiment.pick(4, 4, 2),
-        experiment.updates(quick=10, standard=10_000, large=400_000),
-    )
+    shrink = experiment.pick(4, 4, 2)
+    updates = experiment.updates(quick=10, standard=10_000, large=400_000)
     recipe = _RECIPE | experiment.pick({"warm_up": 50, "episodes": 1, "batch_size": 16}, {}, _LARGE)
     agent = experiment.agent("fb", lambda: Pacman(shrink), recipe, updates=updates)
     games = [Pacman(shrink) for _ in range(experiment.pick(1, _COPIES))]

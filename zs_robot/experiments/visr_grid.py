@@ -28,7 +28,7 @@ _RECIPE = {
 
 
 def run(experiment: Experiment) -> Figures:
-    """Mean values on 49 rewards of each kind, from 0 (a random policy) to 1 (the optimal one).
+    """Mean values on 49 rewards of each family, from 0 (a random policy) to 1 (the optimal one).
 
     Rewards φ·w are in the span of the features. Sums of two boxes are not, and w is regressed.
     """
@@ -63,18 +63,20 @@ def run(experiment: Experiment) -> Figures:
 
 
 def _tasks(agent: Agent) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Rewards (49, states) of each kind, with the task vectors that are inferred from them."""
+    """Rewards (49, states) of each family, with the task vectors that are inferred from them."""
     rng, features = np.random.default_rng(0), agent.features(list(_WORLD.cells))
     directions = rng.normal(size=(_TILES**2, features.shape[1]))
     boxes = np.zeros((_TILES**2, _SIDE, _SIDE))
     for grid in boxes:
         for row, column in rng.integers(_SIDE - _BOX + 1, size=(2, 2)):
             grid[row : row + _BOX, column : column + _BOX] += 1
-    kinds = {
+    families = {
         "in_span": directions / norm(directions) @ features.T,
         "boxes": boxes.reshape(_TILES**2, -1),
     }
-    return {kind: (rewards, agent.infer(features, rewards)) for kind, rewards in kinds.items()}
+    return {
+        family: (rewards, agent.infer(features, rewards)) for family, rewards in families.items()
+    }
 
 
 def _values(agent: Agent, task: np.ndarray, gpi: int) -> np.ndarray:
@@ -85,8 +87,8 @@ def _values(agent: Agent, task: np.ndarray, gpi: int) -> np.ndarray:
 def _score(agent: Agent) -> Figures:
     choices, scores = np.eye(agent.spaces.actions.size), {}
     uniform = np.full(_WORLD.successors.shape, 1 / len(choices))
-    for kind, (rewards, tasks) in _tasks(agent).items():
-        for name, gpi in ((kind, 0), (f"{kind}_with_gpi", _GPI)):
+    for family, (rewards, tasks) in _tasks(agent).items():
+        for name, gpi in ((family, 0), (f"{family}_with_gpi", _GPI)):
             shares = []
             for reward, task in zip(rewards, tasks, strict=True):
                 policies = choices[_values(agent, task, gpi).argmax(1)], uniform

@@ -1,4 +1,4 @@
-"""All that an interrupted run needs in order to go on, in one atomically written file."""
+"""Checkpoints: the state of an unfinished run, in one atomically written file."""
 
 from pathlib import Path
 from typing import Any

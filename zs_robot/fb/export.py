@@ -46,7 +46,7 @@ class ExportPart(Protocol):
         """A random batch of each of the graphs' inputs, by name."""
 
     def metadata(self, model: Model) -> dict[str, Any]:
-        """What a program needs to know to run the graphs, as JSON values."""
+        """The constants that a program needs to run the graphs, as JSON values."""
 
 
 class Exported(NamedTuple):

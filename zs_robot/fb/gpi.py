@@ -6,7 +6,7 @@ from zs_robot.arrays import norm
 
 
 def improved_values(successor_features: np.ndarray, task_vectors: np.ndarray) -> np.ndarray:
-    """Q(s, a) = maxᵢ ψⁱ(s, a)·z, as (n, actions). Of several estimates of one ψⁱ, the least counts.
+    """Q(s, a) = maxᵢ ψⁱ(s, a)·z, as (n, actions). Each ψⁱ counts by its lowest estimate.
 
     ψ is (n, policies, estimates, actions, d), and z is (n, d) or (1, d).
     """

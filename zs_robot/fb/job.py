@@ -72,7 +72,7 @@ class Metric(NamedTuple):
     """A measure of the model on validation tasks, taken while it trains."""
 
     key: str
-    """Its key on the progress topic, such as `goal_error_m`."""
+    """The key on the progress topic, such as `goal_error_m`."""
     tag: str
     """The name of its curve in TensorBoard."""
     value: float
@@ -82,7 +82,7 @@ class Metric(NamedTuple):
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a job has come."""
+    """A progress report of a job."""
 
     stage: str
     """reading, collecting, training, evaluating or finished."""

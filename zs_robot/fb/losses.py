@@ -7,7 +7,7 @@ from zs_robot.fb.kernels import quick_linear
 
 
 def forward_backward_loss(
-    forward: Tensor, arrived: Tensor, onward: Tensor, backward: Tensor, discount: float
+    forward: Tensor, next_b: Tensor, next_f: Tensor, backward: Tensor, discount: float
 ) -> Tensor:
     """The FB loss, in O((n + m) d²), with no n × m matrix.
 
@@ -18,20 +18,20 @@ def forward_backward_loss(
 
     Args:
         forward: (n, d) F(s, a, z).
-        arrived: (n, d) B(s′).
-        onward: (n, d) F(s′, π(s′, z), z).
+        next_b: (n, d) B(s′).
+        next_f: (n, d) F(s′, π(s′, z), z).
         backward: (m, d) B of states drawn from ρ, independently of the transitions.
         discount: γ.
     """
     covariance = backward.T @ backward / len(backward)
     cross = backward.T @ backward.detach() / len(backward)
-    pull = quick_linear(forward, 0.5 * covariance, None) - arrived
-    pull = pull - quick_linear(onward.detach(), discount * cross, None)
-    return (forward * pull).sum(-1).mean()
+    residual = quick_linear(forward, 0.5 * covariance, None) - next_b
+    residual = residual - quick_linear(next_f.detach(), discount * cross, None)
+    return (forward * residual).sum(-1).mean()
 
 
 def forward_loss(
-    forward: Tensor, arrived: Tensor, onward: Tensor, covariance: Tensor, discount: float
+    forward: Tensor, next_b: Tensor, next_f: Tensor, covariance: Tensor, discount: float
 ) -> Tensor:
     """A surrogate of the FB loss while B, and so its `covariance` C (d, d), is held fixed.
 
@@ -39,8 +39,8 @@ def forward_loss(
     of the cost.
     """
     with torch.no_grad():
-        error = torch.add(forward, onward, alpha=-discount)
-        gradient = quick_linear(error, covariance, None).sub_(arrived)
+        error = torch.add(forward, next_f, alpha=-discount)
+        gradient = quick_linear(error, covariance, None).sub_(next_b)
     return (forward * gradient).sum(-1).mean()
 
 
@@ -52,8 +52,8 @@ def orthonormality_loss(backward: Tensor) -> Tensor:
 
 
 def value_loss(
-    forward: Tensor, arrived: Tensor, onward: Tensor, task_vector: Tensor, discount: float
+    forward: Tensor, next_b: Tensor, next_f: Tensor, task_vector: Tensor, discount: float
 ) -> Tensor:
     """½ mean (F·z − B̄(s′)·z − γ F̄′·z)²: the Bellman error along z. All tensors are (n, d)."""
-    error = forward - (arrived + discount * onward).detach()
+    error = forward - (next_b + discount * next_f).detach()
     return 0.5 * (error * task_vector).sum(-1).square().mean()

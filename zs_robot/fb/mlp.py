@@ -51,10 +51,10 @@ def initial_mlp(
 
 
 def random_layers(
-    networks: Mapping[str, Sequence[int]], rng: np.random.Generator, quiet: tuple[str, ...] = ()
+    networks: Mapping[str, Sequence[int]], rng: np.random.Generator, near_zero: tuple[str, ...] = ()
 ) -> dict[str, np.ndarray]:
-    """`initial_mlp` for several networks. The outputs of the `quiet` ones start near zero."""
+    """`initial_mlp` for several networks. Those named in `near_zero` start with small outputs."""
     weights: dict[str, np.ndarray] = {}
     for name, sizes in networks.items():
-        weights |= initial_mlp(name, sizes, rng, 0.05 if name.startswith(quiet) else 1.2, 1.2)
+        weights |= initial_mlp(name, sizes, rng, 0.05 if name.startswith(near_zero) else 1.2, 1.2)
     return weights

@@ -133,7 +133,7 @@ class Model:
                 f"the model {folder} is for the robot '{manifest.robot}', "
                 f"but describes '{trained.description.name}'"
             )
-        in_use = trained if robot is None else _stand_in(load_robot(robot), trained, folder)
+        in_use = trained if robot is None else _compatible(load_robot(robot), trained, folder)
         architecture = validate(
             _networks_part(trained).Architecture, architecture, folder / _WEIGHTS
         )
@@ -268,7 +268,7 @@ def _files_of(folder: Path) -> set[str]:
     return listed | {REPORT} if DEMO_FILES[0] in listed else listed
 
 
-def _stand_in(robot: Robot, trained: Robot, folder: Path) -> Robot:
+def _compatible(robot: Robot, trained: Robot, folder: Path) -> Robot:
     """`robot`, if weights that were trained on the robot `trained` are valid for it."""
     name, other = trained.description.name, robot.description.name
     if other != name:

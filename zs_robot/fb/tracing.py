@@ -72,12 +72,10 @@ class _Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         operands: Sequence[Any] = (),
         **options: Any,
     ) -> None:
-        self.value, self.operation, self.operands, self.options = (
-            value,
-            operation,
-            operands,
-            options,
-        )
+        self.value = value
+        self.operation = operation
+        self.operands = operands
+        self.options = options
         self.shape = value.shape
 
     def __len__(self) -> int:

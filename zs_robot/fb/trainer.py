@@ -83,7 +83,7 @@ def _update(learner: Learner, progress: float) -> Losses:
 
 
 def _advanced(run: Run, seconds: float, updates: int) -> Run:
-    """The run that much later. The rest of its schedule is spread over the rest of its budget."""
+    """The run after more `seconds` and `updates`. Its schedule ends with its budget."""
     if total := run.time_budget:  # even if set-up took all the time, the whole schedule is run
         used = seconds / max(
             (1 - EVALUATION_SHARE) * total - run.seconds, 0.3 * total * (1 - run.learned)

@@ -11,9 +11,9 @@ from zs_robot.imitation.demonstrators import Demonstrators
 from zs_robot.reaching.tasks.objective import PositionReward
 from zs_robot.reaching.tasks.search import Reward
 
-_DECISIONS = 25  # a second, at most
+_DECISION_RATE = 25  # Hz, at most
 _STILL = 0.02  # of the speed limits: a smaller action counts as standing still
-_PATIENCE = 1.0  # s without a gain, at full speed
+_STALL_TIME = 1.0  # s without a gain, at full speed
 _GAIN = 0.05  # of the reward's scale, in value
 _NEW_TARGET = 0.05  # m that the best point must move for GPI to be reconsidered
 
@@ -58,7 +58,7 @@ class DemonstratorGPI:
     def action(self, state: np.ndarray) -> np.ndarray | None:
         """This tick's action, as shares of the speed limits. None if the policy is in control."""
         if self.activity:
-            if self._ticks % max(1, round(self._settings.rate / _DECISIONS)) == 0:
+            if self._ticks % max(1, round(self._settings.rate / _DECISION_RATE)) == 0:
                 self._decide(state)
             self._ticks += 1
         return self._action if self.activity else None
@@ -77,9 +77,9 @@ class DemonstratorGPI:
         for group in (group for group, agent in self._members if agent == 0):
             position = group.task_space.of(state[None])
             if group.covers(position[0]):
-                preferences, misfit = group.fit(reward)
+                preferences, residual = group.fit(reward)
                 value = group.values(position, preferences)[0]
-                value -= misfit / (1 - group.architecture.discount)
+                value -= residual / (1 - group.architecture.discount)
                 if value > group.resting_values(position, preferences)[0]:
                     candidates.append((value, group, preferences))
         if candidates:
@@ -105,7 +105,8 @@ class DemonstratorGPI:
             self._best, self._gained_at = value, self._ticks
         waited = (self._ticks - self._gained_at) / settings.rate * settings.speed_scale
         stuck = (
-            np.abs(self._action).max() < _STILL or waited > _PATIENCE + demonstrators.task_space.lag
+            np.abs(self._action).max() < _STILL
+            or waited > _STALL_TIME + demonstrators.task_space.lag
         )
         if stuck or not demonstrators.covers(position[0]):
             self.hand_over()

@@ -30,11 +30,9 @@ def draw_rewards(model: Model, tracks: Mapping[str, Sequence[np.ndarray]], path:
     figure = Figure(figsize=(3.6 * count + 0.8, 3.3 * len(planes)), layout="constrained")
     columns = figure.subplots(len(planes), count, squeeze=False).T
     for name, member, column in zip(model.names, members(model), columns, strict=True):
-        (demonstrators, agent), best, own_tracks = (
-            member,
-            best_position(*member),
-            tracks.get(name, ()),
-        )
+        (demonstrators, agent) = member
+        best = best_position(*member)
+        own_tracks = tracks.get(name, ())
         lower, upper = demonstrators.weights["region"]
         lines = np.linspace(lower, upper, _PIXELS)
         for axes, (across, up) in zip(column, planes, strict=True):

@@ -1,4 +1,4 @@
-"""What robots that bring a point to a goal have in common. That point is called the tool."""
+"""The base class of robots that bring one point, called the tool, to a goal."""
 
 from abc import abstractmethod
 from typing import Any, NamedTuple

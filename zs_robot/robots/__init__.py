@@ -1,1 +1,1 @@
-"""A robot's description: observation, task space, command and limits."""
+"""What robots of all kinds share: their files, features, sensors and recordings."""

@@ -14,19 +14,19 @@ _RING = np.exp(2j * np.pi * np.arange(_SIDES) / _SIDES) / np.cos(np.pi / _SIDES)
 
 
 class Footprint:
-    """The convex shadow of a solid."""
+    """A solid's convex projection onto the floor."""
 
     def __init__(self, obstacle: Obstacle) -> None:
         corners = _corners(obstacle)
         self.name = obstacle.name
         self.heights = obstacle.position[2] + np.array([corners[:, 2].min(), corners[:, 2].max()])
-        """Of the solid's bottom and top."""
+        """The heights of the solid's bottom and top, in metres."""
         self._centre = np.array([*obstacle.position[:2], 0])
         hull = ConvexHull(corners[:, :2], qhull_options="QJ")  # which takes a thin wall too
         self._corners, self._sides = corners[hull.vertices] * [1, 1, 0], hull.equations
 
     def outline(self) -> np.ndarray:
-        """Points (n, 3) all round it, 2 cm apart at most."""
+        """Points (n, 3) on the outline, 2 cm apart at most."""
         sides = zip(self._corners, np.roll(self._corners, -1, 0), strict=True)
         lines = [
             np.linspace(a, b, 1 + int(np.linalg.norm(b - a) / _SPACING), False) for a, b in sides
@@ -40,7 +40,7 @@ class Footprint:
 
 
 def _corners(obstacle: Obstacle) -> np.ndarray:
-    """Points around the solid's centre, whose hull holds its shadow and its heights."""
+    """Points around the solid's centre, whose hull holds its footprint and its heights."""
     half, turn = np.array(obstacle.size) / 2, Rotation.from_quat(obstacle.orientation)
     if obstacle.shape == "box":
         return turn.apply(half * list(itertools.product((-1, 1), repeat=3)))

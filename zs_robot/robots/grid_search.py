@@ -5,7 +5,7 @@ import scipy.sparse
 import scipy.sparse.csgraph
 
 _MOVES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
-_SHORTFALL = 1000.0  # metres of detour that are worth ending one metre nearer to the target
+_GAP_COST = 1000.0  # metres of detour that are worth ending one metre nearer to the target
 
 
 def cheapest_route(
@@ -23,7 +23,7 @@ def cheapest_route(
     totals, parents = scipy.sparse.csgraph.dijkstra(
         _graph(costs), indices=first, return_predecessors=True
     )
-    rows = [int((cell * totals + _SHORTFALL * np.linalg.norm(points - target, axis=1)).argmin())]
+    rows = [int((cell * totals + _GAP_COST * np.linalg.norm(points - target, axis=1)).argmin())]
     while rows[-1] != first:
         rows.append(parents[rows[-1]])
     return points[rows[::-1]]
@@ -32,9 +32,8 @@ def cheapest_route(
 def _graph(costs: np.ndarray) -> scipy.sparse.csr_array:
     """The moves from each cell to its eight neighbours, with their costs in cells."""
     cells = np.arange(costs.size, dtype=np.int32)
-    ends = (cells[:, None] + (_MOVES @ [costs.shape[1], 1]).astype(np.int32)).clip(
-        0, costs.size - 1
-    )
-    prices = costs.ravel()[ends] * np.hypot(*_MOVES.T)
+    shifts = (_MOVES @ [costs.shape[1], 1]).astype(np.int32)
+    ends = (cells[:, None] + shifts).clip(0, costs.size - 1)
+    weights = costs.ravel()[ends] * np.hypot(*_MOVES.T)
     starts = np.arange(0, ends.size + 1, len(_MOVES), dtype=np.int32)
-    return scipy.sparse.csr_array((prices.ravel(), ends.ravel(), starts), 2 * (costs.size,))
+    return scipy.sparse.csr_array((weights.ravel(), ends.ravel(), starts), 2 * (costs.size,))

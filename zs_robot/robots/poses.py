@@ -42,8 +42,10 @@ def point_at(pose: np.ndarray) -> np.ndarray:
 def moved(poses: np.ndarray, arcs: np.ndarray) -> np.ndarray:
     """Poses (..., 3) after arcs (..., 2), each a length and a turn."""
     length, turn = arcs[..., 0], arcs[..., 1]
-    course = poses[..., 2] + turn / 2
-    return poses + np.stack([length * np.cos(course), length * np.sin(course), turn], -1)
+    mean_heading = poses[..., 2] + turn / 2
+    return poses + np.stack(
+        [length * np.cos(mean_heading), length * np.sin(mean_heading), turn], -1
+    )
 
 
 def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -52,7 +54,7 @@ def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def placed_by(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The inverse of `seen_from`."""
+    """Points (..., 3) in the world, from the frame of a base at `pose`."""
     return points @ axes_at(pose[2]).T + point_at(pose)
 
 

@@ -13,7 +13,7 @@ from rosbags.typesys import Stores, get_typestore
 from zs_robot.errors import InputError
 
 _RESET = 0.5  # s; a stamp that falls by more means a clock that was set back, not a late message
-_PAUSE = 2.0  # s put between the stretches before and after that
+_PAUSE = 2.0  # s inserted where the clock was set back
 _WINDOW = 0.5  # s of arrivals, among which the least delayed message ties the two clocks
 _MAX_DELAY = 1.0  # s; a command whose stamp is further off was stamped by another clock
 STORAGE_SUFFIXES = (".mcap", ".db3")
@@ -62,7 +62,7 @@ class Timeline:
 
 
 def _on_clock(arrivals: np.ndarray, received: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """What the states' clock read at `arrivals`, from when states were received and measured."""
+    """`arrivals` on the states' clock, given when each state was received and measured."""
     rate = np.ptp(measured) / np.ptp(received) if np.ptp(received) else 1.0  # real-time factor
     delays = rate * received - measured
     windows = np.floor((received - received[0]) / _WINDOW)
@@ -107,16 +107,16 @@ def find_topics(path: Path, types: Collection[str], suffix: str, named: str | No
     )
 
 
-def state_topics(path: Path, kind: str, suffix: str, named: str | None) -> list[str]:
+def state_topics(path: Path, msgtype: str, suffix: str, named: str | None) -> list[str]:
     """As `find_topics`, but there must be at least one."""
-    if topics := find_topics(path, [kind], suffix, named):
+    if topics := find_topics(path, [msgtype], suffix, named):
         return topics
-    if others := find_topics(path, [kind], "", None):
+    if others := find_topics(path, [msgtype], "", None):
         raise InputError(
             f"{path} has no {suffix}: give one of {', '.join(others)} as --state-topic"
         )
     raise InputError(
-        f"{path} has no {suffix}, nor any other message of the type {kind}{_hint(path)}"
+        f"{path} has no {suffix}, nor any other message of the type {msgtype}{_hint(path)}"
     )
 
 
@@ -183,11 +183,19 @@ def first_at_each_time(times: np.ndarray) -> np.ndarray:
     return rows[np.isfinite(unique)]
 
 
-def starts(series: Series, period: float) -> Iterator[np.ndarray]:
-    """For each stretch without a gap, the times at which transitions start."""
+def starts(series: Series, period: float) -> np.ndarray:
+    """The start times of transitions of `period` seconds that span no gap."""
     times = np.sort([time for time, _ in series])
-    for stretch in np.split(times, 1 + np.flatnonzero(np.diff(times) > _MAX_GAP)):
-        yield np.arange(stretch[0], stretch[-1] - period, _STRIDE)
+    stretches = np.split(times, 1 + np.flatnonzero(np.diff(times) > _MAX_GAP))
+    return np.concatenate([np.arange(one[0], one[-1] - period, _STRIDE) for one in stretches])
+
+
+def require_motion(path: Path, period: float, usable: np.ndarray) -> None:
+    """Refuse a recording in which no transition is `usable`."""
+    if not usable.any():
+        raise InputError(
+            f"{path} holds no {period:g} s of unbroken motion within the speed limit, by its stamps"
+        )
 
 
 def tabulated(quantities: list[Series]) -> tuple[np.ndarray, np.ndarray]:

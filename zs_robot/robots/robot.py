@@ -58,7 +58,7 @@ class Robot(ABC):
         return self
 
     def difference_from(self: RobotT, trained: RobotT) -> str | None:
-        """What keeps weights trained on the robot `trained` from running this one, if anything."""
+        """The difference that makes a model of the robot `trained` unfit for this one, or None."""
         settings = [robot.description.model_dump(exclude={"mjcf"}) for robot in (self, trained)]
         alike = settings[0] == settings[1] and self.mjcf == trained.mjcf
         return None if alike else "other settings or another MJCF"

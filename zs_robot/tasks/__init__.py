@@ -1,1 +1,1 @@
-"""Goals and reward samples, and the task vectors that they become."""
+"""The tasks that users give, and their files: goals, paths, formulas and reward samples."""

@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 from zs_robot.errors import InputError
 from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula
-from zs_robot.values import as_numbers, as_quaternion, as_vector
+from zs_robot.values import MAX_COORDINATE, as_numbers, as_quaternion, as_vector
 
 MAX_SAMPLES = 2_000_000
 MAX_WAYPOINTS = 100_000
 _MAX_OVERLAY = 1e6
-_MAX_COORDINATE = 1e7  # m, which leaves room for UTM coordinates
 _UNSET = 1e-9  # the most that x, y and z of a quaternion may be, for it to count as no rotation
 
 
@@ -25,7 +24,6 @@ class Goal:
 
     def __init__(self, position: ArrayLike, orientation: ArrayLike | None = None) -> None:
         self.position = as_vector(position, "the goal")
-        _check_coordinates(self.position, "the goal")
         self.orientation = None if orientation is None else as_quaternion(orientation, "the goal")
 
 
@@ -240,9 +238,9 @@ def _checked_columns(
 
 
 def _check_coordinates(positions: np.ndarray, what: str) -> None:
-    if (largest := np.abs(positions).max(initial=0)) > _MAX_COORDINATE:
+    if (largest := np.abs(positions).max(initial=0)) > MAX_COORDINATE:
         raise InputError(
-            f"{what} has a coordinate of {largest:.3g} m, beyond the limit of {_MAX_COORDINATE:g} m"
+            f"{what} has a coordinate of {largest:.3g} m, beyond the limit of {MAX_COORDINATE:g} m"
         )
 
 

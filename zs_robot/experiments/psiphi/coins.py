@@ -151,10 +151,8 @@ def run_pixels(experiment: Experiment) -> Figures:
 
     def learn(method: str, seed: int, rate: float) -> Figures:
         recipe = _PIXEL_RECIPE | {"episodes": episodes, "learning_rate": rate}
-        grid, demos = (
-            partial(CoinGrid, (1, 1), seed, True),
-            demonstrations(experiment, seed, True),
-        )
+        grid = partial(CoinGrid, (1, 1), seed, True)
+        demos = demonstrations(experiment, seed, True)
         part = f"{seed}-{rate}"
         trained = train_method(
             experiment, part, method, grid, demos, recipe, updates=updates, seed=seed

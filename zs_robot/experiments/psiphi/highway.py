@@ -111,11 +111,11 @@ def _record_drivers(
         logs = [([road.view(1 + number)], list[int]()) for number in range(len(names))]
         over = False
         while not over:
-            *_, crashed, cut, info = road.step(road.expert_action())
+            *_, crashed, truncated, info = road.step(road.expert_action())
             for number, (views, actions) in enumerate(logs):
                 views.append(road.view(1 + number))
                 actions.append(info["actions"][number])
-            over = crashed or cut or any(info["crashed"])
+            over = crashed or truncated or any(info["crashed"])
         for name, log in zip(names, logs, strict=True):
             demos[name].append(log)
     return (

@@ -60,23 +60,23 @@ class ScriptedExperts:
         """The robot."""
         return imitation_of(load_robot(self.name)).robot
 
-    def new_reward(self, kind: str, points: np.ndarray) -> np.ndarray:
+    def new_reward(self, density: str, points: np.ndarray) -> np.ndarray:
         """The new task. `dense` is the two experts' mean reward; `sparse` is 1 near both."""
         first, second, _ = self.useful.values()
-        if kind == "dense":
+        if density == "dense":
             return (first.reward(self.robot, points) + second.reward(self.robot, points)) / 2
         return (
             np.hypot(first.distance(self.robot, points), second.distance(self.robot, points))
             < _NEAR
         )
 
-    def datasets(self, experiment: Experiment, kind: str, seed: int) -> dict[str, Path]:
+    def datasets(self, experiment: Experiment, group: str, seed: int) -> dict[str, Path]:
         """The datasets of the `useful`, `opposed` or `random` experts, as `record` makes them."""
-        rng, paths = np.random.default_rng([seed, len(kind)]), {}
+        rng, paths = np.random.default_rng([seed, len(group)]), {}
         choosers: dict[str, Callable[[], Script]] = (
             {f"random{number}": partial(self._anywhere, rng) for number in range(3)}
-            if kind == "random"
-            else {name: partial(lambda one: one, one) for name, one in getattr(self, kind).items()}
+            if group == "random"
+            else {name: partial(lambda one: one, one) for name, one in getattr(self, group).items()}
         )
         for name, choose in choosers.items():
             path = paths[name] = experiment.work / f"{self.name}-{name}-{seed}.safetensors"
@@ -85,9 +85,9 @@ class ScriptedExperts:
                 scripts.record(self.model, choose, count, rng).save(path, self.robot)
         return paths
 
-    def tracks(self, experiment: Experiment, kind: str, seed: int) -> dict[str, list[np.ndarray]]:
+    def tracks(self, experiment: Experiment, group: str, seed: int) -> dict[str, list[np.ndarray]]:
         """The tracks in those datasets, as `zs-robot learn-demos` reads them."""
-        period, datasets = self.model.architecture.period, self.datasets(experiment, kind, seed)
+        period, datasets = self.model.architecture.period, self.datasets(experiment, group, seed)
         return {n: read_tracks(n, [path], self.robot, period) for n, path in datasets.items()}
 
     def _anywhere(self, rng: np.random.Generator) -> Script:
@@ -176,10 +176,8 @@ def _relative_returns(
     rng: np.random.Generator,
 ) -> Figures:
     """The ratios for one expert. Starts from which the expert does not arrive are skipped."""
-    script, clone = (
-        experts.useful[name],
-        ClonedPolicy(experts.robot, dataset, experiment.updates(4, 2000)),
-    )
+    script = experts.useful[name]
+    clone = ClonedPolicy(experts.robot, dataset, experiment.updates(4, 2000))
     kind = imitation_of(experts.robot)
     samples = RewardSamples(*last_group(model).samples(index_of(name, model.names)))
     imitators = {

@@ -34,12 +34,12 @@ class InferredReward(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
         """Step, and replace the reward."""
-        before, (self._before, _, terminal, cut, info) = self._before, self.env.step(action)
+        before, (self._before, _, terminal, truncated, info) = self._before, self.env.step(action)
         return (
             self._before,
             self._reward(before, action, self._before) / self._scale,
             terminal,
-            cut,
+            truncated,
             info,
         )
 
@@ -93,10 +93,8 @@ def _true_return(
 
     episodes = 1 if method == "bc" else experiment.pick(1, 200)
     recipe = coins.RECIPE | {"episodes": episodes, "watching_share": 0, "learning_rate": rate}
-    demos, part = (
-        {name: coins.demonstrations(experiment, seed)[name]},
-        f"{seed}-{name}-{method}-{rate}",
-    )
+    demos = {name: coins.demonstrations(experiment, seed)[name]}
+    part = f"{seed}-{name}-{method}-{rate}"
     trained = train_method(
         experiment, part, _LEARNERS[method], grid, demos, recipe, updates=updates, seed=seed
     )

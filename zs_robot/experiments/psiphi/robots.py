@@ -147,11 +147,9 @@ class _NewTask:
     """A task that no expert showed, which the robot learns from rewards with no pretraining."""
 
     def __init__(self, experiment: Experiment, experts: ScriptedExperts, reward: str) -> None:
-        self._experiment, self._experts, self._name = (
-            experiment,
-            experts,
-            f"{experts.name}-{reward}",
-        )
+        self._experiment = experiment
+        self._experts = experts
+        self._name = f"{experts.name}-{reward}"
         period = experts.model.architecture.period
         self._make = partial(RobotEnv, experts.robot, period, partial(experts.new_reward, reward))
         self._steps = experiment.pick(3, round(experts.seconds / period))

@@ -122,9 +122,9 @@ class LowRankSuccessors(Method):
                 self.slow_right.parameters(), self.right.parameters(), strict=True
             ):
                 slow.lerp_(live, _TARGET_RATE)
-            onward = _DISCOUNT * batch.after.target_features() @ self.slow_right(after).T
+            target = _DISCOUNT * batch.after.target_features() @ self.slow_right(after).T
         kernel = before @ self.right(after).T
-        return low_rank_loss(kernel, onward) + orthonormality(before)
+        return low_rank_loss(kernel, target) + orthonormality(before)
 
 
 class RandomVisr(Method):

@@ -81,15 +81,20 @@ class Method(nn.Module):
         return features
 
     def forward_loss(
-        self, forward: Tensor, cumulants: Tensor, onward: Tensor, batch: Batch, recipe: AgentRecipe
+        self,
+        forward: Tensor,
+        cumulants: Tensor,
+        next_forward: Tensor,
+        batch: Batch,
+        recipe: AgentRecipe,
     ) -> Tensor:
         """½ ‖ψ(s, a, z) − φ̄(s′) − γ ψ̄(s′, π(s′, z), z)‖², for tensors (..., n, d)."""
-        error = forward - (cumulants + recipe.architecture.discount * onward).detach()
+        error = forward - (cumulants + recipe.architecture.discount * next_forward).detach()
         return 0.5 * error.square().sum(-1).mean()
 
 
 def network(inputs: int, outputs: int) -> nn.Module:
-    """An auxiliary network."""
+    """An auxiliary network of a loss, with one hidden layer."""
     return nn.Sequential(nn.Linear(inputs, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, outputs))
 
 
@@ -98,9 +103,9 @@ def orthonormality(features: Tensor) -> Tensor:
     return low_rank_loss(features @ features.T)
 
 
-def low_rank_loss(kernel: Tensor, onward: Tensor | float = 0.0) -> Tensor:
-    """meanᵢ≠ⱼ (Kᵢⱼ − onwardᵢⱼ)² − 2 meanᵢ Kᵢᵢ. K (n, n) then fits a density with respect to ρ."""
-    squares, count = (kernel - onward).square(), len(kernel)
+def low_rank_loss(kernel: Tensor, target: Tensor | float = 0.0) -> Tensor:
+    """meanᵢ≠ⱼ (Kᵢⱼ − targetᵢⱼ)² − 2 meanᵢ Kᵢᵢ. K (n, n) then fits a density with respect to ρ."""
+    squares, count = (kernel - target).square(), len(kernel)
     return (squares.sum() - squares.trace()) / (count * (count - 1)) - 2 * kernel.trace() / count
 
 
@@ -119,11 +124,16 @@ class FB(Method):
         return features @ precision
 
     def forward_loss(
-        self, forward: Tensor, cumulants: Tensor, onward: Tensor, batch: Batch, recipe: AgentRecipe
+        self,
+        forward: Tensor,
+        cumulants: Tensor,
+        next_forward: Tensor,
+        batch: Batch,
+        recipe: AgentRecipe,
     ) -> Tensor:
         """The FB loss, plus λ/4 ‖E[BBᵀ] − I‖²."""
-        arrived, backward = batch.after.features(), batch.others.features()
+        next_backward, backward = batch.after.features(), batch.others.features()
         loss = forward_backward_loss(
-            forward, arrived, onward, backward, recipe.architecture.discount
+            forward, next_backward, next_forward, backward, recipe.architecture.discount
         )
         return loss + recipe.orthonormality_weight / 4 * orthonormality(backward)

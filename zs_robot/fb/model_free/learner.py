@@ -117,7 +117,7 @@ class ModelFreeLearner:
             tasks = normalize(torch.randn(recipe.episodes, d)).numpy()
             steps += collector.collect(None, tasks)
         rows = collector.arrivals(_SAMPLE)
-        weights = random_layers(networks.layer_sizes, collector.rng, quiet=("forward", "actor"))
+        weights = random_layers(networks.layer_sizes, collector.rng, near_zero=("forward", "actor"))
         # With no bias, features of a fixed length would tell only a state's direction.
         weights["features.0.bias"] = collector.rng.normal(0, 0.5, len(weights["features.0.bias"]))
         columns = {networks.state_encoder: "state", networks.outcome_encoder: collector.outcome}
@@ -137,15 +137,17 @@ class ModelFreeLearner:
         arrivals = self._collector.replay.ahead(rows)
         codes = self._networks.encode(take("state", rows))
         next_codes = self._target.encode(take("state", arrivals))
-        both_sides = self._discrete_sides if self._discrete else self._continuous_sides
-        forward, onward, losses = both_sides(codes, batch.action, next_codes, z)
-        onward = onward.detach() * (1 - take("terminal", arrivals))[:, None]
+        td_terms = self._discrete_td if self._discrete else self._continuous_td
+        forward, next_forward, losses = td_terms(codes, batch.action, next_codes, z)
+        next_forward = next_forward.detach() * (1 - take("terminal", arrivals))[:, None]
         cumulants = self._cumulants(arrivals, batch, z)
-        value = value_loss(forward, cumulants, onward, z, recipe.architecture.discount)
-        losses["forward"] = self._method.forward_loss(forward, cumulants, onward, batch, recipe)
+        value = value_loss(forward, cumulants, next_forward, z, recipe.architecture.discount)
+        losses["forward"] = self._method.forward_loss(
+            forward, cumulants, next_forward, batch, recipe
+        )
         return losses | {"value": recipe.value_weight * value}
 
-    def _discrete_sides(
+    def _discrete_td(
         self, codes: Tensor, action: Tensor, next_codes: Tensor, z: Tensor
     ) -> tuple[Tensor, Tensor, Losses]:
         """F(s, a, z), and Σₐ π(a) F̄(s′, a, z) with π = softmax(F̄·z / τ)."""
@@ -155,7 +157,7 @@ class ModelFreeLearner:
         policy = (options @ z[..., None] / temperature).softmax(1)
         return forward, (policy * options).sum(1), {}
 
-    def _continuous_sides(
+    def _continuous_td(
         self, codes: Tensor, action: Tensor, next_codes: Tensor, z: Tensor
     ) -> tuple[Tensor, Tensor, Losses]:
         """The pair F(s, a, z); the lesser F̄(s′, π(s′, z) + noise, z); the actor's loss, −F̄·z."""
@@ -163,9 +165,9 @@ class ModelFreeLearner:
         noise = torch.randn_like(pre_tanh).clamp(-1.5, 1.5)
         noisy = pre_tanh.tanh() + self._recipe.action_noise * noise
         noisy = noisy + (noisy.clamp(-1, 1) - noisy).detach()
-        onward = self._target.pessimistic(self._target.pair(next_codes, z, noisy), z)
-        actor = (_EFFORT * pre_tanh.square().sum(-1) - (onward * z).sum(-1)).mean()
-        return self._networks.pair(codes, z, action), onward, {"actor": actor}
+        next_forward = self._target.pessimistic(self._target.pair(next_codes, z, noisy), z)
+        actor = (_EFFORT * pre_tanh.square().sum(-1) - (next_forward * z).sum(-1)).mean()
+        return self._networks.pair(codes, z, action), next_forward, {"actor": actor}
 
     def _cumulants(self, arrivals: np.ndarray, batch: Batch, task_vectors: Tensor) -> Tensor:
         features = batch.after.features().detach()

@@ -84,10 +84,8 @@ class EnvironmentSetup(TrainingSetup):
         report(Progress("collecting", run.seconds, run.time_budget, run.updates))
         if setup.online and not isinstance(self._source, gymnasium.Env):
             self._environments += copies_of(self._source, setup.recipe.episodes - 1)
-        environments, rng = (
-            self._environments * setup.online,
-            np.random.default_rng([run.seed, run.updates]),
-        )
+        environments = self._environments * setup.online
+        rng = np.random.default_rng([run.seed, run.updates])
         self._collector = Collector(setup.spaces, environments, setup.recipe, rng, device)
         if not checkpoint:
             for path in self._job.data:

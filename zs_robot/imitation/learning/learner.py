@@ -134,7 +134,7 @@ class PsiPhi:
 
     def _initial_weights(self) -> Weights:
         architecture, rng = self._recipe.architecture, self._buffers.rng
-        weights = random_layers(self._networks.layer_sizes, rng, quiet=("heads",))
+        weights = random_layers(self._networks.layer_sizes, rng, near_zero=("heads",))
         weights[f"cumulants.{len(architecture.feature_hidden)}.weight"] *= _CUMULANT_SCALE
         for name in ("successors", *(["cumulants"] if architecture.feature_hidden else [])):
             bias = weights[f"{name}.0.bias"]  # with zero bias, every unit would bend at the origin
@@ -180,9 +180,8 @@ class PsiPhi:
         )
         own = all_actions[torch.arange(len(all_actions)), batch.demonstrators]
         demo_preferences = self.weights["preferences"][batch.demonstrators, None, None]
-        return (own * demo_preferences)[..., :-1].sum(
-            -1
-        ), taken  # the constant cumulant affects no choice
+        # The constant cumulant affects no choice.
+        return (own * demo_preferences)[..., :-1].sum(-1), taken
 
     @torch.no_grad()
     def _bootstrap(self, next_codes: Tensor, batch: Batch) -> Tensor:

@@ -178,7 +178,7 @@ class ReplayBuffers:
         return own | {_RETURNS: np.array(self.returns)}
 
     def restore(self, stored: Mapping[str, np.ndarray]) -> None:
-        """Load what `memory` gave."""
+        """Load the arrays of `memory`."""
         self.returns = stored[_RETURNS].tolist()
         if own := {n.removeprefix(_OWN): a for n, a in stored.items() if n.startswith(_OWN)}:
             self.own.extend(own)

@@ -51,7 +51,7 @@ class PsiPhiSetup(TrainingSetup):
         self._job, self._training_env, self._learner = job, training_env, learner
 
     def settings(self) -> dict[str, Any]:
-        """What identifies the run: the source, the recipe and a digest of the demonstrations."""
+        """The identity of the run: its source, its recipe and a digest of the demonstrations."""
         states = (one["state"] for episodes in self._training_env.demos for one in episodes)
         return self._requested() | {"demonstrations": digest(states)}
 

@@ -8,19 +8,8 @@ import numpy as np
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.robots.recordings import (
-    Recorded,
-    Series,
-    Timeline,
-    find_topics,
-    first_at_each_time,
-    messages,
-    related,
-    require_one,
-    sampled,
-    starts,
-    state_topics,
-)
+from zs_robot.robots import recordings as bag
+from zs_robot.robots.recordings import Recorded, Series, Timeline
 
 _STATE, _COMMAND = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"
 _FAR = 2 * np.pi  # rad beyond a joint's range, which only another unit explains
@@ -41,21 +30,18 @@ def read_bag(
     """
     recorded = joint_states(path, arm, state_topic)
     states, commands = recorded.series, _commands(path, arm, recorded, command_topic)
-    times = np.concatenate(list(starts(states[0], period)))
-    before, after = sampled(states, times), sampled(states, times + period)
+    times = bag.starts(states[0], period)
+    before, after = bag.sampled(states, times), bag.sampled(states, times + period)
     # In simulation the target runs from the arm's position to where it is a period later.
-    ends = sampled(commands, times + period) if commands else after
+    ends = bag.sampled(commands, times + period) if commands else after
     moves = np.where(np.isnan(ends), after, ends) - before
     velocities = (moves - _whole_turns(moves, arm)) / period
     before, after = before - _whole_turns(before, arm), after - _whole_turns(before, arm)
-    halfway = sampled(states, times + period / 2)
+    halfway = bag.sampled(states, times + period / 2)
     usable = np.isfinite(before + halfway + after).all(1)
     speeds = np.abs(velocities / arm.scales).max(1)
     usable &= (speeds > _MOVED / period) & (speeds <= 1.5 * arm.description.limits.joint_speed)
-    if not usable.any():
-        raise InputError(
-            f"{path} holds no {period:g} s of unbroken motion within the speed limit, by its stamps"
-        )
+    bag.require_motion(path, period, usable)
     before, velocities, after = (a[usable].astype(np.float32) for a in (before, velocities, after))
     return Transitions(before, velocities, after, period)
 
@@ -79,7 +65,7 @@ def joint_states(path: Path, arm: Arm, topic: str | None = None) -> Recorded:
     named: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
     clocks = []
     for row, message in enumerate(
-        messages(path, [_STATE], state_topics(path, _STATE, "joint_states", topic))
+        bag.messages(path, [_STATE], bag.state_topics(path, _STATE, "joint_states", topic))
     ):
         clocks.append((message.arrival, message.stamp))
         state = message.content
@@ -98,7 +84,7 @@ def joint_states(path: Path, arm: Arm, topic: str | None = None) -> Recorded:
             raise InputError(
                 f"{path}: {key[1]} is far outside its range: positions must be radians or metres"
             )
-        if not len(known := first_at_each_time(times[rows.astype(int)])):
+        if not len(known := bag.first_at_each_time(times[rows.astype(int)])):
             raise InputError(f"{path}: the states of {key[1]} have no stamps, unlike the others")
         series = list(zip(times[rows.astype(int)][known], positions[known], strict=True))
         states.append(_unwrapped(series, arm.continuous[index]))
@@ -109,7 +95,7 @@ def _key_of(joint: str, keys: list[tuple[str, str]], path: Path) -> tuple[str, s
     """The topic and the name under which a joint is recorded. The name may have a prefix."""
     fitting = [key for key in keys if key[1] == joint]
     fitting = fitting or [key for key in keys if key[1].endswith(joint)]
-    require_one(path, sorted({topic for topic, _ in fitting}), "--state-topic")
+    bag.require_one(path, sorted({topic for topic, _ in fitting}), "--state-topic")
     if len(fitting) != 1:
         found = ", ".join(f"{name} on {topic}" for topic, name in fitting) or "none"
         raise InputError(f"{path} must have the states of one {joint}, and has: {found}")
@@ -120,14 +106,14 @@ def _commands(path: Path, arm: Arm, states: Recorded, named: str | None) -> list
     """The commanded positions of each joint, or nothing."""
     topics = [
         topic
-        for topic in find_topics(path, [_COMMAND], "position_controller/commands", named)
-        if named or related(topic.removesuffix("/commands"), states.topic)
+        for topic in bag.find_topics(path, [_COMMAND], "position_controller/commands", named)
+        if named or bag.related(topic.removesuffix("/commands"), states.topic)
     ]
     count, commands = len(arm.description.joints), defaultdict(list)
-    for message in messages(path, [_COMMAND], topics):
+    for message in bag.messages(path, [_COMMAND], topics):
         if len(message.content.data) == count:
             commands[message.topic].append((message.arrival, *message.content.data))
-    require_one(path, commands, "--command-topic")
+    bag.require_one(path, commands, "--command-topic")
     if not commands:
         if named:
             raise InputError(f"{path} has no command of {count} positions on {named}")

@@ -14,10 +14,7 @@ from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.devices import rollouts_on
-from zs_robot.kinds.arm.planning.mpc import (
-    KinematicRolloutModel,
-    LearnedRolloutModel,
-)
+from zs_robot.kinds.arm.planning.mpc import KinematicRolloutModel, LearnedRolloutModel
 from zs_robot.kinds.arm.policy import ActorPolicy
 from zs_robot.kinds.arm.safety import SafetyFilter
 from zs_robot.kinds.arm.tasks import ArmTaskEncoder

@@ -19,11 +19,9 @@ class JerkLimiter:
     """A limiter of acceleration and jerk that scales all joints alike, to keep the direction."""
 
     def __init__(self, limits: Limits, period: float) -> None:
-        self._period, self._acceleration, self._jerk = (
-            period,
-            limits.joint_acceleration,
-            limits.joint_jerk,
-        )
+        self._period = period
+        self._acceleration = limits.joint_acceleration
+        self._jerk = limits.joint_jerk
         self._scales = np.array(limits.joint_scales) if limits.joint_scales else None
         ticks = math.ceil(limits.joint_acceleration / (limits.joint_jerk * period))
         self._rise = np.linspace(0, 1, 2 * ticks + 1)[1:]  # time enough from full ahead to astern

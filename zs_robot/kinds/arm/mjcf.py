@@ -86,10 +86,8 @@ def add_box(spec: mujoco.MjSpec, description: Description) -> None:
     )
     for side, corner, sign in (("lower", box.lower, 1), ("upper", box.upper, -1)):
         for axis, inward in zip("xyz", sign * np.eye(3), strict=True):
-            name, place = (
-                f"the box's {side} {axis} wall",
-                corner - description.limits.clearance * inward,
-            )
+            name = f"the box's {side} {axis} wall"
+            place = corner - description.limits.clearance * inward
             spec.worldbody.add_geom(
                 name=name, type=plane, size=[0, 0, 1], pos=place, quat=_facing(inward), **no_contact
             )

@@ -7,7 +7,7 @@ from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Architecture as Architecture
-from zs_robot.reaching.model.networks import Latent, Networks, View
+from zs_robot.reaching.model.networks import Latent, Networks, TaskState
 from zs_robot.reaching.robot import Observation, ReachingRobot
 
 _NEAR = 0.15  # of the arm's reach: the length scale of the direction to the peak
@@ -36,34 +36,36 @@ class ArmNetworks(Networks):
         joints = len(robot.description.joints)
         return 4 * joints + 3, 12 * joints + 22 + architecture.dimension
 
-    def view(self, state: Observation, latent: Latent) -> View:
+    def view(self, state: Observation, latent: Latent) -> TaskState:
         """The networks' inputs. They give the task in the links' frames, for symmetry."""
         xp = self._backend.xp
         count, rotations = state.tool.shape[0], state.rotations
-        features, setpoint, posed = self._features(state, latent)
+        features, goal_axes, oriented = self._features(state, latent)
         offset = (latent.peak - state.tool) / self._reach
-        turn = setpoint @ state.orientation.swapaxes(1, 2)
+        turn = goal_axes @ state.orientation.swapaxes(1, 2)
         twist = turn.reshape(count, 9) @ self._twist
-        chord = norm((setpoint - posed[..., None] * state.orientation).reshape(count, 9)) / 2**0.5
+        chord = (
+            norm((goal_axes - oriented[..., None] * state.orientation).reshape(count, 9)) / 2**0.5
+        )
         distance = norm(offset)
         gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
         softened = (gap**2 + _NEAR**2) ** 0.5
-        directions = xp.stack([2 * offset / softened, 3 * twist / softened, setpoint[..., 2]], 1)
+        directions = xp.stack([2 * offset / softened, 3 * twist / softened, goal_axes[..., 2]], 1)
         ends = xp.stack([state.tool, latent.peak], 1) @ rotations[:, 0] * (2 / self._reach)
-        shortfall = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
+        reward_gap = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
         inputs = [
             state.posture,
             (directions @ rotations.swapaxes(1, 2).reshape(count, 3, -1)).reshape(count, -1),
             ends.reshape(count, -1),
-            (setpoint.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
+            (goal_axes.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
             latent.peak / self._reach,
             distance,
             chord,
-            posed,
-            shortfall / 4,
+            oriented,
+            reward_gap / 4,
             latent.task_vector[:, :-ORIENTATION_FEATURES],
         ]
-        return View(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
+        return TaskState(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
 
     def step(self, state: Observation, action: Array) -> Array:
         """The joints one period later. The network predicts the share of each move that is made."""

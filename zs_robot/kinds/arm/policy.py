@@ -3,7 +3,7 @@
 import numpy as np
 
 from zs_robot.reaching.control.policy import VelocityCommand
-from zs_robot.reaching.model.networks import Latent, Networks, View
+from zs_robot.reaching.model.networks import Latent, Networks, TaskState
 from zs_robot.reaching.model.runtime import Runtime
 from zs_robot.reaching.tasks.inference import Inference, latent_at
 from zs_robot.reaching.tasks.objective import Setpoint
@@ -44,7 +44,7 @@ class ActorPolicy:
         return latent_at(backward.climb(starts, task_vectors), task_vectors, backward)
 
 
-def view_of(networks: Networks, joints: np.ndarray, latent: Latent) -> View:
+def view_of(networks: Networks, joints: np.ndarray, latent: Latent) -> TaskState:
     """The view of each of `joints` (n, j) under `latent`, which is a batch of n or of one."""
     if len(latent.peak) < len(joints):
         latent = latent.select([0] * len(joints))

@@ -68,10 +68,8 @@ class OverlayTerm:
         def reward(points: np.ndarray) -> np.ndarray:
             return setpoint.reward(points) + self._field(points)
 
-        vector, rewards = (
-            setpoint.vector + self._vector,
-            setpoint.reference_rewards + self._reference_rewards,
-        )
+        vector = setpoint.vector + self._vector
+        rewards = setpoint.reference_rewards + self._reference_rewards
         level = _KEEP_OUT
         if setpoint.ahead is not None:
             points, self._swerve = setpoint.points, np.zeros(3)

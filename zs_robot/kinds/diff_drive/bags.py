@@ -7,18 +7,8 @@ import numpy as np
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.learning.transitions import Transitions
-from zs_robot.robots.recordings import (
-    Recorded,
-    Timeline,
-    find_topics,
-    first_at_each_time,
-    messages,
-    related,
-    require_one,
-    sampled,
-    starts,
-    state_topics,
-)
+from zs_robot.robots import recordings as bag
+from zs_robot.robots.recordings import Recorded, Timeline
 
 _STATE = "nav_msgs/msg/Odometry"
 _COMMANDS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
@@ -40,8 +30,8 @@ def read_moves(
     """
     recorded = odometry(path, state_topic)
     poses, commands = recorded.series, _commands(path, recorded, command_topic)
-    times = np.concatenate(list(starts(poses[0], period)))
-    before, halfway, after = (sampled(poses, times + period * share) for share in (0, 0.5, 1))
+    times = bag.starts(poses[0], period)
+    before, halfway, after = (bag.sampled(poses, times + period * share) for share in (0, 0.5, 1))
     x, y, turn = (after - before).T
     moved = np.column_stack([x * np.cos(halfway[:, 2]) + y * np.sin(halfway[:, 2]), turn]) / period
     twists = moved if commands is None else _mean_commands(commands, times, period)
@@ -49,19 +39,16 @@ def read_moves(
     speeds = np.abs([np.hypot(x, y) / period, moved[:, 1]] / base.speeds[:, None]).max(0)
     usable = np.isfinite(moved).all(1) & (speeds > _MOVED) & (speeds <= _TOO_FAST)
     usable &= (np.abs(twists) <= _TOO_FAST * base.speeds).all(1)
-    if not usable.any():
-        raise InputError(
-            f"{path} holds no {period:g} s of unbroken motion within the speed limit, by its stamps"
-        )
+    bag.require_motion(path, period, usable)
     return Transitions(before[usable], twists[usable], after[usable], period)
 
 
 def odometry(path: Path, topic: str | None = None) -> Recorded:
     """The recorded x, y and unwrapped heading."""
-    topics = state_topics(path, _STATE, "odom", topic)
-    require_one(path, topics, "--state-topic")
+    topics = bag.state_topics(path, _STATE, "odom", topic)
+    bag.require_one(path, topics, "--state-topic")
     rows = []
-    for _, arrival, stamp, content in messages(path, [_STATE], topics):
+    for _, arrival, stamp, content in bag.messages(path, [_STATE], topics):
         position, turn = content.pose.pose.position, content.pose.pose.orientation
         rows.append((arrival, stamp, position.x, position.y, 2 * np.arctan2(turn.z, turn.w)))
     table = np.reshape(rows, (-1, 5))
@@ -69,7 +56,7 @@ def odometry(path: Path, topic: str | None = None) -> Recorded:
     if len(table) == 0:
         raise InputError(f"{path} has no finite pose in its odom")
     timeline = Timeline(table[:, 0], table[:, 1])
-    known = first_at_each_time(timeline.times)
+    known = bag.first_at_each_time(timeline.times)
     times, (x, y, headings) = timeline.times[known], table[known, 2:].T
     series = [list(zip(times, values, strict=True)) for values in (x, y, np.unwrap(headings))]
     return Recorded(series, timeline, topics[0])
@@ -79,14 +66,14 @@ def _commands(path: Path, states: Recorded, named: str | None) -> np.ndarray | N
     """The commands' times and twists (n, 3), if there are any."""
     topics = [
         topic
-        for topic in find_topics(path, _COMMANDS, "cmd_vel", named)
-        if named or related(topic, states.topic)
+        for topic in bag.find_topics(path, _COMMANDS, "cmd_vel", named)
+        if named or bag.related(topic, states.topic)
     ]
     # The watchdog's output is what the base was given.
     topics = [topic for topic in topics if not topic.endswith(_WATCHDOG_INPUT)] or topics
-    require_one(path, topics, "--command-topic")
+    bag.require_one(path, topics, "--command-topic")
     rows = []
-    for _, arrival, stamp, content in messages(path, _COMMANDS, topics):
+    for _, arrival, stamp, content in bag.messages(path, _COMMANDS, topics):
         twist = getattr(content, "twist", content)
         rows.append((arrival, stamp, twist.linear.x, twist.angular.z))
     if not rows:

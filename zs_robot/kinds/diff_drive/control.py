@@ -15,9 +15,7 @@ from zs_robot.imitation.kind import task_space_of
 from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
 from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
 from zs_robot.kinds.diff_drive.planning.assisted import MobileAssisted
-from zs_robot.kinds.diff_drive.planning.mpc import (
-    SteeringRolloutModel,
-)
+from zs_robot.kinds.diff_drive.planning.mpc import SteeringRolloutModel
 from zs_robot.kinds.diff_drive.planning.navigator import WAITING, Navigator
 from zs_robot.kinds.diff_drive.policy import CENTRE, MobilePolicy
 from zs_robot.kinds.diff_drive.safety import KEEP_OUT, MobileSafety
@@ -39,8 +37,8 @@ from zs_robot.robots.scan import Scan
 from zs_robot.values import as_numbers
 
 _JUMP = 3.0  # times the distance that the base can drive before its odometry is stale
-_FARTHEST = 1e8  # m or rad, beyond which odometry counts as not finite
-_FREED = 0.03  # m that a base must move before its obstruction is no longer reported
+_MAX_POSE = 1e8  # m or rad, beyond which odometry counts as not finite
+_CLEARED = 0.03  # m that a base must move before its obstruction is no longer reported
 _LOOK_AHEAD = 0.5  # m of the straight way in which a keep-out explains a dead end
 
 PolicyFactory = Callable[["BasePipeline"], Policy]
@@ -102,7 +100,7 @@ class BasePipeline(ReachingPipeline):
         """The last finite pose."""
         self._scan: tuple[Scan, np.ndarray | None, Mount, float] | None = None
         self._scanned_at = -math.inf
-        self._cause, self._held_at = "", np.zeros(3)
+        self._obstruction, self._obstructed_at = "", np.zeros(3)
         """The base's last obstruction in this task, and the point where it was met."""
         self._encode_imitations()
 
@@ -138,9 +136,9 @@ class BasePipeline(ReachingPipeline):
     def progress(self) -> Progress:
         """The task's progress, with the base's obstruction if it has one."""
         progress = super().progress()
-        if not (self._cause and self.monitor):
+        if not (self._obstruction and self.monitor):
             return progress
-        return progress._replace(detail=f"{progress.detail or WAITING}: {self._cause}")
+        return progress._replace(detail=f"{progress.detail or WAITING}: {self._obstruction}")
 
     def predicted_path(self) -> np.ndarray:
         """The detour if there is one, and else the actor's path."""
@@ -164,12 +162,12 @@ class BasePipeline(ReachingPipeline):
 
     def observe(self, state: np.ndarray | None) -> str:
         """Take the pose and the latest scan, and see the task from there."""
-        if state is None or not (np.abs(state) < _FARTHEST).all():
+        if state is None or not (np.abs(state) < _MAX_POSE).all():
             return super().observe(None if state is None else np.full(3, np.nan))
         self._state = None
         self._update_map(state)
-        if lack := self._lack_of_scan():
-            return lack
+        if problem := self._scan_problem():
+            return problem
         self._state = self.rolling_window.pose = state
         if objective := self.task_manager.objective:
             is_free = self.rolling_window.reward_map.is_free
@@ -181,7 +179,7 @@ class BasePipeline(ReachingPipeline):
         """The next twist."""
         assert self._state is not None
         twist = super().act()
-        self._note_cause(self._state)
+        self._note_obstruction(self._state)
         return twist
 
     @property
@@ -211,7 +209,7 @@ class BasePipeline(ReachingPipeline):
         most = _JUMP * self._base.description.timeouts.odom * self._base.speeds + 0.1
         return not (moves <= most).all()
 
-    def _lack_of_scan(self) -> str:
+    def _scan_problem(self) -> str:
         """The reason why there is no usable scan, if the base needs one and has none."""
         timeout = self._base.description.timeouts.scan
         if not timeout or self.time - self._scanned_at <= timeout:
@@ -221,11 +219,11 @@ class BasePipeline(ReachingPipeline):
         never = self._scanned_at == -math.inf
         return "no scan yet" if never else f"scan is stale (older than {timeout:g} s)"
 
-    def _note_cause(self, pose: np.ndarray) -> None:
+    def _note_obstruction(self, pose: np.ndarray) -> None:
         """Record what obstructs the base, for the status, until the base has moved on."""
         monitor, navigator, here = self.monitor, self._navigator, point_at(pose)
         if monitor is None or monitor.setpoint is None or monitor.phase == "reached":
-            self._cause = ""
+            self._obstruction = ""
             return
         if monitor.settled:
             return
@@ -235,11 +233,11 @@ class BasePipeline(ReachingPipeline):
             ahead = np.linspace(here, here + way / max(1, math.hypot(*way) / _LOOK_AHEAD))
             barred = self.rolling_window.reward_map.is_forbidden(ahead).any()
             cause = KEEP_OUT if barred else self.obstacle_map.describe(here, pose)
-        if cause or math.dist(here, self._held_at) > _FREED:
-            self._cause, self._held_at = cause, here
+        if cause or math.dist(here, self._obstructed_at) > _CLEARED:
+            self._obstruction, self._obstructed_at = cause, here
 
     def _new_monitor(self) -> ProgressMonitor:
-        self._cause = self.safety.obstruction = ""
+        self._obstruction = self.safety.obstruction = ""
         return super()._new_monitor()
 
     def _velocity(self, policy: Policy, joints: np.ndarray) -> VelocityCommand:

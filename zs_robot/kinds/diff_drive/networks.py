@@ -9,7 +9,7 @@ from zs_robot.arrays import Array, Backend, norm
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Architecture as Architecture
-from zs_robot.reaching.model.networks import Latent, Networks, View
+from zs_robot.reaching.model.networks import Latent, Networks, TaskState
 from zs_robot.reaching.robot import Observation, ReachingRobot
 from zs_robot.robots.poses import axes_at
 
@@ -87,17 +87,17 @@ class MobileNetworks(Networks):
     def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
         return 2, 18 + len(_PROBES)
 
-    def view(self, state: Observation, latent: Latent) -> View:
+    def view(self, state: Observation, latent: Latent) -> TaskState:
         """The networks' inputs. All that decides an action is in the base's own frame."""
         xp, axes = self._backend.xp, state.orientation
-        features, setpoint, posed = self._features(state, latent)
+        features, goal_axes, oriented = self._features(state, latent)
         offset = ((latent.peak - state.tool)[:, None] @ axes)[:, 0, :2] / self._reach
-        turn = (setpoint[:, None, :, 0] @ axes)[:, 0, :2]  # its cosine and sine
-        chord = norm(xp.concatenate([turn[:, :1] - posed, turn[:, 1:]], -1))
+        turn = (goal_axes[:, None, :, 0] @ axes)[:, 0, :2]  # its cosine and sine
+        chord = norm(xp.concatenate([turn[:, :1] - oriented, turn[:, 1:]], -1))
         distance = norm(offset)
         gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
         softened = (gap**2 + _NEAR**2) ** 0.5
-        shortfall = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
+        reward_gap = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
         inputs = [
             2 * offset,
             2 * offset / softened,
@@ -105,27 +105,29 @@ class MobileNetworks(Networks):
             turn,
             3 * _LEVER * turn[:, 1:] / softened,
             2 * distance,
-            posed,
-            shortfall / 4,
+            oriented,
+            reward_gap / 4,
             self._probed_rewards(state, latent),
             state.posture / 2,
             latent.peak[:, :2] / (2 * self._reach),
         ]
-        return View(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
+        return TaskState(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
 
-    def act(self, view: View, pre_tanh: Array | None = None) -> Array:
+    def act(self, view: TaskState, pre_tanh: Array | None = None) -> Array:
         """The actor's estimate of argmax F·z, (n, 2), among the twists that the wheels can make."""
         pre_tanh = self.pre_tanh(view) if pre_tanh is None else pre_tanh
         action = self._middle + self._half_range * self._backend.xp.tanh(pre_tanh)
-        return action / (abs(action) @ self._wheel_load).clip(min=1) * view.remoteness
+        return action / (abs(action) @ self._wheel_load).clip(min=1) * view.peak_gap
 
     def step(self, state: Observation, action: Array) -> Array:
         """The pose one period later, along an arc."""
         xp = self._backend.xp
         move = self._max_move * action * 0.75 * (1 + xp.tanh(self._dynamics(action)))
         length, turn = move[:, :1], move[:, 1:]
-        course = state.joints[:, 2:] + turn / 2
-        shift = xp.concatenate([length * xp.cos(course), length * xp.sin(course), turn], -1)
+        mean_heading = state.joints[:, 2:] + turn / 2
+        shift = xp.concatenate(
+            [length * xp.cos(mean_heading), length * xp.sin(mean_heading), turn], -1
+        )
         return self._backend.clamp(state.joints + shift, -self._bound, self._bound)
 
     def _probed_rewards(self, state: Observation, latent: Latent) -> Array:

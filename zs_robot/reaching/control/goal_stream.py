@@ -26,18 +26,18 @@ class RepeatCounter:
 
     def __init__(self) -> None:
         self._last: Any = None
-        self._count, self._heard_at = 0, -math.inf
+        self._count, self._received_at = 0, -math.inf
 
     def is_stream(self, message: Any, tolerance: float, now: float) -> bool:
         """Count a goal, a score or an objective, and say whether it continues a stream."""
         last, self._last = self._last, message
-        if type(message) is not type(last) or now - self._heard_at > MAX_GAP:
+        if type(message) is not type(last) or now - self._received_at > MAX_GAP:
             repeat = False
         elif isinstance(message, Goal):
             repeat = math.dist(message.position, last.position) < NEARBY * tolerance
         else:
             repeat = isinstance(message, float) or message.same_as(last)
-        self._count, self._heard_at = self._count + 1 if repeat else 0, now
+        self._count, self._received_at = self._count + 1 if repeat else 0, now
         return self._count >= _STREAM
 
     def restart(self) -> None:
@@ -52,7 +52,7 @@ class GoalStream:
     """
 
     def __init__(self, axes: np.ndarray) -> None:
-        self._axes, self._heard_at = axes, -math.inf
+        self._axes, self._received_at = axes, -math.inf
         self._goals: deque[Goal] = deque(maxlen=_HISTORY)
 
     def classify(
@@ -61,7 +61,7 @@ class GoalStream:
         """How `goal` differs from the `current` one. Noise never restarts a `blocked` one."""
         if (current.orientation is None) != (goal.orientation is None):
             return "new"
-        goals = list(self._goals) if now - self._heard_at <= MAX_GAP else []
+        goals = list(self._goals) if now - self._received_at <= MAX_GAP else []
         offsets = self._offsets([current, *goals], goal, tolerance)
         noise = 0.0
         if len(goals) >= _LEAST_HISTORY:  # second differences leave out a steady drift
@@ -79,10 +79,10 @@ class GoalStream:
     def record(self, goal: Goal, now: float) -> None:
         """Add a goal that was accepted at `now`, in seconds."""
         turned = self._goals and (self._goals[-1].orientation is None) != (goal.orientation is None)
-        if turned or now - self._heard_at > MAX_GAP:
+        if turned or now - self._received_at > MAX_GAP:
             self._goals.clear()
         self._goals.append(goal)
-        self._heard_at = now
+        self._received_at = now
 
     def _offsets(
         self, goals: list[Goal], origin: Goal, tolerance: tuple[float, float]

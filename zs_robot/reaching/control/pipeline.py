@@ -25,7 +25,7 @@ from zs_robot.reaching.tasks.objective import PositionReward, Setpoint
 from zs_robot.tasks.types import Feedback, Goal, Imitate, RewardSamples
 
 _PREDICTED_STEPS = 16  # at most
-_AT_PEAK = 0.1  # the `View.remoteness` at which a prediction ends
+_AT_PEAK = 0.1  # the `TaskState.peak_gap` at which a prediction ends
 
 
 class _Request(NamedTuple):
@@ -82,7 +82,7 @@ class ReachingPipeline(Pipeline):
         """Whether the last task was dropped after it had started."""
         self._way_changed = self._recheck_pose = False
         self._preparation = ""
-        """What the robot does before the task can start, for the status."""
+        """The status's `detail` while the robot prepares to start a task."""
 
     # Tasks
 
@@ -191,16 +191,16 @@ class ReachingPipeline(Pipeline):
             monitor.update(setpoint, joints, self._kinematics)
             reached = monitor.phase == "reached"
             return self.safety.hold(joints) if reached else self.safety.stop(joints)
-        action, leader = None, ""
+        action, gpi_detail = None, ""
         if self._gpi:
-            action, leader = self._ask_demonstrators(self._gpi, joints)
+            action, gpi_detail = self._ask_demonstrators(self._gpi, joints)
             setpoint = self.task_manager.setpoint or setpoint
         monitor = self.monitor = monitor or self._new_monitor()
         if monitor.waiting and self._way_changed:
             self._way_changed = False
             monitor.retry(self._make_policy(self))
         monitor.may_wait |= self._way_may_clear()
-        monitor.update(setpoint, joints, self._kinematics, leader)
+        monitor.update(setpoint, joints, self._kinematics, gpi_detail)
         if monitor.settled and not self._HOLDS_TARGET:
             self._end_if_reached()
         self.safety.max_speed = setpoint.max_speed
@@ -356,6 +356,6 @@ class ReachingPipeline(Pipeline):
         if start is None or self._state is None or not (setpoint and running and actor_drives):
             return NO_POINTS
         views = [networks.view(networks.observe(start[None].astype(np.float32)), setpoint.latent)]
-        while len(views) < _PREDICTED_STEPS and views[-1].remoteness[0, 0] > _AT_PEAK:
+        while len(views) < _PREDICTED_STEPS and views[-1].peak_gap[0, 0] > _AT_PEAK:
             views.append(networks.after(views[-1], networks.act(views[-1])))
         return np.concatenate([view.state.tool for view in views]).astype(float)

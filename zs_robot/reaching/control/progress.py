@@ -13,10 +13,10 @@ from zs_robot.robots.poses import turn_between
 
 _DWELL = 0.3  # s within the tolerance before `reached`
 _PROGRESS = 0.02  # the least fall that counts, as a share of the error or of the tolerance
-_FAR = 500  # tolerances of error, beyond which that least fall stops growing
-_PATIENCE_THERE, _PATIENCE_AWAY = 1.0, 10.0  # s without progress, inside and outside the tolerance
+_MAX_RATIO = 500  # tolerances of error, beyond which that least fall stops growing
+_STALL_INSIDE, _STALL_OUTSIDE = 1.0, 10.0  # s without progress, inside and outside the tolerance
 _STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s at full speed: a robot that moves less has stalled
-_BLUR = 0.05  # m from a reward's best point, within which `policy` mode is allowed its slack
+_SLACK_RADIUS = 0.05  # m from a reward's best point, within which `policy_slack` applies
 _CLEARING_TIME = 5.0  # s from the first dead end, during which the way may still clear
 
 
@@ -46,7 +46,7 @@ class ProgressMonitor:
         self.phase: Phase = "running"
         self.detail = ""
         self.lag = self.error = math.inf
-        """In metres: from the tool to its target, and to the goal that the user named."""
+        """The tool's distances in metres: `lag` from its target, `error` from the user's goal."""
         self.angle: float | None = None
         self.ended = False
         self.may_wait = False
@@ -61,41 +61,42 @@ class ProgressMonitor:
         self.setpoint: Setpoint | None = None
         self.waiting = False
         """Whether the robot stands at a dead end, and waits for the way to clear."""
-        self._start_over()
+        self._reset()
 
     def update(
-        self, setpoint: Setpoint, joints: np.ndarray, kinematics: Kinematics, leader: str = ""
+        self, setpoint: Setpoint, joints: np.ndarray, kinematics: Kinematics, gpi_detail: str = ""
     ) -> None:
-        """Take this tick's setpoint and state. `leader` is the demonstrators' activity, if any."""
+        """Take this tick's setpoint and state. `gpi_detail` is set while demonstrators act."""
         self._now += 1 / self._settings.rate
-        reach, turn = self._tolerance
+        max_error, max_angle = self._tolerance
         if setpoint is not self.setpoint and not self.ended:
             self.setpoint, self.target = setpoint, self.policy.track(setpoint, joints)
-            if np.linalg.norm(self.target - self._anchor) > reach / 2:
+            if np.linalg.norm(self.target - self._anchor) > max_error / 2:
                 self._anchor = self.target
-                self._start_over()
+                self._reset()
         tool = kinematics.place(joints).tool().tolist()
         self.lag = math.dist(tool, self.target.tolist())
         self.error = self.lag if setpoint.goal is None else math.dist(tool, setpoint.goal.tolist())
         if setpoint.orientation is not None:
             self.angle = math.hypot(*turn_between(kinematics.orientation(), setpoint.orientation))
-        miss = max(self.lag / reach, (self.angle or 0) / turn)
+        ratio = max(self.lag / max_error, (self.angle or 0) / max_angle)  # in tolerances
         if self.ended:
-            self._check_displacement(miss)
+            self._check_displacement(ratio)
             return
 
-        pushed_away = self.settled and miss > max(1, self._least_miss + 0.5)
-        on_slow_path = setpoint.activity and setpoint.goal is not None and miss <= 1
-        if leader or self.policy.activity or pushed_away or on_slow_path or setpoint.max_speed == 0:
-            self._start_over()
+        pushed_away = self.settled and ratio > max(1, self._best_ratio + 0.5)
+        on_slow_path = setpoint.activity and setpoint.goal is not None and ratio <= 1
+        activity = gpi_detail or self.policy.activity
+        if activity or pushed_away or on_slow_path or setpoint.max_speed == 0:
+            self._reset()
         if not self.settled:
-            self._watch(miss, joints)
-        there = self.error <= reach and miss <= 1 and (self.settled or self._dwelt())
-        rewarded = self.settled and not there and self._is_rewarded(setpoint, tool)
-        self.phase, self.detail = "running", leader or self.policy.activity or setpoint.activity
+            self._check_stall(ratio, joints)
+        arrived = self.error <= max_error and ratio <= 1 and (self.settled or self._has_dwelt())
+        rewarded = self.settled and not arrived and self._is_rewarded(setpoint, tool)
+        self.phase, self.detail = "running", activity or setpoint.activity
         self.waiting, searching = False, setpoint.activity and setpoint.goal is None
         if (
-            (there or rewarded)
+            (arrived or rewarded)
             and not (self.detail or setpoint.shortfall)
             and setpoint.max_speed > 0
         ):
@@ -103,13 +104,13 @@ class ProgressMonitor:
             if rewarded:
                 gap = f"at rest {1000 * self.lag:.0f} mm from the best point, for nearly its reward"
                 self.detail = f"{setpoint.remark}; {gap}".removeprefix("; ")
-        elif self.settled and setpoint.shortfall and (there or rewarded or setpoint.on_path):
+        elif self.settled and setpoint.shortfall and (arrived or rewarded or setpoint.on_path):
             self.block(setpoint.shortfall)
         elif self.settled and not searching:  # a search goes on to another place
-            self._give_up(self._obstruction(setpoint), dead_end=self.lag > reach)
+            self._give_up(self._obstruction(setpoint), dead_end=self.lag > max_error)
 
     def _is_rewarded(self, setpoint: Setpoint, tool: list[float]) -> bool:
-        near = self._settings.mode == "policy" and self.lag <= _BLUR
+        near = self._settings.mode == "policy" and self.lag <= _SLACK_RADIUS
         slack = setpoint.policy_slack if near else 0.0
         return bool(setpoint.reward(np.array([tool]))[0] >= setpoint.good_reward - slack)
 
@@ -131,7 +132,7 @@ class ProgressMonitor:
         """Make `reached` final, so that no later change of setpoint or mode moves the robot."""
         if self.phase == "reached" and not self.ended:
             self.ended = self.settled = True
-            self._least_miss, self._away = max(1, self.lag / self._tolerance[0]), self._now
+            self._best_ratio, self._outside_at = max(1, self.lag / self._tolerance[0]), self._now
 
     def goal_has_moved(self, setpoint: Setpoint) -> bool:
         """Whether the goal that was reached now lies elsewhere, as when its frame has moved."""
@@ -144,44 +145,44 @@ class ProgressMonitor:
             return False
         return math.dist(setpoint.goal.tolist(), self.setpoint.goal.tolist()) > self._tolerance[0]
 
-    def _check_displacement(self, miss: float) -> None:
+    def _check_displacement(self, ratio: float) -> None:
         """Withdraw `reached` from a robot that has since been moved off its target."""
         if self.phase == "reached":
-            if miss <= self._least_miss + 1:
-                self._away = self._now
-            elif self._dwelt():
+            if ratio <= self._best_ratio + 1:
+                self._outside_at = self._now
+            elif self._has_dwelt():
                 self.block("the robot has been moved away from where its task was reached")
 
-    def _start_over(self) -> None:
+    def _reset(self) -> None:
         self.settled = False
-        self._least_miss = math.inf
+        self._best_ratio = math.inf
         self._rest: np.ndarray | float = math.inf
-        self._progressed = self._moved = self._away = self._now
+        self._progress_at = self._moved_at = self._outside_at = self._now
 
-    def _watch(self, miss: float, joints: np.ndarray) -> None:
+    def _check_stall(self, ratio: float, joints: np.ndarray) -> None:
         scale = self._settings.speed_scale
-        if miss + _PROGRESS * min(max(1, miss), _FAR) < self._least_miss:
-            self._least_miss, self._progressed = miss, self._now
+        if ratio + _PROGRESS * min(max(1, ratio), _MAX_RATIO) < self._best_ratio:
+            self._best_ratio, self._progress_at = ratio, self._now
         if max(map(abs, (joints - self._rest).tolist())) > _STILLNESS * scale:
-            self._rest, self._moved = joints, self._now
-        if miss > 1:
-            self._away = self._now
-        if miss <= 1:
-            self.settled = self._now > self._progressed + _PATIENCE_THERE
+            self._rest, self._moved_at = joints, self._now
+        if ratio > 1:
+            self._outside_at = self._now
+        if ratio <= 1:
+            self.settled = self._now > self._progress_at + _STALL_INSIDE
         else:
-            ends = (self._progressed + _PATIENCE_AWAY / scale, self._moved + _STILL_TIME / scale)
-            self.settled = self._now > min(ends)
+            stalled = self._now > self._progress_at + _STALL_OUTSIDE / scale
+            self.settled = stalled or self._now > self._moved_at + _STILL_TIME / scale
         if self.settled:
-            self._least_miss = miss
+            self._best_ratio = ratio
 
-    def _dwelt(self) -> bool:
-        return self._now - self._away >= _DWELL
+    def _has_dwelt(self) -> bool:
+        return self._now - self._outside_at >= _DWELL
 
     def _obstruction(self, setpoint: Setpoint) -> str:
-        reach, turn = self._tolerance
-        if self.lag > reach:
+        max_error, max_angle = self._tolerance
+        if self.lag > max_error:
             return "it gets no nearer"
-        if self.angle and self.angle > turn:
+        if self.angle and self.angle > max_angle:
             return (
                 "the position is reached, but not the orientation: this is the nearest found, "
                 f"{math.degrees(self.angle):.1f} degrees off"

@@ -49,7 +49,7 @@ class DataSource(Protocol):
         """Read a stored dataset, in the frame in which the model learns."""
 
     def coverage(self, data: Transitions, robot: Any) -> Coverage:
-        """Measure how much of what the robot can do is in a dataset."""
+        """Measure a dataset's coverage of the robot's states or actions."""
 
     def goal_errors(self, model: Model) -> np.ndarray:
         """The actor's final errors on fixed validation goals, in metres."""

@@ -34,7 +34,7 @@ class FeatureLearner(ModelBasedLearner):
         self,
         robot: ReachingRobot,
         data: Transitions,
-        even: Transitions,
+        rho_data: Transitions,
         recipe: Recipe,
         weights: Mapping[str, np.ndarray],
         device: torch.device,
@@ -42,7 +42,7 @@ class FeatureLearner(ModelBasedLearner):
         seed: int,
     ) -> None:
         fixed = recipe.model_copy(update={"backward_learning_rate": 0.0})
-        super().__init__(robot, data, even, fixed, weights, device)
+        super().__init__(robot, data, rho_data, fixed, weights, device)
         with torch.random.fork_rng(devices=[]):  # the same in every process
             torch.default_generator.manual_seed(seed)
             self._method = method(Sizes(recipe.architecture.dimension, 3, len(robot.speeds)))
@@ -51,8 +51,8 @@ class FeatureLearner(ModelBasedLearner):
         self._target_mix = self.weights[_MIX].clone()
         self._feature_optimizer = Optimizer(self.weights, {"features": _RATE})
         self.optimisers[f"{OPTIMISER}/features"] = self._feature_optimizer.optimiser
-        columns = even.joints, even.velocities / robot.speeds, even.next_joints
-        self._even = self._backend.asarray(np.hstack(columns))
+        columns = rho_data.joints, rho_data.velocities / robot.speeds, rho_data.next_joints
+        self._rho_rows = self._backend.asarray(np.hstack(columns))
         self._widths, self._reach, self._updates = [c.shape[1] for c in columns], robot.reach, 0
         self._frozen = False
         self._set_backward()
@@ -87,7 +87,7 @@ class FeatureLearner(ModelBasedLearner):
 
     def _batch(self) -> Batch:
         count, networks = self._recipe.batch_size, self._target
-        joints, action, next_joints = pick(self._even, count).split(self._widths, 1)
+        joints, action, next_joints = pick(self._rho_rows, count).split(self._widths, 1)
         skill = None
         if self._method.skills:
             next_joints, task_vector, _ = self._model_rollouts.batch()
@@ -104,7 +104,7 @@ class FeatureLearner(ModelBasedLearner):
             action=action,
             after=self._states(lambda: next_joints),
             future=self._states(future),
-            others=self._states(lambda: pick(self._even, count)[:, -self._widths[-1] :]),
+            others=self._states(lambda: pick(self._rho_rows, count)[:, -self._widths[-1] :]),
             skill=skill,
         )
 

@@ -7,7 +7,7 @@ from zs_robot.arrays import NUMPY
 from zs_robot.fb.mlp import random_layers
 from zs_robot.fb.model_folder import Model
 from zs_robot.reaching.learning.collection import data_source
-from zs_robot.reaching.learning.recipe import EVEN_TRANSITIONS, Recipe, load_recipe
+from zs_robot.reaching.learning.recipe import RHO_TRANSITIONS, Recipe, load_recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import Backward
 from zs_robot.reaching.model.networks import layer_sizes, observer_of
@@ -18,23 +18,23 @@ _CELLS_PER_REACH = 10
 _UNTRAINED_TRANSITIONS = 16_384
 
 
-def spread_evenly(robot: ReachingRobot, data: Transitions, rng: np.random.Generator) -> Transitions:
+def rho_sample(robot: ReachingRobot, data: Transitions, rng: np.random.Generator) -> Transitions:
     """A resampling of the data whose tool positions fill space evenly. This defines ρ."""
     data = data.sample(_MAX_ROWS, rng)
-    rows = rng.permutation(len(data))[: 4 * EVEN_TRANSITIONS]
+    rows = rng.permutation(len(data))[: 4 * RHO_TRANSITIONS]
     tools = observer_of(robot, NUMPY)(data.next_joints[rows]).tool
     cell = robot.reach / _CELLS_PER_REACH
     _, cells, counts = np.unique(tools // cell, axis=0, return_inverse=True, return_counts=True)
     weights = 1 / np.maximum(counts, np.median(counts) / 2)[cells.ravel()]  # the rim stays thin
-    return data.select(rng.choice(rows, EVEN_TRANSITIONS, p=weights / weights.sum()))
+    return data.select(rng.choice(rows, RHO_TRANSITIONS, p=weights / weights.sum()))
 
 
 def initial_weights(
-    robot: ReachingRobot, even: Transitions, recipe: Recipe, rng: np.random.Generator
+    robot: ReachingRobot, rho_data: Transitions, recipe: Recipe, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """All weights. B's mix comes as two factors, `backward.basis` and `backward.coordinates`."""
     observe = observer_of(robot, NUMPY)
-    before, after = observe(even.joints).tool, observe(even.next_joints).tool
+    before, after = observe(rho_data.joints).tool, observe(rho_data.next_joints).tool
     references = rng.choice(after, recipe.references, replace=False)
     centres, spacing = _farthest_points(references, recipe.dictionary_size)
     weights = {
@@ -46,7 +46,7 @@ def initial_weights(
     weights["backward.basis"] = _laplacian_modes(rbfs(before), rbfs(after))
     weights["backward.coordinates"] = np.eye(len(centres), recipe.architecture.dimension)
     sizes = layer_sizes(robot, recipe.architecture)
-    return weights | random_layers(sizes, rng, quiet=tuple(sizes))
+    return weights | random_layers(sizes, rng, near_zero=tuple(sizes))
 
 
 def _farthest_points(points: np.ndarray, count: int) -> tuple[np.ndarray, float]:
@@ -78,7 +78,7 @@ def untrained_model(robot: ReachingRobot) -> Model:
         robot, architecture.period, rng, lambda count: count >= _UNTRAINED_TRANSITIONS
     )
     recipe = recipe.model_copy(update={"architecture": architecture})
-    weights = initial_weights(robot, spread_evenly(robot, moves, rng), recipe, rng)
+    weights = initial_weights(robot, rho_sample(robot, moves, rng), recipe, rng)
     weights["backward.mix"] = weights.pop("backward.basis") @ weights.pop("backward.coordinates")
     weights = {name: weight.astype(np.float32) for name, weight in weights.items()}
     return Model(robot, architecture, weights, pretrained=False)

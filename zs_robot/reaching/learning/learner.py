@@ -17,7 +17,7 @@ from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.gpu import captured
-from zs_robot.reaching.model.networks import View
+from zs_robot.reaching.model.networks import TaskState
 from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.reaching.tasks.inference import latent_at
 
@@ -29,7 +29,7 @@ _COORDINATES = "backward.coordinates"
 _FACTORS = ("backward.basis", _COORDINATES)
 CAPACITY = 1 << 21
 """The most transitions on the device: twice those of a default run."""
-_TURNOVER, _EXCHANGED = 64, 1 << 16  # after so many batches, so many rows give way to others
+_SWAP_PERIOD, _SWAP_ROWS = 64, 1 << 16  # batches between swaps; rows in each swap
 
 
 class ModelBasedLearner:
@@ -43,7 +43,7 @@ class ModelBasedLearner:
         self,
         robot: ReachingRobot,
         data: Transitions,
-        even: Transitions,
+        rho_data: Transitions,
         recipe: Recipe,
         weights: Mapping[str, np.ndarray],
         device: torch.device,
@@ -62,7 +62,7 @@ class ModelBasedLearner:
         self._target = networks_of(robot, recipe.architecture, fixed | averages, backend)
 
         self._device_dataset = DeviceDataset(data, robot, backend)
-        starts = backend.asarray(even.next_joints)
+        starts = backend.asarray(rho_data.next_joints)
         self._model_rollouts = ModelRollouts(self._networks, starts, recipe, robot.reach)
         # The losses see ρ only through second moments. These few rows have the same ones as all
         # of its states together, so that part of the gradient is exact and cheap.
@@ -158,25 +158,27 @@ class ModelBasedLearner:
         arrival = networks.view(networks.observe(joints), latent)
         (forward, value), pre_tanh = networks.forward_and_value(arrival), networks.pre_tanh(arrival)
         action = networks.act(arrival, pre_tanh)
-        onward, next_value = target.forward_and_value(target.after(arrival, action))
+        next_forward, next_value = target.forward_and_value(target.after(arrival, action))
 
         # The Bellman error along z.
         td_target = (arrival.features * task_vector).sum(-1) + discount * next_value.detach()
         parts = {"value": torch.nn.functional.huber_loss(value, td_target, delta=recipe.value_clip)}
         if fresh:
             backward = self._backward_over_rho()
-            arrived = self._trainable_features(arrival)
-            parts["fb"] = losses.forward_backward_loss(forward, arrived, onward, backward, discount)
+            next_backward = self._trainable_features(arrival)
+            parts["fb"] = losses.forward_backward_loss(
+                forward, next_backward, next_forward, backward, discount
+            )
             critic = parts["fb"] + recipe.orthonormality_weight * losses.orthonormality_loss(
                 backward
             )
         else:
             critic = losses.forward_loss(
-                forward, arrival.features, onward, self._covariance, discount
+                forward, arrival.features, next_forward, self._covariance, discount
             )
 
         # Near the peak actions differ in F·z only by the square of the distance: even that out.
-        emphasis = 1 / (arrival.remoteness[:, 0] ** 2 + 0.02)
+        emphasis = 1 / (arrival.peak_gap[:, 0] ** 2 + 0.02)
         effort = recipe.effort_weight * pre_tanh.square().sum(-1).mean()
         parts["actor"] = effort - (emphasis * next_value).mean()
 
@@ -184,11 +186,9 @@ class ModelBasedLearner:
         total = critic + recipe.value_weight * parts["value"] + parts["actor"]
         return total, parts, target.step(arrival.state, noisy)
 
-    def _trainable_features(self, arrival: View) -> Tensor:
-        product, rbfs = (
-            self._backend.product,
-            self._networks.backward.dictionary(arrival.state.tool),
-        )
+    def _trainable_features(self, arrival: TaskState) -> Tensor:
+        product = self._backend.product
+        rbfs = self._networks.backward.dictionary(arrival.state.tool)
         positional = product(product(rbfs, self._basis), self._coordinates)
         return torch.cat([positional, arrival.features[:, -ORIENTATION_FEATURES:]], -1)
 
@@ -218,8 +218,8 @@ class DeviceDataset:
     def refresh(self) -> None:
         """Count a batch, and now and then replace some rows with others from the disk."""
         self._batches += 1
-        if len(self._data) > len(self._rows) and self._batches % _TURNOVER == 0:
-            rows = self._read(min(_EXCHANGED, len(self._rows)))
+        if len(self._data) > len(self._rows) and self._batches % _SWAP_PERIOD == 0:
+            rows = self._read(min(_SWAP_ROWS, len(self._rows)))
             start = self._rng.integers(len(self._rows) - len(rows) + 1)
             self._rows[start : start + len(rows)] = rows
 

@@ -7,7 +7,7 @@ from zs_robot.reaching.model.networks import Architecture
 from zs_robot.reaching.robot import ReachingRobot
 from zs_robot.schema import Schema, read_yaml
 
-EVEN_TRANSITIONS = 65_536
+RHO_TRANSITIONS = 65_536
 """The number of transitions that stand for ρ. The reference states are drawn from them."""
 _MAX_PERIOD = 2.0  # s; a larger number is probably in ms
 
@@ -17,7 +17,7 @@ class Recipe(Schema):
 
     architecture: Architecture
     max_transitions: PositiveInt
-    references: int = Field(gt=0, le=EVEN_TRANSITIONS)
+    references: int = Field(gt=0, le=RHO_TRANSITIONS)
     dictionary_size: PositiveInt
     batch_size: PositiveInt
     rollout_length: PositiveInt

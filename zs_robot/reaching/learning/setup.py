@@ -19,7 +19,7 @@ from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import RobotSetup, Start
 from zs_robot.reaching.learning.collection import collect, data_source
 from zs_robot.reaching.learning.feature_learner import FeatureLearner
-from zs_robot.reaching.learning.initial_weights import initial_weights, spread_evenly
+from zs_robot.reaching.learning.initial_weights import initial_weights, rho_sample
 from zs_robot.reaching.learning.learner import CAPACITY, ModelBasedLearner
 from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.learning.transitions import Transitions
@@ -48,9 +48,11 @@ class ReachingSetup(RobotSetup[ReachingRobot, Recipe]):
             first.save(self._folder.dataset, robot, others)
             del first, others
         data = self._data
-        even = spread_evenly(robot, data, rng)
-        weights = checkpoint.weights if checkpoint else initial_weights(robot, even, recipe, rng)
-        make = partial(_make_learner, run, robot, recipe, even, weights)
+        rho_data = rho_sample(robot, data, rng)
+        weights = (
+            checkpoint.weights if checkpoint else initial_weights(robot, rho_data, recipe, rng)
+        )
+        make = partial(_make_learner, run, robot, recipe, rho_data, weights)
         processes.send_to_each(
             lambda: Start(run, checkpoint, partial(make, data.sample(CAPACITY, rng)))
         )
@@ -87,12 +89,12 @@ def _make_learner(
     run: Run,
     robot: ReachingRobot,
     recipe: Recipe,
-    even: Transitions,
+    rho_data: Transitions,
     weights: dict[str, np.ndarray],
     data: Transitions,
     device: torch.device,
 ) -> Learner:
-    shared = robot, data, even, recipe, weights, device
+    shared = robot, data, rho_data, recipe, weights, device
     if run.method == "fb":
         return ModelBasedLearner(*shared)
     return FeatureLearner(*shared, find_method(run.method), run.seed)

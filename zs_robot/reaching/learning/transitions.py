@@ -9,7 +9,7 @@ import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.reaching.robot import ReachingRobot
-from zs_robot.storage import map_tables, pieces, write_tables
+from zs_robot.storage import chunks, map_tables, write_tables
 
 FORMAT_VERSION = 1
 _COLUMNS = ("joints", "velocities", "next_joints")
@@ -69,19 +69,19 @@ class Transitions:
             )
         if set(tables) != set(_COLUMNS) or len(set(map(len, tables.values()))) != 1:
             raise InputError(f"{path} must hold equally many rows of {', '.join(_COLUMNS)}")
-        if not all(np.isfinite(rows).all() for table in tables.values() for rows in pieces(table)):
+        if not all(np.isfinite(rows).all() for table in tables.values() for rows in chunks(table)):
             raise InputError(f"{path} holds values that are not finite")
         return cls(**tables, period=notes["period"])
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """How much of what a robot can do is in a dataset. Shares run from 0 to 1."""
+    """A dataset's coverage of the robot's states or actions. Shares run from 0 to 1."""
 
     transitions: int
     share: float
     scope: str
-    """What `share` is a share of, such as "the workspace"."""
+    """The name of the covered set, such as "the workspace"."""
     ranges: dict[str, float]
     """The visited share of the range of each joint, or of each component of a twist."""
 

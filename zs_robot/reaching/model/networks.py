@@ -49,7 +49,7 @@ class Latent(NamedTuple):
         return Latent(*(part[rows] for part in self))
 
 
-class View(NamedTuple):
+class TaskState(NamedTuple):
     """A batch of states paired with tasks, and the networks' inputs for them."""
 
     state: Observation
@@ -58,8 +58,8 @@ class View(NamedTuple):
     """(n, d) B of the state."""
     inputs: Array
     """The inputs of W and of the actor."""
-    remoteness: Array
-    """(n, 1) 0 at the peak, rising towards 1 far from it."""
+    peak_gap: Array
+    """(n, 1) the softened distance from the peak: 0 there, and nearly 1 far away."""
 
 
 class Networks(ABC):
@@ -81,7 +81,7 @@ class Networks(ABC):
         self.backward = Backward(weights, backend, self._TURN_WEIGHT)
         self.observe = self.observer(robot, backend)
         self._backend, self._reach = backend, robot.reach
-        self._dynamics, self._onward, self._actor = (
+        self._dynamics, self._successor, self._actor = (
             MLP(name, weights, backend) for name in ("step", "onward", "actor")
         )
 
@@ -109,55 +109,55 @@ class Networks(ABC):
         """How many inputs the dynamics model has, and how many W and the actor have."""
 
     @abstractmethod
-    def view(self, state: Observation, latent: Latent) -> View:
+    def view(self, state: Observation, latent: Latent) -> TaskState:
         """The networks' inputs for these states and tasks."""
 
     @abstractmethod
     def step(self, state: Observation, action: Array) -> Array:
         """The state one period later. This is the learned dynamics model."""
 
-    def act(self, view: View, pre_tanh: Array | None = None) -> Array:
+    def act(self, view: TaskState, pre_tanh: Array | None = None) -> Array:
         """The actor's estimate of argmax F·z, (n, j). At the peak, that is to stand still."""
         pre_tanh = self.pre_tanh(view) if pre_tanh is None else pre_tanh
-        return self._backend.xp.tanh(pre_tanh) * view.remoteness
+        return self._backend.xp.tanh(pre_tanh) * view.peak_gap
 
-    def pre_tanh(self, view: View) -> Array:
+    def pre_tanh(self, view: TaskState) -> Array:
         """The actor's output before the tanh."""
         return self._actor(view.inputs)
 
-    def after(self, view: View, action: Array) -> View:
-        """The view one period later."""
+    def after(self, view: TaskState, action: Array) -> TaskState:
+        """The same tasks, at the states one period later."""
         return self.view(self.observe(self.step(view.state, action)), view.latent)
 
-    def forward(self, arrival: View) -> Array:
+    def forward(self, arrival: TaskState) -> Array:
         """F (n, d) of any state and action that lead to `arrival`."""
         return self.forward_and_value(arrival)[0]
 
-    def forward_and_value(self, arrival: View) -> tuple[Array, Array]:
+    def forward_and_value(self, arrival: TaskState) -> tuple[Array, Array]:
         """F (n, d), and Q = F·z (n,), which is computed without the part of F orthogonal to z.
 
         W is the successor features of resting at the peak for ever, plus a learned term that
         vanishes there. That term's part along z has its own output, which is never positive.
         """
         discount, z = self.architecture.discount, arrival.latent.task_vector
-        hidden, (weight, bias) = self._onward.hidden(arrival.inputs), self._onward.layers[-1]
-        across = self._backend.bf16_output_layer(hidden, weight[:-1], bias[:-1])
+        hidden, (weight, bias) = self._successor.hidden(arrival.inputs), self._successor.layers[-1]
+        orthogonal = self._backend.bf16_output_layer(hidden, weight[:-1], bias[:-1])
         along = self._backend.output_layer(hidden, weight[-1:], bias[-1:])
-        share, loss = discount * arrival.remoteness**2, 10 * (along + (along**2 + 0.25) ** 0.5)
+        share, cost = discount * arrival.peak_gap**2, 10 * (along + (along**2 + 0.25) ** 0.5)
         resting = arrival.features + discount / (1 - discount) * arrival.latent.peak_features
-        forward = resting + share * across - share * (_dot(across, z) + loss) * z
-        return forward, (_dot(resting, z) - share * loss)[:, 0]
+        forward = resting + share * orthogonal - share * (_dot(orthogonal, z) + cost) * z
+        return forward, (_dot(resting, z) - share * cost)[:, 0]
 
-    def value(self, view: View, action: Array) -> Array:
+    def value(self, view: TaskState, action: Array) -> Array:
         """Q = F(s, a, z)·z, as (n,)."""
         return self.forward_and_value(self.after(view, action))[1]
 
     def _features(self, state: Observation, latent: Latent) -> tuple[Array, Array, Array]:
-        """B of the state (n, d); the axes that z asks for (n, 3, 3); 1 if it does, or 0 (n, 1)."""
-        setpoint = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(-1, 3, 3) / 3**0.5
-        posed = (setpoint[:, 0] ** 2).sum(-1)[:, None]
-        parts = [self.backward(state.tool), posed * orientation_features(state.orientation)]
-        return self._backend.xp.concatenate(parts, -1), setpoint, posed
+        """B of the state (n, d), z's orientation (n, 3, 3), and 1 where z has one, or 0 (n, 1)."""
+        goal_axes = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(-1, 3, 3) / 3**0.5
+        oriented = (goal_axes[:, 0] ** 2).sum(-1)[:, None]
+        parts = [self.backward(state.tool), oriented * orientation_features(state.orientation)]
+        return self._backend.xp.concatenate(parts, -1), goal_axes, oriented
 
 
 def observer_of(robot: ReachingRobot, backend: Backend) -> Callable[[Array], Observation]:

@@ -21,7 +21,7 @@ class PositionReward(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Setpoint:
-    """What a task asks for at this moment."""
+    """A task's present target: its reward, z_R and best points."""
 
     vector: np.ndarray
     """(1, d) w: the reward's regression on B, in units of its range."""
@@ -73,9 +73,9 @@ class Setpoint:
 
     def explained_variance(self, inference: Inference) -> float:
         """The share of the reward's variance over ρ that B·w accounts for."""
-        misfit = np.var(self.reference_rewards - inference.reconstruct(self.vector)[0])
+        residual = np.var(self.reference_rewards - inference.reconstruct(self.vector)[0])
         turning = np.sum(self.vector[0, -ORIENTATION_FEATURES:] ** 2)  # which B holds exactly
-        return max(0.0, 1 - float(misfit / (np.var(self.reference_rewards) + turning + 1e-30)))
+        return max(0.0, 1 - float(residual / (np.var(self.reference_rewards) + turning + 1e-30)))
 
 
 class Objective:

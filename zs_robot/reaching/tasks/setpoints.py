@@ -129,11 +129,9 @@ class _Regression:
         workspace: Workspace,
         exact: Reward | None = None,
     ) -> None:
-        self._inference, self._workspace, self._subsampled = (
-            inference,
-            workspace,
-            field.subsampled(),
-        )
+        self._inference = inference
+        self._workspace = workspace
+        self._subsampled = field.subsampled()
         references = inference.references
         inside = workspace.contains(references)  # a small box may hold none
         if exact and inside.any():

@@ -116,7 +116,7 @@ class Assisted:
         )
         if error.size >= self._far:
             return VelocityCommand(velocity)
-        return error.steer(velocity, desired, 1 - self._remoteness(error.size))
+        return error.steer(velocity, desired, 1 - self._peak_gap(error.size))
 
     def _begin_detour(self, joints: np.ndarray) -> None:
         self._detour = Replanner(self._scene, joints, self._setpoint, self._target, self._rng)
@@ -136,10 +136,10 @@ class Assisted:
         if distance > self._near:
             for _ in range(self._small_pieces):
                 self._mpc.plan_piece(joints, self._setpoint)
-            action += self._mpc.perturbation * self._remoteness(distance)
+            action += self._mpc.perturbation * self._peak_gap(distance)
         return action.clip(-1, 1)
 
-    def _remoteness(self, distance: float) -> float:
+    def _peak_gap(self, distance: float) -> float:
         """The actor's share of the control: 0 near the target, and 1 beyond the servo's range."""
         return min(1.0, max(0.0, (distance - self._near) / (self._far - self._near)))
 

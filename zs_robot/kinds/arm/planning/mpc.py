@@ -141,10 +141,8 @@ class KinematicRolloutModel:
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Choose the nearest point."""
-        self._setpoint, self._target = (
-            setpoint,
-            setpoint.nearest(self._scene.bare.place(joints).tool()),
-        )
+        self._setpoint = setpoint
+        self._target = setpoint.nearest(self._scene.bare.place(joints).tool())
         return self._target
 
     def act(self, joints: np.ndarray) -> np.ndarray:

@@ -225,11 +225,9 @@ class PathFollower:
 
         There are none unless the path can be followed after them.
         """
-        scene, keep_out, given = (
-            self._scene,
-            self._setpoint.keep_out,
-            self._setpoint.ahead_orientations,
-        )
+        scene = self._scene
+        keep_out = self._setpoint.keep_out
+        given = self._setpoint.ahead_orientations
         rotations = None if given is None else Rotation.from_matrix([self._own, *given[row::-1]])
         line = line_through(np.vstack([self._tool, points[row::-1]]), rotations)
         way, turns = poses_at(line, marks_along(line))

@@ -27,11 +27,9 @@ class MobileAssisted:
         settings: Settings,
         detours: bool = True,
     ) -> None:
-        self._rollout_model, self._rolling_window, self._settings = (
-            rollout_model,
-            rolling_window,
-            settings,
-        )
+        self._rollout_model = rollout_model
+        self._rolling_window = rolling_window
+        self._settings = settings
         self._obstacle_map, self._parking = rolling_window.reward_map.obstacle_map, Parking()
         self.navigator = (
             Navigator(rolling_window.reward_map, rolling_window.window.horizon) if detours else None
@@ -50,11 +48,9 @@ class MobileAssisted:
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
         """The twist for this tick, at the pose `joints`."""
-        setpoint, window, period = (
-            self._setpoint,
-            self._rolling_window.window,
-            1 / self._settings.rate,
-        )
+        setpoint = self._setpoint
+        window = self._rolling_window.window
+        period = 1 / self._settings.rate
         waypoint = target = setpoint.points[0]
         if self.navigator:
             seconds = period * self._settings.speed_scale

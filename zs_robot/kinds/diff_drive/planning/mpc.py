@@ -59,11 +59,9 @@ class SteeringRolloutModel:
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Take this tick's setpoint."""
-        self._setpoint, self._pose, self._target = (
-            setpoint,
-            joints,
-            seen_from(joints, setpoint.points[0]),
-        )
+        self._setpoint = setpoint
+        self._pose = joints
+        self._target = seen_from(joints, setpoint.points[0])
         return setpoint.points[0]
 
     def act(self, joints: np.ndarray) -> np.ndarray:

@@ -51,11 +51,9 @@ def plan_route(
 
 def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.ndarray:
     """The cost of a metre through each cell: infinite near obstacles, and at the grid's border."""
-    points, shape, standoff = (
-        grid.reshape(-1, 3),
-        grid.shape[:2],
-        reward_map.obstacle_map.base.standoff,
-    )
+    points = grid.reshape(-1, 3)
+    shape = grid.shape[:2]
+    standoff = reward_map.obstacle_map.base.standoff
     room = (
         reward_map.obstacle_map.distances(points, standoff + _INFLATION).reshape(shape) - standoff
     )
