@@ -251,6 +251,6 @@ def test_the_formula_box_and_the_stick_in_a_browser(panel, page):
         assert page.locator("#stick").get_attribute("style") is None
         page.mouse.up()
         panel.words.clear()
-        page.locator("input[type=checkbox]").dispatch_event("pointerdown", {"isPrimary": True})
+        page.get_by_role("checkbox", name="Sidestep").dispatch_event("input")
         wait_for(lambda: panel.words)  # so all earlier reports have come
         assert reports[-1].phase == "end"

@@ -18,7 +18,7 @@ from zs_robot.kinds.mujoco.view.pose import PoseEstimator
 from zs_robot.ros.messages.frames import Frames, Placement
 
 _CELL, _FLOOR_RADIUS, _LIFT = 0.25, 12.0, 0.005  # m
-_SHADOW = (20, 22, 26)  # a toon material has no highlight to brighten it
+_SHADOW = (47, 50, 58)  # a toon material has no highlight to brighten it
 _CAMERA_LAG = 0.12  # s: the camera does not shake with the gait
 
 
