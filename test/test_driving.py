@@ -29,9 +29,8 @@ from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
 from zs_robot.kinds.diff_drive.evaluation.suite import turn_drive_turn
 from zs_robot.kinds.diff_drive.world import box, load_world, pillar, wall
-from zs_robot.reaching.tasks.paths import Polyline
 from zs_robot.robots.footprints import Footprint
-from zs_robot.robots.poses import placed_by
+from zs_robot.robots.poses import Polyline, placed_by
 
 
 @pytest.fixture(scope="module")

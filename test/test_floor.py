@@ -8,7 +8,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from zs_robot import CostMap, InputError, MobileSimulation, Scan
 from zs_robot.control.settings import Settings
-from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
+from zs_robot.kinds.diff_drive.mapping import LocalObstacleMap
 from zs_robot.kinds.diff_drive.safety import MobileSafety
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
 from zs_robot.kinds.diff_drive.training import coverage, read_bag

@@ -11,7 +11,7 @@ from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, 
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning import devices, ik
-from zs_robot.reaching.tasks.setpoints import point_setpoint
+from zs_robot.reaching.tasks.objective import point_setpoint
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.task_messages import path_from_poses
 from zs_robot.ros.tour import tour_of

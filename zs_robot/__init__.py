@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from zs_robot.imitation.apprentice import Apprentice
     from zs_robot.imitation.learning.environment import learn_from_demonstrations
     from zs_robot.kinds.arm.sim import Simulation
-    from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
+    from zs_robot.kinds.diff_drive.mapping import CostMap
     from zs_robot.kinds.diff_drive.sim import MobileSimulation
     from zs_robot.kinds.mujoco.sim import Simulation as MujocoSimulation
     from zs_robot.robots.obstacles import Obstacle
@@ -55,7 +55,7 @@ _MODULES = {
     "Agent": "fb.model_free.agent",
     "Apprentice": "imitation.apprentice",
     "Controller": "control.controller",
-    "CostMap": "kinds.diff_drive.mapping.cost_map",
+    "CostMap": "kinds.diff_drive.mapping",
     "Formula": "tasks.formula",
     "Goal": "tasks.types",
     "Imitate": "tasks.types",

@@ -20,7 +20,7 @@ from zs_robot.control.status import InhibitReason, Interlock, Status
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.robots.config import check_units
-from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
 from zs_robot.schema import validate
 from zs_robot.tasks.types import Feedback, Overlay
 
@@ -169,6 +169,8 @@ class Controller:
             obstacles = tuple(obstacles)
             if not all(isinstance(obstacle, Obstacle) for obstacle in obstacles):
                 raise InputError("each obstacle must be an Obstacle")
+            if len(obstacles) > MAX_OBSTACLES:
+                raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")
             self.pipeline.set_obstacles(obstacles)
         self._trust("obstacles")
 

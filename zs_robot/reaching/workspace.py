@@ -42,10 +42,8 @@ class Workspace(Schema):
         inner = max(self.min_radius, self.min_axis_distance, self.min_height - self.centre[2])
         if inner >= self.max_radius:
             raise ValueError("max_radius is too small: the workspace is empty")
-        if (
-            not self.contains(self._draw(10_000, np.random.default_rng(0)), margin=0.0).mean()
-            > 0.01
-        ):
+        points = self._draw(10_000, np.random.default_rng(0))
+        if not self.contains(points, margin=0.0).mean() > 0.01:
             raise ValueError("the bounds leave too little of the workspace")
         return self
 

@@ -1,4 +1,4 @@
-"""Rotations, and poses on the floor: x, y and heading. Points on the floor have a z of zero."""
+"""Rotations, polylines, and poses on the floor: x, y and heading, with points at z = 0."""
 
 import math
 
@@ -67,3 +67,27 @@ def turn_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     mujoco.mju_mat2Quat(quaternion, (end @ start.T).ravel())
     mujoco.mju_quat2Vel(turn, quaternion, 1.0)
     return turn
+
+
+class Polyline:
+    """Straight lines through points (n, 3), measured by the distance along them.
+
+    Each line counts as at least its entry of `min_steps` (n - 1,) long.
+    """
+
+    def __init__(self, points: np.ndarray, min_steps: np.ndarray | float = 0.0) -> None:
+        self._points = points
+        steps = np.maximum(np.linalg.norm(np.diff(points, axis=0), axis=1), min_steps)
+        self._distances = np.concatenate([[0], steps.cumsum()])
+        self.length = float(self._distances[-1])
+
+    def at(self, distances: np.ndarray | float) -> np.ndarray:
+        """The points (..., 3) at these distances along the line, clamped to its ends."""
+        return np.stack(
+            [np.interp(distances, self._distances, axis) for axis in self._points.T], -1
+        )
+
+
+def angles_between(orientations: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """The angles in radians between rotation matrices (..., 3, 3) and `axes` (3, 3)."""
+    return np.arccos((((orientations * axes).sum((-2, -1)) - 1) / 2).clip(-1, 1))

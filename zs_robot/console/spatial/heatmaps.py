@@ -24,8 +24,8 @@ from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.reaching.model.networks import Latent, Networks
 from zs_robot.reaching.tasks.inference import Inference, goal_reward
-from zs_robot.reaching.tasks.paths import Polyline
 from zs_robot.reaching.tasks.search import Reward
+from zs_robot.robots.poses import Polyline
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import Sendable
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardSamples

@@ -9,7 +9,7 @@ from zs_robot.kinds.arm.robot import Arm
 _APPROACH_RATE = 10.0  # 1/s; a narrow gap may close by this much of itself
 _JOINT_STANDOFF = 0.02  # rad
 _RETREAT_SPEED = 0.1  # rad/s, out of a gap that is already narrower than the standoff
-_GIVE = 1e-2  # keeps the problem solvable where bounds conflict
+_RIDGE = 1e-2  # keeps the problem solvable where bounds conflict
 _TOLERANCE = 1e-10  # m/s or rad/s
 
 
@@ -23,13 +23,17 @@ class ConstraintProjection:
         self._joint_bounds = np.concatenate([arm.lower + standoffs, standoffs - arm.upper])
 
     def __call__(
-        self, posed: Geometry, joints: np.ndarray, velocity: np.ndarray, metric: np.ndarray | None
+        self,
+        geometry: Geometry,
+        joints: np.ndarray,
+        velocity: np.ndarray,
+        metric: np.ndarray | None,
     ) -> np.ndarray:
         """The velocity v + d that minimises dᵀMd subject to A(v + d) ≥ b, by the dual problem.
 
-        `posed` is the arm at `joints`. If nothing is in the way, `velocity` itself is returned.
+        `geometry` is the arm at `joints`. If nothing is in the way, `velocity` itself is returned.
         """
-        (distances, rates), limits = posed.gaps(), self._limits
+        (distances, rates), limits = geometry.gaps(), self._limits
         rows = np.concatenate([rates, self._joint_rows])
         joint_room = self._joint_rows.dot(joints) - self._joint_bounds
         room = np.concatenate([distances - limits.standoff, joint_room])
@@ -40,32 +44,32 @@ class ConstraintProjection:
         if min(slack.tolist()) >= 0:
             return velocity
         pushes = rows if metric is None else rows.dot(np.linalg.inv(metric))
-        return velocity + _forces(pushes.dot(rows.T), slack).dot(pushes)
+        return velocity + _multipliers(pushes.dot(rows.T), slack).dot(pushes)
 
 
-def _forces(coupling: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """The f ≥ 0 that minimises ½ fᵀ(C + give²)f + slack·f, by Lawson and Hanson's active set.
+def _multipliers(coupling: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """The f ≥ 0 that minimises ½ fᵀ(C + ridge²)f + slack·f, by Lawson and Hanson's active set.
 
-    Few bounds are ever held, so this is quick. SciPy's nnls would cost the node 12 MB.
+    Few bounds are ever active, so this is quick. SciPy's nnls would cost the node 12 MB.
     """
-    coupling.flat[:: len(slack) + 1] += _GIVE**2
-    forces, slopes = np.zeros(len(slack)), slack
-    held: list[int] = []
+    coupling.flat[:: len(slack) + 1] += _RIDGE**2
+    multipliers, slopes = np.zeros(len(slack)), slack
+    active: list[int] = []
     for _ in range(3 * len(slack)):
         worst = int(slopes.argmin())
-        if slopes[worst] > -_TOLERANCE or worst in held:
+        if slopes[worst] > -_TOLERANCE or worst in active:
             break
-        held.append(worst)
-        while held:
-            block = coupling.take(held, 0).take(held, 1)
-            desired = scipy.linalg.lapack.dposv(block, -slack.take(held))[1]
+        active.append(worst)
+        while active:
+            block = coupling.take(active, 0).take(active, 1)
+            desired = scipy.linalg.lapack.dposv(block, -slack.take(active))[1]
             if min(desired.tolist()) > 0:
-                forces.put(held, desired)
+                multipliers.put(active, desired)
                 break
-            # Go as far as all forces stay positive, and release the one that does not.
-            now = forces.take(held)
+            # Go as far as all multipliers stay positive, and release the one that does not.
+            now = multipliers.take(active)
             shares = np.where(desired > 0, np.inf, now / (now + abs(desired) + 1e-300))
-            forces.put(held, now + shares.min() * (desired - now))
-            forces[held.pop(shares.argmin())] = 0
-        slopes = slack + coupling.dot(forces)
-    return forces
+            multipliers.put(active, now + shares.min() * (desired - now))
+            multipliers[active.pop(shares.argmin())] = 0
+        slopes = slack + coupling.dot(multipliers)
+    return multipliers

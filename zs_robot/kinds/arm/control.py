@@ -17,7 +17,8 @@ from zs_robot.kinds.arm.planning.devices import rollouts_on
 from zs_robot.kinds.arm.planning.mpc import KinematicRolloutModel, LearnedRolloutModel
 from zs_robot.kinds.arm.policy import ActorPolicy
 from zs_robot.kinds.arm.safety import SafetyFilter
-from zs_robot.kinds.arm.tasks import ArmTaskEncoder
+from zs_robot.kinds.arm.tasks.encoder import ArmTaskEncoder
+from zs_robot.kinds.arm.tasks.paths import PathObjective
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
 from zs_robot.reaching.control.pipeline import ReachingPipeline
 from zs_robot.reaching.control.policy import Policy
@@ -25,7 +26,6 @@ from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.feedback import FeedbackObjective
 from zs_robot.reaching.tasks.objective import Objective, PositionReward, Setpoint
-from zs_robot.reaching.tasks.paths import PathObjective
 from zs_robot.robots.obstacles import Obstacle
 
 _TURN_LAG = 0.1  # m of lag behind a path that one radian counts as

@@ -9,7 +9,7 @@ from zs_robot.arrays import CROSS, NUMPY
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
+from zs_robot.robots.obstacles import Obstacle
 
 _MAX_DRAWS = 10_000
 _HORIZON = 0.3  # m; shapes farther apart than this do not slow the arm
@@ -40,7 +40,7 @@ class Geometry:
         mujoco.mj_collision(self._model, self._data)
         return self
 
-    def keeps(self, clearance: float, poses: np.ndarray) -> bool:
+    def is_clear(self, clearance: float, poses: np.ndarray) -> bool:
         """Whether all of `poses` (n, j) have that clearance. Call `place` before other queries."""
         model, data, joints = self._model, self._data, self._joints
         for pose in poses:
@@ -124,8 +124,6 @@ class Scene:
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> bool:
         """Replace the obstacles, and say whether that changed them."""
         obstacles = tuple(obstacles)
-        if len(obstacles) > MAX_OBSTACLES:
-            raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")
         if obstacles == self.obstacles:
             return False
         self.obstacles = obstacles

@@ -24,7 +24,7 @@ class JerkLimiter:
         self._jerk = limits.joint_jerk
         self._scales = np.array(limits.joint_scales) if limits.joint_scales else None
         ticks = math.ceil(limits.joint_acceleration / (limits.joint_jerk * period))
-        self._rise = np.linspace(0, 1, 2 * ticks + 1)[1:]  # time enough from full ahead to astern
+        self._rise = np.linspace(0, 1, 2 * ticks + 1)[1:]  # time to reverse acceleration
         self._fall = np.linspace(1, 0, ticks + 1)[1:]
         self._fading = 1 - self._rise
         self._lingering, self._ramps = self._fading.sum(), self._rise.sum() + self._fall.sum()

@@ -16,14 +16,14 @@ class Observer:
     def __init__(self, arm: Arm, backend: Backend) -> None:
         zero = arm.at_zero()
         twists = np.zeros((len(zero.qpos), 4, 4))
-        twists[:, :3, :3] = np.cross(np.eye(3), zero.xaxis[:, None]) * ~arm.slides[:, None, None]
+        twists[:, :3, :3] = np.cross(np.eye(3), zero.xaxis[:, None]) * ~arm.prismatic[:, None, None]
         twists[:, :3, 3] = np.where(
-            arm.slides[:, None], zero.xaxis, np.cross(zero.xanchor, zero.xaxis)
+            arm.prismatic[:, None], zero.xaxis, np.cross(zero.xanchor, zero.xaxis)
         )
         middle, quarter_range = (arm.upper + arm.lower) / 2, (arm.upper - arm.lower) / 4
         # Rodrigues: exp(Kq) = (I + K²) + K sin q − K² cos q. For a slide, it is I + Kq. Either way
         # it is linear in the posture.
-        slides, count = arm.slides[:, None, None], len(twists)
+        slides, count = arm.prismatic[:, None, None], len(twists)
         shifts = twists * slides
         terms = [twists * ~slides, -twists @ twists, shifts * quarter_range[:, None, None]]
         turns = np.einsum("tjab,jk->tjkab", terms, np.eye(count))

@@ -7,7 +7,7 @@ from zs_robot.reaching.model.networks import Latent, Networks, TaskState
 from zs_robot.reaching.model.runtime import Runtime
 from zs_robot.reaching.tasks.inference import Inference, latent_at
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.reaching.tasks.search import well_apart
+from zs_robot.reaching.tasks.search import suppress_nearby
 
 _PEAKS, _PEAK_SPACING = 12, 0.25  # m
 _PEAK_HEIGHT = 0.7  # of the highest peak, over the mean
@@ -39,7 +39,7 @@ class ActorPolicy:
         references, backward = self._inference.references, self._inference.backward
         heights = self._inference.reconstruct(latent.task_vector)[0]
         order = np.argsort(-heights)[: max(1, (heights > _PEAK_HEIGHT * heights.max()).sum())]
-        starts = references[well_apart(references, order, _PEAK_SPACING, _PEAKS)]
+        starts = references[suppress_nearby(references, order, _PEAK_SPACING, _PEAKS)]
         task_vectors = latent.task_vector.repeat(len(starts), 0)
         return latent_at(backward.climb(starts, task_vectors), task_vectors, backward)
 

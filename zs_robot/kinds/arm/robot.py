@@ -110,7 +110,7 @@ class Arm(ReachingRobot):
         return np.array(self.description.limits.joint_scales or np.ones(len(self.lower)))
 
     @cached_property
-    def slides(self) -> np.ndarray:
+    def prismatic(self) -> np.ndarray:
         """Whether each joint is prismatic, and so in metres."""
         return np.array(self._model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE)
 
@@ -177,7 +177,7 @@ class Arm(ReachingRobot):
         base = self.fixed_frames.get(description.base_frame)
         if base is None or not np.allclose(np.column_stack(base), np.eye(3, 4)):
             raise InputError("base_frame must be a fixed body at the origin of the MJCF")
-        endless = ~self.slides & (self.lower < -np.pi) & (self.upper > np.pi)
+        endless = ~self.prismatic & (self.lower < -np.pi) & (self.upper > np.pi)
         if (self.continuous & ~endless).any():
             raise InputError(
                 "a continuous joint must be a hinge whose range goes beyond -pi and pi"

@@ -20,7 +20,7 @@ from zs_robot.kinds.arm.retreat import Retreat
 
 _RANGE_SLACK = 1e-3  # rad
 _PATH_SPACING = 0.04  # rad of summed joint travel between the poses checked on a braking path
-_SAG = 5e-4  # m by which a gap may be narrower between two such poses
+_GAP_MARGIN = 5e-4  # m by which a gap may be narrower between two such poses
 _TOUCHING = 1e-9  # m; no plan leads through a collision, not even out of one
 # Shares of the speed limits. They leave room to ease off, and for the Jacobian's change.
 _JOINT_SPEED_SHARE, _TOOL_SPEED_SHARE, _TOOL_SPEED_CHECKED = 0.99, 0.95, 0.985
@@ -82,7 +82,7 @@ class SafetyFilter:
             joints = self._known
         excess = np.maximum(self._arm.lower - joints, joints - self._arm.upper)
         if excess.max() > _RANGE_SLACK:
-            return f"{self._offender(excess, '.3g')} outside its range"
+            return f"{self._worst_joint(excess, '.3g')} outside its range"
         if self._scene.close.place(joints).clearance() <= 0 and not self._can_back_out(joints):
             return f"{self._scene.close.closest_pair()} are in collision"
         return None
@@ -98,8 +98,8 @@ class SafetyFilter:
         return (
             position is not None
             and self._known is not None
-            and self._apart(position, self._known) <= SAME_PLACE
-            and self._apart(position, measured) <= SAMPLE_NOISE
+            and self._distance(position, self._known) <= SAME_PLACE
+            and self._distance(position, measured) <= SAMPLE_NOISE
         )
 
     def forget_position(self) -> None:
@@ -217,10 +217,10 @@ class SafetyFilter:
         standstill.update(measured)
         position = standstill.position
         assert position is not None
-        near = self._known is None or self._apart(position, self._known) <= SAMPLE_NOISE
+        near = self._known is None or self._distance(position, self._known) <= SAMPLE_NOISE
         soon = self._expecting and near
         if standstill.duration > (_CONFIRMING_TIME if soon else _CONFIRMING_TIME_ELSEWHERE):
-            moved = self._known is None or self._apart(position, self._known) > SAME_PLACE
+            moved = self._known is None or self._distance(position, self._known) > SAME_PLACE
             if moved and not soon:
                 self._last_target = None
             if self._last_target is None or soon:
@@ -255,29 +255,31 @@ class SafetyFilter:
         self._time_at_rest, self._rest_target = 0.0, None
         self._tracking.update(measured, self._target)
         if (lead := self._lead(measured)) > _LEAD_FAULT or self._tracking.failed:
-            offender = self._offender(np.abs(self._target - measured), ".2f")
+            joint = self._worst_joint(np.abs(self._target - measured), ".2f")
             if lead > 1:
-                raise FaultError(f"the joint state has jumped: {offender} from its target")
-            raise FaultError(f"the robot is not following: {offender} behind")
+                raise FaultError(f"the joint state has jumped: {joint} from its target")
+            raise FaultError(f"the robot is not following: {joint} behind")
         return self._target
 
     def _can_back_out(self, joints: np.ndarray) -> bool:
         retreat = self._retreat
-        return retreat is not None and self._apart(joints, retreat.nearest(joints)) <= SAMPLE_NOISE
+        return (
+            retreat is not None and self._distance(joints, retreat.nearest(joints)) <= SAMPLE_NOISE
+        )
 
-    def _apart(self, first: np.ndarray, second: np.ndarray) -> float:
+    def _distance(self, first: np.ndarray, second: np.ndarray) -> float:
         """The distance between two joint positions, as a share of max_lead."""
         return largest((first - second) / self._leads)
 
-    def _offender(self, distances: np.ndarray, form: str) -> str:
+    def _worst_joint(self, distances: np.ndarray, form: str) -> str:
         """Text that names the joint with the largest of `distances`, and that distance."""
         index = (distances / self._arm.scales).argmax()
-        unit = "m" if self._arm.slides[index] else "rad"
+        unit = "m" if self._arm.prismatic[index] else "rad"
         return f"{self._arm.description.joints[index]} is {distances[index]:{form}} {unit}"
 
     def _lead(self, joints: np.ndarray) -> float:
         """The distance from `joints` to the target, as a share of max_lead."""
-        return 0.0 if self._target is None else self._apart(self._target, joints)
+        return 0.0 if self._target is None else self._distance(self._target, joints)
 
     def _step(
         self,
@@ -286,10 +288,10 @@ class SafetyFilter:
         velocity: np.ndarray,
         metric: np.ndarray | None,
     ) -> np.ndarray:
-        posed = self._scene.wide.place(target)
-        jacobian, leads = posed.tool_jacobian()[:3], (target - measured).tolist()
+        geometry = self._scene.wide.place(target)
+        jacobian, leads = geometry.tool_jacobian()[:3], (target - measured).tolist()
         desired = self._slowed(velocity, jacobian, leads)
-        velocity = self._project(posed, target, desired, metric)
+        velocity = self._project(geometry, target, desired, metric)
         if velocity is not desired:
             velocity = self._slowed(velocity, jacobian, leads)
         plan = self._jerk_limiter.braking(self._jerk_limiter.towards(self._motion, velocity))
@@ -297,7 +299,7 @@ class SafetyFilter:
         if (
             self._is_slow(plan, speeds, jacobian)
             and self._is_in_range(path, target, measured)
-            and self._is_clear(path, speeds, posed.clearance())
+            and self._is_clear(path, speeds, geometry.clearance())
         ):
             self._plan = plan
         return self._advance(target)
@@ -344,8 +346,8 @@ class SafetyFilter:
         stretches = (travel * (self._period / _PATH_SPACING)).astype(int)
         ends = (stretches[1:] != stretches[:-1]).nonzero()[0].tolist()
         poses = path.take([*{0, *ends, len(path) - 1}], 0)
-        least = min(self._limits.clearance + _SAG, max(clearance, _TOUCHING))
-        return self._scene.close.keeps(least, poses)
+        least = min(self._limits.clearance + _GAP_MARGIN, max(clearance, _TOUCHING))
+        return self._scene.close.is_clear(least, poses)
 
     def _advance(self, target: np.ndarray) -> np.ndarray:
         """Take the next tick of the last plan that was found safe. Each plan ends at rest."""

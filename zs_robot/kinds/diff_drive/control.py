@@ -12,8 +12,7 @@ from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import task_space_of
-from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
-from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
+from zs_robot.kinds.diff_drive.mapping import CostMap, LocalObstacleMap
 from zs_robot.kinds.diff_drive.planning.assisted import MobileAssisted
 from zs_robot.kinds.diff_drive.planning.mpc import SteeringRolloutModel
 from zs_robot.kinds.diff_drive.planning.navigator import WAITING, Navigator

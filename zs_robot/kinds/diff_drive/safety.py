@@ -6,13 +6,13 @@ import numpy as np
 
 from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
-from zs_robot.kinds.diff_drive.mapping.obstacle_map import OWN_BODY
+from zs_robot.kinds.diff_drive.mapping import OWN_BODY
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
 from zs_robot.robots.poses import placed_by, point_at, seen_from
 
 _ZEROS_FOR = 0.5  # s, in case some are lost
 _LAST_ZEROS = 3
-_MOVED, _UNFOLLOWED = 0.01, 0.3  # m, of the rim: odometry must show the one within the other
+_MOVED, _UNFOLLOWED = 0.01, 0.3  # m of the rim: the least odometry, for so much commanded
 _DEAD_BAND = 0.02  # m/s of the rim, which a driver may take for zero
 _HELD = 0.01  # m/s, below which a base that wants to go faster counts as held
 _STEP, _EDGE, _FAN = 0.01, 0.02, 0.5  # m between probes for keep-outs; m kept from them; rad aside

@@ -13,9 +13,8 @@ from scipy.spatial.transform import Rotation
 from zs_robot.control.pipeline import NO_POINTS
 from zs_robot.control.status import Phase
 from zs_robot.kinds.mujoco.surroundings import Surroundings
-from zs_robot.reaching.tasks.paths import Polyline
 from zs_robot.robots.grid_search import cheapest_route
-from zs_robot.robots.poses import level_heading, point_at, seen_from, wrapped
+from zs_robot.robots.poses import Polyline, level_heading, point_at, seen_from, wrapped
 from zs_robot.tasks.types import Goal, Path, Velocity
 
 TOLERANCE = (0.08, math.radians(7))

@@ -11,10 +11,9 @@ from zs_robot.arrays import squared_distances
 from zs_robot.errors import InputError
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
-from zs_robot.reaching.tasks.objective import Objective, Setpoint
+from zs_robot.reaching.tasks.objective import Objective, Setpoint, point_setpoint
 from zs_robot.reaching.tasks.scores import ScoreHistory, ScoreRegression
 from zs_robot.reaching.tasks.search import ascend
-from zs_robot.reaching.tasks.setpoints import point_setpoint
 from zs_robot.reaching.workspace import Workspace
 
 MAX_SPEED = 0.25

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zs_robot.arrays import norm
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Latent
-from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
 from zs_robot.reaching.tasks.search import Reward
 
 
@@ -99,3 +100,17 @@ class Objective:
             and np.allclose(ours.points, theirs.points, rtol=0, atol=1e-6)
             and np.allclose(ours.vector, theirs.vector, rtol=0, atol=1e-6)
         )
+
+
+def point_setpoint(
+    point: np.ndarray, inference: Inference, turn: np.ndarray | None = None
+) -> Setpoint:
+    """The setpoint for the tool at `point`, with the axes `turn` (3, 3) if those are given."""
+
+    def reward(points: np.ndarray) -> np.ndarray:
+        return goal_reward(norm(points - point)[..., 0], np)
+
+    peak = point[None].astype(np.float32)
+    vector = inference.from_goals(peak, None if turn is None else turn[None].astype(np.float32))
+    latent = latent_at(peak, vector / norm(vector), inference.backward)
+    return Setpoint(vector, latent, reward, reward(inference.references), point[None], point, turn)

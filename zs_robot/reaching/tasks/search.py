@@ -26,18 +26,14 @@ _FINEST = 1e-3  # m
 
 
 def ascend(
-    reward: Reward,
-    point: np.ndarray,
-    workspace: Workspace,
-    among: np.ndarray | None = None,
-    radii: tuple[float, ...] = _RADII,
+    reward: Reward, point: np.ndarray, workspace: Workspace, among: np.ndarray | None = None
 ) -> tuple[np.ndarray, float]:
     """The best point near `point` and its reward, by a pattern search in the workspace.
 
     With `among` (n, 3), the search stays in the bounding box of those points.
     """
     bounds = None if among is None else (among.min(0), among.max(0))
-    points, rewards = ascend_all(reward, point[None], workspace, radii, bounds)
+    points, rewards = ascend_all(reward, point[None], workspace, bounds=bounds)
     return points[0], float(rewards[0])
 
 
@@ -58,7 +54,7 @@ def ascend_all(
     return points, rewards.max(1)
 
 
-def well_apart(points: np.ndarray, order: np.ndarray, spacing: float, count: int) -> list[int]:
+def suppress_nearby(points: np.ndarray, order: np.ndarray, spacing: float, count: int) -> list[int]:
     """Non-maximum suppression: up to `count` rows of `order`, at least `spacing` metres apart."""
     rows: list[int] = []
     places = points.take(order, 0).T.copy()

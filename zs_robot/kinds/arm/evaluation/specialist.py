@@ -13,7 +13,7 @@ from zs_robot.kinds.arm.planning.ik import find_postures, finish
 from zs_robot.kinds.arm.planning.rrt import RRTConnect
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.reaching.tasks.search import Reward, ascend, well_apart
+from zs_robot.reaching.tasks.search import Reward, ascend, suppress_nearby
 
 _SAMPLES, _PEAKS = 30_000, 12
 _POSTURES_PER_PEAK, _ROUTES = 16, 3
@@ -68,7 +68,10 @@ class Specialist:
         rewards, tool = self._reward(points), self._observe(self._start[None]).tool
         gains = (rewards - rewards.mean()) / (rewards.max() - rewards.mean())
         nearness = gains - 0.1 * np.linalg.norm(points - tool, axis=1)
-        rows = [gains.argmax(), *well_apart(points, np.argsort(-nearness)[:1000], 0.15, _PEAKS)]
+        rows = [
+            gains.argmax(),
+            *suppress_nearby(points, np.argsort(-nearness)[:1000], 0.15, _PEAKS),
+        ]
         return [ascend(self._reward, points[row], workspace)[0] for row in rows]
 
     def _postures(self, peak: np.ndarray) -> np.ndarray:

@@ -20,10 +20,9 @@ from zs_robot.kinds.arm.evaluation.specialist import RoutePolicy, Specialist
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.reaching.control.policy import Policy
 from zs_robot.reaching.evaluation.suite import SUCCESS_GAIN, ReachingSuite, Viewpoint
-from zs_robot.reaching.tasks.paths import Polyline
 from zs_robot.reaching.tasks.search import Reward, ascend
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.robots.poses import turn_between
+from zs_robot.robots.poses import Polyline, turn_between
 from zs_robot.tasks.types import Goal, Path, RewardFunction, RewardSamples
 
 if TYPE_CHECKING:

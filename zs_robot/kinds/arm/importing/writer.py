@@ -75,7 +75,7 @@ def _fill(body: Element, part: Part, asset: Element) -> None:
 def write_yaml(arm: Arm, notes: Sequence[str], share: float, source: str) -> str:
     """The YAML file's text. `source` names the file that the arm came from."""
     values = arm.description.model_dump(mode="json")
-    ranges = zip(values["joints"], arm.lower, arm.upper, arm.slides, strict=True)
+    ranges = zip(values["joints"], arm.lower, arm.upper, arm.prismatic, strict=True)
 
     def keys(**remarks: str) -> list[str]:
         return [remarked(f"{key}: {flow(values[key])}", remark) for key, remark in remarks.items()]

@@ -16,12 +16,12 @@ from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint
 
 _FAR, _NEAR = 0.12, 0.04  # m, for an arm of full size: the servo fades in between them
-_THERE = 0.001  # m
+_ARRIVED = 0.001  # m
 _PIECES_A_SECOND = 100
 _NEW_TARGET = 0.02  # m
 _PROGRESS = 0.85  # the error must fall to this share of its least
 _RESTING = 0.15  # rad moved, at most
-_PATIENCE_RESTING, _PATIENCE_MOVING = 0.6, 3.0  # s, at full speed
+_STALL_AT_REST, _STALL_MOVING = 0.6, 3.0  # s, at full speed
 
 
 class Assisted:
@@ -99,24 +99,24 @@ class Assisted:
         seconds = self._period * self._settings.speed_scale
         stalled = self._stall.update(error.size, joints / self._scene.arm.scales, seconds)
         desired, keep_out = self._approach(joints, error), setpoint.keep_out
-        barred = keep_out is not None and heads_into(
+        forbidden = keep_out is not None and heads_into(
             self._scene, keep_out, joints, desired.velocity, self._settings.speed_scale
         )
-        if (barred or (stalled and error.size >= _THERE)) and self._detours_left:
+        if (forbidden or (stalled and error.size >= _ARRIVED)) and self._detours_left:
             self._begin_detour(joints)
-        return VelocityCommand(0 * joints) if barred else desired
+        return VelocityCommand(0 * joints) if forbidden else desired
 
     def _approach(self, joints: np.ndarray, error: ToolError) -> VelocityCommand:
         """The actor's velocities far from the target, blended into the servo's near it."""
         desired = GAIN * error.vector
-        if self._servo_only or error.size < _THERE:
+        if self._servo_only or error.size < _ARRIVED:
             return error.steer(0 * joints, desired)
         velocity = (
             self._speeds * min(1.0, error.size / self._near) * self._action(joints, error.size)
         )
         if error.size >= self._far:
             return VelocityCommand(velocity)
-        return error.steer(velocity, desired, 1 - self._peak_gap(error.size))
+        return error.steer(velocity, desired, 1 - self._actor_share(error.size))
 
     def _begin_detour(self, joints: np.ndarray) -> None:
         self._detour = Replanner(self._scene, joints, self._setpoint, self._target, self._rng)
@@ -136,10 +136,10 @@ class Assisted:
         if distance > self._near:
             for _ in range(self._small_pieces):
                 self._mpc.plan_piece(joints, self._setpoint)
-            action += self._mpc.perturbation * self._peak_gap(distance)
+            action += self._mpc.perturbation * self._actor_share(distance)
         return action.clip(-1, 1)
 
-    def _peak_gap(self, distance: float) -> float:
+    def _actor_share(self, distance: float) -> float:
         """The actor's share of the control: 0 near the target, and 1 beyond the servo's range."""
         return min(1.0, max(0.0, (distance - self._near) / (self._far - self._near)))
 
@@ -159,4 +159,4 @@ class _Stall:
             self._least_error, self._since_progress, self._since_motion = error, 0.0, 0.0
         if np.abs(joints - self._rest).max() > _RESTING:
             self._rest, self._since_motion = joints, 0.0
-        return self._since_motion > _PATIENCE_RESTING or self._since_progress > _PATIENCE_MOVING
+        return self._since_motion > _STALL_AT_REST or self._since_progress > _STALL_MOVING

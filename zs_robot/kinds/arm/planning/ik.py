@@ -10,6 +10,7 @@ from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.planning.servo import LEVER, ToolError
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.poses import angles_between
 
 T = TypeVar("T")
 Work = Generator[None, None, T]
@@ -23,13 +24,15 @@ _SAME, _MARGIN = 0.05, 0.03  # rad
 _STRIDE, _MAX_STRIDES = 0.04, 30  # m, and at most so many, in a quick trial of a straight move
 
 _CANDIDATES = 128
-_PLACING = np.geomspace(0.1, 0.003, 20)  # m of damping, for each step towards the position
-_ROUNDS, _RETURNS = 24, 3
-_CULLS = {5: 96, 9: 48, 14: 24}  # after these rounds, only so many of the best go on
+_POSITION_DAMPINGS = np.geomspace(
+    0.1, 0.003, 20
+)  # m of damping, for each step towards the position
+_ROUNDS, _CORRECTIONS = 24, 3
+_SURVIVORS = {5: 96, 9: 48, 14: 24}  # after these rounds, only so many of the best go on
 _FIRST_STEP, _LONGEST_STEP = 0.4, 0.8  # rad
 _POSITION_FIRST_LEVER = 0.01  # m for a radian: so little that the position comes first
 _CHECKS_A_PIECE = 32
-_AS_GOOD = np.radians(0.5)
+_TIE = np.radians(0.5)
 
 
 def finish(work: Work[T]) -> T:
@@ -55,7 +58,7 @@ def find_postures(
     clearances = np.array([scene.close.place(posture).clearance() for posture in solved])
     least = max(min(least, clearances.max(initial=0)), arm.description.limits.clearance)
     yield
-    postures = _windings(solved[clearances >= least], joints, arm)
+    postures = _turn_variants(solved[clearances >= least], joints, arm)
     return postures[np.abs((postures - joints) / arm.scales).max(1).argsort(kind="stable")]
 
 
@@ -76,7 +79,9 @@ def inverse_kinematics(
         yield
     errors, _ = linearise(observe, guesses, target, orientation)
     solved = guesses[np.linalg.norm(errors, axis=1) < precision_of(arm)]
-    solved = np.where(arm.slides, solved, joints + (solved - joints + np.pi) % (2 * np.pi) - np.pi)
+    solved = np.where(
+        arm.prismatic, solved, joints + (solved - joints + np.pi) % (2 * np.pi) - np.pi
+    )
     _, distinct = np.unique(np.round(solved / _SAME), axis=0, return_index=True)
     return solved[distinct]
 
@@ -85,25 +90,28 @@ def is_obstructed(scene: Scene, joints: np.ndarray, target: np.ndarray, setpoint
     """Whether an obstacle or a keep-out may be in the straight way to a pose, by a coarse trial."""
     if setpoint.orientation is None or not (scene.obstacles or setpoint.keep_out):
         return False
-    posed, scale = scene.close.place(joints), scene.arm.description.workspace.scale
-    size = ToolError.of(posed, target, setpoint.orientation).size
+    geometry, scale = scene.close.place(joints), scene.arm.description.workspace.scale
+    size = ToolError.of(geometry, target, setpoint.orientation).size
     count = min(int(size / (scale * _STRIDE)) + 1, _MAX_STRIDES)
-    if setpoint.keep_out and setpoint.keep_out(np.linspace(posed.tool(), target, 2 * count)).any():
+    if (
+        setpoint.keep_out
+        and setpoint.keep_out(np.linspace(geometry.tool(), target, 2 * count)).any()
+    ):
         return True
     for left in range(count, 0, -1):
-        error = ToolError.of(posed, target, setpoint.orientation)
+        error = ToolError.of(geometry, target, setpoint.orientation)
         joints = joints + error.steer(0 * joints, error.vector / left).velocity
-        if posed.place(joints).hits_obstacle():
+        if geometry.place(joints).hits_obstacle():
             return True
-    error = ToolError.of(posed, target, setpoint.orientation)
-    astray = len(joints) >= len(error.vector) and error.size > scale * _STRIDE
-    return astray or crowded_by_obstacle(posed)
+    error = ToolError.of(geometry, target, setpoint.orientation)
+    diverged = len(joints) >= len(error.vector) and error.size > scale * _STRIDE
+    return diverged or crowded_by_obstacle(geometry)
 
 
-def crowded_by_obstacle(posed: Geometry) -> bool:
+def crowded_by_obstacle(geometry: Geometry) -> bool:
     """Whether an obstacle is nearest to the arm, and within the standoff."""
-    near = posed.clearance() < posed.arm.description.limits.standoff
-    return near and "obstacle " in posed.closest_pair()
+    near = geometry.clearance() < geometry.arm.description.limits.standoff
+    return near and "obstacle " in geometry.closest_pair()
 
 
 def joint_bounds(arm: Arm) -> tuple[np.ndarray, np.ndarray]:
@@ -125,8 +133,7 @@ def damped_steps(
 ) -> np.ndarray:
     """One step (n, j) of damped least squares from each of `joints`, of bounded length."""
     errors, jacobians = linearise(observe, joints, target, orientation)
-    gram = jacobians @ jacobians.swapaxes(1, 2) + damping**2 * np.eye(errors.shape[1])
-    steps = (jacobians.swapaxes(1, 2) @ np.linalg.solve(gram, errors[..., None]))[..., 0]
+    steps = _least_squares(jacobians, errors, damping)
     return steps / (np.abs(steps).max(1, keepdims=True) / _MAX_STEP).clip(min=1)
 
 
@@ -147,11 +154,17 @@ def linearise(
     return errors, columns.swapaxes(1, 2)
 
 
-def _windings(postures: np.ndarray, joints: np.ndarray, arm: Arm) -> np.ndarray:
+def _least_squares(jacobians: np.ndarray, errors: np.ndarray, damping: float) -> np.ndarray:
+    """The damped least-squares steps Jᵀ(JJᵀ + λ²I)⁻¹e, as (n, j)."""
+    gram = jacobians @ jacobians.swapaxes(1, 2) + damping**2 * np.eye(errors.shape[1])
+    return (jacobians.swapaxes(1, 2) @ np.linalg.solve(gram, errors[..., None]))[..., 0]
+
+
+def _turn_variants(postures: np.ndarray, joints: np.ndarray, arm: Arm) -> np.ndarray:
     """Each posture within the joint ranges, as it is and with one joint the other way round."""
-    (lower, upper), turns = joint_bounds(arm), 2 * np.pi * ~arm.slides
+    (lower, upper), turns = joint_bounds(arm), 2 * np.pi * ~arm.prismatic
     postures = postures + turns * ((postures < lower) * 1 - (postures > upper))
-    others = -np.sign(postures - joints)[:, None] * np.diag(turns)[~arm.slides]
+    others = -np.sign(postures - joints)[:, None] * np.diag(turns)[~arm.prismatic]
     postures = np.concatenate([postures, *(postures[:, None] + others)])
     return postures[((postures >= lower) & (postures <= upper)).all(1)]
 
@@ -171,7 +184,7 @@ def nearest_postures(
     """
     arm, search = scene.arm, _Search(scene, target, orientation)
     postures = np.vstack([joints, rng.uniform(*joint_bounds(arm), (_CANDIDATES - 1, len(joints)))])
-    for damping in _PLACING:
+    for damping in _POSITION_DAMPINGS:
         postures = search.step(postures, damping)
         yield
     costs = yield from search.costs(postures, np.full(_CANDIDATES, np.inf))
@@ -180,20 +193,20 @@ def nearest_postures(
         noise = rng.normal(size=postures.shape) * rng.choice([0, 0.6], strides.shape)
         trials = search.step(postures, _POSITION_FIRST_LEVER / 4, strides, turning=True)
         trials += noise * strides * arm.scales
-        for _ in range(_RETURNS):
+        for _ in range(_CORRECTIONS):
             if len(trials) > _CANDIDATES / 2:
                 yield
-            trials = search.step(trials, _PLACING[-1])
+            trials = search.step(trials, _POSITION_DAMPINGS[-1])
         yield
         tried = yield from search.costs(trials, costs)
         better = tried < costs
         postures[better], costs[better] = trials[better], tried[better]
         strides = (strides * np.where(better, 1.5, 0.6)[:, None]).clip(max=_LONGEST_STEP)
-        kept = costs.argsort(kind="stable")[: _CULLS.get(number)]
+        kept = costs.argsort(kind="stable")[: _SURVIVORS.get(number)]
         postures, costs, strides = postures[kept], costs[kept], strides[kept]
     postures, costs = postures[costs <= np.pi], costs[costs <= np.pi]
     order = np.abs((postures - joints) / arm.scales).max(1).argsort(kind="stable")
-    grades = (costs[order] - costs.min(initial=np.pi)) // _AS_GOOD
+    grades = (costs[order] - costs.min(initial=np.pi)) // _TIE
     return [postures[order][grades == grade] for grade in np.unique(grades)]
 
 
@@ -215,10 +228,8 @@ class _Search:
         errors, jacobians = linearise(
             self._scene.observe, postures, self._target, orientation, scale * _POSITION_FIRST_LEVER
         )
-        ridge = (scale * damping) ** 2 * np.eye(errors.shape[1])
         for _ in range(2):
-            gram = jacobians @ jacobians.swapaxes(1, 2) + ridge
-            steps = (jacobians.swapaxes(1, 2) @ np.linalg.solve(gram, errors[..., None]))[..., 0]
+            steps = _least_squares(jacobians, errors, scale * damping)
             held = np.where(steps < 0, postures <= self._lower, postures >= self._upper)
             jacobians = jacobians * ~held[:, None]
         steps /= (np.abs(steps).max(1, keepdims=True) / stride).clip(min=1)
@@ -229,8 +240,7 @@ class _Search:
         scene, state = self._scene, self._scene.observe(postures)
         costs = np.zeros(len(postures))
         if self._orientation is not None:
-            traces = (state.orientation * self._orientation).sum((1, 2))
-            costs = np.arccos(((traces - 1) / 2).clip(-1, 1))
+            costs = angles_between(state.orientation, self._orientation)
         misses = np.linalg.norm(state.tool - self._target, axis=1)
         costs = np.where(misses > precision_of(scene.arm), 2 * np.pi + misses, costs)
         least = scene.arm.description.limits.standoff

@@ -18,9 +18,7 @@ PIECES = 3
 """The pieces into which the work for one rollout step is split."""
 _HORIZON = 5
 _SPREADS = (0.15, 1.5)  # of the least and the most perturbed candidate
-_EFFORT = (
-    0.01  # reward lost for a perturbation of unit length, so that noise is not worth following
-)
+_EFFORT = 0.01  # reward lost for a perturbation of unit length, so that noise is not followed
 _OBSTRUCTION = 2.0  # reward lost for each period that an obstacle stops the arm
 
 _ON_TARGET = 0.05  # m

@@ -13,10 +13,10 @@ from zs_robot.kinds.arm.planning.ik import Work, find_postures, nearest_postures
 from zs_robot.kinds.arm.planning.keep_outs import enters, nearness
 from zs_robot.kinds.arm.planning.rrt import UPRIGHT, UPRIGHT_ENOUGH, RouteFollower, RRTConnect
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
-from zs_robot.kinds.arm.tasks import swerves_across
+from zs_robot.kinds.arm.tasks.encoder import swerves_across
+from zs_robot.kinds.arm.tasks.paths import line_through, marks_along, point_text, poses_at
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.reaching.tasks.paths import line_through, marks_along, point_text, poses_at
 
 _PERIOD = 0.1  # s that a step stands for
 _TRIES = 3  # steps for one point, where the joints' speed limits slow the tool down
@@ -67,33 +67,33 @@ def simulate_path(
     """
     project, longest = ConstraintProjection(scene.arm), scene.arm.speeds * _PERIOD
     postures: list[np.ndarray] = []
-    strict, posed, steps = mode.exact, scene.wide.place(joints), 0
+    strict, geometry, steps = mode.exact, scene.wide.place(joints), 0
     for row in [*range(0, len(points) - 1, 2), len(points) - 1]:
         orientation = mode.orientation if turns is None else turns[row]
-        error = ToolError.of(posed, points[row], orientation)
+        error = ToolError.of(geometry, points[row], orientation)
         for _ in range(_TRIES):
             desired = error.track(0 * error.vector, 1 / _PERIOD, position_first=not strict)
-            step = _PERIOD * project(posed, joints, *desired)
+            step = _PERIOD * project(geometry, joints, *desired)
             excess = np.abs(step / longest).max()
             if excess > 1 and not mode.may_slow:
                 return PathCheck(postures, f"at {point_text(points[row])}, a joint is too slow")
             joints = joints + step / max(1.0, excess)
             if (steps := steps + 1) % _STEPS_A_PIECE == 0:
                 yield
-            error = ToolError.of(posed := scene.wide.place(joints), points[row], orientation)
+            error = ToolError.of(geometry := scene.wide.place(joints), points[row], orientation)
             aligned = not strict or np.linalg.norm(error.vector[3:]) < error.lever * _ALIGNED
             if aligned and np.linalg.norm(error.vector[:3]) < _ON_TRACK:
                 break
         else:
-            return PathCheck(postures, f"at {point_text(points[row])}, {_cause(posed, joints)}")
+            return PathCheck(postures, f"at {point_text(points[row])}, {_cause(geometry, joints)}")
         postures.append(joints)
     return PathCheck(postures)
 
 
-def _cause(posed: Geometry, joints: np.ndarray) -> str:
-    arm = posed.arm
-    if posed.clearance() < _HELD_OFF * arm.description.limits.standoff:
-        return f"{posed.closest_pair()} would be too close"
+def _cause(geometry: Geometry, joints: np.ndarray) -> str:
+    arm = geometry.arm
+    if geometry.clearance() < _HELD_OFF * arm.description.limits.standoff:
+        return f"{geometry.closest_pair()} would be too close"
     room = np.minimum(joints - arm.lower, arm.upper - joints) / arm.scales
     if room.min() < _AT_LIMIT:
         return f"{arm.description.joints[room.argmin()]} would meet its limit"
@@ -111,8 +111,8 @@ class PathFollower:
         self, scene: Scene, joints: np.ndarray, setpoint: Setpoint, rng: np.random.Generator
     ) -> None:
         self._scene, self._start, self._setpoint, self._rng = scene, joints, setpoint, rng
-        posed = scene.bare.place(joints)
-        self._tool, self._own = posed.tool(), posed.orientation()
+        geometry = scene.bare.place(joints)
+        self._tool, self._own = geometry.tool(), geometry.orientation()
         self._mode = OrientationMode(self._own, setpoint.orientation is not None)
         self._project = ConstraintProjection(scene.arm)
         self._approach: RouteFollower | None = None
@@ -141,12 +141,12 @@ class PathFollower:
             if not self._approach.arrived:
                 raise InfeasibleError("the way to the start of the path is no longer free")
             self._approach = None
-        posed, exact = self._scene.bare.place(joints), self._mode.exact
-        setpoint = self._next_setpoint(setpoint, posed.tool())
+        geometry, exact = self._scene.bare.place(joints), self._mode.exact
+        setpoint = self._next_setpoint(setpoint, geometry.tool())
         orientation = (
             self._mode.orientation if setpoint.orientation is None else setpoint.orientation
         )
-        error = ToolError.of(posed, setpoint.points[0], orientation)
+        error = ToolError.of(geometry, setpoint.points[0], orientation)
         twist = np.concatenate([setpoint.velocity, error.lever * setpoint.angular_velocity])
         desired = error.track(twist[: len(error.vector)], GAIN, position_first=not exact)
         if self._scene.obstacles and self._scene.obstacles is not self._checked_obstacles:
@@ -169,10 +169,12 @@ class PathFollower:
         self, joints: np.ndarray, desired: VelocityCommand, jacobian: np.ndarray
     ) -> VelocityCommand:
         """`desired`, slowed until the safety filter would not slide the tool off the path."""
-        posed = self._scene.wide.place(joints)
+        geometry = self._scene.wide.place(joints)
         for share in _SLOWINGS:
             velocity = share * desired.velocity
-            change = jacobian @ (self._project(posed, joints, velocity, desired.metric) - velocity)
+            change = jacobian @ (
+                self._project(geometry, joints, velocity, desired.metric) - velocity
+            )
             if np.linalg.norm(change) <= _DEFLECTION * np.linalg.norm(jacobian @ velocity):
                 return VelocityCommand(velocity, desired.metric)
         return VelocityCommand(0 * joints)
@@ -261,14 +263,14 @@ class PathFollower:
             if (yield from self._can_follow(end, points)):
                 fit.append(end)
                 if len(fit) <= _ROUTES:
-                    router = RRTConnect(
+                    planner = RRTConnect(
                         scene, self._rng, _BUDGET // _ROUTES, keep_out, upright, tilt
                     )
-                    if waypoints := (yield from router.route(self._start, end[None])):
+                    if waypoints := (yield from planner.route(self._start, end[None])):
                         return waypoints
         for axes in (upright, upright, None) if fit else ():
-            router = RRTConnect(scene, self._rng, 2 * _BUDGET, keep_out, axes, UPRIGHT_ENOUGH)
-            if waypoints := (yield from router.route(self._start, np.array(fit))):
+            planner = RRTConnect(scene, self._rng, 2 * _BUDGET, keep_out, axes, UPRIGHT_ENOUGH)
+            if waypoints := (yield from planner.route(self._start, np.array(fit))):
                 return waypoints
         return []
 

@@ -96,8 +96,8 @@ class Replanner:
     def _refuse_if_occupied(self, postures: np.ndarray) -> None:
         """Refuse a pose that only an obstacle rules out, and do not approximate it."""
         for posture in postures:
-            if crowded_by_obstacle(posed := self._scene.close.place(posture)):
-                raise InfeasibleError(f"at the pose, {posed.closest_pair()} would be too close")
+            if crowded_by_obstacle(geometry := self._scene.close.place(posture)):
+                raise InfeasibleError(f"at the pose, {geometry.closest_pair()} would be too close")
 
     def _route_to_nearest(self, groups: list[np.ndarray]) -> Work[bool]:
         if worse := groups[_FALLBACKS:]:
@@ -117,7 +117,7 @@ class Replanner:
         tilt: float = UPRIGHT,
     ) -> Work[list[np.ndarray]]:
         scene, keep_out = self._scene, self._keep_out
-        router = RRTConnect(scene, self._rng, budget, keep_out, upright, tilt)
-        waypoints = (yield from router.route(self._start, ends)) or []
+        planner = RRTConnect(scene, self._rng, budget, keep_out, upright, tilt)
+        waypoints = (yield from planner.route(self._start, ends)) or []
         self._follower = RouteFollower(waypoints, scene.arm, exact=keep_out is not None)
         return waypoints

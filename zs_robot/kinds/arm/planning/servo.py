@@ -26,14 +26,16 @@ class ToolError(NamedTuple):
     damping: float
 
     @classmethod
-    def of(cls, posed: Geometry, target: np.ndarray, orientation: np.ndarray | None) -> "ToolError":
+    def of(
+        cls, geometry: Geometry, target: np.ndarray, orientation: np.ndarray | None
+    ) -> "ToolError":
         """The error of the arm as it is posed."""
-        offset, jacobian = target - posed.tool(), posed.tool_jacobian()
-        scale = posed.arm.description.workspace.scale
+        offset, jacobian = target - geometry.tool(), geometry.tool_jacobian()
+        scale = geometry.arm.description.workspace.scale
         if orientation is None:
             return cls(offset, jacobian[:3], scale * _DAMPING)
         jacobian[3:] *= scale * LEVER
-        turn = turn_between(posed.orientation(), orientation)
+        turn = turn_between(geometry.orientation(), orientation)
         return cls(np.concatenate([offset, scale * LEVER * turn]), jacobian, scale * _DAMPING)
 
     @property

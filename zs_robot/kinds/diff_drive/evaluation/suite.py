@@ -16,10 +16,9 @@ from zs_robot.kinds.diff_drive.config import MobileLimits
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
 from zs_robot.reaching.evaluation.suite import SUCCESS_GAIN, ReachingSuite, Viewpoint
-from zs_robot.reaching.tasks.paths import Polyline
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.robots.poses import point_at, wrapped
+from zs_robot.robots.poses import Polyline, point_at, wrapped
 from zs_robot.tasks.types import Goal, Path, RewardSamples
 
 if TYPE_CHECKING:

@@ -61,7 +61,7 @@ class MobileAssisted:
             heading = None if setpoint.orientation is None else heading_of(setpoint.orientation)
             if (twist := self._parking.twist(joints, target, heading)) is not None:
                 return VelocityCommand(twist)
-        if self.navigator and self.navigator.still > _PATIENCE:  # the model shies at narrow places
+        if self.navigator and self.navigator.still > _PATIENCE:  # the actor stalls in narrow gaps
             return VelocityCommand(steer(seen_from(joints, waypoint)))
         if waypoint is not target or setpoint.orientation is not None:
             setpoint = window.track(waypoint)  # turning on the spot is left until the end

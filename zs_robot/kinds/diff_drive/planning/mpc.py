@@ -3,7 +3,7 @@
 import numpy as np
 
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
+from zs_robot.kinds.diff_drive.mapping import LocalObstacleMap
 from zs_robot.kinds.diff_drive.planning.servos import steer
 from zs_robot.reaching.control.rollout_model import DECAY, RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint

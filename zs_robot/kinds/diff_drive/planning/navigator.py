@@ -57,7 +57,7 @@ def _costs(reward_map: RewardMap, grid: np.ndarray, at_start: np.ndarray) -> np.
     room = (
         reward_map.obstacle_map.distances(points, standoff + _INFLATION).reshape(shape) - standoff
     )
-    penalties = -reward_map.preferences(points).clip(-2, 0).reshape(shape)
+    penalties = -reward_map.floor_rewards(points).clip(-2, 0).reshape(shape)
     # The rim of a keep-out costs too, and its inside more, so that routes do not graze it.
     penalties = (penalties + scipy.ndimage.maximum_filter(penalties, 7)) / 2
     costs = 1 + _NARROW_COST * (1 - room / _INFLATION) ** 2 + _AVOIDED * penalties
@@ -172,6 +172,5 @@ class Navigator:
         """The distance to the nearest thing, and the worst reward just around each point."""
         room = self._reward_map.obstacle_map.distances(points, self._standoff + _SPARE)
         around = (points[:, None] + _AROUND).reshape(-1, 3)
-        return room, self._reward_map.preferences(around).reshape(len(points), -1).min(1).clip(
-            max=0
-        )
+        rewards = self._reward_map.floor_rewards(around).reshape(len(points), -1)
+        return room, rewards.min(1).clip(max=0)

@@ -7,7 +7,7 @@ import numpy as np
 from zs_robot.robots.poses import seen_from, wrapped
 
 _BEGIN, _ABANDON = 0.1, 0.2  # m
-_THERE, _ADRIFT = 0.008, 0.018  # m
+_ARRIVED, _LEFT = 0.008, 0.018  # m
 _ALIGNED, _FACING = 0.008, 0.4  # rad
 _GAINS = np.array([2.2, 3.5])  # 1/s
 _FULL_SPEED = 0.12  # m; a farther point draws no harder
@@ -25,7 +25,7 @@ class Parking:
     """A turn-drive-turn controller for the last 10 cm, since a base cannot move sideways."""
 
     def __init__(self) -> None:
-        self._begun = self._there = False
+        self._begun = self._arrived = False
 
     def twist(
         self, pose: np.ndarray, target: np.ndarray, heading: float | None
@@ -34,10 +34,10 @@ class Parking:
         ahead, aside, _ = seen_from(pose, target)
         distance = math.hypot(ahead, aside)
         self._begun = distance < (_ABANDON if self._begun else _BEGIN)
-        self._there = distance < (_ADRIFT if self._there else _THERE)
+        self._arrived = distance < (_LEFT if self._arrived else _ARRIVED)
         if not self._begun:
             return None
-        if self._there:
+        if self._arrived:
             errors = np.array([0, 0 if heading is None else wrapped(heading - pose[2])])
         else:
             bearing = math.atan(aside / (ahead or 1e-9))  # of the nearer end: it may reverse

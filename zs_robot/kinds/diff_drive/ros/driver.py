@@ -12,7 +12,7 @@ from rclpy.node import Node
 from zs_robot.control.controller import Controller
 from zs_robot.control.status import InhibitReason
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
+from zs_robot.kinds.diff_drive.mapping import CostMap
 from zs_robot.kinds.diff_drive.ros import local_watchdog
 from zs_robot.kinds.diff_drive.ros.local_watchdog import (
     LocalWatchdog,

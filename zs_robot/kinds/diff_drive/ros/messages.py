@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.mapping.cost_map import CostMap
+from zs_robot.kinds.diff_drive.mapping import CostMap
 from zs_robot.robots.poses import level_heading
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.task_messages import position_of

@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 from zs_robot.control.pipeline import TaskEncoder
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjective
 from zs_robot.kinds.diff_drive.tasks.paths import DrivePathObjective
-from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, on_floor, thinned
+from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, thinned
 from zs_robot.kinds.diff_drive.tasks.rewards import function_destination, samples_destination
 from zs_robot.robots.features import POSITION
-from zs_robot.robots.poses import level_heading
+from zs_robot.robots.poses import level_heading, point_at
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 
@@ -33,7 +33,7 @@ class MobileTaskEncoder(TaskEncoder):
             task.require_position(POSITION[:2])
             return DriveObjective(samples_destination(task))
         if isinstance(task, Goal):
-            point = on_floor(task.position, "the goal")
+            point = point_at(task.position)
             return DriveObjective(Destination(point[None], point, _heading(task.orientation)))
         if isinstance(task, Path):
             return DrivePathObjective(task)
@@ -41,7 +41,7 @@ class MobileTaskEncoder(TaskEncoder):
 
     def encode_overlay(self, overlay: Overlay) -> RewardLayer | None:
         """The rewards to add to every task. None if there are none."""
-        points = on_floor(overlay.positions, "a sample")
+        points = point_at(overlay.positions)
         rows = thinned(points, np.abs(overlay.rewards))
         return RewardLayer(points[rows], overlay.rewards[rows]) if overlay.rewards.any() else None
 

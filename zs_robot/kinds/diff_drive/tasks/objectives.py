@@ -17,7 +17,7 @@ _PATIENCE = 2.0  # times an arm's, since a base turns before it drives
 
 @dataclass(frozen=True, eq=False)
 class Destination:
-    """The place where a task wants the base at this moment."""
+    """A task's present target on the floor."""
 
     points: np.ndarray
     """(k, 3) equally good places."""
@@ -27,7 +27,7 @@ class Destination:
     reward: Reward | None = None
     """The task's reward, in units of its range. None is a cone around the first of `points`."""
     penalties: RewardLayer | None = None
-    """The depth of that reward's hollows, which the base steers clear of."""
+    """The depth of that reward's local dips, which the base steers clear of."""
     activity: str = ""
     on_path: bool = False
     """Whether `points` is the next stretch of a path, and not merely a place to get to."""

@@ -8,17 +8,15 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjective
-from zs_robot.kinds.diff_drive.tasks.reward_map import on_floor
 from zs_robot.reaching.tasks.feedback import IsFree
-from zs_robot.reaching.tasks.paths import Polyline
-from zs_robot.robots.poses import level_heading, point_at, seen_from, wrapped
+from zs_robot.robots.poses import Polyline, level_heading, point_at, seen_from, wrapped
 from zs_robot.tasks.types import Path
 
 _STEP = 0.025  # m between the places of a path that are compared
 _LEAD, _MAX_LEAD = 0.25, 2.0  # m by which the target runs ahead; more, to pass what is in the way
 _JOINING = 0.5  # m from the path's beginning, within which the base takes it up where it is
 _CHORD, _SHARP = 0.05, 0.9  # m, rad: a turn of this angle between such chords is a corner
-_AT_CORNER, _NEAR_CORNER = 0.02, 0.15  # m: it is done; it is done if the base stalls there
+_AT_CORNER, _NEAR_CORNER = 0.02, 0.15  # m to a corner that is reached; or reached on a stall
 _PARKING = 0.07  # m at the path's end, which are left to the parking servo
 _STALL, _NEARER = 1.0, 0.003  # s, m: a base that gains less on a corner in this time has stalled
 _TURN_GAIN = 0.05  # m of that gain for each radian that it turns towards the corner
@@ -30,7 +28,7 @@ class DrivePathObjective(DriveObjective):
     """Pure pursuit of a path. The base drives into corners, and ends at the last heading."""
 
     def __init__(self, path: Path) -> None:
-        self._points = points = on_floor(path.positions, "a point of the path")
+        self._points = points = point_at(path.positions)
         self._line, self._speed = Polyline(points), path.speed
         marks = np.append(0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
         arriving = (points - self._line.at(marks - _CHORD)) @ [1, 1j, 0]

@@ -1,15 +1,12 @@
-"""The rewards on a base's way, whatever its destination: overlay, penalties and costs."""
+"""A base's task-independent rewards: the overlay, penalties, the map's costs and obstacles."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
-from zs_robot.robots.poses import point_at
+from zs_robot.kinds.diff_drive.mapping import LocalObstacleMap
 from zs_robot.tasks.types import Overlay
 
 _CELL = 0.02  # m
-_MAX_COORDINATE = 1e7  # m, which UTM stays within
 _SPREAD = (0.05, 0.3)  # m
 _SPACING_RANK = 4
 
@@ -17,13 +14,6 @@ _MAP_WEIGHT = 0.3  # a map's highest cost, in units of the task's range
 _AVOIDED = 0.4  # a place with this much penalty is never a target
 _FORBIDDEN = 0.99  # a place with this much penalty is a keep-out, which the base never enters
 _MARGIN = 0.03  # m
-
-
-def on_floor(points: np.ndarray, what: str) -> np.ndarray:
-    """Points (..., 3) with their heights dropped. `what` names one in an error."""
-    if np.abs(points[..., :2]).max(initial=0) > _MAX_COORDINATE:
-        raise InputError(f"{what} is unreachable: it is over {_MAX_COORDINATE:g} m from the origin")
-    return point_at(points)
 
 
 def thinned(points: np.ndarray, rank: np.ndarray) -> np.ndarray:
@@ -73,7 +63,7 @@ class RewardMap:
         self.overlay: RewardLayer | None = None
         self.penalties: RewardLayer | None = None
 
-    def preferences(self, points: np.ndarray) -> np.ndarray:
+    def floor_rewards(self, points: np.ndarray) -> np.ndarray:
         """The rewards (n,) at points (n, 3), without the obstacles."""
         rewards = np.zeros(len(points))
         for layer in (self.overlay, self.penalties):
@@ -84,8 +74,8 @@ class RewardMap:
         return rewards
 
     def rewards(self, points: np.ndarray) -> np.ndarray:
-        """The preferences (n,) at points (n, 3), less 1 near an obstacle."""
-        return self.preferences(points) - ~self._is_clear(points)
+        """The floor's rewards (n,) at points (n, 3), less 1 near an obstacle."""
+        return self.floor_rewards(points) - ~self._is_clear(points)
 
     def is_free(self, points: np.ndarray) -> np.ndarray:
         """Whether each point is clear of obstacles and of the overlay's worse places."""

@@ -11,7 +11,7 @@ import scipy.ndimage
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination
-from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, on_floor, thinned
+from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, thinned
 from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
 from zs_robot.reaching.tasks.reward_field import RewardField, RewardScale
 from zs_robot.reaching.tasks.search import (
@@ -21,10 +21,11 @@ from zs_robot.reaching.tasks.search import (
     best_of_batches,
     climb,
     loses_peak,
-    well_apart,
+    suppress_nearby,
     where_defined,
     worst_within,
 )
+from zs_robot.robots.poses import point_at
 from zs_robot.tasks.types import RewardFunction, RewardSamples
 
 _SPREAD = (0.3, 1.0)  # m: a sample's least and greatest radius of influence
@@ -33,7 +34,7 @@ _MAX_CANDIDATES, _PEAKS, _PEAK_SPACING = 4000, 24, 0.5  # m
 _PEAK_NEIGHBOURS = 12
 _ZOOMS = (1.0, 0.3, 0.1)
 _PATTERN = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, 7)], [0]), -1).reshape(-1, 3)
-_HOLLOW_WIDTH, _HOLLOW_DEPTH = 2.0, 0.1  # m, at most; of the range, at least
+_DIP_WIDTH, _DIP_DEPTH = 2.0, 0.1  # m, at most; of the range, at least
 _CELLS, _MAX_PENALTY_SAMPLES = 160, 50_000
 
 _NEAR, _FAR = 8.0, 40.0  # m each way from the base: sampled closely, and coarsely
@@ -50,7 +51,7 @@ def samples_destination(samples: RewardSamples, spacing: float | None = None) ->
 
     `spacing` is that of samples on a grid, in metres. It saves a search for their neighbours.
     """
-    points = on_floor(samples.positions, "a sample")
+    points = point_at(samples.positions)
     rows = thinned(points, samples.rewards)
     rows = rows[np.lexsort(points[rows].T)]
     points, rewards = points[rows], samples.rewards[rows]
@@ -72,7 +73,7 @@ def _best_points(field: RewardField) -> np.ndarray:
     highest = field.rewards[rows] >= around.max(1)
     order = rows[highest][np.lexsort((-around[highest].mean(1), -field.rewards[rows[highest]]))]
     found = [
-        _climb(field, row) for row in well_apart(field.positions, order, _PEAK_SPACING, _PEAKS)
+        _climb(field, row) for row in suppress_nearby(field.positions, order, _PEAK_SPACING, _PEAKS)
     ]
     points, rewards = map(np.array, zip(*found, strict=True))
     return points[rewards >= rewards.max() - _TIE * abs(rewards.max() - mean)]
@@ -97,7 +98,7 @@ def _climb(field: RewardField, row: int) -> tuple[np.ndarray, float]:
 
 
 def _penalties(field: RewardField, spacing: float | None) -> RewardLayer | None:
-    """The depth of the reward below its median or a hollow's rim. None if it is slight."""
+    """The depth of the reward below its median or a dip's rim. None if it is slight."""
     lower, usual = field.positions.min(0), max(0.0, np.median(field.rewards))
     cell = max(0.1, np.ptp(field.positions, axis=0).max() / _CELLS)
     places = np.round((field.positions - lower)[:, :2] / cell).astype(int)
@@ -105,14 +106,14 @@ def _penalties(field: RewardField, spacing: float | None) -> RewardLayer | None:
     np.maximum.at(grid, tuple(places.T), field.rewards)
     nearest = scipy.ndimage.distance_transform_edt(np.isinf(grid), return_indices=True)[1]
     grid = grid[tuple(nearest)]
-    hollows = (_rims(grid, round(_HOLLOW_WIDTH / cell)) - grid)[tuple(places.T)]
-    depths = np.maximum(hollows, usual - field.rewards)
-    if depths.max() < _HOLLOW_DEPTH:
+    dips = (_rims(grid, round(_DIP_WIDTH / cell)) - grid)[tuple(places.T)]
+    depths = np.maximum(dips, usual - field.rewards)
+    if depths.max() < _DIP_DEPTH:
         return None
     rows = slice(None, None, 1 + len(depths) // _MAX_PENALTY_SAMPLES)
     return RewardLayer(
         field.positions[rows],
-        -depths[rows] * (depths[rows] >= _HOLLOW_DEPTH),
+        -depths[rows] * (depths[rows] >= _DIP_DEPTH),
         spacing if rows.step == 1 else None,
     )
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from zs_robot.arrays import norm
-from zs_robot.kinds.diff_drive.mapping.obstacle_map import LocalObstacleMap
+from zs_robot.kinds.diff_drive.mapping import LocalObstacleMap
 from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjective
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer, RewardMap
 from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.arrays import norm
-from zs_robot.reaching.tasks.best_points import (
+from zs_robot.kinds.arm.tasks.best_points import (
     REFINED_SEEDS,
     TIE,
     best_points,
@@ -17,7 +17,7 @@ from zs_robot.reaching.tasks.best_points import (
     seed_rows,
 )
 from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
-from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.reaching.tasks.objective import Setpoint, point_setpoint
 from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardField, scaled_field
 from zs_robot.reaching.tasks.search import (
     BATCH,
@@ -39,20 +39,6 @@ _ZOOMS = (0.05, 0.015, 0.004)  # m
 _NARROWEST = 0.02  # m across: the smallest ball in which a function is sure to be sampled
 _AXES = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _MARGIN = 0.004  # m to keep from a step in a function, which is twice the arm's tolerance
-
-
-def point_setpoint(
-    point: np.ndarray, inference: Inference, turn: np.ndarray | None = None
-) -> Setpoint:
-    """The setpoint for the tool at `point`, with the axes `turn` (3, 3) if those are given."""
-
-    def reward(points: np.ndarray) -> np.ndarray:
-        return goal_reward(norm(points - point)[..., 0], np)
-
-    peak = point[None].astype(np.float32)
-    vector = inference.from_goals(peak, None if turn is None else turn[None].astype(np.float32))
-    latent = latent_at(peak, vector / norm(vector), inference.backward)
-    return Setpoint(vector, latent, reward, reward(inference.references), point[None], point, turn)
 
 
 def goal_setpoint(goal: Goal, inference: Inference, workspace: Workspace) -> Setpoint:
@@ -185,6 +171,5 @@ def _search_points(workspace: Workspace) -> tuple[np.ndarray, list[np.ndarray]]:
     """Random points (n, 3) all over the workspace, and its fine lattice in batches."""
     lattice = workspace.lattice(_NARROWEST / 2 * max(1.0, workspace.max_radius))
     batches = map(np.asfortranarray, np.array_split(lattice, 1 + len(lattice) // BATCH))
-    return workspace.sample(_FUNCTION_SAMPLES, np.random.default_rng(0)), [
-        one for one in batches if len(one)
-    ]
+    spread = workspace.sample(_FUNCTION_SAMPLES, np.random.default_rng(0))
+    return spread, [batch for batch in batches if len(batch)]

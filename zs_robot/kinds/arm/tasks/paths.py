@@ -1,4 +1,4 @@
-"""Polylines, and an arm's path task: a goal that moves along a polyline."""
+"""An arm's path task: a goal that moves along a polyline."""
 
 import dataclasses
 import math
@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Objective, Setpoint
-from zs_robot.reaching.tasks.setpoints import point_setpoint
+from zs_robot.reaching.tasks.objective import point_setpoint
 from zs_robot.reaching.workspace import Workspace
-from zs_robot.robots.poses import turn_between
+from zs_robot.robots.poses import Polyline, angles_between, turn_between
 from zs_robot.tasks.types import Path
 
 _SPACING, _MAX_CHECKS = 0.005, 200_000  # m between the points that must be in the workspace
@@ -24,25 +24,6 @@ _ACCELERATION = 0.8  # m/s², along the path and in curves, above that speed
 _OFF_PATH, _TILTED = 0.02, np.radians(5)  # m, rad from the path, beyond which it is not as given
 _BEHIND = np.linspace(-0.12, 0, 49)  # m along the path from the goal, where a lagging tool may be
 _CLOSE, _TRAILING = 0.004, 0.012  # m of lag, between which the goal slows to that speed
-
-
-class Polyline:
-    """Straight lines through points (n, 3), measured by the distance along them.
-
-    Each line counts as at least its entry of `least_steps` (n - 1,) long.
-    """
-
-    def __init__(self, points: np.ndarray, least_steps: np.ndarray | float = 0.0) -> None:
-        self._points = points
-        steps = np.maximum(np.linalg.norm(np.diff(points, axis=0), axis=1), least_steps)
-        self._distances = np.concatenate([[0], steps.cumsum()])
-        self.length = float(self._distances[-1])
-
-    def at(self, distances: np.ndarray | float) -> np.ndarray:
-        """The points (..., 3) at these distances along the line, clamped to its ends."""
-        return np.stack(
-            [np.interp(distances, self._distances, axis) for axis in self._points.T], -1
-        )
 
 
 class PoseLine(Polyline):
@@ -131,9 +112,9 @@ class PathObjective(Objective):
         setpoint = self.setpoint
         if not (setpoint.on_path and setpoint.activity):
             return
-        if setpoint.orientation is not None and _angles(setpoint.orientation, axes) > _TILTED:
+        if setpoint.orientation is not None and angles_between(setpoint.orientation, axes) > _TILTED:
             turns = poses_at(self._line, self._distance + _BEHIND)[1]
-            if turns is not None and _angles(turns, axes).min() > _TILTED:
+            if turns is not None and angles_between(turns, axes).min() > _TILTED:
                 self._end = self._distance
                 self._shortfall = (
                     f"stopped at {point_text(tool)}: the tool is over "
@@ -188,11 +169,6 @@ class PathObjective(Objective):
 def point_text(point: np.ndarray) -> str:
     """A position, for a message."""
     return "({:.3f}, {:.3f}, {:.3f})".format(*point)
-
-
-def _angles(orientations: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """The angles in radians between rotation matrices (..., 3, 3) and `axes` (3, 3)."""
-    return np.arccos((((orientations * axes).sum((-2, -1)) - 1) / 2).clip(-1, 1))
 
 
 def _speed_limits(points: np.ndarray, marks: np.ndarray) -> np.ndarray:

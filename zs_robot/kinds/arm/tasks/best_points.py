@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
 from zs_robot.reaching.tasks.reward_field import RewardField, RewardScale
-from zs_robot.reaching.tasks.search import ascend, climb, well_apart, where_defined
+from zs_robot.reaching.tasks.search import ascend, climb, suppress_nearby, where_defined
 from zs_robot.reaching.workspace import Workspace
 from zs_robot.tasks.types import RewardFunction, RewardSamples
 
@@ -53,7 +53,7 @@ def equally_best(
     tied = np.flatnonzero(rewards >= rewards.max() - TIE * abs(rewards.max() - mean))
     # Of two that climbed the same hill, only the higher is kept.
     order = tied[np.argsort(-rewards[tied], kind="stable")]
-    rows = well_apart(points, order, workspace.scale * _SEED_SPACING, _SEEDS)
+    rows = suppress_nearby(points, order, workspace.scale * _SEED_SPACING, _SEEDS)
     return points[rows], float(rewards.max())
 
 
@@ -69,7 +69,7 @@ def seed_rows(field: RewardField, workspace: Workspace, mean: float) -> list[int
     depths[rows] -= np.linalg.norm(workspace.pull_in(positions[rows]) - positions[rows], axis=1)
     promising = np.flatnonzero(rewards >= min(best, (best + mean) / 2))
     order = promising[np.lexsort((-rewards[promising], -depths[promising]))]
-    return well_apart(
+    return suppress_nearby(
         positions, order[: 4 * _MAX_CANDIDATES], workspace.scale * _SEED_SPACING, _SEEDS
     )
 

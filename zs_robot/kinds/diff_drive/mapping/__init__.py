@@ -1,1 +1,0 @@
-"""What a base knows of its surroundings: scans, obstacles and cost maps."""
