@@ -145,9 +145,9 @@ def test_a_go2_takes_formulas_samples_and_cmd_vel_and_lies_down_at_the_end(bench
     assert transit(bench, "DEACTIVATE")
     assert_it_lay_down_and_then_damped()
     assert transit(bench, "ACTIVATE")
-    (tmp_path / "lean.csv").write_text("roll,reward\n-0.2,0\n0,0.5\n0.25,1\n0.45,0\n")
+    (tmp_path / "lean.csv").write_text("pitch,reward\n-0.2,0\n0,0.5\n0.25,1\n0.45,0\n")
     assert command("reward", tmp_path / "lean.csv").returncode == 0
-    wait_for(lambda: feature("roll") > 0.15)
+    wait_for(lambda: feature("pitch") > 0.2 and feature("height") > 0.28)
     runtime.send_signal(signal.SIGINT)
     bench.expect(detail="lying down")
     runtime.send_signal(signal.SIGTERM)
