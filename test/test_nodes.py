@@ -10,7 +10,7 @@ from geometry_msgs.msg import Pose, PoseStamped, Quaternion
 from nav_msgs.msg import Path
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState, PointCloud2
-from std_msgs.msg import Float32MultiArray, Float64
+from std_msgs.msg import Float32MultiArray, Float64, String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -99,9 +99,13 @@ def test_every_kind_of_task(bench, runtime, model, tmp_path):
     assert command("reward", tmp_path / "r.csv").returncode == 0
     assert np.linalg.norm(driver.tool - [0.5, 0.2, 0.4]) < 0.002
 
+    bench.send("reward_formula", String(data="-distance(0.5, 0.1, 0.4)"))
+    bench.expect("reached", task_id=8, formula="-distance")
+    assert np.linalg.norm(driver.tool - [0.5, 0.1, 0.4]) < 0.02
+
     bench.send("reward_feedback", Float64(data=0.0))
     scores = bench.node.create_timer(0.1, lambda: bench.send("reward_feedback", Float64(data=0.0)))
-    bench.expect("running", task_id=8, detail="exploring")
+    bench.expect("running", task_id=9, detail="exploring")
     scores.cancel()
     assert bench.call(Trigger, topics.CANCEL).success
     bench.expect("idle")
