@@ -83,7 +83,7 @@ def test_a_robot_model_gives_the_same_outputs(in_a_copy, name):
         run(f"export --model {name} --out onnx")
 
 
-def test_a_taught_model_gives_the_same_rewards_and_values():
+def test_a_model_with_demonstrators_gives_the_same_rewards_and_values():
     model, expected = Model.load(RELEASED / "taught"), OUTPUTS["taught"]
     group, points = last_group(model), np.array(expected["points"])
     assert model.names == ("dock",)

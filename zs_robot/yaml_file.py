@@ -91,4 +91,4 @@ class _Loader(yaml.SafeLoader):
 for _name in ("int", "float"):
     _Loader.add_constructor(_TAG + _name, _number)
 for _name in ("bool", "timestamp"):
-    _Loader.add_constructor(_TAG + _name, yaml.SafeLoader.construct_yaml_str)
+    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.construct_yaml_str(node))

@@ -78,7 +78,8 @@ def follow(learner: Learner) -> None:
 def _update(learner: Learner, progress: float) -> Losses:
     try:
         return learner.update(progress)
-    except torch.linalg.LinAlgError:  # a decomposition is the first to notice a NaN
+    except torch.linalg.LinAlgError:  # type: ignore[attr-defined]
+        # A decomposition is the first to notice a NaN.
         raise InputError(f"training diverged: {_REMEDY}") from None
 
 

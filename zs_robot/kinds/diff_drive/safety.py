@@ -126,10 +126,11 @@ class MobileSafety:
         bearings = math.pi * reversing + (swerve + _FAN) * np.linspace(-1, 1, 5)
         probes = np.outer(distances, np.exp(1j * bearings)).ravel()
         points = placed_by(pose, np.column_stack([probes.real, probes.imag, 0 * probes.real]))
-        barred = self._reward_map.is_forbidden(points).reshape(len(distances), -1).any(1)
-        if barred[0] or not barred.any():
+        forbidden = self._reward_map.is_forbidden(points).reshape(len(distances), -1)
+        rows = np.flatnonzero(forbidden.any(1))
+        if len(rows) == 0 or rows[0] == 0:
             return math.inf
-        return max(0.0, float(distances[barred.argmax()]) - _EDGE)
+        return max(0.0, float(distances[rows[0]]) - _EDGE)
 
     def _check_own_body(self, pose: np.ndarray) -> None:
         """Fault on a return that moves with the base, which would back away from it for ever."""
