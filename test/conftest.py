@@ -60,7 +60,7 @@ def home(arm):
 
 
 @pytest.fixture
-def trial(model, home):
+def new_run(model, home):
     """Makes a controller and a simulation, after their first tick."""
 
     def make(start=home, obstacles=(), model=model, **settings):

@@ -69,26 +69,26 @@ def test_the_so101_is_the_makers_and_its_model_is_for_it(so101):
 
 @pytest.mark.parametrize(("mode", "tolerance"), [("assisted", 0.001), ("policy", 0.01)])
 def test_the_so101_reaches_a_goal_at_its_own_rate(so101, mode, tolerance):
-    trial = Rollout(Controller.load("so101", mode=mode), so101.arm.description.home)
-    trial.controller.set_task(Goal([0.15, -0.2, 0.08]))
-    assert np.linalg.norm(trial.run(10, ended)[-1] - [0.15, -0.2, 0.08]) < tolerance
-    assert (trial.statuses[-1].message, trial.controller.settings.rate) == ("reached", 50)
+    new_run = Rollout(Controller.load("so101", mode=mode), so101.arm.description.home)
+    new_run.controller.set_task(Goal([0.15, -0.2, 0.08]))
+    assert np.linalg.norm(new_run.run(10, ended)[-1] - [0.15, -0.2, 0.08]) < tolerance
+    assert (new_run.statuses[-1].message, new_run.controller.settings.rate) == ("reached", 50)
 
 
 @pytest.mark.parametrize("angles", [(0, 1.57, 1.2), (2.0, -0.4, 0.3)])
 def test_a_pose_beyond_five_joints_gets_the_nearest_orientation_and_says_so(so101, angles):
     target, turn = np.array([0.25, 0.05, 0.06]), Rotation.from_euler("xyz", angles)
-    trial = Rollout(Controller.load("so101"), so101.arm.description.home)
-    trial.controller.set_task(Goal(target, turn.as_quat()))
-    tool, status = trial.run(20, ended)[-1], trial.statuses[-1]
-    angle = (Rotation.from_matrix(trial.simulation.orientation) * turn.inv()).magnitude()
+    new_run = Rollout(Controller.load("so101"), so101.arm.description.home)
+    new_run.controller.set_task(Goal(target, turn.as_quat()))
+    tool, status = new_run.run(20, ended)[-1], new_run.statuses[-1]
+    angle = (Rotation.from_matrix(new_run.simulation.orientation) * turn.inv()).magnitude()
     least = least_angle(Scene(so101.arm), target, turn.as_matrix(), samples=3000)
     assert np.linalg.norm(tool - target) < 0.001
     assert 0.1 < least < np.pi
     assert angle < least + np.radians(1)
     assert (status.message, status.error_rad) == ("blocked", pytest.approx(angle, abs=1e-3))
     assert "not the orientation" in status.detail
-    assert not trial.simulation.touched
+    assert not new_run.simulation.touched
 
 
 def test_any_arm_finds_the_nearest_orientation(crane, arm):
@@ -177,22 +177,22 @@ def test_a_recording_of_a_wrapped_joint_has_no_leaps(crane, tmp_path):
 
 def test_an_imported_arm_gets_to_a_pose_that_needs_its_slide(crane):
     goal = Simulation(crane.arm, [1.0, 0.9, 0.075, 0.1, 0.5])
-    trial = Rollout(Controller(crane, Settings(rate=50)), crane.arm.description.home)
-    trial.controller.set_task(Goal(goal.tool, Rotation.from_matrix(goal.orientation).as_quat()))
-    trial.run(30, ended)
-    assert trial.statuses[-1].message == "reached"
+    new_run = Rollout(Controller(crane, Settings(rate=50)), crane.arm.description.home)
+    new_run.controller.set_task(Goal(goal.tool, Rotation.from_matrix(goal.orientation).as_quat()))
+    new_run.run(30, ended)
+    assert new_run.statuses[-1].message == "reached"
 
 
 def test_an_imported_arm_follows_the_poses_of_a_path(crane):
     joints = np.linspace([1.0, 0.9, 0.02, 0.1, 0.5], [1.3, 0.7, 0.06, 0.3, 0.2], 30)
     poses = Scene(crane.arm).observe(joints)
-    trial = Rollout(Controller(crane, Settings(rate=50)), crane.arm.description.home)
-    trial.controller.set_task(
+    new_run = Rollout(Controller(crane, Settings(rate=50)), crane.arm.description.home)
+    new_run.controller.set_task(
         Path(poses.tool, 0.1, Rotation.from_matrix(poses.orientation).as_quat())
     )
-    trial.run(30, ended)
-    assert trial.statuses[-1].message == "reached"
-    assert np.allclose(trial.simulation.orientation, poses.orientation[-1], atol=0.02)
+    new_run.run(30, ended)
+    assert new_run.statuses[-1].message == "reached"
+    assert np.allclose(new_run.simulation.orientation, poses.orientation[-1], atol=0.02)
 
 
 def test_an_evaluation_ends_and_says_so_where_no_task_fits(so101, monkeypatch):

@@ -56,30 +56,30 @@ def test_scores_of_every_kind_in_both_modes(model):
     assert 0.93 < assisted["reward"]["score"] < 1.05
 
 
-def test_policy_mode_is_nothing_without_the_learned_actor(model, trial):
+def test_policy_mode_is_nothing_without_the_learned_actor(model, new_run):
     weights = {name: 0 * w if "actor" in name else w for name, w in model.weights.items()}
-    run = trial(model=Model(model.arm, model.architecture, weights), mode="policy")
+    run = new_run(model=Model(model.arm, model.architecture, weights), mode="policy")
     assert np.ptp(finish(run, Goal(GOAL)), axis=0).max() < 1e-6
     assert run.controller.status.message == "blocked"
 
 
-def test_the_policy_alone_turns_the_tool(trial):
-    run = trial(mode="policy")
+def test_the_policy_alone_turns_the_tool(new_run):
+    run = new_run(mode="policy")
     turn = Rotation.from_euler("x", 0.8) * Rotation.from_matrix(run.simulation.orientation)
     finish(run, Goal(GOAL, turn.as_quat()))
     assert (Rotation.from_matrix(run.simulation.orientation) * turn.inv()).magnitude() < 0.1
 
 
 @pytest.mark.parametrize("settings", [{"rate": 20}, {"rate": 500}, {"speed_scale": 0.1}])
-def test_goals_are_reached_at_any_rate_and_speed(trial, settings):
-    run = trial(**settings)
+def test_goals_are_reached_at_any_rate_and_speed(new_run, settings):
+    run = new_run(**settings)
     assert np.linalg.norm(finish(run, Goal(GOAL))[-1] - GOAL) < 0.002
     assert run.controller.status.message == "reached"
     assert run.metrics() == {"contact": 0, "detour": 0}
 
 
-def test_the_same_task_changes_nothing_and_a_refused_one_neither(trial):
-    plain, pestered = trial(), trial()
+def test_the_same_task_changes_nothing_and_a_refused_one_neither(new_run):
+    plain, pestered = new_run(), new_run()
     for run in (plain, pestered):
         run.controller.set_task(Goal(GOAL))
         run.run(0.3)
@@ -91,33 +91,33 @@ def test_the_same_task_changes_nothing_and_a_refused_one_neither(trial):
     assert "unreachable" in pestered.controller.status.rejected
 
 
-def test_the_same_task_half_a_turn_away_takes_the_same_way(trial, home):
+def test_the_same_task_half_a_turn_away_takes_the_same_way(new_run, home):
     trails = []
     for turn, mirror in ((-np.pi / 2, [1, 1, 1]), (np.pi / 2, [-1, -1, 1])):
-        run = trial(start=home + np.eye(6)[0] * turn)
+        run = new_run(start=home + np.eye(6)[0] * turn)
         run.controller.set_task(Goal(GOAL * mirror))
         trails.append(run.run(3) * mirror)
     assert np.linalg.norm(trails[0] - trails[1], axis=1).max() < 0.08
 
 
-def test_a_goal_just_past_a_joint_limit_is_reached_the_long_way(trial, home):
-    run = trial(start=home + np.eye(6)[0] * 6.2)
+def test_a_goal_just_past_a_joint_limit_is_reached_the_long_way(new_run, home):
+    run = new_run(start=home + np.eye(6)[0] * 6.2)
     goal = Rotation.from_euler("z", 0.6).apply(run.simulation.tool)
     assert np.linalg.norm(finish(run, Goal(goal))[-1] - goal) < 0.002
 
 
-def test_a_goal_inside_an_obstacle_ends_blocked_and_untouched(trial):
-    run = trial(obstacles=[Obstacle("box", GOAL, (0.2, 0.2, 0.2))])
+def test_a_goal_inside_an_obstacle_ends_blocked_and_untouched(new_run):
+    run = new_run(obstacles=[Obstacle("box", GOAL, (0.2, 0.2, 0.2))])
     finish(run, Goal(GOAL))
     assert run.controller.status.message == "blocked"
     assert not run.simulation.touched
 
 
-def test_a_keep_out_is_skirted_until_it_is_cleared(trial):
-    middle = finish(trial(), Goal(GOAL))[40]
+def test_a_keep_out_is_skirted_until_it_is_cleared(new_run):
+    middle = finish(new_run(), Goal(GOAL))[40]
     gaps = []
     for overlay in (ball(middle, 0.1, -1.0), Overlay([], [])):
-        run = trial()
+        run = new_run()
         run.controller.set_overlay(ball(middle, 0.1, -1.0))
         run.controller.set_overlay(overlay)
         gaps.append(np.linalg.norm(finish(run, Goal(GOAL)) - middle, axis=1).min())
@@ -126,8 +126,8 @@ def test_a_keep_out_is_skirted_until_it_is_cleared(trial):
     assert gaps[0] > 0.1
 
 
-def test_a_goal_inside_a_keep_out_is_not_called_reached(trial):
-    run = trial()
+def test_a_goal_inside_a_keep_out_is_not_called_reached(new_run):
+    run = new_run()
     run.controller.set_overlay(ball(GOAL, 0.1, -1.0))
     assert 0.1 < np.linalg.norm(finish(run, Goal(GOAL))[-1] - GOAL) < 0.2
     assert (run.controller.status.message, "overlay" in run.controller.status.detail) == (
@@ -136,18 +136,18 @@ def test_a_goal_inside_a_keep_out_is_not_called_reached(trial):
     )
 
 
-def test_a_preference_decides_between_equal_goals(trial):
+def test_a_preference_decides_between_equal_goals(new_run):
     twins = np.array([GOAL, [0.5, 0.3, 0.4]])
     task = RewardFunction(lambda p: -np.linalg.norm(p[:, None] - twins, axis=2).min(1))
-    assert np.linalg.norm(finish(trial(), task)[-1] - twins[1]) < 0.02
-    run = trial()
+    assert np.linalg.norm(finish(new_run(), task)[-1] - twins[1]) < 0.02
+    run = new_run()
     run.controller.set_overlay(ball(twins[0], 0.15, 0.2))
     assert np.linalg.norm(finish(run, task)[-1] - twins[0]) < 0.02
 
 
-def test_a_path_is_followed_in_order_and_swerves_round_a_keep_out(trial):
+def test_a_path_is_followed_in_order_and_swerves_round_a_keep_out(new_run):
     corners = np.array([[0.5, 0.3, 0.4], [0.5, -0.3, 0.4], [0.5, -0.3, 0.2]])
-    run = trial()
+    run = new_run()
     run.controller.set_overlay(ball([0.5, 0, 0.4], 0.05, -1.0))
     trail = finish(run, Path(corners, speed=0.2))
     distances = np.linalg.norm(trail[:, None] - corners, axis=2)
@@ -157,8 +157,8 @@ def test_a_path_is_followed_in_order_and_swerves_round_a_keep_out(trial):
     assert run.controller.status.message == "reached"
 
 
-def test_feedback_finds_a_bump_again_after_it_moves(trial):
-    run = trial()
+def test_feedback_finds_a_bump_again_after_it_moves(new_run):
+    run = new_run()
     for peak in (GOAL, GOAL * [-1, -1, 1]):
         for _ in range(600):
             tool = run.run(0.1)[-1]
@@ -167,9 +167,9 @@ def test_feedback_finds_a_bump_again_after_it_moves(trial):
     assert run.controller.status.task_id == 1
 
 
-def test_the_shipped_model_serves_a_tool_and_a_box(trial, robot_file):
+def test_the_shipped_model_serves_a_tool_and_a_box(new_run, robot_file):
     box = {"lower": [0.1, -0.55, 0.1], "upper": [0.7, 0.3, 0.6]}
-    run = trial(
+    run = new_run(
         model=Model.load(
             "ur5e", robot_file(tool={"offset": [0, 0.05, 0.2]}, workspace={"box": box})
         )
@@ -187,21 +187,21 @@ def test_delay_jitter_loss_and_a_payload_cause_no_shaking():
     assert outcome["motion"] < 0.0005
 
 
-def test_a_pose_that_no_posture_takes_gets_its_position_and_is_not_called_reached(trial):
-    run, low = trial(), np.array([0.5, 0.2, 0.06])  # pointing up, the wrist would be in the table
+def test_a_pose_that_no_posture_takes_gets_its_position_and_is_not_called_reached(new_run):
+    run, low = new_run(), np.array([0.5, 0.2, 0.06])  # pointing up, the wrist would be in the table
     assert np.linalg.norm(finish(run, Goal(low, [0, 0, 0, 1]))[-1] - low) < 0.002
     assert run.controller.status.message == "blocked"
 
 
-def test_a_very_slow_path_is_not_taken_for_a_block(trial):
-    run = trial()
+def test_a_very_slow_path_is_not_taken_for_a_block(new_run):
+    run = new_run()
     start = run.simulation.tool
     finish(run, Path([start, start + np.array([0, 0.003, 0])], speed=0.0005))
     assert run.controller.status.message == "reached"
 
 
-def test_input_of_the_wrong_kind_is_refused_by_name(trial, arm):
-    controller = trial().controller
+def test_input_of_the_wrong_kind_is_refused_by_name(new_run, arm):
+    controller = new_run().controller
     with pytest.raises(InputError, match="not a RewardSamples"):
         controller.set_overlay(RewardSamples([GOAL, GOAL + 0.1], [1.0, 0.0]))
     with pytest.raises(InputError, match="mode"):

@@ -59,13 +59,13 @@ def model_with_demos(tmp_path_factory, arm, home):
 
 
 def test_an_arm_imitates_from_a_new_start_and_still_does_all_else(
-    model_with_demos, trial, model, tmp_path
+    model_with_demos, new_run, model, tmp_path
 ):
     learned = Model.load(model_with_demos)
     assert (model_with_demos / "report.png").read_bytes().startswith(b"\x89PNG")
     assert (learned.identity, learned.names) == (model.identity, tuple(POSTURES))
     for mode, tolerance in (("policy", 0.05), ("assisted", 0.005)):
-        rollout = trial(model=learned, mode=mode)
+        rollout = new_run(model=learned, mode=mode)
         for task_id, (name, posture) in enumerate(POSTURES.items(), 1):
             rollout.controller.set_task(Imitate(name))
             rollout.run(0.2)
@@ -86,7 +86,7 @@ def test_an_arm_imitates_from_a_new_start_and_still_does_all_else(
         rollout.controller.set_task(Imitate("up"))
     assert (rollout.controller.status.task_id, rollout.controller.imitating) == (3, "")
 
-    rollout = trial(model=learned)
+    rollout = new_run(model=learned)
     rollout.controller.set_task(Imitate("left"))
     rollout.run(0.2)
     around = tool_at(POSTURES["left"]) + np.random.default_rng(0).uniform(-0.15, 0.15, (3000, 3))

@@ -74,8 +74,8 @@ def test_the_policy_alone_gets_there_and_only_with_its_training(turtlebot, drive
     blank = {name: 0 * w if "actor" in name else w for name, w in turtlebot.weights.items()}
     model = dataclasses.replace(turtlebot, weights=blank)
     untrained = MobileRollout(Controller(model, Settings(mode="policy")), np.zeros(3))
-    for trial in (trained, untrained):
-        trial.controller.set_task(Goal([-1.5, 1.0, 0]))
+    for rollout in (trained, untrained):
+        rollout.controller.set_task(Goal([-1.5, 1.0, 0]))
     assert math.dist(trained.finish(20)[-1, :2], [-1.5, 1.0]) < 0.06
     assert math.dist(untrained.finish(20)[-1, :2], [-1.5, 1.0]) > 1
 
@@ -105,69 +105,69 @@ def test_turn_drive_turn_is_timed_right(turtlebot):
 
 
 def test_a_path_is_followed_at_its_speed_and_round_what_is_on_it(drive):
-    trial = drive(obstacles=[pillar(1.5, 0, 0.2)])
-    trial.controller.set_task(Path([[0, 0, 0], [2.5, 0, 0], [2.5, 0.8, 0]], speed=0.15))
-    poses = trial.finish(60)
-    assert trial.statuses[-1].message == "reached"
+    rollout = drive(obstacles=[pillar(1.5, 0, 0.2)])
+    rollout.controller.set_task(Path([[0, 0, 0], [2.5, 0, 0], [2.5, 0.8, 0]], speed=0.15))
+    poses = rollout.finish(60)
+    assert rollout.statuses[-1].message == "reached"
     assert np.abs(poses[poses[:, 0] < 0.8, 1]).max() < 0.01
-    [miss] = re.findall(r"left the path by up to ([\d.]+) m, at \(1\.", trial.statuses[-1].detail)
+    [miss] = re.findall(r"left the path by up to ([\d.]+) m, at \(1\.", rollout.statuses[-1].detail)
     assert float(miss) == pytest.approx(np.abs(poses[poses[:, 0] < 2, 1]).max(), abs=0.05)
     assert np.linalg.norm(poses[:, :2] - [2.5, 0], axis=1).min() < 0.08
-    assert 0.14 < max(twist[0] for twist in trial.commands) <= 0.15 + 1e-9
-    assert not trial.simulation.touched
+    assert 0.14 < max(twist[0] for twist in rollout.commands) <= 0.15 + 1e-9
+    assert not rollout.simulation.touched
 
 
 def test_an_overlay_is_skirted_and_can_outweigh_the_goal(drive):
-    trial = drive()
-    trial.controller.set_overlay(disc([0.8, 0, 0], 0.3, -1))
-    trial.controller.set_task(Goal([1.6, 0, 0]))
-    assert np.linalg.norm(trial.finish(40)[:, :2] - [0.8, 0], axis=1).min() > 0.3
-    assert trial.statuses[-1].message == "reached"
-    trial.controller.set_task(Goal([0.8, 0, 0]))
-    assert 0.3 < math.dist(trial.finish(40)[-1, :2], [0.8, 0]) < 0.6
-    assert "under the overlay" in trial.statuses[-1].detail
+    rollout = drive()
+    rollout.controller.set_overlay(disc([0.8, 0, 0], 0.3, -1))
+    rollout.controller.set_task(Goal([1.6, 0, 0]))
+    assert np.linalg.norm(rollout.finish(40)[:, :2] - [0.8, 0], axis=1).min() > 0.3
+    assert rollout.statuses[-1].message == "reached"
+    rollout.controller.set_task(Goal([0.8, 0, 0]))
+    assert 0.3 < math.dist(rollout.finish(40)[-1, :2], [0.8, 0]) < 0.6
+    assert "under the overlay" in rollout.statuses[-1].detail
 
 
 def test_a_turned_map_and_markers_are_kept_clear_of_though_the_lidar_sees_neither(drive):
     cells = np.full((10, 30), -1)
     cells[4:6, 5:25] = 100  # after the turn, from x = 0.7 to 0.8 and y = -0.5 to 0.5
-    trial, overhead = drive(), Obstacle("box", (2.4, 0, 1), (1, 1, 1))
-    trial.controller.set_map(CostMap(cells, 0.05, origin=(1.0, -0.75, math.pi / 2)))
-    trial.controller.set_obstacles([box(1.7, 0.3, 0.2, 0.8), overhead])
-    trial.controller.set_task(Goal([2.4, 0, 0]))
-    trial.finish(60)
-    assert trial.statuses[-1].message == "reached"
+    rollout, overhead = drive(), Obstacle("box", (2.4, 0, 1), (1, 1, 1))
+    rollout.controller.set_map(CostMap(cells, 0.05, origin=(1.0, -0.75, math.pi / 2)))
+    rollout.controller.set_obstacles([box(1.7, 0.3, 0.2, 0.8), overhead])
+    rollout.controller.set_task(Goal([2.4, 0, 0]))
+    rollout.finish(60)
+    assert rollout.statuses[-1].message == "reached"
     for solid in (box(0.75, 0, 0.1, 1.0), box(1.7, 0.3, 0.2, 0.8)):
-        assert 0.135 < KDTree(Footprint(solid).outline()).query(trial.tools)[0].min() < 0.6
+        assert 0.135 < KDTree(Footprint(solid).outline()).query(rollout.tools)[0].min() < 0.6
 
 
 def test_a_reward_function_and_a_few_typed_samples_lead_to_their_best(drive):
-    trial = drive()
-    trial.controller.set_task(RewardFunction(lambda p: -np.hypot(p[:, 0] - 0.63, p[:, 1] + 0.27)))
-    assert math.dist(trial.finish(20)[-1, :2], [0.63, -0.27]) < 0.04
+    rollout = drive()
+    rollout.controller.set_task(RewardFunction(lambda p: -np.hypot(p[:, 0] - 0.63, p[:, 1] + 0.27)))
+    assert math.dist(rollout.finish(20)[-1, :2], [0.63, -0.27]) < 0.04
     points = [[0, 0.5, 0], [1, -0.3, 0], [0, 0, 0]]
-    trial.controller.set_task(Samples(points, [3, 2, 1]))
-    trial.controller.set_task(Samples(points * 2, [130, 120, 110] * 2))
-    assert trial.controller.status.task_id == 2
-    assert math.dist(trial.finish(20)[-1, :2], [0, 0.5]) < 0.02
+    rollout.controller.set_task(Samples(points, [3, 2, 1]))
+    rollout.controller.set_task(Samples(points * 2, [130, 120, 110] * 2))
+    assert rollout.controller.status.task_id == 2
+    assert math.dist(rollout.finish(20)[-1, :2], [0, 0.5]) < 0.02
 
 
 def test_shut_in_it_waits_and_ends_blocked_until_a_new_task(drive):
     corners = 0.5 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
     pen = [wall(*corners[side], *corners[side + 1]) for side in range(4)]
-    trial = drive()
-    trial.controller.set_obstacles(pen)
-    trial.controller.set_task(Goal([1, 0, 0]))
-    assert 0.2 < trial.finish(30)[-1, 0] < 0.32
-    assert trial.statuses[-1].message == "blocked"
-    assert "an obstacle is in the way" in trial.statuses[-1].detail
-    assert any("waiting for the way to clear" in status.detail for status in trial.statuses)
-    trial.controller.set_obstacles([])
-    assert np.ptp(trial.run(5), axis=0).max() < 1e-3
-    assert trial.statuses[-1].message == "blocked"
-    trial.controller.set_task(Goal([1, 0, 0]), restart=True)
-    trial.finish(30)
-    assert trial.statuses[-1].message == "reached"
+    rollout = drive()
+    rollout.controller.set_obstacles(pen)
+    rollout.controller.set_task(Goal([1, 0, 0]))
+    assert 0.2 < rollout.finish(30)[-1, 0] < 0.32
+    assert rollout.statuses[-1].message == "blocked"
+    assert "an obstacle is in the way" in rollout.statuses[-1].detail
+    assert any("waiting for the way to clear" in status.detail for status in rollout.statuses)
+    rollout.controller.set_obstacles([])
+    assert np.ptp(rollout.run(5), axis=0).max() < 1e-3
+    assert rollout.statuses[-1].message == "blocked"
+    rollout.controller.set_task(Goal([1, 0, 0]), restart=True)
+    rollout.finish(30)
+    assert rollout.statuses[-1].message == "reached"
 
 
 def test_hostile_policies_break_no_limit(turtlebot):
@@ -187,10 +187,10 @@ def test_hostile_policies_break_no_limit(turtlebot):
     ],
 )
 def test_trouble_sends_zero_and_latches(drive, trouble, words):
-    trial = drive()
-    controller, simulation = trial.controller, trial.simulation
+    rollout = drive()
+    controller, simulation = rollout.controller, rollout.simulation
     controller.set_task(Goal([5, 0, 0]))
-    trial.run(1.5)
+    rollout.run(1.5)
     sent, pose = [], simulation.odometry
     for tick in range(60):
         if trouble != "scan":
@@ -211,10 +211,10 @@ def test_it_does_not_start_without_a_scan_or_inside_an_obstacle(turtlebot, drive
     controller.set_task(Goal([1, 0, 0]))
     assert controller.step([0, 0, 0]) is None
     assert (controller.status.message, controller.status.detail) == ("waiting", "no scan yet")
-    trial = drive()
-    trial.controller.set_obstacles([box(0, 0, 2, 2)])
-    trial.run(0.1)
-    assert "inside the obstacle" in trial.controller.status.detail
+    rollout = drive()
+    rollout.controller.set_obstacles([box(0, 0, 2, 2)])
+    rollout.run(0.1)
+    assert "inside the obstacle" in rollout.controller.status.detail
 
 
 def test_rooms_keep_their_gaps_and_the_shipped_worlds_load():
@@ -295,89 +295,94 @@ def test_a_path_ends_with_its_last_heading_and_is_refused_if_it_goes_sideways(dr
     assert made.controller.status.message == "reached"
 
 
-def filtered(trial, change):
+def filtered(rollout, change):
     """Pass the ranges of each scan through `change`, which is given the angles too."""
 
     def scan():
-        angles, ranges = trial.simulation.ranges()
+        angles, ranges = rollout.simulation.ranges()
         return Scan(angles, change(angles, ranges), 0.12, 3.5)
 
-    trial.simulation.scan = scan
+    rollout.simulation.scan = scan
 
 
 @pytest.mark.parametrize("reading", [0.0, -1.0, 0.01])
 def test_a_lidar_with_no_valid_return_stops_the_base_and_starts_no_task(drive, reading):
-    trial = drive(obstacles=[wall(1, -2, 1, 2)])
-    trial.controller.set_task(Goal([0.8, 0, 0]))
-    trial.run(0.95)
-    filtered(trial, lambda _, ranges: np.full_like(ranges, reading))
-    before = len(trial.commands)
-    trial.run(1)
-    assert trial.commands[before - 1][0] > 0.15
-    assert trial.controller.status.message == "fault"
-    assert "no valid return" in trial.controller.status.detail
-    trial.controller.resume()
-    trial.controller.set_task(Goal([0.8, 0, 0]))
-    trial.run(4)
-    assert trial.controller.status.message == "waiting"
-    assert "no valid return" in trial.controller.status.detail
-    assert not np.any(trial.commands[before:])
-    assert len(trial.controller.pipeline.obstacle_map.scan_buffer.points) > 50
+    rollout = drive(obstacles=[wall(1, -2, 1, 2)])
+    rollout.controller.set_task(Goal([0.8, 0, 0]))
+    rollout.run(0.95)
+    filtered(rollout, lambda _, ranges: np.full_like(ranges, reading))
+    before = len(rollout.commands)
+    rollout.run(1)
+    assert rollout.commands[before - 1][0] > 0.15
+    assert rollout.controller.status.message == "fault"
+    assert "no valid return" in rollout.controller.status.detail
+    rollout.controller.resume()
+    rollout.controller.set_task(Goal([0.8, 0, 0]))
+    rollout.run(4)
+    assert rollout.controller.status.message == "waiting"
+    assert "no valid return" in rollout.controller.status.detail
+    assert not np.any(rollout.commands[before:])
+    assert len(rollout.controller.pipeline.obstacle_map.scan_buffer.points) > 50
 
 
 def test_the_base_does_not_back_into_a_masked_sector_and_says_why(drive):
-    trial = drive()
-    filtered(trial, lambda angles, _: np.where(np.cos(angles) < -0.5, np.nan, 3.0))
-    trial.run(0.2)
-    trial.controller.set_task(Goal([-0.09, 0, 0]))
-    assert trial.finish(10)[:, 0].min() > -1e-3
-    assert trial.controller.status.message == "blocked"
-    assert "leaves out a sector behind" in trial.controller.status.detail
+    rollout = drive()
+    filtered(rollout, lambda angles, _: np.where(np.cos(angles) < -0.5, np.nan, 3.0))
+    rollout.run(0.2)
+    rollout.controller.set_task(Goal([-0.09, 0, 0]))
+    assert rollout.finish(10)[:, 0].min() > -1e-3
+    assert rollout.controller.status.message == "blocked"
+    assert "leaves out a sector behind" in rollout.controller.status.detail
 
 
 def test_returns_from_the_body_are_ignored_once_they_have_turned_with_it(drive):
-    trial = drive(obstacles=[wall(2, -2, 2, 2)])
-    filtered(trial, lambda angles, ranges: np.where(np.abs(angles - 0.3) < 0.05, 0.125, ranges))
-    trial.run(0.2)
-    trial.controller.set_task(Goal([1, 0, 0]))
-    trial.finish(30)
-    assert trial.controller.status.message == "reached"
+    rollout = drive(obstacles=[wall(2, -2, 2, 2)])
+    filtered(rollout, lambda angles, ranges: np.where(np.abs(angles - 0.3) < 0.05, 0.125, ranges))
+    rollout.run(0.2)
+    rollout.controller.set_task(Goal([1, 0, 0]))
+    rollout.finish(30)
+    assert rollout.controller.status.message == "reached"
 
 
 @pytest.mark.parametrize(("bearing", "reading"), [(0, 0.145), (0, 0.2), (1.57, 0.125)])
 def test_returns_from_a_body_that_is_too_wide_are_named(drive, bearing, reading):
-    trial = drive(obstacles=[wall(2, -2, 2, 2)])
+    rollout = drive(obstacles=[wall(2, -2, 2, 2)])
     filtered(
-        trial, lambda angles, ranges: np.where(np.cos(angles - bearing) > 0.99, reading, ranges)
+        rollout, lambda angles, ranges: np.where(np.cos(angles - bearing) > 0.99, reading, ranges)
     )
-    trial.run(0.2)
-    trial.controller.set_task(Goal([1, 0, 0]))
-    trial.finish(30)
-    assert trial.controller.status.message in ("blocked", "fault")
-    assert np.linalg.norm(trial.tools, axis=1).max() < 0.4
-    assert "own body" in trial.controller.status.detail
+    rollout.run(0.2)
+    rollout.controller.set_task(Goal([1, 0, 0]))
+    rollout.finish(30)
+    assert rollout.controller.status.message in ("blocked", "fault")
+    assert np.linalg.norm(rollout.tools, axis=1).max() < 0.4
+    assert "own body" in rollout.controller.status.detail
 
 
 @pytest.mark.parametrize("late", [False, True])
 def test_a_door_with_nothing_in_range_behind_it_is_forgotten_when_it_goes(drive, late):
     ends = [(0.8, 0.4), (-0.4, 0.4), (-0.4, -0.4), (0.8, -0.4)]
     walls = [wall(*start, *end) for start, end in itertools.pairwise(ends)]
-    trial = drive(obstacles=[*walls, wall(*ends[0], *ends[-1])])
-    trial.controller.set_task(Goal([1.5, 0, 0]))
-    trial.run(30, lambda status: status.message == "blocked" if late else "wait" in status.detail)
-    assert "the lidar has seen something" in trial.controller.status.detail
-    trial.simulation = MobileSimulation(trial.simulation.base, trial.simulation.odometry, walls)
+    rollout = drive(obstacles=[*walls, wall(*ends[0], *ends[-1])])
+    rollout.controller.set_task(Goal([1.5, 0, 0]))
+    rollout.run(30, lambda status: status.message == "blocked" if late else "wait" in status.detail)
+    assert "the lidar has seen something" in rollout.controller.status.detail
+    rollout.simulation = MobileSimulation(
+        rollout.simulation.base, rollout.simulation.odometry, walls
+    )
     if late:
-        assert np.ptp(trial.run(5), axis=0).max() < 1e-3
-        trial.controller.set_task(Goal([1.5, 0, 0]), restart=True)
-    trial.finish(30)
-    assert trial.controller.status.message == "reached"
+        assert np.ptp(rollout.run(5), axis=0).max() < 1e-3
+        rollout.controller.set_task(Goal([1.5, 0, 0]), restart=True)
+    rollout.finish(30)
+    assert rollout.controller.status.message == "reached"
 
 
 @pytest.mark.parametrize("false", [[30, 0, 1], [1e300, 0, 0]])
 def test_one_false_pose_erases_nothing_that_the_lidar_has_seen(drive, false):
-    trial = drive(obstacles=[pillar(0.3, 0, 0.1)])
-    controller, seen = trial.controller, trial.controller.pipeline.obstacle_map.scan_buffer.points
+    rollout = drive(obstacles=[pillar(0.3, 0, 0.1)])
+    controller, seen = (
+        rollout.controller,
+        rollout.controller.pipeline.obstacle_map.scan_buffer.points,
+    )
     assert controller.step(false) is None
     assert controller.step([0, 0, 0]) is None
     assert len(seen) > 3
@@ -405,29 +410,29 @@ def test_the_benchmarks_dynamic_window_still_drives(turtlebot):
 
 @pytest.mark.parametrize("goal", [(1.5, 0, 0), (0, 0, 3)])
 def test_a_frozen_scan_stops_the_base_and_starts_no_task(drive, goal):
-    trial = drive(obstacles=[wall(2, -2, 2, 2)])
-    live, frozen = trial.simulation.scan, trial.simulation.scan()
-    trial.simulation.scan = lambda: frozen
-    trial.run(2)
-    assert trial.controller.status.message == "idle"
-    trial.controller.set_task(pose_goal(*goal))
-    trial.finish(5)
-    assert trial.controller.status.message == "fault"
-    assert "frozen" in trial.controller.status.detail
-    assert (np.abs(trial.poses[-1]) < [0.2, 0.2, 1.5]).all()
-    trial.controller.resume()
-    trial.controller.set_task(pose_goal(*goal))
-    assert np.ptp(trial.run(1), axis=0).max() < 1e-3
-    assert "frozen" in trial.controller.status.detail
-    trial.simulation.scan = live
-    trial.finish(20)
-    assert trial.controller.status.message == "reached"
+    rollout = drive(obstacles=[wall(2, -2, 2, 2)])
+    live, frozen = rollout.simulation.scan, rollout.simulation.scan()
+    rollout.simulation.scan = lambda: frozen
+    rollout.run(2)
+    assert rollout.controller.status.message == "idle"
+    rollout.controller.set_task(pose_goal(*goal))
+    rollout.finish(5)
+    assert rollout.controller.status.message == "fault"
+    assert "frozen" in rollout.controller.status.detail
+    assert (np.abs(rollout.poses[-1]) < [0.2, 0.2, 1.5]).all()
+    rollout.controller.resume()
+    rollout.controller.set_task(pose_goal(*goal))
+    assert np.ptp(rollout.run(1), axis=0).max() < 1e-3
+    assert "frozen" in rollout.controller.status.detail
+    rollout.simulation.scan = live
+    rollout.finish(20)
+    assert rollout.controller.status.message == "reached"
 
 
 def test_a_scan_that_is_relayed_twice_is_not_frozen(drive):
-    trial = drive(obstacles=[wall(2, -2, 2, 2)])
-    live = trial.simulation.scan
-    trial.simulation.scan = (scan for scan in iter(live, None) for _ in range(2)).__next__
-    trial.controller.set_task(Goal([0, 0.6, 0]))
-    trial.finish(15)
-    assert trial.controller.status.message == "reached"
+    rollout = drive(obstacles=[wall(2, -2, 2, 2)])
+    live = rollout.simulation.scan
+    rollout.simulation.scan = (scan for scan in iter(live, None) for _ in range(2)).__next__
+    rollout.controller.set_task(Goal([0, 0.6, 0]))
+    rollout.finish(15)
+    assert rollout.controller.status.message == "reached"

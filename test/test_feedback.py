@@ -9,9 +9,9 @@ from zs_robot.reaching.tasks.feedback import FeedbackObjective
 
 
 @pytest.fixture(params=["arm", "base"])
-def run(request, trial):
+def run(request, new_run):
     made = (
-        trial()
+        new_run()
         if request.param == "arm"
         else MobileRollout(Controller.load("turtlebot3"), np.zeros(3))
     )
@@ -59,8 +59,8 @@ def test_bad_here_leads_slowly_outward_until_the_scores_stop(run):
     assert strides(np.array(run.tools[first - round(1.5 * rate) :])).sum() < 0.002
 
 
-def test_a_deep_penalty_does_not_hide_the_peak(trial):
-    run = trial()
+def test_a_deep_penalty_does_not_hide_the_peak(new_run):
+    run = new_run()
     start = run.run(0.3)[-1]
     peak = np.add(start, [0, -0.35, -0.1])
     trail = score(run, lambda p: -np.linalg.norm(p - peak) - 1000 * (p[1] > start[1] - 0.01), 20)
@@ -68,8 +68,8 @@ def test_a_deep_penalty_does_not_hide_the_peak(trial):
 
 
 @pytest.mark.parametrize("kind", ["noisy", "good or bad"])
-def test_rough_scores_settle_on_the_hill(trial, kind):
-    task_encoder, rng = trial().controller.pipeline.encoder, np.random.default_rng(0)
+def test_rough_scores_settle_on_the_hill(new_run, kind):
+    task_encoder, rng = new_run().controller.pipeline.encoder, np.random.default_rng(0)
     tool, peak = np.array([0.5, 0.1, 0.45]), np.array([0.35, -0.35, 0.35])
 
     def reward():

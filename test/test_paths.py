@@ -42,8 +42,8 @@ def distances(tools, corners):
     return np.linalg.norm(tools[:, None] - starts - shares[..., None] * legs, axis=2).min(1)
 
 
-def degrees(turns, wanted):
-    return np.degrees((turns * wanted.inv()).magnitude())
+def degrees(turns, target):
+    return np.degrees((turns * target.inv()).magnitude())
 
 
 def assert_refused_at_rest(run, task, reason):
@@ -53,10 +53,10 @@ def assert_refused_at_rest(run, task, reason):
     assert np.ptp(tools, axis=0).max() < 1e-4
 
 
-def at_left(trial, obstacles=()):
-    run = trial()
+def at_left(new_run, obstacles=()):
+    run = new_run()
     finish(run, Goal(LEFT, DOWN))
-    return trial(run.simulation.positions, obstacles)
+    return new_run(run.simulation.positions, obstacles)
 
 
 def slab(centre, half_size, reward=-1.0):
@@ -66,17 +66,17 @@ def slab(centre, half_size, reward=-1.0):
 
 
 @pytest.mark.parametrize("orientations", [DOWN, None])
-def test_a_tool_that_points_down_stays_so_and_keeps_to_a_fast_path(trial, orientations):
-    run = trial()
+def test_a_tool_that_points_down_stays_so_and_keeps_to_a_fast_path(new_run, orientations):
+    run = new_run()
     tools, turns, following = finish(run, Path(ZIGZAG, 1.0, orientations))
-    wanted = turns[0] if orientations is None else Rotation.from_quat(DOWN)
+    target = turns[0] if orientations is None else Rotation.from_quat(DOWN)
     assert run.controller.status.message == "reached"
-    assert degrees(turns[following], wanted).max() < 1
+    assert degrees(turns[following], target).max() < 1
     assert distances(tools[following], ZIGZAG).max() < 0.005
 
 
-def test_an_arm_too_slow_for_a_path_cuts_no_corner(trial):
-    run = trial(speed_scale=0.1)
+def test_an_arm_too_slow_for_a_path_cuts_no_corner(new_run):
+    run = new_run(speed_scale=0.1)
     corners = run.simulation.tool + np.array([[0, 0, 0], [0.15, 0, 0], [0.1, 0, -0.1]])
     tools, _, _ = finish(run, Path(corners, 0.2))
     assert run.controller.status.message == "reached"
@@ -84,8 +84,8 @@ def test_an_arm_too_slow_for_a_path_cuts_no_corner(trial):
     assert distances(tools, corners).max() < 0.005
 
 
-def test_the_tool_turns_evenly_between_points_and_on_the_spot(trial):
-    run = trial()
+def test_the_tool_turns_evenly_between_points_and_on_the_spot(new_run):
+    run = new_run()
     keys = Rotation.from_euler("xy", [[0, 0], [0.6, 0], [0.6, -0.5]]) * Rotation.from_quat(DOWN)
     tools, turns, following = finish(run, Path([LEFT, RIGHT, RIGHT], 0.2, keys.as_quat()))
     moving = following & (tools[:, 1] > RIGHT[1] + 0.03)
@@ -96,9 +96,9 @@ def test_the_tool_turns_evenly_between_points_and_on_the_spot(trial):
     assert run.controller.status.message == "reached"
 
 
-def test_five_joints_follow_the_orientations_that_they_can_and_refuse_others(trial, so101):
+def test_five_joints_follow_the_orientations_that_they_can_and_refuse_others(new_run, so101):
     corners = np.array([[0.2, 0.08, 0.04], [0.2, -0.08, 0.04]])
-    run = trial(so101.arm.description.home, model=so101)
+    run = new_run(so101.arm.description.home, model=so101)
     sideways = Rotation.from_euler("x", np.pi / 2).as_quat()
     assert_refused_at_rest(run, Path(corners, 0.1, sideways), "cannot be followed")
     down = Rotation.from_euler("y", np.pi)
@@ -108,16 +108,16 @@ def test_five_joints_follow_the_orientations_that_they_can_and_refuse_others(tri
     assert distances(tools[following], corners).max() < 0.003
 
 
-def test_five_joints_follow_the_circle_of_the_tour(trial, so101):
+def test_five_joints_follow_the_circle_of_the_tour(new_run, so101):
     [path] = [s.file.task for s in tour_of(so101.arm).stops if isinstance(s.file.task, Path)]
-    run = trial(so101.arm.description.home, model=so101)
+    run = new_run(so101.arm.description.home, model=so101)
     tools, _, following = finish(run, path)
     assert run.controller.status.message == "reached"
     assert distances(tools[following], path.positions).max() < 0.003
 
 
-def test_an_arm_on_a_path_does_not_leave_it_to_change_posture(trial):
-    run = trial([-2.429, -3.263, 0.911, 0.781, -1.57, -2.429])
+def test_an_arm_on_a_path_does_not_leave_it_to_change_posture(new_run):
+    run = new_run([-2.429, -3.263, 0.911, 0.781, -1.57, -2.429])
     start = run.simulation.tool
     assert_refused_at_rest(run, Path([start, start - [0, 0, 0.14]]), "table")
 
@@ -135,24 +135,24 @@ def test_no_posture_on_that_line_lets_the_elbow_change_sides(arm):
     assert max(scene.close.place(posture).clearance() for posture in same_side) < 0
 
 
-def test_a_path_round_an_obstacle_is_retraced_to_its_start(trial):
+def test_a_path_round_an_obstacle_is_retraced_to_its_start(new_run):
     corners = np.array([LEFT, [0.45, 0.35, 0.45], [0.45, -0.35, 0.45], RIGHT])
-    run = at_left(trial, [Obstacle("box", (0.5, 0, 0.12), (0.2, 0.05, 0.24))])
+    run = at_left(new_run, [Obstacle("box", (0.5, 0, 0.12), (0.2, 0.05, 0.24))])
     tools, _, _ = finish(run, Path(corners[::-1], 0.4))
     assert run.controller.status.message == "reached"
     assert distances(tools, corners).max() < 0.015
 
 
-def test_a_path_through_an_obstacle_or_a_wide_keep_out_is_refused(trial):
-    run = trial(obstacles=[Obstacle("sphere", (0.45, -0.1, 0.2), (0.1, 0.1, 0.1))])
+def test_a_path_through_an_obstacle_or_a_wide_keep_out_is_refused(new_run):
+    run = new_run(obstacles=[Obstacle("sphere", (0.45, -0.1, 0.2), (0.1, 0.1, 0.1))])
     assert_refused_at_rest(run, Path([LEFT, RIGHT]), "obstacle")
-    run = trial()
+    run = new_run()
     run.controller.set_overlay(slab((0.45, -0.15, 0.3), (0.4, 0.025, 0.4)))
     assert_refused_at_rest(run, Path([LEFT, RIGHT]), "keep-out")
 
 
-def test_an_obstacle_that_comes_later_does_not_push_the_tool_off_its_path(trial):
-    run = at_left(trial)
+def test_an_obstacle_that_comes_later_does_not_push_the_tool_off_its_path(new_run):
+    run = at_left(new_run)
     run.controller.set_task(Path([LEFT, RIGHT], 0.2))
     run.run(1)
     run.controller.set_obstacles([Obstacle("sphere", (0.52, -0.1, 0.2), (0.1, 0.1, 0.1))])
@@ -161,8 +161,8 @@ def test_an_obstacle_that_comes_later_does_not_push_the_tool_off_its_path(trial)
     assert -0.1 < tools[-1, 1] < 0.05
 
 
-def test_a_preference_elsewhere_does_not_draw_the_tool_from_a_path(trial):
-    run = at_left(trial)
+def test_a_preference_elsewhere_does_not_draw_the_tool_from_a_path(new_run):
+    run = at_left(new_run)
     run.controller.set_overlay(slab((0.3, 0, 0.6), (0.05, 0.05, 0.05), reward=2.0))
     tools, _, _ = finish(run, Path([LEFT, RIGHT], 0.5))
     assert run.controller.status.message == "reached"
@@ -170,29 +170,29 @@ def test_a_preference_elsewhere_does_not_draw_the_tool_from_a_path(trial):
 
 
 @pytest.mark.parametrize("task", [Goal(RIGHT, DOWN), Path([RIGHT, RIGHT - [0, 0.1, 0]], 0.3)])
-def test_a_pose_or_path_behind_a_wall_is_reached_with_the_tool_upright(trial, task):
-    run = at_left(trial, [Obstacle("box", (0.5, 0, 0.3), (0.6, 0.05, 0.6))])
+def test_a_pose_or_path_behind_a_wall_is_reached_with_the_tool_upright(new_run, task):
+    run = at_left(new_run, [Obstacle("box", (0.5, 0, 0.3), (0.6, 0.05, 0.6))])
     _, turns, _ = finish(run, task)
     assert run.controller.status.message == "reached"
     assert turns.apply([0, 0, 1])[:, 2].max() < -np.cos(np.radians(25))
     assert not run.simulation.touched
 
 
-def test_a_pose_that_a_wall_rules_out_is_refused(trial):
-    run = trial(obstacles=[Obstacle("box", (0.65, 0, 0.3), (0.04, 0.6, 0.6))])
+def test_a_pose_that_a_wall_rules_out_is_refused(new_run):
+    run = new_run(obstacles=[Obstacle("box", (0.65, 0, 0.3), (0.04, 0.6, 0.6))])
     assert_refused_at_rest(run, Goal([0.78, 0, 0.2], DOWN), "obstacle")
 
 
 @pytest.mark.parametrize(
     ("source", "thickness"), [("overlay", 0.3), ("overlay", 0.05), ("task", 0.3)]
 )
-def test_the_tool_goes_round_a_keep_out(trial, source, thickness):
+def test_the_tool_goes_round_a_keep_out(new_run, source, thickness):
     centre, half_size = np.array([0.55, 0, 0.3]), np.array([0.35, thickness / 2, 0.35])
 
     def gaps(points):
         return (np.abs(points - centre) - half_size).max(1)
 
-    run, task = at_left(trial), Goal(RIGHT)
+    run, task = at_left(new_run), Goal(RIGHT)
     if source == "overlay":
         run.controller.set_overlay(slab(centre, half_size))
     else:
@@ -202,8 +202,8 @@ def test_the_tool_goes_round_a_keep_out(trial, source, thickness):
     assert gaps(tools).min() > 0
 
 
-def test_the_tool_may_leave_a_keep_out_that_it_is_in(trial):
-    run = at_left(trial)
+def test_the_tool_may_leave_a_keep_out_that_it_is_in(new_run):
+    run = at_left(new_run)
     run.controller.set_overlay(slab(LEFT, (0.1, 0.1, 0.1)))
     finish(run, Goal(RIGHT))
     assert run.controller.status.message == "reached"
@@ -270,8 +270,8 @@ def test_device_auto_uses_the_cpu_whatever_the_gpu_raises(model, monkeypatch, fa
         devices.rollouts_on("cuda", model)
 
 
-def test_the_policy_alone_ends_a_path_blocked_once_the_tool_tilts_away(trial):
-    run = trial(mode="policy")
+def test_the_policy_alone_ends_a_path_blocked_once_the_tool_tilts_away(new_run):
+    run = new_run(mode="policy")
     _, turns, following = finish(run, Path([LEFT, RIGHT], 0.2, DOWN))
     assert run.controller.status.message == "reached"
     assert degrees(turns[following], Rotation.from_quat(DOWN)).max() < 5
@@ -292,9 +292,9 @@ def test_the_policy_alone_ends_a_path_blocked_once_the_tool_tilts_away(trial):
 
 @pytest.mark.parametrize(("swerving", "field"), [(False, "shortfall"), (True, "remark")])
 def test_a_tool_that_strays_from_its_path_is_reported_and_one_that_lags_is_not(
-    trial, swerving, field
+    new_run, swerving, field
 ):
-    encoder = trial().controller.pipeline.encoder
+    encoder = new_run().controller.pipeline.encoder
     for offset, words in (([0, 0.04, 0], ""), ([0, 0, 0.03], "left the path by up to 30 mm")):
         path = encoder.encode(Path([LEFT, RIGHT], 0.1))
         for tick in range(80):

@@ -167,8 +167,8 @@ def test_a_function_need_only_be_defined_in_the_workspace(task_encoder):
         (lambda p: -distance(p, BEST), [Obstacle("sphere", tuple(BEST), (0.04,) * 3)], "blocked"),
     ],
 )
-def test_an_arm_says_reached_only_at_the_best_place(trial, reward, obstacles, message):
-    run = trial(obstacles=obstacles)
+def test_an_arm_says_reached_only_at_the_best_place(new_run, reward, obstacles, message):
+    run = new_run(obstacles=obstacles)
     run.controller.set_task(RewardFunction(reward))
     run.run(40, until=is_over)
     assert run.controller.status.message == message
@@ -218,8 +218,8 @@ def test_a_base_samples_every_small_disc_with_a_million_points_within_eight_metr
 
 
 @pytest.mark.parametrize(("short_by", "message"), [(0.03, "reached"), (0.06, "blocked")])
-def test_the_policy_alone_has_reached_a_reward_only_near_its_peak(trial, short_by, message):
-    run = trial(mode="policy")
+def test_the_policy_alone_has_reached_a_reward_only_near_its_peak(new_run, short_by, message):
+    run = new_run(mode="policy")
     best = np.add(run.simulation.tool, [0, 0, short_by])
     run.controller.pipeline._make_policy = lambda _: Resting()
     run.controller.set_task(RewardFunction(lambda p: -distance(p, best)))

@@ -86,12 +86,12 @@ def test_a_missing_gpu_is_an_error_unless_the_device_is_auto(monkeypatch):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-def test_the_gpus_look_ahead_reaches_a_goal(trial, monkeypatch, device):
+def test_the_gpus_look_ahead_reaches_a_goal(new_run, monkeypatch, device):
     monkeypatch.setattr(
         "zs_robot.reaching.model.gpu.gpu_runtime",
         lambda model: torch_runtime(model, torch.device(device)),
     )
-    run = trial(device="cuda")
+    run = new_run(device="cuda")
     run.controller.set_task(Goal([0.3, 0.3, 0.4]))
     run.run(5, until=lambda status: status.message == "reached")
     assert run.controller.pipeline.rollouts.candidates > devices.CANDIDATES["cpu"]

@@ -9,8 +9,8 @@ from zs_robot.reaching.control.policy import VelocityCommand
 FAR = Goal([-0.2, -0.6, 0.4])
 
 
-def moving(trial, **settings):
-    run = trial(**settings)
+def moving(new_run, **settings):
+    run = new_run(**settings)
     run.controller.set_task(FAR)
     run.run(0.5)
     return run
@@ -29,8 +29,8 @@ def test_safe_commands_pass_unchanged():
 
 
 @pytest.mark.parametrize("cause", ["estop", "stale", "nan"])
-def test_braking_begins_in_the_next_tick_and_the_stop_latches(trial, cause):
-    run = moving(trial)
+def test_braking_begins_in_the_next_tick_and_the_stop_latches(new_run, cause):
+    run = moving(new_run)
     controller, joints = run.controller, run.simulation.positions
     before = [controller.step(joints), controller.step(joints)]
     controller.estop(cause == "estop")
@@ -44,8 +44,8 @@ def test_braking_begins_in_the_next_tick_and_the_stop_latches(trial, cause):
         controller.set_task(FAR)
 
 
-def test_estop_needs_false_and_then_resume_and_the_task_is_gone(trial):
-    run = moving(trial)
+def test_estop_needs_false_and_then_resume_and_the_task_is_gone(new_run):
+    run = moving(new_run)
     run.controller.estop(True)
     with pytest.raises(InputError, match="estop is true"):
         run.controller.resume()
@@ -94,15 +94,15 @@ def test_a_task_waits_a_little_for_the_first_state_and_no_longer(home):
         assert any(controller.step(home) is not None for _ in range(20)) == runs
 
 
-def test_speed_scale_changes_live(trial):
-    run = moving(trial)
+def test_speed_scale_changes_live(new_run):
+    run = moving(new_run)
     run.controller.settings.speed_scale = 0.1
     run.run(0.4)
     assert 0.02 < np.linalg.norm(np.diff(run.run(1), axis=0), axis=1).max() * 100 < 0.1
 
 
-def test_refused_obstacles_stop_the_arm_until_good_ones_come(trial):
-    controller = moving(trial).controller
+def test_refused_obstacles_stop_the_arm_until_good_ones_come(new_run):
+    controller = moving(new_run).controller
     with pytest.raises(InputError, match="more than 256"):
         controller.set_obstacles([Obstacle("box", (2, 2, 2), (1, 1, 1))] * 300)
     with pytest.raises(InputError, match="send good obstacles"):

@@ -43,8 +43,8 @@ def spot(centre, reward):
     return Overlay(centre + np.random.default_rng(0).uniform(-0.1, 0.1, (999, 3)), [reward] * 999)
 
 
-def test_only_a_new_task_moves_a_blocked_arm(trial):
-    run = trial(obstacles=[CRATE])
+def test_only_a_new_task_moves_a_blocked_arm(new_run):
+    run = new_run(obstacles=[CRATE])
     controller = run.controller
     assert stream(run, noisy(GOAL, 1000), until=over) < 29
     assert any(status.detail == "waiting for the way to clear" for status in run.statuses)
@@ -63,8 +63,8 @@ def test_only_a_new_task_moves_a_blocked_arm(trial):
     assert controller.status.message == "reached"
 
 
-def test_an_arm_that_still_waits_for_the_way_goes_on_when_it_clears(trial):
-    run = trial(obstacles=[CRATE])
+def test_an_arm_that_still_waits_for_the_way_goes_on_when_it_clears(new_run):
+    run = new_run(obstacles=[CRATE])
     run.controller.set_task(Goal(GOAL))
     run.run(30, until=lambda status: "way to clear" in status.detail)
     assert run.controller.status.message == "running"
@@ -74,8 +74,8 @@ def test_an_arm_that_still_waits_for_the_way_goes_on_when_it_clears(trial):
 
 
 @pytest.mark.parametrize("change", ["overlay", "mode"])
-def test_a_task_that_is_reached_is_not_taken_up_again(trial, change):
-    run = trial()
+def test_a_task_that_is_reached_is_not_taken_up_again(new_run, change):
+    run = new_run()
     run.controller.set_task(Goal(GOAL))
     run.run(10, until=over)
     if change == "overlay":
@@ -86,10 +86,10 @@ def test_a_task_that_is_reached_is_not_taken_up_again(trial, change):
     assert {status.message for status in run.statuses[-200:]} == {"reached"}
 
 
-def test_a_noisy_stream_gets_round_a_wall_as_fast_as_one_goal(trial):
+def test_a_noisy_stream_gets_round_a_wall_as_fast_as_one_goal(new_run):
     wall, times = Obstacle("box", (0.5, -0.15, 0.3), (0.5, 0.04, 0.6)), []
     for goals in (np.tile(GOAL, (600, 1)), noisy(GOAL, 600)):
-        run = trial(obstacles=[wall])
+        run = new_run(obstacles=[wall])
         times.append(stream(run, goals, until=over))
         assert run.controller.status.message == "reached"
     assert times[1] < times[0] + 1
@@ -99,8 +99,8 @@ def test_a_noisy_stream_gets_round_a_wall_as_fast_as_one_goal(trial):
     assert np.linalg.norm(run.simulation.tool - GOAL) < 0.004
 
 
-def test_a_near_goal_is_the_same_task_and_a_drifting_one_is_followed(trial):
-    run = trial()
+def test_a_near_goal_is_the_same_task_and_a_drifting_one_is_followed(new_run):
+    run = new_run()
     controller, start = run.controller, run.simulation.tool
     stream(run, start + np.linspace(0, 0.05, 100)[:, None] * [0, 1, 0])
     assert np.linalg.norm(run.run(1)[-1] - start - [0, 0.05, 0]) < 0.0021
@@ -127,8 +127,8 @@ def test_a_turn_beyond_tolerance_is_new_and_the_height_of_a_base_s_goal_is_not()
 
 
 @pytest.mark.parametrize("mode", ["assisted", "policy"])
-def test_an_aim_caps_the_speed_pauses_and_names_its_shortfall(trial, mode):
-    run = trial(mode=mode)
+def test_an_aim_caps_the_speed_pauses_and_names_its_shortfall(new_run, mode):
+    run = new_run(mode=mode)
     controller, task_manager = run.controller, run.controller.pipeline.task_manager
     controller.set_task(Goal(run.simulation.tool + np.array([0, -0.2, 0])))
     task_manager.setpoint = dataclasses.replace(
@@ -143,9 +143,9 @@ def test_an_aim_caps_the_speed_pauses_and_names_its_shortfall(trial, mode):
     assert (controller.status.message, controller.status.detail) == ("blocked", "too far")
 
 
-def obstacle_ahead(trial, gap, size):
+def obstacle_ahead(new_run, gap, size):
     """A box appears that far ahead of a tool at speed. Gives the tool's direction too."""
-    run = trial()
+    run = new_run()
     run.controller.set_task(Goal([-0.2, -0.6, 0.4]))
     *_, before, tool = run.run(0.5)
     ahead = (tool - before) / np.linalg.norm(tool - before)
@@ -155,8 +155,8 @@ def obstacle_ahead(trial, gap, size):
 
 
 @pytest.mark.parametrize("size", [0.02, 0.1, 0.3])
-def test_an_arm_stops_for_an_obstacle_too_near_to_avoid_and_only_backs_out(trial, size):
-    run, ahead = obstacle_ahead(trial, 0.08, size)
+def test_an_arm_stops_for_an_obstacle_too_near_to_avoid_and_only_backs_out(new_run, size):
+    run, ahead = obstacle_ahead(new_run, 0.08, size)
     controller, entry = run.controller, run.simulation.tool
     run.run(0.01)
     assert (controller.status.message, "hand" in controller.status.detail) == ("blocked", True)
@@ -177,8 +177,8 @@ def test_an_arm_stops_for_an_obstacle_too_near_to_avoid_and_only_backs_out(trial
     )
 
 
-def test_an_obstacle_that_can_be_avoided_is(trial):
-    run, _ = obstacle_ahead(trial, 0.35, 0.1)
+def test_an_obstacle_that_can_be_avoided_is(new_run):
+    run, _ = obstacle_ahead(new_run, 0.35, 0.1)
     run.run(15, until=over)
     assert run.controller.status.message == "reached"
     assert (
@@ -186,8 +186,8 @@ def test_an_obstacle_that_can_be_avoided_is(trial):
     )
 
 
-def test_an_obstacle_that_appears_on_the_arm_ends_the_task_for_good(trial):
-    run, _ = obstacle_ahead(trial, -0.15, 0.3)
+def test_an_obstacle_that_appears_on_the_arm_ends_the_task_for_good(new_run):
+    run, _ = obstacle_ahead(new_run, -0.15, 0.3)
     run.run(0.5)
     assert "hand" in run.controller.status.rejected
     assert run.controller.status.message == "blocked"
@@ -239,8 +239,8 @@ def test_a_noisy_stream_lets_a_base_end_blocked_and_stay_so():
     assert np.ptp(run.poses[first:], axis=0).max() < 0.001
 
 
-def test_an_overlay_that_raises_is_refused_and_later_tasks_work(trial, monkeypatch):
-    run = trial()
+def test_an_overlay_that_raises_is_refused_and_later_tasks_work(new_run, monkeypatch):
+    run = new_run()
     controller = run.controller
     controller.set_task(Goal(GOAL))
     term = controller.pipeline.encoder.encode_overlay(spot(GOAL, -1.0))
@@ -252,8 +252,8 @@ def test_an_overlay_that_raises_is_refused_and_later_tasks_work(trial, monkeypat
     assert (controller.status.message, controller.overlay) == ("running", None)
 
 
-def test_a_task_that_raises_is_dropped_and_later_steps_work(trial, monkeypatch):
-    run = trial()
+def test_a_task_that_raises_is_dropped_and_later_steps_work(new_run, monkeypatch):
+    run = new_run()
     controller = run.controller
     controller.set_task(Goal(GOAL))
     run.run(0.3)
@@ -272,8 +272,8 @@ def test_a_task_that_raises_is_dropped_and_later_steps_work(trial, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["goal", "path", "score"])
 @pytest.mark.parametrize("cause", ["estop", "cancel"])
-def test_a_stream_does_not_bring_back_a_dropped_task_until_it_has_paused(trial, kind, cause):
-    run = trial()
+def test_a_stream_does_not_bring_back_a_dropped_task_until_it_has_paused(new_run, kind, cause):
+    run = new_run()
     controller, path = run.controller, Path([GOAL, GOAL + 0.05])
     send = {
         "goal": lambda: controller.set_task(Goal(GOAL)),
@@ -298,8 +298,8 @@ def test_a_stream_does_not_bring_back_a_dropped_task_until_it_has_paused(trial, 
     assert (repeat().message, controller.status.task_id) == ("running", 2)
 
 
-def test_a_task_that_is_sent_and_cancelled_in_turn_starts_each_time(trial):
-    run = trial()
+def test_a_task_that_is_sent_and_cancelled_in_turn_starts_each_time(new_run):
+    run = new_run()
     for number in range(1, 9):
         run.controller.set_task(Goal(GOAL))
         run.run(0.05)

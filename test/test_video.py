@@ -17,10 +17,10 @@ def frames_of(path):
 
 
 @pytest.mark.parametrize("name", ["video.mp4", "video.GIF"])
-def test_a_video_shows_the_arm_moving(model, trial, tmp_path, name):
+def test_a_video_shows_the_arm_moving(model, new_run, tmp_path, name):
     try:
         with graphics():
-            episode = trial()
+            episode = new_run()
     except InputError as error:
         pytest.skip(str(error))
     episode.controller.set_task(RewardFunction(lambda p: -p[:, 1]))

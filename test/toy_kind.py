@@ -128,12 +128,12 @@ class SpeedSuite(Suite):
     TASKS = {"speed": 1}  # noqa: RUF012
 
     def outcome(self, task, number):
-        speed, wanted = self.rng(task, number).uniform(-0.8, 0.8, 2)
+        speed, target = self.rng(task, number).uniform(-0.8, 0.8, 2)
         controller = Controller(self.model, self.settings)
-        controller.set_task(Formula(f"near(speed, {wanted}, 0.3)"))
+        controller.set_task(Formula(f"near(speed, {target}, 0.3)"))
         for _ in range(40):
             speed = spin(speed, controller.step(speed))
-        return {"error": abs(speed - wanted)}
+        return {"error": abs(speed - target)}
 
 
 robot = SimpleNamespace(ROBOT=Flywheel)

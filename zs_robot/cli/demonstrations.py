@@ -78,7 +78,7 @@ def learn_demos(
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model or run.")] = False,
 ) -> None:
-    """Infer what each demonstrator wanted, and how it got that. No rewards are needed."""
+    """Infer each demonstrator's reward and policy. No rewards are needed."""
     budget = {"updates": updates, "resume": resume, "overwrite": overwrite}
     options = {"out": out, "minutes": minutes, "device": device, "seed": seed, "method": PSIPHI}
     job = validate(Job, options | budget, "")

@@ -1,4 +1,4 @@
-"""`zs-robot export` and `zs-robot features`: what a model offers to other programs."""
+"""`zs-robot export` and `zs-robot features`: a model's ONNX files, and its features."""
 
 import json
 import math

@@ -23,7 +23,7 @@ _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")
 
 Lines = list[tuple[int, str]]
 Rows = list[tuple[int, list[str]]]
-"""The line number and the wanted cells of each sample."""
+"""The line number and the required cells of each sample."""
 Names = tuple[str, ...]
 
 
@@ -32,12 +32,12 @@ class _Layout(NamedTuple):
     """The index of the first line of data."""
     separator: str
     columns: list[int]
-    """The indices of the wanted columns."""
+    """The indices of the required columns."""
     width: int
     """The count of all columns."""
 
     def pick(self, cells: list[str]) -> list[str]:
-        """The wanted cells of a line, which are empty where it ends early."""
+        """The required cells of a line, which are empty where it ends early."""
         return [cells[column] if column < len(cells) else "" for column in self.columns]
 
 
@@ -63,13 +63,13 @@ def read_samples(path: Path, flat: bool = False, features: Collection[str] = ())
             raise InputError(f"the file is larger than {_MAX_BYTES // 10**6} MB")
         lines = _lines(path.read_text("utf-8-sig", errors="replace"))
         if named := not set(features) <= set(_COLUMNS):
-            wanted = (*_named_features(lines, features), "reward")
+            required = (*_named_features(lines, features), "reward")
         else:
-            wanted = tuple(name for name in _COLUMNS if name != "z" or not flat)
-        layout = _layout(lines, tuple(map(str.lower, wanted)))
-        table = _numbers(_rows(lines[layout.first :], layout), wanted, layout.separator)
+            required = tuple(name for name in _COLUMNS if name != "z" or not flat)
+        layout = _layout(lines, tuple(map(str.lower, required)))
+        table = _numbers(_rows(lines[layout.first :], layout), required, layout.separator)
         if named:
-            return RewardSamples(dict(zip(wanted[:-1], table.T, strict=False)), table[:, -1])
+            return RewardSamples(dict(zip(required[:-1], table.T, strict=False)), table[:, -1])
         return RewardSamples(np.pad(table[:, :-1], [(0, 0), (0, int(flat))]), table[:, -1])
     except ColumnError as error:
         raise type(error)(f"{path}: {error}") from None
@@ -112,17 +112,17 @@ def _named_features(lines: Lines, features: Collection[str]) -> Names:
     return tuple(known[name] for name in names)
 
 
-def _layout(lines: Lines, wanted: Names) -> _Layout:
+def _layout(lines: Lines, required: Names) -> _Layout:
     names: list[str] = []
     flat = False
     for index, (_, line) in enumerate(lines[:_MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
             cells = [_name(cell) for cell in _cells(line.lstrip("# "), separator)]
-            if set(wanted) <= set(cells):
-                for name in wanted:
+            if set(required) <= set(cells):
+                for name in required:
                     if cells.count(name) > 1:
                         raise InputError(f"there are two columns named '{name}'")
-                layout = _Layout(index + 1, separator, list(map(cells.index, wanted)), len(cells))
+                layout = _Layout(index + 1, separator, list(map(cells.index, required)), len(cells))
                 for number, title in lines[:index]:
                     if all(map(_is_number, layout.pick(_cells(title, separator)))):
                         raise InputError(f"line {number} is a sample, but is above the header")
@@ -138,8 +138,10 @@ def _layout(lines: Lines, wanted: Names) -> _Layout:
         for (_, line), separator in itertools.product(rows, _SEPARATORS):
             cells = _cells(line, separator)
             if len(cells) == len(_COLUMNS) and any(map(_is_number, cells[:3])):
-                return _Layout(rows[0][0], separator, list(map(_COLUMNS.index, wanted)), len(cells))
-    missing = ", ".join(f"'{name}'" for name in wanted if name not in names)
+                return _Layout(
+                    rows[0][0], separator, list(map(_COLUMNS.index, required)), len(cells)
+                )
+    missing = ", ".join(f"'{name}'" for name in required if name not in names)
     raise ColumnError(f"no column is named {missing}: the header must have x, y, z (m) and reward")
 
 

@@ -116,18 +116,18 @@ def _transfer(experiment: Experiment, start: TrainedRun, seed: int, rate: float)
     scores: dict[str, dict[str, float]] = {"0": {}, "1": {}, "100": {}}
     demos = demonstrations(experiment, seed)
 
-    def adapt(task: str, episodes: int, updates: int, trial: int) -> TrainedRun:
+    def adapt(task: str, episodes: int, updates: int, repeat: int) -> TrainedRun:
         recipe = RECIPE | _ADAPTING | {"episodes": episodes, "learning_rate": rate}
-        grid, part = partial(CoinGrid, TASKS[task], seed), f"{seed}{task}-{episodes}-{trial}"
-        options = {"updates": experiment.updates(2, updates), "seed": 1000 * seed + trial}
+        grid, part = partial(CoinGrid, TASKS[task], seed), f"{seed}{task}-{episodes}-{repeat}"
+        options = {"updates": experiment.updates(2, updates), "seed": 1000 * seed + repeat}
         return train_method(experiment, part, start.method, grid, demos, recipe, start, **options)
 
     for task in experiment.pick(["R-G"], list(TASKS)):
         copies = grids(experiment, TASKS[task], seed)
-        trials = [adapt(task, 1, 1200, trial) for trial in range(experiment.pick(1, 2))]
+        repeats = [adapt(task, 1, 1200, repeat) for repeat in range(experiment.pick(1, 2))]
         returns = {
-            "0": np.mean([trial.returns[0] for trial in trials]),
-            "1": np.mean([trial.greedy_return(copies) for trial in trials]),
+            "0": np.mean([repeat.returns[0] for repeat in repeats]),
+            "1": np.mean([repeat.greedy_return(copies) for repeat in repeats]),
             "100": adapt(task, experiment.pick(2, 100), 1200, 0).greedy_return(copies),
         }
         least, most = (COINS * np.sum(bound(TASKS[task], 0)) for bound in (np.minimum, np.maximum))

@@ -1,1 +1,1 @@
-"""Reading of a maker's URDF or MJCF, and what every kind's importer shares."""
+"""The URDF and MJCF readers, and the helpers that every kind's importer shares."""

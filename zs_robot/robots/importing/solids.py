@@ -58,7 +58,7 @@ class Mesh:
 
     @property
     def points(self) -> np.ndarray:
-        """Its vertices (n, 3)."""
+        """The vertices (n, 3)."""
         return self.triangles.reshape(-1, 3)
 
 

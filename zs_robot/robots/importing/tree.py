@@ -23,7 +23,7 @@ class Mimic(NamedTuple):
 
 
 class Inertia(NamedTuple):
-    """How a link's mass is spread."""
+    """A link's rotational inertia."""
 
     frame: np.ndarray
     """(4, 4) at the centre of mass, in the link's frame."""
@@ -84,15 +84,15 @@ class Tree:
         """The name of the first link."""
         return next(iter(self.links))
 
-    def lineage(self, name: str) -> list[Link]:
+    def ancestry(self, name: str) -> list[Link]:
         """The links from the root to this one."""
         link = self.links[name]
-        return [*self.lineage(link.parent), link] if link.parent else [link]
+        return [*self.ancestry(link.parent), link] if link.parent else [link]
 
     def pose(self, name: str, positions: Mapping[str, float], within: str = "") -> np.ndarray:
         """A link's frame (4, 4), in the root's or an ancestor's. Joints not named are at zero."""
         pose = np.eye(4)
-        for link in self.lineage(name)[len(self.lineage(within or self.root)) :]:
+        for link in self.ancestry(name)[len(self.ancestry(within or self.root)) :]:
             pose = pose @ link.origin
             if link.joint:
                 pose = pose @ link.joint.motion(positions.get(link.joint.name, 0.0))

@@ -19,7 +19,7 @@ def flow(value: Any) -> str:
     return text.strip()[1:-1]
 
 
-def remarked(text: str, remark: str | None) -> str:
+def with_comment(text: str, remark: str | None) -> str:
     """A line with a comment at its end."""
     return f"{text:<{_COMMENT_COLUMN - 3}}   # {remark}" if remark else text
 

@@ -19,7 +19,7 @@ class Chain:
     def __init__(self, tree: Tree, tip: str, base: str | None, note: Callable[[str], None]) -> None:
         _require_link(tree, tip, "--tip")
         self.tree, self.tip = _from_base(tree, base, tip, note) if base else tree, tip
-        self.path = self.tree.lineage(tip)
+        self.path = self.tree.ancestry(tip)
         """The links from the base to the tip."""
         self.moving = [link for link in self.path if link.joint]
         self.joints = [_commanded(link, link.joint, note) for link in self.moving if link.joint]
@@ -33,13 +33,13 @@ class Chain:
 
     def joints_above(self, link: str) -> int:
         """The number of the chain's joints that move a link."""
-        lineage = {one.name for one in self.tree.lineage(link)}
-        return sum(one.name in lineage for one in self.moving)
+        ancestry = {one.name for one in self.tree.ancestry(link)}
+        return sum(one.name in ancestry for one in self.moving)
 
     @property
     def length(self) -> float:
         """The length in metres from the first joint to the tip, with prismatic joints extended."""
-        beyond = self.path[len(self.tree.lineage(self.moving[0].name)) :]
+        beyond = self.path[len(self.tree.ancestry(self.moving[0].name)) :]
         strokes = [np.ptp(joint.range or 0) for joint in self.joints if joint.kind == "prismatic"]
         steps = [np.linalg.norm(link.origin[:3, 3]) for link in beyond]
         return max(float(sum(steps) + sum(strokes)), _SHORTEST)
@@ -56,7 +56,7 @@ def _require_link(tree: Tree, name: str, option: str) -> None:
 
 def _from_base(tree: Tree, base: str, tip: str, note: Callable[[str], None]) -> Tree:
     _require_link(tree, base, "--base")
-    if base not in (link.name for link in tree.lineage(tip)):
+    if base not in (link.name for link in tree.ancestry(tip)):
         raise InputError(f"--base: {base} does not carry {tip}")
     links = {base: dataclasses.replace(tree.links[base], parent=None, origin=np.eye(4), joint=None)}
     for link in tree.links.values():

@@ -11,7 +11,7 @@ DECIMALS = 4
 _PADDING = 1e-4  # m
 _MAX_FACES = 36
 _SPLITS = 2  # one after the other, so there are at most four pieces
-_SPLIT_VOLUME = 0.75  # of a hull's volume: what its two halves must shrink to
+_SPLIT_VOLUME = 0.75  # of a hull's volume, that its two halves may keep at most
 _CUTS = np.linspace(0.2, 0.8, 7)  # of the extent along an axis
 _SAMPLES = 3000
 
@@ -19,16 +19,17 @@ _SAMPLES = 3000
 def convex_pieces(triangles: np.ndarray, tolerance: float) -> list[np.ndarray]:
     """The vertices (n, 3) of hulls that together enclose all the triangles (m, 3, 3)."""
     return [
-        enclose(piece.reshape(-1, 3), tolerance) for piece in _split(triangles, tolerance, _SPLITS)
+        bounding_hull(piece.reshape(-1, 3), tolerance)
+        for piece in _split(triangles, tolerance, _SPLITS)
     ]
 
 
-def enclose(points: np.ndarray, tolerance: float) -> np.ndarray:
+def bounding_hull(points: np.ndarray, tolerance: float) -> np.ndarray:
     """The vertices of a hull around the points, within about `tolerance` of them if few will do.
 
     Starting from the bounding box, each step adds the exact hull's face that cuts off most.
     """
-    points = (outermost(points)[:, None] + _PADDING * CORNERS).reshape(-1, 3)
+    points = (hull_vertices(points)[:, None] + _PADDING * CORNERS).reshape(-1, 3)
     hull = ConvexHull(points, qhull_options="QJ")
     normals = np.vstack([np.eye(3), -np.eye(3)])
     planes = np.column_stack([normals, -(points @ normals.T).max(0)])
@@ -41,7 +42,7 @@ def enclose(points: np.ndarray, tolerance: float) -> np.ndarray:
         planes = np.vstack([planes, [*normal, -(points @ normal).max()]])
 
 
-def outermost(points: np.ndarray) -> np.ndarray:
+def hull_vertices(points: np.ndarray) -> np.ndarray:
     """The vertices of the convex hull of points (n, 3)."""
     points = np.unique(points, axis=0)
     return points[ConvexHull(points, qhull_options="QJ").vertices] if len(points) > 8 else points

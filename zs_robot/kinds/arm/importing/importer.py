@@ -1,4 +1,4 @@
-"""The arm's importer: from a maker's URDF or MJCF to all that its YAML file says."""
+"""The arm's importer: from a URDF or MJCF to the values of its YAML file."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -141,9 +141,12 @@ def _find_home(arm: Arm) -> tuple[float, ...]:
         manipulability = (
             np.linalg.svd(geometry.tool_jacobian()[:3], compute_uv=False)[-1] / arm.reach
         )
-        faults = 100 * (proximity > 0.5) + 10 * (not workspace.contains(tool)) + proximity
+        penalty = 100 * (proximity > 0.5) + 10 * (not workspace.contains(tool)) + proximity
         return float(
-            faults + 20 * max(rim, 0) - 5 * manipulability + (((joints - middle) / half) ** 2).sum()
+            penalty
+            + 20 * max(rim, 0)
+            - 5 * manipulability
+            + (((joints - middle) / half) ** 2).sum()
         )
 
     home = np.array(arm.description.home)

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.importing.chain import Chain
-from zs_robot.kinds.arm.importing.hulls import convex_pieces, enclose, outermost
+from zs_robot.kinds.arm.importing.hulls import bounding_hull, convex_pieces, hull_vertices
 from zs_robot.robots.importing.solids import CORNERS, Mesh, Primitive, Solid, moved, transform
 from zs_robot.robots.importing.tree import Joint, Link, Tree
 
@@ -52,7 +52,7 @@ def _sort_links(chain: Chain, note: Callable[[str], None]) -> tuple[list[Link], 
     rigid, resting, loose = list[Link](), list[str](), list[str]()
     fingers: dict[str, list[Link]] = defaultdict(list)
     for name, link in chain.tree.links.items():
-        aside = chain.tree.lineage(name)
+        aside = chain.tree.ancestry(name)
         aside = [one for one in aside if one.joint and one.joint.name not in chain.names]
         joint, carriers = aside[0].joint if aside else None, chain.joints_above(name)
         driven = joint and joint.mimic and joint.mimic.leader in chain.names
@@ -64,13 +64,13 @@ def _sort_links(chain: Chain, note: Callable[[str], None]) -> tuple[list[Link], 
             rigid.append(link)
             resting += [link.joint.name] if joint and link.joint else []
     frozen = [link.joint.name for links in fingers.values() for link in links if link.joint]
-    for names, fate in (
+    for names, treatment in (
         (frozen, "not commanded, with shapes that cover all of their travel"),
         (resting, "not commanded, and taken to stay at zero or their nearest limit"),
         (loose, "left out, as they lie about loose (publish them as obstacles)"),
     ):
         if names:
-            note(f"{fate}: {', '.join(names)}")
+            note(f"{treatment}: {', '.join(names)}")
     return rigid, list(fingers.values())
 
 
@@ -116,7 +116,9 @@ def _part(chain: Chain, link: Link, solids: Sequence[Solid]) -> Part:
     elif link.joint:
         origin = origin @ link.joint.motion(np.clip(0, *link.joint.range or (0, 0)))
     shapes: list[Shape] = [
-        enclose(one.points, _THINNEST) if one.kind == "box" or min(one.size) < _THINNEST else one
+        bounding_hull(one.points, _THINNEST)
+        if one.kind == "box" or min(one.size) < _THINNEST
+        else one
         for one in solids
         if isinstance(one, Primitive)
     ]
@@ -132,14 +134,16 @@ def _finger(chain: Chain, links: Sequence[Link]) -> Part:
         for link in links
         if (solids := _solids(link, chain))
     ]
-    shapes: list[Shape] = [enclose(np.vstack(points), _TOLERANCE * chain.length)] if points else []
+    shapes: list[Shape] = (
+        [bounding_hull(np.vstack(points), _TOLERANCE * chain.length)] if points else []
+    )
     return Part(links[0].name, within, np.eye(4), None, shapes, sum(link.mass for link in links))
 
 
 def _swept(tree: Tree, link: Link, solids: Sequence[Solid], within: str) -> np.ndarray:
     """Points, in the frame of the ancestor `within`, around the link over all of its travel."""
     named = {other.joint.name: other.joint for other in tree.links.values() if other.joint}
-    carriers = tree.lineage(link.name)[len(tree.lineage(within)) :]
+    carriers = tree.ancestry(link.name)[len(tree.ancestry(within)) :]
     joints = [carrier.joint for carrier in carriers if carrier.joint]
     leaders = {leader.name: leader for leader in (_leader(joint, named) for joint in joints)}
     if len(leaders) > _MAX_FINGER_JOINTS:
@@ -148,7 +152,7 @@ def _swept(tree: Tree, link: Link, solids: Sequence[Solid], within: str) -> np.n
         )
     steps = int(np.clip(_POSES ** (1 / len(leaders)), *_STEPS))
     grid = itertools.product(*(np.linspace(*_travel(one), steps) for one in leaders.values()))
-    shape = enclose(np.vstack([solid.points for solid in solids]), _FINE)
+    shape = bounding_hull(np.vstack([solid.points for solid in solids]), _FINE)
     poses = []
     for values in grid:
         leading = dict(zip(leaders, values, strict=True))
@@ -158,7 +162,7 @@ def _swept(tree: Tree, link: Link, solids: Sequence[Solid], within: str) -> np.n
     # An arc of up to a quarter turn is within a sixth of the second difference from its chord.
     bends = (np.diff(places, 2, axis) for axis in range(len(leaders)))
     bulge = sum(np.linalg.norm(bend, axis=-1).max() / 6 for bend in bends)
-    return (outermost(places.reshape(-1, 3))[:, None] + bulge * CORNERS).reshape(-1, 3)
+    return (hull_vertices(places.reshape(-1, 3))[:, None] + bulge * CORNERS).reshape(-1, 3)
 
 
 def _leader(joint: Joint, named: dict[str, Joint]) -> Joint:

@@ -23,8 +23,8 @@ _POSES = 500
 
 def clearance_for(chain: Chain, standoff: float = np.inf) -> float:
     """A hundredth of the arm's length, or what `standoff` allows, within bounds."""
-    wanted = min(round(chain.length / 100, 3), np.floor(1000 * standoff / 2 + 1e-6) / 1000)
-    return float(np.clip(wanted, *_CLEARANCES))
+    preferred = min(round(chain.length / 100, 3), np.floor(1000 * standoff / 2 + 1e-6) / 1000)
+    return float(np.clip(preferred, *_CLEARANCES))
 
 
 def limits_for(chain: Chain, clearance: float, note: Callable[[str], None]) -> Limits:

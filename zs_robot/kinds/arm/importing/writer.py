@@ -17,7 +17,7 @@ from zs_robot.robots.importing.writing import (
     flow,
     numbers_text,
     placement,
-    remarked,
+    with_comment,
 )
 
 TABLE = "the table"
@@ -78,11 +78,13 @@ def write_yaml(arm: Arm, notes: Sequence[str], share: float, source: str) -> str
     ranges = zip(values["joints"], arm.lower, arm.upper, arm.prismatic, strict=True)
 
     def keys(**remarks: str) -> list[str]:
-        return [remarked(f"{key}: {flow(values[key])}", remark) for key, remark in remarks.items()]
+        return [
+            with_comment(f"{key}: {flow(values[key])}", remark) for key, remark in remarks.items()
+        ]
 
     def section(title: str, name: str, **remarks: str) -> list[str]:
         lines = [
-            remarked(f"  {flow(k)}: {flow(v)}", remarks.get(k)) for k, v in values[name].items()
+            with_comment(f"  {flow(k)}: {flow(v)}", remarks.get(k)) for k, v in values[name].items()
         ]
         return ["", *comment(title), f"{name}:", *lines]
 
@@ -97,7 +99,9 @@ def write_yaml(arm: Arm, notes: Sequence[str], share: float, source: str) -> str
         "# In the order of the position controller's command array.",
         "joints:",
         *(
-            remarked(f"  - {flow(name)}", f"{lower:.4g} to {upper:.4g} {'m' if slides else 'rad'}")
+            with_comment(
+                f"  - {flow(name)}", f"{lower:.4g} to {upper:.4g} {'m' if slides else 'rad'}"
+            )
             for name, lower, upper, slides in ranges
         ),
         *keys(continuous="these have no end stops", home="where the simulation starts"),

@@ -51,7 +51,7 @@ def _limbs(tree: Tree) -> list[Limb]:
     below: dict[str, list[Link]] = defaultdict(list)
     moving = [link for link in tree.links.values() if link.joint]
     for link in moving:
-        carriers = [one for one in tree.lineage(link.name)[:-1] if one.joint]
+        carriers = [one for one in tree.ancestry(link.name)[:-1] if one.joint]
         above[link.name] = carriers[-1] if carriers else None
         below[carriers[-1].name if carriers else ""].append(link)
     limbs = [[link] for link in moving if not below[link.name] and _turns(link)]
@@ -73,7 +73,7 @@ def _length(tree: Tree, limb: Limb) -> float:
 
 def _trunk(tree: Tree, legs: list[Limb]) -> Link | None:
     """The top link of the rigid part that carries the limbs. None if they are an arm's fingers."""
-    lineages = zip(*(tree.lineage(leg[0].name) for leg in legs), strict=False)
+    lineages = zip(*(tree.ancestry(leg[0].name) for leg in legs), strict=False)
     shared = [links[0] for links in lineages if all(link is links[0] for link in links)]
     jointed = [index for index, link in enumerate(shared) if link.joint]
     if not jointed:

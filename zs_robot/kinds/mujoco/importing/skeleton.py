@@ -123,7 +123,7 @@ def _bending(joints: list[Joint]) -> list[int]:
 
 
 def _carries(tree: Tree, top: Link, link: Link) -> bool:
-    return any(one is top for one in tree.lineage(link.name))
+    return any(one is top for one in tree.ancestry(link.name))
 
 
 def _frame(

@@ -18,7 +18,7 @@ from zs_robot.robots.importing.writing import (
     flow,
     numbers_text,
     placement,
-    remarked,
+    with_comment,
 )
 
 _TEMPLATE = """<mujoco>
@@ -139,7 +139,7 @@ def write_yaml(description: MujocoConfig, notes: Sequence[str], source: str) -> 
     values = description.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
     def keys(**remarks: str) -> list[str]:
-        return [remarked(f"{key}: {flow(values[key])}", text) for key, text in remarks.items()]
+        return [with_comment(f"{key}: {flow(values[key])}", text) for key, text in remarks.items()]
 
     def section(name: str, title: str) -> list[str]:
         rows = [f"  {flow(key)}: {flow(value)}" for key, value in values[name].items()]
