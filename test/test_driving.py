@@ -40,7 +40,7 @@ def turtlebot():
 
 @pytest.fixture
 def drive(turtlebot):
-    """Makes a trial, after its first tick."""
+    """Makes a rollout, after its first tick."""
 
     def make(start=(0, 0, 0), obstacles=(), **settings):
         made = MobileRollout(

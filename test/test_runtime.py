@@ -122,9 +122,11 @@ def test_sliding_finds_the_forces_that_scipy_finds():
     rng = np.random.default_rng(0)
     for count in range(1, 40):
         rows, slack = rng.normal(size=(count, 6)), rng.normal(0.5, 1, count)
-        system = np.vstack([rows.T, sliding._GIVE * np.eye(count)])
-        exact = scipy.optimize.nnls(system, np.append(np.zeros(6), -slack / sliding._GIVE))[0]
-        assert np.allclose(sliding._forces(rows @ rows.T, slack) @ rows, exact @ rows, atol=1e-6)
+        system = np.vstack([rows.T, sliding._RIDGE * np.eye(count)])
+        exact = scipy.optimize.nnls(system, np.append(np.zeros(6), -slack / sliding._RIDGE))[0]
+        assert np.allclose(
+            sliding._multipliers(rows @ rows.T, slack) @ rows, exact @ rows, atol=1e-6
+        )
 
 
 def test_a_light_field_keeps_the_best_and_the_lonely_samples():
