@@ -75,7 +75,7 @@ def test_mistakes_give_one_line_and_a_failure(tmp_path, robot_file):
     )
     for arguments, text in [
         (["eval", "--model", damaged], "damaged"),
-        (["eval", "--model", "ur6"], "one of: so101, turtlebot3, ur5e"),
+        (["eval", "--model", "ur6"], "one of: go2, so101, turtlebot3, ur5e"),
         (["pretrain", "--robot", typo, "--out", out], "unknown key 'limitz'"),
         (["pretrain", "--out", out, "--device", "cuda:99"], "no device"),
         (["pretrain", "--out", tmp_path / "m"], "finished model"),
@@ -83,6 +83,8 @@ def test_mistakes_give_one_line_and_a_failure(tmp_path, robot_file):
         ([*node, "speed_scal:=0.1"], "did you mean 'speed_scale'"),
         ([*node, "mode:=fast"], "mode"),
         (["reward", tmp_path / "absent.csv"], "absent.csv"),
+        (["node", "bridge"], "use runtime, sim, pretrain, console, watchdog, unitree"),
+        (["formula", "-abs(vx"], "position"),
         (["goal", "0.4", "-0.2", "0.3", "--timeout", "0.5"], "is zs_runtime running"),
     ]:
         assert_one_line(run(*arguments), text)
