@@ -11,7 +11,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from zs_robot import InputError
 from zs_robot.ros.messages.frames import UNMOVED, Frames, Placement
 from zs_robot.ros.messages.markers import ObstacleStore
-from zs_robot.ros.messages.states import ClockWatch, JointTracker
+from zs_robot.ros.messages.states import ClockMonitor, JointTracker
 from zs_robot.ros.messages.task_messages import FIELDS, read_cloud, samples_from_cloud
 from zs_robot.ros.outgoing import cloud_message
 from zs_robot.tasks.types import RewardSamples
@@ -125,7 +125,7 @@ def test_markers_follow_ns_id_delete_lifetime_and_their_frame(arm):
 
 
 def test_clocks_that_disagree_or_jump_back_are_named():
-    watch = ClockWatch()
+    watch = ClockMonitor()
     assert not watch.update(Time(), 1000.0)
     assert watch.warning() == ""
     watch.update(Time(sec=3), 1000.0)

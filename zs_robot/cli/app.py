@@ -7,7 +7,6 @@ import typer
 from zs_robot.cli import (
     demo,
     demonstrations,
-    doctor,
     evaluate,
     export,
     new_robot,
@@ -41,7 +40,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "imitate": send.imitate,
     "cancel": send.cancel,
     "node": node.node,
-    "doctor": doctor.doctor,
+    "doctor": node.doctor,
 }
 _LENIENT = ("goal", "formula", "node", "doctor")  # whose arguments may begin with a minus
 

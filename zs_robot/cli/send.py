@@ -90,7 +90,7 @@ def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Time
 
 
 def imitate(name: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
-    """Do what a demonstrator of the running model wanted, and report how that ends."""
+    """Imitate a demonstrator of the running model, and report how that ends."""
     _report(lambda client: client.perform(Imitate(name)), namespace, timeout)
 
 

@@ -230,4 +230,4 @@ class ActiveTask:
 
 
 def _read(message: QueuedMessage, place: Callable[[Header], Placement]) -> Any:
-    return message.read(deserialize_message(message.raw, message.kind), place(message.header))
+    return message.read(deserialize_message(message.raw, message.msg_type), place(message.header))

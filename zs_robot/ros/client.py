@@ -31,7 +31,7 @@ class RefusedError(InputError):
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a task ended, or that a continuous one has started."""
+    """The result of a task, or of starting a continuous one."""
 
     success: bool
     text: str

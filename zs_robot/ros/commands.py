@@ -69,7 +69,7 @@ def reply_of(message: DiagnosticStatus) -> Reply:
 
 @dataclass(eq=False)
 class Command:
-    """An announced command, and how far it has come."""
+    """An announced command, and its state."""
 
     stamp: str
     task_follows: bool
@@ -91,8 +91,8 @@ class Command:
         """Decode an announcement."""
         parts = unpack(message)
 
-        def part(label: str, kind: type) -> Any:
-            return deserialize_message(parts[label], kind) if label in parts else None
+        def part(label: str, msg_type: type) -> Any:
+            return deserialize_message(parts[label], msg_type) if label in parts else None
 
         name, cloud = part(topics.IMITATE, String), parts.get(topics.REWARD_OVERLAY)
         header, text = part(HEADER, Header), parts.get(topics.REWARD_FORMULA)
@@ -138,7 +138,7 @@ class CommandServer:
         """The command that a task message belongs to, if any."""
         return self._commands.get(stamp_text(message.header)) if self._commands else None
 
-    def invite_task(self, command: Command) -> None:
+    def request_task(self, command: Command) -> None:
         """Tell the sender to publish the task."""
         command.state = READY
         self._reply(command)

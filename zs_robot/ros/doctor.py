@@ -14,7 +14,7 @@ from rclpy.qos import DurabilityPolicy
 
 from zs_robot.ros import parameters
 from zs_robot.ros.adapter import adapter_of
-from zs_robot.ros.messages.states import ClockWatch, JointTracker
+from zs_robot.ros.messages.states import ClockMonitor, JointTracker
 from zs_robot.ros.ros2_control import ControllerState
 
 _DISCOVERY_TIME = 8.0  # s; DDS can take several to find a driver
@@ -34,7 +34,7 @@ class Checks(ABC):
     def __init__(self, node: Node, state_topic: str) -> None:
         self.arrivals: list[float] = []
         """The time at which each state arrived, in seconds on the steady clock."""
-        self._node, self._clock_watch = node, ClockWatch(state_topic)
+        self._node, self._clock_monitor = node, ClockMonitor(state_topic)
 
     @abstractmethod
     def findings(self) -> list[Finding]:
@@ -46,31 +46,41 @@ class Checks(ABC):
 
     def _note_state(self, stamp: Any) -> None:
         self.arrivals.append(time.monotonic())
-        self._clock_watch.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds)
+        self._clock_monitor.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds)
 
     def _timing_findings(self, timeout: float) -> Iterator[Finding]:
         """The states' rate and stamps, if any states came."""
         if self.arrivals:
             yield rate_finding("state rate", self.arrivals, timeout)
-            if (warning := self._clock_watch.warning()) or self._clock_watch.stamped:
+            if (warning := self._clock_monitor.warning()) or self._clock_monitor.stamped:
                 yield Finding("clock", not warning, warning or "stamps agree")
             else:
                 yield Finding("clock", None, "the states have no stamps")
 
-    def _source_finding(self, subject: str, topic: str, kind: type) -> Finding:
+    def _source_finding(self, subject: str, topic: str, msg_type: type) -> Finding:
         """Whether a node publishes this type on the topic."""
         topic = self._node.resolve_topic_name(topic)
-        return _peer_finding(subject, topic, self._node.get_publishers_info_by_topic(topic), kind)
+        return _peer_finding(
+            subject, topic, self._node.get_publishers_info_by_topic(topic), msg_type
+        )
 
-    def _command_findings(self, topic: str, kind: type, commander: str) -> Iterator[Finding]:
+    def _command_findings(self, topic: str, msg_type: type, commander: str) -> Iterator[Finding]:
         """Whether the driver would receive commands from the node `commander`, and no other."""
         topic = self._node.resolve_topic_name(topic)
         listeners = self._node.get_subscriptions_info_by_topic(topic)
-        yield _peer_finding("command topic", topic, listeners, kind)
+        yield _peer_finding("command topic", topic, listeners, msg_type)
         latched = DurabilityPolicy.TRANSIENT_LOCAL
-        deaf = [info.node_name for info in listeners if info.qos_profile.durability == latched]
-        text = f"{', '.join(deaf)} hears only latched publishers" if deaf else "compatible"
-        yield Finding("QoS", not deaf if listeners else None, text if listeners else "no listener")
+        incompatible = [
+            info.node_name for info in listeners if info.qos_profile.durability == latched
+        ]
+        text = (
+            f"{', '.join(incompatible)} hears only latched publishers"
+            if incompatible
+            else "compatible"
+        )
+        yield Finding(
+            "QoS", not incompatible if listeners else None, text if listeners else "no listener"
+        )
         senders = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
         alone = len(senders) <= 1 and all(name.startswith(commander) for name in senders)
         yield Finding("other commanders", alone, "none" if alone else ", ".join(senders))
@@ -137,8 +147,8 @@ def joint_names_finding(tracker: JointTracker) -> Finding:
     return Finding("joint names", complete, "all found" if complete else tracker.absence())
 
 
-def _peer_finding(subject: str, topic: str, peers: list[Any], kind: type) -> Finding:
-    expected = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+def _peer_finding(subject: str, topic: str, peers: list[Any], msg_type: type) -> Finding:
+    expected = f"{msg_type.__module__.partition('.')[0]}/msg/{msg_type.__name__}"
     if not peers:
         return Finding(subject, False, f"nobody is on {topic}")
     for peer in peers:

@@ -18,7 +18,7 @@ from zs_robot.control.status import InhibitReason
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
 from zs_robot.ros.messages.frames import Frames
-from zs_robot.ros.messages.states import ClockWatch, OdometryTracker, scan_from_message
+from zs_robot.ros.messages.states import ClockMonitor, OdometryTracker, scan_from_message
 from zs_robot.ros.process import dropping_undecodable
 
 _DISCOVERY_TIME = 1.0  # s that DDS may take to show the other nodes
@@ -30,7 +30,7 @@ class DriverInterface(ABC):
 
     Args:
         node: The runtime's node.
-        kind: The message type of the commands.
+        msg_type: The message type of the commands.
         topic: The topic of the commands.
         hint: What to check if the driver expects another type, such as a parameter's name.
         state_topic: The topic whose stamps are compared with the node's clock.
@@ -39,13 +39,13 @@ class DriverInterface(ABC):
     estop_timeout: float | None = None
     """The silence on `estop` that stops the robot, if the robot's YAML sets one."""
     obstacles_timeout: float | None = None
-    """The same for `obstacles`."""
+    """The silence on `obstacles` that stops the robot, if the robot's YAML sets one."""
 
-    def __init__(self, node: Node, kind: type, topic: str, hint: str, state_topic: str) -> None:
+    def __init__(self, node: Node, msg_type: type, topic: str, hint: str, state_topic: str) -> None:
         self.on_clock_jump: Callable[[], None] = lambda: None
         """Called when the node's clock jumps back."""
-        self._node, self._hint, self._clock_watch = node, hint, ClockWatch(state_topic)
-        self._publisher = node.create_publisher(kind, topic, topics.RELIABLE)
+        self._node, self._hint, self._clock_monitor = node, hint, ClockMonitor(state_topic)
+        self._publisher = node.create_publisher(msg_type, topic, topics.RELIABLE)
         self._subscriptions: list[Any] = []
         self._connected, self._discovery_ends = False, time.monotonic() + _DISCOVERY_TIME
 
@@ -91,9 +91,9 @@ class DriverInterface(ABC):
         )
 
     def warning(self) -> str:
-        """What is wrong with the clocks or the wiring, for the status's `detail`."""
+        """Any warning about the clocks or the wiring, for the status's `detail`."""
         wiring = "" if time.monotonic() < self._discovery_ends else self._wiring_warning()
-        return "; ".join(filter(None, (self._clock_watch.warning(), wiring)))
+        return "; ".join(filter(None, (self._clock_monitor.warning(), wiring)))
 
     def close(self) -> None:
         """Leave the topics, once the last commands have arrived."""
@@ -116,13 +116,13 @@ class DriverInterface(ABC):
         return f"nobody listens on {topic}"
 
     def _subscribe(
-        self, kind: type, topic: str, callback: Callable[[Any], None], qos: QoSProfile
+        self, msg_type: type, topic: str, callback: Callable[[Any], None], qos: QoSProfile
     ) -> None:
-        self._subscriptions.append(self._node.create_subscription(kind, topic, callback, qos))
+        self._subscriptions.append(self._node.create_subscription(msg_type, topic, callback, qos))
 
     def _subscribe_polled(
         self,
-        kind: type,
+        msg_type: type,
         topic: str,
         callback: Callable[[Any], None],
         qos: QoSProfile,
@@ -134,14 +134,14 @@ class DriverInterface(ABC):
         """
         group = None if executor_too else _NeverExecuted()
         subscription = self._node.create_subscription(
-            kind, topic, callback, qos, callback_group=group
+            msg_type, topic, callback, qos, callback_group=group
         )
         self._subscriptions.append(subscription)
 
         def poll() -> None:
             with dropping_undecodable(self._node), subscription.handle:
                 for _ in range(qos.depth):
-                    if not (delivery := subscription.handle.take_message(kind, False)):
+                    if not (delivery := subscription.handle.take_message(msg_type, False)):
                         break
                     callback(delivery[0])
 
@@ -153,7 +153,7 @@ class DriverInterface(ABC):
         self._subscribe(LaserScan, topics.SCAN, scans.on_scan, topics.BEST_EFFORT)
 
     def _check_clock(self, stamp: Any) -> None:
-        if self._clock_watch.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds):
+        if self._clock_monitor.update(stamp, 1e-9 * self._node.get_clock().now().nanoseconds):
             self.on_clock_jump()
 
 

@@ -1,4 +1,4 @@
-"""The way from a message to the controller: transformed, encoded off the tick, and followed."""
+"""Input queues, which transform messages, encode them off the tick, and follow their frames."""
 
 from collections import deque
 from collections.abc import Callable, Collection
@@ -30,7 +30,7 @@ class QueuedMessage(NamedTuple):
     """A message that is still serialised, and the function that reads it."""
 
     read: Reader
-    kind: type
+    msg_type: type
     raw: bytes
     placement: Placement = UNMOVED
     shifted: bool = False
@@ -79,8 +79,10 @@ class _Job:
         """Make the encoder as the process starts, so that the first task need not wait for it."""
         self._encoder = task_encoder(state["_model"])
 
-    def run(self, read: Reader, kind: type, raw: bytes, placement: Placement, context: Any) -> Any:
-        given = read(deserialize_message(raw, kind), placement)
+    def run(
+        self, read: Reader, msg_type: type, raw: bytes, placement: Placement, context: Any
+    ) -> Any:
+        given = read(deserialize_message(raw, msg_type), placement)
         if isinstance(given, Overlay):
             return self._encoder.encode_overlay(given)
         if isinstance(given, RewardSamples | Formula):
@@ -122,11 +124,11 @@ class InputQueue:
             refusal.set_exception(error)
             self._deliver(message, refusal.result)
             return
-        read, kind, raw, placement = message[:4]
-        if kind not in _IMMEDIATE:
+        read, msg_type, raw, placement = message[:4]
+        if msg_type not in _IMMEDIATE:
             self._waiting.append(message)
             self._start_next()
-        elif self._deliver(message, lambda: read(deserialize_message(raw, kind), placement)):
+        elif self._deliver(message, lambda: read(deserialize_message(raw, msg_type), placement)):
             self.adopt(message)
 
     def collect(self) -> None:

@@ -30,7 +30,7 @@ def node_actions(executable: str, schema: type[Schema], prefix: str = "") -> lis
 
 
 def optional_actions(executable: str, schema: type[Schema], default: bool) -> list[Any]:
-    """The same for a node that an argument of its name turns on, and whose end harms no other."""
+    """`node_actions` for a node that has a switch of its name, and whose end ends no other."""
     name = executable.removeprefix("zs_")
     switch = DeclareLaunchArgument(
         name, default_value=str(default).lower(), description=f"Start {executable}."
@@ -43,7 +43,7 @@ def optional_actions(executable: str, schema: type[Schema], default: bool) -> li
 
 
 def runtime_actions(simulated: bool, defaults: Mapping[str, str] = {}) -> list[Any]:
-    """The same for `zs_runtime`, wired as its kind of robot needs, and for its simulation."""
+    """`node_actions` for `zs_runtime`, wired as its kind of robot needs, and for its simulation."""
 
     def nodes(context: LaunchContext) -> list[Node]:
         given = {name: LaunchConfiguration(name).perform(context) for name in ("model", "robot")}

@@ -35,14 +35,14 @@ def path_message(path: Path) -> PathMessage:
     return PathMessage(poses=[PoseStamped(pose=pose) for pose in poses])
 
 
-def cloud_message(samples: Samples, kind: type[np.floating] = np.float64) -> PointCloud2:
+def cloud_message(samples: Samples, dtype: type[np.floating] = np.float64) -> PointCloud2:
     """Samples as a message. Single precision would lose small differences of large rewards."""
     names: tuple[str, ...]
     if isinstance(samples, RewardSamples):
         names, columns = (*samples.features, "reward"), list(samples.features.values())
     else:
         names, columns = FIELDS, [samples.positions]
-    table = np.column_stack([*columns, samples.rewards]).astype(kind)
+    table = np.column_stack([*columns, samples.rewards]).astype(dtype)
     datatype = {4: PointField.FLOAT32, 8: PointField.FLOAT64}[table.itemsize]
     fields = [
         PointField(name=name, offset=table.itemsize * index, datatype=datatype, count=1)

@@ -61,10 +61,10 @@ class PretrainNode(Node):
 def _main_scores(scores: dict[str, Any]) -> dict[str, object]:
     """Each mode's errors, and shares of successes and falls, on the validation tasks."""
     return {
-        f"{mode}_{kind}_{name}": round(figures[name], 5)
+        f"{mode}_{task}_{name}": round(figures[name], 5)
         for mode, result in scores.items()
         if isinstance(result, dict)
-        for kind, figures in result.items()
+        for task, figures in result.items()
         if isinstance(figures, dict)
         for name in ("median_error_m", "success", "error_mps", "falls")
         if name in figures

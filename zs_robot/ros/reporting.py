@@ -1,4 +1,4 @@
-"""What `zs_runtime` publishes about itself: status, task vector, markers and diagnostics."""
+"""The reports of `zs_runtime`: status, task vector, markers and diagnostics."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping

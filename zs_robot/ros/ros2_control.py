@@ -32,9 +32,9 @@ _LABELS = {
 class ServicePoller:
     """Repeats one service request without blocking. Call `poll` often, and `close` at the end."""
 
-    def __init__(self, node: Node, kind: Any, name: str, **fields: object) -> None:
-        self._node, self._request = node, kind.Request(**fields)
-        self._client = node.create_client(kind, name)
+    def __init__(self, node: Node, msg_type: Any, name: str, **fields: object) -> None:
+        self._node, self._request = node, msg_type.Request(**fields)
+        self._client = node.create_client(msg_type, name)
         self._response: Any = None
         self._future: Future | None = None
         self._asked_at = -math.inf
@@ -77,8 +77,10 @@ class ControllerState:
         self._lifecycle = ServicePoller(node, GetState, f"{controller}/get_state")
         self._manager: ServicePoller | None = None
         if importlib.util.find_spec("controller_manager_msgs"):
-            kind = importlib.import_module("controller_manager_msgs.srv").ListControllers
-            self._manager = ServicePoller(node, kind, f"{namespace}/{_MANAGER}/list_controllers")
+            msg_type = importlib.import_module("controller_manager_msgs.srv").ListControllers
+            self._manager = ServicePoller(
+                node, msg_type, f"{namespace}/{_MANAGER}/list_controllers"
+            )
 
     def subscribe_to_diagnostics(self) -> None:
         """Also read the manager's diagnostics (from Jazzy on). Too slow for a node that ticks."""

@@ -117,11 +117,11 @@ class RuntimeNode(LifecycleNode):
         topics.subscribe_any_qos(self, Bool, topics.ESTOP, self._on_estop)
         topics.subscribe_any_qos(self, MarkerArray, topics.OBSTACLES, self._on_obstacles)
         topics.subscribe_any_qos(self, OccupancyGrid, topics.REWARD_MAP, self._on_map, raw=True)
-        for kind, topic, read in (
+        for msg_type, topic, read in (
             (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
             (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
         ):
-            topics.subscribe_volatile(self, kind, topic, partial(self._on_task, read, kind))
+            topics.subscribe_volatile(self, msg_type, topic, partial(self._on_task, read, msg_type))
         topics.subscribe_volatile(self, PointCloud2, topics.REWARD_SAMPLES, self._on_samples)
         topics.subscribe_volatile(self, String, topics.REWARD_FORMULA, self._on_formula)
         topics.subscribe_volatile(self, Path, topics.PATH, self._on_path)
@@ -182,10 +182,12 @@ class RuntimeNode(LifecycleNode):
         if self._session:
             self._session.update_obstacles()
 
-    def _on_task(self, read: Reader, kind: type, raw: bytes, header: Header | None = None) -> None:
+    def _on_task(
+        self, read: Reader, msg_type: type, raw: bytes, header: Header | None = None
+    ) -> None:
         if self._session:
             self._session.expect_task()
-            self._session.tasks.submit_task(QueuedMessage(read, kind, raw, given_header=header))
+            self._session.tasks.submit_task(QueuedMessage(read, msg_type, raw, given_header=header))
 
     def _on_command(self, message: UInt8MultiArray) -> None:
         try:

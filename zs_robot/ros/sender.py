@@ -63,8 +63,8 @@ class Sender:
         self._node, self._source = node, source
         self._pending: dict[str, _Pending] = {}
         self._publishers = {
-            topic: node.create_publisher(kind, topic, topics.RELIABLE)
-            for topic, kind in (
+            topic: node.create_publisher(msg_type, topic, topics.RELIABLE)
+            for topic, msg_type in (
                 (topics.GOAL_POINT, PointStamped),
                 (topics.GOAL_POSE, PoseStamped),
                 (topics.PATH, PathMessage),

@@ -36,7 +36,7 @@ class RealTime:
 
         self._node.create_timer(period, on_time, clock=STEADY_CLOCK)
 
-    def obey(self, kind: type, topic: str, read: Callable[[Any], Any]) -> None:
+    def subscribe_to_commands(self, msg_type: type, topic: str, read: Callable[[Any], Any]) -> None:
         """Apply the commands on a topic. One for which `read` raises InputError is ignored."""
 
         def on_message(message: Any) -> None:
@@ -44,10 +44,10 @@ class RealTime:
             try:
                 self._simulation.command(read(message))
             except InputError as error:
-                complaint = f"ignored a command: {error}"
-                self._node.get_logger().error(complaint, throttle_duration_sec=1.0)
+                text = f"ignored a command: {error}"
+                self._node.get_logger().error(text, throttle_duration_sec=1.0)
 
-        self._node.create_subscription(kind, topic, on_message, topics.BEST_EFFORT)
+        self._node.create_subscription(msg_type, topic, on_message, topics.BEST_EFFORT)
 
     def _catch_up(self) -> None:
         before, self._time = self._time, time.monotonic()

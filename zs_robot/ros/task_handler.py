@@ -155,15 +155,15 @@ class TaskHandler:
             ):
                 continue
             elif command.task_follows:
-                self._commands.invite_task(command)
+                self._commands.request_task(command)
                 if command.formula:  # which has come with the announcement
                     self.submit_task(command.formula)
             elif command.demonstrator is None:
-                self._carry_out(command, None)
-            elif not self._carry_out(command, partial(Imitate, command.demonstrator)):
+                self._execute(command, None)
+            elif not self._execute(command, partial(Imitate, command.demonstrator)):
                 self.task_queue.clear()
 
-    def _carry_out(self, command: Command, task: Callable[[], Any] | None) -> str:
+    def _execute(self, command: Command, task: Callable[[], Any] | None) -> str:
         """Put all of a command in force, or else none of it and return the reason."""
         controller, store, now = self._controller, self._obstacles, time.monotonic()
 
@@ -203,13 +203,12 @@ class TaskHandler:
         command = None if message.shifted else self._commands.of(message)
         if command and command.answered:
             return False
-        accepted = not (self._carry_out(command, result) if command else self._attempt(take))
-        if accepted and message.kind is String:
+        accepted = not (self._execute(command, result) if command else self._attempt(take))
+        if accepted and message.msg_type is String:
             self._formula = controller.task_id, deserialize_message(message.raw, String).data
         if not message.shifted:
-            self.stamps["accepted_stamp" if accepted else "rejected_stamp"] = stamp_text(
-                message.header
-            )
+            key = "accepted_stamp" if accepted else "rejected_stamp"
+            self.stamps[key] = stamp_text(message.header)
         elif not accepted:
             controller.cancel()  # its frame has carried it out of reach
         return accepted

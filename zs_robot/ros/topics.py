@@ -39,17 +39,17 @@ def open_space_topic(node: Node) -> str:
 
 
 def subscribe_any_qos(
-    node: Node, kind: type, topic: str, callback: Callable[[Any], None], raw: bool = False
+    node: Node, msg_type: type, topic: str, callback: Callable[[Any], None], raw: bool = False
 ) -> None:
     """Subscribe to latched, reliable and best-effort publishers. A message may come repeatedly."""
     for profile in (_HISTORY, QoSProfile(depth=100), BEST_EFFORT):
         node.create_subscription(
-            kind, topic, callback, profile, event_callbacks=_no_warnings(), raw=raw
+            msg_type, topic, callback, profile, event_callbacks=_no_warnings(), raw=raw
         )
 
 
 def subscribe_volatile(
-    node: Node, kind: type, topic: str, callback: Callable[[bytes], None]
+    node: Node, msg_type: type, topic: str, callback: Callable[[bytes], None]
 ) -> None:
     """Subscribe to reliable and best-effort publishers, but never to what was sent before.
 
@@ -70,7 +70,12 @@ def subscribe_volatile(
 
     for lane, profile in enumerate((RELIABLE, BEST_EFFORT)):
         node.create_subscription(
-            kind, topic, partial(receive, lane), profile, event_callbacks=_no_warnings(), raw=True
+            msg_type,
+            topic,
+            partial(receive, lane),
+            profile,
+            event_callbacks=_no_warnings(),
+            raw=True,
         )
 
 

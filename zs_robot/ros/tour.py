@@ -36,7 +36,7 @@ class Stop(NamedTuple):
 
 
 class Tour(NamedTuple):
-    """What the part `tour` of a kind gives, from its function `tour(robot)`."""
+    """The result of the function `tour(robot)` in a kind's part `tour`."""
 
     stops: Sequence[Stop]
     overrides: Mapping[str, Mapping[str, Any]]

@@ -15,7 +15,7 @@ from zs_robot.console.spatial.robot import STATE_TIMEOUT, SpatialRobot
 from zs_robot.console.spatial.view import SpatialView
 from zs_robot.console.subscribers import Subscribers
 from zs_robot.errors import InputError
-from zs_robot.kinds.diff_drive.ros.messages import map_from_grid
+from zs_robot.kinds.diff_drive.ros.driver import map_from_grid
 from zs_robot.kinds.diff_drive.sim import poses_of, positions_at
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.kinds.diff_drive.tasks.rewards import samples_destination
@@ -85,7 +85,7 @@ class PosedBase(SpatialRobot):
         pose = self._tracker.pose(now)
         if pose is None or not np.isfinite(pose).all():
             return None
-        self.frames.carry(pose)
+        self.frames.set_body_pose(pose)
         if np.linalg.norm(point_at(pose) - self.centre) > self.extent:
             self.centre = point_at(pose)
         return positions_at(pose)

@@ -1,7 +1,6 @@
 """Transforms from the frames of messages to the frame of tasks: an arm's base, or `odom`."""
 
 import contextlib
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -9,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
+from zs_robot.robots.poses import axes_at
 from zs_robot.robots.robot import Robot
 from zs_robot.ros.adapter import adapter_of
 from zs_robot.ros.messages.states import MAX_SKEW
@@ -77,10 +77,9 @@ class Frames:
         self.base = prefix + frames.base
         self._own = {prefix + name: Placement(*pose) for name, pose in frames.fixed.items()}
 
-    def carry(self, pose: np.ndarray) -> None:
+    def set_body_pose(self, pose: np.ndarray) -> None:
         """Move the frames that are mounted on a mobile robot to its pose (x, y, heading)."""
-        cosine, sine = math.cos(pose[2]), math.sin(pose[2])
-        turn = np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
+        turn = axes_at(pose[2])
         for name, (axes, origin) in self._robot.mounted.items():
             self._own[self._prefix + name] = Placement(turn @ axes, turn @ origin + [*pose[:2], 0])
 

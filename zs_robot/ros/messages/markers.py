@@ -47,9 +47,9 @@ class ObstacleStore:
 
     def check(self, message: Any, frames: Frames, followed: Collection[str], now: float) -> None:
         """Raise InputError if the obstacles could not be trusted after this MarkerArray."""
-        trial = copy.copy(self)
-        trial.update(message, now)
-        trial.obstacles(frames, followed, now)
+        scratch = copy.copy(self)
+        scratch.update(message, now)
+        scratch.obstacles(frames, followed, now)
 
     def obstacles(self, frames: Frames, followed: Collection[str], now: float) -> list[Obstacle]:
         """The present obstacles. Raises InputError if they cannot be trusted.

@@ -28,7 +28,7 @@ def scan_from_message(message: Any, open_space: bool = False) -> Scan:
     return Scan(angles, message.ranges, message.range_min, message.range_max, open_space)
 
 
-class ClockWatch:
+class ClockMonitor:
     """Compares the driver's clock with the node's, which tf and recordings need to agree."""
 
     def __init__(self, topic: str = "joint_states") -> None:
@@ -48,7 +48,7 @@ class ClockWatch:
         return jumped
 
     def warning(self) -> str:
-        """What is wrong with the clocks, if anything."""
+        """A warning about the clocks, or ""."""
         if self._jumped_at is not None and self._last < self._jumped_at + _JUMP_WARNING:
             return "the clock jumped back, so the task was dropped and the filters were reset"
         if abs(self._offset) > MAX_SKEW:
@@ -118,11 +118,9 @@ class OdometryTracker:
         heading = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
         valid = 0.9 <= math.hypot(x, y, z, w) <= 1.1
         self._latest = np.array([place.x, place.y, heading if valid else math.nan])
-        self.frame, self._received_at, stamp = (
-            message.header.frame_id.lstrip("/"),
-            now,
-            seconds_of(message.header.stamp),
-        )
+        self.frame = message.header.frame_id.lstrip("/")
+        self._received_at = now
+        stamp = seconds_of(message.header.stamp)
         if self._history and stamp < self._history[-1][0]:
             self._history.clear()
         if stamp and np.isfinite(self._latest).all():

@@ -39,9 +39,9 @@ def path_from_poses(message: Any, placement: Placement, speed: float) -> Path:
     """The path in a nav_msgs/Path. Whether it has orientations is decided in its own frame."""
     check_waypoint_count(len(message.poses))
     frame = name_of(message.header)
-    strangers = {name_of(pose.header) for pose in message.poses} - {"", frame}
-    if strangers:
-        raise InputError(f"the path is in the frame '{frame}', but a pose in '{strangers.pop()}'")
+    others = {name_of(pose.header) for pose in message.poses} - {"", frame}
+    if others:
+        raise InputError(f"the path is in the frame '{frame}', but a pose in '{others.pop()}'")
     points = [pose.pose.position for pose in message.poses]
     positions = placement.points(np.array([(p.x, p.y, p.z) for p in points]).reshape(-1, 3))
     turns = [pose.pose.orientation for pose in message.poses]
@@ -114,12 +114,12 @@ def read_cloud(cloud: Any, names: Sequence[str] = FIELDS) -> np.ndarray:
 def _column(cloud: Any, field: Any) -> np.ndarray:
     if field.datatype not in _TYPES:
         raise InputError(f"the cloud's field '{field.name}' has the unknown type {field.datatype}")
-    kind = np.dtype((">" if cloud.is_bigendian else "<") + _TYPES[field.datatype])
+    dtype = np.dtype((">" if cloud.is_bigendian else "<") + _TYPES[field.datatype])
     row = cloud.width * cloud.point_step
     row_step = max(row, cloud.row_step)
-    if field.offset + kind.itemsize > cloud.point_step:
+    if field.offset + dtype.itemsize > cloud.point_step:
         raise InputError(f"the cloud's field '{field.name}' does not fit in its point_step")
     if len(cloud.data) < (cloud.height - 1) * row_step + row:
         raise InputError("the cloud's data is shorter than its width, height and point_step say")
     shape, strides = (cloud.height, cloud.width), (row_step, cloud.point_step)
-    return np.ndarray(shape, kind, cloud.data, field.offset, strides)
+    return np.ndarray(shape, dtype, cloud.data, field.offset, strides)

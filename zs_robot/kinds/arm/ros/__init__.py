@@ -33,7 +33,9 @@ def _simulate(node: Node, arm: Arm, settings: SimParameters) -> None:
 
     clock = RealTime(node, simulation)
     clock.every(1 / (settings.rate or _STATE_RATE), publish)
-    clock.obey(Float64MultiArray, topics.COMMANDS, lambda m: finite_command(m.data, len(joints)))
+    clock.subscribe_to_commands(
+        Float64MultiArray, topics.COMMANDS, lambda m: finite_command(m.data, len(joints))
+    )
 
 
 ADAPTER = RosAdapter(_frames, ArmDriver, _simulate, ArmChecks)

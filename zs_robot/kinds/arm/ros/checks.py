@@ -59,8 +59,8 @@ class ArmChecks(Checks):
         yield from self._timing_findings(self._arm.description.timeouts.joint_states)
 
     def _controller_findings(self) -> Iterator[Finding]:
-        topic, kind = self._settings.command_topic(), MESSAGE_TYPES[self._settings.controller]
-        yield from self._command_findings(topic, kind, "zs_runtime")
+        topic, msg_type = self._settings.command_topic(), MESSAGE_TYPES[self._settings.controller]
+        yield from self._command_findings(topic, msg_type, "zs_runtime")
         order, controller = self._order.poll(), self._order.controller
         if not order:
             yield Finding("joint order", None, f"{controller} cannot be asked")

@@ -40,9 +40,9 @@ class ArmDriver(DriverInterface):
         timeouts = arm.description.timeouts
         self.estop_timeout, self.obstacles_timeout = timeouts.estop, timeouts.obstacles
         self._arm, self._joints = arm, settings.driver_joints(arm.description)
-        topic, kind = settings.command_topic(), MESSAGE_TYPES[settings.controller]
-        super().__init__(node, kind, topic, "controller", topics.JOINT_STATES)
-        self._by_name = kind is JointTrajectory
+        topic, msg_type = settings.command_topic(), MESSAGE_TYPES[settings.controller]
+        super().__init__(node, msg_type, topic, "controller", topics.JOINT_STATES)
+        self._by_name = msg_type is JointTrajectory
         self._stream = TrajectoryStream(self._joints, arm.speeds, settings.rate)
         self._order = JointOrder(node, topic)
         self._controller_state = ControllerState(node, self._order.controller)

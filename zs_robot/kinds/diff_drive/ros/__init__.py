@@ -46,8 +46,8 @@ class _SimulatedBase:
         clock, period = RealTime(node, self._simulation), 1 / (settings.rate or driver.odom_rate)
         clock.every(period, self._publish_odometry, base.description.odom_frame)
         clock.every(1 / driver.scan_rate, self._publish_scan, base.description.scan_frame)
-        kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
-        clock.obey(kind, topics.CMD_VEL, _speeds_of)
+        msg_type = TwistStamped if settings.enable_stamped_cmd_vel else Twist
+        clock.subscribe_to_commands(msg_type, topics.CMD_VEL, _speeds_of)
 
     def _publish_odometry(self, header: Header) -> None:
         message = Odometry(header=header, child_frame_id=self._description.base_frame)

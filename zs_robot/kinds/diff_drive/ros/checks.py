@@ -30,7 +30,7 @@ class MobileChecks(Checks):
     def __init__(self, node: Node, settings: RuntimeParameters, base: MobileBase) -> None:
         super().__init__(node, topics.ODOM)
         self._timeouts = base.description.timeouts
-        self._kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
+        self._msg_type = TwistStamped if settings.enable_stamped_cmd_vel else Twist
         self._frames = Frames(base, make_lookup(node), settings.prefix)
         self._tracker = OdometryTracker(math.inf)
         self._finite, self._base, self._open_space = True, base, settings.open_space
@@ -49,7 +49,7 @@ class MobileChecks(Checks):
         return [
             *self._odometry_findings(),
             *self._scan_findings(),
-            *self._command_findings(topics.CMD_VEL, self._kind, "zs_watchdog"),
+            *self._command_findings(topics.CMD_VEL, self._msg_type, "zs_watchdog"),
             Finding("watchdog", guarded, "running" if guarded else advice),
         ]
 

@@ -3,11 +3,13 @@
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.node import Node
+from scipy.spatial.transform import Rotation
 
 from zs_robot.control.controller import Controller
 from zs_robot.control.status import InhibitReason
@@ -19,12 +21,13 @@ from zs_robot.kinds.diff_drive.ros.local_watchdog import (
     watchdog_topics,
     watchdogs_on,
 )
-from zs_robot.kinds.diff_drive.ros.messages import map_from_grid
+from zs_robot.robots.poses import level_heading
 from zs_robot.ros import topics
 from zs_robot.ros.driver import DriverInterface, ScanInput
 from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
-from zs_robot.ros.messages.frames import Frames
+from zs_robot.ros.messages.frames import Frames, Placement
 from zs_robot.ros.messages.states import OdometryTracker
+from zs_robot.ros.messages.task_messages import position_of
 from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.task_handler import TaskHandler
 
@@ -46,9 +49,9 @@ class MobileDriver(DriverInterface):
         frames: Frames,
         tasks: TaskHandler,
     ) -> None:
-        self._kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
-        self._relayed, self._onward = watchdog_topics(node)
-        super().__init__(node, self._kind, self._relayed, "enable_stamped_cmd_vel", topics.ODOM)
+        self._msg_type = TwistStamped if settings.enable_stamped_cmd_vel else Twist
+        self._input, self._output = watchdog_topics(node)
+        super().__init__(node, self._msg_type, self._input, "enable_stamped_cmd_vel", topics.ODOM)
         description = controller.model.base.description
         self._controller, self._frames = controller, frames
         self._body, self._timeouts = settings.prefix + description.base_frame, description.timeouts
@@ -59,13 +62,13 @@ class MobileDriver(DriverInterface):
         self._scans = ScanInput(
             controller, frames, self._tracker, scan_timeout, settings.open_space
         )
-        self._may_start = node.resolve_topic_name(topics.CMD_VEL) != self._relayed
+        self._may_start = node.resolve_topic_name(topics.CMD_VEL) != self._input
         self._searched_at = time.monotonic() + _SEARCH
         parameters = {
             "enable_stamped_cmd_vel": settings.enable_stamped_cmd_vel,
             "use_sim_time": node.get_parameter("use_sim_time").value,
         }
-        self._own_watchdog = LocalWatchdog(self._relayed, self._onward, parameters)
+        self._own_watchdog = LocalWatchdog(self._input, self._output, parameters)
         self._subscribe(Odometry, topics.ODOM, self._on_odometry, topics.BEST_EFFORT)
         self._subscribe_to_scans(self._scans)
 
@@ -87,12 +90,10 @@ class MobileDriver(DriverInterface):
     def send(self, command: np.ndarray) -> None:
         """Publish one tick's twist."""
         message = TwistStamped()
-        message.header.stamp, message.header.frame_id = (
-            self._node.get_clock().now().to_msg(),
-            self._body,
-        )
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        message.header.frame_id = self._body
         message.twist.linear.x, message.twist.angular.z = command.tolist()
-        self._publisher.publish(message if self._kind is TwistStamped else message.twist)
+        self._publisher.publish(message if self._msg_type is TwistStamped else message.twist)
 
     def refresh(self) -> None:
         """Bring the cost map up to date."""
@@ -116,18 +117,18 @@ class MobileDriver(DriverInterface):
     def _ensure_watchdog(self) -> InhibitReason | None:
         """Run the local watchdog while there is no other, if allowed. Return why none listens."""
         own, now = self._own_watchdog, time.monotonic()
-        names, searching = watchdogs_on(self._node, self._relayed), now < self._searched_at
+        names, searching = watchdogs_on(self._node, self._input), now < self._searched_at
         if own.died:  # the next one begins with zeros
             self._controller.fault("the watchdog has died")
         if any(name != local_watchdog.NAME for name in names):
             own.stop()
             return None
         if not searching and (own.died or (self._may_start and not (own.running or names))):
-            if own.died or not self._node.count_publishers(self._onward):  # zeros would upset it
+            if own.died or not self._node.count_publishers(self._output):  # zeros would upset it
                 own.start()
                 self._searched_at = now + _SEARCH
             else:
-                return InhibitReason("blocked", f"another node publishes on {self._onward}")
+                return InhibitReason("blocked", f"another node publishes on {self._output}")
         if names:
             return None
         if self._may_start or searching:
@@ -140,27 +141,27 @@ class MobileDriver(DriverInterface):
             return InhibitReason(
                 "blocked", f"odom is in the frame '{theirs}', not '{ours}': check `prefix`"
             )
-        if self._node.count_publishers(self._onward) > 1:
+        if self._node.count_publishers(self._output) > 1:
             return InhibitReason(
-                "blocked", f"another node publishes on {self._onward}, beside zs_watchdog"
+                "blocked", f"another node publishes on {self._output}, beside zs_watchdog"
             )
         return None
 
     def _wiring_warning(self) -> str:
         """Behind the watchdog, it is the driver that must listen."""
-        onward = self._onward
+        output = self._output
         if not self._connected:
             return super()._wiring_warning()
         # Asking for this topic's endpoints would follow the remapping, back to the watchdog.
-        for kind in dict(self._node.get_topic_names_and_types()).get(onward, ()):
-            if not kind.endswith(f"/{self._kind.__name__}"):
-                return f"the driver wants {kind} on {onward}: check `{self._hint}`"
-        return "" if self._node.count_subscribers(onward) else f"nobody listens on {onward}"
+        for msg_type in dict(self._node.get_topic_names_and_types()).get(output, ()):
+            if not msg_type.endswith(f"/{self._msg_type.__name__}"):
+                return f"the driver wants {msg_type} on {output}: check `{self._hint}`"
+        return "" if self._node.count_subscribers(output) else f"nobody listens on {output}"
 
     def _on_odometry(self, message: Odometry) -> None:
         pose = self._tracker.update(message, time.monotonic())
         if np.isfinite(pose).all():
-            self._frames.carry(pose)
+            self._frames.set_body_pose(pose)
         self._check_clock(message.header.stamp)
 
 
@@ -215,3 +216,16 @@ class MapHandler:
             self._unplaced = not self._frames.knows(message.header)
             return False
         return True
+
+
+def map_from_grid(message: Any, placement: Placement) -> CostMap | None:
+    """The cost map in an OccupancyGrid, or None if the grid is empty."""
+    info = message.info
+    if len(message.data) != info.width * info.height:
+        raise InputError(f"the map has {len(message.data)} cells for {info.width} by {info.height}")
+    if len(message.data) == 0:
+        return None
+    x, y, _ = position_of(info.origin.position, placement, "the map's origin")
+    turn = Rotation.from_quat(placement.quaternion(info.origin.orientation, "the map's origin"))
+    cells = np.asarray(message.data, np.int8).reshape(info.height, info.width)
+    return CostMap(cells, info.resolution, (x, y, level_heading(turn.as_matrix(), "the map")))

@@ -35,11 +35,11 @@ class Watchdog(Node):
         super().__init__("zs_watchdog")
         fixed = ParameterDescriptor(read_only=True)
         self._stamped = self.declare_parameter("enable_stamped_cmd_vel", True, fixed).value
-        kind = TwistStamped if self._stamped else Twist
-        self._output = self.create_publisher(kind, "cmd_vel", 10)
+        msg_type = TwistStamped if self._stamped else Twist
+        self._output = self.create_publisher(msg_type, "cmd_vel", 10)
         # With no queue and no repair, old commands cannot arrive late when the Wi-Fi returns.
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        self._input = self.create_subscription(kind, INPUT, self._relay, newest)
+        self._input = self.create_subscription(msg_type, INPUT, self._relay, newest)
         # It begins with zeros too: the watchdog before it may have died while the robot drove.
         self._deadline, self._zeros_left = 0.0, _ZEROS
         self.create_timer(_PERIOD, self._watch, clock=Clock(clock_type=ClockType.STEADY_TIME))

@@ -153,7 +153,7 @@ class MujocoDriver(DriverInterface):
         fields = pose.position, pose.orientation, twist.linear, twist.angular
         with contextlib.suppress(InputError):  # the status has the reason
             self._controller.set_odometry(Odometry(*map(_array, fields)))
-            self._frames.carry(planar)
+            self._frames.set_body_pose(planar)
 
     def _on_twist(self, message: Twist | TwistStamped) -> None:
         """An idle joystick's first zero stops the robot. Its repeats leave a later task alone."""

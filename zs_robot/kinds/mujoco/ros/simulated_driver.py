@@ -37,7 +37,7 @@ class SimulatedDriver:
         rate = settings.rate or max(_STATE_RATE, robot.description.rate)
         clock.every(1 / rate, self._publish_state, BODY_FRAME)
         clock.every(1 / _FEATURE_RATE, self._publish_features)
-        clock.obey(JointState, topics.JOINT_COMMANDS, self._command_of)
+        clock.subscribe_to_commands(JointState, topics.JOINT_COMMANDS, self._command_of)
         if robot.floating:
             self._imu = node.create_publisher(Imu, topics.IMU, topics.RELIABLE)
             self._odometry = node.create_publisher(Odometry, topics.ODOM, topics.RELIABLE)
