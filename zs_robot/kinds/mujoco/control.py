@@ -138,6 +138,7 @@ class MujocoPipeline(Pipeline):
             if navigator:
                 detail = detail or navigator.detail
                 return Progress("running", detail, navigator.error, navigator.angle)
+            detail = detail or self._task.note
             return Progress("running", detail, None, None, self._task.explained_variance)
         if phase is Phase.IDLE:
             return Progress("idle", self._ending or "no task")

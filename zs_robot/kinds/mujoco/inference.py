@@ -15,6 +15,8 @@ REFERENCES = 4096
 _FEW_STARTS = 512  # for a search that has a slope or a good point to begin with
 _ROUNDING, _ROUNDED_VALUES = 1e-14, 32  # its errors are this small, and take fewer values than this
 _LEAST_WEIGHT = 0.6  # so that a term in small units, such as a height, is not lost beside a speed
+_RAISED = 0.08  # the quantile above which a foot is raised
+_FOOT_UP_SHARES = {"vx": 0.25, "vy": 0.25, "wz": 0.4, "pitch": 0.5, "roll": 0.5}  # of the ranges
 _PLANE = (np.arange(12) + 0.5) / 12
 _PEAK_TOLERANCE = 0.005  # quantiles
 
@@ -26,6 +28,8 @@ class InferredTask(NamedTuple):
     """(d,) z_R."""
     explained_variance: float
     """The share of the reward's variance over the reference states that B can represent."""
+    limited_for_balance: bool
+    """Whether the best point was given up, because the robot would topple there."""
 
 
 class RewardInference:
@@ -73,7 +77,7 @@ class RewardInference:
             reward: Its values must be finite.
             names: The features that it depends on.
             speed_scale: The share of the velocities' ranges within which B·z peaks.
-            guide: A like reward with no flat parts, which leads the search to a narrow peak.
+            guide: For a reward with steps, a smooth version that leads the search to a narrow one.
         """
         space, at = self._space, self._on_quantiles(reward)
         used, rewards = np.isin(space.names, [*names]), at(self._references)
@@ -85,18 +89,24 @@ class RewardInference:
                 "the reward is constant in the features' ranges, so it asks for nothing"
             )
         best = np.where(ranges, best, self._neutral)
-        joint = self._joint_coefficients(at, best, ranges)
-        weights = np.where(
-            ranges,
-            (ranges / ranges.max()).clip(min=_LEAST_WEIGHT),
-            NEUTRAL_WEIGHT * space.has_neutral,
-        )
+        scaled = np.where(space.is_velocity, speed_scale, 1)
+        shares = self._stable_shares(at, best, scaled)
+        bounds = self._bounds(shares)
+        allowed = self._best_within(at, best, np.where(ranges, bounds, best), guide is not None)
+        unstable = not np.array_equal(best.clip(*bounds), best.clip(*self._bounds(scaled)))
+
         slices = (slices - slices.min(1, keepdims=True)) / np.where(ranges, ranges, 1)[:, None]
-        allowed = self._allowed_point(at, best, ranges > 0, speed_scale)
         cones = self._cones(space.values(allowed))
         slices = np.where((allowed == best)[:, None], slices, cones)
+        ranges *= shares > 0  # a foot that stays down must be free to step
+        weights = np.where(
+            ranges,
+            (ranges / (ranges.max() or 1)).clip(min=_LEAST_WEIGHT),
+            NEUTRAL_WEIGHT * space.has_neutral,
+        )
+        joint = self._joint_coefficients(at, best, ranges)
         task_vector = self._peaking_at(allowed, slices, cones, weights, joint)
-        return InferredTask(task_vector, self._explained_variance(rewards))
+        return InferredTask(task_vector, self._explained_variance(rewards), unstable)
 
     def _on_quantiles(self, reward: FeatureReward) -> Reward:
         """The reward as a function of quantiles."""
@@ -118,21 +128,39 @@ class RewardInference:
         if guide:
             found = evolve(self._on_quantiles(guide), starts[:_FEW_STARTS], bounds, neutral)
             starts = np.vstack([found, starts])
-        return polish(at, evolve(at, starts, bounds, neutral), bounds, neutral)
+        found = evolve(at, starts, bounds, neutral)
+        return polish(at, found, bounds, neutral, has_cliffs=guide is not None)
 
-    def _allowed_point(
-        self, at: Reward, best: np.ndarray, used: np.ndarray, speed_scale: float
-    ) -> np.ndarray:
-        """The best point within the speed scale. Ties go to the nearest to `best`."""
+    def _bounds(self, shares: np.ndarray) -> np.ndarray:
+        """(2, features) the quantiles of these shares of the ranges, about the neutral values."""
         space = self._space
-        shares = np.where(space.is_velocity, speed_scale, 1)
         limits = space.neutral + shares * ([space.lower, space.upper] - space.neutral)
-        bounds = np.where(used, np.where(shares < 1, space.quantiles(limits), [[0], [1]]), best)
+        return np.where(shares < 1, space.quantiles(limits), [[0], [1]])
+
+    def _stable_shares(self, at: Reward, best: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The shares of the ranges, narrowed so that a walking robot keeps its balance.
+
+        Either one foot is raised while the body is slow and nearly level, or none is.
+        """
+        space = self._space
+        raised = np.flatnonzero(space.is_foot & (best > _RAISED))
+        if not (len(raised) and space.is_velocity.any()):
+            return shares
+        stances = np.tile(shares, (len(raised) + 1, 1))
+        stances[:-1] = stances[:-1].clip(max=[_FOOT_UP_SHARES.get(x, 1) for x in space.names])
+        stances[:, raised] = np.eye(len(raised) + 1, len(raised))
+        return stances[at(np.array([best.clip(*self._bounds(x)) for x in stances])).argmax()]
+
+    def _best_within(
+        self, at: Reward, best: np.ndarray, bounds: np.ndarray, has_cliffs: bool
+    ) -> np.ndarray:
+        """The best point within narrower bounds. Ties go to the nearest to `best`."""
         nearest = best.clip(*bounds)
         if np.array_equal(nearest, best):
             return best
-        starts = np.vstack([nearest, bounds[0] + self._references * (bounds[1] - bounds[0])])
-        return polish(at, evolve(at, starts[:_FEW_STARTS], bounds, nearest), bounds, nearest)
+        spread = bounds[0] + self._references[:_FEW_STARTS] * (bounds[1] - bounds[0])
+        found = evolve(at, np.vstack([nearest, spread]), bounds, nearest)
+        return polish(at, found, bounds, nearest, has_cliffs)
 
     def _cones(self, values: np.ndarray) -> np.ndarray:
         """(features, grid) slices that peak at these values."""

@@ -78,6 +78,9 @@ class MujocoRobot(Robot):
         for pose in (self.home, self.rest):
             for index in np.flatnonzero((pose < self.lower) | (pose > self.upper)):
                 raise InputError(f"home or rest is outside the range of {self.joint_names[index]}")
+        for name, config in description.features.items():
+            if self.floating and name in VELOCITIES and config.neutral != 0:
+                raise InputError(f"{name} needs `neutral: 0`, or the robot would never stand still")
         features = {  # with every unit spelled out, for those who read a model's robot.yaml
             name: config.model_copy(update={"unit": self._unit(name)})
             for name, config in description.features.items()

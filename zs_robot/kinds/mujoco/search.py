@@ -46,11 +46,11 @@ def evolve(
 
 
 def polish(
-    reward: Reward, point: np.ndarray, bounds: np.ndarray, preferred: np.ndarray
+    reward: Reward, point: np.ndarray, bounds: np.ndarray, preferred: np.ndarray, has_cliffs: bool
 ) -> np.ndarray:
     """The point, moved along each feature to the best value that is clear of edges."""
     point = point.copy()
-    for choose in (_top, _top_clear_of_cliffs):
+    for choose in (_top, _top_clear_of_cliffs if has_cliffs else _top):
         for feature in np.flatnonzero(bounds[0] < bounds[1]):
             line = np.append(GRID, [preferred[feature], point[feature]])
             line = np.unique(line.clip(*bounds[:, feature]))

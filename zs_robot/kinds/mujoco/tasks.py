@@ -19,6 +19,7 @@ from zs_robot.tasks.types import Goal, Path, RewardSamples, Velocity, not_a_task
 _DECELERATION = 2.5  # m/s² or rad/s²: a gait that is stopped at once from a run trips
 _ACCELERATION = 5.0  # m/s² or rad/s², more than a gait reaches
 _ABRUPT = 0.8  # m/s: the largest drop in speed that a change of task may ask for at once
+_BALANCE = "limited for balance: one foot can be raised, while the body is slow and nearly level"
 STILL = 0.012
 """In m/s or rad/s. A peak that is slower along every axis does not travel."""
 
@@ -34,6 +35,8 @@ class EncodedTask:
     """The scale that z_R was inferred for. None if the task does not depend on it."""
     travels: bool
     explained_variance: float | None = None
+    note: str = ""
+    """How z_R departs from what was asked for, for the status."""
     points: np.ndarray = field(default_factory=lambda: NO_POINTS)
 
 
@@ -70,12 +73,14 @@ class MujocoTaskEncoder(TaskEncoder):
         elif not isinstance(task, BoundFormula | SampledReward):
             raise not_a_task(task, "Formula, RewardSamples, Velocity, Goal or Path")
         guide = task.guide if isinstance(task, BoundFormula) else None
-        task_vector, explained_variance = self._inference.infer(
+        task_vector, explained_variance, limited = self._inference.infer(
             task, task.names, speed_scale, guide
         )
         travels = max(map(abs, self.peak_velocities(task_vector))) > STILL
         scaled = speed_scale if self._rows.keys() & task.names else None
-        return EncodedTask(task_vector, task, scaled, travels, explained_variance)
+        return EncodedTask(
+            task_vector, task, scaled, travels, explained_variance, _BALANCE * limited
+        )
 
     def limited(self, velocity: Velocity, speed_scale: float) -> list[float]:
         """vx, vy and wz, each within `speed_scale` times its range. A missing feature is 0."""
