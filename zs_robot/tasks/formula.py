@@ -70,12 +70,19 @@ def _softly_greater(left: Any, right: Any) -> Any:
     return np.arctan2(1e-4, right - left) / np.pi
 
 
-_SOFT_OPERATORS = _OPERATORS | {
+def _softly_less(left: Any, right: Any) -> Any:
+    return _softly_greater(right, left)
+
+
+_SOFT_OPERATORS: _Operators = {
+    **_OPERATORS,
     ast.Not: lambda value: 1 - value,
     ast.And: _folded(np.multiply),
     ast.Or: _folded(np.maximum),
-    **dict.fromkeys((ast.Gt, ast.GtE), _softly_greater),
-    **dict.fromkeys((ast.Lt, ast.LtE), lambda left, right: _softly_greater(right, left)),
+    ast.Gt: _softly_greater,
+    ast.GtE: _softly_greater,
+    ast.Lt: _softly_less,
+    ast.LtE: _softly_less,
 }
 _HINTS = {
     ast.BitXor: "write a power as **",

@@ -222,7 +222,7 @@ class RewardInference:
 def _slices(at: Reward, point: np.ndarray, used: np.ndarray) -> np.ndarray:
     """(features, grid) the reward along each feature. It is 0 where only rounding varies it."""
     slices = np.zeros((len(used), len(GRID)))
-    for feature in np.flatnonzero(used):
+    for feature in np.flatnonzero(used).tolist():
         line = at(along(point, feature, GRID))
         rounding = _ROUNDING * max(np.abs(line).max(), len(np.unique(line)) < _ROUNDED_VALUES)
         slices[feature] = line * (np.ptp(line) > rounding)

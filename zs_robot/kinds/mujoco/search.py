@@ -51,7 +51,7 @@ def polish(
     """The point, moved along each feature to the best value that is clear of edges."""
     point = point.copy()
     for choose in (_top, _top_clear_of_cliffs if has_cliffs else _top):
-        for feature in np.flatnonzero(bounds[0] < bounds[1]):
+        for feature in np.flatnonzero(bounds[0] < bounds[1]).tolist():
             line = np.append(GRID, [preferred[feature], point[feature]])
             line = np.unique(line.clip(*bounds[:, feature]))
             rewards = reward(along(point, feature, line))

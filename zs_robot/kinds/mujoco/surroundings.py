@@ -11,7 +11,7 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.driver import Odometry
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.robots.footprints import Footprint
-from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
+from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.poses import heading_of, placed_by, point_at, seen_from, wrapped
 from zs_robot.robots.scan import Scan, ScanBuffer
 from zs_robot.values import as_quaternion, as_vector
@@ -76,8 +76,6 @@ class Surroundings:
 
     def set_obstacles(self, obstacles: tuple[Obstacle, ...]) -> None:
         """Replace the obstacles. Those overhead or under the floor do not count."""
-        if len(obstacles) > MAX_OBSTACLES:
-            raise InputError(f"there are more than {MAX_OBSTACLES} obstacles")
         if obstacles != self.obstacles:
             self.obstacles, footprints = obstacles, map(Footprint, obstacles)
             self._footprints = [
