@@ -80,6 +80,10 @@ def _number(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> float:
     return int(text) if node.tag == _TAG + "int" else float(text)
 
 
+def _text(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> str:
+    return loader.construct_scalar(node)
+
+
 def _refusal(node: yaml.Node, reason: str) -> InputError:
     return InputError(f"line {node.start_mark.line + 1}: {reason}")
 
@@ -91,4 +95,4 @@ class _Loader(yaml.SafeLoader):
 for _name in ("int", "float"):
     _Loader.add_constructor(_TAG + _name, _number)
 for _name in ("bool", "timestamp"):
-    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.construct_yaml_str(node))
+    _Loader.add_constructor(_TAG + _name, _text)
