@@ -9,6 +9,7 @@ from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import PolicyFactory, imitation_of
+from zs_robot.reaching.evaluation.suite import is_over
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.robots.robot import Robot
 from zs_robot.tasks.types import Goal, Task
@@ -63,7 +64,7 @@ def run_task(
     """
     rollout, states = imitation_of(model.robot).rollout(model, settings, start, policy)
     rollout.controller.set_task(task)
-    rollout.run(seconds, lambda status: status.message in ("reached", "blocked", "fault"))
+    rollout.run(seconds, is_over)
     rollout.run(_REST)
     return np.array([start, *states]), rollout.statuses[-1].message == "reached"
 

@@ -88,10 +88,8 @@ class MobileSimulation:
 
     def _cast_beams(self) -> tuple[np.ndarray, np.ndarray]:
         """The beams' angles and true ranges. A beam that meets nothing has −1."""
-        driver, lidar = (
-            self.base.description.driver,
-            self._data.body(self.base.description.scan_frame),
-        )
+        driver = self.base.description.driver
+        lidar = self._data.body(self.base.description.scan_frame)
         angles = np.linspace(0, 2 * np.pi, driver.beams, endpoint=False)
         beams = np.column_stack([np.cos(angles), np.sin(angles)]) @ lidar.xmat.reshape(3, 3).T[:2]
         shapes, ranges = np.empty(driver.beams, np.int32), np.empty(driver.beams)

@@ -32,11 +32,11 @@ class _Simulation(Protocol):
 
 
 class Viewpoint(NamedTuple):
-    """What a video shows, and from where. Lengths are in metres, and angles in degrees."""
+    """A video's region and camera. Lengths are in metres, and angles in degrees."""
 
     centre: np.ndarray
     radius: float
-    """Of the region around the centre that must be in view."""
+    """The radius of the region that must be in view."""
     lookat: np.ndarray
     distance: float
     azimuth: float
@@ -82,7 +82,7 @@ class ReachingRollout(ABC):
     @property
     @abstractmethod
     def trajectory(self) -> list[np.ndarray]:
-        """Where the robot was after each tick: the position of a tool, or the pose of a base."""
+        """The tool's position, or the base's pose, after each tick."""
 
     @property
     @abstractmethod

@@ -49,10 +49,8 @@ def _draw_reward(column: np.ndarray, suite: ArmSuite, name: str, number: int) ->
     span = workspace.max_radius * np.linspace(-1, 1, _PIXELS)
     x, y = np.meshgrid(workspace.centre[0] + span, workspace.centre[1] + span)
     points = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, setpoint.points[0, 2])])
-    backward, explained = (
-        ArmPipeline.of(controller).networks.backward,
-        setpoint.explained_variance(ArmPipeline.of(controller).encoder.inference),
-    )
+    backward = ArmPipeline.of(controller).networks.backward
+    explained = setpoint.explained_variance(ArmPipeline.of(controller).encoder.inference)
     maps = {
         f"{name}: reward asked": reward(points),
         f"understood, B·z ({explained:.0%} explained)": (

@@ -58,8 +58,8 @@ class Specialist:
         free = itertools.islice(filter(self._is_free, straight), _ROUTES)
         routes = [self._improve(route) for route in free]
         best = straight[: len(straight) // 2 + 1, -1]
-        winding = finish(RRTConnect(self._scene, self._rng, 20_000).route(self._start, best))
-        return [*routes, np.array(winding or [self._start])]
+        planned = finish(RRTConnect(self._scene, self._rng, 20_000).route(self._start, best))
+        return [*routes, np.array(planned or [self._start])]
 
     def _peaks(self) -> list[np.ndarray]:
         """The reward's highest peak, and the nearest of the peaks that are nearly as high."""
@@ -75,9 +75,8 @@ class Specialist:
         return [ascend(self._reward, points[row], workspace)[0] for row in rows]
 
     def _postures(self, peak: np.ndarray) -> np.ndarray:
-        return finish(find_postures(self._scene, self._start, peak, None, self._rng))[
-            :_POSTURES_PER_PEAK
-        ]
+        postures = finish(find_postures(self._scene, self._start, peak, None, self._rng))
+        return postures[:_POSTURES_PER_PEAK]
 
     def _improve(self, best: np.ndarray) -> np.ndarray:
         mean, spread = best, np.full(best.shape, 0.25) * self._scene.arm.scales

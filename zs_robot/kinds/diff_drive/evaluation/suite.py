@@ -72,17 +72,15 @@ class MobileSuite(ReachingSuite[MobileRollout]):
         allowed = 1.3 * reference / self.settings.speed_scale + 2
         rollout.controller.set_task(Goal(goal, Rotation.from_euler("z", heading).as_quat()))
         poses, true = rollout.finish(allowed + 10), rollout.simulation.pose
-        errors, angles = (
-            np.linalg.norm(point_at(poses) - goal, axis=1),
-            np.abs(wrapped(poses[:, 2] - heading)),
-        )
-        there = (errors <= _NEAR) & (angles <= _FACING)
-        time = self._time_to_stay(there)
+        errors = np.linalg.norm(point_at(poses) - goal, axis=1)
+        angles = np.abs(wrapped(poses[:, 2] - heading))
+        arrived = (errors <= _NEAR) & (angles <= _FACING)
+        time = self._time_to_stay(arrived)
         return {
             "error": errors[-1],
             "angle": angles[-1],
-            "arrived": there[-1],
-            "success": there[-1] and time <= allowed,
+            "arrived": arrived[-1],
+            "success": arrived[-1] and time <= allowed,
             "time_ratio": time / reference,
             "true_error": math.dist(point_at(true), goal),
             "true_angle": abs(wrapped(true[2] - heading)),
@@ -177,8 +175,8 @@ class MobileSuite(ReachingSuite[MobileRollout]):
         end = point_at(rollout.finish(_REWARD_TIME)[-1:])
         return float((reward(end)[0] - mean) / (reward(places).max() - mean))
 
-    def _time_to_stay(self, there: np.ndarray) -> float:
-        return float(np.flatnonzero(~there).max(initial=-1) + 2) / self.settings.rate
+    def _time_to_stay(self, arrived: np.ndarray) -> float:
+        return float(np.flatnonzero(~arrived).max(initial=-1) + 2) / self.settings.rate
 
     def _rollout(self, start: np.ndarray, obstacles: Sequence[Obstacle] = ()) -> MobileRollout:
         controller = Controller(self.model, self.settings, self.policy)
