@@ -171,7 +171,7 @@ def test_shut_in_it_waits_and_ends_blocked_until_a_new_task(drive):
 
 
 def test_hostile_policies_break_no_limit(turtlebot):
-    result = hostile(turtlebot, 1200, ticks_a_room=600)
+    result = hostile(turtlebot, 1200, ticks_per_room=600)
     assert result["contacts"] == 0
     assert 0.025 < result["least_gap_m"] < 0.07
     assert all(0.9 < use <= 1 + 1e-9 for use in result["uses"].values()), result
