@@ -1,6 +1,7 @@
 """A base's maps: a grid of costs, and the lidar's points, the obstacles and the walls."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import scipy.ndimage
@@ -8,19 +9,12 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from zs_robot.errors import InputError
-from zs_robot.robots.poses import placed_by, seen_from
-from zs_robot.values import as_vector
-from collections.abc import Iterable
-
-import numpy as np
-from scipy.spatial import KDTree
-
-from zs_robot.errors import InputError
 from zs_robot.kinds.diff_drive.robot import MobileBase
 from zs_robot.robots.footprints import Footprint
-from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
-from zs_robot.robots.poses import point_at
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.poses import placed_by, point_at, seen_from
 from zs_robot.robots.scan import Scan, ScanBuffer
+from zs_robot.values import as_vector
 
 MAX_CELLS, MAX_WALL_POINTS = 25_000_000, 2_000_000
 _WALL = 100

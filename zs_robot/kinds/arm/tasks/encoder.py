@@ -8,12 +8,12 @@ import numpy as np
 
 from zs_robot.control.pipeline import TaskEncoder
 from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.tasks.paths import PathObjective
+from zs_robot.kinds.arm.tasks.setpoints import function_setpoint, goal_setpoint, samples_setpoint
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Objective, Setpoint
-from zs_robot.kinds.arm.tasks.paths import PathObjective
 from zs_robot.reaching.tasks.reward_field import RewardField, overlay_field
 from zs_robot.reaching.tasks.search import Reward, ascend
-from zs_robot.kinds.arm.tasks.setpoints import function_setpoint, goal_setpoint, samples_setpoint
 from zs_robot.reaching.workspace import Workspace
 from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula

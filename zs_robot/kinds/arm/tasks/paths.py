@@ -7,8 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.reaching.tasks.inference import Inference
-from zs_robot.reaching.tasks.objective import Objective, Setpoint
-from zs_robot.reaching.tasks.objective import point_setpoint
+from zs_robot.reaching.tasks.objective import Objective, Setpoint, point_setpoint
 from zs_robot.reaching.workspace import Workspace
 from zs_robot.robots.poses import Polyline, angles_between, turn_between
 from zs_robot.tasks.types import Path
@@ -112,7 +111,10 @@ class PathObjective(Objective):
         setpoint = self.setpoint
         if not (setpoint.on_path and setpoint.activity):
             return
-        if setpoint.orientation is not None and angles_between(setpoint.orientation, axes) > _TILTED:
+        if (
+            setpoint.orientation is not None
+            and angles_between(setpoint.orientation, axes) > _TILTED
+        ):
             turns = poses_at(self._line, self._distance + _BEHIND)[1]
             if turns is not None and angles_between(turns, axes).min() > _TILTED:
                 self._end = self._distance

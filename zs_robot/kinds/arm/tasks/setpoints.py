@@ -6,7 +6,6 @@ import functools
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from zs_robot.arrays import norm
 from zs_robot.kinds.arm.tasks.best_points import (
     REFINED_SEEDS,
     TIE,
@@ -16,7 +15,7 @@ from zs_robot.kinds.arm.tasks.best_points import (
     equally_best,
     seed_rows,
 )
-from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
+from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Setpoint, point_setpoint
 from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardField, scaled_field
 from zs_robot.reaching.tasks.search import (
