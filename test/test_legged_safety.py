@@ -7,7 +7,7 @@ import pytest
 from legged import GO2, LEVER, POSES, Loop, peak
 from scipy.spatial.transform import Rotation
 
-from zs_robot import Controller, Formula, InputError, Velocity
+from zs_robot import Controller, Formula, InputError, MujocoSimulation, Velocity
 from zs_robot.kinds.mujoco.driver import DAMPING
 from zs_robot.kinds.mujoco.safety import Phase
 
@@ -318,3 +318,27 @@ def test_a_change_from_a_run_brakes_first(active, task):
 def test_another_rate_than_the_trained_one_is_refused():
     with pytest.raises(InputError, match="50 Hz"):
         Controller.load("go2", rate=100)
+
+
+def test_no_true_state_is_skipped_in_brisk_motion():
+    """A skipped state holds the targets, and that delay once kept a rolled body rocking."""
+    controller = Controller.load("go2")
+    robot = MujocoSimulation(controller.model.robot, standing=True)
+    for text in (
+        "-abs(roll - 0.25)",
+        "-abs(roll + 0.3)",
+        "vx",
+        "wz",
+        "FL_height",
+        "-abs(roll - 0.15)",
+    ):
+        controller.set_task(Formula(text))
+        targets = []
+        for _ in range(150):
+            robot.command(command := controller.step(robot.state()))
+            robot.advance(0.02)
+            targets += [command.positions] if command else []
+        if text in ("vx", "wz"):
+            assert np.abs(np.diff(targets, axis=0)).max(1).min() > 0
+        if "roll" in text:
+            assert np.abs(robot.state().velocities).max() < 0.5

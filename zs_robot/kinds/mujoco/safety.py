@@ -66,6 +66,7 @@ class SafetyFilter:
         self._targets = self._origin = self._goal = robot.home
         self._ticks, self._duration, self._calm_time, self._low_time = 0, 0.0, 0.0, 0.0
         self._senses: Senses | None = None
+        self._target_speed = 0.0
         self.phase = Phase.IDLE
         self.failure: str | None = None
         """The cause of a fault. Tasks are ignored until the owner has cleared it."""
@@ -100,9 +101,9 @@ class SafetyFilter:
             now: The time in seconds, on the clock of the state's stamp.
             state: The latest state. With None the targets stay as they are for this tick.
         """
-        self._senses = None
+        self._senses, speed, self._target_speed = None, self._target_speed, 0.0
         try:
-            self._senses = None if state is None else self._monitor.check(now, state)
+            self._senses = None if state is None else self._monitor.check(now, state, speed)
         except StateError as error:
             if not self.at_rest:
                 self._fail(str(error))
@@ -218,7 +219,9 @@ class SafetyFilter:
         wanted = _clamp(wanted, no_torque - self._reach, no_torque + self._reach)
         wanted = _clamp(wanted, self._robot.lower, self._robot.upper)
         step = self._step if self._legged else self._step * self._settings.speed_scale
-        self._targets = _clamp(wanted, self._targets - step, self._targets + step)
+        previous = self._targets
+        self._targets = _clamp(wanted, previous - step, previous + step)
+        self._target_speed = max(map(abs, (self._targets - previous).tolist())) / self._robot.period
 
     def _enter(self, phase: Phase) -> None:
         self.phase, self._ticks, self._calm_time, self._low_time = phase, 0, 0.0, 0.0

@@ -11,7 +11,9 @@ from zs_robot.kinds.mujoco.robot import MujocoRobot, up_in_frame
 _UPRIGHT, _NOT_TURNING = np.array([0.0, 0, 1]), np.zeros(3)
 # The changes in one period, in rad and rad/s, that the measured velocities need not explain.
 _POSITION_ERROR, _TILT_ERROR, _GYRO_CHANGE = 0.04, 0.06, 1.0
-_BRISK = 3.0  # rad/s of the fastest joint, at which those double: impacts come with speed
+_BRISK = 1.0  # rad/s of the fastest joint, target or body, at which those double
+_MAX_SLACK = 6.0  # for angles, whose changes the velocities do explain
+_FADING = 0.7  # of the targets' speed in each period, since a command's effect is delayed
 _BEYOND_RANGE = 0.5  # rad: a joint cannot be this far past its end stop
 
 
@@ -23,6 +25,7 @@ class StateMonitor:
     """Trusts a state that follows from the last trusted one, or from the one just before it.
 
     So one false state is skipped, a true jump costs one period, and the first state needs a second.
+    The bounds widen with the robot's motion: skipping true states would upset its balance.
     """
 
     def __init__(self, robot: MujocoRobot) -> None:
@@ -30,9 +33,12 @@ class StateMonitor:
         self._ranges = np.c_[robot.lower - _BEYOND_RANGE, robot.upper + _BEYOND_RANGE].tolist()
         self._trusted: tuple[float, Senses] | None = None
         self._suspect: tuple[float, Senses] | None = None
+        self._target_speed = 0.0
 
-    def check(self, now: float, state: State | None) -> Senses | None:
+    def check(self, now: float, state: State | None, target_speed: float = 0.0) -> Senses | None:
         """The state's senses, or None for one that is not trusted.
+
+        `target_speed` is that of the fastest joint target in the last period, in rad/s.
 
         Raises:
             StateError: If it is stale or malformed, or none has been trusted for too long.
@@ -41,6 +47,7 @@ class StateMonitor:
             raise StateError("no state has arrived")
         if not abs(now - state.stamp) <= self._timeout:
             raise StateError(f"the state is stale: it is {now - state.stamp:.2f} s old")
+        self._target_speed = max(target_speed, _FADING * self._target_speed)
         latest = state.stamp, self._senses(state)
         trusted, suspect = self._trusted, self._suspect
         if trusted and abs(now - trusted[0]) > 2 * self._timeout:
@@ -80,13 +87,15 @@ class StateMonitor:
         (start, old), (end, new) = earlier, later
         elapsed = abs(end - start)
         before, after = old.velocities.tolist(), new.velocities.tolist()
-        slack = max(1, elapsed / self._robot.period) * (1 + max(map(abs, before)) / _BRISK)
-        tilt = slack * _TILT_ERROR + math.hypot(*old.gyro.tolist()) * elapsed
+        turning = math.hypot(*old.gyro.tolist())
+        speed = max(*map(abs, before), turning, self._target_speed)
+        slack = max(1, elapsed / self._robot.period) * (1 + speed / _BRISK)
+        tilt = min(slack, _MAX_SLACK) * _TILT_ERROR + turning * elapsed
         if math.dist(old.up.tolist(), new.up.tolist()) > tilt:
             return False
         if math.dist(old.gyro.tolist(), new.gyro.tolist()) > slack * _GYRO_CHANGE:
             return False
-        error, half = slack * _POSITION_ERROR, elapsed / 2
+        error, half = min(slack, _MAX_SLACK) * _POSITION_ERROR, elapsed / 2
         joints = old.positions.tolist(), new.positions.tolist(), before, after, self._ranges
         return all(  # on lists, which for a dozen joints are quicker than arrays
             lower < position < upper and abs(position - last - half * (first + second)) < error
