@@ -110,7 +110,7 @@ class Backward:
         return single + (self._owners[0] @ on_first + self._owners[1] @ on_second) @ self._padding
 
     def peak(self, task_vectors: Array) -> Array:
-        """Where B·z is highest, as indices (n, features) into `GRID`, by coordinate ascent."""
+        """Where B·z is highest, as indices (n, features) into `GRID`, by sweeps along each."""
         indices = (self.expand(task_vectors)[0] @ self.basis.T).argmax(-1)
         for _ in range(_SWEEPS):
             indices = (self.slices(task_vectors, self._grid[indices]) @ self.basis.T).argmax(-1)

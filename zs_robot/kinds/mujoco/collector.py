@@ -80,12 +80,16 @@ class Collector:
             before, after, simulation.base_heights, wanted, previous, self._observer
         )
 
-        fallen, draws = simulation.fallen(after), rng.random(count) * _TASK_TIME / robot.period
+        fallen, draws, chance = (
+            simulation.fallen(after),
+            rng.random(count),
+            robot.period / _TASK_TIME,
+        )
         outcome = Outcome(
-            self._backward.space.quantiles(after.features), costs, fallen, fallen | (draws < 1)
+            self._backward.space.quantiles(after.features), costs, fallen, fallen | (draws < chance)
         )
         self._replace_tasks(np.flatnonzero(outcome.ended))
-        if len(restarted := np.flatnonzero(fallen | (draws < _RESTART_CHANCE))):
+        if len(restarted := np.flatnonzero(fallen | (draws < chance * _RESTART_CHANCE))):
             simulation.reset(restarted)
             self._observer.reset(restarted)
             self._readings = simulation.read()
@@ -98,11 +102,13 @@ class Collector:
             self._backward.space,
             self._tasks,
         )
-        senses = [
+        positions, velocities, up, gyro = (
             noisy(name, getattr(readings, name), self._rng)
             for name in ("positions", "velocities", "up", "gyro")
-        ]
-        observations = self._observer(*senses, self.simulation.targets, peaks)
+        )
+        observations = self._observer(
+            positions, velocities, up, gyro, self.simulation.targets, peaks
+        )
         scale = (space.upper - space.lower) / 6
         features = ((readings.features - space.neutral) / scale).astype(np.float32)
         errors = np.tanh(2 * (readings.features - peaks) / scale) * space.has_neutral

@@ -23,6 +23,9 @@ _CLIP = 0.2
 _SURVIVAL = 1.0  # reward for each period without a fall
 _MIRRORED_SHARE = 4  # one row in this many is in the symmetry loss
 _FB_ROBOTS = 24  # whose rollouts are in the FB loss, which costs more for each row than the others
+_VALUE_WEIGHT, _HINT_WEIGHT = 4.0, 2.0
+_FIRST_STYLE = 0.15  # the share of the cost of style that is charged at the start
+_DECAY_SHARE, _BACKWARD_SHARE = 2 / 3, 0.8  # of the run: the rate's ceiling falls; B is trained
 _LEAST_RATE = 1e-5
 _RATE = "learning_rate"
 
@@ -106,7 +109,7 @@ class OnPolicyLearner:
         self._rate = float(weights.get(_RATE, recipe.learning_rate / 2))
 
     def update(self, progress: float) -> dict[str, Tensor]:
-        """Collect and learn, as is due at `progress` from 0 to 1. Gives the losses."""
+        """One rollout and its gradient steps, with the schedules at `progress` from 0 to 1."""
         recipe, simulation = self._recipe, self._collector.simulation
         coarse = progress < recipe.coarse_share
         simulation.set_timestep(
@@ -118,9 +121,9 @@ class OnPolicyLearner:
         batch, transitions, figures = self._collect(noise, progress)
 
         networks, backward = self._optimiser.param_groups
-        ceiling = recipe.learning_rate * min(1, 1.5 * (1 - progress))
+        ceiling = recipe.learning_rate * min(1, (1 - progress) / _DECAY_SHARE)
         networks["lr"] = self._rate = max(min(self._rate, ceiling), _LEAST_RATE)
-        backward["lr"] = recipe.backward_learning_rate * max(0, 1 - 1.25 * progress)
+        backward["lr"] = recipe.backward_learning_rate * max(0, 1 - progress / _BACKWARD_SHARE)
         for _ in range(recipe.epochs):
             for index, rows in enumerate(
                 self._shuffled(len(batch.actions)).chunk(recipe.minibatches)
@@ -132,7 +135,7 @@ class OnPolicyLearner:
                     figures["forward_backward"] = losses["forward_backward"] = self._fb_loss(
                         transitions
                     )
-                self._descend(sum(losses.values()))
+                self._descend(torch.stack([*losses.values()]).sum())
         self._orthonormalise()
 
         (divergence,) = processes.averaged([divergence])
@@ -167,7 +170,7 @@ class OnPolicyLearner:
         inputs, outcomes = Inputs(*_stacked(seen)), Outcome(*_stacked(met))
         means, actions, task_rewards, values = _stacked(steps)
 
-        style_weight = recipe.style_weight * min(1, 0.15 + progress / recipe.style_ramp)
+        style_weight = recipe.style_weight * min(1, _FIRST_STYLE + progress / recipe.style_ramp)
         rewards = torch.stack([task_rewards, _SURVIVAL - style_weight * outcomes.style_costs], -1)
         last = Inputs(*map(self._tensor, collector.inputs))
         gaps = _advantages(rewards, values, networks.values(last.forward), outcomes, recipe)
@@ -214,12 +217,12 @@ class OnPolicyLearner:
         misses = (self._networks.values(batch.forward_inputs) - batch.returns) / VALUE_SCALE
         losses = {
             "policy": -gains.mean(),
-            "value": 4 * misses.square().sum(1).mean(),
+            "value": _VALUE_WEIGHT * misses.square().sum(1).mean(),
             "estimation": recipe.estimation_weight
             * (estimates[:count] - batch.features).square().mean(),
         }
         if progress < recipe.hint_share:  # or standing on all feet would be a local optimum
-            weight = 2 * (1 - progress / recipe.hint_share) ** 2
+            weight = _HINT_WEIGHT * (1 - progress / recipe.hint_share) ** 2
             losses["hints"] = weight * (means - batch.hints).square().mean()
         if mirrored:
             errors = images - _mirror(means[:mirrored].detach(), *self._mirrors[1])
@@ -246,9 +249,8 @@ class OnPolicyLearner:
         self._optimiser.zero_grad()
         loss.backward()
         moving = [weight for weight in self.weights.values() if weight.grad is not None]
-        for weight, gradient in zip(
-            moving, processes.averaged([w.grad for w in moving]), strict=True
-        ):
+        gradients = [weight.grad for weight in moving if weight.grad is not None]
+        for weight, gradient in zip(moving, processes.averaged(gradients), strict=True):
             weight.grad = gradient.contiguous()
         torch.nn.utils.clip_grad_norm_(moving, 1.0, foreach=True)
         self._optimiser.step()

@@ -1,4 +1,4 @@
-"""The cost of style: effort, smoothness, slip and stepping. It is the same for every task."""
+"""The cost of style: effort, smoothness, slip and stepping. It knows no task."""
 
 import mujoco
 import numpy as np
@@ -11,6 +11,7 @@ _LIFT, _TOUCHING, _CLEARANCE = 0.085, 0.006, 0.05  # m
 _MAX_HOVER = (
     0.02  # m: a foot that should be down costs no more above this, so that it can be raised
 )
+_GO2_TORQUE = 25.0  # N·m
 _LEAN = 0.25  # of the way from a raised foot to the centre of mass
 _SMOOTHNESS, _EFFORT = 0.012, 1.5e-4
 _SPLAY, _POSTURE = 0.5, 0.02
@@ -20,12 +21,15 @@ _DRAGGING, _HOVERING, _SCRAPING = 9.0, 4.0, 10.0
 
 
 class StyleCost:
-    """A function of the state, the gait clock and the action. It never sees z."""
+    """A function of the state, the action and the gait clock.
+
+    It sees z only through the clock, which runs while B·z peaks at some velocity.
+    """
 
     def __init__(self, robot: MujocoRobot) -> None:
         self._robot, model, standing = robot, robot.model, robot.standing
         weight = robot.size * model.body_mass.sum() / GO2_MASS
-        self._torque_scale = weight if robot.floating else robot.torques / 25
+        self._torque_scale = weight if robot.floating else robot.torques / _GO2_TORQUE
         splays = np.abs(standing.xaxis[robot.joint_ids, 1]) < 0.7  # their axes are not sideways
         self._posture = np.where(splays, _SPLAY, _POSTURE) * robot.floating
         self._beats, self._corners = _beats(robot), _corners(robot)
