@@ -21,6 +21,7 @@ _SPRAWLED = 0.3  # rad from `rest`: such legs are drawn in first, since loaded f
 _RAMP_SPEED = 1.2  # rad/s at most, while standing up and lying down
 _RAMP_PAUSE = 0.3  # s at the end of a ramp, for the body to catch up
 _CALM_SPEED, _CALM_TIME = 1.5, 0.4  # rad/s under which all joints stay for so many s, at a stand
+_HANDOVER = 0.5  # of the way up, the policy fades in: on soft servos alone the robot sags backwards
 _MAX_STOPPING_TIME = 4.0  # s: a policy that does not come to a stand is not waited for
 _MAX_OFFSET = 50.0  # rad from `home`, over all joints: an output beyond this is nonsense
 
@@ -172,7 +173,14 @@ class SafetyFilter:
             if self._low_time > _COLLAPSE_TIME:
                 self._fail("the robot has fallen: its legs have given way")
 
-    def _act(self, senses: Senses, task_vector: np.ndarray | None) -> None:
+    def _act(
+        self,
+        senses: Senses,
+        task_vector: np.ndarray | None,
+        ramp: np.ndarray | None = None,
+        share: float = 0.0,
+    ) -> None:
+        """Move towards the policy's targets, blended with that share of a ramp's."""
         try:
             wanted = self._policy(senses, self._targets, self._braking(task_vector))
             offset = math.dist(wanted.tolist(), self._robot.home.tolist())
@@ -180,7 +188,7 @@ class SafetyFilter:
             self._fail(f"the policy failed: {error!r}")
             return
         if offset < _MAX_OFFSET:
-            self._move_towards(wanted, senses)
+            self._move_towards(wanted if ramp is None else wanted + share * (ramp - wanted), senses)
         else:
             self._fail("the policy's output is not finite, or is far outside the joints' ranges")
 
@@ -205,7 +213,13 @@ class SafetyFilter:
     def _follow_ramp(self, senses: Senses) -> None:
         elapsed = self._ticks * self._robot.period
         share = (1 - math.cos(math.pi * min(1, elapsed / self._duration))) / 2
-        self._move_towards(self._origin + share * (self._goal - self._origin), senses)
+        ramp = self._origin + share * (self._goal - self._origin)
+        if self._goal is self._standing and share > _HANDOVER:
+            self._act(senses, None, ramp, (1 - share) / (1 - _HANDOVER))
+            if self.failure:
+                return
+        else:
+            self._move_towards(ramp, senses)
         if elapsed < self._duration + _RAMP_PAUSE:
             return
         if self.phase is Phase.STANDING_UP and self._goal is not self._standing:
