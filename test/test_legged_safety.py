@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 from zs_robot import Controller, Formula, InputError, MujocoSimulation, Velocity
 from zs_robot.kinds.mujoco.driver import DAMPING
 from zs_robot.kinds.mujoco.safety import Phase
+from zs_robot.kinds.mujoco.sim import Simulation
+from zs_robot.kinds.mujoco.statics import Statics
 
 
 @pytest.fixture
@@ -44,6 +46,8 @@ def test_a_task_does_not_wait_long_for_a_state_that_can_be_trusted():
 @pytest.mark.parametrize("seed", range(3))
 def test_it_stands_up_gently_from_where_it_lies(seed):
     loop = Loop(rng=np.random.default_rng(seed), second=seed == 2)
+    standing = Statics(GO2).holding_targets(GO2.home)
+    loop.policy.output = lambda _: standing
     lying = loop.sim.state().positions
     assert loop.tick(positions=GO2.home) is None  # a false first state is no starting point
     assert loop.tick() is None
@@ -108,8 +112,10 @@ def test_cancel_brakes_from_a_run_and_leaves_it_balancing(active):
 def test_braking_does_not_speed_up_a_robot_that_has_only_just_been_told_to_run():
     loop = Loop(standing=True)
     loop.controller.set_task(Velocity(3, duration=9))
-    while len(loop.policy.tasks) < 2:
+    while loop.filter.phase is not Phase.ACTIVE:
         loop.tick()
+    loop.policy.tasks.clear()
+    loop.run(0.04)
     loop.controller.estop(True)
     loop.run(0.2)
     assert max(peak(task)["vx"] for task in loop.policy.tasks[2:]) < 0.2
@@ -342,3 +348,15 @@ def test_no_true_state_is_skipped_in_brisk_motion():
             assert np.abs(np.diff(targets, axis=0)).max(1).min() > 0
         if "roll" in text:
             assert np.abs(robot.state().velocities).max() < 0.5
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_the_shipped_go2_stands_up_level_and_without_a_hop(seed):
+    controller, sim = Controller.load("go2"), Simulation(GO2, rng=np.random.default_rng(seed))
+    controller.set_task(Formula("-abs(vx)"))
+    for tick in range(250):
+        sim.command(controller.step(sim.state()))
+        sim.advance(GO2.period)
+        if tick > 140:
+            assert abs(sim.features()["pitch"]) < 0.05
+            assert sim.readings().feet[..., 2].max() < 0.005
