@@ -55,6 +55,7 @@ def test_useless_recordings_are_refused_by_name(tmp_path, arm, home):
         read_bag(tmp_path / "junk.mcap", arm, 0.2)
 
 
+@pytest.mark.slow
 def test_a_narrow_recording_must_be_mixed_and_a_wide_one_trains_alone(tmp_path, arm, home):
     narrow = record(tmp_path / "narrow", arm, np.arange(0, 5, 0.02), lambda t: home + SPEEDS * t)
     with pytest.raises(InputError, match="pass mix"):

@@ -53,6 +53,7 @@ def test_pretraining_survives_sigkill_and_keeps_its_model(tmp_path):
     assert read_manifest(tmp_path) == manifest
 
 
+@pytest.mark.slow
 def test_eval_prints_one_object_and_draws_a_report(tmp_path):
     kinds, report = "goal,pose,obstacle,path,reward", tmp_path / "report.png"
     result = run("eval", "--episodes", 2, "--tasks", kinds, "--json", "--report", report)
@@ -63,6 +64,7 @@ def test_eval_prints_one_object_and_draws_a_report(tmp_path):
     assert report.stat().st_size > 50_000
 
 
+@pytest.mark.slow
 def test_mistakes_give_one_line_and_a_failure(tmp_path, robot_file):
     damaged = shutil.copytree(
         find_model("ur5e"), tmp_path / "m", ignore=shutil.ignore_patterns("run")
@@ -97,6 +99,7 @@ def test_the_demo_plays_its_tour():
     assert result.stdout.count("reached") == 5
 
 
+@pytest.mark.slow
 def test_an_installed_wheel_finds_its_files_and_runs_without_torch(tmp_path):
     skipped = shutil.ignore_patterns(".*", "build", "install", "log", "run*/", "*.egg-info")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=skipped)

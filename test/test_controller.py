@@ -37,6 +37,7 @@ def ball(centre, radius, reward):
     return Overlay(points, np.full(len(points), reward))
 
 
+@pytest.mark.slow
 def test_scores_of_every_kind_in_both_modes(model):
     results = {}
     for mode, kinds in (("assisted", []), ("policy", ["goal"])):
@@ -113,6 +114,7 @@ def test_a_goal_inside_an_obstacle_ends_blocked_and_untouched(new_run):
     assert not run.simulation.touched
 
 
+@pytest.mark.slow
 def test_a_keep_out_is_skirted_until_it_is_cleared(new_run):
     middle = finish(new_run(), Goal(GOAL))[40]
     gaps = []
@@ -145,6 +147,7 @@ def test_a_preference_decides_between_equal_goals(new_run):
     assert np.linalg.norm(finish(run, task)[-1] - twins[0]) < 0.02
 
 
+@pytest.mark.slow
 def test_a_path_is_followed_in_order_and_swerves_round_a_keep_out(new_run):
     corners = np.array([[0.5, 0.3, 0.4], [0.5, -0.3, 0.4], [0.5, -0.3, 0.2]])
     run = new_run()
@@ -157,6 +160,7 @@ def test_a_path_is_followed_in_order_and_swerves_round_a_keep_out(new_run):
     assert run.controller.status.message == "reached"
 
 
+@pytest.mark.slow
 def test_feedback_finds_a_bump_again_after_it_moves(new_run):
     run = new_run()
     for peak in (GOAL, GOAL * [-1, -1, 1]):

@@ -58,6 +58,7 @@ def model_with_demos(tmp_path_factory, arm, home):
     return folder / "m"
 
 
+@pytest.mark.slow
 def test_an_arm_imitates_from_a_new_start_and_still_does_all_else(
     model_with_demos, new_run, model, tmp_path
 ):
@@ -102,6 +103,7 @@ def test_an_arm_imitates_from_a_new_start_and_still_does_all_else(
         Model.load(damaged)
 
 
+@pytest.mark.slow
 def test_a_base_learns_from_recorded_demonstrations_with_no_pretraining(tmp_path):
     robot, file, out = ("--robot", "turtlebot3"), tmp_path / "dock.safetensors", tmp_path / "m"
     run("record", *robot, "--x", DOCK[0], "--y", DOCK[1], "--episodes", 10, "--out", file)

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/mobile-base.md"])
+@pytest.mark.slow
 def test_the_examples_reach_their_ends(capsys, page):
     exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1], {})
     assert capsys.readouterr().out.startswith("reached [")

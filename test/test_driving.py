@@ -63,6 +63,7 @@ def disc(centre, radius, reward):
 
 
 @pytest.mark.parametrize("kind", ["goal", "room", "forbidden", "nearer", "larger"])
+@pytest.mark.slow
 def test_each_kind_of_task_is_done(turtlebot, kind):
     outcome = load_suite(turtlebot, "assisted", stream=Stream.VALIDATION).outcome(kind, 1)
     assert outcome["success"]
@@ -117,6 +118,7 @@ def test_a_path_is_followed_at_its_speed_and_round_what_is_on_it(drive):
     assert not rollout.simulation.touched
 
 
+@pytest.mark.slow
 def test_an_overlay_is_skirted_and_can_outweigh_the_goal(drive):
     rollout = drive()
     rollout.controller.set_overlay(disc([0.8, 0, 0], 0.3, -1))
@@ -128,6 +130,7 @@ def test_an_overlay_is_skirted_and_can_outweigh_the_goal(drive):
     assert "under the overlay" in rollout.statuses[-1].detail
 
 
+@pytest.mark.slow
 def test_a_turned_map_and_markers_are_kept_clear_of_though_the_lidar_sees_neither(drive):
     cells = np.full((10, 30), -1)
     cells[4:6, 5:25] = 100  # after the turn, from x = 0.7 to 0.8 and y = -0.5 to 0.5
@@ -141,6 +144,7 @@ def test_a_turned_map_and_markers_are_kept_clear_of_though_the_lidar_sees_neithe
         assert 0.135 < KDTree(Footprint(solid).outline()).query(rollout.tools)[0].min() < 0.6
 
 
+@pytest.mark.slow
 def test_a_reward_function_and_a_few_typed_samples_lead_to_their_best(drive):
     rollout = drive()
     rollout.controller.set_task(RewardFunction(lambda p: -np.hypot(p[:, 0] - 0.63, p[:, 1] + 0.27)))
@@ -152,6 +156,7 @@ def test_a_reward_function_and_a_few_typed_samples_lead_to_their_best(drive):
     assert math.dist(rollout.finish(20)[-1, :2], [0, 0.5]) < 0.02
 
 
+@pytest.mark.slow
 def test_shut_in_it_waits_and_ends_blocked_until_a_new_task(drive):
     corners = 0.5 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
     pen = [wall(*corners[side], *corners[side + 1]) for side in range(4)]
@@ -229,6 +234,7 @@ def test_rooms_keep_their_gaps_and_the_shipped_worlds_load():
 
 
 @pytest.mark.parametrize("mode", ["policy", "assisted"])
+@pytest.mark.slow
 def test_a_keep_out_is_never_crossed_and_clearing_it_restarts_nothing(drive, mode):
     made, ring = drive(mode=mode), disc([0, 0, 0], 0.6, -1).positions
     ring = ring[np.linalg.norm(ring, axis=1) > 0.55]
@@ -250,6 +256,7 @@ def test_a_base_leaves_a_keep_out_that_is_put_on_it(drive):
     assert made.controller.status.message == "reached"
 
 
+@pytest.mark.slow
 def test_a_path_goes_round_a_keep_out_on_it(drive):
     made = drive()
     made.controller.set_overlay(disc([1, 0, 0], 0.3, -1))
@@ -359,6 +366,7 @@ def test_returns_from_a_body_that_is_too_wide_are_named(drive, bearing, reading)
 
 
 @pytest.mark.parametrize("late", [False, True])
+@pytest.mark.slow
 def test_a_door_with_nothing_in_range_behind_it_is_forgotten_when_it_goes(drive, late):
     ends = [(0.8, 0.4), (-0.4, 0.4), (-0.4, -0.4), (0.8, -0.4)]
     walls = [wall(*start, *end) for start, end in itertools.pairwise(ends)]

@@ -59,6 +59,7 @@ def test_bad_here_leads_slowly_outward_until_the_scores_stop(run):
     assert strides(np.array(run.tools[first - round(1.5 * rate) :])).sum() < 0.002
 
 
+@pytest.mark.slow
 def test_a_deep_penalty_does_not_hide_the_peak(new_run):
     run = new_run()
     start = run.run(0.3)[-1]
@@ -68,6 +69,7 @@ def test_a_deep_penalty_does_not_hide_the_peak(new_run):
 
 
 @pytest.mark.parametrize("kind", ["noisy", "good or bad"])
+@pytest.mark.slow
 def test_rough_scores_settle_on_the_hill(new_run, kind):
     task_encoder, rng = new_run().controller.pipeline.encoder, np.random.default_rng(0)
     tool, peak = np.array([0.5, 0.1, 0.45]), np.array([0.35, -0.35, 0.35])

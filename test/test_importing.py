@@ -79,6 +79,7 @@ def assert_moves_like(arm, model, tool_of):
             assert np.allclose(axes.ravel(), tool_of(data).xmat, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_chain_moves_as_mujoco_reads_the_urdf(crane):
     options = '<mujoco><compiler fusestatic="false" boundmass="1" boundinertia="1"/></mujoco>'
     model = mujoco.MjModel.from_xml_string(urdfs.crane().replace("</robot>", options + "</robot>"))

@@ -128,6 +128,7 @@ class HostWatch(TorchDispatchMode):
         return operation(*arguments, **options or {})
 
 
+@pytest.mark.slow
 def test_replayed_steps_learn_as_eager_ones_and_never_need_the_host(start, monkeypatch):
     """A trace stands in for a CUDA graph: both freeze all that Python did."""
     watch = HostWatch()

@@ -27,6 +27,7 @@ def with_features(**features):
     return MujocoRobot(type(GO2.description)(**description), GO2.mjcf)
 
 
+@pytest.mark.slow
 def test_the_shipped_go2_is_scored_on_every_task(tmp_path):
     report = tmp_path / "report.png"
     options = ["--model", "go2", "--mode", "policy", "--episodes", "8", "--report", str(report)]

@@ -51,6 +51,7 @@ def trained(tmp_path_factory):
     return job.out, reports
 
 
+@pytest.mark.slow
 def test_the_lever_reaches_an_angle_with_its_task_vector_and_not_with_another(trained):
     networks, angles = Model.load(trained[0]).networks(), np.linspace(-0.7, 0.7, 8)
     inference = RewardInference(networks.backward)

@@ -54,6 +54,7 @@ def names_in(folder):
     return {path.name for path in Path(folder).iterdir()}
 
 
+@pytest.mark.slow
 def test_a_kill_while_a_model_is_replaced_leaves_the_old_or_the_new():
     old, new = Model.load("taught"), Model.load("arm")
     for name in ("report.png", "notes.txt"):

@@ -62,6 +62,7 @@ def gradients_of_a_share(start, batch):
     return results
 
 
+@pytest.mark.slow
 def test_two_processes_have_the_gradients_of_one_large_batch(two, tmp_path):
     start = small_start("ur5e")
     batch = learner_of(start)._model_rollouts.draw()
@@ -75,6 +76,7 @@ def test_two_processes_have_the_gradients_of_one_large_batch(two, tmp_path):
         assert_alike(expected, ours, 2e-3)
 
 
+@pytest.mark.slow
 def test_a_run_of_two_processes_survives_the_loss_of_one(two, tmp_path):
     robot, data, _, recipe, _ = small_start("ur5e")
     data.save(tmp_path / "data.safetensors", robot, [data])
@@ -100,6 +102,7 @@ def test_a_run_of_two_processes_survives_the_loss_of_one(two, tmp_path):
     assert training["updates"] > before.updates
 
 
+@pytest.mark.slow
 def test_two_processes_simulate_different_levers_and_learn_the_same_weights(two, tmp_path):
     lever_job(tmp_path)
     pair = two(__file__, tmp_path, "lever")

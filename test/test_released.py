@@ -129,6 +129,7 @@ def test_datasets_open_whole(in_a_copy):
         ("demos", "learn-demos --model base --demos dock=dock.safetensors", ("psiphi", 0, 30)),
     ],
 )
+@pytest.mark.slow
 def test_a_checkpoint_resumes(in_a_copy, name, command, planned):
     out = Path(f"unfinished-{name}")
     before = safetensors.numpy.load_file(out / "run" / "checkpoint.safetensors")
