@@ -142,13 +142,13 @@ def test_the_robot_stays_before_the_camera(panel, shoved):
 
 
 def test_the_plots_show_what_z_asks_for(panel):
-    formula = Formula("near(vx, 1, 0.4) * near(FL_height, 0.15, 0.05)")
+    formula = Formula("near(vx, 0.6, 0.4) * near(FL_height, 0.15, 0.05)")
     panel.subscribers.task_vector = encoder().encode(formula, 1.0).task_vector
     panel.subscribers.has_task, plots = True, panel.view._features
     assert np.isnan(plots._asked()).all()  # it is another model's
     panel.subscribers.identity, plots._due = panel.context.model.identity, 0
     panel.run()
-    expected = [1, 0, 0, 0.3, 0, 0, 0.15, np.nan, np.nan, np.nan]
+    expected = [0.6, 0, 0, 0.3, 0, 0, 0.15, np.nan, np.nan, np.nan]
     assert plots._asked() == pytest.approx(expected, abs=0.03, nan_ok=True)
     assert [plot.title for plot in plots._plots if plot.visible] == ["vx (m/s)", "FL_height (m)"]
 
