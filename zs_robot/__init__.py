@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from zs_robot.tasks.types import (
         Goal,
         Imitate,
+        ObjectGoal,
         Overlay,
         Path,
         RewardFunction,
@@ -38,6 +39,7 @@ __all__ = [
     "InputError",
     "MobileSimulation",
     "MujocoSimulation",
+    "ObjectGoal",
     "Obstacle",
     "Overlay",
     "Path",
@@ -62,6 +64,7 @@ _MODULES = {
     "InputError": "errors",
     "MobileSimulation": "kinds.diff_drive.sim",
     "MujocoSimulation": "kinds.mujoco.sim:Simulation",
+    "ObjectGoal": "tasks.types",
     "Obstacle": "robots.obstacles",
     "Overlay": "tasks.types",
     "Path": "tasks.types",

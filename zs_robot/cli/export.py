@@ -45,9 +45,7 @@ def features(
 ) -> None:
     """List the features and functions that a reward's formula may use."""
     listed = Model.load(model).robot.features
-    names = [feature.name for feature in listed]
-    point = [axis for axis in "xyz" if axis in names] if {"x", "y"} <= set(names) else []
-    functions = function_signatures(point)
+    functions = function_signatures([feature.name for feature in listed])
     if as_json:
         rows = [  # JSON has no infinity
             {key: None if x in (-math.inf, math.inf) else x for key, x in one._asdict().items()}

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.robots.features import FeatureReward
+from zs_robot.robots.features import AXIS, POSITION, FeatureReward, point_features
 
 MAX_LENGTH = 2000
 """The longest formula, in characters."""
@@ -116,8 +116,15 @@ class Formula:
         return f"Formula({self.text!r})"
 
     def bind(self, features: Collection[str], point: Sequence[str] = ()) -> "BoundFormula":
-        """Check the names against a robot's features. `point` has those that `distance` uses."""
-        return BoundFormula(self, features, point)
+        """Check the names against a robot's features.
+
+        `point` has those that `distance` uses: by default the position of the robot or its object.
+        """
+        return BoundFormula(self, features, point or point_features(features))
+
+    def bind_condition(self, features: Collection[str]) -> "BoundCondition":
+        """As `bind`, for a formula that is either true or false, such as `tilt < 0.1`."""
+        return BoundCondition(self, features, point_features(features))
 
 
 class BoundFormula:
@@ -161,6 +168,8 @@ class BoundFormula:
             name, functions = node.func.id, dict(_FUNCTIONS)
             if self._point:
                 functions["distance"] = _Function(np.hypot, 2, 3)
+            if _can_aim(self._features):
+                functions["look_at"] = _Function(_look_at, 3, 3)
             if name not in functions:
                 raise _unknown(node.func, "function", functions)
             _, least, most = functions[name]
@@ -170,6 +179,8 @@ class BoundFormula:
                 raise _error(node, f"{name} takes {count} values, not {len(node.args)}")
             if name == "distance":
                 yield from self._point[: len(node.args)]
+            elif name == "look_at":
+                yield from POSITION + AXIS
         for operand in _operands(node):
             yield from self._check(operand)
 
@@ -185,6 +196,8 @@ class BoundFormula:
             case ast.Call(func=ast.Name(id="distance")):
                 offsets = (features[a] - b for a, b in zip(self._point, values, strict=False))
                 result = np.sqrt(sum(np.square(offset) for offset in offsets))
+            case ast.Call(func=ast.Name(id="look_at")):
+                result = _look_at(features, values)
             case ast.Call(func=ast.Name(id=name)):
                 result = _FUNCTIONS[name].apply(*values)
             case ast.Compare(ops=operators):
@@ -201,13 +214,74 @@ class BoundFormula:
         return np.where(undefined, np.nan, np.asarray(result, float))
 
 
-def function_signatures(point: Sequence[str] = ()) -> list[str]:
-    """The functions that a formula may call, with their arguments. `point` is as in `bind`."""
+class BoundCondition(BoundFormula):
+    """A bound formula of comparisons, joined by `and`, `or` and `not`."""
+
+    def __init__(self, formula: Formula, features: Collection[str], point: Sequence[str]) -> None:
+        super().__init__(formula, features, point)
+        _require_condition(formula._tree)
+
+    def margins(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The signed margins (n, k) of the k parts that must all hold. Positive where one does.
+
+        Each is in the unit of what it compares, and is -inf where that is undefined.
+        """
+        with np.errstate(all="ignore"):
+            parts = self._margins(self.formula._tree, features, 1)
+        margins = np.stack(np.broadcast_arrays(*parts), -1)
+        return np.where(np.isnan(margins), -np.inf, margins)
+
+    def margin(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The least of `margins` (n,): positive where the condition holds."""
+        return self.margins(features).min(-1)
+
+    def _margins(self, node: ast.expr, features: Mapping[str, np.ndarray], sign: int) -> list[Any]:
+        """The margins of the parts of `node`, or with a `sign` of -1, of its negation."""
+        if isinstance(node, ast.UnaryOp):
+            return self._margins(node.operand, features, -sign)
+        if isinstance(node, ast.Compare):
+            values = [self._evaluate(each, features, _OPERATORS) for each in _operands(node)]
+            groups = [
+                [sign * (left - right if isinstance(op, ast.Gt | ast.GtE) else right - left)]
+                for op, (left, right) in zip(node.ops, itertools.pairwise(values), strict=True)
+            ]
+        else:
+            groups = [self._margins(each, features, sign) for each in _operands(node)]
+        if (isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or)) == (sign < 0):
+            return list(itertools.chain(*groups))
+        return [reduce(np.fmax, (reduce(np.minimum, group) for group in groups))]
+
+
+def _require_condition(node: ast.expr) -> None:
+    if isinstance(node, ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not):
+        for operand in _operands(node):
+            _require_condition(operand)
+    elif not isinstance(node, ast.Compare):
+        reason = "is a number, not a condition: compare it with something, as in z > 0.15"
+        raise _error(node, f"{ast.unparse(node)} {reason}")
+
+
+def _can_aim(features: Collection[str]) -> bool:
+    return {*POSITION, *AXIS} <= set(features)
+
+
+def _look_at(features: Mapping[str, np.ndarray], point: Sequence[Any]) -> Any:
+    """The angle in radians between the tool's z axis and the direction to `point`."""
+    x, y, z = (target - features[name] for name, target in zip(POSITION, point, strict=True))
+    u, v, w = (features[name] for name in AXIS)
+    across = np.sqrt((y * w - z * v) ** 2 + (z * u - x * w) ** 2 + (x * v - y * u) ** 2)
+    return np.arctan2(across, x * u + y * v + z * w)
+
+
+def function_signatures(features: Collection[str] = ()) -> list[str]:
+    """The functions, with their arguments, that a formula over these features may call."""
+    point = ", ".join(POSITION[: len(point_features(features))])
     signatures = [
         f"{name}({_ARGUMENTS.get(name, 'value' if function.most == 1 else 'a, b, ...')})"
         for name, function in _FUNCTIONS.items()
     ]
-    return signatures + [f"distance({', '.join(point)})"] * bool(point)
+    signatures += [f"distance({point})"] * bool(point)
+    return signatures + ["look_at(x, y, z)"] * _can_aim(features)
 
 
 def _parse(text: str) -> ast.expr:

@@ -27,6 +27,15 @@ class Goal:
         self.orientation = None if orientation is None else as_quaternion(orientation, "the goal")
 
 
+class ObjectGoal:
+    """Bring the object's centre to `position`, and into any given `orientation` (x, y, z, w)."""
+
+    def __init__(self, position: ArrayLike, orientation: ArrayLike | None = None) -> None:
+        what = "the object's goal"
+        self.position = as_vector(position, what)
+        self.orientation = None if orientation is None else as_quaternion(orientation, what)
+
+
 class Path:
     """Go to the first of `positions` (n, 3), then along the lines between them at `speed` m/s.
 
@@ -201,13 +210,15 @@ class Feedback:
     reward: float
 
 
-Task = Goal | Path | Formula | RewardSamples | RewardFunction | Velocity | Imitate
+Task = Goal | ObjectGoal | Path | Formula | RewardSamples | RewardFunction | Velocity | Imitate
 
 
 def not_a_task(
     given: object, valid: str = "Goal, Path, Formula, RewardSamples, RewardFunction or Imitate"
 ) -> InputError:
     """The error for an object that is none of the tasks that a robot takes."""
+    if isinstance(given, ObjectGoal):
+        return InputError(f"this robot has no object to move: a task must be a {valid}")
     return InputError(f"a task must be a {valid} for this robot, not {type(given).__name__}")
 
 

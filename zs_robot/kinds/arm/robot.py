@@ -1,5 +1,7 @@
 """An arm: its description, checked against its MJCF."""
 
+import keyword
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +14,14 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.arm.config import Description
 from zs_robot.kinds.arm.mjcf import add_box, add_equipment, calibrate
 from zs_robot.reaching.robot import ReachingRobot
-from zs_robot.robots.features import Feature
+from zs_robot.robots.features import AXIS, POSITION, Feature
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.values import as_numbers
 
 _CALIBRATION_TOLERANCE = 0.02  # m, or rad
 _MAX_RANGE = 20  # m, or rad; a larger one is in degrees or millimetres
+TOOL_FEATURES = (*POSITION, *AXIS, "tilt", "speed")
+"""The names of an arm's features, but for its joints."""
 
 
 class Arm(ReachingRobot):
@@ -40,11 +44,30 @@ class Arm(ReachingRobot):
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        """The tool's position in the base frame, within the workspace's bounding box."""
+        """The tool's position and z axis in the base frame, its tilt and speed, and the joints."""
         workspace = self.description.workspace
         lower, upper = workspace.bounds()
         lower[2] = max(lower[2], workspace.min_height)
-        return tuple(map(Feature, "xyz", "mmm", lower.tolist(), upper.tolist()))
+        units = ["m" if prismatic else "rad" for prismatic in self.prismatic]
+        return (
+            *map(Feature, POSITION, "mmm", lower.tolist(), upper.tolist()),
+            *(Feature(name, "1", -1.0, 1.0) for name in AXIS),
+            Feature("tilt", "rad", 0.0, np.pi),
+            Feature("speed", "m/s", 0.0, self.description.limits.tool_speed),
+            *map(Feature, self.joint_features, units, self.lower.tolist(), self.upper.tolist()),
+        )
+
+    @cached_property
+    def joint_features(self) -> tuple[str, ...]:
+        """Each joint's name in formulas: `arm/lift` is `arm_lift`, and `1` is `joint_1`."""
+        names: list[str] = []
+        for joint in self.description.joints:
+            name = re.sub(r"\W", "_", joint, flags=re.ASCII)
+            taken = (*TOOL_FEATURES, "pi", "reward", *names)
+            while name in taken or keyword.iskeyword(name) or not name.isidentifier():
+                name = f"joint_{name}"
+            names.append(name)
+        return tuple(names)
 
     def compile(self, margin: float = 0.0, obstacles: Sequence[Obstacle] = ()) -> mujoco.MjModel:
         """A new MuJoCo model, for simulation or, with a `margin`, for distance queries.

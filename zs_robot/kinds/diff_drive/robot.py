@@ -22,8 +22,14 @@ class MobileBase(ReachingRobot):
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        """The base's position in the odometry frame, which has no bounds."""
-        return tuple(Feature(name, "m", -np.inf, np.inf) for name in "xy")
+        """The base's pose in the odometry frame, which has no bounds, and its twist."""
+        limits = self.description.limits
+        return (
+            *(Feature(name, "m", -np.inf, np.inf) for name in "xy"),
+            Feature("yaw", "rad", -np.pi, np.pi),
+            Feature("vx", "m/s", -limits.reverse_speed, limits.speed),
+            Feature("wz", "rad/s", -limits.turn_speed, limits.turn_speed),
+        )
 
     def difference_from(self, trained: "MobileBase") -> str | None:
         """A model suits other dimensions and limits, but not another `window`."""
