@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from zs_robot.control.controller import Controller
+    from zs_robot.control.limits import TaskLimits
     from zs_robot.errors import InputError
     from zs_robot.fb.model_free.agent import Agent
     from zs_robot.fb.pretrain import pretrain_agent
@@ -47,6 +48,7 @@ __all__ = [
     "RewardSamples",
     "Scan",
     "Simulation",
+    "TaskLimits",
     "Velocity",
     "learn_from_demonstrations",
     "pretrain_agent",
@@ -72,6 +74,7 @@ _MODULES = {
     "RewardSamples": "tasks.types",
     "Scan": "robots.scan",
     "Simulation": "kinds.arm.sim",
+    "TaskLimits": "control.limits",
     "Velocity": "tasks.types",
     "learn_from_demonstrations": "imitation.learning.environment",
     "pretrain_agent": "fb.pretrain",

@@ -1,5 +1,6 @@
 """The controller that evaluation, the node and the Python API all run, for every kind of robot."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from zs_robot.control.limits import NO_LIMITS, TaskLimits, conditions_of
 from zs_robot.control.pipeline import (
     STALE_TICKS,
     EncodedOverlay,
@@ -23,6 +25,8 @@ from zs_robot.robots.config import check_units
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
 from zs_robot.schema import validate
 from zs_robot.tasks.types import Feedback, Overlay
+
+_TIMED_OUT = InhibitReason("blocked", "the task's time limit has passed")
 
 
 class Controller:
@@ -48,6 +52,11 @@ class Controller:
         """An outside reason why no task may start, such as an inactive driver."""
         self.overlay: EncodedOverlay | None = None
         """The overlay in force."""
+        self.constraint = ""
+        """The condition that every task keeps, or an empty string."""
+        self.timed_out = False
+        """Whether the last task was ended by its time limit."""
+        self._limits, self._accepted_at = NO_LIMITS, 0.0
         self._interlock, self._ticks_without_state = Interlock(), 0
         self._inhibit_reason: InhibitReason | None = InhibitReason(
             "waiting", f"no {self.pipeline.state_name} yet"
@@ -77,10 +86,13 @@ class Controller:
     def status(self) -> Status:
         """The status, as of the last call."""
         rejected = self.pipeline.rejected
-        if reason := self._interlock.latch or self._inhibit_reason:
-            return Status(*reason, self.task_id, rejected)
+        texts = [text for text in (self.constraint, self._limits.constraint.strip()) if text]
+        constraint = "({}) and ({})".format(*texts) if len(texts) > 1 else "".join(texts)
+        reason = self._interlock.latch or self._inhibit_reason
+        if reason := reason or (_TIMED_OUT if self.timed_out else None):
+            return Status(*reason, self.task_id, rejected, constraint=constraint)
         progress = self.pipeline.progress()
-        return Status(*progress[:2], self.task_id, rejected, *progress[2:])
+        return Status(*progress[:2], self.task_id, rejected, *progress[2:], constraint)
 
     @property
     def has_task(self) -> bool:
@@ -113,19 +125,28 @@ class Controller:
 
     # Tasks
 
-    def set_task(self, task: Any, restart: bool = False) -> None:
+    def set_task(self, task: Any, restart: bool = False, limits: TaskLimits = NO_LIMITS) -> None:
         """Replace the task, from the next step on. It is a `Task`, or the encoder's result for one.
 
         The same task again, or a goal within tolerance of it, changes nothing, unless `restart`
-        makes it a new one. A goal that drifts is followed as one task.
+        makes it a new one. A goal that drifts is followed as one task. `limits` last as long
+        as the task does, and a task with other limits is a new one.
         """
         with self.noting_refusal():
             prepared = self.pipeline.prepare(task)
             self._require_permission()
-            with self._dropping_task_on_bug():
-                if self.pipeline.set_task(prepared, restart):
-                    self.task_id += 1
-                    self.pipeline.ticks_waited = 0
+            before = self._limits
+            try:
+                self._set_limits(limits)
+                with self._dropping_task_on_bug():
+                    new = self.pipeline.set_task(prepared, restart or limits != before)
+            except InputError:
+                self._set_limits(before if self.has_task else NO_LIMITS)
+                raise
+            if new:
+                self.task_id += 1
+                self.pipeline.ticks_waited = 0
+                self._accepted_at, self.timed_out = self.pipeline.time, False
 
     def give_feedback(self, reward: float) -> None:
         """Score the position of the last step. The first score starts a search for the best place.
@@ -162,6 +183,19 @@ class Controller:
                 self.pipeline.set_overlay(self.overlay)  # or every later task would fail too
                 raise
         self.overlay = overlay
+
+    def set_constraint(self, text: str) -> None:
+        """Replace the condition that this and every later task must keep. Empty text clears it.
+
+        A refusal stops the robot, until a good or an empty one comes and `resume` is called. If the
+        condition is already broken, the robot is `blocked` until it is cleared or holds.
+        """
+        with self._stopping_on_refusal("constraint"):
+            conditions = conditions_of(text, self._limits.constraint)
+            if text.strip() != self.constraint:
+                self.pipeline.set_constraint(conditions)
+        self.constraint = text.strip()
+        self._trust("constraint")
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> None:
         """Replace the obstacles. A refusal stops the robot, until good ones come and `resume`."""
@@ -205,13 +239,16 @@ class Controller:
     def distrust(self, topic: str, reason: str) -> None:
         """Stop and latch, because that input was refused and the surroundings are unknown."""
         self.pipeline.rejected = reason
-        self._halt(InhibitReason("fault", f"{reason}: send good {topic}, then resume"), topic)
+        remedy = "a good or an empty constraint" if topic == "constraint" else f"good {topic}"
+        self._halt(InhibitReason("fault", f"{reason}: send {remedy}, then resume"), topic)
 
     # Stopping
 
     def cancel(self) -> None:
         """Drop the task. The following steps brake, and a legged robot stays standing."""
         self.pipeline.clear()
+        self._set_limits(NO_LIMITS)
+        self.timed_out = False
 
     def fault(self, reason: str) -> None:
         """Cancel, and refuse tasks until `resume` is called."""
@@ -259,6 +296,8 @@ class Controller:
         pipeline = self.pipeline
         pipeline.time += 1 / self.settings.rate
         state = None if state is None else pipeline.read(state)
+        if self._limits is not NO_LIMITS:
+            self._watch_limits()
         try:
             problem = pipeline.observe(state)
             if state is None or problem:
@@ -312,6 +351,24 @@ class Controller:
             else:
                 self.fault(str(error))
             raise
+
+    def _set_limits(self, limits: TaskLimits) -> None:
+        before, self._limits = self._limits, limits
+        if limits.speed != before.speed:
+            self.pipeline.set_max_speed(limits.speed)
+        if limits.constraint != before.constraint:
+            self.pipeline.set_constraint(conditions_of(self.constraint, limits.constraint))
+
+    def _watch_limits(self) -> None:
+        """End a task that is out of time, and lift the limits of one that has been dropped."""
+        if not self.has_task:
+            self._set_limits(NO_LIMITS)
+        elif self.pipeline.time - self._accepted_at > self._limits.time_limit:
+            if self.pipeline.progress().phase == "running":
+                self.cancel()
+                self.timed_out = True
+            else:  # it ended in time
+                self._accepted_at = math.inf
 
     def _trust(self, topic: str) -> None:
         self._interlock.clear(topic, f"a message on {topic} was refused: call resume")

@@ -4,6 +4,7 @@ A kind's `control` part provides both. Only the abstract methods are required: t
 robot that takes no obstacles, overlays or scans, and that needs no states in order to stop.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -16,6 +17,7 @@ from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds import registry
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Feedback, Overlay
 
 NO_POINTS = np.empty((0, 3))
@@ -206,6 +208,20 @@ class Pipeline(ABC):
         """Replace the obstacles."""
         if obstacles:
             raise self._unsupported("obstacles")
+
+    def set_constraint(self, conditions: tuple[Formula, ...]) -> None:
+        """Replace the conditions that must hold in every tick. An InputError changes nothing.
+
+        From then on `objection` names one that is broken, and `set_task` refuses a task that
+        cannot keep them.
+        """
+        if conditions:
+            raise self._unsupported("constraint")
+
+    def set_max_speed(self, speed: float) -> None:
+        """Replace the task's own limit on the speed of the tool or the body, in m/s, or inf."""
+        if speed < math.inf:
+            raise self._unsupported("speed limit for one task")
 
     def set_overlay(self, overlay: Any | None) -> None:
         """Replace the encoded overlay."""

@@ -24,6 +24,8 @@ class Status:
     """The angle to the goal's orientation, if the goal has one."""
     explained_variance: float | None = None
     """The share of the reward that the model can represent, from 0 to 1."""
+    constraint: str = ""
+    """The condition that the robot keeps, with that of the task. Empty if there is none."""
 
 
 class InhibitReason(NamedTuple):

@@ -81,6 +81,7 @@ class ReachingPipeline(Pipeline):
         self._interrupted = False
         """Whether the last task was dropped after it had started."""
         self._way_changed = self._recheck_pose = False
+        self._max_speed = math.inf
         self._preparation = ""
         """The status's `detail` while the robot prepares to start a task."""
 
@@ -140,6 +141,10 @@ class ReachingPipeline(Pipeline):
             self._end_if_reached()
         self._overlay = overlay
         self.task_manager.refresh()
+
+    def set_max_speed(self, speed: float) -> None:
+        """Replace the task's own speed limit, in m/s."""
+        self._max_speed = speed
 
     def on_mode_change(self) -> None:
         """Restart an unfinished task with the new mode's policy."""
@@ -203,7 +208,7 @@ class ReachingPipeline(Pipeline):
         monitor.update(setpoint, joints, self._kinematics, gpi_detail)
         if monitor.settled and not self._HOLDS_TARGET:
             self._end_if_reached()
-        self.safety.max_speed = setpoint.max_speed
+        self.safety.max_speed = min(setpoint.max_speed, self._max_speed)
         if setpoint.max_speed == 0 or monitor.settled:
             return self.safety.hold(joints)
         if action is not None:
