@@ -32,6 +32,7 @@ _PACKAGES = {
     "arm": "zs_robot.kinds.arm",
     "differential_base": "zs_robot.kinds.diff_drive",
     "mujoco": "zs_robot.kinds.mujoco",
+    "tabletop": "zs_robot.kinds.tabletop",
 }
 
 

@@ -20,6 +20,8 @@ class Robot(ABC):
     config_schema: ClassVar[type[RobotConfig]] = RobotConfig
     noun: ClassVar[str] = "robot"
     """What users call a robot of this kind."""
+    portable: ClassVar[bool] = False
+    """Whether a model may run on a robot of another name, if `difference_from` allows it."""
 
     def __init__(self, description: Any, mjcf: str) -> None:
         self.description: RobotConfig = description
