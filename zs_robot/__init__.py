@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from zs_robot.kinds.diff_drive.mapping import CostMap
     from zs_robot.kinds.diff_drive.sim import MobileSimulation
     from zs_robot.kinds.mujoco.sim import Simulation as MujocoSimulation
+    from zs_robot.kinds.tabletop.messages import ObjectPose
+    from zs_robot.kinds.tabletop.messages import State as TabletopState
+    from zs_robot.kinds.tabletop.sim import Simulation as TabletopSimulation
+    from zs_robot.kinds.tabletop.sim import Tracker
     from zs_robot.robots.obstacles import Obstacle
     from zs_robot.robots.scan import Scan
     from zs_robot.tasks.formula import Formula
@@ -41,6 +45,7 @@ __all__ = [
     "MobileSimulation",
     "MujocoSimulation",
     "ObjectGoal",
+    "ObjectPose",
     "Obstacle",
     "Overlay",
     "Path",
@@ -48,7 +53,10 @@ __all__ = [
     "RewardSamples",
     "Scan",
     "Simulation",
+    "TabletopSimulation",
+    "TabletopState",
     "TaskLimits",
+    "Tracker",
     "Velocity",
     "learn_from_demonstrations",
     "pretrain_agent",
@@ -67,6 +75,7 @@ _MODULES = {
     "MobileSimulation": "kinds.diff_drive.sim",
     "MujocoSimulation": "kinds.mujoco.sim:Simulation",
     "ObjectGoal": "tasks.types",
+    "ObjectPose": "kinds.tabletop.messages",
     "Obstacle": "robots.obstacles",
     "Overlay": "tasks.types",
     "Path": "tasks.types",
@@ -74,7 +83,10 @@ _MODULES = {
     "RewardSamples": "tasks.types",
     "Scan": "robots.scan",
     "Simulation": "kinds.arm.sim",
+    "TabletopSimulation": "kinds.tabletop.sim:Simulation",
+    "TabletopState": "kinds.tabletop.messages:State",
     "TaskLimits": "control.limits",
+    "Tracker": "kinds.tabletop.sim",
     "Velocity": "tasks.types",
     "learn_from_demonstrations": "imitation.learning.environment",
     "pretrain_agent": "fb.pretrain",
