@@ -31,7 +31,5 @@ def open_page():
 
 
 def field(page, label):
-    """The text field beside a label. viser does not link the two."""
-    return page.locator(
-        f".mantine-Flex-root:has(> div > p > label:text-is('{label}')) input:visible"
-    )
+    """The text field with a label."""
+    return page.get_by_label(label, exact=True).locator("visible=true")

@@ -11,9 +11,9 @@ from zs_robot import InputError
 from zs_robot.console.bar import Bar
 from zs_robot.console.context import ActionQueue, Context
 from zs_robot.console.page import Page
+from zs_robot.console.scene import Cameras
 from zs_robot.console.server import Auth, Server
 from zs_robot.console.spatial.heatmaps import HeatmapPanel
-from zs_robot.console.spatial.view import SpatialView
 from zs_robot.console.subscribers import Subscribers
 from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.tasks.task_file import TaskFile
@@ -61,7 +61,7 @@ class Panel:
                 self.refusals.append(str(error))
         with (
             mock.patch.object(HeatmapPanel, "refresh"),
-            mock.patch.object(SpatialView, "_place_cameras"),
+            mock.patch.object(Cameras, "aim"),
         ):
             for part in self.page._parts:
                 part.refresh()

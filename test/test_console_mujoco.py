@@ -176,7 +176,7 @@ def test_the_stick_sends_one_velocity_a_report_and_zero_on_release(panel):
     assert push(panel, "update", right=1, up=0) == [(0, 0, -1.5 * TOP_SPEED)]
     assert push(panel, "end", "update") == [(0, 0, 0)]
     panel.use("Sidestep")
-    panel.use("Top speed", "3")
+    panel.use("Top speed (m/s)", "3")
     assert push(panel, "start", right=-1, up=-1) == [(-1.5, 1, 0)]
     panel.client.parameters["enable_stamped_cmd_vel"] = False
     panel.run()
@@ -199,7 +199,7 @@ def test_a_hold_that_is_interrupted_drives_no_more_until_the_next_press(panel, c
     assert push(panel, "start")
 
 
-@pytest.mark.parametrize("label", ["Top speed", "Speed"])
+@pytest.mark.parametrize("label", ["Top speed (m/s)", "Speed"])
 def test_the_stick_is_refused_while_a_speed_is_not_valid(panel, label):
     panel.use(label, "20")
     assert push(panel, "start", "update") == []

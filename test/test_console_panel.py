@@ -140,7 +140,7 @@ def test_the_sheet_can_be_seen_and_leaves_a_background_to_turn_the_view_by(panel
 
 
 def test_a_file_for_the_other_kind_of_robot_sends_nothing(panel):
-    other = "arm" if panel.view.robot.flat else "differential_base"
+    other = "arm" if panel.view.robot.axes == "xy" else "differential_base"
     panel.load(TaskFile(Goal([0.4, 0, 0]), Overlay([[0, 1, 0]], [-1]), kind=other))
     assert not panel.sent
     assert panel.client.method_calls == []
@@ -161,7 +161,7 @@ def test_save_writes_the_task_in_force_and_never_the_tour(panel, tmp_path):
 
 def test_every_example_is_a_formula_that_the_robot_takes(panel):
     controller = Controller(panel.context.model, Settings())
-    controller.step(np.zeros(3) if panel.view.robot.flat else panel.view.robot.data.qpos)
+    controller.step(np.zeros(3) if panel.view.robot.axes == "xy" else panel.view.robot.data.qpos)
     for title in panel.control("Example").options:
         panel.use("Example", title)
         panel.use("Send")
@@ -187,6 +187,30 @@ def test_a_formula_s_refusal_is_shown_beside_it_as_text_until_it_is_edited(panel
     panel.refuse("<b>no</b>")
     panel.run()
     assert "&lt;b&gt;no" in note.content
+
+
+def test_the_constraint_box_sets_and_clears_the_standing_constraint(panel):
+    tool = panel.view.toolbox.tools["Constraint"]
+    names = [feature.name for feature in panel.context.model.robot.features]
+    for text in tool._examples.values():
+        Formula(text).bind_condition(names)
+        panel.use("Constraint", text)
+        panel.context.post(lambda: tool._send(tool._latched()))
+        panel.run()
+        assert (panel.sent[-1].task, panel.sent[-1].constraint) == (None, text)
+    panel.subscribers.status["standing_constraint"] = "x<1"
+    panel.use("Clear the constraint")
+    panel.run()
+    assert panel.sent[-1].constraint == ""
+    assert "In force: x&lt;1" in tool._note.content
+
+
+def test_the_bar_says_when_the_tour_is_driving():
+    subscribers = Subscribers(mock.Mock())
+    subscribers.status, subscribers.status_at = {"message": "running", "source": "tour"}, np.inf
+    assert "tour is driving" in StatusText(subscribers).texts("", "")["tour"]
+    subscribers.status["message"] = "idle"
+    assert "tour" not in StatusText(subscribers).texts("", "")
 
 
 def test_the_formula_in_the_status_is_the_task_in_force():
@@ -253,12 +277,16 @@ def test_every_field_takes_real_keystrokes(panel, page, tmp_path):
             lambda: any((one.label, one.value) == (label, text) for one in panel.context._controls)
         )
 
-    flat = panel.view.robot.flat
+    flat = panel.view.robot.axes == "xy"
     page.goto(panel.server.address)
     for axis, text in zip("XY" if flat else "XYZ", ("0.405", "-0.3", "0,25"), strict=False):
         type_in(f"{axis} (m)", text)
     assert go() == [0.405, -0.3, 0 if flat else 0.25]
     assert "touch" in panel.words
+    panel.sent.clear()
+    type_in("X (m)", "0.3")
+    page.keyboard.press("Enter")
+    assert until(lambda: panel.sent)[0].task.position[0] == 0.3
     type_in("Y (m)", "")
     assert go() == "Y (m) is blank"
 
@@ -302,3 +330,9 @@ def test_every_field_takes_real_keystrokes(panel, page, tmp_path):
     notice = page.get_by_text("File uploaded successfully")
     expect(notice).to_be_attached()
     assert not notice.is_visible()
+
+    save = page.get_by_role("button", name="Save")
+    page.get_by_text("Tick time").scroll_into_view_if_needed()
+    expect(save).to_be_in_viewport(ratio=0.9, timeout=20_000)
+    page.set_viewport_size({"width": 600, "height": 700})
+    wait_for(lambda: (box := save.bounding_box()) and box["height"] >= 44 and box["y"] > 400)

@@ -109,6 +109,10 @@ class StatusText:
             return texts | {"phase": "disconnected", "lost": "Connection to zs_runtime lost."}
         detail, error = reworded(status.get("detail", "")), number(status, "error_m")
         distance = "" if math.isnan(error) else f"error {1000 * error:.1f} mm"
+        if status.get("source") == "tour" and status["message"] in ("running", "reached"):
+            texts["tour"] = "The demo's tour is driving. Use any control to take over."
+        if constraint := status.get("constraint"):
+            texts["constraint"] = f"Constraint: {constraint}"
         return texts | {"phase": status["message"], "detail": detail, "error": distance}
 
     def _note_refusal(self, status: dict[str, str]) -> None:

@@ -47,13 +47,12 @@ class Page:
         gui.set_panel_label("Console")
         gui.main_panel.dock_right()
         gui.main_panel.set_width(_WIDTH)
+        TaskFilePanel(context)
         self._training = TrainingPanel(gui, context.subscribers)
         self.view: View = make_view(context)
         demonstrators = DemonstratorPanel(context)
         with gui.add_folder("Runtime"):
             self._parts = (self.view, demonstrators, SettingsPanel(context), HealthPanel(context))
-        with gui.add_folder("Task file"):
-            TaskFilePanel(context)
 
     def refresh(self) -> None:
         """Follow the robot and its task, and draw them if a page is open."""

@@ -11,7 +11,7 @@ from viser import GuiApi
 
 from zs_robot.console.context import Context
 from zs_robot.console.subscribers import HISTORY, Subscribers, number
-from zs_robot.console.widgets import SliderField, add_plot, table, untouched
+from zs_robot.console.widgets import SliderField, add_plot, paragraph, table, untouched
 from zs_robot.control.settings import Mode
 from zs_robot.errors import InputError
 from zs_robot.ros.sender import is_ours
@@ -22,6 +22,10 @@ _PLOT_PERIOD = 1.0  # s
 _SETTLING = 2.0  # s for which a control keeps what the operator set, whatever the runtime reports
 _TYPING = 30.0  # s for which a field keeps text that has not been applied
 _SILENCE = 60.0  # s
+_SETTINGS_HINT = (
+    "In policy mode the model drives alone, and in assisted mode planners help it. "
+    "A speed of 1 is the robot's limit."
+)
 _OWN_ROWS = ("message", "seconds", "seconds_left", "goal_error_m")
 
 
@@ -33,13 +37,11 @@ class SettingsPanel:
 
     def __init__(self, context: Context) -> None:
         self._context, gui = context, context.server.gui
-        self._mode: Any = gui.add_dropdown(
-            "Mode", get_args(Mode), hint="policy has no planners or servos"
-        )
+        self._mode: Any = gui.add_dropdown("Mode", get_args(Mode))
         self._mode.on_update(context.queued(lambda _: context.client.set("mode", self._mode.value)))
         with gui.add_form(None) as form:
-            hint = "The share of the speed limits"
-            self._speed = SliderField(context, "Speed", 1.0, (0.01, 1.0), 0.01, hint)
+            self._speed = SliderField(context, "Speed", 1.0, (0.01, 1.0), 0.01)
+        gui.add_html(paragraph(_SETTINGS_HINT))
         form.on_submit(context.queued(self._apply_speed))
         self._speed.slider.on_update(context.queued(self._apply_speed))
         context.checks.append(self._check_speed)
@@ -73,7 +75,9 @@ class HealthPanel:
     def __init__(self, context: Context) -> None:
         self._subscribers, gui = context.subscribers, context.server.gui
         self._errors = add_plot(gui, "Error (mm)", 1, (-HISTORY, 0))
-        self._ticks = add_plot(gui, "Tick time (ms): mean and longest", 2, (-HISTORY, 0))
+        self._ticks = add_plot(
+            gui, "Tick time (ms): mean in blue, longest in yellow", 2, (-HISTORY, 0)
+        )
         self._facts = gui.add_html("")
         self._due = 0.0
 
@@ -108,7 +112,7 @@ class TrainingPanel:
         with gui.add_folder("Pretraining", visible=False) as self._folder:
             self._bar: Any = gui.add_progress_bar(0.0)
             self._facts = gui.add_html("")
-            self._plot = add_plot(gui, "Median goal error (mm), by minute", 1, None)
+            self._plot = add_plot(gui, "Median goal error (mm)", 1, None, time_label="Minutes")
 
     def refresh(self) -> None:
         """Show the latest report."""
@@ -174,8 +178,10 @@ class TaskFilePanel:
     def __init__(self, context: Context) -> None:
         self._context, gui = context, context.server.gui
         self._kind = context.model.robot.description.kind
-        gui.add_button("Save", color="gray").on_click(context.queued(self._save, after_reply=True))
-        upload = gui.add_upload_button("Load and send", color="gray", mime_type=".yaml,.yml")
+        with gui.add_form(None):  # which the style sheet keeps in view, as one row
+            save = gui.add_button("Save", color="gray")
+            upload = gui.add_upload_button("Load and send", color="gray", mime_type=".yaml,.yml")
+        save.on_click(context.queued(self._save, after_reply=True))
         self._upload = context.latch(upload)
         upload.on_upload(context.queued(self._load))
 

@@ -21,6 +21,14 @@ NO_POINTS = np.empty((0, 3))
 BLUE, WHITE, GREEN, RED = (77, 171, 247), (240, 240, 240), (81, 207, 102), (255, 90, 90)
 GREY = (134, 142, 150)
 _OURS, _OTHERS = (240, 150, 60), (150, 155, 165)
+LEGEND = {
+    "Where it has been": BLUE,
+    "Where it expects to go": WHITE,
+    "The goal, or the path": GREEN,
+    "Obstacle": _OURS,
+}
+"""What the colours of `Trail`, `TaskMarkers` and `Solids` mean."""
+_AXES = {"x": (224, 108, 96), "y": (120, 190, 120), "z": (110, 140, 230)}
 _MAX_POINTS, _TRAIL_POINTS = 20_000, 300
 _GEOM = mujoco.mjtGeom
 _CREASE = np.radians(35)  # edges sharper than this are not smoothed over
@@ -118,6 +126,31 @@ class TaskMarkers:
         self._path.show(task.positions + self._lift if isinstance(task, Path) else NO_POINTS)
 
 
+class Cameras:
+    """The cameras of the open pages. From `offset` (3,), in metres, the scene fills a wide one."""
+
+    def __init__(self, context: Context, offset: np.ndarray, centre: np.ndarray) -> None:
+        self._context, self._offset = context, offset
+        self._framings: dict[int, tuple[float, ...]] = {}
+        self._place(context.server.initial_camera, 1.0, centre)
+
+    def aim(self, centre: np.ndarray) -> None:
+        """Set a page's camera when the page opens or is resized, or the centre moves."""
+        if self._context.actions.drag.target is not None:  # the pointer would jump
+            return
+        earlier, self._framings = self._framings, {}
+        for client_id, client in self._context.server.get_clients().items():
+            tallness = client.camera.image_height / max(client.camera.image_width, 1)
+            distance = round(min(max(1.1 * tallness, 1), 3), 1)
+            self._framings[client_id] = (distance, *centre)
+            if self._framings[client_id] != earlier.get(client_id):
+                self._place(client.camera, distance, centre)
+
+    def _place(self, camera: Any, distance: float, centre: np.ndarray) -> None:
+        camera.fov = np.radians(45)
+        camera.position, camera.look_at = centre + distance * self._offset, centre
+
+
 def _drawable(points: np.ndarray) -> np.ndarray:
     few = points[:: 1 + len(points) // _MAX_POINTS]
     return few[(np.abs(few) < 1e6).all(1)].astype(np.float32)
@@ -176,6 +209,15 @@ def add_floor(scene: SceneApi, radius: float, cell: float) -> GridHandle:
         plane_opacity=1.0,
         shadow_opacity=0.0,
     )
+
+
+def add_axes(scene: SceneApi, name: str, axes: str, length: float, lift: float) -> None:
+    """Add the axes of the tasks' frame, each labelled with its name and length in metres."""
+    origin, length = np.array([0, 0, lift]), float(f"{length:.1g}")
+    for axis, direction in zip(axes, np.eye(3), strict=False):
+        end = origin + length * direction
+        Line(scene, f"{name}/{axis}", _AXES[axis], 1.5).show(np.array([origin, end]))
+        scene.add_label(f"{name}/{axis}/label", f"{axis} = {length:g} m", position=end)
 
 
 def _mesh(model: mujoco.MjModel, geom: mujoco._structs._MjModelGeomViews) -> trimesh.Trimesh | None:

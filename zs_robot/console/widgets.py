@@ -9,6 +9,7 @@ import html
 import math
 import re
 import time
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,7 @@ def add_plot(
     lines: int,
     span: tuple[float, float] | None,
     limits: tuple[float, float | None] = (0, None),
+    time_label: str = "Seconds from now",
 ) -> GuiUplotHandle:
     """Add an empty plot over time. `span` fixes the time axis, and `limits` the values."""
     axis: Any = {"stroke": "#909296", "grid": {"stroke": "#2c2e33"}, "ticks": {"show": False}}
@@ -115,11 +117,27 @@ def add_plot(
         series=({}, *strokes),
         title=title,
         scales={"x": x, "y": {"range": limits}},
-        axes=(axis | {"size": 24}, axis | {"size": 44}),
+        axes=(
+            axis
+            | {"size": 20, "label": time_label, "labelSize": 16, "labelFont": "11px sans-serif"},
+            axis | {"size": 44},
+        ),
         legend={"show": False},
         cursor={"show": False},
-        height=100,
+        height=112,
         padding=(8, 10, 0, 0),
+    )
+
+
+def add_legend(gui: GuiApi, colours: Mapping[str, Sequence[int]], cell: float, *notes: str) -> None:
+    """Add the legend that lies over the scene. `cell` is the side of the floor's squares, in m."""
+    keys = [
+        f'<i style="background: rgb{tuple(colour)}"></i>{html.escape(meaning)}'
+        for meaning, colour in colours.items()
+    ]
+    rows = (*keys, *map(html.escape, notes), f"The floor's squares are {cell:g} m")
+    gui.add_html(
+        f'<details id="legend" open><summary>Legend</summary>{"<br>".join(rows)}</details>'
     )
 
 

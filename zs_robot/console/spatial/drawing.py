@@ -43,7 +43,7 @@ class Sheet:
     def __init__(self, context: Context, robot: SpatialRobot, toolbox: Toolbox) -> None:
         self._context, self._robot, self._toolbox = context, robot, toolbox
         scene = context.server.scene
-        self._height = None if robot.flat else _add_height(context, robot)
+        self._height = _add_height(context, robot) if "z" in robot.axes else None
         vertices, faces = disc(robot.extent)
         self._surface = scene.add_mesh_simple(
             "/sheet",
@@ -175,7 +175,7 @@ class RewardTool(DrawingTool):
             and context.subscribers.status.get("source") != "tour"
         ):
             raise InputError("a stroke would replace a task unknown here: press Start afresh")
-        near = np.vstack([stroke[::3], _around(stroke, 2.2 * size, 0.5 * size, self._robot.flat)])
+        near = np.vstack([stroke[::3], _around(stroke, 2.2 * size, 0.5 * size, self._robot.axes)])
         near = np.unique(near.round(3), axis=0)
         if isinstance(earlier := context.task, RewardSamples):
             if not any(np.array_equal(earlier.rewards, known) for known in self._painted):
@@ -208,7 +208,7 @@ class KeepOutTool(DrawingTool):
     def on_stroke(self, stroke: np.ndarray) -> None:
         """Make the places within the brush's size as bad as a task's worst."""
         robot, earlier = self._robot, self._context.active.overlay or Overlay(NO_POINTS, [])
-        points = _around(stroke, self._size.read(), _KEEP_OUT_SPACING * robot.reach, robot.flat)
+        points = _around(stroke, self._size.read(), _KEEP_OUT_SPACING * robot.reach, robot.axes)
         positions = np.concatenate([points.round(3), earlier.positions])
         rewards = np.append(np.full(len(points), -1.0), earlier.rewards)
         positions, first = np.unique(positions, axis=0, return_index=True)
@@ -234,11 +234,9 @@ def _refined(reward: RewardSamples, points: np.ndarray) -> tuple[np.ndarray, np.
     return np.vstack([reward.positions, points[new]]), np.append(reward.rewards, values)
 
 
-def _around(stroke: np.ndarray, radius: float, spacing: float, flat: bool) -> np.ndarray:
+def _around(stroke: np.ndarray, radius: float, spacing: float, axes: str) -> np.ndarray:
     """The points of a lattice that are within `radius` of a stroke."""
     lower, upper = (stroke.min(0) - radius) // spacing, (stroke.max(0) + radius) // spacing + 1
-    axes = [np.arange(low, high) for low, high in zip(lower, upper, strict=True)]
-    lattice = spacing * np.stack(np.meshgrid(*axes[:2], [0] if flat else axes[2]), -1).reshape(
-        -1, 3
-    )
+    steps = [np.arange(lower[i], upper[i]) if axis in axes else [0] for i, axis in enumerate("xyz")]
+    lattice = spacing * np.stack(np.meshgrid(*steps), -1).reshape(-1, 3)
     return lattice[KDTree(stroke).query(lattice)[0] <= radius]

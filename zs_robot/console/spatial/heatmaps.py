@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -36,7 +37,12 @@ _PIXELS = 256
 _SAMPLES = {"Asked": 96, "Understood": 48, "Value": 28}  # along each side
 _NICENESS = 10
 _PAUSE = 4  # times as long as the last maps took, so they use a fifth of a core at most
-_CAPTIONS = {"Asked": "Reward asked", "Understood": "Understood, B·z", "Value": "Value, F·z"}
+_CAPTIONS = {
+    "Asked": "<b>Asked</b><br>the reward that was sent",
+    "Understood": "<b>Understood</b><br>as the model has it (B·z)",
+    "Value": "<b>Value</b><br>the reward to come (F·z)",
+}
+_DIRECTIONS = {0: "x is to the right and y is up", -1: "x is down and y is to the right"}
 
 
 class Square(NamedTuple):
@@ -119,7 +125,7 @@ class HeatmapRenderer(ABC):
         """
         inference, maps, began = self._inference, {}, time.process_time()
         if self._reward:
-            with contextlib.suppress(InputError):  # a formula that is not finite on this level
+            with contextlib.suppress(InputError):  # a formula that cannot be drawn on this level
                 maps["Asked"] = _render("Asked", self._reward_domain(square), self._asked)
         if task_vector is not None:
             latent, backward = inference.latent(task_vector[None]), inference.backward
@@ -163,9 +169,9 @@ class HeatmapRenderer(ABC):
         return self._reward_domain(square)
 
     def _formula_reward(self, formula: Formula, points: np.ndarray) -> np.ndarray:
-        """A formula of the position's coordinates, scaled to its range over the points."""
-        names = [feature.name for feature in self._model.robot.features]
-        rewards = formula.bind(names, names)(dict(zip(names, points.T, strict=False)))
+        """A formula, scaled to its range. Raises InputError if it is of more than the position."""
+        names = [one.name for one in self._model.robot.features if one.name in ("x", "y", "z")]
+        rewards = formula.bind(names)(dict(zip(names, points.T, strict=False)))
         return _scaled(rewards, rewards)
 
     def _asked(self, points: np.ndarray) -> np.ndarray:
@@ -250,15 +256,25 @@ class HeatmapPanel:
             self._job = self._worker.submit("draw", square, vector, robot.point, robot.orientation)
 
     def _show(self) -> None:
-        turns = 0 if self._robot.flat else -1
+        ahead, left, _ = self._robot.layout.camera
+        turns = -1 if ahead > -left else 0  # the camera looks along -x, or along y
         figures = "".join(_figure(layer, self._maps.get(layer), turns) for layer in LAYERS)
-        self._pictures.content = f'<div class="maps">{figures}</div>'
-        shown = self._maps.get(self._layer.value)
-        if shown is None:
+        self._pictures.content = f'<div class="maps">{figures}</div>' + paragraph(
+            f"Seen from above: {_DIRECTIONS[turns]}. Brighter is better."
+        )
+        shown, centre = self._maps.get(self._layer.value), self._robot.centre[:2]
+        if shown is None or math.dist(shown.square.centre[:2], centre) > self._robot.extent:
             self._image.visible = False
         else:
-            self._image.image, self._image.position = shown.image(0.0), shown.square.centre
-            self._image.render_width = self._image.render_height = 2 * shown.square.half
+            # Transparent things are drawn in the order of their centres' depths. Off the floor's
+            # centre, the image could come first and cut a black square out of the floor.
+            pixel = 2 * shown.square.half / _PIXELS
+            shifts = np.round(2 * (shown.square.centre[:2] - centre) / pixel).astype(int)
+            margins = [(max(n, 0), max(-n, 0)) for n in shifts[::-1]]
+            image = np.pad(shown.image(0.0), [*margins, (0, 0)])
+            self._image.image = image
+            self._image.position = np.append(centre, shown.square.centre[2])
+            self._image.render_height, self._image.render_width = pixel * np.array(image.shape[:2])
             self._image.visible = True
 
 

@@ -1,6 +1,7 @@
 """The robot as the spatial tools see it: a point that moves in a task space."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -12,11 +13,27 @@ STATE_TIMEOUT = 1.0
 """The age in seconds at which a state no longer poses the robot."""
 
 
+class Layout(NamedTuple):
+    """How a robot's scene is laid out."""
+
+    camera: tuple[float, float, float]
+    """The camera's offset from the centre, in extents."""
+    cell: float
+    """The side of the floor's squares, in metres."""
+    floor: float
+    """The floor's radius, in extents."""
+    handle: float
+    """The size of the handles that are dragged, in extents."""
+    lift: float = 0.0
+    """The metres by which lines and dots are raised, to be clear of the floor."""
+
+
 class SpatialRobot(ABC):
     """A MuJoCo model, posed as the real robot is. Lengths are in metres, in the tasks' frame."""
 
-    flat: bool
-    """Whether tasks lie on the floor."""
+    axes: str
+    """The axes along which tasks differ: "xyz", or "xy" on a floor."""
+    layout: Layout
     reach: float
     """The robot's length scale, which sizes brushes and new obstacles."""
     extent: float
@@ -55,6 +72,10 @@ class SpatialRobot(ABC):
     @abstractmethod
     def sample(self, count: int) -> np.ndarray:
         """Points (count, 3), spread evenly over the space that is shown."""
+
+    @abstractmethod
+    def examples(self) -> tuple[dict[str, str], dict[str, str]]:
+        """Rewards and constraints that suit the robot's size, each by its title."""
 
     @abstractmethod
     def _read_qpos(self, subscribers: Subscribers) -> np.ndarray | None:

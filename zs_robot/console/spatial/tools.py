@@ -7,9 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from viser import (
-    TransformControlsHandle,
-)
+from viser import TransformControlsHandle
 
 from zs_robot.console.context import Context
 from zs_robot.console.scene import Solids
@@ -31,7 +29,7 @@ _HANDLE_HOLD = 1.0  # s that a handle stays where it was let go
 class GoalTool(Tool):
     """The Goal tool. Its handle rests on the goal or the robot, so a touch causes no jump."""
 
-    hint = "Drag the handle, and the robot follows. Or type a position in metres."
+    hint = "Drag the handle, and the robot follows. Or type a position, and press Enter or Go."
 
     def __init__(self, context: Context, robot: SpatialRobot) -> None:
         self._context, self._robot = context, robot
@@ -42,7 +40,7 @@ class GoalTool(Tool):
         self._latched_posed = context.latch(self._posed)
         self._typed = [
             NumberField(context, f"{axis} (m)", value)
-            for axis, value in zip("XY" if self._robot.flat else "XYZ", start, strict=False)
+            for axis, value in zip(robot.axes.upper(), start, strict=False)
         ]
         gui.add_button("Go").on_click(context.queued(self._on_go))
         self._moved, self._due = False, 0.0
@@ -116,7 +114,7 @@ class ObstacleTool(DrawingTool):
         if len(self._context.client.obstacles) >= MAX_OBSTACLES:
             raise InputError(f"there are {MAX_OBSTACLES} obstacles already")
         size = tuple(field.read() for field in self._size)
-        lift = [0, 0, size[2] / 2 if self._robot.flat else 0]
+        lift = [0, 0, 0 if "z" in self._robot.axes else size[2] / 2]
         new = Obstacle(self._shape(), tuple((stroke[-1] + lift).round(3)), size)
         (self._selected,) = self._context.client.rearrange([new])
 
@@ -169,9 +167,9 @@ def _add_handle(context: Context, robot: SpatialRobot, name: str) -> TransformCo
     """Add hidden arrows and rings to drag, scaled to the robot. On a floor they stay level."""
     return context.server.scene.add_transform_controls(
         name,
-        scale=robot.extent * (0.2 if robot.flat else 0.3),
+        scale=robot.extent * robot.layout.handle,
         line_width=4.0,
-        active_axes=(True, True, not robot.flat),
+        active_axes=(True, True, "z" in robot.axes),
         depth_test=False,
         visible=False,
     )

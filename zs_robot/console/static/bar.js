@@ -7,7 +7,7 @@
 
   function show(texts) {
     element("bar").dataset.phase = texts.phase;
-    for (const id of ["robot", "phase", "detail", "error", "lost", "refusal", "warning"]) {
+    for (const { id } of document.querySelectorAll("#bar span, #notes p")) {
       const text = texts[id] ?? "";
       if (element(id).textContent !== text) element(id).textContent = element(id).title = text;
     }
@@ -92,12 +92,31 @@
     addEventListener(type, releaseStick, true);
   }
 
-  // Enter in the formula box presses Send.
+  // Enter in a field presses the next button, if that one sends. A form submits by itself.
   addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || !event.target.matches("textarea")) return;
+    const field = event.target;
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || field.form) return;
+    if (!field.matches("textarea, .mantine-TextInput-input")) return;
     event.preventDefault();
-    [...document.querySelectorAll("#root button")].find((one) => one.innerText === "Send")?.click();
+    const next = [...document.querySelectorAll("#root .mantine-Button-root")].find(
+      (button) => field.compareDocumentPosition(button) & Node.DOCUMENT_POSITION_FOLLOWING,
+    );
+    if (["Send", "Go"].includes(next?.innerText)) next.click();
   });
+
+  // viser does not link a text field to its label, for a tap on the label or a screen reader.
+  new MutationObserver(() => {
+    for (const label of document.querySelectorAll("#root label[for]")) {
+      const row = label.control ? null : label.closest(".mantine-Flex-root");
+      const field = row?.querySelector("textarea, .mantine-TextInput-input");
+      if (field) label.htmlFor = field.id;
+    }
+  }).observe(document.body, { childList: true, subtree: true });
+
+  // An upright tablet gets viser's layout for phones, which has the panel below the scene.
+  const match = matchMedia;
+  window.matchMedia = (query) =>
+    match(query === "(max-width: 36em)" ? `${query}, (orientation: portrait)` : query);
 
   // A pinch, or a drag that the browser cuts short, is no stroke. It releases the joystick.
   const abandon = () => (stick ? releaseStick() : press("abandon"));

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from zs_robot.console.context import Context
 from zs_robot.console.page import View
 from zs_robot.console.spatial.heatmaps import Domain, HeatmapRenderer, Square
-from zs_robot.console.spatial.robot import STATE_TIMEOUT, SpatialRobot
+from zs_robot.console.spatial.robot import STATE_TIMEOUT, Layout, SpatialRobot
 from zs_robot.console.spatial.view import SpatialView
 from zs_robot.console.subscribers import Subscribers
 from zs_robot.control.controller import Controller
@@ -37,8 +37,9 @@ class PosedArm(SpatialRobot):
         arm, runtime = context.model.arm, context.runtime
         super().__init__(arm.compile(), Frames(arm, context.lookup, runtime.prefix))
         self._workspace, self.ground = arm.description.workspace, arm.description.table_height
-        self.flat, self.centre = False, np.array(self._workspace.centre)
+        self.axes, self.centre = "xyz", np.array(self._workspace.centre)
         self.reach = self.extent = arm.reach
+        self.layout = Layout((2.0, -1.0, 1.35), 0.1 if arm.reach > 0.5 else 0.05, 1.05, 0.3)
         self._tracker = JointTracker(runtime.driver_joints(arm.description), STATE_TIMEOUT)
         self._tool = self.data.site(arm.description.tool_frame)
         self.data.qpos = arm.description.home
@@ -61,6 +62,23 @@ class PosedArm(SpatialRobot):
     def sample(self, count: int) -> np.ndarray:
         """Points spread over the workspace."""
         return self._workspace.sample(count, np.random.default_rng(0))
+
+    def examples(self) -> tuple[dict[str, str], dict[str, str]]:
+        """Rewards and constraints over the tool's position and orientation."""
+        place = self.pull_in(self.centre + self.reach * np.array([0.5, 0.35, 0.1]))
+        x, y, z, width, low = (
+            f"{value:.2g}" for value in (*place, 0.3 * self.reach, self.ground + 0.15 * self.reach)
+        )
+        distance = f"distance({x}, {y}, {z})"
+        rewards = {
+            "Go to a point": f"-{distance}",
+            "Keep a distance from it": f"near({distance}, {width}, {width})",
+            "Either side": f"near(x, {x}, {width}) * near(abs(y), {y}, {width})",
+            "High, on the left": "z + y",
+            "Tool down at a point": f"-{distance} - 0.2 * tilt",
+            "Aim a camera": f"-look_at({x}, {y}, {self.ground:g}) - abs(z - {z})",
+        }
+        return rewards, {"Stay above the table": f"z > {low}", "Keep the tool down": "tilt < 0.1"}
 
     def _read_qpos(self, subscribers: Subscribers) -> np.ndarray | None:
         now = time.monotonic()

@@ -11,7 +11,7 @@ from zs_robot.console.context import Context
 from zs_robot.console.page import View
 from zs_robot.console.scene import GREY, NO_POINTS, WHITE, Dots, Line
 from zs_robot.console.spatial.heatmaps import Domain, HeatmapRenderer, Square
-from zs_robot.console.spatial.robot import STATE_TIMEOUT, SpatialRobot
+from zs_robot.console.spatial.robot import STATE_TIMEOUT, Layout, SpatialRobot
 from zs_robot.console.spatial.view import SpatialView
 from zs_robot.console.subscribers import Subscribers
 from zs_robot.errors import InputError
@@ -27,6 +27,9 @@ from zs_robot.ros.messages.states import OdometryTracker, scan_from_message
 from zs_robot.tasks.types import Overlay, RewardSamples
 
 _EXTENT = 2.0  # times the radius of the model's window
+_CELL = 0.5  # m
+_IN_VIEW = 0.4  # of the extent: how far the base may go from the centre
+_RETURNS, _WALLS = (255, 212, 59), (222, 226, 230)
 _MAP_POINTS = 140  # along each side
 _HEADINGS = np.linspace(0, 2 * np.pi, 4, endpoint=False)
 
@@ -42,8 +45,9 @@ class PosedBase(SpatialRobot):
     def __init__(self, context: Context) -> None:
         base = context.model.base
         super().__init__(base.compile(), Frames(base, context.lookup, context.runtime.prefix))
-        self.flat, self.centre, self.radius = True, np.zeros(3), base.description.radius
+        self.axes, self.centre, self.radius = "xy", np.zeros(3), base.description.radius
         self.reach, self.extent = base.reach, _EXTENT * base.reach
+        self.layout = Layout((-0.1, -0.72, 0.8), _CELL, 8.0, 0.15, lift=0.02)
         self._tracker = OdometryTracker(STATE_TIMEOUT)
         mujoco.mj_kinematics(self.model, self.data)
 
@@ -66,6 +70,20 @@ class PosedBase(SpatialRobot):
         square = np.random.default_rng(0).uniform(-self.extent, self.extent, (count, 3))
         return point_at(self.centre + square)
 
+    def examples(self) -> tuple[dict[str, str], dict[str, str]]:
+        """Rewards and constraints over the base's place, heading and velocity."""
+        x, y, width, far = (f"{share * self.reach:.2g}" for share in (0.5, 0.35, 0.3, 1.5))
+        rewards = {
+            "Go to a point": f"-distance({x}, {y})",
+            "Keep a distance from it": f"near(distance({x}, {y}), {width}, {width})",
+            "Either side": f"near(x, {x}, {width}) * near(abs(y), {y}, {width})",
+            "Park, facing along y": f"-distance({x}, {y}) + 0.2 * sin(yaw)",
+        }
+        return rewards, {
+            "Stay near the start": f"distance(0, 0) < {far}",
+            "Never reverse": "vx >= 0",
+        }
+
     def scan_points(self, message: Any) -> np.ndarray:
         """A LaserScan's returns, as points (n, 3) in `odom`."""
         scan, (pose, _) = scan_from_message(message), self._tracker.pose_at(message.header.stamp)
@@ -86,19 +104,21 @@ class PosedBase(SpatialRobot):
         if pose is None or not np.isfinite(pose).all():
             return None
         self.frames.set_body_pose(pose)
-        if np.linalg.norm(point_at(pose) - self.centre) > self.extent:
-            self.centre = point_at(pose)
+        if np.linalg.norm(point_at(pose) - self.centre) > max(_IN_VIEW * self.extent, _CELL):
+            self.centre = _CELL * (point_at(pose) / _CELL).round()
         return positions_at(pose)
 
 
 class BaseView(SpatialView):
     """The spatial view, with the lidar's returns and the walls and costs of `reward_map`."""
 
+    legend = SpatialView.legend | {"Seen by the lidar": _RETURNS, "A cost on the map": GREY}
+
     def __init__(self, context: Context, base: PosedBase) -> None:
         super().__init__(context, base, BaseHeatmaps(context.runtime.load_model))
         self._base, scene = base, context.server.scene
-        self._returns = Dots(scene, "/scan", (255, 212, 59), 0.015 * base.reach)
-        self._walls = Dots(scene, "/walls", (222, 226, 230), 0.02 * base.reach)
+        self._returns = Dots(scene, "/scan", _RETURNS, 0.015 * base.reach)
+        self._walls = Dots(scene, "/walls", _WALLS, 0.02 * base.reach)
         self._costs = Dots(scene, "/reward_map", GREY, 0.012 * base.reach)
         self._scan = self._grid = None
         self._map_centre = base.centre

@@ -40,7 +40,7 @@ class JoystickTool(Tool):
         gui.add_html('<div id="stick" role="application" aria-label="Joystick"></div>')
         fastest = float(self._upper[0])
         usual, limits = round(0.3 * fastest, 2), (round(0.03 * fastest, 2), fastest)
-        self._top_speed = SliderField(context, "Top speed", usual, limits, 0.01, "In m/s")
+        self._top_speed = SliderField(context, "Top speed (m/s)", usual, limits, 0.01)
         self._sidestep = gui.add_checkbox(
             "Sidestep", False, hint="Sideways steps, and does not turn"
         )

@@ -10,8 +10,19 @@ from std_msgs.msg import Header
 from viser import SceneApi
 
 from zs_robot.console.context import Context
-from zs_robot.console.scene import RobotMeshes, Solids, TaskMarkers, Trail, add_floor, disc
-from zs_robot.console.toolbox import FormulaTool, Tool, Toolbox
+from zs_robot.console.formula_tools import FormulaTool
+from zs_robot.console.scene import (
+    LEGEND,
+    RobotMeshes,
+    Solids,
+    TaskMarkers,
+    Trail,
+    add_axes,
+    add_floor,
+    disc,
+)
+from zs_robot.console.toolbox import Tool, Toolbox
+from zs_robot.console.widgets import add_legend
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.view.panels import FeaturePanel, JoystickTool, examples
 from zs_robot.kinds.mujoco.view.pose import PoseEstimator
@@ -53,6 +64,8 @@ class MujocoView:
         self._floor = add_floor(scene, _FLOOR_RADIUS if robot.floating else 2 * radius, _CELL)
         self._floor.section_thickness = 0.0
         self._floor.position = np.array([0, 0, 0 if robot.floating else min(0, centre[2] - radius)])
+        add_axes(scene, "/world/axes", "xy", 2 * radius, _LIFT)
+        add_legend(context.server.gui, LEGEND, _CELL)
         self._trail = Trail(scene, "/world/trail", 0.1 * radius)
         self._markers = TaskMarkers(context, "/world/task", 0.15 * radius, _LIFT)
         self._obstacles = Solids(scene, "/world/obstacles")
