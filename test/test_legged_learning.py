@@ -13,10 +13,11 @@ from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint
 from zs_robot.fb.job import Job, shipped_recipe
 from zs_robot.fb.model_folder import Model
+from zs_robot.fb.on_policy.cosines import MIXING, MODES, first_mixing
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import robot_setup
-from zs_robot.kinds.mujoco.backward import MIXING, MODES, FeatureSpace, initial_mixing
+from zs_robot.kinds.mujoco.backward import FeatureSpace
 from zs_robot.kinds.mujoco.inference import RewardInference
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
 from zs_robot.kinds.mujoco.robot import MujocoRobot
@@ -66,7 +67,7 @@ def test_the_lever_reaches_an_angle_with_its_task_vector_and_not_with_another(tr
 
 
 def test_the_fb_loss_moves_b_and_keeps_it_orthonormal(trained, tmp_path):
-    model, start = Model.load(trained[0]), initial_mixing(FeatureSpace(LEVER))
+    model, start = Model.load(trained[0]), first_mixing(FeatureSpace(LEVER).pairs)
     assert np.abs(model.weights[MIXING] - start).max() > 0.01
     midpoints = (np.arange(64) + 0.5) / 64
     embedded = model.networks().backward(

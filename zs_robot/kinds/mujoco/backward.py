@@ -1,24 +1,20 @@
 """B, the backward embedding of a robot's features, and what can be read off B·z."""
 
-import itertools
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from zs_robot.arrays import Array, Backend
+from zs_robot.fb.on_policy.cosines import (
+    GRID,
+    MIXING,
+    MODES,
+    PAIR_MODES,
+    CosineBackward,
+    pairs_among,
+)
 from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
 
-MODES = 16
-"""The cosines of each feature."""
-PAIR_MODES = 4
-"""The slowest of those, whose products make up the joint features of a pair."""
-GRID = (np.arange(512) + 0.5) / 512
-"""The quantiles at which a feature is searched."""
-MIXING = "backward.mixing"
-
-_JOINT_FEATURES = 2  # of each pair
-_MAX_PAIRED = 6  # features
 _VELOCITY_WIDTH = 1 / 8  # of the range: ρ is densest within this of the neutral value
 _SWEEPS = 3
 _OFFSETS = (0.05, 0.2)  # quantiles on either side of the peak at which B·z is read
@@ -44,8 +40,7 @@ class FeatureSpace:
         self._widths = (self.upper - self.lower) * np.where(self.is_velocity, _VELOCITY_WIDTH, 2)
         self._start, end = np.arcsinh(([self.lower, self.upper] - self.neutral) / self._widths)
         self._span = end - self._start
-        paired = np.argsort(~self.has_neutral, kind="stable")[:_MAX_PAIRED]
-        self.pairs = np.array([*itertools.combinations(sorted(paired), 2)], int).reshape(-1, 2)
+        self.pairs = pairs_among(np.argsort(~self.has_neutral, kind="stable"))
         """(pairs, 2) the features that have joint features in B."""
 
     def quantiles(self, values: Array, backend: Backend | None = None) -> Array:
@@ -59,47 +54,20 @@ class FeatureSpace:
         return self.neutral + self._widths * np.sinh(self._start + self._span * quantiles)
 
 
-class Backward:
-    """B(x): cosines of each feature's quantile, then learned joint features of pairs.
-
-    The cosines are the slowest modes of the box, and stay as they are. A joint feature mixes
-    products of two features' cosines, and the FB loss trains the mixing. E[BBᵀ] = I under ρ.
-    """
+class Backward(CosineBackward):
+    """B over a robot's features, with the search for the peak of B·z."""
 
     def __init__(self, space: FeatureSpace, weights: Mapping[str, Array], backend: Backend) -> None:
-        self.space, self._xp, self.mixing = space, backend.xp, weights[MIXING]
-        self._count, array = len(space.names), backend.asarray
-        self.dimension = backward_dimension(space)
-        self._frequencies, self._grid = array(np.pi * np.arange(1, 1 + MODES)), array(GRID)
-        self._first, self._second = space.pairs.T.tolist()
-        self._owners = array(np.eye(self._count)[space.pairs.T].swapaxes(1, 2))
+        super().__init__(len(space.names), space.pairs, weights[MIXING], backend)
+        self.space, array = space, backend.asarray
+        self._grid = array(GRID)
+        self._owners = array(np.eye(self.count)[space.pairs.T].swapaxes(1, 2))
         self._padding = array(np.eye(PAIR_MODES, MODES))
-        self.basis = self.cosines(self._grid)
-        """(grid, modes) the cosines on `GRID`."""
         self._offsets = array(np.array([0, *_OFFSETS, *-np.array(_OFFSETS)]))
         scale = (space.upper - space.lower) / 6
         values = space.values(GRID[:, None]).T
         self._grid_values = array(values)
         self._neutral, self._scale = array(space.neutral), array(scale)
-
-    def __call__(self, quantiles: Array) -> Array:
-        """B (n, d) at quantiles (n, features)."""
-        cosines = self.cosines(quantiles)
-        first, second = (cosines[:, rows, :PAIR_MODES] for rows in (self._first, self._second))
-        products = (first[..., None] * second[..., None, :]).reshape(
-            *first.shape[:2], PAIR_MODES**2
-        )
-        joint = (products.swapaxes(0, 1) @ self.mixing.swapaxes(1, 2)).swapaxes(0, 1)
-        return self.join(cosines, joint)
-
-    def cosines(self, quantiles: Array) -> Array:
-        """The cosines (..., modes) of quantiles, each with unit variance."""
-        return 2**0.5 * self._xp.cos(quantiles[..., None] * self._frequencies)
-
-    def join(self, single: Array, joint: Array) -> Array:
-        """Vectors (n, d) from their parts for features (n, features, modes) and for pairs."""
-        parts = [x.reshape(x.shape[0], math.prod(x.shape[1:])) for x in (single, joint)]
-        return self._xp.concatenate(parts, -1)
 
     def slices(self, task_vectors: Array, through: Array) -> Array:
         """B·z along each feature through a point, as cosine coefficients (n, features, modes)."""
@@ -123,7 +91,7 @@ class Backward:
         distances from it. Then comes how each pair's slopes depend on each other there.
         """
         xp, indices = self._xp, self.peak(task_vectors)
-        peak, values = self._grid[indices], self._grid_values[[*range(self._count)], indices]
+        peak, values = self._grid[indices], self._grid_values[[*range(self.count)], indices]
         around = self.cosines((peak[..., None] + self._offsets).clip(0, 1))
         heights = (around * self.slices(task_vectors, peak)[:, :, None]).sum(-1)
         falls = heights[..., :1] - heights[..., 1:]
@@ -136,26 +104,7 @@ class Backward:
         single = xp.concatenate([target, 0.7 * (above + below), above - below], -1)
         return values, self.join(single, twists)
 
-    def expand(self, task_vectors: Array) -> tuple[Array, Array]:
-        """B·z as coefficients of the cosines, and of their products (n, pairs, modes, modes)."""
-        count, pairs = task_vectors.shape[0], len(self._first)
-        single = task_vectors[:, : self._count * MODES].reshape(count, self._count, MODES)
-        joint = task_vectors[:, self._count * MODES :].reshape(count, pairs, _JOINT_FEATURES, 1)
-        return single, (joint * self.mixing).sum(2).reshape(count, pairs, PAIR_MODES, PAIR_MODES)
-
-
-def backward_dimension(space: FeatureSpace) -> int:
-    """d, the length of B and of z."""
-    return len(space.names) * MODES + len(space.pairs) * _JOINT_FEATURES
-
 
 def task_input_size(space: FeatureSpace) -> int:
     """How many inputs `Backward.describe` gives."""
     return len(space.names) * (1 + 2 * len(_OFFSETS)) + len(space.pairs)
-
-
-def initial_mixing(space: FeatureSpace) -> np.ndarray:
-    """The slowest product of each pair, and a blend of the next two."""
-    mixing = np.zeros((len(space.pairs), _JOINT_FEATURES, PAIR_MODES, PAIR_MODES), np.float32)
-    mixing[:, 0, 0, 0], mixing[:, 1, 0, 1], mixing[:, 1, 1, 0] = 1, 0.5**0.5, 0.5**0.5
-    return mixing.reshape(len(space.pairs), _JOINT_FEATURES, PAIR_MODES**2)

@@ -1,12 +1,13 @@
 """Experience for pretraining: a batch of simulated robots, each under a made-up task."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from zs_robot.arrays import Array
-from zs_robot.kinds.mujoco.backward import Backward
+from zs_robot.arrays import NUMPY
+from zs_robot.fb.on_policy.cosines import MIXING
+from zs_robot.fb.on_policy.experience import Inputs, Outcome, Tasks
+from zs_robot.kinds.mujoco.backward import Backward, FeatureSpace
 from zs_robot.kinds.mujoco.batch import BatchSimulation
+from zs_robot.kinds.mujoco.learner import Recipe
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer, frame_size
 from zs_robot.kinds.mujoco.randomisation import noisy
 from zs_robot.kinds.mujoco.robot import MujocoRobot
@@ -14,47 +15,28 @@ from zs_robot.kinds.mujoco.style import StyleCost, foot_actions
 from zs_robot.kinds.mujoco.training_tasks import draw_tasks
 
 _TASK_TIME, _PUSH_TIME = 3.0, 4.0  # s between new tasks and between pushes, on average
-_RESTART_CHANCE = 0.1  # that a new task also begins a new episode
 _PUSH = 0.7  # m/s along each axis at most, on a Go2
-_TASKS_AT_ONCE = 128
+_FIRST_STYLE = 0.15  # the share of the cost of style that is charged at the start
 _MAX_HINT, _RAISED = 2.5, 0.02  # of an action; m
 
 
-class Inputs(NamedTuple):
-    """What the networks read of n robots."""
-
-    actor: Array
-    forward: Array
-    features: Array
-    """(n, features) the true ones, scaled as the actor estimates them."""
-    task_vectors: Array
-    hints: Array
-    """(n, joints) actions that raise the feet that should be up."""
-
-
-class Outcome(NamedTuple):
-    """What came of one action of n robots."""
-
-    quantiles: Array
-    """(n, features) of the state that was reached."""
-    style_costs: Array
-    fallen: Array
-    ended: Array
-    """Whether the robot has fallen or its task has been replaced."""
-
-
 class Collector:
-    """`inputs` are always those of the present state. Falls reset a robot."""
+    """The learner's `Experience` of a robot, with B's present `mixing`. Falls reset a robot."""
+
+    restart_chance = 0.1
+    """The chance that a new task also begins a new episode."""
 
     def __init__(
         self,
         robot: MujocoRobot,
-        backward: Backward,
-        count: int,
+        recipe: Recipe,
+        mixing: np.ndarray,
         rng: np.random.Generator,
         threads: int,
     ) -> None:
-        self._robot, self._backward, self._rng = robot, backward, rng
+        self._robot, self._recipe, self._rng, count = robot, recipe, rng, recipe.robots
+        self.backward = Backward(FeatureSpace(robot), {MIXING: mixing.copy()}, NUMPY)
+        self._style_weight = recipe.style_weight
         self.simulation = BatchSimulation(robot, count, rng, threads)
         self._observer, self._style = Observer(robot, count), StyleCost(robot)
         self._lifting, self._leaning = foot_actions(robot)
@@ -62,10 +44,18 @@ class Collector:
         self._feet = np.array(
             [[name == height for height in heights] for name in robot.feature_names], float
         )
-        self._tasks = self._draw(count)
-        self._spare = [part[:0] for part in self._tasks]
+        self._tasks = Tasks(self._draw, count)
         self._readings = self.simulation.read()
         self.inputs = self._observe()
+
+    def prepare(self, progress: float) -> None:
+        """Follow the schedules of the time step and of style, and draw some new dynamics."""
+        recipe, fine = self._recipe, self._robot.model.opt.timestep
+        coarse = progress < recipe.coarse_share
+        self.simulation.set_timestep(recipe.coarse_timestep if coarse else fine)
+        self.simulation.randomise_one()
+        share = min(1, _FIRST_STYLE + progress / recipe.style_ramp)
+        self._style_weight = recipe.style_weight * share
 
     def step(self, actions: np.ndarray) -> Outcome:
         """Take actions (n, joints) for one control period."""
@@ -76,7 +66,7 @@ class Collector:
         before, previous = self._readings, simulation.targets
         wanted = robot.home + ACTION_SCALE * actions
         after = self._readings = simulation.step(wanted)
-        costs = self._style(
+        costs = self._style_weight * self._style(
             before, after, simulation.base_heights, wanted, previous, self._observer
         )
 
@@ -85,11 +75,10 @@ class Collector:
             rng.random(count),
             robot.period / _TASK_TIME,
         )
-        outcome = Outcome(
-            self._backward.space.quantiles(after.features), costs, fallen, fallen | (draws < chance)
-        )
-        self._replace_tasks(np.flatnonzero(outcome.ended))
-        if len(restarted := np.flatnonzero(fallen | (draws < chance * _RESTART_CHANCE))):
+        quantiles = self.backward.space.quantiles(after.features)
+        outcome = Outcome(quantiles, costs, fallen, fallen | (draws < chance))
+        self._tasks.replace(np.flatnonzero(outcome.ended))
+        if len(restarted := np.flatnonzero(fallen | (draws < chance * self.restart_chance))):
             simulation.reset(restarted)
             self._observer.reset(restarted)
             self._readings = simulation.read()
@@ -97,11 +86,8 @@ class Collector:
         return outcome
 
     def _observe(self) -> Inputs:
-        readings, space, (task_vectors, peaks, task) = (
-            self._readings,
-            self._backward.space,
-            self._tasks,
-        )
+        readings, space = self._readings, self.backward.space
+        task_vectors, peaks, task = self._tasks.columns
         positions, velocities, up, gyro = (
             noisy(name, getattr(readings, name), self._rng)
             for name in ("positions", "velocities", "up", "gyro")
@@ -120,19 +106,11 @@ class Collector:
         return Inputs(
             np.hstack([observations, task]),
             np.hstack(privileged, dtype=np.float32),
-            features,
             task_vectors.copy(),
-            hints.clip(-_MAX_HINT, _MAX_HINT),
+            np.hstack([features, hints.clip(-_MAX_HINT, _MAX_HINT)], dtype=np.float32),
         )
-
-    def _replace_tasks(self, rows: np.ndarray) -> None:
-        if len(self._spare[0]) < len(rows):
-            self._spare = self._draw(max(len(rows), _TASKS_AT_ONCE))
-        for part, spare in zip(self._tasks, self._spare, strict=True):
-            part[rows] = spare[: len(rows)]
-        self._spare = [spare[len(rows) :] for spare in self._spare]
 
     def _draw(self, count: int) -> list[np.ndarray]:
         """Task vectors, their peaks, and the networks' inputs for them."""
-        task_vectors = draw_tasks(self._backward, count, self._rng)
-        return [task_vectors, *self._backward.describe(task_vectors)]
+        task_vectors = draw_tasks(self.backward, count, self._rng)
+        return [task_vectors, *self.backward.describe(task_vectors)]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.mujoco.backward import GRID, PAIR_MODES, Backward
+from zs_robot.fb.on_policy.cosines import GRID, PAIR_MODES
+from zs_robot.kinds.mujoco.backward import Backward
 from zs_robot.kinds.mujoco.projection import NEUTRAL_WEIGHT, project
 from zs_robot.kinds.mujoco.search import Reward, along, evolve, polish
 from zs_robot.robots.features import FeatureReward

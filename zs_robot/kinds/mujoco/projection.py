@@ -3,7 +3,8 @@
 import numpy as np
 
 from zs_robot.arrays import norm
-from zs_robot.kinds.mujoco.backward import GRID, MODES, Backward
+from zs_robot.fb.on_policy.cosines import GRID, MODES
+from zs_robot.kinds.mujoco.backward import Backward
 
 _CONE_TIP = 0.06  # quantiles within which the cone falls linearly; it falls more slowly beyond
 _CONE_SHARE = 0.6

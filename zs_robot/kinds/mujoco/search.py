@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.ndimage
 
-from zs_robot.kinds.mujoco.backward import GRID
+from zs_robot.fb.on_policy.cosines import GRID
 
 Reward = Callable[[np.ndarray], np.ndarray]
 """From points (n, features) to their rewards (n,)."""

@@ -13,10 +13,12 @@ from zs_robot.fb.checkpoint import Run
 from zs_robot.fb.job import Metric
 from zs_robot.fb.learner import Learner
 from zs_robot.fb.model_folder import Model
+from zs_robot.fb.on_policy.cosines import MIXING
 from zs_robot.fb.setup import RobotSetup
 from zs_robot.kinds.mujoco.batch import BatchSimulation
+from zs_robot.kinds.mujoco.collector import Collector
 from zs_robot.kinds.mujoco.inference import RewardInference
-from zs_robot.kinds.mujoco.learner import OnPolicyLearner, Recipe
+from zs_robot.kinds.mujoco.learner import MujocoLearner, Recipe
 from zs_robot.kinds.mujoco.networks import Networks, initial_weights
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
 from zs_robot.kinds.mujoco.randomisation import NOISE, noisy
@@ -42,7 +44,8 @@ class Setup(RobotSetup[MujocoRobot, Recipe]):
             robot, recipe.architecture, np.random.default_rng(run.seed)
         )
         rng = np.random.default_rng([run.seed, run.updates, 1 + processes.rank()])
-        return OnPolicyLearner(robot, recipe, weights, device, rng, cores)
+        collector = Collector(robot, recipe, weights[MIXING], rng, cores)
+        return MujocoLearner(robot, recipe, weights, device, collector)
 
     def validate(self, weights: Mapping[str, np.ndarray]) -> tuple[Metric, ...]:
         """The actor's error and falls on fixed goals: velocities, or else one feature each."""

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from zs_robot.kinds.mujoco.backward import GRID, Backward
+from zs_robot.fb.on_policy.cosines import GRID
+from zs_robot.kinds.mujoco.backward import Backward
 from zs_robot.kinds.mujoco.projection import NEUTRAL_WEIGHT, project
 
 # For velocities, other features with a neutral value, and the rest: the chance that a task asks
