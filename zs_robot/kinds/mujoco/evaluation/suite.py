@@ -16,6 +16,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from zs_robot.control.controller import Controller
+from zs_robot.evaluation.specialists import reward_figures
 from zs_robot.evaluation.statistics import Figures, bootstrapped, rms, share
 from zs_robot.evaluation.suite import Columns, Outcome, Stream, Suite
 from zs_robot.kinds.mujoco.control import MujocoPipeline
@@ -123,7 +124,7 @@ class MujocoSuite(Suite):
     def figures(self, task: str, columns: Columns) -> Figures:
         """The scores of one task: the mean of each measurement but `asked_*` and `got_*`."""
         if task == "reward":
-            figures = self._reward_figures(columns)
+            figures = reward_figures(self.robot, self.formulas, columns)
         else:
             figures = {}
             for name, values in columns.items():
@@ -282,34 +283,6 @@ class MujocoSuite(Suite):
             "heading_error_rad": angle,
             "time_s": np.ptp(whole.times) - _SETTLING,
         }, rollout
-
-    def _reward_figures(self, columns: Columns) -> Figures:
-        """`share_of_bound` runs from standing still (0) to a reward of 1 at every instant (1).
-
-        No policy reaches that bound from a stand. `score` would run to a specialist's return
-        instead, and is None as none is stored.
-        """
-        rows = {name: values.reshape(-1, len(self.formulas)) for name, values in columns.items()}
-        rounds = np.arange(len(rows["reward"]))
-
-        def shares(name: str, rounds: np.ndarray) -> np.ndarray:
-            standing = rows["standing"][rounds].mean(0)
-            return (rows[name][rounds].mean(0) - standing) / np.maximum(1 - standing, 1e-9)
-
-        by_formula = {
-            name: {
-                "formula": text,
-                **{key: rows[key][:, index].mean() for key in ("reward", "standing", "other_z")},
-                "share_of_bound": shares("reward", rounds)[index],
-            }
-            for index, (name, text) in enumerate(self.formulas.items())
-        }
-        return (
-            {"score": None, "score_other_z": None}
-            | bootstrapped("share_of_bound", lambda r: shares("reward", r).mean(), rounds)
-            | bootstrapped("share_other_z", lambda r: shares("other_z", r).mean(), rounds)
-            | {"by_formula": by_formula}
-        )
 
     def _run(
         self, rng: np.random.Generator, task: LeggedTask | None, seconds: float = EPISODE
