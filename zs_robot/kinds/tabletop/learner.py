@@ -1,0 +1,157 @@
+"""Off-policy FB: F learns by temporal differences on relabelled tasks, and the actor climbs F·z."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from zs_robot.fb.device import has_bfloat16, torch_backend
+from zs_robot.fb.learner import OPTIMISER, Losses, Optimizer
+from zs_robot.kinds.tabletop.backward import Backward, Tasks
+from zs_robot.kinds.tabletop.batch import BatchSimulation
+from zs_robot.kinds.tabletop.collector import Collector
+from zs_robot.kinds.tabletop.networks import Architecture, Networks
+from zs_robot.kinds.tabletop.replay import Batch, ReplayBuffer
+from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.kinds.tabletop.training_tasks import TrainingTasks
+from zs_robot.schema import Schema
+
+_CHUNK = 8  # minibatches that are sampled at once
+_FB_ROWS = 32  # of each chunk, in the FB loss: it costs far more for a row than the others
+_FB_WEIGHT = 0.01
+_TOPPLING = 15.0  # the cost of style when the object topples, which ends the episode
+_TARGET_NOISE = 0.08
+
+
+class Recipe(Schema):
+    """How to learn. `config/training/tabletop.yaml` explains each setting."""
+
+    architecture: Architecture
+    robots: PositiveInt
+    episode_length: int = Field(ge=8)
+    replay_episodes: PositiveInt
+    gradient_steps: PositiveInt
+    batch_size: PositiveInt
+    return_length: int = Field(ge=1, le=8)
+    learning_rate: PositiveFloat
+    target_rate: float = Field(gt=0, le=1)
+    effort_weight: NonNegativeFloat
+    action_noise: tuple[NonNegativeFloat, NonNegativeFloat]
+    contact_share: tuple[NonNegativeFloat, NonNegativeFloat]
+
+
+class OffPolicyLearner:
+    """Each update simulates one episode of every gripper, and then learns from the buffer."""
+
+    def __init__(
+        self,
+        robot: TabletopRobot,
+        recipe: Recipe,
+        stored: Mapping[str, np.ndarray],
+        device: torch.device,
+        rng: np.random.Generator,
+        threads: int = 1,
+    ) -> None:
+        self._recipe, self._device, architecture = recipe, device, recipe.architecture
+        backend = torch_backend(device, has_bfloat16(device))
+        backward = Backward(robot)
+        self._tasks = TrainingTasks(backward, np.random.default_rng(0))
+        simulation = BatchSimulation(robot, architecture.period, rng, threads)
+        self._collector = Collector(backward, self._tasks, simulation, rng)
+        capacity = max(recipe.replay_episodes, recipe.robots)
+        self._replay = ReplayBuffer(backward, self._tasks, capacity, rng)
+
+        weights = self._replay.restore(stored)
+        self.weights = {name: backend.asarray(weight) for name, weight in weights.items()}
+        targets = {name: w.clone() for name, w in self.weights.items() if "forward" in name}
+        self._targets, self._sources = [*targets.values()], [self.weights[n] for n in targets]
+        self._networks = Networks(robot, architecture, self.weights, backend)
+        self._target = Networks(robot, architecture, targets, backend)
+        rates = dict.fromkeys(("actor", "forward"), recipe.learning_rate)
+        self._optimizer = Optimizer(self.weights, rates)
+        self.optimisers = {OPTIMISER: self._optimizer.optimiser}
+
+    def update(self, progress: float) -> Losses:
+        """Episodes and their gradient steps, with the schedules at `progress` from 0 to 1."""
+        recipe, size = self._recipe, self._recipe.batch_size
+        noise, bouts = (
+            float(np.interp(progress, [0, 0.6], ends))
+            for ends in (recipe.action_noise, recipe.contact_share)
+        )
+        self._replay.add(
+            self._collector.collect(self._act, recipe.robots, recipe.episode_length, noise, bouts)
+        )
+        self._optimizer.set_rates(max(progress, 0.01))
+        for _ in range(-(-recipe.gradient_steps // _CHUNK)):
+            batch = self._replay.sample(_CHUNK * size, recipe.return_length)
+            costs, onward = self._returns(batch)
+            parts = (batch.inputs, batch.actions, costs, onward, batch.next_inputs)
+            minibatches = zip(*(self._tensor(part).split(size) for part in parts), strict=True)
+            for index, minibatch in enumerate(minibatches):
+                losses = self._losses(*minibatch)
+                if index == _CHUNK - 1:
+                    losses["forward_backward"] = _FB_WEIGHT * self._fb_loss(batch)
+                self._optimizer.step(torch.stack([*losses.values()]).sum(), "actor", "forward")
+                with torch.no_grad():
+                    torch._foreach_lerp_(self._targets, self._sources, recipe.target_rate)
+        return {name: loss.detach() for name, loss in losses.items()}
+
+    def export(self) -> dict[str, np.ndarray]:
+        """The weights as a model stores them."""
+        return {name: weight.numpy(force=True).copy() for name, weight in self.weights.items()}
+
+    def memory(self) -> dict[str, np.ndarray]:
+        """The replay buffer."""
+        return self._replay.memory()
+
+    @torch.no_grad()
+    def _act(self, inputs: np.ndarray) -> np.ndarray:
+        return self._networks.actor(self._tensor(inputs)).numpy(force=True)
+
+    def _returns(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The discounted costs (n, 2) within each transition, and the discount (n, 1) after it."""
+        discount, (shortfalls, style) = self._recipe.architecture.discount, batch.costs.T
+        discounts, toppled = discount ** np.arange(len(style) + 1), batch.toppled[:, -1]
+        resting = toppled * discounts[-1] / (1 - discount) * shortfalls[-1]
+        costs = [discounts[:-1] @ shortfalls + resting, discounts[:-1] @ style + _TOPPLING * toppled]
+        return np.column_stack(costs), discounts[-1] * ~toppled[:, None]
+
+    def _losses(
+        self, inputs: Tensor, actions: Tensor, costs: Tensor, onward: Tensor, next_inputs: Tensor
+    ) -> Losses:
+        """The Bellman error along z, and the actor's loss, which share one pass of the target."""
+        networks, target = self._networks, self._target
+        pre_tanh = networks.pre_tanh(next_inputs)
+        next_actions = pre_tanh.tanh() + _TARGET_NOISE * torch.randn_like(pre_tanh)
+        next_costs = target.costs(target.outputs(next_inputs, next_actions))
+        returns = networks.compressed(costs + onward * next_costs.detach().clamp(min=0))
+        errors = networks.outputs(inputs, actions)[:, :2] - returns
+        effort = self._recipe.effort_weight * pre_tanh.square().mean()
+        return {
+            "value": errors.square().mean(),
+            "actor": networks.compressed(next_costs.sum(1)).mean() + effort,
+        }
+
+    def _fb_loss(self, batch: Batch) -> Tensor:
+        """The FB loss of a few rows. B is orthonormal, so it is ‖F − Σₜ γᵗ B(sₜ₊₁) − γᵏ F̄′‖²."""
+        networks, discount = self._networks, self._recipe.architecture.discount
+        rows = np.flatnonzero(~batch.toppled[:, -1])[:_FB_ROWS]
+        peaks, orders, maps, regions = batch.tasks
+        tasks, poses = Tasks(peaks[rows], orders[rows], maps, regions[rows]), batch.poses[rows]
+        inputs, actions, next_inputs, task_vectors = map(
+            self._tensor,
+            (batch.inputs[rows], batch.actions[rows], batch.next_inputs[rows], self._tasks.vectors(tasks)),
+        )
+        with torch.no_grad():
+            outputs = self._target.outputs(next_inputs, networks.actor(next_inputs))
+            returns = networks.forward(outputs, networks.anchors(poses[:, -1], tasks), task_vectors)
+            for time in range(poses.shape[1] - 1, 0, -1):
+                returns = self._tensor(networks.backward(poses[:, time])) + discount * returns
+        anchors = networks.anchors(poses[:, 0], tasks)
+        forward = networks.forward(networks.outputs(inputs, actions), anchors, task_vectors)
+        return ((1 - discount) * (forward - returns)).square().mean()
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self._device)

@@ -1,0 +1,142 @@
+"""What the networks read of the tool, the object and the task. Training and robot share it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zs_robot.arrays import norm
+from zs_robot.kinds.tabletop.backward import Backward, Tasks, nearest_turn
+from zs_robot.kinds.tabletop.robot import TabletopRobot
+
+ACTIONS = 5
+"""The tool's vx, vy, vz and wz and the gripper's opening, each from about -1 to 1."""
+
+_RINGS = (0.03, 0.07, 0.13, 0.22)  # m from the object, at which B·z is read
+_BEARINGS = 2 * np.pi * np.arange(12) / 12
+_PROBES = np.kron(_RINGS, [np.cos(_BEARINGS), np.sin(_BEARINGS)]).astype(np.float32)
+_WAYPOINTS = np.linspace(0, 1, 12, dtype=np.float32)
+INPUTS = 53 + _PROBES.shape[1]
+
+
+class ToolState(NamedTuple):
+    """n grippers and their objects as measured, in the base frame."""
+
+    tool: np.ndarray
+    """(n, 4) x, y, z and yaw of the point midway between the fingertips."""
+    width: np.ndarray
+    """(n,) the distance between the fingers, which open along the tool's y axis."""
+    object: np.ndarray
+    """(n, 4) x, y, z and yaw of the object's centre."""
+    turn_room: np.ndarray
+    """(n, 2) how far the wrist can still turn towards negative and positive yaw, in rad."""
+
+
+class Shapes(NamedTuple):
+    """The shapes of n objects and grippers, as a YAML file gives them."""
+
+    object_half_size: np.ndarray
+    """(n, 3)."""
+    cylinder: np.ndarray
+    """(n,) 1 for a cylinder, and 0 for a box."""
+    finger_half_size: np.ndarray
+    """(n, 2) along the pad, and across it."""
+
+    @classmethod
+    def of(cls, robot: TabletopRobot) -> "Shapes":
+        """The robot's own."""
+        cylinder = np.array([robot.object_shape == "cylinder"], float)
+        return cls(robot.object_half_size[None], cylinder, robot.finger_half_size[None, :2])
+
+
+class Frames(NamedTuple):
+    """The frames in which the networks see n scenes, so that symmetric scenes look the same.
+
+    A frame's axes are the object's. Its y axis is the one nearest to that along which the fingers
+    open, and it is mirrored so that the peak of B·z has positive x and y.
+    """
+
+    axes: np.ndarray
+    """(n, 2, 2) whose rows are the frame's x and y axes."""
+    handedness: np.ndarray
+    """(n, 1) -1 for a mirrored frame, and otherwise 1."""
+
+    def to_local(self, actions: np.ndarray) -> np.ndarray:
+        """Actions (n, 5) of the base frame, in these."""
+        return self._turned(actions, self.axes)
+
+    def to_base(self, actions: np.ndarray) -> np.ndarray:
+        """Actions (n, 5) of these frames, in the base frame."""
+        return self._turned(actions, self.axes.swapaxes(1, 2))
+
+    def _turned(self, actions: np.ndarray, axes: np.ndarray) -> np.ndarray:
+        turn = self.handedness * actions[:, 3:4]
+        return np.hstack([_apply(axes, actions), actions[:, 2:3], turn, actions[:, 4:]], dtype="f")
+
+
+def observe(
+    backward: Backward, state: ToolState, shapes: Shapes, last_actions: np.ndarray, tasks: Tasks
+) -> tuple[np.ndarray, Frames]:
+    """The networks' inputs (n, `INPUTS`), and the frames of their actions.
+
+    Lengths are scaled to the nominal gripper's. Each that must be judged to a millimetre is also
+    given through a steep tanh.
+    """
+    robot, scale, pose = backward.robot, backward.scale, state.object
+    twist = state.tool[:, 3] - pose[:, 3]
+    quarters = np.round(twist / (np.pi / 2))
+    twist = (twist - quarters * np.pi / 2) * (1 - shapes.cylinder)
+    frames = _frames(state.tool[:, 3] - twist, tasks.peaks - pose)
+    sizes = shapes.object_half_size / scale
+    sides = np.where(quarters[:, None] % 2 == 1, sizes[:, 1::-1], sizes[:, :2])
+
+    offset = _apply(frames.axes, state.tool - pose) / scale
+    tips = (state.tool[:, 2:3] - robot.table_height) / scale
+    lift = (pose[:, 2:3] - backward.lower[2]) / scale
+    depth = lift + 2 * sizes[:, 2:] - tips
+    width = state.width[:, None] / scale
+    planar = _apply(frames.axes, tasks.peaks - pose) / scale
+    way = np.hstack([planar, (tasks.peaks - pose)[:, 2:3] / scale])
+    heading = planar / (norm(planar) + 0.01)
+    turn = frames.handedness * nearest_turn(tasks.peaks[:, 3] - pose[:, 3], tasks.orders)[:, None]
+    room = np.where(frames.handedness > 0, state.turn_room, state.turn_room[:, ::-1])
+    inputs = [
+        *(12 * offset.clip(-0.25, 0.25), np.tanh(50 * offset)),
+        np.tanh(40 * (np.abs(offset) - sides)),
+        np.tanh(40 * (np.abs(offset[:, 1:]) - sides[:, 1:] - width / 2)),
+        *(12 * tips, np.tanh(50 * depth), 12 * lift, np.tanh(80 * lift)),
+        *(30 * width - 1.3, np.tanh(50 * (width - 2 * sides[:, 1:]))),
+        2 * frames.handedness * twist[:, None],
+        *(5 * way, np.tanh(60 * way), heading, np.log(norm(way) + 0.004) / 2 + 1.2),
+        20 * (offset * heading).sum(1, keepdims=True).clip(-0.15, 0.15),
+        20 * (offset[:, :1] * heading[:, 1:] - offset[:, 1:] * heading[:, :1]).clip(-0.15, 0.15),
+        *(turn, np.tanh(8 * turn), np.abs(turn), tasks.orders[:, None] > 0),
+        *(50 * sides - 1.7, 100 * sizes[:, 2:] - 2.2, shapes.cylinder[:, None]),
+        np.tanh(50 * (robot.max_width / scale - 2 * sides)),
+        200 * shapes.finger_half_size / scale - [2, 1.2],
+        np.exp(-room),
+        frames.to_local(last_actions),
+        _penalties(backward, pose, frames, tasks),
+    ]
+    return np.hstack(inputs, dtype=np.float32), frames
+
+
+def _frames(yaws: np.ndarray, ways: np.ndarray) -> Frames:
+    cosines, sines = np.cos(yaws), np.sin(yaws)
+    axes = np.stack([cosines, sines, -sines, cosines], 1).reshape(-1, 2, 2)
+    signs = np.where(_apply(axes, ways) < 0, -1, 1)
+    return Frames((axes * signs[..., None]).astype(np.float32), signs.prod(1, keepdims=True))
+
+
+def _penalties(backward: Backward, pose: np.ndarray, frames: Frames, tasks: Tasks) -> np.ndarray:
+    """The penalties in B·z on rings round the object, and in thirds of the way to the peak."""
+    here, way = pose[:, :2, None], (tasks.peaks - pose)[:, :2, None]
+    rings = frames.axes.swapaxes(1, 2) @ (backward.scale * _PROBES)
+    points = here + np.concatenate([rings, way * _WAYPOINTS], 2)
+    depths = backward.read(tasks.maps, tasks.rows, points.swapaxes(1, 2))
+    rings, line = np.split(depths, [_PROBES.shape[1]], 1)
+    return np.hstack([rings, line[:, :1], line.reshape(len(line), 3, -1).max(2)])
+
+
+def _apply(axes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Matrices (n, 2, 2) times the x and y of vectors (n, 2 or more)."""
+    return axes[:, :, 0] * vectors[:, :1] + axes[:, :, 1] * vectors[:, 1:2]

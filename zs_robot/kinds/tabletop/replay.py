@@ -1,0 +1,124 @@
+"""The replay buffer. Each transition that it hands out is relabelled with a task of its own."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from zs_robot.kinds.tabletop.backward import Backward, Tasks
+from zs_robot.kinds.tabletop.collector import Episodes, draw_goals
+from zs_robot.kinds.tabletop.observation import Shapes, ToolState, observe
+from zs_robot.kinds.tabletop.training_tasks import TrainingTasks
+
+_PREFIX = "replay."
+_LATER_SHARE, _RANDOM_SHARE = 0.35, 0.15  # of the goals; the rest are the episodes' own
+_OTHER_REGION_SHARE = 0.08
+_FURTHEST = 40  # periods ahead, of a later pose that becomes the goal
+_BLUR = np.array([0.02, 0.02, 0.02, 0.3])  # m and rad, at most, added to such a goal
+
+
+class Batch(NamedTuple):
+    """Transitions of k periods each."""
+
+    inputs: np.ndarray
+    actions: np.ndarray
+    costs: np.ndarray
+    """(n, k, 2) the shortfall of B·z from its peak, and the cost of style, in each period."""
+    toppled: np.ndarray
+    """(n, k) whether the object has toppled by then."""
+    next_inputs: np.ndarray
+    poses: np.ndarray
+    """(n, k + 1, 4) the object's true poses."""
+    tasks: Tasks
+
+
+class ReplayBuffer:
+    """The latest episodes."""
+
+    def __init__(
+        self, backward: Backward, tasks: TrainingTasks, capacity: int, rng: np.random.Generator
+    ) -> None:
+        self._backward, self._tasks, self._capacity, self._rng = backward, tasks, capacity, rng
+        self._episodes: Episodes | None = None
+        self._added = 0
+
+    def add(self, episodes: Episodes) -> None:
+        """Store episodes, in place of the oldest if it is full."""
+        if self._episodes is None:
+            empty = (np.empty((self._capacity, *part.shape[1:]), part.dtype) for part in episodes)
+            self._episodes = Episodes._make(empty)
+        rows = (self._added + np.arange(len(episodes.states))) % self._capacity
+        for stored, part in zip(self._episodes, episodes, strict=True):
+            stored[rows] = part
+        self._added += len(rows)
+
+    def memory(self) -> dict[str, np.ndarray]:
+        """The episodes as arrays for a checkpoint, oldest first."""
+        rows = np.arange(max(0, self._added - self._capacity), self._added) % self._capacity
+        parts = self._episodes._asdict() if self._episodes else {}
+        return {_PREFIX + name: part[rows] for name, part in parts.items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Take back any `memory` among the arrays, and return the others."""
+        if _PREFIX + "states" in arrays:
+            self.add(Episodes._make(arrays[_PREFIX + name] for name in Episodes._fields))
+        return {name: array for name, array in arrays.items() if not name.startswith(_PREFIX)}
+
+    def sample(self, count: int, periods: int) -> Batch:
+        """Transitions from anywhere in the episodes, but not from after a toppling."""
+        episodes, rng = self._episodes, self._rng
+        assert episodes
+        last = episodes.states.shape[1] - 1
+        rows = rng.integers(min(self._added, self._capacity), size=count)
+        lengths = episodes.lengths[rows]
+        starts = rng.integers(lengths.clip(max=last + 1 - periods))
+        times = (starts[:, None] + np.arange(periods + 1)).clip(max=lengths[:, None])
+        sizes, cylinder, fingers = np.split(episodes.shapes[rows], [3, 4], 1)
+        shapes = Shapes(sizes, cylinder[:, 0], fingers)
+        poses = episodes.poses[rows[:, None], times]
+
+        ahead = (_FURTHEST * rng.random(count) ** 2).astype(int)
+        later = episodes.poses[rows, (starts + 1 + ahead).clip(max=lengths.clip(max=last))]
+        tasks = self._relabel(episodes, rows, shapes, poses[:, 0], later)
+        (inputs, frames), (next_inputs, _) = (
+            observe(
+                self._backward,
+                _unpacked(episodes.states[rows, time]),
+                shapes,
+                episodes.actions[rows, time],
+                tasks,
+            )
+            for time in (starts, times[:, -1])
+        )
+        shortfalls = self._tasks.shortfalls(tasks, poses[:, 1:])
+        costs = np.stack([shortfalls, episodes.style_costs[rows[:, None], times[:, 1:]]], -1)
+        actions = frames.to_local(episodes.actions[rows, starts + 1])
+        toppled = times[:, 1:] == lengths[:, None]
+        return Batch(inputs, actions, costs, toppled, next_inputs, poses, tasks)
+
+    def _relabel(
+        self,
+        episodes: Episodes,
+        rows: np.ndarray,
+        shapes: Shapes,
+        poses: np.ndarray,
+        later: np.ndarray,
+    ) -> Tasks:
+        """The episode's own task, a goal near a pose that came later, or a random one."""
+        rng, count, robot = self._rng, len(rows), self._backward.robot
+        goals, orders = draw_goals(self._backward, poses, shapes, rng)
+        resting = later[:, 2] - self._backward.lower[2] < 0.005 * robot.scale
+        blur = _BLUR * rng.normal(size=(count, 4)) * rng.random((count, 1))
+        blur[:, :3] *= robot.scale
+        blur[resting, 2] = 0
+        draws = rng.random(count)
+        own, reached = draws > _LATER_SHARE + _RANDOM_SHARE, draws < _LATER_SHARE
+        goals[reached] = (later + blur)[reached]
+        goals[own], orders[own] = episodes.goals[rows[own]], episodes.orders[rows[own]]
+        others = rng.random(count) < _OTHER_REGION_SHARE
+        regions = np.where(others, self._tasks.random_regions(count, rng), episodes.regions[rows])
+        return self._tasks.tasks(goals, orders, regions)
+
+
+def _unpacked(states: np.ndarray) -> ToolState:
+    return ToolState(states[:, :4], states[:, 4], states[:, 5:9], states[:, 9:])
