@@ -3,7 +3,7 @@ architecture:
   hidden: [256, 256, 128]    # of the actor and of F
   discount: 0.96             # γ, for each period
   period: 0.16               # seconds between decisions
-robots: 64                   # floating grippers that are simulated at once, in each process
+robots: 96                   # floating grippers that are simulated at once, in each process
 episode_length: 56           # periods
 replay_episodes: 16000
 gradient_steps: 200          # after each round of episodes

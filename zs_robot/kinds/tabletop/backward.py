@@ -81,7 +81,9 @@ class Backward:
         """The values (n, k) of the maps at `rows` (n,), in the cells of points (n, k, 2)."""
         x, y = (
             ((points[..., axis] - origin) * (len(CELLS) / span)).astype(np.int32)
-            for axis, (origin, span) in enumerate(zip(self._origin[:2].tolist(), self._span.tolist()))
+            for axis, (origin, span) in enumerate(
+                zip(self._origin[:2].tolist(), self._span.tolist())
+            )
         )
         return maps[rows[:, None], x.clip(0, len(CELLS) - 1), y.clip(0, len(CELLS) - 1)]
 

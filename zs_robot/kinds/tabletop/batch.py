@@ -131,7 +131,9 @@ class BatchSimulation:
         robot, scale, tools = self._robot, self._scale, self._states[:, 1:5]
         half_height = self.shapes.object_half_size[:, 2]
         tops, lifts = self._states[:, 9] + half_height, self._states[:, 9] - half_height
-        gaps = np.minimum(self._finger_gaps(tools), self._finger_gaps(tools + self._period * wanted))
+        gaps = np.minimum(
+            self._finger_gaps(tools), self._finger_gaps(tools + self._period * wanted)
+        )
         near = np.maximum(gaps, tools[:, 2] - tops) < _NEAR * scale
         slowed = near & (lifts < robot.table_height + _NEAR * scale)
         cap = _CONTACT_SPEED * scale / norm(wanted[:, :2])

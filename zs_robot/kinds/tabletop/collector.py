@@ -8,14 +8,13 @@ import numpy as np
 from zs_robot.arrays import norm
 from zs_robot.kinds.tabletop.backward import Backward, Tasks, nearest_turn
 from zs_robot.kinds.tabletop.batch import BatchSimulation, Contacts
-from zs_robot.kinds.tabletop.observation import ACTIONS, Shapes, ToolState, observe
+from zs_robot.kinds.tabletop.observation import ACTIONS, GRASPABLE, Shapes, ToolState, observe
 from zs_robot.kinds.tabletop.policy import commands
 from zs_robot.kinds.tabletop.training_tasks import TrainingTasks
 
 Actor = Callable[[np.ndarray], np.ndarray]
 
 _TOPPLED = 0.5  # rad
-_GRASPABLE = 0.4  # the greatest half size, as a share of the gripper's opening
 _IN_HAND_SHARE, _IN_AIR_SHARE, _REGION_SHARE = 0.15, 0.45, 0.3
 _ORDERS, _ORDER_CHANCES = (0, 1, 2, 4), (0.2, 0.15, 0.1, 0.55)
 _BOUT = 16  # periods of exploring, or of following the actor
@@ -59,7 +58,9 @@ class Collector:
         self._backward, self._tasks, self._simulation, self._rng = backward, tasks, simulation, rng
         self._robot = backward.robot
 
-    def collect(self, actor: Actor, count: int, length: int, noise: float, bouts: float) -> Episodes:
+    def collect(
+        self, actor: Actor, count: int, length: int, noise: float, bouts: float
+    ) -> Episodes:
         """Episodes with action noise up to `noise`, and a share `bouts` of exploration."""
         simulation, rng = self._simulation, self._rng
         simulation.randomise(count)
@@ -69,7 +70,7 @@ class Collector:
         actions, drift = np.zeros((2, count, ACTIONS))
         steps = [(np.column_stack(state), actions, state.object, np.zeros(count))]
         lengths, spreads = np.full(count, length + 1), noise * rng.random((count, 1)) ** 1.5
-        grasping = graspable(shapes, self._robot.max_width) & (rng.random(count) < 0.8)
+        grasping = shapes.graspable(self._robot) & (rng.random(count) < 0.8)
         for time in range(length):
             if time % _BOUT == 0:
                 exploring = rng.random(count) < bouts * np.where(grasping, time == 0, 1)
@@ -99,12 +100,14 @@ class Collector:
         clear = np.hypot(*sizes[:, :2].T) + 0.7 * robot.max_width
         distances = beside * clear + scale * rng.exponential(np.where(beside, 0.01, 0.08))
         offsets = distances * np.exp(2j * np.pi * rng.random(count))
-        heights = ~beside * 2 * sizes[:, 2] + scale * (0.005 + rng.exponential(0.01 + 0.05 * ~beside))
+        heights = ~beside * 2 * sizes[:, 2] + scale * (
+            0.005 + rng.exponential(0.01 + 0.05 * ~beside)
+        )
         yaws = rng.uniform(-np.pi, np.pi, count)
         tools = np.column_stack([offsets.real, offsets.imag, heights - sizes[:, 2], yaws]) + centres
         widths = robot.max_width * rng.uniform(0, 2, count).clip(max=1)
 
-        held = (sizes[:, 1] < _GRASPABLE * robot.max_width) & (rng.random(count) < _IN_HAND_SHARE)
+        held = (sizes[:, 1] < GRASPABLE * robot.max_width) & (rng.random(count) < _IN_HAND_SHARE)
         tools[held], widths[held] = centres[held], 2.06 * sizes[held, 1]
         tools[held, 2] -= (rng.uniform(0, 0.7, count) * sizes[:, 2])[held]
         return tools, widths, poses
@@ -160,11 +163,6 @@ class Collector:
         return _STYLE_WEIGHTS @ np.array(terms)
 
 
-def graspable(shapes: Shapes, max_width: float) -> np.ndarray:
-    """Whether each object fits well between the fingers, one way or the other."""
-    return shapes.object_half_size[:, :2].min(1) < _GRASPABLE * max_width
-
-
 def draw_goals(
     backward: Backward, poses: np.ndarray, shapes: Shapes, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -172,6 +170,6 @@ def draw_goals(
     count, robot = len(poses), backward.robot
     anywhere = rng.uniform(backward.lower, backward.upper, (count, 4))
     goals = poses + (anywhere - poses) * rng.random((count, 1)) ** rng.uniform(0, 2, (count, 4))
-    lifted = graspable(shapes, robot.max_width) & (rng.random(count) < _IN_AIR_SHARE)
+    lifted = shapes.graspable(robot) & (rng.random(count) < _IN_AIR_SHARE)
     goals[:, 2] = np.where(lifted, goals[:, 2], backward.lower[2])
     return goals, rng.choice(_ORDERS, count, p=_ORDER_CHANCES) * (rng.random(count) > 0.4 * lifted)

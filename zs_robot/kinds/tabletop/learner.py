@@ -115,7 +115,10 @@ class OffPolicyLearner:
         discount, (shortfalls, style) = self._recipe.architecture.discount, batch.costs.T
         discounts, toppled = discount ** np.arange(len(style) + 1), batch.toppled[:, -1]
         resting = toppled * discounts[-1] / (1 - discount) * shortfalls[-1]
-        costs = [discounts[:-1] @ shortfalls + resting, discounts[:-1] @ style + _TOPPLING * toppled]
+        costs = [
+            discounts[:-1] @ shortfalls + resting,
+            discounts[:-1] @ style + _TOPPLING * toppled,
+        ]
         return np.column_stack(costs), discounts[-1] * ~toppled[:, None]
 
     def _losses(
@@ -142,7 +145,12 @@ class OffPolicyLearner:
         tasks, poses = Tasks(peaks[rows], orders[rows], maps, regions[rows]), batch.poses[rows]
         inputs, actions, next_inputs, task_vectors = map(
             self._tensor,
-            (batch.inputs[rows], batch.actions[rows], batch.next_inputs[rows], self._tasks.vectors(tasks)),
+            (
+                batch.inputs[rows],
+                batch.actions[rows],
+                batch.next_inputs[rows],
+                self._tasks.vectors(tasks),
+            ),
         )
         with torch.no_grad():
             outputs = self._target.outputs(next_inputs, networks.actor(next_inputs))

@@ -7,7 +7,7 @@ from pydantic import PositiveFloat
 
 from zs_robot.arrays import Array, Backend
 from zs_robot.fb.mlp import MLP, random_layers
-from zs_robot.kinds.mujoco import networks
+from zs_robot.fb.on_policy import networks
 from zs_robot.kinds.tabletop.backward import Backward, Tasks, nearest_turn
 from zs_robot.kinds.tabletop.observation import ACTIONS, INPUTS
 from zs_robot.kinds.tabletop.robot import TabletopRobot
@@ -69,7 +69,7 @@ class Networks:
         times = self._horizon * times / times.sum(-1)[:, None]
         across = (times[..., None] * anchors).sum(1)
         along = self._horizon * (anchors[:, -1] * task_vectors).sum(-1) - self.costs(outputs)[:, 0]
-        return networks.with_value(across, along[:, None], task_vectors)
+        return with_value(across, along[:, None], task_vectors)
 
 
 make_networks = Networks
@@ -84,3 +84,9 @@ def initial_weights(
         "forward": (INPUTS + ACTIONS, *architecture.hidden, 2 + len(_ANCHORS)),
     }
     return random_layers(sizes, rng, near_zero=tuple(sizes))
+
+
+def with_value(forward: Array, values: Array, task_vectors: Array) -> Array:
+    """The vectors nearest to `forward` (n, d) whose products with z are `values` (n, 1)."""
+    excess = values - (forward * task_vectors).sum(-1)[:, None]
+    return forward + excess * task_vectors / (task_vectors**2).sum(-1)[:, None]

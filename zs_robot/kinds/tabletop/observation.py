@@ -11,11 +11,14 @@ from zs_robot.kinds.tabletop.robot import TabletopRobot
 ACTIONS = 5
 """The tool's vx, vy, vz and wz and the gripper's opening, each from about -1 to 1."""
 
+GRASPABLE = 0.4
+"""The greatest half size of an object that is grasped, as a share of the gripper's opening."""
+
 _RINGS = (0.03, 0.07, 0.13, 0.22)  # m from the object, at which B·z is read
 _BEARINGS = 2 * np.pi * np.arange(12) / 12
 _PROBES = np.kron(_RINGS, [np.cos(_BEARINGS), np.sin(_BEARINGS)]).astype(np.float32)
 _WAYPOINTS = np.linspace(0, 1, 12, dtype=np.float32)
-INPUTS = 53 + _PROBES.shape[1]
+INPUTS = 48 + _PROBES.shape[1]
 
 
 class ToolState(NamedTuple):
@@ -46,6 +49,10 @@ class Shapes(NamedTuple):
         """The robot's own."""
         cylinder = np.array([robot.object_shape == "cylinder"], float)
         return cls(robot.object_half_size[None], cylinder, robot.finger_half_size[None, :2])
+
+    def graspable(self, robot: TabletopRobot) -> np.ndarray:
+        """Whether each object fits well between the robot's fingers, one way or the other."""
+        return self.object_half_size[:, :2].min(1) < GRASPABLE * robot.max_width
 
 
 class Frames(NamedTuple):

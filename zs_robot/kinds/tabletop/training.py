@@ -16,7 +16,6 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.fb.setup import RobotSetup
 from zs_robot.kinds.tabletop.backward import CELLS, Tasks, nearest_turn
 from zs_robot.kinds.tabletop.batch import BatchSimulation
-from zs_robot.kinds.tabletop.collector import graspable
 from zs_robot.kinds.tabletop.learner import OffPolicyLearner, Recipe
 from zs_robot.kinds.tabletop.networks import Networks, initial_weights
 from zs_robot.kinds.tabletop.observation import ACTIONS, observe
@@ -67,7 +66,7 @@ def goal_errors(
     backward, robot, rng = networks.backward, networks.backward.robot, np.random.default_rng(0)
     simulation = BatchSimulation(robot, period, rng)
     simulation.randomise(count)
-    shapes, small = simulation.shapes, graspable(simulation.shapes, robot.max_width)
+    shapes, small = simulation.shapes, simulation.shapes.graspable(robot)
     poses, goals = rng.uniform(backward.lower, backward.upper, (2, count, 4))
     lifted = small & (np.arange(count) % 2 == 0)
     poses[:, 2] = goals[~lifted, 2] = backward.lower[2]
