@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -20,11 +21,18 @@ def usable_cores() -> int:
 
 
 class Workers:
-    """A process pool for one function, which is pickled once and so may hold a model."""
+    """A process pool for one function, which is pickled once and so may hold a model.
+
+    If a worker dies, at its start or later, calls raise BrokenProcessPool.
+    """
 
     def __init__(self, function: Callable[..., Any], count: int, niceness: int = 0) -> None:
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(count, context, _set_up, (function, niceness))
+        # A large argument would go through a pipe, which blocks for ever if the child dies first.
+        pickled = pickle.dumps(function)
+        shared = context.RawArray("c", len(pickled))
+        shared.raw = pickled
+        self._pool = ProcessPoolExecutor(count, context, _set_up, (shared, niceness))
 
     def start(self) -> None:
         """Start a worker now, and not at the first call."""
@@ -52,11 +60,11 @@ def run_all(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> Iter
         workers.close()
 
 
-def _set_up(function: Callable[..., Any], niceness: int) -> None:
-    _held.append(function)
+def _set_up(pickled: Any, niceness: int) -> None:
     os.nice(niceness)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _held.append(pickle.loads(pickled.raw))
 
 
 def _exit_with_parent() -> None:

@@ -22,8 +22,8 @@ def evaluate(
     seed: Annotated[int, Option(min=0, help="Chooses the starts and tasks.")] = 0,
     episodes: Annotated[
         int, Option(min=1, help="Of the first task. Costlier ones have fewer.")
-    ] = 300,
-    tasks: Annotated[str, Option(help="The tasks, with commas, if not all.")] = "",
+    ] = 100,
+    tasks: Annotated[str, Option(help="The tasks, if not all: goal,zone,formula.")] = "",
     samples: Annotated[int, Option(min=2, max=MAX_SAMPLES, help="Of each reward.")] = 1000,
     uneven: Annotated[bool, Option("--uneven", help="Crowd half of the samples.")] = False,
     robot: Annotated[str | None, Option(help="A robot with another tool or limits.")] = None,

@@ -35,7 +35,7 @@ def summary(result: dict[str, Any]) -> str:
         for name, value in figures.items():
             if f"{name}_ci" in figures:
                 stem, _, unit = name.rpartition("_")
-                scale, sign = _UNITS.get(unit, (100, "%"))
+                scale, sign = _UNITS.get("score" if name.startswith("score") else unit, (100, "%"))
                 low, high = (f"{scale * bound:.3f}" for bound in figures[f"{name}_ci"])
                 label = stem if stem and unit in _UNITS else name
                 lines.append(f"  {label:<18}{scale * value:8.3f}{sign:<6}  {low} to {high}")

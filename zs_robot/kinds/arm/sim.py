@@ -20,7 +20,9 @@ class Simulation:
         self.model = arm.compile(obstacles=obstacles)
         self.model.jnt_limited[arm.continuous] = False
         self._data = mujoco.MjData(self.model)
-        self._tool_frame = arm.description.tool_frame
+        self._tool = self._data.site(arm.description.tool_frame)
+        geoms = map(self.model.geom, range(self.model.ngeom))
+        self._obstacles = [geom for geom in geoms if geom.name.startswith("obstacle ")]
         self._clock = 0.0
         self.touched = False
         """Whether any shapes have been in contact so far."""
@@ -34,6 +36,12 @@ class Simulation:
         """Give the servos new targets. None keeps the last targets."""
         if targets is not None:
             self._data.ctrl = targets
+
+    def move_obstacle(self, number: int, position: ArrayLike) -> None:
+        """Put the centre of an obstacle, counted from 0, at `position`."""
+        # The bounding volumes of the world's shapes were fixed when the model was compiled.
+        self.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE
+        self._obstacles[number].pos = position
 
     def advance(self, seconds: float) -> None:
         """Simulate `seconds`. A remainder shorter than a physics step carries over."""
@@ -56,10 +64,10 @@ class Simulation:
     def tool(self) -> np.ndarray:
         """The tool's position in the base frame."""
         mujoco.mj_kinematics(self.model, self._data)
-        return np.array(self._data.site(self._tool_frame).xpos)
+        return np.array(self._tool.xpos)
 
     @property
     def orientation(self) -> np.ndarray:
         """The tool's axes in the base frame, as columns."""
         mujoco.mj_kinematics(self.model, self._data)
-        return np.array(self._data.site(self._tool_frame).xmat).reshape(3, 3)
+        return np.array(self._tool.xmat).reshape(3, 3)

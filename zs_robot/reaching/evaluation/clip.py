@@ -56,7 +56,8 @@ def make_clip(
     """
     rate, statuses, radius = rollout.controller.settings.rate, rollout.statuses, view.radius
     running = np.flatnonzero([status.message == "running" for status in statuses])
-    end = min(running.max(initial=0) + _LINGER * rate, len(statuses))
+    moving = rollout.geom_positions
+    end = min(max(running.max(initial=0), len(moving)) + _LINGER * rate, len(statuses))
     speed = math.ceil(end / rate / _LONGEST)
     ticks = np.arange(0, end, speed * rate / FRAME_RATE).astype(int)
     step = 1 + ticks[-1] // _TRAIL_POINTS
@@ -64,7 +65,7 @@ def make_clip(
     title = f"{name}: {task}" + f", at {speed}x speed" * (speed > 1)
     reward, level = rollout.reward, max(targets[-1, 2], 0.002 * radius)
     tiles = _heat_map(reward, view, level, is_reachable) if reward else []
-    camera = mujoco.MjvCamera()
+    camera, model = mujoco.MjvCamera(), _scene(rollout.simulation.model, radius)
     camera.lookat, camera.distance, camera.azimuth, camera.elevation = view[2:]
 
     def decorate(tick: int, scene: mujoco.MjvScene) -> None:
@@ -77,12 +78,14 @@ def make_clip(
 
     def frame(tick: int) -> Frame:
         status = statuses[tick]
+        if tick < len(moving):
+            model.geom_pos = moving[tick]
         error = "" if status.error_m is None else f", error {1000 * status.error_m:.1f} mm"
         colour = "#51cf66" if status.message == "reached" else Frame.status_colour
         caption = status.message + error
         return Frame(rollout.states[tick], camera, title, caption, colour, partial(decorate, tick))
 
-    return Clip(_scene(rollout.simulation.model, radius), map(frame, ticks))
+    return Clip(model, map(frame, ticks))
 
 
 def _scene(simulated: mujoco.MjModel, radius: float) -> mujoco.MjModel:

@@ -1,17 +1,18 @@
 """The base classes of the suites and rollouts of robots that move one point to a target."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from zs_robot.control.controller import Controller
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
-from zs_robot.evaluation.statistics import Figures
+from zs_robot.evaluation.statistics import Figures, bootstrapped
 from zs_robot.evaluation.suite import Columns, NoTaskError, Outcome, Suite
 from zs_robot.reaching.control.policy import Policy
 from zs_robot.reaching.tasks.search import Reward
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 SUCCESS_GAIN = 0.9
 """The share of the best gain over the mean reward that counts as a success."""
+_BESIDE_RETURN = ("reference", "other_z")
 
 
 class _Simulation(Protocol):
@@ -60,6 +62,8 @@ class ReachingRollout(ABC):
         self.targets: list[np.ndarray | None] = []
         """The best points (k, 3) of the task, if there is a task."""
         self.statuses: list[Status] = []
+        self.geom_positions: list[np.ndarray] = []
+        """MuJoCo's `geom_pos`, for as long as an obstacle moves."""
 
     def run(self, seconds: float, until: Callable[[Status], bool] = lambda _: False) -> np.ndarray:
         """Go on for `seconds`, or `until` the status says so. Gives those ticks' `trajectory`."""
@@ -73,6 +77,14 @@ class ReachingRollout(ABC):
             if until(self.statuses[-1]):
                 break
         return np.array(self.trajectory[first:])
+
+    def start(self, task: Any) -> bool:
+        """Set a task, and say whether it was accepted. A robot whose task is refused stays put."""
+        try:
+            self.controller.set_task(task)
+        except InputError:
+            return False
+        return True
 
     def metrics(self) -> Outcome:
         """Whether the robot has touched anything, and whether it has taken a detour."""
@@ -99,10 +111,25 @@ RolloutT = TypeVar("RolloutT", bound=ReachingRollout)
 
 @dataclass(frozen=True)
 class ReachingSuite(Suite, Generic[RolloutT]):
-    """A suite whose task `name` is its method `_name(rng, number)`."""
+    """A suite whose task `name` is its method `_name(rng, number)`.
+
+    Each `return` episode is also run by a specialist (`reference`), and with the next episode's
+    reward as its task (`other_z`).
+    """
 
     policy: Callable[[Any], Policy] | None = None
     """The factory of a baseline that runs in place of the mode's own policy."""
+
+    RETURN_FAMILIES: ClassVar[tuple[str, ...]]
+    """The names of the families of rewards that take turns in the `return` episodes."""
+
+    def plan(self, count: int, tasks: Sequence[str] = ()) -> dict[str, int]:
+        """The number of episodes of each task. Every family of rewards has as many returns."""
+        counts, families = super().plan(count, tasks), len(self.RETURN_FAMILIES)
+        if "return" in counts:
+            returns = families * math.ceil(counts["return"] / families)
+            counts |= dict.fromkeys(("return", *_BESIDE_RETURN), returns)
+        return counts
 
     def play(self, task: str, number: int) -> tuple[Outcome, RolloutT]:
         """Run one episode."""
@@ -111,7 +138,24 @@ class ReachingSuite(Suite, Generic[RolloutT]):
 
     def outcome(self, task: str, number: int) -> Outcome:
         """The measurements of one episode."""
+        if task == "reference":
+            return self.reference(number)
+        if task == "other_z":
+            return self.return_episode(number, given=number + 1)[0]
         return self.play(task, number)[0]
+
+    def score(self, measured: dict[str, Columns]) -> dict[str, Any]:
+        """The result that `zs-robot eval --json` prints. Returns are scored under `reward`."""
+        apart = ("return", *_BESIDE_RETURN)
+        result = super().score({task: measured[task] for task in measured if task not in apart})
+        if columns := measured.get("return"):
+            counts = ReachingSuite.figures(self, "return", columns)
+            figures = result.setdefault("reward", {})
+            for name, task in (("score", "return"), ("score_other_z", "other_z")):
+                if task in measured:
+                    figures |= self._scores(name, measured[task]["return"], measured["reference"])
+            figures |= {f"score_{name}": count for name, count in counts.items()}
+        return result
 
     def figures(self, task: str, columns: Columns) -> Figures:
         """The number of episodes, the number with a contact, and the share with a detour."""
@@ -134,3 +178,34 @@ class ReachingSuite(Suite, Generic[RolloutT]):
     @abstractmethod
     def clip(self, task: str, rollout: RolloutT) -> "Clip":
         """The clip of one episode."""
+
+    @abstractmethod
+    def return_episode(self, number: int, given: int) -> tuple[Outcome, RolloutT]:
+        """The mean reward of a `return` episode whose task is the reward of episode `given`."""
+
+    @abstractmethod
+    def reference(self, number: int) -> Outcome:
+        """The returns of standing `still` and of the `specialist`, and the reward's `range`."""
+
+    def _return(self, _: np.random.Generator, number: int) -> tuple[Outcome, RolloutT]:
+        return self.return_episode(number, given=number)
+
+    def _scores(self, name: str, returns: np.ndarray, reference: Columns) -> Figures:
+        """The returns, from standing still (0) to the specialist (1), as the mean over families.
+
+        A family's score is a ratio of sums, as a single start may leave nothing to be gained.
+        """
+        families = self.RETURN_FAMILIES
+        gained, possible = (
+            ((values - reference["still"]) / reference["range"]).reshape(-1, len(families))
+            for values in (returns, reference["specialist"])
+        )
+
+        def by_family(rounds: np.ndarray) -> np.ndarray:
+            sums = gained[rounds].sum(0), possible[rounds].sum(0)
+            return np.divide(*sums, out=np.ones(len(families)), where=sums[1] > 1e-3)
+
+        rounds = np.arange(len(gained))
+        return bootstrapped(name, lambda rows: by_family(rows).mean(), rounds) | {
+            f"{name}_by_family": dict(zip(families, by_family(rounds).tolist(), strict=True))
+        }

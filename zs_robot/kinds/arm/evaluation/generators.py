@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.evaluation.suite import NoTaskError
 from zs_robot.kinds.arm.geometry import Scene
-from zs_robot.kinds.arm.planning.ik import find_postures, finish
+from zs_robot.kinds.arm.planning.ik import find_postures, finish, joint_bounds
 from zs_robot.kinds.arm.planning.rrt import RRTConnect
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.robots.obstacles import Obstacle
@@ -31,10 +32,10 @@ class Generator:
     """The random parts of episodes. Lengths shrink with the arm's workspace, by `scale`."""
 
     def __init__(self, arm: Arm, rng: np.random.Generator) -> None:
-        self.rng, self.workspace = rng, arm.description.workspace
+        self.arm, self.rng, self.workspace = arm, rng, arm.description.workspace
         self.scale, self._dead_ends = self.workspace.scale, 0
-        self._scene = Scene(arm)
-        self._geometry = self._scene.close  # which stays free of obstacles
+        self.scene = Scene(arm)
+        self._geometry = self.scene.close  # which stays free of obstacles
 
     def length(self, low: float, high: float) -> float:
         """A length between these bounds, which are in metres for an arm of full size."""
@@ -44,13 +45,38 @@ class Generator:
         """Any configuration in the joint ranges that is free of collision."""
         return self._geometry.place_at_random(self.rng)
 
-    def pose(self) -> Pose:
-        """The tool's pose in a random free configuration, inside the workspace."""
+    def posture(self) -> np.ndarray:
+        """A random free configuration with the tool inside the workspace."""
         for _ in range(_MAX_DRAWS):
-            self.start()
+            joints = self.start()
             if self.workspace.contains(self._geometry.tool(), margin=0.0):
-                return Pose(self._geometry.tool(), self._geometry.orientation())
+                return joints
         raise InputError("the robot's tool never came into its workspace: check the YAML file")
+
+    def pose(self, joints: np.ndarray | None = None) -> Pose:
+        """The tool's pose at `joints`, or else in a random `posture`."""
+        self._geometry.place(self.posture() if joints is None else joints)
+        return Pose(self._geometry.tool(), self._geometry.orientation())
+
+    def joint_origins(self, joints: np.ndarray) -> np.ndarray:
+        """The position (j, 3) of each joint in that configuration."""
+        data = self.arm.at_zero()
+        data.qpos = joints
+        mujoco.mj_kinematics(data.model, data)
+        return np.array(data.xanchor)
+
+    def direction(self) -> np.ndarray:
+        """A unit vector."""
+        direction = self.rng.normal(size=3)
+        return direction / np.linalg.norm(direction)
+
+    def is_free(self, way: np.ndarray) -> bool:
+        """Whether configurations (n, j) keep the controller's distance from limits and surfaces."""
+        lower, upper = joint_bounds(self.arm)
+        scattered = way[np.argsort(np.arange(len(way)) * 0.618 % 1)]  # so as to fail early
+        return bool(((lower <= way) & (way <= upper)).all()) and self.scene.close.is_clear(
+            0.99 * self.arm.description.limits.standoff, scattered
+        )
 
     def goal(self) -> np.ndarray:
         """The position of a random `pose`."""
@@ -67,9 +93,9 @@ class Generator:
 
         The start and the goal are free, and a route between them has been found.
         """
-        rng, scene = self.rng, self._scene
+        rng, scene = self.rng, self.scene
         count = rng.integers(1, 4)
-        for _ in self._attempts():
+        for _ in self.attempts():
             start = self.start()
             tool, goal = self._geometry.tool(), self.goal()
             centres = [tool + rng.uniform(0.3, 0.7) * (goal - tool), self.goal(), self.goal()]
@@ -92,24 +118,32 @@ class Generator:
                 turns, np.linspace(0, 1, 5), [1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j]
             )
         radius, level = self.length(0.1, 0.2), self.workspace.max_height is not None
-        for _ in self._attempts():
+        for _ in self.attempts():
             flat = radius * np.column_stack([ring.real, ring.imag, 0 * turns])
-            points = self.goal() + (flat if level else self._rotation().apply(flat))
+            points = self.goal() + (flat if level else self.rotation().apply(flat))
             if self.workspace.contains(points, margin=0.0).all():
                 start = self.start()
                 if all(self._has_route(start, point) for point in points[:-1:25]):
                     return start, points
         raise NoTaskError("path")
 
-    def _attempts(self) -> Iterator[int]:
+    def attempts(self) -> Iterator[int]:
         """Attempts at a task, until too many have been made or too many have had no route."""
         self._dead_ends = 0
         return itertools.takewhile(lambda _: self._dead_ends < _MAX_DEAD_ENDS, range(_MAX_ATTEMPTS))
 
+    def postures(
+        self, near: np.ndarray, position: np.ndarray, axes: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Free configurations (k, j) for a position or a pose of the tool, the nearest first."""
+        found = finish(find_postures(self.scene, near, position, axes, self.rng))
+        self._dead_ends += len(found) == 0
+        return found
+
     def _has_route(self, start: np.ndarray, goal: np.ndarray) -> bool:
-        ends = finish(find_postures(self._scene, start, goal, None, self.rng))
-        found = bool(finish(RRTConnect(self._scene, self.rng, _ROUTE_BUDGET).route(start, ends)))
-        self._dead_ends += 0 if found else _SEARCH_COST if len(ends) else 1
+        ends = self.postures(start, goal)
+        found = bool(finish(RRTConnect(self.scene, self.rng, _ROUTE_BUDGET).route(start, ends)))
+        self._dead_ends += _SEARCH_COST if len(ends) and not found else 0
         return found
 
     def solid(self, centre: np.ndarray) -> Obstacle:
@@ -117,7 +151,8 @@ class Generator:
         shape = self.rng.choice(["box", "sphere", "cylinder"])
         x, y, z = self.scale * self.rng.uniform(0.1, 0.3, 3)
         size = {"box": (x, y, z), "sphere": (x, x, x), "cylinder": (x, x, z)}[shape]
-        return Obstacle(shape, tuple(centre), size, tuple(self._rotation().as_quat()))
+        return Obstacle(shape, tuple(centre), size, tuple(self.rotation().as_quat()))
 
-    def _rotation(self) -> Rotation:
+    def rotation(self) -> Rotation:
+        """Any rotation."""
         return Rotation.from_quat(self.rng.normal(size=4))

@@ -27,7 +27,7 @@ def bumps(draw: Generator) -> Reward:
 
 def slope(draw: Generator) -> Reward:
     """Linear, in any direction."""
-    direction = _direction(draw)
+    direction = draw.direction()
     return lambda points: points @ direction
 
 
@@ -45,7 +45,7 @@ def shell(draw: Generator) -> Reward:
 
 def plane(draw: Generator) -> Reward:
     """Be on a plane."""
-    origin, normal = draw.goal(), _direction(draw)
+    origin, normal = draw.goal(), draw.direction()
     return lambda points: _bell((points - origin) @ normal, 0.1 * draw.scale)
 
 
@@ -58,14 +58,14 @@ def twins(draw: Generator) -> Reward:
 def hazard(draw: Generator) -> Reward:
     """A goal, and 30 to 50 cm from it a penalised ball of radius 20 cm."""
     goal = draw.goal()
-    centre = goal + draw.length(0.3, 0.5) * _direction(draw)
+    centre = goal + draw.length(0.3, 0.5) * draw.direction()
     radius = 0.2 * draw.scale
     return lambda points: -_distance(points, goal) - 2.0 * (_distance(points, centre) < radius)
 
 
 def waves(draw: Generator) -> Reward:
     """The sum of two plane waves, each 60 to 120 cm long."""
-    numbers = [2 * np.pi / draw.length(0.6, 1.2) * _direction(draw) for _ in range(2)]
+    numbers = [2 * np.pi / draw.length(0.6, 1.2) * draw.direction() for _ in range(2)]
     phases = draw.rng.uniform(0, 2 * np.pi, 2)
     return lambda points: np.sin(points @ np.transpose(numbers) + phases).sum(-1)
 
@@ -81,8 +81,3 @@ def _distance(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 def _bell(offsets: np.ndarray, width: float) -> np.ndarray:
     return np.exp(-0.5 * (offsets / width) ** 2)
-
-
-def _direction(draw: Generator) -> np.ndarray:
-    direction = draw.rng.normal(size=3)
-    return direction / np.linalg.norm(direction)

@@ -1,25 +1,35 @@
-"""The tasks on which an arm is scored, and their figures."""
+"""The tasks on which an arm is scored."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.control.controller import Controller
 from zs_robot.errors import InputError
-from zs_robot.evaluation.statistics import Figures, bootstrapped, rms, share
+from zs_robot.evaluation.statistics import Figures, rms
 from zs_robot.evaluation.suite import Columns, Outcome
+from zs_robot.kinds.arm.evaluation.figures import FIGURES, STILL
+from zs_robot.kinds.arm.evaluation.formulas import FORMULA_FAMILIES, FormulaTask
 from zs_robot.kinds.arm.evaluation.generators import Generator
+from zs_robot.kinds.arm.evaluation.motions import (
+    MAX_TILT,
+    draw_ball,
+    draw_cup,
+    moving_target,
+    path_near_limit,
+)
 from zs_robot.kinds.arm.evaluation.rewards import ALL_FAMILIES, BASIC_FAMILIES, hill
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.arm.evaluation.specialist import RoutePolicy, Specialist
+from zs_robot.kinds.arm.evaluation.zones import draw_zone
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.reaching.control.policy import Policy
-from zs_robot.reaching.evaluation.suite import SUCCESS_GAIN, ReachingSuite, Viewpoint
+from zs_robot.reaching.evaluation.suite import ReachingSuite, Viewpoint
 from zs_robot.reaching.tasks.search import Reward, ascend
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.poses import Polyline, turn_between
@@ -30,10 +40,14 @@ if TYPE_CHECKING:
 
     from zs_robot.evaluation.video import Clip
 
-_SHORT, _LONG, _SEARCH = 10.0, 15.0, 60.0  # s: the lengths of episodes
+_SHORT, LONG, _SEARCH = 10.0, 15.0, 60.0  # s: the lengths of episodes
 _PATH_SPEED = 0.1  # m/s
 _FEEDBACK_PERIOD = 0.1  # s
-_STILL = 5e-4  # m of motion in the last half second
+_WARM_UP, _TRACKING_TIME = 1.0, 5.0  # s of a moving target that do not count, and that do
+_MESSAGE_RATE = 30.0  # Hz, of a moving target or obstacle
+_ZONE_TOLERANCES = {"assisted": 0.01, "policy": 0.05}  # m
+_FOLLOWING = "following the path"
+_TRACES = ("path", "limits", "tracking")
 _WORKSPACE_POINTS = 200_000
 
 Episode = tuple[Outcome, Rollout]
@@ -41,40 +55,19 @@ Episode = tuple[Outcome, Rollout]
 
 @dataclass(frozen=True)
 class ArmSuite(ReachingSuite[Rollout]):
-    """An arm's suite. Each `return` episode has a `reference` episode, by the specialist."""
+    """An arm's suite."""
 
     TASKS: ClassVar = {
         "goal": 1, "reward": 1, "pose": 1, "obstacle": 2, "path": 5, "return": 3, "feedback": 6,
+        "zone": 2, "formula": 2, "cup": 4, "tracking": 10, "ball": 4, "limits": 10,
     }  # fmt: skip
     VALIDATION_TASKS: ClassVar = ("goal", "pose", "reward")
-
-    def plan(self, count: int, tasks: Sequence[str] = ()) -> dict[str, int]:
-        """The number of episodes of each task. Every family of rewards has as many returns."""
-        counts = super().plan(count, tasks)
-        if "return" in counts:
-            rounds = math.ceil(counts["return"] / len(ALL_FAMILIES))
-            counts["return"] = counts["reference"] = rounds * len(ALL_FAMILIES)
-        return counts
-
-    def outcome(self, task: str, number: int) -> Outcome:
-        """The measurements of one episode."""
-        return self._reference(number) if task == "reference" else super().outcome(task, number)
-
-    def score(self, measured: dict[str, Columns]) -> dict[str, Any]:
-        """The result that `zs-robot eval --json` prints. Returns are scored under `reward`."""
-        others = {task: measured[task] for task in measured if task not in ("return", "reference")}
-        result = super().score(others)
-        if "reward" in result:
-            result["reward"] |= {"samples": self.samples, "even": self.even}
-        if columns := measured.get("return"):
-            counts = {f"score_{name}": n for name, n in super().figures("return", columns).items()}
-            scores = _return_figures(columns["return"], measured["reference"])
-            result["reward"] = result.get("reward", {}) | scores | counts
-        return result
+    RETURN_FAMILIES: ClassVar = tuple(family.__name__ for family in ALL_FAMILIES)
 
     def figures(self, task: str, columns: Columns) -> Figures:
         """The scores of one task."""
-        return _FIGURES[task](columns) | super().figures(task, columns)
+        figures = FIGURES[task](columns) | super().figures(task, columns)
+        return figures | ({"samples": self.samples, "even": self.even} if task == "reward" else {})
 
     def draw_report(self, figure: "Figure", measured: dict[str, Columns]) -> None:
         """Draw errors, rewards beside what the model makes of them, and trails."""
@@ -90,26 +83,49 @@ class ArmSuite(ReachingSuite[Rollout]):
         points, centre = np.array(rollout.tools), np.array(workspace.centre)
         targets = chosen_targets(task, rollout, points)
         x, y, _ = targets[-1] - centre
-        azimuth = math.degrees(math.atan2(y, x)) + (155 if task == "path" else 125)
+        azimuth = math.degrees(math.atan2(y, x)) + (155 if task in _TRACES else 125)
         lookat = centre + np.array([0, 0, 0.25 * reach])
         view = Viewpoint(centre, reach, lookat, 2.25 * reach, azimuth, -24)
 
         def is_reachable(tiles: np.ndarray) -> np.ndarray:
             return workspace.contains(tiles, 0.03 * reach)
 
-        return make_clip(task, rollout, points, targets, view, is_reachable, task == "path")
+        return make_clip(task, rollout, points, targets, view, is_reachable, task in _TRACES)
 
     def return_task(self, number: int) -> tuple[np.ndarray, Reward]:
         """The start and the reward of a `return` episode. The families take turns."""
         draw = Generator(self.model.arm, self.rng("return", number))
         return draw.start(), ALL_FAMILIES[number % len(ALL_FAMILIES)](draw)
 
+    def return_episode(self, number: int, given: int) -> Episode:
+        """The mean reward of a `return` episode whose task is the reward of episode `given`."""
+        start, reward = self.return_task(number)
+        rollout = self._rollout(start)
+        rollout.controller.set_task(RewardFunction(self.return_task(given)[1]))
+        return {"return": float(reward(rollout.finish(_SHORT)).mean())}, rollout
+
+    def reference(self, number: int) -> Outcome:
+        """The returns of standing still and of the specialist, and the range of the reward."""
+        (start, reward), scene = self.return_task(number), Scene(self.model.arm)
+        tool = scene.bare.place(start).tool()
+        routes = Specialist(scene, reward, start, _SHORT).routes()
+        return {
+            "still": float(reward(tool)),
+            "specialist": max(self.return_of(RoutePolicy(route), number) for route in routes),
+            "range": np.ptp(reward(self._workspace_points)),
+        }
+
     def return_of(self, specialist: Policy, number: int) -> float:
         """The mean reward of a policy that was made for the reward of that `return` episode."""
         start, reward = self.return_task(number)
+        return float(reward(np.array(self.drive(specialist, start, _SHORT).tools)).mean())
+
+    def drive(self, specialist: Policy, start: np.ndarray, seconds: float) -> Rollout:
+        """The rollout of a policy that needs no task, and has finished once it stands still."""
         rollout = Rollout(Controller(self.model, self.settings, lambda _: specialist), start)
         rollout.controller.set_task(Goal(self._workspace_points[0]))  # any task starts the policy
-        return float(reward(rollout.run(_SHORT)).mean())
+        rollout.finish(seconds, lambda _: len(rollout.tools) > self.settings.rate / 2)
+        return rollout
 
     def _goal(self, rng: np.random.Generator, _: int) -> Episode:
         draw = Generator(self.model.arm, rng)
@@ -119,28 +135,106 @@ class ArmSuite(ReachingSuite[Rollout]):
     def _pose(self, rng: np.random.Generator, _: int) -> Episode:
         draw = Generator(self.model.arm, rng)
         rollout = self._rollout(draw.start())
-        return _reach(rollout, *draw.pose(), _LONG), rollout
+        return _reach(rollout, *draw.pose(), LONG), rollout
 
     def _obstacle(self, rng: np.random.Generator, _: int) -> Episode:
         start, goal, obstacles = Generator(self.model.arm, rng).obstacle_course()
         rollout = self._rollout(start, obstacles)
-        return _reach(rollout, goal, None, _LONG), rollout
+        return _reach(rollout, goal, None, LONG), rollout
 
     def _path(self, rng: np.random.Generator, number: int) -> Episode:
+        shape = ("circle", "square")[number % 2]
+        return self._follow(*Generator(self.model.arm, rng).closed_path(shape))
+
+    def _limits(self, rng: np.random.Generator, _: int) -> Episode:
+        return self._follow(*path_near_limit(Generator(self.model.arm, rng), _PATH_SPEED))
+
+    def _follow(self, start: np.ndarray, points: np.ndarray) -> Episode:
         """The error is from a point that leaves the path's start with the tool, and never waits.
 
         A path that is refused before the arm moves has no error, and is counted apart.
         """
-        start, points = Generator(self.model.arm, rng).closed_path(("circle", "square")[number % 2])
         rollout = self._rollout(start)
-        rollout.controller.set_task(Path(points, _PATH_SPEED))
-        rollout.run(_LONG, until=lambda status: status.detail == "following the path")
-        if rollout.statuses[-1].rejected:
+        rollout.start(Path(points, _PATH_SPEED))
+        way = rollout.run(LONG, lambda status: status.detail == _FOLLOWING or bool(status.rejected))
+        if rollout.statuses[-1].rejected and np.ptp(way, axis=0).max() <= STILL:
             return {"rms": np.nan, "refused": 1.0}, rollout
         line = Polyline(points)
-        tools = rollout.run(line.length / _PATH_SPEED)
+        tools = rollout.finish(line.length / _PATH_SPEED)
         due = line.at(_PATH_SPEED * (1 + np.arange(len(tools))) / self.settings.rate)
-        return {"rms": float(np.sqrt(((tools - due) ** 2).sum(1).mean())), "refused": 0.0}, rollout
+        return {"rms": rms(np.linalg.norm(tools - due, axis=1)), "refused": 0.0}, rollout
+
+    def _zone(self, rng: np.random.Generator, number: int) -> Episode:
+        """Slabs and balls take turns, and so do functions and formulas."""
+        zone = draw_zone(Generator(self.model.arm, rng), is_ball=number % 2 == 1)
+        rollout = self._rollout(zone.start)
+        rollout.start(zone.formula if number // 2 % 2 else RewardFunction(zone.reward))
+        tools = rollout.finish(LONG)
+        error, entered = math.dist(tools[-1], zone.goal), zone.contains(tools).any()
+        return {
+            "error": error,
+            "entered": entered,
+            "success": error <= _ZONE_TOLERANCES[self.settings.mode] and not entered,
+            "return": zone.earned(tools),
+        }, rollout
+
+    def _formula(self, rng: np.random.Generator, number: int) -> Episode:
+        task = FormulaTask(Generator(self.model.arm, rng), number)
+        rollout = self._rollout(task.start)
+        rollout.start(task.formula)
+        rollout.finish(LONG)
+        gains = task.gains(rollout.features())
+        return {
+            "gain": gains[-1],
+            "near_best": task.is_near_best(rollout.states[-1]),
+            "return": gains.mean(),
+            "family": number % len(FORMULA_FAMILIES),
+        }, rollout
+
+    def _cup(self, rng: np.random.Generator, _: int) -> Episode:
+        cup = draw_cup(Generator(self.model.arm, rng))
+        rollout = self._rollout(cup.start, cup.obstacles)
+        rollout.controller.set_constraint(f"tilt < {MAX_TILT} and z > {cup.min_height}")
+        outcome, values = _reach(rollout, *cup.goal, 2 * _SHORT), rollout.features()
+        kept = (values["tilt"] < MAX_TILT) & (values["z"] > cup.min_height)
+        return outcome | {"broken": not kept.all()}, rollout
+
+    def _tracking(self, rng: np.random.Generator, _: int) -> Episode:
+        """The error is from where the target is now, and not from its last message."""
+        start, target = moving_target(Generator(self.model.arm, rng))
+        rollout, errors = self._rollout(start), []
+        for now, sent in self._messages(_WARM_UP + _TRACKING_TIME):
+            if sent is not None:
+                rollout.start(Goal(target(sent)))
+            errors.append(math.dist(rollout.run(self._period)[0], target(now + self._period)))
+        return {"rms": rms(np.array(errors[round(_WARM_UP / self._period) :]))}, rollout
+
+    def _ball(self, rng: np.random.Generator, _: int) -> Episode:
+        """The arm's task is to stay where it is. It has 5 s to return once the ball has passed."""
+        draw = Generator(self.model.arm, rng)
+        start, ball = draw_ball(draw)
+        rollout, goal = self._rollout(start, [ball.at(0.0)]), draw.pose(start).position
+        rollout.start(Goal(goal))
+        for now, sent in self._messages(ball.seconds):
+            if sent is not None:
+                rollout.controller.set_obstacles([ball.at(sent)])
+            rollout.simulation.move_obstacle(0, ball.centre(now))
+            rollout.geom_positions.append(rollout.simulation.model.geom_pos.copy())
+            rollout.run(self._period)
+        rollout.controller.set_obstacles([])
+        rollout.simulation.move_obstacle(0, ball.centre(100 * ball.seconds))
+        return {"error": math.dist(rollout.finish(_SHORT / 2)[-1], goal)}, rollout
+
+    def _messages(self, seconds: float) -> Iterator[tuple[float, float | None]]:
+        """Each tick's time, with that of the message that was sent since the last tick, if any."""
+        times = self._period * np.arange(round(seconds / self._period))
+        counts = np.floor(_MESSAGE_RATE * times + 1e-9)
+        for now, count, new in zip(times, counts, np.diff(counts, prepend=-1), strict=True):
+            yield now, count / _MESSAGE_RATE if new else None
+
+    @property
+    def _period(self) -> float:
+        return 1 / self.settings.rate
 
     def _reward(self, rng: np.random.Generator, number: int) -> Episode:
         draw = Generator(self.model.arm, rng)
@@ -151,24 +245,7 @@ class ArmSuite(ReachingSuite[Rollout]):
             rollout.controller.set_task(RewardSamples(positions, reward(positions)))
         except InputError:  # no sample fell in the box, which counts as a failure
             return {"gain": 0.0}, rollout
-        return {"gain": self._gain(reward, rollout.run(_SHORT)[-1])}, rollout
-
-    def _return(self, _: np.random.Generator, number: int) -> Episode:
-        start, reward = self.return_task(number)
-        rollout = self._rollout(start)
-        rollout.controller.set_task(RewardFunction(reward))
-        return {"return": float(reward(rollout.run(_SHORT)).mean())}, rollout
-
-    def _reference(self, number: int) -> Outcome:
-        """The returns of standing still and of the specialist, and the range of the reward."""
-        (start, reward), scene = self.return_task(number), Scene(self.model.arm)
-        tool = scene.bare.place(start).tool()
-        routes = Specialist(scene, reward, start, _SHORT).routes()
-        return {
-            "still": float(reward(tool)),
-            "specialist": max(self.return_of(RoutePolicy(route), number) for route in routes),
-            "range": np.ptp(reward(self._workspace_points)),
-        }
+        return {"gain": self._gain(reward, rollout.finish(_SHORT)[-1])}, rollout
 
     def _feedback(self, rng: np.random.Generator, _: int) -> Episode:
         draw = Generator(self.model.arm, rng)
@@ -198,8 +275,8 @@ class ArmSuite(ReachingSuite[Rollout]):
 def _reach(rollout: Rollout, goal: np.ndarray, axes: np.ndarray | None, seconds: float) -> Outcome:
     """The errors at the end, the tool's motion in the last half second, and the time to 1 cm."""
     quaternion = None if axes is None else Rotation.from_matrix(axes).as_quat()
-    rollout.controller.set_task(Goal(goal, quaternion))
-    tools, rate = rollout.run(seconds), rollout.controller.settings.rate
+    rollout.start(Goal(goal, quaternion))
+    tools, rate = rollout.finish(seconds), rollout.controller.settings.rate
     errors = np.linalg.norm(tools - goal, axis=1)
     turn = np.zeros(3) if axes is None else turn_between(rollout.simulation.orientation, axes)
     return {
@@ -208,81 +285,3 @@ def _reach(rollout: Rollout, goal: np.ndarray, axes: np.ndarray | None, seconds:
         "motion": math.hypot(*np.ptp(tools[-round(rate / 2) :], axis=0)),
         "time": float(np.flatnonzero(errors > 0.01).max(initial=-1) + 1) / rate,
     }
-
-
-def _goal_figures(columns: Columns) -> Figures:
-    errors = columns["error"]
-    return (
-        bootstrapped("median_error_m", np.median, errors)
-        | share("within_2mm", (errors <= 0.002) & (columns["motion"] <= _STILL))
-        | share("within_3mm", errors <= 0.003)
-        | share("within_5mm", errors <= 0.005)
-        | share("within_1cm", errors <= 0.01)
-        | share("within_15cm", errors <= 0.15)
-        | bootstrapped("mean_time_s", np.mean, columns["time"])
-    )
-
-
-def _pose_figures(columns: Columns) -> Figures:
-    errors, angles = columns["error"], columns["angle"]
-    return (
-        share("success", (errors <= 0.002) & (angles <= math.radians(1)))
-        | bootstrapped("median_error_m", np.median, errors)
-        | bootstrapped("median_error_rad", np.median, angles)
-        | bootstrapped("mean_time_s", np.mean, columns["time"])
-    )
-
-
-def _obstacle_figures(columns: Columns) -> Figures:
-    errors, untouched = columns["error"], columns["contact"] == 0
-    return (
-        share("success", (errors <= 0.002) & untouched)
-        | share("within_1cm", (errors <= 0.01) & untouched)
-        | bootstrapped("mean_time_s", np.mean, columns["time"])
-    )
-
-
-def _path_figures(columns: Columns) -> Figures:
-    refused = columns["refused"] > 0
-    figures, errors = share("refused", refused), columns["rms"][~refused]
-    if len(errors):
-        figures |= bootstrapped("rms_m", rms, errors)
-        figures |= bootstrapped("median_rms_m", np.median, errors)
-    return figures
-
-
-def _reward_figures(columns: Columns) -> Figures:
-    successes, step = columns["gain"] >= SUCCESS_GAIN, len(BASIC_FAMILIES)
-    families = enumerate(BASIC_FAMILIES[: len(successes)])
-    by_family = {family.__name__: successes[first::step].mean() for first, family in families}
-    return share("success", successes) | {"success_by_family": by_family}
-
-
-def _return_figures(returns: np.ndarray, reference: Columns) -> Figures:
-    """The returns, from standing still (0) to the specialist (1), as the mean over the families.
-
-    A family's score is a ratio of sums, as a single start may leave nothing to be gained.
-    """
-    gained, possible = (
-        ((values - reference["still"]) / reference["range"]).reshape(-1, len(ALL_FAMILIES))
-        for values in (returns, reference["specialist"])
-    )
-
-    def by_family(rounds: np.ndarray) -> np.ndarray:
-        sums = gained[rounds].sum(0), possible[rounds].sum(0)
-        return np.divide(*sums, out=np.ones(len(ALL_FAMILIES)), where=sums[1] > 1e-3)
-
-    rounds, names = np.arange(len(gained)), [family.__name__ for family in ALL_FAMILIES]
-    return bootstrapped("score", lambda rows: by_family(rows).mean(), rounds) | {
-        "score_by_family": dict(zip(names, by_family(rounds).tolist(), strict=True))
-    }
-
-
-_FIGURES = {
-    "goal": _goal_figures,
-    "pose": _pose_figures,
-    "obstacle": _obstacle_figures,
-    "path": _path_figures,
-    "reward": _reward_figures,
-    "feedback": lambda columns: share("success", columns["gain"] >= SUCCESS_GAIN),
-}

@@ -23,7 +23,10 @@ def draw_report(suite: MobileSuite, figure: Figure, measured: dict[str, Columns]
 
 def _draw_outcomes(axes: Axes, task: str, columns: Columns) -> None:
     errors = columns.get("error", columns.get("rms"))
-    if errors is None:
+    if task == "return":
+        axes.ecdf(columns["return"])
+        axes.set(title=task, xlabel="mean reward", ylabel="share of episodes below")
+    elif errors is None:
         wins = columns["success"].sum()
         axes.bar(["success", "failure"], [wins, len(columns["success"]) - wins])
         axes.set(title=task, ylabel="episodes")

@@ -13,13 +13,16 @@ from zs_robot.control.controller import Controller
 from zs_robot.evaluation.statistics import Figures, bootstrapped, rms, share
 from zs_robot.evaluation.suite import Columns, Outcome
 from zs_robot.kinds.diff_drive.config import MobileLimits
+from zs_robot.kinds.diff_drive.evaluation import rewards
+from zs_robot.kinds.diff_drive.evaluation.rewards import FAMILIES, FloorReward, direction
 from zs_robot.kinds.diff_drive.evaluation.rollout import MobileRollout
 from zs_robot.kinds.diff_drive.evaluation.rooms import draw_room
+from zs_robot.kinds.diff_drive.evaluation.specialist import WaypointPolicy, best_routes
 from zs_robot.reaching.evaluation.suite import SUCCESS_GAIN, ReachingSuite, Viewpoint
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.poses import Polyline, point_at, wrapped
-from zs_robot.tasks.types import Goal, Path, RewardSamples
+from zs_robot.tasks.types import Goal, Path, RewardFunction, RewardSamples
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
 _NEAR, _FACING = 0.05, math.radians(5)  # m, rad: the tolerances of a goal
 _FAR_OUT = 1000.0  # m from the odometry's origin, within which episodes start
 _ROOM_TIME, _REWARD_TIME, _SEARCH_TIME = 120.0, 60.0, 180.0  # s
+_RETURN_TIME = 30.0  # s
 _FEEDBACK_PERIOD = 0.2  # s
 
 Episode = tuple[Outcome, MobileRollout]
@@ -40,8 +44,10 @@ class MobileSuite(ReachingSuite[MobileRollout]):
 
     TASKS: ClassVar = {
         "goal": 1, "room": 3, "forbidden": 5, "nearer": 5, "larger": 5, "path": 10, "feedback": 15,
+        "return": 10,
     }  # fmt: skip
     VALIDATION_TASKS: ClassVar = ("goal", "forbidden")
+    RETURN_FAMILIES: ClassVar = tuple(family.__name__ for family in FAMILIES)
 
     def figures(self, task: str, columns: Columns) -> Figures:
         """The scores of one task."""
@@ -51,7 +57,7 @@ class MobileSuite(ReachingSuite[MobileRollout]):
         """Draw each task's errors, and its first episodes from above."""
         from zs_robot.kinds.diff_drive.evaluation.report import draw_report
 
-        draw_report(self, figure, measured)
+        draw_report(self, figure, {task: measured[task] for task in measured if task in self.tasks})
 
     def clip(self, task: str, rollout: MobileRollout) -> "Clip":
         """The clip of one episode, seen from above."""
@@ -63,11 +69,34 @@ class MobileSuite(ReachingSuite[MobileRollout]):
         view = Viewpoint(centre, radius, centre, 3 * radius, 90, -60)
         return make_clip(task, rollout, rollout.tools, targets, view)
 
+    def return_episode(self, number: int, given: int) -> Episode:
+        """The mean reward of a `return` episode whose task is the reward of episode `given`."""
+        start, task = self._return_task(number)
+        rollout = self._rollout(start)
+        rollout.start(RewardFunction(self._return_task(given)[1].reward))
+        rollout.finish(_RETURN_TIME)
+        return {"return": self._mean_reward(rollout, task.reward)}, rollout
+
+    def reference(self, number: int) -> Outcome:
+        """The returns of standing still and of the specialist. Every reward has a range of 1."""
+        start, task = self._return_task(number)
+
+        def return_of(route: np.ndarray) -> float:
+            controller = Controller(self.model, self.settings, lambda _: WaypointPolicy(route))
+            rollout = MobileRollout(controller, start)
+            rollout.start(Goal(route[-1]))
+            rollout.finish(_RETURN_TIME)
+            return self._mean_reward(rollout, task.reward)
+
+        routes = best_routes(task, start, self.model.base.description.limits)
+        still = float(task.reward(point_at(start[None]))[0])
+        return {"still": still, "specialist": max(map(return_of, routes)), "range": 1.0}
+
     def _goal(self, rng: np.random.Generator, _: int) -> Episode:
         """A pose 0.2 to 20 m away on an open floor, at a log-uniform distance."""
         rollout, here = self._open_floor(rng)
         start, heading = rollout.simulation.odometry, rng.uniform(-np.pi, np.pi)
-        goal = here + 0.2 * 100 ** rng.random() * _direction(rng)
+        goal = here + 0.2 * 100 ** rng.random() * direction(rng)
         reference = turn_drive_turn(start, goal, heading, self.model.base.description.limits)
         allowed = 1.3 * reference / self.settings.speed_scale + 2
         rollout.controller.set_task(Goal(goal, Rotation.from_euler("z", heading).as_quat()))
@@ -96,35 +125,22 @@ class MobileSuite(ReachingSuite[MobileRollout]):
         return {"error": errors[-1], "success": success, "time": time, "trap": number % 2}, rollout
 
     def _forbidden(self, rng: np.random.Generator, _: int) -> Episode:
-        """A hill, and across the straight way a disc of reward −1 that must not be entered."""
         rollout, here = self._open_floor(rng)
-        way, radius = rng.uniform(2, 3.5) * _direction(rng), rng.uniform(0.3, 0.6)
-        centre = here + rng.uniform(0.4, 0.6) * way + rng.uniform(0, radius / 2) * _direction(rng)
-        hill = _hill(rng, here + way)
-
-        def is_inside(points: np.ndarray) -> np.ndarray:
-            return np.linalg.norm(points - centre, axis=1) < radius
-
-        gain = self._maximise(rollout, rng, lambda p: hill(p) - is_inside(p), [here + way])
-        return {"success": gain >= SUCCESS_GAIN and not is_inside(rollout.tools).any()}, rollout
+        task = rewards.forbidden(rng, here)
+        gain = self._maximise(rollout, rng, task)
+        entered = (task.reward(rollout.tools) < 0).any()
+        return {"success": gain >= SUCCESS_GAIN and not entered}, rollout
 
     def _nearer(self, rng: np.random.Generator, _: int) -> Episode:
-        """Two equal hills, of which one is 1.25 to 2 times as far."""
         rollout, here = self._open_floor(rng)
-        near, far = _two_places(rng, here, (1.0, 2.0), (1.25, 2.0))
-        hills = _hill(rng, near), _hill(rng, far)
-        gain = self._maximise(
-            rollout, rng, lambda p: np.maximum(*(h(p) for h in hills)), [near, far]
-        )
-        chose_near = math.dist(rollout.tools[-1], near) < math.dist(rollout.tools[-1], far)
-        return {"success": gain >= SUCCESS_GAIN and chose_near}, rollout
+        task = rewards.nearer(rng, here)
+        gain = self._maximise(rollout, rng, task)
+        near, far = (math.dist(rollout.tools[-1], peak) for peak in task.peaks)
+        return {"success": gain >= SUCCESS_GAIN and near < far}, rollout
 
     def _larger(self, rng: np.random.Generator, _: int) -> Episode:
-        """A near hill of height 0.2 to 0.6, and one of 1 that is 3 to 5 times as far."""
         rollout, here = self._open_floor(rng)
-        near, far = _two_places(rng, here, (0.5, 0.9), (3.0, 5.0))
-        height, small, large = rng.uniform(0.2, 0.6), _hill(rng, near), _hill(rng, far)
-        gain = self._maximise(rollout, rng, lambda p: height * small(p) + large(p), [far, near])
+        gain = self._maximise(rollout, rng, rewards.larger(rng, here))
         return {"success": gain >= SUCCESS_GAIN}, rollout
 
     def _path(self, rng: np.random.Generator, _: int) -> Episode:
@@ -145,7 +161,7 @@ class MobileSuite(ReachingSuite[MobileRollout]):
     def _feedback(self, rng: np.random.Generator, _: int) -> Episode:
         """A hill within a metre, known only from the scores of where the base has been."""
         rollout, here = self._open_floor(rng)
-        hill = _hill(rng, here + rng.random() ** 0.5 * _direction(rng))
+        hill = rewards.hill_at(rng, here + rng.random() ** 0.5 * direction(rng))
         for _ in range(round(_SEARCH_TIME / _FEEDBACK_PERIOD)):
             reward = float(hill(point_at(rollout.run(_FEEDBACK_PERIOD)))[-1])
             rollout.controller.give_feedback(reward)
@@ -155,18 +171,24 @@ class MobileSuite(ReachingSuite[MobileRollout]):
         start = rng.uniform(-1, 1, 3) * [_FAR_OUT, _FAR_OUT, np.pi]
         return self._rollout(start), point_at(start)
 
+    def _return_task(self, number: int) -> tuple[np.ndarray, FloorReward]:
+        """The start and the reward of a `return` episode. All start at the origin."""
+        rng, family = self.rng("return", number), FAMILIES[number % len(FAMILIES)]
+        return np.array([0, 0, rng.uniform(-np.pi, np.pi)]), family(rng, np.zeros(3))
+
+    def _mean_reward(self, rollout: MobileRollout, reward: Reward) -> float:
+        """The return of a rollout that may have ended early, with the base at rest."""
+        ticks = np.arange(round(_RETURN_TIME * self.settings.rate))
+        return float(reward(rollout.tools).take(ticks, mode="clip").mean())
+
     def _maximise(
-        self,
-        rollout: MobileRollout,
-        rng: np.random.Generator,
-        reward: Reward,
-        peaks: list[np.ndarray],
+        self, rollout: MobileRollout, rng: np.random.Generator, task: FloorReward
     ) -> float:
         """Send samples from 1 m around the base and the peaks, and drive.
 
         Gives the reward at the end, from the samples' mean (0) to the best peak (1).
         """
-        places = np.array([point_at(rollout.simulation.odometry), *peaks])
+        reward, places = task.reward, np.array([point_at(rollout.simulation.odometry), *task.peaks])
         points = point_at(rng.uniform(places.min(0) - 1, places.max(0) + 1, (self.samples, 3)))
         mean = reward(points).mean()
         if not self.even:
@@ -196,31 +218,6 @@ def turn_drive_turn(
     turns = np.abs(wrapped(np.diff([start[2], math.atan2(y, x), heading])))
     turning = sum(seconds(turn, limits.turn_speed, limits.turn_acceleration) for turn in turns)
     return turning + seconds(math.hypot(x, y), limits.speed, limits.acceleration)
-
-
-def _direction(rng: np.random.Generator) -> np.ndarray:
-    angle = rng.uniform(0, 2 * np.pi)
-    return np.array([math.cos(angle), math.sin(angle), 0])
-
-
-def _hill(rng: np.random.Generator, centre: np.ndarray) -> Reward:
-    """A Gaussian bump of height 1, with σ of 15 to 35 cm."""
-    width = rng.uniform(0.15, 0.35)
-    return lambda points: np.exp(-0.5 * ((points - centre) ** 2).sum(1) / width**2)
-
-
-def _two_places(
-    rng: np.random.Generator,
-    here: np.ndarray,
-    distances: tuple[float, float],
-    ratios: tuple[float, float],
-) -> tuple[np.ndarray, np.ndarray]:
-    """A near point and a far point, at least 1.2 m apart."""
-    while True:
-        distance = rng.uniform(*distances)
-        near, far = distance * _direction(rng), distance * rng.uniform(*ratios) * _direction(rng)
-        if math.dist(near, far) >= 1.2:
-            return here + near, here + far
 
 
 def _success_figures(columns: Columns) -> Figures:
