@@ -27,7 +27,7 @@ from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.ros import topics
 from zs_robot.ros.isolation import private_settings
-from zs_robot.ros.outgoing import point_message
+from zs_robot.ros.outgoing import task_message
 from zs_robot.ros.process import ros_context
 from zs_robot.tasks.types import Goal
 
@@ -65,7 +65,7 @@ def pace(rate: float, seconds: int, mode: str) -> dict:
     """The errors of the periods, in microseconds, and what the runtime's process holds."""
     os.environ.update(private_settings())
     draw, nodes = Generator(Arm.load("ur5e"), np.random.default_rng(0)), ["-m", "zs_robot", "node"]
-    goals = [point_message(Goal(draw.goal())) for _ in range(seconds + 2)]
+    goals = [task_message(Goal(draw.goal()))[1] for _ in range(seconds + 2)]
     paced = ["--ros-args", "-p", f"rate:={rate}"]
     commands = [
         ["-c", _EMPTY_NODE, str(rate)],

@@ -28,7 +28,7 @@ from zs_robot.kinds.arm.evaluation.rewards import bumps
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.ros import topics
 from zs_robot.ros.isolation import private_settings
-from zs_robot.ros.outgoing import cloud_message, point_message
+from zs_robot.ros.outgoing import cloud_message, task_message
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 from zs_robot.ros.reporting import TickTimer, key_values
 from zs_robot.tasks.types import Goal, RewardSamples
@@ -62,7 +62,7 @@ def cloud(draw: Generator, count: int) -> PointCloud2:
 def mixed_tasks(draw: Generator):
     """A goal, a pose, samples and a path, over and over."""
     while True:
-        yield point_message(Goal(draw.goal()))
+        yield task_message(Goal(draw.goal()))[1]
         position, axes = draw.pose()
         turn = dict(zip("xyzw", Rotation.from_matrix(axes).as_quat().tolist(), strict=True))
         yield PoseStamped(pose=Pose(position=point(position), orientation=Quaternion(**turn)))
@@ -73,7 +73,7 @@ def mixed_tasks(draw: Generator):
 
 def point(position: np.ndarray) -> Point:
     """A position as a message."""
-    return point_message(Goal(position)).point
+    return task_message(Goal(position))[1].point
 
 
 def megabytes(process: subprocess.Popen) -> int:

@@ -18,8 +18,9 @@ from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
 from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.messages.task_messages import path_from_poses
+from zs_robot.ros.repeat_filter import RepeatFilter
 from zs_robot.ros.sender import Sender
-from zs_robot.ros.task_handler import SCORES, RepeatFilter
+from zs_robot.ros.task_handler import SCORES
 from zs_robot.ros.tour import Stop, TourPlayer
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Goal, Overlay, Path

@@ -57,7 +57,7 @@ def test_files_as_people_save_them_read_alike(tmp_path, content):
         ("", "not a task file"),
         ("x,y,z,reward\n1,2,3,4\n", "not a task file"),
         ("format_version: 1\n", "there is no goal"),
-        ("format_version: 2\nnews: 1\n", "format version 2"),
+        ("format_version: 3\nnews: 1\n", "format version 3"),
         (GOAL + "obstacle: []\n", "did you mean 'obstacles'"),
         (GOAL + GOAL, "given twice"),
         (GOAL + "path: [[0, 0, 0]]\n", "both goal and path"),

@@ -13,6 +13,7 @@ MAX_BYTES = 1_000_000
 _MAX_DEPTH = 32
 _ALIASED_NODES = 10_000  # allowed beyond one node for each byte of the file
 _TAG = "tag:yaml.org,2002:"
+_NUMBERS = (_TAG + "int", _TAG + "float")
 _DECIMAL = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(_\d{3})+)(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -32,12 +33,11 @@ def load_yaml(path: Path, may_be_blank: Collection[str] = ()) -> Any:
             return None
         _check_tree(root, len(content) + _ALIASED_NODES, may_be_blank)
         return loader.construct_document(root)
-    except RecursionError:
-        raise InputError(f"{path}: it is nested too deeply") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, yaml.YAMLError) as error:
         reason = " ".join(str(error).replace('in "<byte string>",', "in").split())
+        reason = reason.replace("exceeded maximum nesting depth", "it is nested too deeply")
         raise InputError(f"{path}: {reason}") from None
 
 
@@ -56,7 +56,7 @@ def _check_tree(root: yaml.Node, max_nodes: int, may_be_blank: Collection[str]) 
         count += len(children)
         if count > max_nodes:
             raise InputError("its aliases expand to too many values")
-        pending += [(child, depth + 1) for child in children]
+        pending += [(child, depth + 1) for child in children if child.id != "scalar"]
 
 
 def _check_keys(mapping: yaml.MappingNode, may_be_blank: Collection[str]) -> None:
@@ -71,7 +71,7 @@ def _check_keys(mapping: yaml.MappingNode, may_be_blank: Collection[str]) -> Non
             raise _refusal(key, f"'{key.value}' has no value: give one, or take the key out")
 
 
-def _number(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> float:
+def _number(loader: yaml.CSafeLoader, node: yaml.ScalarNode) -> float:
     text = loader.construct_scalar(node)
     if text.lower().lstrip("+-") in (".inf", ".nan"):
         return loader.construct_yaml_float(node)
@@ -80,7 +80,7 @@ def _number(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> float:
     return int(text) if node.tag == _TAG + "int" else float(text)
 
 
-def _text(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> str:
+def _text(loader: yaml.CSafeLoader, node: yaml.ScalarNode) -> str:
     return loader.construct_scalar(node)
 
 
@@ -88,11 +88,29 @@ def _refusal(node: yaml.Node, reason: str) -> InputError:
     return InputError(f"line {node.start_mark.line + 1}: {reason}")
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(yaml.CSafeLoader):
     """Resolves scalars as PyYAML does, so that whatever PyYAML wrote reads back the same."""
 
+    _depth = 0
 
-for _name in ("int", "float"):
-    _Loader.add_constructor(_TAG + _name, _number)
+    def descend_resolver(self, parent: Any, index: Any) -> None:
+        """Count the depth. libyaml's composer recurses in C, and would overflow the stack."""
+        self._depth += 1
+        if self._depth > _MAX_DEPTH:
+            raise _refusal(parent, "it is nested too deeply")
+
+    def ascend_resolver(self) -> None:
+        """Undo `descend_resolver`."""
+        self._depth -= 1
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        """Make a number directly: a large file is nearly all numbers, and none is recursive."""
+        if node.tag in _NUMBERS and node.id == "scalar":
+            return _number(self, node)
+        return super().construct_object(node, deep)
+
+
+for _name in _NUMBERS:
+    _Loader.add_constructor(_name, _number)
 for _name in ("bool", "timestamp"):
     _Loader.add_constructor(_TAG + _name, _text)

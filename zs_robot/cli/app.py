@@ -34,15 +34,18 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "features": export.features,
     "reproduce": reproduce.reproduce,
     "goal": send.goal,
+    "object-goal": send.object_goal,
     "formula": send.formula,
     "reward": send.reward,
     "task": send.task,
     "imitate": send.imitate,
+    "constraint": send.constraint,
     "cancel": send.cancel,
     "node": node.node,
     "doctor": node.doctor,
 }
-_LENIENT = ("goal", "formula", "node", "doctor")  # whose arguments may begin with a minus
+# The commands whose arguments may begin with a minus
+_LENIENT = ("goal", "object-goal", "formula", "constraint", "node", "doctor")
 
 for name, command in _COMMANDS.items():
     summary = str(command.__doc__).partition("\n")[0]  # or the list would cut it short

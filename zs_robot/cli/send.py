@@ -1,6 +1,7 @@
-"""The commands that send a task (`goal`, `formula`, `reward`, `task`, `imitate`), and `cancel`."""
+"""The commands that send a task or a constraint to a running zs_runtime, and `cancel`."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,11 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from zs_robot.errors import InputError
-from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula
-from zs_robot.tasks.sample_file import ColumnError, read_samples
+from zs_robot.tasks.sample_file import ColumnError, SampleFile
 from zs_robot.tasks.task_file import TaskFile
-from zs_robot.tasks.types import Goal, Imitate
+from zs_robot.tasks.types import Goal, Imitate, ObjectGoal
 
 if TYPE_CHECKING:
     from zs_robot.ros.client import Client, Outcome
@@ -46,6 +46,35 @@ def goal(
     _report(send, namespace, timeout)
 
 
+def object_goal(
+    x: float,
+    y: float,
+    z: float,
+    yaw: Annotated[
+        float | None, typer.Option(help="Its angle about z, in radians, if that matters.")
+    ] = None,
+    frame: Frame = "",
+    namespace: Namespace = "",
+    timeout: Timeout = 15.0,
+) -> None:
+    """Bring the object's centre to X Y Z, in metres, and report how that ends."""
+    if not math.isfinite(yaw or 0.0):
+        raise InputError(f"the yaw must be finite, not {yaw}")
+    turn = None if yaw is None else [0, 0, math.sin(yaw / 2), math.cos(yaw / 2)]
+    task = TaskFile(ObjectGoal([x, y, z], turn))
+    _report(lambda client: client.perform(task, frame), namespace, timeout)
+
+
+def constraint(text: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
+    """Keep a condition in every task from now on, such as "tilt < 0.1".
+
+    An empty text clears it. One that is refused, or already broken, stops the robot.
+    """
+    # The runtime judges the text, so that a mistyped constraint stops a robot that is moving.
+    file = TaskFile(constraint=text.encode(errors="replace").decode())
+    _report(lambda client: client.perform(file), namespace, timeout)
+
+
 def formula(text: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
     """Maximise a formula of the robot's features, such as "-abs(vx - 1)".
 
@@ -63,28 +92,25 @@ def reward(
 
     The columns are `reward` and any of the robot's features: x, y and z for an arm.
     """
-    positions = None
+    table = SampleFile(file)
     with contextlib.suppress(ColumnError):  # the columns that it needs depend on the robot
-        positions = read_samples(file)
+        table.samples()
 
     def send(client: "Client") -> "Outcome":
-        features, samples = client.features(), positions
-        if samples is None or not set(features) <= set(POSITION):
-            samples = read_samples(file, flat="z" not in features, features=features)
-        return client.perform(TaskFile(samples), frame)
+        return client.perform(TaskFile(table.samples(client.features())), frame)
 
     _report(send, namespace, timeout)
 
 
 def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
-    """Send a task file, such as the console saves, and report how that ends."""
+    """Send a task file, which may hold a sequence, and report how that ends."""
     contents = TaskFile.read(file)
 
     def send(client: "Client") -> "Outcome":
         status = client.wait_until_ready()
         if kind := status.get("kind"):  # none while it is not configured
             contents.require_kind(kind, status.get("features", "").split(","))
-        return client.perform(contents, frame)
+        return client.perform(contents, frame, typer.echo)
 
     _report(send, namespace, timeout)
 

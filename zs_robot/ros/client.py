@@ -1,11 +1,11 @@
 """Sends a task to a running `zs_runtime`, and follows it to its end."""
 
-import math
+import dataclasses
 import os
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -15,31 +15,20 @@ from std_srvs.srv import Trigger
 from zs_robot.errors import InputError
 from zs_robot.imitation.networks import index_of
 from zs_robot.ros import topics
+from zs_robot.ros.command_client import UNANSWERED
 from zs_robot.ros.commands import Reply
-from zs_robot.ros.sender import UNANSWERED, Sender
+from zs_robot.ros.commands import values_of as values_of
+from zs_robot.ros.outcome import Outcome as Outcome
+from zs_robot.ros.sender import Sender
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Imitate
 
 _EXIT_TIMEOUT = 2.0  # s for the runtime to confirm the last message of a client that is leaving
-_START_TIME = 0.3  # s for which a continuous task must run before it counts as started
 
 
 class RefusedError(InputError):
     """The runtime has refused a command, and nothing has changed."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The result of a task, or of starting a continuous one."""
-
-    success: bool
-    text: str
-
-
-def values_of(status: DiagnosticStatus) -> dict[str, str]:
-    """A status's values by name, and its `message`."""
-    return {pair.key: pair.value for pair in status.values} | {"message": status.message}
 
 
 class Client(Node):
@@ -50,8 +39,6 @@ class Client(Node):
     ) -> None:
         super().__init__(f"zs_client_{os.getpid()}", namespace=namespace)
         self.sender = Sender(self, source)
-        self.task_id: int | None = None
-        """The id of the client's last task, once the runtime has accepted that task."""
         self._ending, self._timeout = ending, timeout
         self._statuses: deque[DiagnosticStatus] = deque()
         self._cancel = self.create_client(Trigger, topics.CANCEL)
@@ -73,26 +60,33 @@ class Client(Node):
             raise InputError(f"refused: {status['detail']}")
         return status["features"].split(",")
 
-    def perform(self, what: TaskFile | Imitate, frame: str = "") -> Outcome:
-        """Start a new task, with a file's obstacles and overlay, and wait for it to end.
+    def perform(
+        self,
+        what: TaskFile | Imitate,
+        frame: str = "",
+        tell: Callable[[str], None] = lambda _: None,
+    ) -> Outcome:
+        """Start a new task, with all of its file, and wait for it to end.
 
         A continuous task has no end, and is left running. A signal or an error cancels the task,
-        so that no motion outlasts a command that has failed.
+        so that no motion outlasts a command that has failed. A sequence ends at the first step
+        that fails, and `tell` gets a line for each one before that.
         """
+        file = TaskFile(what) if isinstance(what, Imitate) else what
+        if not (file.task or file.sequence):
+            return self._set_surroundings(file, frame)
         status = self.wait_until_ready()
-        if isinstance(what, Imitate):
+        if frame and any(
+            isinstance(step.task, Formula) or step.constraint for step in file.steps()
+        ):
+            raise InputError(
+                "a formula or a constraint is always in the robot's own frame: leave out --frame"
+            )
+        if isinstance(file.task, Imitate):
             known = [one for one in status.get("demonstrators", "").split(",") if one]
-            what = Imitate(known[index_of(what.name, known)])
-        elif frame and isinstance(what.task, Formula):
-            raise InputError("a formula is always in the robot's own frame: leave out --frame")
-        elif what.task is None:
-            self._send(what, frame)
-            self.sender.flush(_EXIT_TIMEOUT)
-            return Outcome(True, "sent")
-        self.task_id = None
+            file = dataclasses.replace(file, task=Imitate(known[index_of(file.task.name, known)]))
         try:
-            self.task_id = self._send(what, frame)
-            return self._follow(self.task_id)
+            return self._play(file, frame, tell)
         except RefusedError:
             raise
         except (KeyboardInterrupt, InputError):
@@ -123,43 +117,46 @@ class Client(Node):
             rclpy.spin_once(self, timeout_sec=0.1)
         return values_of(self._statuses.popleft())
 
-    def _send(self, what: TaskFile | Imitate, frame: str) -> int:
-        """Give a command, and return the `task_id` with which the runtime accepts it."""
+    def _set_surroundings(self, file: TaskFile, frame: str) -> Outcome:
+        """Send a file that has no task, and report whether its constraint holds."""
         replies: list[Reply] = []
-        self.sender.command(what, replies.append, frame, self._timeout)
+        self.next_status()
+        self.sender.command(file, replies.append, frame, self._timeout)
         while not replies:
             self.next_status()
-        if replies[0].refusal.startswith(UNANSWERED):
-            raise InputError(replies[0].refusal)
-        if replies[0].refusal:
-            raise RefusedError(f"refused: {replies[0].refusal}")
-        return replies[0].task_id
+        _check(replies[0])
+        self.sender.flush(_EXIT_TIMEOUT)
+        if file.constraint is None:
+            return Outcome(True, "sent")
+        if not (text := file.constraint.strip()):
+            return Outcome(True, "cleared")
+        deadline = time.monotonic() + _EXIT_TIMEOUT
+        while self.next_status().get("standing_constraint") != text and time.monotonic() < deadline:
+            pass
+        status = self.next_status()  # a tick has now looked at the constraint
+        if status["message"] == "blocked" and "constraint" in status["detail"]:
+            return Outcome(False, f"in force, and the robot is blocked: {status['detail']}")
+        return Outcome(True, "in force")
 
-    def _follow(self, task_id: int) -> Outcome:
-        deadline = time.monotonic() + self._timeout
-        while int((status := self.next_status())["task_id"]) < task_id:
-            if time.monotonic() > deadline:
-                return Outcome(False, "zs_runtime has started again, and has lost the task")
-        started_at = math.inf
-        while int(status["task_id"]) == task_id and status["message"] in ("running", "waiting"):
-            if status["message"] == "running" and status.get("continuous") == "true":
-                started_at = min(started_at, time.monotonic())
-                if time.monotonic() > started_at + _START_TIME:
-                    return _started(status)
-            status = self.wait_until_ready()
-        if int(status["task_id"]) != task_id:
-            return Outcome(False, "replaced by another task")
-        if status["message"] == "idle":
-            return Outcome(False, "cancelled")
-        error = (
-            "" if status["error_m"] == "nan" else f"error {1000 * float(status['error_m']):.1f} mm"
-        )
-        remarks = ", ".join(remark for remark in (status["detail"], error) if remark)
-        return Outcome(status["message"] == "reached", f"{status['message']}: {remarks}")
+    def _play(self, file: TaskFile, frame: str, tell: Callable[[str], None]) -> Outcome:
+        events: deque[Reply | Outcome] = deque()
+        self.sender.command(file, events.append, frame, self._timeout, events.append)
+        number, count = 1, len(file.steps())
+        while True:
+            while not events:
+                self.next_status()
+            event, step = events.popleft(), f"step {number} of {count}: " if file.sequence else ""
+            if isinstance(event, Reply):
+                _check(event, step)
+            elif event.success and number < count:
+                tell(step + event.text)
+                number += 1
+            else:
+                return dataclasses.replace(event, text=step + event.text)
 
 
-def _started(status: dict[str, str]) -> Outcome:
-    share = float(status["explained_variance"])
-    fit = "" if math.isnan(share) else f" The model holds {share:.0%} of the reward."
-    detail = f" ({status['detail']})" if status["detail"] else ""
-    return Outcome(True, f"running{detail}.{fit} `zs-robot cancel` or another task ends it.")
+def _check(reply: Reply, prefix: str = "") -> None:
+    if reply.refusal.startswith(UNANSWERED):
+        raise InputError(prefix + reply.refusal)
+    if reply.refusal:
+        raise RefusedError(f"{prefix}refused: {reply.refusal}")

@@ -10,6 +10,7 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import Header
 
 from zs_robot.control.controller import Controller
+from zs_robot.control.limits import NO_LIMITS, TaskLimits
 from zs_robot.control.pipeline import task_encoder
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
@@ -36,7 +37,11 @@ class QueuedMessage(NamedTuple):
     shifted: bool = False
     """Whether this is the message in force, queued again because its frame has moved."""
     given_header: Header | None = None
-    """The header to use for a message type that has none."""
+    """The header to use for a message type that has none, or in place of a command's."""
+    command: str = ""
+    """The stamp of the command that the task belongs to, if any."""
+    limits: TaskLimits = NO_LIMITS
+    """The limits that the command gives its task."""
 
     @property
     def header(self) -> Header:

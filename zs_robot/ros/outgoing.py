@@ -8,24 +8,35 @@ import numpy as np
 from geometry_msgs.msg import PointStamped, Pose, PoseStamped, Vector3
 from nav_msgs.msg import Path as PathMessage
 from sensor_msgs.msg import PointCloud2, PointField
-from std_msgs.msg import ColorRGBA, Header
+from std_msgs.msg import ColorRGBA, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.ros import topics
 from zs_robot.ros.messages.task_messages import FIELDS
-from zs_robot.tasks.types import Goal, Path, RewardSamples, Samples
+from zs_robot.tasks.formula import Formula
+from zs_robot.tasks.task_file import Sendable
+from zs_robot.tasks.types import Goal, Imitate, Overlay, Path, RewardSamples, Samples
 
 _MARKER_TYPES = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker.CYLINDER}
 
 
-def point_message(goal: Goal) -> PointStamped:
-    """A goal's position, as a PointStamped."""
-    return PointStamped(point=_pose(goal.position).position)
-
-
-def pose_message(goal: Goal) -> PoseStamped:
-    """A goal with an orientation, as a PoseStamped."""
-    return PoseStamped(pose=_pose(goal.position, goal.orientation))
+def task_message(task: Sendable | Samples) -> tuple[str, Any]:
+    """The topic of a task or an overlay, and its message."""
+    if isinstance(task, Formula):
+        return topics.REWARD_FORMULA, String(data=task.text)
+    if isinstance(task, Imitate):
+        return topics.IMITATE, String(data=task.name)
+    if isinstance(task, Path):
+        return topics.PATH, path_message(task)
+    if isinstance(task, Samples):
+        topic = topics.REWARD_OVERLAY if isinstance(task, Overlay) else topics.REWARD_SAMPLES
+        return topic, cloud_message(task)
+    pose, of_tool = _pose(task.position, task.orientation), isinstance(task, Goal)
+    if task.orientation is None:
+        topic = topics.GOAL_POINT if of_tool else topics.OBJECT_GOAL_POINT
+        return topic, PointStamped(point=pose.position)
+    return topics.GOAL_POSE if of_tool else topics.OBJECT_GOAL, PoseStamped(pose=pose)
 
 
 def path_message(path: Path) -> PathMessage:

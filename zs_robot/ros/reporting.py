@@ -16,13 +16,14 @@ from zs_robot.control.pipeline import EncodedOverlay, Target
 from zs_robot.control.status import Status
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
+from zs_robot.ros.commands import stamp_text as stamp_text
 from zs_robot.tasks.types import Overlay
 
 PERIOD = 0.1
 """Seconds between reports, while nothing changes."""
 _PREDICTION_PERIOD, _OVERLAY_PERIOD = 0.28, 2.0  # s
 _NO_OVERLAY = Overlay(np.empty((0, 3)), [])
-_URGENT = ("message", "detail", "task_id", "rejected")
+_URGENT = ("message", "detail", "task_id", "rejected", "constraint")
 _LEVELS = {
     "waiting": DiagnosticStatus.WARN,
     "blocked": DiagnosticStatus.WARN,
@@ -31,11 +32,6 @@ _LEVELS = {
 }
 _OVERRUN = 1.5  # periods from one tick to the next
 _ALLOWANCE, _ALLOWED_SHARE = 1.2e-3, 0.6  # s for a tick's work, and at most that of a period
-
-
-def stamp_text(header: Header) -> str:
-    """A header's stamp, by which the status says which message it answers."""
-    return f"{header.stamp.sec}.{header.stamp.nanosec:09d}"
 
 
 def key_values(values: Mapping[str, object]) -> list[KeyValue]:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import PointStamped, PoseStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -23,7 +22,7 @@ from visualization_msgs.msg import MarkerArray
 from zs_robot.control.status import Status
 from zs_robot.errors import InputError
 from zs_robot.ros import parameters, reporting, topics
-from zs_robot.ros.commands import Command, CommandServer
+from zs_robot.ros.command_server import Command, CommandServer
 from zs_robot.ros.input_queue import QueuedMessage, Reader
 from zs_robot.ros.messages import task_messages
 from zs_robot.ros.parameters import LIVE, RuntimeParameters
@@ -117,10 +116,15 @@ class RuntimeNode(LifecycleNode):
         topics.subscribe_any_qos(self, Bool, topics.ESTOP, self._on_estop)
         topics.subscribe_any_qos(self, MarkerArray, topics.OBSTACLES, self._on_obstacles)
         topics.subscribe_any_qos(self, OccupancyGrid, topics.REWARD_MAP, self._on_map, raw=True)
-        for msg_type, topic, read in (
-            (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
-            (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
+        # Messages that have arrived together are served in this order: constraints before tasks.
+        topics.subscribe_any_qos(self, String, topics.CONSTRAINT, self._on_constraint, raw=True)
+        for topic, read in (
+            (topics.GOAL_POINT, task_messages.goal_from_point),
+            (topics.GOAL_POSE, task_messages.goal_from_pose),
+            (topics.OBJECT_GOAL_POINT, task_messages.object_goal_from_point),
+            (topics.OBJECT_GOAL, task_messages.object_goal_from_pose),
         ):
+            msg_type = topics.STAMPED_TASKS[topic]
             topics.subscribe_volatile(self, msg_type, topic, partial(self._on_task, read, msg_type))
         topics.subscribe_volatile(self, PointCloud2, topics.REWARD_SAMPLES, self._on_samples)
         topics.subscribe_volatile(self, String, topics.REWARD_FORMULA, self._on_formula)
@@ -181,6 +185,16 @@ class RuntimeNode(LifecycleNode):
         self._retained.obstacles.update(message, time.monotonic())
         if self._session:
             self._session.update_obstacles()
+
+    def _on_constraint(self, raw: bytes) -> None:
+        try:
+            text = deserialize_message(raw, String).data
+        except UnicodeDecodeError as error:  # no valid constraint, so the robot stops
+            text = error.object.decode(errors="replace")
+        if self._session:
+            self._session.tasks.set_constraint(text)
+        else:
+            self._retained.constraint = text
 
     def _on_task(
         self, read: Reader, msg_type: type, raw: bytes, header: Header | None = None
@@ -243,7 +257,7 @@ class RuntimeNode(LifecycleNode):
     def _on_cancel(self, *_: Any) -> Trigger.Response:
         if self._session:
             self._session.tasks.drop_pending("it was cancelled")
-            self._session.controller.cancel()
+            self._session.tasks.cancel()
         return Trigger.Response(success=True)
 
     def _on_resume(self, *_: Any) -> Trigger.Response:

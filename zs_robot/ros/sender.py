@@ -1,37 +1,30 @@
 """An operator's end of the task and obstacle topics, for the console and the command line."""
 
 import dataclasses
-import random
 import time
 import zlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import PointStamped, PoseStamped
-from nav_msgs.msg import Path as PathMessage
 from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Empty, Header, String, UInt8MultiArray
+from std_msgs.msg import Int64, String
 from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import commands, outgoing, topics
+from zs_robot.ros.command_client import CommandClient, limit_parts
 from zs_robot.ros.commands import Reply
 from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.messages.markers import obstacle_of
-from zs_robot.ros.process import STEADY_CLOCK
-from zs_robot.ros.reporting import stamp_text
-from zs_robot.tasks.formula import Formula
+from zs_robot.ros.outcome import Outcome, TaskFollower
 from zs_robot.tasks.task_file import TaskFile
-from zs_robot.tasks.types import Goal, Imitate, Overlay, Path, Samples
+from zs_robot.tasks.types import Goal, Imitate, ObjectGoal, Path, Samples
 
-UNANSWERED = "zs_runtime did not answer"
-"""How the refusal begins when the runtime is silent. The command may still be in force."""
 _FIXED, _FRAMED = "operator/", "operator_framed/"  # the latter may move with their frame
-_ANNOUNCE_PERIOD, _RESEND_PERIOD = 0.2, 1.0  # s; the runtime carries a command out only once
+_ENDLESS = Outcome(False, "this task has no end: give it a time_limit", "cancelled")
 
 
 def is_ours(obstacle: Obstacle) -> bool:
@@ -39,46 +32,20 @@ def is_ours(obstacle: Obstacle) -> bool:
     return obstacle.name.startswith((_FIXED, _FRAMED))
 
 
-@dataclasses.dataclass
-class _Pending:
-    """A command that the runtime has not yet accepted or refused. Times are on the steady clock."""
-
-    announcement: UInt8MultiArray
-    task: tuple[Any, Any] | None
-    """The task's publisher and message."""
-    finish: Callable[[Reply], None]
-    timeout: float
-    replied_at: float
-    task_due: float = 0.0
-    """When to publish the task again."""
-
-
-class Sender:
-    """Sends commands and obstacles. The runtime keeps the obstacles, which outlast this process."""
+class Sender(CommandClient):
+    """Sends task files and obstacles. The runtime keeps the obstacles, which outlast the sender."""
 
     def __init__(self, node: Node, source: str = "") -> None:
         """A `source` shows in the status, and its obstacles are not an operator's."""
+        super().__init__(node, source)
         self.obstacles: dict[str, Obstacle] = {}
         """The obstacles that the runtime holds, by name."""
-        self._node, self._source = node, source
-        self._pending: dict[str, _Pending] = {}
-        self._publishers = {
-            topic: node.create_publisher(msg_type, topic, topics.RELIABLE)
-            for topic, msg_type in (
-                (topics.GOAL_POINT, PointStamped),
-                (topics.GOAL_POSE, PoseStamped),
-                (topics.PATH, PathMessage),
-                (topics.REWARD_SAMPLES, PointCloud2),
-                (topics.REWARD_OVERLAY, PointCloud2),
-            )
-        }
+        self._publishers[topics.REWARD_OVERLAY] = node.create_publisher(
+            PointCloud2, topics.REWARD_OVERLAY, topics.RELIABLE
+        )
+        self._constraint = node.create_publisher(String, topics.CONSTRAINT, topics.LATCHED)
         self._markers = node.create_publisher(MarkerArray, topics.OBSTACLES, topics.LATCHED)
         node.create_subscription(MarkerArray, topics.HELD_OBSTACLES, self._on_held, topics.LATCHED)
-        self._commands = node.create_publisher(UInt8MultiArray, topics.COMMAND, topics.RELIABLE)
-        node.create_subscription(
-            DiagnosticStatus, topics.COMMAND_REPLY, self._on_reply, topics.RELIABLE
-        )
-        node.create_timer(_ANNOUNCE_PERIOD, self._announce_again, clock=STEADY_CLOCK)
 
     def command(
         self,
@@ -86,67 +53,50 @@ class Sender:
         on_reply: Callable[[Reply], None],
         frame: str = "",
         timeout: float = 5.0,
+        on_end: Callable[[Outcome], None] = lambda _: None,
     ) -> None:
         """Start a new task, even if it equals the last, with all of its file or none of it.
 
-        This does not block. `on_reply` is called once, with a refusal if the runtime is silent for
-        `timeout` seconds.
+        Each step of a sequence starts when the one before has succeeded. This does not block.
+
+        Args:
+            what: The file, or a demonstrator.
+            on_reply: Takes the runtime's answer to each step.
+            frame: The frame of the positions.
+            timeout: Seconds of the runtime's silence that count as a refusal.
+            on_end: Takes the outcome of each step that has a task and was accepted.
         """
-        header = self._header(frame)
-        parts: dict[str, Any] = {}
-        task = overlay = None
-        obstacles: tuple[Obstacle, ...] = ()
-        if isinstance(what, Imitate):
-            parts[topics.IMITATE] = String(data=what.name)
-        else:
-            if isinstance(what.task, Formula):
-                parts[topics.REWARD_FORMULA] = String(data=what.task.text)
-            elif what.task:
-                task = self.prepare(what.task)
-                task[1].header, parts[commands.TASK_TOPIC] = header, String(data=task[0].topic_name)
-            if what.overlay:
-                overlay = parts[topics.REWARD_OVERLAY] = outgoing.cloud_message(what.overlay)
-                overlay.header = header
-            if obstacles := what.obstacles:
-                markers = [
-                    outgoing.obstacle_marker(named(one, frame, self._source), frame)
-                    for one in obstacles
-                ]
-                parts[topics.OBSTACLES] = MarkerArray(markers=markers)
+        steps = (TaskFile(what) if isinstance(what, Imitate) else what).steps()
 
-        def finish(reply: Reply) -> None:
-            if overlay and not reply.refusal:  # for a console, which overhears the topic
-                self._publishers[topics.REWARD_OVERLAY].publish(overlay)
-            if obstacles and not (reply.refusal or frame or self._source):
-                self.rearrange(obstacles)  # latched, for a runtime that starts again
-            on_reply(reply)
+        def start(index: int, after: int | None) -> None:
+            step, last = steps[index], index + 1 == len(steps)
 
-        self._announce(header, parts, task, finish, timeout)
+            def follow(reply: Reply) -> None:
+                on_reply(reply)
+                if step.task and not reply.refusal:
+                    deadline, until_started = time.monotonic() + timeout, step.time_limit is None
+                    follower = TaskFollower(reply.task_id, deadline, until_started)
+                    self.follow(follower, lambda outcome: end(outcome, reply.task_id))
 
-    def retract(self, on_reply: Callable[[Reply], None], timeout: float) -> None:
-        """Cancel the task if it is this `source`'s, and leave anyone else's alone."""
-        self.withdraw()
-        self._announce(self._header(""), {commands.RETRACT: Empty()}, None, on_reply, timeout)
+            def end(outcome: Outcome, task_id: int) -> None:
+                if outcome.ending == "started" and not last:
+                    self.retract(lambda _: on_end(_ENDLESS), timeout, task_id)
+                    return
+                on_end(outcome)
+                if outcome.success and not last:
+                    start(index + 1, task_id)
 
-    def withdraw(self) -> None:
-        """Forget the commands that have no reply yet. `zs_runtime/cancel` drops any on the wire."""
-        self._pending.clear()
+            self._send_step(step, after, follow, frame, timeout)
 
-    def prepare(self, task: Goal | Path | Samples, frame: str = "") -> tuple[Any, Any]:
+        start(0, None)
+
+    def prepare(self, task: Goal | ObjectGoal | Path | Samples, frame: str = "") -> tuple[Any, Any]:
         """The publisher for a task or an overlay, and its message, stamped now."""
-        if isinstance(task, Goal) and task.orientation is None:
-            topic, message = topics.GOAL_POINT, outgoing.point_message(task)
-        elif isinstance(task, Goal):
-            topic, message = topics.GOAL_POSE, outgoing.pose_message(task)
-        elif isinstance(task, Path):
-            topic, message = topics.PATH, outgoing.path_message(task)
-        else:
-            topic = topics.REWARD_OVERLAY if isinstance(task, Overlay) else topics.REWARD_SAMPLES
-            message = outgoing.cloud_message(task)
+        topic, message = outgoing.task_message(task)
         message.header.frame_id, message.header.stamp = frame, self._node.get_clock().now().to_msg()
         return self._publishers[topic], message
 
-    def send(self, task: Goal | Path | Samples) -> None:
+    def send(self, task: Goal | ObjectGoal | Path | Samples) -> None:
         """Publish a task or an overlay."""
         publisher, message = self.prepare(task)
         publisher.publish(message)
@@ -175,49 +125,44 @@ class Sender:
 
     def flush(self, timeout: float) -> None:
         """Wait until what has been published has arrived, before the process ends."""
-        for publisher in (self._markers, self._publishers[topics.REWARD_OVERLAY]):
+        for publisher in (self._markers, self._constraint, self._publishers[topics.REWARD_OVERLAY]):
             publisher.wait_for_all_acked(Duration(seconds=timeout))
 
-    def _header(self, frame: str) -> Header:
-        """A header whose stamp identifies a command. It is unique under a paused `/clock` too."""
-        now = self._node.get_clock().now() + Duration(nanoseconds=random.randrange(1, 10**6))
-        return Header(stamp=now.to_msg(), frame_id=frame)
-
-    def _announce(
+    def _send_step(
         self,
-        header: Header,
-        parts: dict[str, Any],
-        task: tuple[Any, Any] | None,
-        finish: Callable[[Reply], None],
+        file: TaskFile,
+        after: int | None,
+        on_reply: Callable[[Reply], None],
+        frame: str,
         timeout: float,
     ) -> None:
-        signature = {commands.HEADER: header, commands.SOURCE: String(data=self._source)}
-        message = commands.pack(signature | parts)
-        self._pending[stamp_text(header)] = _Pending(
-            message, task, finish, timeout, time.monotonic()
-        )
-        self._commands.publish(message)
+        header, overlay = self.new_header(frame), None
+        parts = limit_parts(file.constraint, file.speed, file.time_limit)
+        task = outgoing.task_message(file.task) if file.task else None
+        if task and task[0] in topics.STAMPED_TASKS:
+            task[1].header = header
+        if after is not None:
+            parts[commands.AFTER] = Int64(data=after)
+        if file.overlay:
+            overlay = parts[topics.REWARD_OVERLAY] = outgoing.cloud_message(file.overlay)
+            overlay.header = header
+        if file.obstacles:
+            solids = [named(one, frame, self._source) for one in file.obstacles]
+            markers = [outgoing.obstacle_marker(solid, frame) for solid in solids]
+            parts[topics.OBSTACLES] = MarkerArray(markers=markers)
 
-    def _announce_again(self) -> None:
-        for stamp, pending in list(self._pending.items()):
-            if time.monotonic() < pending.replied_at + pending.timeout:
-                self._commands.publish(pending.announcement)
-            elif self._pending.pop(stamp, None):
-                pending.finish(Reply(f"{UNANSWERED} within {pending.timeout:g} s"))
+        def finish(reply: Reply) -> None:
+            if not reply.refusal:
+                if overlay:  # for a console, which overhears the topic
+                    self._publishers[topics.REWARD_OVERLAY].publish(overlay)
+                # These two are latched, for a runtime that starts again.
+                if file.obstacles and not (frame or self._source):
+                    self.rearrange(file.obstacles)
+                if file.constraint is not None and not task:
+                    self._constraint.publish(parts[topics.CONSTRAINT])
+            on_reply(reply)
 
-    def _on_reply(self, message: DiagnosticStatus) -> None:
-        pending, now = self._pending.get(message.name), time.monotonic()
-        if pending is None:
-            return
-        if message.message == commands.WORKING:
-            pending.replied_at = now
-        elif message.message != commands.READY:
-            self._pending.pop(message.name).finish(commands.reply_of(message))
-        elif pending.task and pending.task_due <= now < pending.replied_at + pending.timeout:
-            publisher, task = pending.task
-            if publisher.get_subscription_count():
-                publisher.publish(task)
-                pending.task_due = now + _RESEND_PERIOD
+        self.announce(header, parts, task, finish, timeout)
 
     def _on_held(self, message: MarkerArray) -> None:
         held = [obstacle_of(one, UNMOVED) for one in message.markers if one.action == Marker.ADD]

@@ -14,7 +14,7 @@ from zs_robot.control.status import InhibitReason, Status
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
 from zs_robot.ros.adapter import adapter_of
-from zs_robot.ros.commands import CommandServer
+from zs_robot.ros.command_server import CommandServer
 from zs_robot.ros.input_queue import QueuedMessage
 from zs_robot.ros.messages.frames import Frames, Lookup
 from zs_robot.ros.messages.markers import ObstacleStore
@@ -29,6 +29,7 @@ class RetainedInputs:
     obstacles: ObstacleStore = field(default_factory=ObstacleStore)
     overlay: QueuedMessage | None = None
     raw_map: bytes = b""
+    constraint: str = ""
     commands: CommandServer = field(default_factory=CommandServer)
     estop: bool = False
     estop_received_at: float = -math.inf
@@ -59,6 +60,7 @@ class RuntimeSession:
         self._node, self._retained, self._warning = node, retained, ""
         self._awaited_overlay: QueuedMessage | None = None
         controller.estop(retained.estop)
+        self.tasks.set_constraint(retained.constraint)
         if retained.raw_map:
             self.driver.set_map(retained.raw_map)
         if retained.overlay:
@@ -84,6 +86,8 @@ class RuntimeSession:
             "imitating": controller.imitating,
             "source": self.tasks.source,
             "formula": self.tasks.formula,
+            "standing_constraint": controller.constraint,
+            "task_ending": self.tasks.ending,
             "continuous": "true" if target and not len(target.points) else "false",
         }
 
@@ -145,9 +149,10 @@ class RuntimeSession:
         self._send_last_commands()
 
     def close(self) -> None:
-        """Leave the driver's topics, and keep the overlay for the next model."""
+        """Leave the driver's topics, and keep the overlay and the constraint for the next model."""
         self.tasks.drop_pending("zs_runtime is not configured")
         self._retained.overlay = self.tasks.overlay or self._retained.overlay
+        self._retained.constraint = self.tasks.constraint
         self.driver.close()
         self.tasks.worker.close()
 
@@ -166,6 +171,7 @@ class RuntimeSession:
     def _begin_stop(self) -> None:
         """Drop the task. A robot that needs no states to stop is at rest when this returns."""
         self.tasks.drop_pending("the robot was brought to rest")
+        self.tasks.cancel("stopped")
         self.controller.shut_down()
         if not self.controller.stopping:
             self._send_last_commands()

@@ -1,4 +1,4 @@
-"""Hands task and overlay messages to the controller, and records which it accepted."""
+"""Hands task, overlay and constraint messages to the controller, and records which it accepted."""
 
 import contextlib
 import math
@@ -7,25 +7,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
+from nav_msgs.msg import Path
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from zs_robot.control.controller import Controller
 from zs_robot.errors import InputError
-from zs_robot.reaching.control.goal_stream import MAX_GAP
-from zs_robot.ros.commands import READY, WORKING, Command, CommandServer
+from zs_robot.ros.command_server import Command, CommandServer
+from zs_robot.ros.commands import READY, WORKING, stamp_text
 from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
 from zs_robot.ros.messages.frames import Frames
 from zs_robot.ros.messages.markers import ObstacleStore
-from zs_robot.ros.reporting import stamp_text
-from zs_robot.tasks.types import Goal, Imitate, Path, Task
+from zs_robot.ros.repeat_filter import RepeatFilter
+from zs_robot.tasks.types import Imitate, Task
 
 SCORES = "scores"
 """The name under which `RepeatFilter` knows the task that `reward_feedback` gives."""
-_MIN_COUNT, _MIN_SPAN = 3, 0.5  # messages and seconds that make a stream
-_PAUSE_PERIODS, _MIN_PAUSE = 3, 0.5  # a silence of that many periods, and seconds, ends it
-_NEAR = 0.01  # m, or in a quaternion, from one message to the next
 
 
 class TaskHandler:
@@ -45,10 +42,13 @@ class TaskHandler:
         """The stamps of the last task messages that were accepted and refused."""
         self.overlay: QueuedMessage | None = None
         """The overlay in force."""
+        self.constraint = ""
+        """The last standing constraint that was given, even if it was refused."""
         self._controller, self._frames, self._followed = controller, frames, followed
         self._obstacles, self._commands = obstacles, commands
         self._source = (0, "")  # the task_id of the last command, and who sent it
         self._formula = (0, "")  # the task_id of the last formula, and its text
+        self._ending = (0, "")  # the task_id of the last task that was cancelled, and why
         self._overlay_stamp = ""  # of the last command that had an overlay
         self._repeats = RepeatFilter()
         self.worker = TaskWorker(controller)
@@ -67,13 +67,29 @@ class TaskHandler:
         task_id, text = self._formula
         return text if self._controller.has_task and task_id == self._controller.task_id else ""
 
+    @property
+    def ending(self) -> str:
+        """Why the last task is gone: `cancelled`, `stopped`, `timed_out` or `dropped`, if it is."""
+        controller, (task_id, ending) = self._controller, self._ending
+        if controller.has_task or not controller.task_id:
+            return ""
+        if task_id == controller.task_id:
+            return ending
+        return "timed_out" if controller.timed_out else "dropped"
+
     def submit_task(self, message: QueuedMessage) -> None:
         """Queue a task message. A command's message counts once, however often it is sent."""
-        if command := self._commands.of(message):
+        stamp = stamp_text(message.header)
+        if command := self._commands.of(stamp):
             if command.state != READY:
                 return
             command.state, command.task_received = WORKING, True
-        self.task_queue.submit(message)
+            header = command.task_header or message.header
+            message = message._replace(given_header=header, command=stamp, limits=command.limits)
+            if message.msg_type is Path and command.speed < math.inf:
+                message = message._replace(read=partial(message.read, speed=command.speed))
+        if not self._commands.has_answered(stamp):
+            self.task_queue.submit(message)
 
     def submit_overlay(self, message: QueuedMessage) -> None:
         """Queue an overlay message, unless it only repeats the last command's overlay."""
@@ -84,6 +100,8 @@ class TaskHandler:
         """Take an announcement, and start encoding its overlay."""
 
         def prepare() -> None:
+            if command.has_task:
+                _ = command.limits
             if overlay := command.overlay:
                 placement = self._frames.place(overlay.header)
                 command.overlay = overlay._replace(placement=placement)
@@ -94,6 +112,10 @@ class TaskHandler:
         if refusal := self._attempt(prepare):
             self._commands.refuse(command, refusal)
         self._advance_commands()
+
+    def set_constraint(self, text: str) -> None:
+        """Replace the standing constraint. A refusal stops the robot."""
+        self._attempt(partial(self._constrain, text))
 
     def feedback(self, reward: float) -> None:
         """Give the controller a score from `reward_feedback`."""
@@ -108,12 +130,17 @@ class TaskHandler:
 
         def offer() -> None:
             task = make_task()
-            self._offer(stream or task, self._controller.set_task, task)
+            self._offer(stream or task, self._set_topic_task, task)
 
         if self._attempt(offer):
             return False
         self.task_queue.clear()
         return True
+
+    def cancel(self, ending: str = "cancelled") -> None:
+        """Drop the task in force, and keep `ending` as the reason."""
+        self._ending = self._controller.task_id, ending
+        self._controller.cancel()
 
     def drop_pending(self, reason: str) -> None:
         """Forget the tasks that are not yet in force, and ignore one that is being streamed."""
@@ -131,7 +158,9 @@ class TaskHandler:
         """Move the task and the overlay with their frames. A task whose frame is lost stops."""
         with contextlib.suppress(InputError), self._controller.noting_refusal():
             self.overlay_queue.follow(self._followed)
-        if not self._controller.has_task:
+        # A program that has been told `reached` expects the robot to stay where it is.
+        reported = self.source and self._controller.status.message == "reached"
+        if reported or not self._controller.has_task:
             self.task_queue.forget_current()
         try:
             self.task_queue.follow(self._followed)
@@ -139,16 +168,20 @@ class TaskHandler:
             self._controller.fault(str(error))
 
     def _retract(self, command: Command) -> None:
+        if command.after is not None:
+            if command.after == self._controller.task_id:
+                self.cancel()
+            return
         for other in self._commands.unanswered:
             if other is not command and other.source == command.source:
                 self._commands.refuse(other, "it was cancelled")
         if self.source and self.source == command.source:
-            self._controller.cancel()
+            self.cancel()
 
     def _advance_commands(self) -> None:
         for command in self._commands.unanswered:
             if command.task_received:
-                if command not in map(self._commands.of, self.task_queue.pending):
+                if all(message.command != command.stamp for message in self.task_queue.pending):
                     self._commands.refuse(command, "it was replaced by another task")
             elif command.state != WORKING or (
                 command.overlay_job and not command.overlay_job.done()
@@ -173,8 +206,13 @@ class TaskHandler:
                 store.check(command.obstacles, self._frames, self._followed, now)
             if task:  # the last step that may refuse, and the first that changes anything
                 self._require_active()
-                controller.set_task(task(), restart=True)
+                undisturbed = self.ending in ("", "timed_out") and controller.task_id
+                if command.after not in (None, undisturbed):
+                    raise InputError("the sequence was ended by a cancel, a stop or another task")
+                controller.set_task(task(), restart=True, limits=command.limits)
                 self._source = controller.task_id, command.source
+            elif command.constraint is not None:
+                self._constrain(command.constraint)
             if command.obstacles:
                 store.update(command.obstacles, now)
                 controller.set_obstacles(store.obstacles(self._frames, self._followed, now))
@@ -198,20 +236,28 @@ class TaskHandler:
                 self._require_active()
                 controller.move_task(task)
             else:
-                self._offer(task, controller.set_task, task)
+                self._offer(task, self._set_topic_task, task)
 
-        command = None if message.shifted else self._commands.of(message)
-        if command and command.answered:
-            return False
+        command = self._commands.of(message.command)
+        if message.command and not (command or message.shifted):
+            return False  # it was refused while the worker had its task
         accepted = not (self._execute(command, result) if command else self._attempt(take))
         if accepted and message.msg_type is String:
             self._formula = controller.task_id, deserialize_message(message.raw, String).data
         if not message.shifted:
             key = "accepted_stamp" if accepted else "rejected_stamp"
-            self.stamps[key] = stamp_text(message.header)
+            self.stamps[key] = message.command or stamp_text(message.header)
         elif not accepted:
             controller.cancel()  # its frame has carried it out of reach
         return accepted
+
+    def _constrain(self, text: str) -> None:
+        self.constraint = text
+        self._controller.set_constraint(text)
+
+    def _set_topic_task(self, task: Any) -> None:
+        """A topic's task pre-empts that of an action or the tour, however alike the two are."""
+        self._controller.set_task(task, restart=bool(self.source))
 
     def _offer(self, task: object, give: Callable[[Any], None], value: object) -> None:
         """Call `give(value)` for a message on a topic, unless it repeats a dropped `task`."""
@@ -242,59 +288,3 @@ class TaskHandler:
     def _require_active(self) -> None:
         if not self.active:
             raise InputError("zs_runtime is not active")
-
-
-class RepeatFilter:
-    """Keeps a publisher that streams one task from restarting it after a cancel or a stop.
-
-    Times are seconds on a steady clock.
-    """
-
-    def __init__(self) -> None:
-        self.accepted = False
-        """Whether the present stream has had its task accepted."""
-        self._task: object = None
-        self._first_at = self._last_at = -math.inf
-        self._count, self._held = 0, False
-
-    def admit(self, task: object, now: float) -> None:
-        """Note a message. Raises InputError if it continues a stream that is held."""
-        if now - self._last_at > self._pause() or not _same(task, self._task):
-            self._first_at, self._count, self._held, self.accepted = now, 0, False, False
-        self._task, self._last_at, self._count = task, now, self._count + 1
-        if self._held:
-            raise InputError(
-                "this task was cancelled or stopped, and is still being published: to start it "
-                f"again, pause for {MAX_GAP:g} s"
-            )
-
-    def hold(self) -> None:
-        """Refuse the present stream, if there is one, until it pauses or changes its task."""
-        lasting = self._count >= _MIN_COUNT and self._last_at - self._first_at >= _MIN_SPAN
-        self._held = self.accepted and lasting
-
-    def _pause(self) -> float:
-        if self._count < _MIN_COUNT:
-            return MAX_GAP
-        period = (self._last_at - self._first_at) / (self._count - 1)
-        return min(max(_PAUSE_PERIODS * period, _MIN_PAUSE), MAX_GAP)
-
-
-def _same(task: Any, other: Any) -> bool:
-    if isinstance(task, Goal) and isinstance(other, Goal):
-        return _near(task.position, other.position) and _near(task.orientation, other.orientation)
-    if isinstance(task, Path) and isinstance(other, Path):
-        return _near(task.positions, other.positions) and _near(
-            task.orientations, other.orientations
-        )
-    if type(task) is type(other) and hasattr(task, "same_as"):  # an encoded reward
-        return bool(task.same_as(other))
-    if type(task) is type(other) and hasattr(task, "task_vector"):
-        return np.array_equal(task.task_vector, other.task_vector)
-    return task == other
-
-
-def _near(values: np.ndarray | None, others: np.ndarray | None) -> bool:
-    if values is None or others is None:
-        return values is others
-    return values.shape == others.shape and bool(np.abs(values - others).max() < _NEAR)

@@ -5,14 +5,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from geometry_msgs.msg import PointStamped, PoseStamped
+from nav_msgs.msg import Path
 from rclpy.node import Node, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import PointCloud2
 
 JOINT_STATES, DESCRIPTION = "joint_states", "robot_description"
 COMMANDS = "forward_position_controller/commands"
 GOAL_POINT, GOAL_POSE, REWARD_SAMPLES = "goal_point", "goal_pose", "reward_samples"
 PATH, REWARD_OVERLAY, REWARD_FEEDBACK = "path", "reward_overlay", "reward_feedback"
-OBSTACLES, ESTOP = "obstacles", "estop"
+OBJECT_GOAL, OBJECT_GOAL_POINT = "object_goal", "object_goal_point"
+OBSTACLES, ESTOP, CONSTRAINT = "obstacles", "estop", "constraint"
 STATUS, TASK_VECTOR, MARKERS = "zs_runtime/status", "zs_runtime/task_vector", "zs_runtime/markers"
 CANCEL, RESUME = "zs_runtime/cancel", "zs_runtime/resume"
 COMMAND, COMMAND_REPLY = "zs_runtime/command", "zs_runtime/command_reply"
@@ -22,12 +26,23 @@ CMD_VEL, IMU, JOINT_COMMANDS = "cmd_vel", "imu", "joint_commands"
 REWARD_FORMULA, SIM_FEATURES = "reward_formula", "zs_sim/features"
 HELD_OBSTACLES, HELD_OVERLAY = "zs_runtime/obstacles", "zs_runtime/overlay"
 ACTIVITY = "zs_console/activity"
+EXECUTE = "zs_runtime/execute"
+
+STAMPED_TASKS = {
+    GOAL_POINT: PointStamped,
+    GOAL_POSE: PoseStamped,
+    OBJECT_GOAL_POINT: PointStamped,
+    OBJECT_GOAL: PoseStamped,
+    PATH: Path,
+    REWARD_SAMPLES: PointCloud2,
+}
+"""The message type of each topic whose tasks have a header."""
 
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_HISTORY = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+HISTORY = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _TWIN_WINDOW = 2.0  # s between the two deliveries of one message, at most
 _DIGESTED = 4096  # bytes; should two messages begin alike, the later one still gets through
@@ -42,7 +57,7 @@ def subscribe_any_qos(
     node: Node, msg_type: type, topic: str, callback: Callable[[Any], None], raw: bool = False
 ) -> None:
     """Subscribe to latched, reliable and best-effort publishers. A message may come repeatedly."""
-    for profile in (_HISTORY, QoSProfile(depth=100), BEST_EFFORT):
+    for profile in (HISTORY, QoSProfile(depth=100), BEST_EFFORT):
         node.create_subscription(
             msg_type, topic, callback, profile, event_callbacks=_no_warnings(), raw=raw
         )

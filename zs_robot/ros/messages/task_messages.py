@@ -7,11 +7,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
-from zs_robot.robots.features import POSITION
+from zs_robot.robots.features import OBJECT_POSITION, POSITION
 from zs_robot.ros.messages.frames import UNMOVED, Placement, name_of
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import (
     Goal,
+    ObjectGoal,
     Overlay,
     Path,
     RewardSamples,
@@ -22,6 +23,8 @@ from zs_robot.values import as_vector
 
 FIELDS = (*POSITION, "reward")
 _TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))  # of PointField
+_AXIS, _YAWS = ("axis_x", "axis_y", "axis_z"), ("yaw", "object_yaw")
+_LEVEL = 0.9999  # the least cosine between the z axes of two frames that count as level
 
 
 def goal_from_point(message: Any, placement: Placement) -> Goal:
@@ -33,6 +36,18 @@ def goal_from_pose(message: Any, placement: Placement) -> Goal:
     """The goal in a PoseStamped."""
     position = position_of(message.pose.position, placement, "the goal")
     return Goal(position, placement.quaternion(message.pose.orientation, "the goal"))
+
+
+def object_goal_from_point(message: Any, placement: Placement) -> ObjectGoal:
+    """The object's goal in a PointStamped, which leaves its orientation free."""
+    return ObjectGoal(position_of(message.point, placement, "the object's goal"))
+
+
+def object_goal_from_pose(message: Any, placement: Placement) -> ObjectGoal:
+    """The object's goal in a PoseStamped."""
+    pose, what = message.pose, "the object's goal"
+    position = position_of(pose.position, placement, what)
+    return ObjectGoal(position, placement.quaternion(pose.orientation, what))
 
 
 def path_from_poses(message: Any, placement: Placement, speed: float) -> Path:
@@ -62,28 +77,25 @@ def samples_from_cloud(
 ) -> RewardSamples:
     """The samples in a PointCloud2, whose fields are `reward` and any of the robot's `features`.
 
-    If the features are only a position, there may be more fields, such as a sensor's `intensity`.
-    Otherwise an unknown field is refused, since it may be a mistyped feature.
+    A cloud with the robot's whole position may have more fields, such as a sensor's `intensity`.
+    In any other an unknown field is refused, since it may be a mistyped feature.
     """
     present = [field.name for field in message.fields]
     names = [name for name in features if name in present]
-    if set(features) <= set(POSITION) and "z" in (*features, *present):
+    position = [axis for axis in POSITION if axis in features]
+    if "z" in (*features, *present) and position and position in (names, list(features)):
         table = read_cloud(message)
         return RewardSamples(placement.points(table[:, :3]), table[:, 3])
     *columns, rewards = read_cloud(message, (*names, "reward")).T
     if not len(rewards):
         raise InputError("the samples are empty")
     unknown = [name for name in present if name not in (*features, *FIELDS)]
-    if unknown or not names:
+    if not names or (unknown and not (position and set(position) <= set(names))):
         cause = f"field '{unknown[0]}' is no feature" if unknown else "fields name no feature"
         raise InputError(f"the cloud's {cause}: the robot has {', '.join(features)}")
     values = dict(zip(names, columns, strict=True))
-    if set(names) & set(POSITION) and placement.differs_from(UNMOVED):
-        if missing := [axis for axis in POSITION if axis in features and axis not in names]:
-            raise InputError(f"a cloud in another frame needs the field '{missing[0]}' too")
-        points = np.column_stack([values.get(axis, np.zeros(len(rewards))) for axis in POSITION])
-        moved = zip(POSITION, placement.points(points).T, strict=True)
-        values |= {axis: column for axis, column in moved if axis in names}
+    if placement.differs_from(UNMOVED):
+        values |= _transformed(values, placement, features)
     return RewardSamples(values, rewards)
 
 
@@ -109,6 +121,26 @@ def read_cloud(cloud: Any, names: Sequence[str] = FIELDS) -> np.ndarray:
             present = ", ".join(fields) or "none"
             raise InputError(f"the cloud has no field '{name}' (its fields: {present})")
     return np.stack([_column(cloud, fields[name]).ravel() for name in names], axis=1, dtype=float)
+
+
+def _transformed(
+    values: dict[str, np.ndarray], placement: Placement, features: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """Those of the sampled features that depend on their frame, in the base frame."""
+    moved, turn = {}, placement._replace(origin=np.zeros(3))
+    for names, frame in ((POSITION, placement), (OBJECT_POSITION, placement), (_AXIS, turn)):
+        if given := [name for name in names if name in values]:
+            if missing := [name for name in names if name in features and name not in given]:
+                raise InputError(f"a cloud in another frame needs the field '{missing[0]}' too")
+            zeros = np.zeros_like(values[given[0]])
+            table = frame.points(np.column_stack([values.get(name, zeros) for name in names]))
+            moved |= {name: table[:, names.index(name)] for name in given}
+    for name in values.keys() & {*_YAWS, "tilt"}:
+        if placement.rotation[2, 2] < _LEVEL:
+            raise InputError(f"a cloud with the field '{name}' needs a frame whose z axis is up")
+        if name in _YAWS:
+            moved[name] = np.angle(np.exp(1j * values[name]) * complex(*placement.rotation[:2, 0]))
+    return moved
 
 
 def _column(cloud: Any, field: Any) -> np.ndarray:
