@@ -18,6 +18,7 @@ from zs_robot.ros.commands import READY, WORKING, stamp_text
 from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
 from zs_robot.ros.messages.frames import Frames
 from zs_robot.ros.messages.markers import ObstacleStore
+from zs_robot.ros.messages.task_messages import path_from_poses
 from zs_robot.ros.repeat_filter import RepeatFilter
 from zs_robot.tasks.types import Imitate, Task
 
@@ -87,7 +88,7 @@ class TaskHandler:
             header = command.task_header or message.header
             message = message._replace(given_header=header, command=stamp, limits=command.limits)
             if message.msg_type is Path and command.speed < math.inf:
-                message = message._replace(read=partial(message.read, speed=command.speed))
+                message = message._replace(read=partial(path_from_poses, speed=command.speed))
         if not self._commands.has_answered(stamp):
             self.task_queue.submit(message)
 

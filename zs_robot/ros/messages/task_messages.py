@@ -127,7 +127,8 @@ def _transformed(
     values: dict[str, np.ndarray], placement: Placement, features: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """Those of the sampled features that depend on their frame, in the base frame."""
-    moved, turn = {}, placement._replace(origin=np.zeros(3))
+    moved: dict[str, np.ndarray] = {}
+    turn = placement._replace(origin=np.zeros(3))
     for names, frame in ((POSITION, placement), (OBJECT_POSITION, placement), (_AXIS, turn)):
         if given := [name for name in names if name in values]:
             if missing := [name for name in names if name in features and name not in given]:
