@@ -33,7 +33,9 @@ class Setting:
         self.device, self.arm, rng = device, Arm.load("ur5e"), np.random.default_rng(0)
         recipe = load_recipe(self.arm)
         architecture = recipe.architecture.model_copy(update={"hidden": (WIDTH,) * 3})
-        self.recipe = recipe.model_copy(update={"batch_size": BATCH, "architecture": architecture})
+        # Like the published update, this one takes one step from each state.
+        sizes = {"batch_size": BATCH, "architecture": architecture, "horizon": 1}
+        self.recipe = recipe.model_copy(update=sizes)
         self.data = explore(self.arm, architecture.period, rng, lambda count: count >= 8192)
         self.even = rho_sample(self.arm, self.data, rng).select(slice(16_384))
         self.weights = initial_weights(self.arm, self.even, self.recipe, rng)

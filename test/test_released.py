@@ -1,5 +1,6 @@
 """Files that a release wrote open whole, mean what they meant, and resume."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -16,11 +17,14 @@ from zs_robot.cli.app import app
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demonstrators import last_group
 from zs_robot.reaching.learning.transitions import Transitions
+from zs_robot.reaching.model.networks import layer_sizes
+from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.robots.robot import load_robot
 from zs_robot.tasks.task_file import TaskFile
 
 RELEASED = Path(__file__).parent / "released"
 OUTPUTS = yaml.safe_load((RELEASED / "outputs.yaml").read_text())
+ACTIONS = yaml.safe_load((RELEASED / "actions.yaml").read_text())
 SEEN = OUTPUTS["agent"]["observations"]
 
 
@@ -70,7 +74,9 @@ def test_a_robot_model_opens_whole(name):
 @pytest.mark.parametrize("name", ["arm", "base"])
 def test_a_robot_model_gives_the_same_outputs(in_a_copy, name):
     run(f"export --model {name} --out onnx")
-    for file, case in OUTPUTS[name].items():
+    inputs = {key: ACTIONS[name][key] for key in ("state", "task_vector")}
+    policy = {"inputs": inputs, "output": ACTIONS[name]["velocity"]}  # which takes no `peak` now
+    for file, case in (OUTPUTS[name] | {"policy.onnx": policy}).items():
         inputs = {key: np.array(rows, np.float32) for key, rows in case["inputs"].items()}
         session = onnxruntime.InferenceSession(f"onnx/{file}")
         (output,) = session.run(None, inputs)
@@ -81,6 +87,20 @@ def test_a_robot_model_gives_the_same_outputs(in_a_copy, name):
     assert json.loads(metadata["velocity_scale"]) == robot.speeds.tolist()
     with pytest.raises(InputError, match="--overwrite"):
         run(f"export --model {name} --out onnx")
+
+
+@pytest.mark.parametrize("name", ["arm", "base"])
+def test_inputs_that_a_robot_model_lacks_count_as_zero_columns(name):
+    model, case = Model.load(RELEASED / name), ACTIONS[name]
+    width, padded = layer_sizes(model.robot, model.architecture)["actor"][0], dict(model.weights)
+    for key in ("actor.0.weight", "onward.0.weight"):
+        assert padded[key].shape[1] < width
+        padded[key] = np.pad(padded[key], [(0, 0), (0, width - padded[key].shape[1])])
+    for networks in (model.networks(), dataclasses.replace(model, weights=padded).networks()):
+        latent = Inference(networks.backward).latent(np.float32(case["task_vector"]))
+        view = networks.view(networks.observe(np.float32(case["state"])), latent)
+        assert networks.act(view) * networks.speeds == near(case["velocity"])
+        assert networks.value(view, networks.act(view)) == near(case["value"])
 
 
 def test_a_model_with_demonstrators_gives_the_same_rewards_and_values():

@@ -154,8 +154,8 @@ def chunks(table: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def check_version(path: Path, found: object, supported: int) -> None:
-    """Refuse a file whose format this release does not know."""
-    if str(found) != str(supported):
+    """Refuse a file whose format this release does not know. Earlier ones pass."""
+    if str(found) not in map(str, range(1, supported + 1)):
         raise InputError(
             f"{path} has format version {found}, and this release reads {supported}: "
             "use the release of zs_robot that wrote it, or a later one"

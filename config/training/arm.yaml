@@ -12,8 +12,11 @@ dictionary_size: 448         # Gaussian RBFs that B mixes
 
 batch_size: 256
 rollout_length: 16           # steps of the dynamics model for each start and task
+horizon: 6                   # steps of it through which the actor's gradient passes, before F·z
 action_noise: 0.2            # added to the actions of those rollouts
 keep_out_share: 0            # of the goals to train on, which get forbidden regions
+zone_share: 0.45             # of them, which get a penalised zone across the way
+axis_share: 0.3              # of the poses, which ask only for the tool's z axis
 learning_rate: 1.0e-3        # of W and the actor; all rates fall to zero as time runs out
 backward_learning_rate: 1.0e-5
 target_rate: 0.05            # at which the target copy of W follows W

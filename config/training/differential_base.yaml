@@ -12,6 +12,7 @@ dictionary_size: 176
 
 batch_size: 256
 rollout_length: 8
+horizon: 12
 action_noise: 0.2
 keep_out_share: 0.7
 near_share: 0.5    # of the rollouts, which start beside the peak

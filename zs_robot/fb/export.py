@@ -17,7 +17,7 @@ from zs_robot.fb.device import torch_backend
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds import registry
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _OPSET = 18
 _TRACED_ROWS, _CHECKED_ROWS = 3, 256
 

@@ -39,7 +39,9 @@ def top_eigenvalue(matrices: Tensor) -> Tensor:
     mean = matrices.diagonal(dim1=1, dim2=2).double().mean(1, keepdim=True)
     centred = matrices - mean[..., None] * torch.eye(3, device=matrices.device)
     spread = (centred.square().sum((1, 2))[:, None] / 6).sqrt() + 1e-30
-    angle = (_cofactors(centred)[1] / (2 * spread**3)).clamp(-1, 1).acos() / 3
+    cosine = (_cofactors(centred)[1] / (2 * spread**3)).clamp(-1, 1)
+    # A third of its arc cosine, in a form that is exact in float32: ONNX Runtime has no other.
+    angle = ((1 - cosine) / (1 + cosine)).sqrt().float().atan() * (2 / 3)
     return (mean + 2 * spread * angle.cos()).to(matrices.dtype)
 
 

@@ -21,7 +21,8 @@ from zs_robot.robots.robot import Robot, RobotT, load_robot, restore_robot
 from zs_robot.schema import Schema, SchemaT, load_yaml, validate
 from zs_robot.storage import check_version, committed, read_arrays, serialised, update_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 gave the networks of arms and bases more inputs, which version 1's leave unread."""
 MANIFEST = "manifest.json"
 _WEIGHTS, DESCRIPTION, _MJCF = CONTENTS = ("weights.safetensors", "robot.yaml", "robot.xml")
 _, _SPACES = AGENT_CONTENTS = (_WEIGHTS, "spaces.json")

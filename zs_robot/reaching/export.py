@@ -10,7 +10,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.reaching.model.backward import orientation_features
 from zs_robot.reaching.model.networks import Networks
 from zs_robot.reaching.robot import ReachingRobot
-from zs_robot.reaching.tasks.inference import Inference, latent_at
+from zs_robot.reaching.tasks.inference import Inference
 
 
 def graphs(model: Model, backend: Backend) -> dict[str, Graph]:
@@ -18,8 +18,8 @@ def graphs(model: Model, backend: Backend) -> dict[str, Graph]:
     networks: Networks = model.networks(backend)
     inference, speeds = Inference(networks.backward), backend.asarray(networks.speeds)
 
-    def policy(state: Array, task_vector: Array, peak: Array) -> Array:
-        latent = latent_at(peak, task_vector, networks.backward)
+    def policy(state: Array, task_vector: Array) -> Array:
+        latent = inference.latent(task_vector)
         return networks.act(networks.view(networks.observe(state), latent)) * speeds
 
     def backward(position: Array, orientation: Array) -> Array:
@@ -30,7 +30,7 @@ def graphs(model: Model, backend: Backend) -> dict[str, Graph]:
         vector = inference.from_goals(position, orientation)
         return vector / norm(vector)
 
-    task, pose = ("state", "task_vector", "peak"), ("position", "orientation")
+    task, pose = ("state", "task_vector"), ("position", "orientation")
     return {
         "policy.onnx": Graph(policy, task, "velocity", "The actor, without any safety filter."),
         "backward.onnx": Graph(
@@ -52,8 +52,8 @@ def samples_within(
     orientations = networks.observe(others).orientation.copy()
     orientations[::2] = 0
     vectors = Inference(networks.backward).from_goals(positions, orientations)
-    task = {"task_vector": vectors / norm(vectors), "peak": positions}
-    return {"state": states, "position": positions, "orientation": orientations, **task}
+    pose = {"position": positions, "orientation": orientations}
+    return {"state": states, "task_vector": vectors / norm(vectors), **pose}
 
 
 def common_metadata(robot: ReachingRobot) -> dict[str, Any]:

@@ -22,6 +22,8 @@ class Observation(NamedTuple):
     """(n, 3) the tool's position in the base frame, in metres."""
     orientation: Array
     """(n, 3, 3) the tool's axes, as columns. With `tool`, this is the task space."""
+    frames: Array = None
+    """(n, j, 4, 4) each link's transform from the zero pose, on an arm."""
 
 
 class ReachingRobot(Robot):

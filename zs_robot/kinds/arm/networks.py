@@ -7,15 +7,19 @@ from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Architecture as Architecture
-from zs_robot.reaching.model.networks import Latent, Networks, TaskState
+from zs_robot.reaching.model.networks import Networks, TaskTerms
 from zs_robot.reaching.robot import Observation, ReachingRobot
 
 _NEAR = 0.15  # of the arm's reach: the length scale of the direction to the peak
 _LEVER = 0.25  # of the reach: the distance that counts as much as a radian
+_DIP = 2.0  # standard deviations of B·z below its mean, from which a place counts as penalised
+_SCALES = 3  # at which the penalties are read: round the tool, along the way, and everywhere
 
 
 class ArmNetworks(Networks):
     """An arm's networks. An action is a velocity for each joint."""
+
+    observe: Observer
 
     def __init__(
         self, arm: Arm, architecture: Architecture, weights: Mapping[str, Array], backend: Backend
@@ -25,6 +29,9 @@ class ArmNetworks(Networks):
         self._max_move = backend.asarray(arm.speeds * architecture.period)
         # From a rotation's nine entries to its axis, times the sine of its angle, times the lever.
         self._twist = backend.asarray(-_LEVER / 2 * CROSS)
+        centres = self.backward.centres
+        self._centre_rbfs = self.backward.dictionary(centres)
+        self._moments = backend.xp.concatenate([centres, backend.xp.ones_like(centres[:, :1])], -1)
 
     @staticmethod
     def observer(robot: Arm, backend: Backend) -> Observer:
@@ -34,38 +41,73 @@ class ArmNetworks(Networks):
     @staticmethod
     def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
         joints = len(robot.description.joints)
-        return 4 * joints + 3, 12 * joints + 22 + architecture.dimension
-
-    def view(self, state: Observation, latent: Latent) -> TaskState:
-        """The networks' inputs. They give the task in the links' frames, for symmetry."""
-        xp = self._backend.xp
-        count, rotations = state.tool.shape[0], state.rotations
-        features, goal_axes, oriented = self._features(state, latent)
-        offset = (latent.peak - state.tool) / self._reach
-        turn = goal_axes @ state.orientation.swapaxes(1, 2)
-        twist = turn.reshape(count, 9) @ self._twist
-        chord = (
-            norm((goal_axes - oriented[..., None] * state.orientation).reshape(count, 9)) / 2**0.5
+        return 4 * joints + 3, 14 * joints + 23 + architecture.dimension + _SCALES * (
+            2 * joints + 5
         )
+
+    def _reward_map(self, heights: Array) -> Array:
+        """The depth (n, k) of B·z's penalties at the centres of the RBFs."""
+        return (-self._backend.product(heights, self._centre_rbfs) - _DIP).clip(min=0)
+
+    def _inputs(
+        self, state: Observation, task: TaskTerms, rbfs: Array, reward_gap: Array
+    ) -> tuple[list[Array], Array]:
+        """The task in the links' frames, for symmetry, and as each joint's effect on it."""
+        xp, peak, axes = self._backend.xp, task.latent.peak, task.axes
+        count, rotations = state.tool.shape[0], state.rotations
+        offset = (peak - state.tool) / self._reach
+        twist = (axes @ state.orientation.swapaxes(1, 2)).reshape(count, 9) @ self._twist
+        chord = norm((axes - task.asked * state.orientation).reshape(count, 9)) / 2**0.5
         distance = norm(offset)
         gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
         softened = (gap**2 + _NEAR**2) ** 0.5
-        directions = xp.stack([2 * offset / softened, 3 * twist / softened, goal_axes[..., 2]], 1)
-        ends = xp.stack([state.tool, latent.peak], 1) @ rotations[:, 0] * (2 / self._reach)
-        reward_gap = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
-        inputs = [
+        pull, turn = 2 * offset / softened, 3 * twist / softened
+        directions = xp.stack([pull, turn, axes[..., 2]], 1)
+        ends = xp.stack([state.tool, peak], 1) @ rotations[:, 0] * (2 / self._reach)
+        penalties, pushes = self._penalties(state, task, rbfs, offset / softened)
+        swings, spins = self.observe.jacobian(state.frames, state.tool)
+        pushes = xp.concatenate([pull[:, None], pushes], 1) / (self._reach / 2)
+        columns = [
             state.posture,
             (directions @ rotations.swapaxes(1, 2).reshape(count, 3, -1)).reshape(count, -1),
             ends.reshape(count, -1),
-            (goal_axes.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
-            latent.peak / self._reach,
+            (axes.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
+            peak / self._reach,
             distance,
             chord,
-            oriented,
+            task.asked[..., 2],
             reward_gap / 4,
-            latent.task_vector[:, :-ORIENTATION_FEATURES],
+            task.latent.task_vector[:, :-ORIENTATION_FEATURES],
+            task.asked[..., 2] - task.asked[..., 0],
+            (spins @ turn[..., None])[..., 0],
+            (swings @ pushes.swapaxes(1, 2)).reshape(count, -1),
+            penalties,
         ]
-        return TaskState(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
+        return columns, gap / softened
+
+    def _penalties(
+        self, state: Observation, task: TaskTerms, rbfs: Array, heading: Array
+    ) -> tuple[Array, Array]:
+        """The penalties of B·z round the tool, along the way to the peak, and everywhere.
+
+        Returns:
+            For each, its strength and its centroid's place (n, 15), and then the vectors
+            (n, 6, 3) from the tool to the centroids, and their parts across `heading`.
+        """
+        xp, product, depths = self._backend.xp, self._backend.product, task.reward_map
+        midway = self.backward.dictionary((state.tool + task.latent.peak) / 2)
+        weighted = [depths * rbfs, depths * midway, depths / 4]
+        moments = xp.stack([product(part, self._moments) for part in weighted], 1)
+        totals = moments[..., 3:]
+        offsets = (moments[..., :3] - totals * state.tool[:, None]) / (
+            (totals + 1) * (self._reach / 3)
+        )
+        ahead = offsets @ heading[..., None]
+        across = offsets - ahead * heading[:, None]
+        across = across / ((across * across).sum(-1, keepdims=True) + 0.1) ** 0.5
+        parts = [totals / (totals + 8) * 2, ahead, offsets @ state.rotations[:, 0]]
+        count = state.tool.shape[0]
+        return xp.concatenate(parts, -1).reshape(count, -1), xp.concatenate([offsets, across], 1)
 
     def step(self, state: Observation, action: Array) -> Array:
         """The joints one period later. The network predicts the share of each move that is made."""

@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from zs_robot.arrays import Array, Backend
+from zs_robot.arrays import CROSS, Array, Backend
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.robot import Observation
 
@@ -28,7 +28,8 @@ class Observer:
         terms = [twists * ~slides, -twists @ twists, shifts * quarter_range[:, None, None]]
         turns = np.einsum("tjab,jk->tjkab", terms, np.eye(count))
         constant = np.eye(4) + twists @ twists + shifts * middle[:, None, None]
-        self._xp, self._slides = backend.xp, slides[:, 0]
+        self._xp, self._cross = backend.xp, backend.asarray(CROSS)
+        self._slides = backend.asarray(slides[:, 0]) if slides.any() else None
         self._turns = backend.asarray(turns.reshape(3 * count, -1))
         self._constant = backend.asarray(constant.ravel())
         site, tool = zero.site(arm.description.tool_frame), np.eye(4)
@@ -41,22 +42,30 @@ class Observer:
     def __call__(self, joints: Array) -> Observation:
         """Observe a batch of joint positions (n, j)."""
         posture = self._posture(joints)
-        frames = self._frames(posture)
-        tool = frames[-1] @ self._tool
+        links = self._frames(posture)
+        tool, frames = links[-1] @ self._tool, self._xp.stack(links, 1)
         return Observation(
             joints=joints,
             posture=posture,
-            rotations=self._xp.stack(frames, 1)[..., :3, :3],
+            rotations=frames[..., :3, :3],
             tool=tool[:, :3, 3],
             orientation=tool[:, :3, :3],
+            frames=frames,
         )
 
     def rates(self, joints: np.ndarray, tool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The linear and the angular velocity (n, j, 3) that each joint gives the tool."""
-        moved = np.stack(self._frames(self._posture(joints)), 1) @ self._axes
-        axes = moved[..., :3, 0]
-        swings = np.cross(axes, tool[:, None] - moved[..., :3, 1])
-        return np.where(self._slides, axes, swings), axes * ~self._slides
+        return self.jacobian(np.stack(self._frames(self._posture(joints)), 1), tool)
+
+    def jacobian(self, frames: Array, tool: Array) -> tuple[Array, Array]:
+        """`rates`, from an observation's `frames` and `tool`."""
+        moved = frames @ self._axes
+        axes, levers = moved[..., :3, 0], tool[:, None] - moved[..., :3, 1]
+        products = axes[..., None] * levers[..., None, :]
+        swings = products.reshape(tool.shape[0], -1, 9) @ self._cross
+        if self._slides is None:
+            return swings, axes
+        return swings + self._slides * (axes - swings), axes * (1 - self._slides)
 
     def _posture(self, joints: Array) -> Array:
         place = (joints - self._middle) / self._quarter_range

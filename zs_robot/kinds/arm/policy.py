@@ -5,16 +5,12 @@ import numpy as np
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.model.networks import Latent, Networks, TaskState
 from zs_robot.reaching.model.runtime import Runtime
-from zs_robot.reaching.tasks.inference import Inference, latent_at
+from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.reaching.tasks.search import suppress_nearby
-
-_PEAKS, _PEAK_SPACING = 12, 0.25  # m
-_PEAK_HEIGHT = 0.7  # of the highest peak, over the mean
 
 
 class ActorPolicy:
-    """The actor. It is given z_R and the peak of B·z, which for a goal is the goal itself."""
+    """The actor. It is given z_R alone, from which it finds the peak of B·z."""
 
     activity = ""
 
@@ -22,11 +18,8 @@ class ActorPolicy:
         self._runtime, self._networks, self._inference = runtime, runtime.networks, inference
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """Take a new z_R. Of several peaks, F·z picks the one that is best from here."""
-        self._latent = setpoint.latent
-        if setpoint.goal is None:
-            peaks = self._candidate_peaks(setpoint.latent)
-            self._latent = peaks.select([values(self._networks, joints, peaks).argmax()])
+        """Take a new z_R."""
+        self._latent = self._inference.latent(setpoint.latent.task_vector)
         return setpoint.nearest(self._latent.peak)
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
@@ -34,14 +27,6 @@ class ActorPolicy:
         return VelocityCommand(
             self._networks.speeds * self._runtime.act(joints[None], self._latent)[0]
         )
-
-    def _candidate_peaks(self, latent: Latent) -> Latent:
-        references, backward = self._inference.references, self._inference.backward
-        heights = self._inference.reconstruct(latent.task_vector)[0]
-        order = np.argsort(-heights)[: max(1, (heights > _PEAK_HEIGHT * heights.max()).sum())]
-        starts = references[suppress_nearby(references, order, _PEAK_SPACING, _PEAKS)]
-        task_vectors = latent.task_vector.repeat(len(starts), 0)
-        return latent_at(backward.climb(starts, task_vectors), task_vectors, backward)
 
 
 def view_of(networks: Networks, joints: np.ndarray, latent: Latent) -> TaskState:

@@ -7,14 +7,14 @@ import numpy as np
 
 from zs_robot.arrays import Array, Backend, norm
 from zs_robot.kinds.diff_drive.robot import MobileBase
-from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Architecture as Architecture
-from zs_robot.reaching.model.networks import Latent, Networks, TaskState
+from zs_robot.reaching.model.networks import Networks, TaskState, TaskTerms
 from zs_robot.reaching.robot import Observation, ReachingRobot
 from zs_robot.robots.poses import axes_at
 
 _NEAR = 0.08  # of the window: the length scale of the direction to the peak
 _LEVER = 0.1  # of the window: the distance that counts as much as a radian
+_FINE = 0.02  # of the window: the length scale of the errors that are left on arriving
 _PROBES = np.array(
     [
         (radius * math.cos(angle), radius * math.sin(angle), 0)
@@ -75,7 +75,7 @@ class MobileNetworks(Networks):
         self._probes = backend.asarray(_PROBES * base.reach)
         grid = np.stack(np.meshgrid(_LINES, _LINES, [0], indexing="ij"), -1).reshape(-1, 3)
         self._grid_basis = self.backward.dictionary(backend.asarray(_CELL * base.reach * grid)).T
-        self._grid_lines, self._mix = backend.asarray(_LINES), weights["backward.mix"]
+        self._grid_lines = backend.asarray(_LINES)
         self._bound = backend.asarray(np.array([base.reach, base.reach, 1e6]))
 
     @staticmethod
@@ -85,20 +85,26 @@ class MobileNetworks(Networks):
 
     @staticmethod
     def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
-        return 2, 18 + len(_PROBES)
+        return 2, 24 + len(_PROBES)
 
-    def view(self, state: Observation, latent: Latent) -> TaskState:
-        """The networks' inputs. All that decides an action is in the base's own frame."""
-        xp, axes = self._backend.xp, state.orientation
-        features, goal_axes, oriented = self._features(state, latent)
-        offset = ((latent.peak - state.tool)[:, None] @ axes)[:, 0, :2] / self._reach
-        turn = (goal_axes[:, None, :, 0] @ axes)[:, 0, :2]  # its cosine and sine
+    def _reward_map(self, heights: Array) -> Array:
+        """B·z on a grid. Reading that costs a sixth of what B at every probe would."""
+        rewards = self._backend.product(heights, self._grid_basis)
+        return rewards.reshape(-1, len(_LINES), len(_LINES))
+
+    def _inputs(
+        self, state: Observation, task: TaskTerms, rbfs: Array, reward_gap: Array
+    ) -> tuple[list[Array], Array]:
+        """All that decides an action is in the base's own frame, or in the peak's."""
+        xp, axes, oriented = self._backend.xp, state.orientation, task.asked[..., 0]
+        way = (task.latent.peak - state.tool)[:, None] / self._reach
+        offset, along_and_across = (way @ axes)[:, 0, :2], (way @ task.axes)[:, 0, :2]
+        turn = (task.axes[:, None, :, 0] @ axes)[:, 0, :2]  # its cosine and sine
         chord = norm(xp.concatenate([turn[:, :1] - oriented, turn[:, 1:]], -1))
         distance = norm(offset)
         gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
         softened = (gap**2 + _NEAR**2) ** 0.5
-        reward_gap = ((latent.peak_features - features) * latent.task_vector).sum(-1)[:, None]
-        inputs = [
+        columns = [
             2 * offset,
             2 * offset / softened,
             offset / (distance + _NEAR / 5),
@@ -107,11 +113,15 @@ class MobileNetworks(Networks):
             2 * distance,
             oriented,
             reward_gap / 4,
-            self._probed_rewards(state, latent),
+            self._probed_rewards(state, task.reward_map),
             state.posture / 2,
-            latent.peak[:, :2] / (2 * self._reach),
+            task.latent.peak[:, :2] / (2 * self._reach),
+            2 * along_and_across / softened,
+            xp.tanh(along_and_across / _FINE),
+            xp.tanh(along_and_across[:, 1:] / (_FINE / 4)),
+            xp.tanh(5 * turn[:, 1:]),
         ]
-        return TaskState(state, latent, features, xp.concatenate(inputs, -1), gap / softened)
+        return columns, gap / softened
 
     def act(self, view: TaskState, pre_tanh: Array | None = None) -> Array:
         """The actor's estimate of argmax F·z, (n, 2), among the twists that the wheels can make."""
@@ -130,16 +140,12 @@ class MobileNetworks(Networks):
         )
         return self._backend.clamp(state.joints + shift, -self._bound, self._bound)
 
-    def _probed_rewards(self, state: Observation, latent: Latent) -> Array:
-        """How much higher B·z is at each probe than at the nearest ones, (n, probes).
-
-        B·z is read off a grid, which costs a sixth of what B at every probe would.
-        """
-        heights = latent.task_vector[:, :-ORIENTATION_FEATURES] @ self._mix.T @ self._grid_basis
+    def _probed_rewards(self, state: Observation, grid: Array) -> Array:
+        """How much higher B·z is at each probe than at the nearest ones, (n, probes)."""
         places = state.tool[:, None] + self._probes @ state.orientation.swapaxes(1, 2)
         cells = places[..., :2, None] / (_CELL * self._reach)
         shares = (1 - abs(cells - self._grid_lines)).clip(min=0)
-        rows = shares[:, :, 0] @ heights.reshape(-1, len(_LINES), len(_LINES))
+        rows = shares[:, :, 0] @ grid
         rewards = (rows * shares[:, :, 1]).sum(-1)
         return rewards - rewards[:, :6].mean(-1)[:, None]
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.model.runtime import Runtime
+from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Setpoint
 
 CENTRE = np.zeros((1, 3))
@@ -11,16 +12,16 @@ CENTRE = np.zeros((1, 3))
 
 
 class MobilePolicy:
-    """The actor. It is given z_R and the target as its peak, both in the base's own frame."""
+    """The actor. It is given z_R alone, in the base's own frame, and finds the peak of B·z."""
 
     activity = ""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+        self._runtime, self._inference = runtime, Inference(runtime.networks.backward)
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Take this tick's z_R."""
-        self._latent = setpoint.latent
+        self._latent = self._inference.latent(setpoint.latent.task_vector)
         return setpoint.points[0]
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:

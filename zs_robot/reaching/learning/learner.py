@@ -156,16 +156,15 @@ class ModelBasedLearner:
         # F(s, a, z) depends on s and a only through s′, so a batch holds the states arrived at.
         latent = latent_at(peak, task_vector, networks.backward)
         arrival = networks.view(networks.observe(joints), latent)
-        (forward, value), pre_tanh = networks.forward_and_value(arrival), networks.pre_tanh(arrival)
-        action = networks.act(arrival, pre_tanh)
-        next_forward, next_value = target.forward_and_value(target.after(arrival, action))
+        (forward, value), features = networks.forward_and_value(arrival), networks.features(arrival)
+        action, effort, next_forward, next_value = self._roll_out(arrival)
 
         # The Bellman error along z.
-        td_target = (arrival.features * task_vector).sum(-1) + discount * next_value.detach()
+        td_target = arrival.reward[:, 0] + discount * next_value.detach()
         parts = {"value": torch.nn.functional.huber_loss(value, td_target, delta=recipe.value_clip)}
         if fresh:
             backward = self._backward_over_rho()
-            next_backward = self._trainable_features(arrival)
+            next_backward = self._trainable_features(arrival.rbfs, features)
             parts["fb"] = losses.forward_backward_loss(
                 forward, next_backward, next_forward, backward, discount
             )
@@ -174,23 +173,47 @@ class ModelBasedLearner:
             )
         else:
             critic = losses.forward_loss(
-                forward, arrival.features, next_forward, self._covariance, discount
+                forward, features, next_forward, self._covariance, discount
             )
 
         # Near the peak actions differ in F·z only by the square of the distance: even that out.
         emphasis = 1 / (arrival.peak_gap[:, 0] ** 2 + 0.02)
-        effort = recipe.effort_weight * pre_tanh.square().sum(-1).mean()
-        parts["actor"] = effort - (emphasis * next_value).mean()
+        parts["actor"] = (recipe.effort_weight * effort - emphasis * next_value).mean()
 
         noisy = (action.detach() + recipe.action_noise * torch.randn_like(action)).clamp(-1, 1)
         total = critic + recipe.value_weight * parts["value"] + parts["actor"]
         return total, parts, target.step(arrival.state, noisy)
 
-    def _trainable_features(self, arrival: TaskState) -> Tensor:
+    def _roll_out(self, view: TaskState) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Follow the actor through the dynamics model for the recipe's `horizon`.
+
+        Returns:
+            Its first action, its effort (n,) over all steps, and that action's F and F·z: the sum
+            of what it meets on the way, and the target's estimate of the rest.
+        """
+        networks, target, discount = (
+            self._networks,
+            self._target,
+            self._recipe.architecture.discount,
+        )
+        actions, efforts, views = [], [], []
+        for _ in range(self._recipe.horizon):
+            pre_tanh = networks.pre_tanh(view)
+            actions.append(networks.act(view, pre_tanh))
+            efforts.append(pre_tanh.square().sum(-1))
+            view = target.after(view, actions[-1])
+            views.append(view)
+        forward, value = target.forward_and_value(view)
+        for earlier in reversed(views[:-1]):
+            value = earlier.reward[:, 0] + discount * value
+            with torch.no_grad():
+                forward = target.features(earlier).add_(forward, alpha=discount)
+        return actions[0], sum(efforts[1:], efforts[0]), forward, value
+
+    def _trainable_features(self, rbfs: Tensor, features: Tensor) -> Tensor:
         product = self._backend.product
-        rbfs = self._networks.backward.dictionary(arrival.state.tool)
         positional = product(product(rbfs, self._basis), self._coordinates)
-        return torch.cat([positional, arrival.features[:, -ORIENTATION_FEATURES:]], -1)
+        return torch.cat([positional, features[:, -ORIENTATION_FEATURES:]], -1)
 
     def _backward_over_rho(self) -> Tensor:
         positional = self._backend.product(self._rho, self._coordinates)

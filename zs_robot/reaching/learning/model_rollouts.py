@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from zs_robot.arrays import LEAST_EXPONENT
+from zs_robot.arrays import LEAST_EXPONENT, norm
 from zs_robot.fb.kernels import LOG2_E
 from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
@@ -13,8 +13,11 @@ from zs_robot.reaching.tasks.inference import Inference
 
 _BATCHES = 32
 _NEAR = 0.4  # the share of the window, around the peak, in which near starts lie
-_POSES, _GOALS, _RANDOM = 0.35, 0.35, 0.03  # shares of a batch; the rest are Gaussians and slopes
+_POSES, _GOALS, _RANDOM = 0.45, 0.35, 0.02  # shares of a batch; the rest are Gaussians and slopes
 _OVERLAID = 0.2  # share of the poses and goals
+_PEAKED = 0.75  # share of the goals
+_ZONE_RADII = (0.06, 0.24)  # of the reach
+_ZONE_GAP = 0.04  # of the reach: the least room between a zone and either end of the way
 
 
 class ModelRollouts:
@@ -45,11 +48,10 @@ class ModelRollouts:
 
     def draw(self) -> tuple[Tensor, Tensor, Tensor]:
         """Starting joints from the data, with independent task vectors and their peaks."""
-        inference, recipe = self._inference, self._recipe
-        goals = self._networks.observe(pick(self._starts, recipe.batch_size))
-        vectors = draw_task_vectors(inference, goals, self._reach, recipe.keep_out_share)
-        latent = inference.latent(vectors)
-        starts = pick(self._starts, recipe.batch_size)
+        recipe, observe = self._recipe, self._networks.observe
+        starts, goals = (pick(self._starts, recipe.batch_size) for _ in range(2))
+        vectors = self._task_vectors(observe(starts).tool, observe(goals))
+        latent = self._inference.latent(vectors)
         if recipe.near_share:  # a rollout meets the peak head on, but a base may end up beside it
             chances, shares = torch.rand(2, len(starts), 1, device=starts.device)
             beside = latent.peak[:, :2] + _NEAR * shares**2 * starts[:, :2]
@@ -66,31 +68,34 @@ class ModelRollouts:
         for stored, part in zip(self._batches, parts, strict=False):
             stored.index_copy_(0, self._slot, part[None])
 
+    def _task_vectors(self, starts: Tensor, ends: Observation) -> Tensor:
+        """Task vectors (n, d) of the kinds that users send, for tools that start at `starts`.
 
-def draw_task_vectors(
-    inference: Inference, states: Observation, reach: float, keep_out_share: float
-) -> Tensor:
-    """Task vectors (n, d) of the kinds that users send, one for each of `states`.
-
-    Most are goals and poses at those states, some with an overlay and `keep_out_share` with
-    forbidden regions. The rest are sums of Gaussians and slopes, or random.
-    """
-    count = len(states.tool)
-    poses, goals, random = (round(share * count) for share in (_POSES, _GOALS, _RANDOM))
-    cones = torch.cat(
-        [
-            inference.from_goals(states.tool[:poses], states.orientation[:poses]),
-            inference.from_goals(states.tool[poses : poses + goals]),
-        ]
-    )
-    fields = inference.from_rewards(_fields(inference, count - len(cones), reach))
-    overlaid = torch.rand_like(cones[:, :1]) < _OVERLAID
-    cones += overlaid * torch.randn_like(cones[:, :1]) * 0.5 * pick(fields, len(cones))
-    if keep_out_share:
-        forbidden = inference.from_rewards(_keep_outs(inference, len(cones), reach))
-        cones += (torch.rand_like(cones[:, :1]) < keep_out_share) * forbidden
-    fields[:random, :-ORIENTATION_FEATURES].normal_()
-    return torch.cat([cones, fields])
+        Most are poses and goals at `ends`, some with an overlay, keep-outs, or a zone across the
+        way. The rest are sums of Gaussians and slopes, or random.
+        """
+        inference, recipe, reach, count = self._inference, self._recipe, self._reach, len(starts)
+        poses, goals, random = (round(share * count) for share in (_POSES, _GOALS, _RANDOM))
+        tips, axes = ends.tool[: poses + goals], ends.orientation[: poses + goals].clone()
+        axes[: round(recipe.axis_share * poses), :, :2] = 0
+        axes[poses:] = 0
+        cones = inference.from_goals(tips, axes)
+        fields = inference.from_rewards(_fields(inference, count - len(cones), reach))
+        overlaid = torch.rand_like(cones[:, :1]) < _OVERLAID
+        cones += overlaid * torch.randn_like(cones[:, :1]) * 0.5 * pick(fields, len(cones))
+        if recipe.keep_out_share:
+            forbidden = inference.from_rewards(_keep_outs(inference, len(cones), reach))
+            cones += (torch.rand_like(cones[:, :1]) < recipe.keep_out_share) * forbidden
+        if zoned := round(recipe.zone_share * len(cones)):
+            # Goals get zones twice as often as poses do.
+            ranks = torch.rand_like(cones[:, 0]) * (2 - axes[..., 2].square().sum(-1))
+            rows = ranks.topk(zoned).indices
+            clearances = _zone_clearances(inference, starts[rows], tips[rows], reach)
+            cones[rows] += inference.from_keep_outs(clearances, tips[rows])
+        # An overlay may move the best place, and then B·z need not peak at the tip.
+        peaked = (torch.rand_like(cones[:, :1]) < _PEAKED) | (axes[:, :, 2:].abs().sum(1) > 0)
+        fields[:random, :-ORIENTATION_FEATURES].normal_()
+        return torch.cat([torch.where(peaked, inference.peaked_at(cones, tips), cones), fields])
 
 
 def pick(rows: Tensor, count: int) -> Tensor:
@@ -107,6 +112,21 @@ def _keep_outs(inference: Inference, count: int, reach: float) -> Tensor:
         radius = reach * (0.1 + 0.25 * draw / chance) * (draw < chance)
         inside |= inference.squared_distances(pick(references, count)) < radius**2
     return inside * (1.6 * draws[-1] - 2)
+
+
+def _zone_clearances(inference: Inference, starts: Tensor, goals: Tensor, reach: float) -> Tensor:
+    """The references' distances (n, m) from a disc, thin or thick, across each straight way."""
+    place, size, thickness = torch.rand(3, len(starts), 1, device=starts.device)
+    way, (low, high) = goals - starts, _ZONE_RADII
+    place, radius = 0.25 + 0.5 * place, reach * (low + (high - low) * size)
+    centres = starts + place * way + 0.25 * radius * torch.randn_like(way)
+    room = (torch.minimum(place, 1 - place) * norm(way) - _ZONE_GAP * reach).clamp(min=0)
+    normals = way / norm(way) + 0.3 * torch.randn_like(way)
+    normals = normals / norm(normals)
+    along = (normals @ inference.references.T - (normals * centres).sum(-1, keepdim=True)).abs()
+    across = (inference.squared_distances(centres) - along**2).abs().sqrt()
+    beyond = along - torch.minimum(0.8 * thickness * radius, room), across - radius
+    return torch.hypot(*(part.clamp(min=0) for part in beyond))
 
 
 def _fields(inference: Inference, count: int, reach: float) -> Tensor:

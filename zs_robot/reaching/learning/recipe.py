@@ -21,8 +21,11 @@ class Recipe(Schema):
     dictionary_size: PositiveInt
     batch_size: PositiveInt
     rollout_length: PositiveInt
+    horizon: PositiveInt = 1
     action_noise: NonNegativeFloat
     keep_out_share: float = Field(ge=0, le=1)
+    zone_share: float = Field(0.0, ge=0, le=1)
+    axis_share: float = Field(0.0, ge=0, le=1)
     near_share: float = Field(0.0, ge=0, le=1)
     learning_rate: PositiveFloat
     backward_learning_rate: PositiveFloat

@@ -34,7 +34,7 @@ class Backward:
         self.turn_weight = turn_weight
         self.backend, xp = backend, backend.xp
         self.references = weights["references"]
-        centres = self._centres = weights["backward.centres"]
+        centres = self.centres = weights["backward.centres"]
         self._width = weights["backward.width"]
         self._mix = weights["backward.mix"]
         self.dimension = self._mix.shape[1]
@@ -58,26 +58,26 @@ class Backward:
 
     def slopes(self, points: Array) -> Array:
         """∂B/∂x at points (n, 3), as (n, 3, d)."""
-        offsets = (self._centres.T - points[..., None]) / self._width**2
+        offsets = (self.centres.T - points[..., None]) / self._width**2
         return self.backend.product(offsets * self.dictionary(points)[:, None], self._mix)
 
     def climb(self, points: Array, task_vectors: Array) -> Array:
         """The local maximum of B(x)·z from each of points (n, 3), by damped Newton steps."""
-        backend, heights = self.backend, self._heights(task_vectors)
+        backend, heights = self.backend, self.heights(task_vectors)
         lowest, highest = backend.xp.amin(self.references, 0), backend.xp.amax(self.references, 0)
         for _ in range(_NEWTON_STEPS):
-            slope, curvature = self._derivatives(points, heights)
+            slope, curvature = self.derivatives(points, heights)
             convexity = backend.top_eigenvalue(curvature).clip(min=0)
             damping = convexity + norm(slope) / (_TRUST_RADIUS * self._width) + 1e-3
             step = backend.solve(damping[..., None] * self._identity - curvature, slope[..., None])
             points = (points + step[..., 0]).clip(lowest, highest)
         return points
 
-    def _heights(self, task_vectors: Array) -> Array:
+    def heights(self, task_vectors: Array) -> Array:
         """The coefficient (n, k) of each RBF in B·z."""
         return self.backend.product(task_vectors[:, :-ORIENTATION_FEATURES], self._mix.T)
 
-    def _derivatives(self, points: Array, heights: Array) -> tuple[Array, Array]:
+    def derivatives(self, points: Array, heights: Array) -> tuple[Array, Array]:
         """The slope (n, 3) and curvature (n, 3, 3) of B·z, by the moments of the centres."""
         moments = self.backend.product(self.dictionary(points) * heights, self._powers)
         total, first, second = moments[:, :1], moments[:, 1:4], moments[:, 4:].reshape(-1, 3, 3)

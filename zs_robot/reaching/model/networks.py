@@ -49,13 +49,31 @@ class Latent(NamedTuple):
         return Latent(*(part[rows] for part in self))
 
 
+class TaskTerms(NamedTuple):
+    """The terms of the networks' inputs that depend on the task alone."""
+
+    latent: Latent
+    heights: Array
+    """(n, k) the coefficient of each RBF in B·z."""
+    peak_reward: Array
+    """(n, 1) B·z at the peak."""
+    axes: Array
+    """(n, 3, 3) the tool's best axes, as columns. Those that z leaves free are zero."""
+    asked: Array
+    """(n, 1, 3) 1 for each axis that z asks for, and 0 for the others."""
+    reward_map: Array
+    """B·z at fixed places, in the form in which the kind's networks read it."""
+
+
 class TaskState(NamedTuple):
     """A batch of states paired with tasks, and the networks' inputs for them."""
 
     state: Observation
-    latent: Latent
-    features: Array
-    """(n, d) B of the state."""
+    task: TaskTerms
+    rbfs: Array
+    """(n, k) B's dictionary at the tool."""
+    reward: Array
+    """(n, 1) B·z of the state."""
     inputs: Array
     """The inputs of W and of the actor."""
     peak_gap: Array
@@ -84,6 +102,9 @@ class Networks(ABC):
         self._dynamics, self._successor, self._actor = (
             MLP(name, weights, backend) for name in ("step", "onward", "actor")
         )
+        self._mix = weights["backward.mix"]
+        # New inputs go last. Weights of format version 1 lack their columns, which count as zero.
+        self._input_count = self._actor.layers[0][0].shape[1]
 
     @classmethod
     def layer_sizes(
@@ -109,12 +130,32 @@ class Networks(ABC):
         """How many inputs the dynamics model has, and how many W and the actor have."""
 
     @abstractmethod
-    def view(self, state: Observation, latent: Latent) -> TaskState:
-        """The networks' inputs for these states and tasks."""
+    def _reward_map(self, heights: Array) -> Array:
+        """`TaskTerms.reward_map`, from the RBFs' coefficients (n, k)."""
+
+    @abstractmethod
+    def _inputs(
+        self, state: Observation, task: TaskTerms, rbfs: Array, reward_gap: Array
+    ) -> tuple[list[Array], Array]:
+        """The columns of `TaskState.inputs`, and its `peak_gap`."""
 
     @abstractmethod
     def step(self, state: Observation, action: Array) -> Array:
         """The state one period later. This is the learned dynamics model."""
+
+    def view(self, state: Observation, latent: Latent) -> TaskState:
+        """The networks' inputs for these states and tasks."""
+        heights = self.backward.heights(latent.task_vector)
+        axes = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(-1, 3, 3) / 3**0.5
+        asked = (axes * axes).sum(1, keepdims=True)
+        best = _dot(latent.peak_features, latent.task_vector)
+        task = TaskTerms(latent, heights, best, axes, asked, self._reward_map(heights))
+        return self._view(state, task)
+
+    def features(self, view: TaskState) -> Array:
+        """B of the state (n, d). The features of an axis that z leaves free are zero."""
+        turn = orientation_features(view.task.asked * view.state.orientation)
+        return self._backend.xp.concatenate([self._backend.product(view.rbfs, self._mix), turn], -1)
 
     def act(self, view: TaskState, pre_tanh: Array | None = None) -> Array:
         """The actor's estimate of argmax F·z, (n, j). At the peak, that is to stand still."""
@@ -127,7 +168,7 @@ class Networks(ABC):
 
     def after(self, view: TaskState, action: Array) -> TaskState:
         """The same tasks, at the states one period later."""
-        return self.view(self.observe(self.step(view.state, action)), view.latent)
+        return self._view(self.observe(self.step(view.state, action)), view.task)
 
     def forward(self, arrival: TaskState) -> Array:
         """F (n, d) of any state and action that lead to `arrival`."""
@@ -139,25 +180,29 @@ class Networks(ABC):
         W is the successor features of resting at the peak for ever, plus a learned term that
         vanishes there. That term's part along z has its own output, which is never positive.
         """
-        discount, z = self.architecture.discount, arrival.latent.task_vector
+        discount, task = self.architecture.discount, arrival.task
+        z, horizon = task.latent.task_vector, discount / (1 - discount)
         hidden, (weight, bias) = self._successor.hidden(arrival.inputs), self._successor.layers[-1]
         orthogonal = self._backend.bf16_output_layer(hidden, weight[:-1], bias[:-1])
         along = self._backend.output_layer(hidden, weight[-1:], bias[-1:])
         share, cost = discount * arrival.peak_gap**2, 10 * (along + (along**2 + 0.25) ** 0.5)
-        resting = arrival.features + discount / (1 - discount) * arrival.latent.peak_features
+        resting = self.features(arrival) + horizon * task.latent.peak_features
         forward = resting + share * orthogonal - share * (_dot(orthogonal, z) + cost) * z
-        return forward, (_dot(resting, z) - share * cost)[:, 0]
+        return forward, (arrival.reward + horizon * task.peak_reward - share * cost)[:, 0]
 
     def value(self, view: TaskState, action: Array) -> Array:
         """Q = F(s, a, z)·z, as (n,)."""
         return self.forward_and_value(self.after(view, action))[1]
 
-    def _features(self, state: Observation, latent: Latent) -> tuple[Array, Array, Array]:
-        """B of the state (n, d), z's orientation (n, 3, 3), and 1 where z has one, or 0 (n, 1)."""
-        goal_axes = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(-1, 3, 3) / 3**0.5
-        oriented = (goal_axes[:, 0] ** 2).sum(-1)[:, None]
-        parts = [self.backward(state.tool), oriented * orientation_features(state.orientation)]
-        return self._backend.xp.concatenate(parts, -1), goal_axes, oriented
+    def _view(self, state: Observation, task: TaskTerms) -> TaskState:
+        rbfs, turn = self.backward.dictionary(state.tool), task.latent.task_vector
+        turn = 3**0.5 * turn[:, -ORIENTATION_FEATURES:]
+        reward = _dot(rbfs, task.heights) + _dot(state.orientation.reshape(-1, 9), turn)
+        columns, peak_gap = self._inputs(state, task, rbfs, task.peak_reward - reward)
+        inputs = self._backend.xp.concatenate(columns, -1)
+        if inputs.shape[1] > self._input_count:
+            inputs = inputs[:, : self._input_count]
+        return TaskState(state, task, rbfs, reward, inputs, peak_gap)
 
 
 def observer_of(robot: ReachingRobot, backend: Backend) -> Callable[[Array], Observation]:

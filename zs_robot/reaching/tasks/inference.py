@@ -7,8 +7,9 @@ r(x) ≈ r̄ + B(x)·w. The task vector z is w at unit length.
 import math
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from zs_robot.arrays import Array, norm
+from zs_robot.arrays import LEAST_EXPONENT, Array, norm
 from zs_robot.reaching.model.backward import (
     ORIENTATION_FEATURES,
     TURN_WEIGHT,
@@ -19,6 +20,13 @@ from zs_robot.reaching.model.networks import Latent
 
 _CONE_TIP = 0.3  # m; a goal's reward falls linearly within this distance, more slowly beyond
 _CONE_RANGE = math.log(1 + 1.7 / _CONE_TIP)  # so that it spans about 1 across a workspace
+_LEAST_CONE = 0.3  # the share of a goal's cone by which a peak must top every other place
+_LEAST_CURVATURE = 1.0  # of a peak, as a share of that of a goal's cone
+_SLACK = 0.003  # of a reward's range; it keeps references at the goal itself from dividing by 0
+_FORBIDDEN = -0.5  # of a reward's range: lower rewards mark a keep-out
+# z has unit length, so a keep-out at its true depth would leave nothing of it for the goal.
+_KEEP_OUT_DEPTH = 2.0  # of a reward's range
+_KEEP_OUT_BLUR = 0.09  # of the reach: about the finest detail that B holds
 # ‖p − o‖² = lifted(o) · this · lifted(p)
 _TO_DISTANCES = np.diag([-2.0, -2, -2, 1, 1])[[0, 1, 2, 4, 3]]
 
@@ -48,6 +56,9 @@ class Inference:
         self._xp, self._product = backend.xp, backend.product
         self._ridge = backend.asarray(1e-9 * np.eye(3))  # on a floor, B has no slope in z
         self._lifted = lifted(self.references, backend.xp) @ backend.asarray(_TO_DISTANCES)
+        extents = backend.xp.amax(abs(self.references), 0)
+        self._blur = _KEEP_OUT_BLUR * extents[:2].max()
+        self._flat = 1e6 * backend.xp.diag(extents == 0)  # nor any curvature that counts
         self.features, self._precision, self._regressor = self._statistics()
 
     def refresh(self) -> None:
@@ -63,25 +74,85 @@ class Inference:
         return self.padded(self._regress(rewards))
 
     def from_goals(self, goals: Array, orientations: Array | None = None) -> Array:
-        """Vectors w (n, d) for goals (n, 3), perhaps with orientations (n, 3, 3).
+        """Vectors w (n, d) for goals (n, 3), perhaps with the tool's axes (n, 3, 3) there.
 
         B(g) itself stands for a reward with side lobes, where a policy would settle. So this
         regresses a cone around g instead, under the constraint that the fit is level at g.
+        An axis whose column is zero is left free.
         """
-        xp = self._xp
-        distances = xp.sqrt(abs(self.squared_distances(goals)))
-        # This is `goal_reward`, less a constant that regression would drop.
-        cone = (
-            self._product(xp.log(distances + _CONE_TIP), self._regressor)[..., None] / -_CONE_RANGE
-        )
-        slopes = self.backward.slopes(goals)
-        directions = self._product(slopes, self._precision).swapaxes(1, 2)
-        pushes = self.backward.backend.solve(slopes @ directions + self._ridge, slopes @ cone)
-        levelled = (cone - directions @ pushes)[..., 0]
+        (levelled,) = self._levelled([self._cones(goals)], goals)
         if orientations is None:
             return self.padded(levelled)
         turns = orientation_features(orientations) * self.backward.turn_weight / 3
-        return xp.concatenate([levelled, turns], -1)
+        return self._xp.concatenate([levelled, turns], -1)
+
+    def from_task(
+        self,
+        best: np.ndarray,
+        rewards: np.ndarray | None = None,
+        orientation: np.ndarray | None = None,
+        forbidden: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The vector w (1, d) for a reward whose best pose is known, on NumPy.
+
+        Args:
+            best: (3,) the best position, which becomes the peak of B·w.
+            rewards: (m,) the reward at the references, in units of its range, with penalties
+                below 0. None stands for a goal's cone.
+            orientation: the tool's best axes (3, 3), or only its z axis (3,), if they matter.
+            forbidden: (k, 3) points inside keep-outs, which may lie between the references.
+        """
+        goal = best[None].astype(np.float32)
+        cone = goal_reward(norm(self.references - goal)[:, 0], np)
+        rewards = cone if rewards is None else rewards
+        inside = rewards < _FORBIDDEN
+        vector = self.from_rewards(np.where(inside, cone, rewards)[None].astype(np.float32))
+        points = np.vstack([self.references[inside], *([] if forbidden is None else [forbidden])])
+        if len(points):
+            clearances, _ = KDTree(points, balanced_tree=False).query(
+                self.references, eps=0.1, distance_upper_bound=4 * self._blur
+            )
+            vector += self.from_keep_outs(clearances[None].astype(np.float32), goal)
+        if orientation is not None:
+            axes = orientation if orientation.ndim == 2 else np.outer(orientation, [0, 0, 1])
+            turn = self.from_goals(goal, axes[None].astype(np.float32))
+            vector[:, -ORIENTATION_FEATURES:] = turn[:, -ORIENTATION_FEATURES:]
+        return self.peaked_at(vector, goal)
+
+    def from_keep_outs(self, clearances: Array, goals: Array) -> Array:
+        """Vectors w (n, d) for keep-outs, from each reference's distance (n, m) to them in metres.
+
+        Each becomes a smooth dip of a fixed depth, wide enough for B. It fades out at the goal.
+        """
+        exponents = [clearances**2, self.squared_distances(goals) / 2]
+        near_zone, near_goal = (
+            self._xp.exp((x * (-0.5 / self._blur**2)).clip(min=LEAST_EXPONENT)) for x in exponents
+        )
+        return _KEEP_OUT_DEPTH * self.from_rewards(near_zone * (near_goal - 1))
+
+    def peaked_at(self, vectors: Array, goals: Array) -> Array:
+        """Vectors (n, d), corrected so that B·w is highest exactly at `goals` (n, 3).
+
+        B blurs a reward, which shifts its peak and adds side lobes. So each vector is levelled at
+        its goal. It then gains as much of B(g), B's sharpest bump, as makes the goal a maximum, and
+        as much of the goal's cone as makes that the highest.
+        """
+        backward, at_goals = self.backward, self.backward(goals)
+        parts = [vectors[:, :-ORIENTATION_FEATURES], self._cones(goals), at_goals]
+        own, cones, bumps = self._levelled(parts, goals)
+
+        def convexity(part: Array) -> Array:
+            _, curvature = backward.derivatives(goals, backward.heights(self.padded(part)))
+            return backward.backend.top_eigenvalue(curvature - self._flat)
+
+        def drops(part: Array) -> Array:
+            return (at_goals * part).sum(-1)[:, None] - self._product(part, self.features.T)
+
+        lack = convexity(own - _LEAST_CURVATURE * cones).clip(min=0)
+        own = own + lack / (-convexity(bumps)).clip(min=1) * bumps
+        least = self._xp.amin((drops(own) + _SLACK) / (drops(cones).clip(min=0) + _SLACK), -1)
+        own = own + (_LEAST_CONE - least[:, None]).clip(min=0) * cones
+        return self._xp.concatenate([own, vectors[:, -ORIENTATION_FEATURES:]], -1)
 
     def padded(self, vectors: Array) -> Array:
         """Vectors over B's features of position, with zeros for those of orientation."""
@@ -98,6 +169,18 @@ class Inference:
         start = self.references[self.reconstruct(task_vectors).argmax(-1)]
         return latent_at(self.backward.climb(start, task_vectors), task_vectors, self.backward)
 
+    def _cones(self, goals: Array) -> Array:
+        """The regression of `goal_reward`, less a constant that regression would drop."""
+        distances = self._xp.sqrt(abs(self.squared_distances(goals)))
+        return self._product(self._xp.log(distances + _CONE_TIP), self._regressor) / -_CONE_RANGE
+
+    def _levelled(self, batches: list[Array], goals: Array) -> list[Array]:
+        """For each batch of vectors, the nearest ones whose B·w has no slope at `goals`."""
+        slopes, solve = self.backward.slopes(goals), self.backward.backend.solve
+        directions = self._product(slopes, self._precision).swapaxes(1, 2)
+        gram = slopes @ directions + self._ridge
+        return [w - (directions @ solve(gram, slopes @ w[..., None]))[..., 0] for w in batches]
+
     def _regress(self, rewards: Array) -> Array:
         return self._product(rewards - rewards.mean(-1)[:, None], self._regressor)
 
@@ -110,6 +193,7 @@ class Inference:
 
 def latent_at(peaks: Array, task_vectors: Array, backward: Backward) -> Latent:
     """The latent of task vectors (n, d) whose rewards are known to peak at `peaks` (n, 3)."""
-    turn = task_vectors[:, -ORIENTATION_FEATURES:]
-    features = [backward(peaks), 3 * turn / norm(turn)]
+    axes = task_vectors[:, -ORIENTATION_FEATURES:].reshape(-1, 3, 3)
+    axes = axes / norm(axes[..., 2])[..., None]  # whatever asks for an axis asks for this one
+    features = [backward(peaks), orientation_features(axes)]
     return Latent(task_vectors, peaks, backward.backend.xp.concatenate(features, -1))
