@@ -24,6 +24,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.robots.config import check_units
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
 from zs_robot.schema import validate
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Feedback, Overlay
 
 _TIMED_OUT = InhibitReason("blocked", "the task's time limit has passed")
@@ -134,10 +135,10 @@ class Controller:
         """
         with self.noting_refusal():
             prepared = self.pipeline.prepare(task)
-            self._require_permission()
             before = self._limits
             try:
                 self._set_limits(limits)
+                self._require_permission()
                 with self._dropping_task_on_bug():
                     new = self.pipeline.set_task(prepared, restart or limits != before)
             except InputError:
@@ -193,7 +194,7 @@ class Controller:
         with self._stopping_on_refusal("constraint"):
             conditions = conditions_of(text, self._limits.constraint)
             if text.strip() != self.constraint:
-                self.pipeline.set_constraint(conditions)
+                self._set_conditions(conditions)
         self.constraint = text.strip()
         self._trust("constraint")
 
@@ -357,7 +358,12 @@ class Controller:
         if limits.speed != before.speed:
             self.pipeline.set_max_speed(limits.speed)
         if limits.constraint != before.constraint:
-            self.pipeline.set_constraint(conditions_of(self.constraint, limits.constraint))
+            self._set_conditions(conditions_of(self.constraint, limits.constraint))
+
+    def _set_conditions(self, conditions: tuple[Formula, ...]) -> None:
+        self.pipeline.set_constraint(conditions)
+        if self._inhibit_reason and self._inhibit_reason.phase == "blocked":
+            self._inhibit_reason = None  # the next step finds out whether anything still objects
 
     def _watch_limits(self) -> None:
         """End a task that is out of time, and lift the limits of one that has been dropped."""

@@ -221,6 +221,14 @@ class BoundCondition(BoundFormula):
         super().__init__(formula, features, point)
         _require_condition(formula._tree)
 
+    def clauses(self) -> list["BoundCondition"]:
+        """The conditions that `and` joins in this one, or else itself."""
+        tree = self.formula._tree
+        if not (isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And)):
+            return [self]
+        parts = (Formula(ast.unparse(part)).bind_condition(self._features) for part in tree.values)
+        return [clause for part in parts for clause in part.clauses()]
+
     def margins(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
         """The signed margins (n, k) of the k parts that must all hold. Positive where one does.
 

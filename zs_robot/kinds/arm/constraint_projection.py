@@ -1,5 +1,7 @@
 """Velocity projection, so that the arm slides along surfaces and joint limits."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.linalg
 
@@ -11,6 +13,13 @@ _JOINT_STANDOFF = 0.02  # rad
 _RETREAT_SPEED = 0.1  # rad/s, out of a gap that is already narrower than the standoff
 _RIDGE = 1e-2  # keeps the problem solvable where bounds conflict
 _TOLERANCE = 1e-10  # m/s or rad/s
+
+
+class Bounds(NamedTuple):
+    """Bounds on the joint velocities v, of the form rows·v ≥ −closing."""
+
+    rows: np.ndarray
+    closing: np.ndarray
 
 
 class ConstraintProjection:
@@ -28,6 +37,7 @@ class ConstraintProjection:
         joints: np.ndarray,
         velocity: np.ndarray,
         metric: np.ndarray | None,
+        others: Bounds | None = None,
     ) -> np.ndarray:
         """The velocity v + d that minimises dᵀMd subject to A(v + d) ≥ b, by the dual problem.
 
@@ -40,6 +50,9 @@ class ConstraintProjection:
         levers = np.sqrt((rows * rows).dot(self._squared_scales))
         stoppable = np.sqrt(limits.joint_acceleration * levers * np.abs(room))  # by half braking
         closing = np.maximum(np.minimum(_APPROACH_RATE * room, stoppable), -_RETREAT_SPEED * levers)
+        if others:
+            rows = np.concatenate([rows, others.rows])
+            closing = np.concatenate([closing, others.closing])
         slack = closing + rows.dot(velocity)
         if min(slack.tolist()) >= 0:
             return velocity

@@ -11,22 +11,25 @@ from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import task_space_of
 from zs_robot.kinds.arm.angle_unwrapper import AngleUnwrapper
+from zs_robot.kinds.arm.constraint import ArmConstraint
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.devices import rollouts_on
 from zs_robot.kinds.arm.planning.mpc import KinematicRolloutModel, LearnedRolloutModel
+from zs_robot.kinds.arm.planning.vetting import Vetted
 from zs_robot.kinds.arm.policy import ActorPolicy
 from zs_robot.kinds.arm.safety import SafetyFilter
 from zs_robot.kinds.arm.tasks.encoder import ArmTaskEncoder
 from zs_robot.kinds.arm.tasks.paths import PathObjective
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
 from zs_robot.reaching.control.pipeline import ReachingPipeline
-from zs_robot.reaching.control.policy import Policy
+from zs_robot.reaching.control.policy import Policy, VelocityCommand
 from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.feedback import FeedbackObjective
 from zs_robot.reaching.tasks.objective import Objective, PositionReward, Setpoint
 from zs_robot.robots.obstacles import Obstacle
+from zs_robot.tasks.formula import Formula
 
 _TURN_LAG = 0.1  # m of lag behind a path that one radian counts as
 
@@ -38,11 +41,12 @@ def policy_of_mode(pipeline: "ArmPipeline") -> Policy:
     runtime, inference = pipeline.runtime, pipeline.inference
     model, (rollouts, candidates) = pipeline.model, pipeline.rollouts
     if pipeline.settings.mode == "policy":
-        return (
+        policy: Policy = (
             ActorPolicy(runtime, inference)
             if model.pretrained
             else GreedyPolicy(runtime.networks, task_space_of(model))
         )
+        return Vetted(policy, pipeline.scene) if pipeline.scene.constraint else policy
     rollout_model: RolloutModel = (
         LearnedRolloutModel(runtime, inference, rollouts)
         if model.pretrained
@@ -144,6 +148,24 @@ class ArmPipeline(ReachingPipeline):
     def _for_driver(self, targets: np.ndarray | None) -> np.ndarray | None:
         self._at_rest = targets is None
         return None if targets is None else self._unwrapper.to_driver(targets)
+
+    def _bind_constraint(self, conditions: tuple[Formula, ...]) -> None:
+        self.scene.constraint = ArmConstraint(self.scene.arm, conditions) if conditions else None
+
+    def _conflict(self, objective: Objective) -> str:
+        constraint, setpoint = self.scene.constraint, objective.setpoint
+        assert constraint
+        if isinstance(objective, PathObjective):
+            return constraint.violation_at(*objective.remaining(), "on the path")
+        if setpoint.goal is None:
+            return ""
+        axes = None if setpoint.orientation is None else setpoint.orientation[None]
+        return constraint.violation_at(setpoint.goal[None], axes, "at the goal")
+
+    def _velocity(self, policy: Policy, joints: np.ndarray) -> VelocityCommand:
+        if isinstance(policy, Assisted):
+            policy.moving_goal = self._moving_goal()
+        return policy(joints)
 
     def _with_overlay(self, objective: Objective) -> Setpoint:
         setpoint = objective.setpoint

@@ -7,6 +7,7 @@ import numpy as np
 
 from zs_robot.arrays import CROSS, NUMPY
 from zs_robot.errors import InputError
+from zs_robot.kinds.arm.constraint import ArmConstraint
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.robots.obstacles import Obstacle
@@ -119,7 +120,13 @@ class Scene:
         self.observe = Observer(arm, NUMPY)
         """Forward kinematics for batches."""
         self.obstacles: tuple[Obstacle, ...] = ()
+        self.constraint: ArmConstraint | None = None
+        """The user's constraint, which the planners and the safety filter keep."""
         self._build()
+
+    def allows(self, joints: np.ndarray) -> np.ndarray:
+        """Whether the constraint, if any, lets a plan lead through each of joints (n, j)."""
+        return self.constraint.allows(joints) if self.constraint else np.ones(len(joints), bool)
 
     def set_obstacles(self, obstacles: Iterable[Obstacle]) -> bool:
         """Replace the obstacles, and say whether that changed them."""

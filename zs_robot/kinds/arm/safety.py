@@ -1,11 +1,14 @@
 """An arm's safety filter: the only source of joint targets. It does not use the model."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from zs_robot.control.constraint import WAY_OUT
 from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
+from zs_robot.kinds.arm.constraint_guard import ConstraintGuard
 from zs_robot.kinds.arm.constraint_projection import ConstraintProjection
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.jerk_limiter import JerkLimiter, Motion, largest
@@ -85,7 +88,15 @@ class SafetyFilter:
             return f"{self._worst_joint(excess, '.3g')} outside its range"
         if self._scene.close.place(joints).clearance() <= 0 and not self._can_back_out(joints):
             return f"{self._scene.close.closest_pair()} are in collision"
-        return None
+        broken = self.violation(joints)
+        return f"{broken}: {WAY_OUT}" if broken else None
+
+    def violation(self, measured: np.ndarray) -> str:
+        """Text that names a clause of the constraint that is broken now, or else ""."""
+        if not (constraint := self._scene.constraint):
+            return ""
+        velocities = self._motion.velocity[None] if "speed" in constraint.names else None
+        return constraint.violation(constraint.features(measured[None], velocities))
 
     def ready(self, measured: np.ndarray) -> bool:
         """Whether a motion may start: from the present target, or from a confirmed standstill.
@@ -146,10 +157,12 @@ class SafetyFilter:
             self.max_speed, self._retreat.begun = _RETREAT_SPEED, True
             jacobian = self._scene.bare.place(target).tool_jacobian()[:3]
             velocity = self._retreat.velocity(target)
-            velocity = self._slowed(velocity, jacobian, (target - measured).tolist())
-            self._plan = self._jerk_limiter.braking(
-                self._jerk_limiter.towards(self._motion, velocity)
-            )
+            guard = self._guard(target, measured)
+            limit = guard.tool_speed(velocity) if guard else math.inf
+            velocity = self._slowed(velocity, jacobian, (target - measured).tolist(), limit)
+            plan, path = self._braking(target, velocity)
+            if guard is None or guard.accepts(path, plan):
+                self._plan = plan
         return self._advance(target)
 
     def move(
@@ -291,26 +304,47 @@ class SafetyFilter:
         geometry = self._scene.wide.place(target)
         jacobian, leads = geometry.tool_jacobian()[:3], (target - measured).tolist()
         desired = self._slowed(velocity, jacobian, leads)
-        velocity = self._project(geometry, target, desired, metric)
+        if guard := self._guard(target, measured):
+            limit = guard.tool_speed(desired)
+            desired = self._slowed(desired, jacobian, leads, limit)
+            velocity = guard.bend(partial(self._project, geometry, target, desired, metric))
+        else:
+            velocity, limit = self._project(geometry, target, desired, metric), math.inf
         if velocity is not desired:
-            velocity = self._slowed(velocity, jacobian, leads)
-        plan = self._jerk_limiter.braking(self._jerk_limiter.towards(self._motion, velocity))
-        path, speeds = target + self._period * np.add.accumulate(plan), np.abs(plan)
+            velocity = self._slowed(velocity, jacobian, leads, limit)
+        plan, path = self._braking(target, velocity)
+        speeds = np.abs(plan)
         if (
             self._is_slow(plan, speeds, jacobian)
             and self._is_in_range(path, target, measured)
             and self._is_clear(path, speeds, geometry.clearance())
+            and (guard is None or guard.accepts(path, plan))
         ):
             self._plan = plan
         return self._advance(target)
 
+    def _guard(self, target: np.ndarray, measured: np.ndarray) -> ConstraintGuard | None:
+        constraint, velocity = self._scene.constraint, self._motion.velocity
+        return constraint and ConstraintGuard(constraint, self._arm, target, measured, velocity)
+
+    def _braking(self, target: np.ndarray, velocity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The velocities and targets (n, j) of one tick towards `velocity`, and from it to rest."""
+        plan = self._jerk_limiter.braking(self._jerk_limiter.towards(self._motion, velocity))
+        return plan, target + self._period * np.add.accumulate(plan)
+
     def _tool_speed(self) -> float:
         return min(self._settings.speed_scale * self._limits.tool_speed, self.max_speed)
 
-    def _slowed(self, velocity: np.ndarray, jacobian: np.ndarray, leads: list[float]) -> np.ndarray:
+    def _slowed(
+        self,
+        velocity: np.ndarray,
+        jacobian: np.ndarray,
+        leads: list[float],
+        limit: float = math.inf,
+    ) -> np.ndarray:
         """`velocity` within the speed limits, and slow enough for a lagging arm to keep up."""
         scale = self._settings.speed_scale
-        tool_speed = _TOOL_SPEED_SHARE * self._tool_speed()
+        tool_speed = _TOOL_SPEED_SHARE * min(self._tool_speed(), limit)
         excess = math.hypot(*jacobian.dot(velocity).tolist()) / tool_speed
         if (unfollowed := self._tracking.unfollowed) is not None:
             # Until the arm responds, the target may gain only a part of max_lead.

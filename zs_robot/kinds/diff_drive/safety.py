@@ -48,6 +48,10 @@ class MobileSafety:
         enclosure = self._obstacle_map.enclosure(point_at(pose))
         return f"the base is inside {enclosure}" if enclosure else None
 
+    def violation(self, pose: np.ndarray) -> str:
+        """Text that names a clause of the constraint that is broken now, or else ""."""
+        return ""
+
     def move(
         self, pose: np.ndarray, twist: np.ndarray, metric: np.ndarray | None = None
     ) -> np.ndarray:

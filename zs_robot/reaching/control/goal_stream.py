@@ -3,11 +3,12 @@
 import math
 import statistics
 from collections import deque
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from zs_robot.robots.tracks import Track, TrackSettings
 from zs_robot.tasks.types import Goal
 
 NEARBY = 10.0
@@ -18,7 +19,21 @@ _STREAM = 5  # repeats in a row that make a stream
 _HISTORY, _LEAST_HISTORY = 16, 5  # goals from which the noise is estimated
 _NOISE_MARGIN = 2.5  # median second differences; two noisy goals are hardly ever farther apart
 
+_TRACK = TrackSettings(degree=2, window=0.25, max_interval=0.13, patience=1.9, max_speed=1.5)
+_LEVER = 0.15  # m that a radian counts as in the track
+_PREVIEW = 0.04  # s by which a servo lags its target, about
+
 Change = Literal["same", "drift", "new"]
+
+
+class MovingGoal(NamedTuple):
+    """A streamed goal, extrapolated from its last message to the present."""
+
+    position: np.ndarray
+    orientation: np.ndarray | None
+    """(3, 3) the axes, if the goal has an orientation."""
+    twist: np.ndarray
+    """The velocity (3,) to feed forward, or (6,) with the angular velocity."""
 
 
 class RepeatCounter:
@@ -54,6 +69,7 @@ class GoalStream:
     def __init__(self, axes: np.ndarray) -> None:
         self._axes, self._received_at = axes, -math.inf
         self._goals: deque[Goal] = deque(maxlen=_HISTORY)
+        self._track, self._turned = Track(_TRACK), np.zeros(3)
 
     def classify(
         self, goal: Goal, current: Goal, tolerance: tuple[float, float], now: float, blocked: bool
@@ -81,8 +97,25 @@ class GoalStream:
         turned = self._goals and (self._goals[-1].orientation is None) != (goal.orientation is None)
         if turned or now - self._received_at > MAX_GAP:
             self._goals.clear()
+        if self._goals and goal.orientation is not None:
+            self._turned = self._turned - self._offsets([self._goals[-1]], goal, (1, 1))[0, 1]
+        turn = [] if goal.orientation is None else _LEVER * self._turned
+        self._track.add(np.concatenate([goal.position, turn]), now)
         self._goals.append(goal)
         self._received_at = now
+
+    def moving_goal(self, now: float) -> MovingGoal | None:
+        """The goal at `now`. None unless it moves, and once the stream has stopped or jumped."""
+        if not (estimate := self._track.estimate(now)):
+            return None
+        twist, axes = estimate.velocity + _PREVIEW * estimate.acceleration, None
+        if (orientation := self._goals[-1].orientation) is not None:
+            turn = Rotation.from_rotvec(estimate.position[3:] / _LEVER - self._turned)
+            axes, twist[3:] = (
+                (turn * Rotation.from_quat(orientation)).as_matrix(),
+                twist[3:] / _LEVER,
+            )
+        return MovingGoal(estimate.position[:3], axes, twist)
 
     def _offsets(
         self, goals: list[Goal], origin: Goal, tolerance: tuple[float, float]

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from zs_robot.control.constraint import WAY_OUT
 from zs_robot.control.pipeline import NO_POINTS, Pipeline, Progress, TaskEncoder
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
@@ -15,13 +16,21 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.demonstrators import members
 from zs_robot.imitation.gpi_control import DemonstratorGPI
 from zs_robot.imitation.networks import index_of
-from zs_robot.reaching.control.goal_stream import MAX_GAP, NEARBY, Change, GoalStream, RepeatCounter
+from zs_robot.reaching.control.goal_stream import (
+    MAX_GAP,
+    NEARBY,
+    Change,
+    GoalStream,
+    MovingGoal,
+    RepeatCounter,
+)
 from zs_robot.reaching.control.policy import InfeasibleError, Policy, Safety, VelocityCommand
 from zs_robot.reaching.control.progress import Kinematics, ProgressMonitor
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.model.runtime import Runtime
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import PositionReward, Setpoint
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Feedback, Goal, Imitate, RewardSamples
 
 _PREDICTED_STEPS = 16  # at most
@@ -82,6 +91,10 @@ class ReachingPipeline(Pipeline):
         """Whether the last task was dropped after it had started."""
         self._way_changed = self._recheck_pose = False
         self._max_speed = math.inf
+        self.conditions: tuple[Formula, ...] = ()
+        """The constraint in force."""
+        self._checked_conditions = self.conditions
+        """The constraint under which the task was last checked and planned."""
         self._preparation = ""
         """The status's `detail` while the robot prepares to start a task."""
 
@@ -106,6 +119,8 @@ class ReachingPipeline(Pipeline):
 
     def set_task(self, task: _Request, restart: bool) -> bool:
         """Start a new task, follow a drifting goal, or ignore a repeat."""
+        if self.conditions:
+            self._require_constraint(task.objective)
         if isinstance(task.objective, Feedback):
             return self._take_feedback(task.objective.reward, task.streamed)
         if restart:
@@ -115,12 +130,13 @@ class ReachingPipeline(Pipeline):
         change = self._classify(task)
         if change == "drift":
             self.task_manager.shift(task.objective)
-        if new := change == "new" and self.task_manager.replace(task.objective):
-            self._begin_task(task.demonstrator)
-        if change != "same":
-            self._goal = task.goal
+        new = change == "new" and self.task_manager.replace(task.objective)
         if task.goal:
             self._stream.record(task.goal, self.time)
+        if change != "same":
+            self._goal = task.goal
+        if new:
+            self._begin_task(task.demonstrator)
         return new
 
     def move_task(self, task: Any) -> None:
@@ -141,6 +157,11 @@ class ReachingPipeline(Pipeline):
             self._end_if_reached()
         self._overlay = overlay
         self.task_manager.refresh()
+
+    def set_constraint(self, conditions: tuple[Formula, ...]) -> None:
+        """Replace the constraint. The next tick checks the task against it."""
+        self._bind_constraint(conditions)
+        self.conditions = conditions
 
     def set_max_speed(self, speed: float) -> None:
         """Replace the task's own speed limit, in m/s."""
@@ -175,6 +196,10 @@ class ReachingPipeline(Pipeline):
     def objection(self) -> str | None:
         """The safety filter's objection: asked before a start, and when obstacles have changed."""
         assert self._state is not None
+        if self.conditions is not self._checked_conditions:
+            self._on_constraint_change()
+        if self.conditions and self.monitor and self.safety.violation(self._state):
+            self._recheck_pose = True
         monitor, setpoint = self.monitor, self.task_manager.setpoint
         if monitor and monitor.ended and setpoint and monitor.goal_has_moved(setpoint):
             monitor = self.monitor = None
@@ -248,6 +273,14 @@ class ReachingPipeline(Pipeline):
     def _position_reward(self) -> PositionReward | None:
         """The task, if it is a reward of the position alone, with no overlay or map."""
 
+    def _bind_constraint(self, conditions: tuple[Formula, ...]) -> None:
+        """Give the conditions to the safety filter and the planners."""
+        super().set_constraint(conditions)
+
+    def _conflict(self, objective: Any) -> str:
+        """Why a goal or a path cannot keep the constraint, if that shows without planning."""
+        return ""
+
     def _explained_variance(self, setpoint: Setpoint) -> float:
         return setpoint.explained_variance(self.inference)
 
@@ -263,6 +296,24 @@ class ReachingPipeline(Pipeline):
     @property
     def _tolerance(self) -> tuple[float, float]:
         return self._TOLERANCES[self.settings.mode]
+
+    def _require_constraint(self, objective: Any) -> None:
+        """Refuse a task that starts or leads where the constraint is broken."""
+        if self._state is not None and (broken := self.safety.violation(self._state)):
+            raise InputError(f"no task is taken now: {broken}: {WAY_OUT}")
+        if not isinstance(objective, Feedback) and (conflict := self._conflict(objective)):
+            raise InputError(conflict)
+
+    def _on_constraint_change(self) -> None:
+        """Plan a running task again, or block it if it cannot keep the new constraint."""
+        before, self._checked_conditions = self._checked_conditions, self.conditions
+        objective, monitor = self.task_manager.objective, self.monitor
+        if before == self.conditions or not objective or (monitor and monitor.phase != "running"):
+            return
+        if self.conditions and (conflict := self._conflict(objective)):
+            self._block(conflict)
+        else:
+            self.monitor = None
 
     def _take_feedback(self, reward: float, streamed: bool) -> bool:
         if self._state is None:
@@ -300,7 +351,7 @@ class ReachingPipeline(Pipeline):
         return self._stream.classify(task.goal, current, self._tolerance, self.time, blocked)
 
     def _begin_task(self, demonstrator: int | None) -> None:
-        """Start afresh, unless the goal has only been corrected: then a detour continues."""
+        """Start afresh, unless the goal is only corrected or moving: then a detour continues."""
         monitor, setpoint = self.monitor, self.task_manager.setpoint
         corrected = (
             monitor
@@ -311,12 +362,19 @@ class ReachingPipeline(Pipeline):
             and not (setpoint.activity or monitor.setpoint.activity)
             and demonstrator is self._demonstrator is None
             and (setpoint.orientation is None) == (monitor.setpoint.orientation is None)
-            and math.dist(setpoint.nearest(monitor.target), monitor.target)
-            < NEARBY * self._tolerance[0]
+            and (
+                math.dist(setpoint.nearest(monitor.target), monitor.target)
+                < NEARBY * self._tolerance[0]
+                or self._moving_goal()
+            )
         )
         self.monitor, self._demonstrator = monitor if corrected else None, demonstrator
         self.imitating = "" if demonstrator is None else self.model.names[demonstrator]
         self._searching = self._interrupted = False
+
+    def _moving_goal(self) -> MovingGoal | None:
+        """The present state of a streamed goal, for as long as it moves."""
+        return self._stream.moving_goal(self.time) if self._goal else None
 
     def _new_monitor(self) -> ProgressMonitor:
         self._way_changed, self._preparation = False, ""

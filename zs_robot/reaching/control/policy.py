@@ -47,6 +47,9 @@ class Safety(Protocol):
     def objection(self, joints: np.ndarray, /) -> str | None:
         """The reason why no motion may start from this state, if there is one."""
 
+    def violation(self, joints: np.ndarray, /) -> str:
+        """Text that names a clause of the constraint that is broken in this state, or else ""."""
+
     def move(
         self, measured: np.ndarray, velocity: np.ndarray, metric: np.ndarray | None = None, /
     ) -> np.ndarray:

@@ -10,15 +10,19 @@ from zs_robot.kinds.arm.planning.keep_outs import KeepOut, heads_into
 from zs_robot.kinds.arm.planning.mpc import PIECES, SamplingMPC
 from zs_robot.kinds.arm.planning.path_follower import PathFollower
 from zs_robot.kinds.arm.planning.replanner import Replanner
-from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
+from zs_robot.kinds.arm.planning.servo import GAIN, ToolError, holding_orientation
+from zs_robot.kinds.arm.planning.straight import is_alike, is_straight_way_open
+from zs_robot.reaching.control.goal_stream import MovingGoal
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.poses import angles_between
 
 _FAR, _NEAR = 0.12, 0.04  # m, for an arm of full size: the servo fades in between them
 _ARRIVED = 0.001  # m
 _PIECES_A_SECOND = 100
-_NEW_TARGET = 0.02  # m
+_NEW_TARGET, _NEW_ORIENTATION = 0.02, 0.15  # m, rad
+_PURSUIT_GAIN, _PURSUIT_ERROR = 10.0, 0.03  # 1/s, for up to so many metres of the error
 _PROGRESS = 0.85  # the error must fall to this share of its least
 _RESTING = 0.15  # rad moved, at most
 _STALL_AT_REST, _STALL_MOVING = 0.6, 3.0  # s, at full speed
@@ -27,8 +31,8 @@ _STALL_AT_REST, _STALL_MOVING = 0.6, 3.0  # s, at full speed
 class Assisted:
     """The actor under sampling MPC, a servo near the target, and a replanner for dead ends.
 
-    The way to a pose behind an obstacle is planned before the arm moves. Paths are left to a
-    `PathFollower`.
+    The way is planned before the arm moves if it leads to a pose behind an obstacle, is under a
+    constraint, or should keep the tool's orientation. Paths are left to a `PathFollower`.
     """
 
     def __init__(
@@ -51,6 +55,9 @@ class Assisted:
         self._detour: Replanner | None = None
         self._keep_out: KeepOut | None = None
         self._path: PathFollower | None = None
+        self._anchor_axes: np.ndarray | None = None
+        self.moving_goal: MovingGoal | None = None
+        """The goal's motion, which the pipeline sets in each tick while a stream moves it."""
 
     @property
     def activity(self) -> str:
@@ -63,6 +70,12 @@ class Assisted:
         """Take a new setpoint. A plan stands unless the target or the keep-outs have changed."""
         self._setpoint, self._target = setpoint, self._rollout_model.track(setpoint, joints)
         moved = np.linalg.norm(self._target - self._anchor) > _NEW_TARGET
+        if setpoint.orientation is not None and self._anchor_axes is not None:
+            moved |= angles_between(setpoint.orientation, self._anchor_axes) > _NEW_ORIENTATION
+        if moved and self.moving_goal:  # the plan goes on, with a new chance of a detour
+            self._anchor, self._anchor_axes, moved = self._target, setpoint.orientation, False
+            self._detours_left, self._position_only = self._detours, False
+            self._nearest_orientation = None
         outdated, self._keep_out = moved or setpoint.keep_out != self._keep_out, setpoint.keep_out
         if setpoint.on_path or (setpoint.ahead is not None and self._detours):
             if self._path is None or (outdated and not setpoint.on_path):
@@ -70,12 +83,14 @@ class Assisted:
                 self._anchor, self._detour = self._target, None
         elif outdated:
             self._anchor, self._detour = self._target, None
+            self._anchor_axes = setpoint.orientation
             self._servo_only = self._position_only = False
+            self._held_axes: np.ndarray | None = None
             self._nearest_orientation: np.ndarray | None = None
             self._detours_left = self._detours
             self._stall = _Stall()
-            if self._detours and is_obstructed(self._scene, joints, self._target, setpoint):
-                self._begin_detour(joints)
+            if self._detours:
+                self._choose_way(joints)
         return self._target
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
@@ -94,11 +109,16 @@ class Assisted:
         orientation = (
             setpoint.orientation if self._nearest_orientation is None else self._nearest_orientation
         )
+        orientation = self._held_axes if orientation is None else orientation
         orientation = None if self._position_only else orientation
         error = ToolError.of(self._scene.bare.place(joints), self._target, orientation)
         seconds = self._period * self._settings.speed_scale
         stalled = self._stall.update(error.size, joints / self._scene.arm.scales, seconds)
-        desired, keep_out = self._approach(joints, error), setpoint.keep_out
+        keep_out, goal = setpoint.keep_out, self.moving_goal
+        if goal and error.size < self._far and np.array_equal(self._target, setpoint.goal):
+            desired, stalled, self._stall = self._pursue(goal, orientation), False, _Stall()
+        else:
+            desired = self._approach(joints, error)
         forbidden = keep_out is not None and heads_into(
             self._scene, keep_out, joints, desired.velocity, self._settings.speed_scale
         )
@@ -106,8 +126,35 @@ class Assisted:
             self._begin_detour(joints)
         return VelocityCommand(0 * joints) if forbidden else desired
 
+    def _choose_way(self, joints: np.ndarray) -> None:
+        """Leave the way to the actor, go straight with the orientation held, or plan a detour."""
+        scene, setpoint = self._scene, self._setpoint
+        own = scene.bare.place(joints).orientation()
+        if (scene.constraint and not setpoint.activity) or is_alike(own, setpoint.orientation):
+            axes = own if setpoint.orientation is None else setpoint.orientation
+            if is_straight_way_open(scene, joints, self._target, axes, setpoint.keep_out):
+                self._servo_only, self._held_axes = True, axes
+            else:
+                self._begin_detour(joints)
+        elif is_obstructed(scene, joints, self._target, setpoint):
+            self._begin_detour(joints)
+
+    def _pursue(self, goal: MovingGoal, orientation: np.ndarray | None) -> VelocityCommand:
+        """The servo's velocities for a goal that moves, with that motion fed forward."""
+        if orientation is self._setpoint.orientation:
+            orientation = goal.orientation
+        error = ToolError.of(self._scene.bare, goal.position, orientation)
+        twist = np.pad(goal.twist, (0, 6 - len(goal.twist))) * np.repeat([1, error.lever], 3)
+        extra = (_PURSUIT_GAIN - GAIN) * error.bounded(_PURSUIT_ERROR)
+        return error.track(
+            twist[: len(extra)] + extra, GAIN, position_first=goal.orientation is None
+        )
+
     def _approach(self, joints: np.ndarray, error: ToolError) -> VelocityCommand:
         """The actor's velocities far from the target, blended into the servo's near it."""
+        if self._held_axes is not None:
+            command = error.steer(0 * joints, GAIN * error.bounded(2 * self._far))
+            return holding_orientation(command, self._scene.bare)
         desired = GAIN * error.vector
         if self._servo_only or error.size < _ARRIVED:
             return error.steer(0 * joints, desired)
@@ -120,7 +167,7 @@ class Assisted:
 
     def _begin_detour(self, joints: np.ndarray) -> None:
         self._detour = Replanner(self._scene, joints, self._setpoint, self._target, self._rng)
-        self._detours_left -= 1
+        self._detours_left, self._held_axes = self._detours_left - 1, None
 
     def _end_detour(self, detour: Replanner) -> None:
         """Hand over to the servo. If no detour is left, it stops as near as it can get."""

@@ -20,6 +20,7 @@ _GUESSES = 96
 _DAMPINGS = np.geomspace(0.1, 0.002, 24)  # m, for each iteration
 _MAX_STEP = 0.6  # rad
 _PRECISION = 3e-4  # m
+_DEPTH, _FINE = 0.5, 0.004  # rad inside a constraint for each metre of damping, beyond so much
 _SAME, _MARGIN = 0.05, 0.03  # rad
 _STRIDE, _MAX_STRIDES = 0.04, 30  # m, and at most so many, in a quick trial of a straight move
 
@@ -58,7 +59,8 @@ def find_postures(
     clearances = np.array([scene.close.place(posture).clearance() for posture in solved])
     least = max(min(least, clearances.max(initial=0)), arm.description.limits.clearance)
     yield
-    postures = _turn_variants(solved[clearances >= least], joints, arm)
+    postures = turn_variants(solved[clearances >= least], joints, arm)
+    postures = postures[scene.allows(postures)] if len(postures) else postures
     return postures[np.abs((postures - joints) / arm.scales).max(1).argsort(kind="stable")]
 
 
@@ -74,7 +76,10 @@ def inverse_kinematics(
     guesses = rng.normal(joints, np.geomspace(0.05, 3, _GUESSES)[:, None] * arm.scales)
     lower, upper = arm.lower + _MARGIN * arm.scales, arm.upper - _MARGIN * arm.scales
     for damping in arm.description.workspace.scale * _DAMPINGS:
-        guesses += damped_steps(observe, guesses, target, orientation, damping)
+        rows = _constrained(
+            scene, guesses, linearise(observe, guesses, target, orientation), damping
+        )
+        guesses += bounded_steps(*rows, damping)
         guesses[::2] = guesses[::2].clip(lower, upper)
         yield
     errors, _ = linearise(observe, guesses, target, orientation)
@@ -132,7 +137,11 @@ def damped_steps(
     damping: float,
 ) -> np.ndarray:
     """One step (n, j) of damped least squares from each of `joints`, of bounded length."""
-    errors, jacobians = linearise(observe, joints, target, orientation)
+    return bounded_steps(*linearise(observe, joints, target, orientation), damping)
+
+
+def bounded_steps(errors: np.ndarray, jacobians: np.ndarray, damping: float) -> np.ndarray:
+    """The damped least-squares steps (n, j) that reduce errors (n, k), of bounded length."""
     steps = _least_squares(jacobians, errors, damping)
     return steps / (np.abs(steps).max(1, keepdims=True) / _MAX_STEP).clip(min=1)
 
@@ -154,13 +163,43 @@ def linearise(
     return errors, columns.swapaxes(1, 2)
 
 
+def turning_rows(
+    observe: Observer, joints: np.ndarray, orientation: np.ndarray, twist: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The errors (n, 3) of the tool's z axis, or with `twist` of all its axes, and Jacobians."""
+    state = observe(joints)
+    axes, jacobians = (
+        state.orientation[:, :, 2],
+        observe.rates(joints, state.tool)[1].swapaxes(1, 2),
+    )
+    if twist:
+        return np.cross(state.orientation, orientation, axisa=1, axisb=0).sum(1) / 2, jacobians
+    return np.cross(axes, orientation[:, 2]), jacobians - axes[..., None] * (
+        axes[:, None] @ jacobians
+    )
+
+
+def _constrained(
+    scene: Scene, joints: np.ndarray, rows: tuple[np.ndarray, np.ndarray], damping: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Errors and Jacobians, with rows that pull into the constraint: less deep as steps refine."""
+    if scene.constraint is None:
+        return rows
+    scale = scene.arm.description.workspace.scale
+    errors, jacobians = scene.constraint.shortfalls(joints, _DEPTH * (damping / scale - _FINE))
+    return (
+        np.concatenate([rows[0], scale * LEVER * errors], 1),
+        np.concatenate([rows[1], scale * LEVER * jacobians], 1),
+    )
+
+
 def _least_squares(jacobians: np.ndarray, errors: np.ndarray, damping: float) -> np.ndarray:
     """The damped least-squares steps Jᵀ(JJᵀ + λ²I)⁻¹e, as (n, j)."""
     gram = jacobians @ jacobians.swapaxes(1, 2) + damping**2 * np.eye(errors.shape[1])
     return (jacobians.swapaxes(1, 2) @ np.linalg.solve(gram, errors[..., None]))[..., 0]
 
 
-def _turn_variants(postures: np.ndarray, joints: np.ndarray, arm: Arm) -> np.ndarray:
+def turn_variants(postures: np.ndarray, joints: np.ndarray, arm: Arm) -> np.ndarray:
     """Each posture within the joint ranges, as it is and with one joint the other way round."""
     (lower, upper), turns = joint_bounds(arm), 2 * np.pi * ~arm.prismatic
     postures = postures + turns * ((postures < lower) * 1 - (postures > upper))
@@ -228,6 +267,9 @@ class _Search:
         errors, jacobians = linearise(
             self._scene.observe, postures, self._target, orientation, scale * _POSITION_FIRST_LEVER
         )
+        errors, jacobians = _constrained(
+            self._scene, postures, (errors, jacobians), scale * damping
+        )
         for _ in range(2):
             steps = _least_squares(jacobians, errors, scale * damping)
             held = np.where(steps < 0, postures <= self._lower, postures >= self._upper)
@@ -243,6 +285,7 @@ class _Search:
             costs = angles_between(state.orientation, self._orientation)
         misses = np.linalg.norm(state.tool - self._target, axis=1)
         costs = np.where(misses > precision_of(scene.arm), 2 * np.pi + misses, costs)
+        costs = np.where(scene.allows(postures), costs, 2 * np.pi + misses)
         least = scene.arm.description.limits.standoff
         for count, row in enumerate(np.flatnonzero(costs < to_beat.clip(max=2 * np.pi)), 1):
             if (lack := least - scene.close.place(postures[row]).clearance()) > 0:

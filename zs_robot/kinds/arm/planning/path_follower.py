@@ -86,6 +86,8 @@ def simulate_path(
                 break
         else:
             return PathCheck(postures, f"at {point_text(points[row])}, {_cause(geometry, joints)}")
+        if scene.constraint and not scene.allows(joints[None])[0]:
+            return PathCheck(postures, f"at {point_text(points[row])}, the constraint would break")
         postures.append(joints)
     return PathCheck(postures)
 

@@ -12,9 +12,18 @@ from zs_robot.kinds.arm.planning.ik import (
     inverse_kinematics,
     nearest_postures,
 )
-from zs_robot.kinds.arm.planning.rrt import UPRIGHT, UPRIGHT_ENOUGH, RouteFollower, RRTConnect
+from zs_robot.kinds.arm.planning.rrt import (
+    LEVEL,
+    UPRIGHT,
+    UPRIGHT_ENOUGH,
+    RouteFollower,
+    RRTConnect,
+)
+from zs_robot.kinds.arm.planning.servo import holding_orientation
+from zs_robot.kinds.arm.planning.straight import ALIKE, is_alike
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.poses import angles_between
 
 _BUDGET = 20_000  # poses checked
 _MAX_ENDS = 64
@@ -25,7 +34,8 @@ _STANDOFF_SLACK = 5e-4  # m by which a posture may lack the standoff, and still 
 class Replanner:
     """One detour, which is planned a piece in each tick while the arm waits, and then followed.
 
-    If obstacles or keep-outs leave no way to a pose, `plan_piece` raises InfeasibleError.
+    If obstacles or keep-outs leave no way to a pose, or the constraint none to any target,
+    `plan_piece` raises InfeasibleError.
     """
 
     def __init__(
@@ -44,6 +54,8 @@ class Replanner:
         self._orientation, self._keep_out = setpoint.orientation, setpoint.keep_out
         self._planning: Work[None] | None = self._plan()
         self._follower: RouteFollower | None = None
+        self._level = False
+        self._constrained = scene.constraint is not None and not setpoint.activity
 
     @property
     def arrived(self) -> bool:
@@ -64,7 +76,10 @@ class Replanner:
         """The joint velocities for this tick. None once the detour has ended or failed."""
         if self._planning:
             return VelocityCommand(np.zeros_like(joints))
-        return self._follower(joints, period) if self._follower else None
+        command = self._follower(joints, period) if self._follower else None
+        if command and self._level:
+            return holding_orientation(command, self._scene.bare.place(joints))
+        return command
 
     def _plan(self) -> Work[None]:
         scene, orientation = self._scene, self._orientation
@@ -80,16 +95,24 @@ class Replanner:
             if not obstructed:
                 upright = own if orientation is None else orientation
                 attempts = [{"upright": upright, "tilt": UPRIGHT_ENOUGH, "budget": _BUDGET // 4}]
+            if is_alike(own, orientation):
+                level = {"upright": orientation, "tilt": LEVEL}
+                twist = angles_between(own, orientation) < ALIKE
+                attempts = [level | {"twist": True}] * int(twist) + [level, *attempts[:1]]
             for attempt in [*attempts, {}]:
                 if (yield from self._route(ends[:_MAX_ENDS], **attempt)):
                     return
         else:
             if obstructed:
                 self._refuse_if_occupied((yield from inverse_kinematics(*query)))
-            groups = yield from nearest_postures(*query)
+            refused = self._constrained and orientation is not None
+            groups = [] if refused else (yield from nearest_postures(*query))
             self.impossible = not groups
             if (yield from self._route_to_nearest(groups)):
                 return
+        if self._constrained:
+            what = "no way to the target was found" if len(ends) else "no posture at the target"
+            raise InfeasibleError(f"{what} that keeps the constraint")
         if obstructed:
             raise InfeasibleError("no way to the pose was found past the obstacles and keep-outs")
 
@@ -115,9 +138,11 @@ class Replanner:
         budget: int = _BUDGET,
         upright: np.ndarray | None = None,
         tilt: float = UPRIGHT,
+        twist: bool = False,
     ) -> Work[list[np.ndarray]]:
         scene, keep_out = self._scene, self._keep_out
-        planner = RRTConnect(scene, self._rng, budget, keep_out, upright, tilt)
+        planner = RRTConnect(scene, self._rng, budget, keep_out, upright, tilt, twist)
         waypoints = (yield from planner.route(self._start, ends)) or []
         self._follower = RouteFollower(waypoints, scene.arm, exact=keep_out is not None)
+        self._level = tilt == LEVEL
         return waypoints

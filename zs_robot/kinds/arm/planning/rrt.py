@@ -7,21 +7,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from zs_robot.kinds.arm.geometry import Scene
-from zs_robot.kinds.arm.planning.ik import Work, damped_steps
+from zs_robot.kinds.arm.planning.ik import Work, bounded_steps, turn_variants, turning_rows
 from zs_robot.kinds.arm.planning.keep_outs import KeepOut, enters, nearness
 from zs_robot.kinds.arm.planning.servo import GAIN
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.robots.poses import angles_between
 
 _RESOLUTION = 0.06  # rad of summed joint travel between the poses that are checked
 _CHECKS_A_PIECE = 100
 _STRAIGHT_TRIES = 24
-_GROWTH = 0.7  # rad
+_GROWTH, _NARROW_GROWTH = 0.7, 0.45  # rad
 _SAMPLING_MARGIN = 1.5  # rad beyond the box around the start and the nearest ends
 _SHORTCUTS = 30
-UPRIGHT, UPRIGHT_ENOUGH = np.radians(20), np.radians(45)
-"""The extra tilt in radians on an upright route, and on one that only must not turn over."""
-_BATCH, _PROJECTIONS, _DAMPING = 32, 8, 0.02  # samples, steps and metres, to turn samples upright
+LEVEL, UPRIGHT, UPRIGHT_ENOUGH = np.radians([3, 20, 45])
+"""The extra tilt in radians on a level route, an upright one, and one that must not turn over."""
+_BATCH, _DAMPING = 32, 0.05  # samples that are projected at once; the damping of their steps
+_DEPTHS = (0.04, 0.04, 0.04, 0.04, 0.04, 0.02, 0.01, 0.005)  # rad inside a constraint, by step
+_GRADE, _KEPT_ENDS = 0.5, 12  # rad of straying on the straight move that rank alike; ends kept
 _CHECKS_A_BATCH = 12  # poses that could be checked in the time of one batch of kinematics
 _CORNER, _TIGHT_CORNER, _ARRIVED = 0.12, 0.04, 0.01  # rad
 _STUCK_TIME = 1.0  # s without getting nearer to a waypoint, after which the route is given up
@@ -30,8 +33,9 @@ _STUCK_TIME = 1.0  # s without getting nearer to a waypoint, after which the rou
 class RRTConnect:
     """A bidirectional RRT in joint space, which gives up after checking `budget` poses.
 
-    The tool stays out of `keep_out`. With `upright`, the tool's z axis gets no more than `tilt`
-    radians farther from that of those axes (3, 3) than it is at the start.
+    The route keeps the scene's constraint, and the tool stays out of `keep_out`. With `upright`,
+    the tool's z axis gets no more than `tilt` radians farther from that of those axes (3, 3) than
+    it is at the start. With `twist`, a turn about that axis counts too.
     """
 
     def __init__(
@@ -42,11 +46,13 @@ class RRTConnect:
         keep_out: KeepOut | None = None,
         upright: np.ndarray | None = None,
         tilt: float = UPRIGHT,
+        twist: bool = False,
     ) -> None:
+        self._twist, self._narrow = twist, bool(scene.constraint) or tilt < UPRIGHT
         self._scene, self._rng, self._budget = scene, rng, budget
         self._keep_out, self._upright, self._most_tilt = keep_out, upright, tilt
         self._checks = self._next_pause = 0
-        self._least = scene.arm.description.limits.standoff
+        self._least, self._depth = scene.arm.description.limits.standoff, 0.0
 
     def route(self, start: np.ndarray, ends: np.ndarray) -> Work[list[np.ndarray] | None]:
         """Waypoints from `start` to one of `ends` (k, j), of which the first are preferred."""
@@ -54,6 +60,10 @@ class RRTConnect:
         self._most_tilt += tilts[0]
         if len(ends := ends[tilts[1:] <= self._most_tilt]) == 0:
             return None
+        if constraint := self._scene.constraint:
+            self._depth = min(constraint.least, 0.9 * constraint.distances(start[None])[0])
+        if self._narrow and len(ends) > 1:
+            ends = yield from self._likeliest(start, ends)
         tight = [self._scene.close.place(joints).clearance() for joints in (start, ends[0])]
         self._least = 0.9 * min(self._least, *tight)
         quickest = np.abs(ends[0] - start).max()
@@ -67,6 +77,23 @@ class RRTConnect:
         thirds = [np.linspace(*leg, 3, endpoint=False) for leg in itertools.pairwise(corners)]
         backwards = yield from self._shorten([*np.vstack(thirds), corners[-1]][::-1])
         return backwards[::-1]
+
+    def _likeliest(self, start: np.ndarray, ends: np.ndarray) -> Work[np.ndarray]:
+        """The ends, with other counts of turns, to which the straight move strays least.
+
+        An end with a joint that is wound the wrong way cannot be reached without turning over.
+        """
+        ends = turn_variants(ends, start, self._scene.arm)
+        ends = ends[np.unique(ends.round(1), axis=0, return_index=True)[1]]
+        strays = []
+        for batch in np.array_split(ends, 1 + len(ends) // _BATCH):
+            yield
+            poses = np.linspace(start, batch, 8)[1:].reshape(-1, len(start))
+            strays.append(self._strays(poses).reshape(7, -1))
+        straying = np.concatenate(strays, 1)
+        grades = np.where(straying[-1] > 0, np.inf, np.ceil(straying.max(0).clip(0) / _GRADE))
+        order = np.lexsort((np.abs(ends - start).max(1), grades))
+        return ends[order[: np.clip(np.sum(grades <= grades.min() + 2), 1, _KEPT_ENDS)]]
 
     def _connect(self, start: np.ndarray, ends: np.ndarray) -> Work[list[np.ndarray] | None]:
         trees = (_Tree(start[None]), _Tree(ends))
@@ -82,23 +109,35 @@ class RRTConnect:
 
     def _samples(self, start: np.ndarray, ends: np.ndarray) -> Iterator[np.ndarray]:
         """Random postures to grow towards, in a box around ever more of the ends."""
-        arm, observe = self._scene.arm, self._scene.observe
-        count = 8 if self._upright is None else _BATCH
+        arm, count = self._scene.arm, _BATCH if self._is_bounded else 8
         for batch in itertools.count(1):
             span = np.vstack([start, ends[:batch]])
             low = np.maximum(span.min(0) - _SAMPLING_MARGIN, arm.lower)
             high = np.minimum(span.max(0) + _SAMPLING_MARGIN, arm.upper)
             samples = self._rng.uniform(low, high, (count, len(start)))
+            yield from self._projected(samples, _DEPTHS) if self._is_bounded else samples
+
+    def _projected(self, joints: np.ndarray, depths: tuple[float, ...]) -> np.ndarray:
+        """Joints (n, j), moved upright and into the constraint, by one step for each depth."""
+        scene = self._scene
+        for depth in depths:
+            rows = [scene.constraint.shortfalls(joints, depth)] if scene.constraint else []
             if self._upright is not None:
-                for _ in range(_PROJECTIONS):
-                    tools = observe(samples).tool
-                    samples += damped_steps(observe, samples, tools, self._upright, _DAMPING)
-            yield from samples.clip(arm.lower, arm.upper)
+                rows.append(turning_rows(scene.observe, joints, self._upright, self._twist))
+            errors, jacobians = (np.concatenate(part, 1) for part in zip(*rows, strict=True))
+            joints = joints + bounded_steps(errors, jacobians, _DAMPING)
+        return joints.clip(scene.arm.lower, scene.arm.upper)
 
     def _grow(self, tree: "_Tree", towards: np.ndarray) -> Work[bool]:
         parent, near = tree.nearest(towards)
         distance = np.linalg.norm(towards - near)
-        new = towards if distance <= _GROWTH else near + (towards - near) * _GROWTH / distance
+        growth = _NARROW_GROWTH if self._narrow else _GROWTH
+        new = towards if distance <= growth else near + (towards - near) * growth / distance
+        if self._narrow and distance > growth:
+            yield from self._count(_CHECKS_A_BATCH)
+            new = self._projected(new[None], _DEPTHS[-3:-2])[0]
+            if np.linalg.norm(towards - new) > distance - growth / 4:
+                return False
         free = yield from self._free(near, new, leaving_only=True)
         if free:
             tree.add(new, parent)
@@ -118,15 +157,15 @@ class RRTConnect:
         """Whether a straight move is free. Poses are checked out of order, to fail early."""
         count = int(np.abs(end - start).sum() / _RESOLUTION) + 1
         poses = start + (end - start) * (np.arange(count + 1) / count)[:, None]
-        if self._keep_out or self._upright is not None:
-            yield from self._count(_CHECKS_A_BATCH + (count if self._keep_out else 0))
-            state = self._scene.observe(poses)
-            if self._tilts(state.orientation).max() > self._most_tilt:
+        if self._is_bounded:
+            yield from self._count(_CHECKS_A_BATCH)
+            if self._strays(poses).max() > 0:
                 return False
-            if self._keep_out:
-                levels = nearness(self._scene.arm, self._keep_out, state.tool)
-                if enters(levels, may_end_near=not leaving_only):
-                    return False
+        if self._keep_out:
+            yield from self._count(_CHECKS_A_BATCH + count)
+            levels = nearness(self._scene.arm, self._keep_out, self._scene.observe(poses).tool)
+            if enters(levels, may_end_near=not leaving_only):
+                return False
         for index in count - np.argsort(np.arange(count) * 0.618 % 1):
             if self._checks >= self._next_pause:
                 yield from self._count(0)
@@ -142,9 +181,24 @@ class RRTConnect:
             yield
         self._checks += checks
 
+    @property
+    def _is_bounded(self) -> bool:
+        return self._upright is not None or self._scene.constraint is not None
+
+    def _strays(self, poses: np.ndarray) -> np.ndarray:
+        """The radians (n,) by which poses break the constraint or the bound on the tilt."""
+        scene, strays = self._scene, np.full(len(poses), -np.inf)
+        if self._upright is not None:
+            strays = self._tilts(scene.observe(poses).orientation) - self._most_tilt
+        if scene.constraint:
+            strays = np.maximum(strays, self._depth - scene.constraint.distances(poses))
+        return strays
+
     def _tilts(self, orientations: np.ndarray) -> np.ndarray:
         if self._upright is None:
             return np.zeros(len(orientations))
+        if self._twist:
+            return angles_between(orientations, self._upright)
         return np.arccos((orientations[:, :, 2] @ self._upright[:, 2]).clip(-1, 1))
 
 

@@ -16,6 +16,15 @@ GAIN = 6.0
 _DAMPING, _PATH_DAMPING = 0.02, 0.01  # m
 _SPARE_TURN, _SPARE_DAMPING = 0.05, 0.1  # rad of a preferred orientation's error that count; rad
 _SPARE_SPEED = 0.4  # rad/s of joint motion, at most, for the sake of a preferred orientation
+_STIFF_LEVER = 1.0  # m that a radian counts as, when the safety filter must not turn the tool
+
+
+def holding_orientation(command: VelocityCommand, geometry: Geometry) -> VelocityCommand:
+    """`command`, with a metric under which the safety filter would rather not turn the tool."""
+    jacobian, scale = geometry.tool_jacobian(), geometry.arm.description.workspace.scale
+    jacobian[3:] *= scale * _STIFF_LEVER
+    damping = (scale * _DAMPING) ** 2 * np.eye(jacobian.shape[1])
+    return VelocityCommand(command.velocity, jacobian.T @ jacobian + damping)
 
 
 class ToolError(NamedTuple):
@@ -42,6 +51,11 @@ class ToolError(NamedTuple):
     def size(self) -> float:
         """The error's norm, in metres."""
         return math.hypot(*self.vector.tolist())
+
+    def bounded(self, most: float) -> np.ndarray:
+        """The error, with its shift and its turn each cut to `most` metres."""
+        parts = self.vector.reshape(-1, 3)
+        return (parts / (np.linalg.norm(parts, axis=1, keepdims=True) / most).clip(min=1)).ravel()
 
     def steer(
         self, velocity: np.ndarray, desired: np.ndarray, share: float = 1.0

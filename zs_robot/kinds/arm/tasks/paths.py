@@ -102,6 +102,12 @@ class PathObjective(Objective):
         self.setpoint = self._setpoint_here(speed)
         self._distance += speed * period
 
+    def remaining(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The points (n, 3) from the goal to the end, and the tool's axes there if given."""
+        return poses_at(
+            self._line, self._marks[self._marks >= min(self._distance, self._marks[-1])]
+        )
+
     def check_pose(self, tool: np.ndarray, axes: np.ndarray, swerving: bool) -> None:
         """Record how far the tool is from the path, so that the task's final status is true.
 
