@@ -272,7 +272,7 @@ def _files_of(folder: Path) -> set[str]:
 def _compatible(robot: Robot, trained: Robot, folder: Path) -> Robot:
     """`robot`, if weights that were trained on the robot `trained` are valid for it."""
     name, other = trained.description.name, robot.description.name
-    if other != name:
+    if other != name and not trained.portable:
         raise InputError(f"the model {folder} is for the robot '{name}', not '{other}'")
     same_kind = robot.description.kind == trained.description.kind
     if difference := robot.difference_from(trained) if same_kind else "another kind":
