@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
-OPTIONAL = {"baselines": "mink"}
+OPTIONAL = {"baselines": "mink", "mink_baseline": "mink"}
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.py")))

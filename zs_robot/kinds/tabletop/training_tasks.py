@@ -47,7 +47,7 @@ class TrainingTasks:
         return rng.integers(1, _REGIONS, count)
 
     def vectors(self, tasks: Tasks) -> np.ndarray:
-        """z (n, d)."""
+        """Z (n, d)."""
         x, y, height, yaw = self._indices(tasks.peaks).T
         planes = self._planes[x, y]
         penalised = np.flatnonzero(tasks.rows)

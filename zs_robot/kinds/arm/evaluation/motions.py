@@ -88,8 +88,8 @@ def draw_cup(draw: Generator) -> Cup:
             points[points[..., 2].min(1) > height + draw.scale * _HEADROOM / 2],
             axes,
         )
-        ways = list(filter(draw.is_free, ways))
-        for _ in range(_CLUTTERS if ways else 0):
+        ways = ways[np.array([draw.is_free(way) for way in ways], bool)]
+        for _ in range(_CLUTTERS if len(ways) else 0):
             centres = [
                 ends[0] + rng.uniform(0.3, 0.7) * (ends[1] - ends[0]),
                 draw.goal(),

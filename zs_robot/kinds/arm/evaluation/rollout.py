@@ -1,6 +1,7 @@
 """An arm's controller in closed loop with MuJoCo."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -42,8 +43,15 @@ class Rollout(ReachingRollout):
         """Like `run`, but once the task is done and the arm is at rest, the last tick repeats."""
         first, ticks = len(self.tools), round(seconds * self.controller.settings.rate)
         self.run(seconds, lambda status: is_done(status) and self._is_at_rest())
-        for rows in (self.tools, self.orientations, self.states, self.targets, self.statuses):
-            rows += rows[-1:] * (first + ticks - len(rows))  # type: ignore[arg-type]
+        logs: list[list[Any]] = [
+            self.tools,
+            self.orientations,
+            self.states,
+            self.targets,
+            self.statuses,
+        ]
+        for rows in logs:
+            rows += rows[-1:] * (first + ticks - len(rows))
         return np.array(self.tools[first:])
 
     def features(self) -> dict[str, np.ndarray]:

@@ -5,6 +5,7 @@ cross-entropy method, under the speed limits, and the best few are then simulate
 """
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import find_postures, finish
 from zs_robot.kinds.arm.planning.rrt import RRTConnect
 from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.robot import Observation
 from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.reaching.tasks.search import Reward, ascend, suppress_nearby
 
@@ -20,6 +22,7 @@ _POSTURES_PER_PEAK, _ROUTES = 16, 3
 _KNOTS, _STEPS_PER_SEGMENT = 3, 12
 _POPULATION, _ELITE, _ROUNDS = 160, 12, 24
 _CORNER, _GAIN = 0.15, 10.0  # rad, 1/s
+_AROUND = 0.004 * np.vstack([np.eye(3), -np.eye(3)])  # m
 
 
 class RoutePolicy:
@@ -42,16 +45,26 @@ class RoutePolicy:
 
 
 class Specialist:
-    """The planner for one reward and one start."""
+    """The planner for one start and one reward, which maps a batch of states to rewards (n,)."""
 
-    def __init__(self, scene: Scene, reward: Reward, start: np.ndarray, seconds: float) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        reward: Callable[[Observation], np.ndarray],
+        start: np.ndarray,
+        seconds: float,
+    ) -> None:
         self._scene, self._reward, self._start, self._seconds = scene, reward, start, seconds
         self._observe, self._rng = scene.observe, np.random.default_rng(0)
         self._description = scene.arm.description
 
-    def routes(self) -> list[np.ndarray]:
-        """A few candidate routes, each of waypoints (k, joints)."""
-        ends = np.vstack([self._start, *(self._postures(peak) for peak in self._peaks())])
+    def ends_for(self, reward: Reward) -> np.ndarray:
+        """Postures (k, j) at the peaks of a reward of the position."""
+        return np.vstack([self._postures(peak) for peak in self._peaks(reward)])
+
+    def routes(self, ends: np.ndarray) -> list[np.ndarray]:
+        """A few candidate routes, each of waypoints (k, j), that begin as moves to `ends`."""
+        ends = np.vstack([self._start, ends])
         shares = np.linspace(0, 1, _KNOTS + 1)[1:, None]
         straight = self._start + shares * (ends - self._start)[:, None]
         straight = straight[np.argsort(-self._returns(straight))]
@@ -61,18 +74,18 @@ class Specialist:
         planned = finish(RRTConnect(self._scene, self._rng, 20_000).route(self._start, best))
         return [*routes, np.array(planned or [self._start])]
 
-    def _peaks(self) -> list[np.ndarray]:
+    def _peaks(self, reward: Reward) -> list[np.ndarray]:
         """The reward's highest peak, and the nearest of the peaks that are nearly as high."""
         workspace = self._description.workspace
         points = workspace.sample(_SAMPLES, self._rng)
-        rewards, tool = self._reward(points), self._observe(self._start[None]).tool
+        rewards, tool = reward(points), self._observe(self._start[None]).tool
         gains = (rewards - rewards.mean()) / (rewards.max() - rewards.mean())
         nearness = gains - 0.1 * np.linalg.norm(points - tool, axis=1)
         rows = [
             gains.argmax(),
             *suppress_nearby(points, np.argsort(-nearness)[:1000], 0.15, _PEAKS),
         ]
-        return [ascend(self._reward, points[row], workspace)[0] for row in rows]
+        return [ascend(reward, points[row], workspace)[0] for row in rows]
 
     def _postures(self, peak: np.ndarray) -> np.ndarray:
         postures = finish(find_postures(self._scene, self._start, peak, None, self._rng))
@@ -104,16 +117,19 @@ class Specialist:
         """The estimated return of each route, taken at full speed and held at its end."""
         limits, poses = self._description.limits, self._poses(routes)
         flat = poses.reshape(-1, len(self._start)).astype(np.float32)
-        tools = self._observe(flat).tool.reshape(len(routes), -1, 3)
+        states = self._observe(flat)
+        tools = states.tool.reshape(len(routes), -1, 3)
         durations = np.maximum(
             np.abs(np.diff(poses, axis=1) / self._scene.arm.speeds).max(-1),
             np.linalg.norm(np.diff(tools, axis=1), axis=-1) / limits.tool_speed,
         )
-        rewards = self._reward(tools)
+        rewards = self._reward(states).reshape(len(routes), -1)
         on_the_way = (durations * (rewards[:, 1:] + rewards[:, :-1]) / 2).sum(1)
         # The arm stops near a point and not at it, so the end is judged by its surroundings.
-        around = tools[:, -1:] + 0.004 * np.vstack([np.eye(3), -np.eye(3)])
-        returns = on_the_way + (self._seconds - durations.sum(1)) * self._reward(around).mean(1)
+        ends = self._observe(routes[:, -1].repeat(len(_AROUND), 0))
+        around = self._reward(ends._replace(tool=(tools[:, -1:] + _AROUND).reshape(-1, 3)))
+        at_end = around.reshape(len(routes), -1).mean(1)
+        returns = on_the_way + (self._seconds - durations.sum(1)) * at_end
         return np.where(self._description.workspace.contains(tools[:, -1]), returns, -np.inf)
 
     def _is_free(self, route: np.ndarray) -> bool:

@@ -108,7 +108,8 @@ class ArmSuite(ReachingSuite[Rollout]):
         """The returns of standing still and of the specialist, and the range of the reward."""
         (start, reward), scene = self.return_task(number), Scene(self.model.arm)
         tool = scene.bare.place(start).tool()
-        routes = Specialist(scene, reward, start, _SHORT).routes()
+        specialist = Specialist(scene, lambda state: reward(state.tool), start, _SHORT)
+        routes = specialist.routes(specialist.ends_for(reward))
         return {
             "still": float(reward(tool)),
             "specialist": max(self.return_of(RoutePolicy(route), number) for route in routes),
@@ -170,7 +171,7 @@ class ArmSuite(ReachingSuite[Rollout]):
         rollout = self._rollout(zone.start)
         rollout.start(zone.formula if number // 2 % 2 else RewardFunction(zone.reward))
         tools = rollout.finish(LONG)
-        error, entered = math.dist(tools[-1], zone.goal), zone.contains(tools).any()
+        error, entered = math.dist(tools[-1], zone.goal), bool(zone.contains(tools).any())
         return {
             "error": error,
             "entered": entered,
