@@ -104,6 +104,7 @@ def runtime(bench, robot_file):
 
     def start(timeouts={}, **parameters):  # noqa: B006
         robot = robot_file(timeouts={"joint_states": 0.5} | timeouts)
-        return bench.start("runtime", **{"robot": robot, "speed_scale": 0.5} | parameters)
+        defaults = {"robot": robot, "speed_scale": 0.5, "actions": "none"}
+        return bench.start("runtime", **defaults | parameters)
 
     return start

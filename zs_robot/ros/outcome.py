@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 _START_TIME = 0.3  # s for which a continuous task must run before it counts as started
+_FIGURES = ("error_m", "error_rad", "explained_variance")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class TaskFollower:
         self.task_id, self._deadline, self._until_started = task_id, deadline, until_started
         self.status: Mapping[str, str] = {}
         """The last status that showed the task."""
+        self.figures: dict[str, float] = {}
+        """The task's last known `error_m`, `error_rad` and `explained_variance`."""
         self._started_at = math.inf  # of a continuous task
 
     def update(self, status: Mapping[str, str], now: float) -> Outcome | None:
@@ -41,6 +44,7 @@ class TaskFollower:
             lost = Outcome(False, "zs_runtime has started again, and has lost the task", "stopped")
             return lost if last or now > self._deadline else None
         self.status, phase, ending = status, status["message"], status.get("task_ending", "")
+        self.figures |= {key: float(status[key]) for key in _FIGURES if status[key] != "nan"}
         if phase in ("running", "waiting") and not ending:
             if phase == "running" and status.get("continuous") == "true":
                 self._started_at = min(self._started_at, now)

@@ -56,6 +56,10 @@ class RuntimeParameters(Settings):
         ("map",), description="Tasks and obstacles in these frames move with them."
     )
 
+    actions: Literal["all", "execute", "none"] = Field(
+        "all", description="The actions to serve: `execute` leaves Nav2's names to Nav2."
+    )
+
     def load_model(self) -> Model:
         """The model that `model` and `robot` stand for."""
         name = self.model or (load_robot(self.robot).description.name if self.robot else "ur5e")

@@ -13,6 +13,7 @@ from zs_robot.control.controller import Controller
 from zs_robot.control.status import InhibitReason, Status
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
+from zs_robot.ros.action_process import EXECUTE_PACKAGE, NAV2_PACKAGE, SOURCE, ActionProcess
 from zs_robot.ros.adapter import adapter_of
 from zs_robot.ros.command_server import CommandServer
 from zs_robot.ros.input_queue import QueuedMessage
@@ -56,6 +57,10 @@ class RuntimeSession:
         except InputError:
             self.tasks.worker.close()
             raise
+        packages = [] if settings.actions == "none" else [EXECUTE_PACKAGE]
+        if settings.actions == "all" and self.adapter.frames(model.robot).body:
+            packages.append(NAV2_PACKAGE)
+        self._actions = ActionProcess(node, packages)
         self.driver.on_clock_jump = self._begin_stop
         self._node, self._retained, self._warning = node, retained, ""
         self._awaited_overlay: QueuedMessage | None = None
@@ -103,6 +108,8 @@ class RuntimeSession:
 
     def refresh(self) -> None:
         """Check what changes slowly: the driver, the clocks, frames and obstacles."""
+        if self._actions.restart_if_dead():
+            self.tasks.retract(SOURCE)  # nobody could follow or cancel its task
         self.update_gate()
         self._warning = self.driver.warning()
         self.driver.refresh()
@@ -154,6 +161,7 @@ class RuntimeSession:
         self._retained.overlay = self.tasks.overlay or self._retained.overlay
         self._retained.constraint = self.tasks.constraint
         self.driver.close()
+        self._actions.close()
         self.tasks.worker.close()
 
     def _step(self, wait: Callable[[], None]) -> None:

@@ -108,8 +108,10 @@ class TaskHandler:
                 command.overlay = overlay._replace(placement=placement)
                 command.overlay_job = self.worker.submit(command.overlay)
 
-        if command.retracts:
-            self._retract(command)
+        if command.retracts and command.after is None:
+            self.retract(command.source)
+        elif command.retracts and command.after == self._controller.task_id:
+            self.cancel()
         if refusal := self._attempt(prepare):
             self._commands.refuse(command, refusal)
         self._advance_commands()
@@ -143,6 +145,14 @@ class TaskHandler:
         self._ending = self._controller.task_id, ending
         self._controller.cancel()
 
+    def retract(self, source: str) -> None:
+        """Cancel the tasks of the sender with this name, and leave anyone else's alone."""
+        for command in self._commands.unanswered:
+            if command.source == source and not command.retracts:
+                self._commands.refuse(command, "it was cancelled")
+        if source and source == self.source:
+            self.cancel()
+
     def drop_pending(self, reason: str) -> None:
         """Forget the tasks that are not yet in force, and ignore one that is being streamed."""
         self.task_queue.clear()
@@ -167,17 +177,6 @@ class TaskHandler:
             self.task_queue.follow(self._followed)
         except InputError as error:
             self._controller.fault(str(error))
-
-    def _retract(self, command: Command) -> None:
-        if command.after is not None:
-            if command.after == self._controller.task_id:
-                self.cancel()
-            return
-        for other in self._commands.unanswered:
-            if other is not command and other.source == command.source:
-                self._commands.refuse(other, "it was cancelled")
-        if self.source and self.source == command.source:
-            self.cancel()
 
     def _advance_commands(self) -> None:
         for command in self._commands.unanswered:
