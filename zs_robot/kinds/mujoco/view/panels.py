@@ -15,7 +15,8 @@ from zs_robot.console.context import Context
 from zs_robot.console.toolbox import Tool
 from zs_robot.console.widgets import SliderField, add_plot, paragraph, table
 from zs_robot.errors import InputError
-from zs_robot.kinds.mujoco.backward import GRID, Backward
+from zs_robot.fb.on_policy.cosines import GRID
+from zs_robot.kinds.mujoco.backward import Backward
 from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
 from zs_robot.ros import topics
 
