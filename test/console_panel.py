@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+from rclpy.clock import Clock
 
 from zs_robot import InputError
 from zs_robot.console.bar import Bar
@@ -38,7 +39,9 @@ class Panel:
         self.client.rearrange.return_value = ["operator/1"]
         runtime = RuntimeParameters()
         parts = self.subscribers, self.active, self.client, ActionQueue()
-        self.context = Context(mock.Mock(), self.server, mock.Mock(), runtime, model, *parts)
+        node = mock.Mock(**{"create_publisher.return_value.get_subscription_count.return_value": 1})
+        node.get_clock.return_value = Clock()
+        self.context = Context(node, self.server, mock.Mock(), runtime, model, *parts)
         self.page = Page(self.context)
         self.view = self.page.view
         self.browser = mock.Mock(camera=SimpleNamespace(position=np.array([0.0, 0.0, 5.0])))

@@ -188,8 +188,9 @@ class TaskFilePanel:
     def _save(self, event: Any) -> None:
         context = self._context
         obstacles = tuple(filter(is_ours, context.client.obstacles.values()))
-        text = TaskFile(context.task, context.active.overlay, obstacles, self._kind).text()
-        event.client.send_file_download("task.yaml", text.encode(), save_immediately=True)
+        constraint = context.subscribers.status.get("constraint") or None
+        file = TaskFile(context.task, context.active.overlay, obstacles, self._kind, constraint)
+        event.client.send_file_download("task.yaml", file.text().encode(), save_immediately=True)
 
     def _load(self, _: object) -> None:
         upload = self._upload()

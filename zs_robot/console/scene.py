@@ -159,9 +159,9 @@ def _drawable(points: np.ndarray) -> np.ndarray:
 class RobotMeshes:
     """A MuJoCo model in the scene: a frame for each body, and a mesh for each geom."""
 
-    def __init__(self, scene: SceneApi, model: mujoco.MjModel) -> None:
+    def __init__(self, scene: SceneApi, model: mujoco.MjModel, name: str = "/robot") -> None:
         self._frames = [
-            scene.add_frame(f"/robot/{body}", show_axes=False) for body in range(model.nbody)
+            scene.add_frame(f"{name}/{body}", show_axes=False) for body in range(model.nbody)
         ]
         for geom in map(model.geom, range(model.ngeom)):
             material = geom.matid[0]
@@ -170,7 +170,7 @@ class RobotMeshes:
                 smooth = trimesh.graph.smooth_shade(mesh, _CREASE, facet_minarea=None)
                 red, green, blue = (255 * rgba[:3]).astype(int).tolist()
                 scene.add_mesh_simple(
-                    f"/robot/{geom.bodyid[0]}/{geom.id}",
+                    f"{name}/{geom.bodyid[0]}/{geom.id}",
                     smooth.vertices,
                     smooth.faces,
                     color=(red, green, blue),

@@ -22,11 +22,10 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
-from zs_robot.ros.client import values_of
+from zs_robot.ros.commands import stamp_text, values_of
 from zs_robot.ros.input_queue import QueuedMessage
 from zs_robot.ros.messages import task_messages
 from zs_robot.ros.messages.frames import Placement
-from zs_robot.ros.reporting import stamp_text
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import Sendable
 from zs_robot.tasks.types import Overlay
@@ -176,12 +175,15 @@ class ActiveTask:
         self._new_overlay: QueuedMessage | None = None
         self._held: QueuedMessage | None = None
         self._stamp: str | None = None
+        self._features = ""
         self._confirm_at = math.inf  # when a published overlay gives way to the runtime's own
         for kind, topic, read in (
             (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
             (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
             (Path, topics.PATH, partial(task_messages.path_from_poses, speed=1.0)),
-            (PointCloud2, topics.REWARD_SAMPLES, task_messages.samples_from_cloud),
+            (PointCloud2, topics.REWARD_SAMPLES, self._read_samples),
+            (PointStamped, topics.OBJECT_GOAL_POINT, task_messages.object_goal_from_point),
+            (PoseStamped, topics.OBJECT_GOAL, task_messages.object_goal_from_pose),
         ):
             topics.subscribe_volatile(node, kind, topic, partial(self._on_task, read, kind))
         topics.subscribe_volatile(node, PointCloud2, topics.REWARD_OVERLAY, self._on_overlay)
@@ -193,6 +195,7 @@ class ActiveTask:
 
     def refresh(self, status: dict[str, str], place: Callable[[Header], Placement]) -> None:
         """Decode the message that the status names. `place` locates a header's frame."""
+        self._features = status.get("features", "x,y,z")
         if "task_id" in status:
             self._follow_task(int(status["task_id"]), status.get("accepted_stamp", ""), place)
         if (text := status.get("formula")) and getattr(self.task, "text", None) != text:
@@ -212,6 +215,9 @@ class ActiveTask:
             with contextlib.suppress(InputError):
                 self.task, self.missed = _read(self._candidates.pop(stamp), place), False
         self.task_id, self._stamp = task_id, stamp
+
+    def _read_samples(self, cloud: PointCloud2, placement: Placement) -> Sendable:
+        return task_messages.samples_from_cloud(cloud, placement, self._features.split(","))
 
     def _on_task(self, read: Callable[..., Sendable], kind: type, raw: bytes) -> None:
         message = QueuedMessage(read, kind, raw)

@@ -79,12 +79,8 @@ class DriverInterface(ABC):
         if connected and not self._connected:
             self._discovery_ends = time.monotonic() + _DISCOVERY_TIME
         self._connected = connected
-        if self._node.count_publishers(topic := self._publisher.topic_name) > 1:
-            names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
-            names = sorted(set(names) - {self._node.get_name()}) or names[:1]
-            return InhibitReason(
-                "blocked", f"another node publishes on {topic}: {', '.join(names)}"
-            )
+        if rival := self._rival(self._publisher):
+            return rival
         discovering = time.monotonic() < self._discovery_ends
         return self._mismatch() or (
             InhibitReason("waiting", "looking for the controller") if discovering else None
@@ -101,6 +97,14 @@ class DriverInterface(ABC):
         self._node.destroy_publisher(self._publisher)
         for subscription in self._subscriptions:
             self._node.destroy_subscription(subscription)
+
+    def _rival(self, publisher: Any) -> InhibitReason | None:
+        """The reason to send nothing, if another node publishes on one of our topics."""
+        if self._node.count_publishers(topic := publisher.topic_name) <= 1:
+            return None
+        names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
+        names = sorted(set(names) - {self._node.get_name()}) or names[:1]
+        return InhibitReason("blocked", f"another node publishes on {topic}: {', '.join(names)}")
 
     def _mismatch(self) -> InhibitReason | None:
         """The reason why the driver would misread the commands, or the runtime its states."""

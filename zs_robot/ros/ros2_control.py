@@ -15,6 +15,7 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
 from rclpy.task import Future
 
+from zs_robot.control.status import InhibitReason
 from zs_robot.ros import topics
 
 _PERIOD = 0.5  # s between requests
@@ -145,3 +146,28 @@ class JointOrder:
             f"the joint order of {self.controller} is {', '.join(theirs)}, "
             f"and must be {', '.join(ours)}"
         )
+
+
+class ControllerMonitor:
+    """Watches the controller that owns a command topic. `joints` is our order, if that matters."""
+
+    def __init__(self, node: Node, topic: str, joints: list[str] | None) -> None:
+        self._order, self._joints = JointOrder(node, topic), joints
+        self._state = ControllerState(node, self._order.controller)
+
+    def inhibit_reason(self, sending: bool) -> InhibitReason | None:
+        """The reason why it would misread or ignore commands, if there is one."""
+        order = self._order.poll() if self._joints else []
+        # Only at rest: decoding the manager's answer would hold up a tick.
+        state = "" if sending else self._state.poll()
+        objection = self._order.objection(order or [], self._joints or [])
+        if objection := objection or self._state.objection(state):
+            return InhibitReason("blocked", objection)
+        if order is None:
+            return InhibitReason("waiting", f"asking {self._order.controller} for its joint order")
+        return None
+
+    def close(self) -> None:
+        """Leave the services."""
+        self._order.close()
+        self._state.close()

@@ -14,7 +14,9 @@ from zs_robot.errors import InputError
 from zs_robot.kinds import registry
 from zs_robot.robots.robot import Robot
 from zs_robot.ros import topics
-from zs_robot.ros.client import Client, Outcome, values_of
+from zs_robot.ros.client import Client
+from zs_robot.ros.commands import values_of
+from zs_robot.ros.outcome import Outcome
 from zs_robot.ros.sender import named
 from zs_robot.schema import Schema
 from zs_robot.tasks.task_file import TaskFile

@@ -177,7 +177,7 @@ class RewardTool(DrawingTool):
             raise InputError("a stroke would replace a task unknown here: press Start afresh")
         near = np.vstack([stroke[::3], _around(stroke, 2.2 * size, 0.5 * size, self._robot.axes)])
         near = np.unique(near.round(3), axis=0)
-        if isinstance(earlier := context.task, RewardSamples):
+        if isinstance(earlier := context.task, RewardSamples) and earlier.positions is not None:
             if not any(np.array_equal(earlier.rewards, known) for known in self._painted):
                 self._unit = float(np.ptp(earlier.rewards))
             points, before = _refined(earlier, near)

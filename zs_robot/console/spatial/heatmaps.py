@@ -99,7 +99,7 @@ class HeatmapRenderer(ABC):
     def set_task(self, task: Sendable | None) -> None:
         """Take the task whose reward is to be drawn."""
         self._reward = None
-        if isinstance(task, RewardSamples):
+        if isinstance(task, RewardSamples) and task.positions is not None:
             self._reward = self._samples_reward(task)
         elif isinstance(task, Formula):
             self._reward = partial(self._formula_reward, task)

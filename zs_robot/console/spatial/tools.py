@@ -19,7 +19,7 @@ from zs_robot.errors import InputError
 from zs_robot.robots.obstacles import MAX_OBSTACLES, Obstacle
 from zs_robot.ros.sender import is_ours
 from zs_robot.tasks.task_file import TaskFile
-from zs_robot.tasks.types import Goal
+from zs_robot.tasks.types import Goal, ObjectGoal
 
 _GOAL_PERIOD = 0.1  # s between goals during a drag
 _SCORES = (("Good here", (47, 158, 68), 1.0), ("Bad here", (232, 89, 12), -1.0))
@@ -30,11 +30,12 @@ class GoalTool(Tool):
     """The Goal tool. Its handle rests on the goal or the robot, so a touch causes no jump."""
 
     hint = "Drag the handle, and the robot follows. Or type a position, and press Enter or Go."
+    goal_type: type[Goal | ObjectGoal] = Goal
 
-    def __init__(self, context: Context, robot: SpatialRobot) -> None:
+    def __init__(self, context: Context, robot: SpatialRobot, name: str = "/goal") -> None:
         self._context, self._robot = context, robot
         gui, start = context.server.gui, self._robot.point.round(2)
-        self._handle = _add_handle(context, robot, "/goal")
+        self._handle = _add_handle(context, robot, name)
         self._handle.on_update(context.queued(self._on_drag))
         self._posed = gui.add_checkbox("Orientation", False, hint="Ask for an orientation too")
         self._latched_posed = context.latch(self._posed)
@@ -52,7 +53,11 @@ class GoalTool(Tool):
 
     def _place_handle(self, posed: bool) -> None:
         robot, handle, task = self._robot, self._handle, self._context.active.task
-        goal = task if isinstance(task, Goal) and self._context.subscribers.has_task else None
+        goal = (
+            task
+            if isinstance(task, self.goal_type) and self._context.subscribers.has_task
+            else None
+        )
         free, toggled = _is_free(self._context, handle), handle.disable_rotations == posed
         if free:
             handle.position = (goal.position if goal else robot.point).round(4)
@@ -79,9 +84,9 @@ class GoalTool(Tool):
                 field.show(value)
             self._context.client.send(self._goal_at(position))
 
-    def _goal_at(self, position: np.ndarray) -> Goal:
+    def _goal_at(self, position: np.ndarray) -> Goal | ObjectGoal:
         posed = not self._handle.disable_rotations
-        return Goal(position, np.roll(self._handle.wxyz, -1) if posed else None)
+        return self.goal_type(position, np.roll(self._handle.wxyz, -1) if posed else None)
 
 
 class ObstacleTool(DrawingTool):

@@ -1,9 +1,11 @@
 """The demo's tour for an arm, in proportion to its reach."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from zs_robot.kinds.arm.config import Description
 from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.robots.obstacles import Obstacle
@@ -35,6 +37,10 @@ def tour(arm: Arm) -> Tour:
         Stop("A reward: the higher of two hills", TaskFile(RewardSamples(points, hills))),
         Stop("A reward: high up along a ridge", TaskFile(RewardSamples(points, ridge))),
     ]
-    max_lead = min(4 * arm.description.limits.max_lead, math.pi)
-    timeouts = long_timeouts(arm.description.timeouts)
-    return Tour(stops, {"timeouts": timeouts, "limits": {"max_lead": max_lead}}, "goal X Y Z")
+    return Tour(stops, lenient(arm.description), "goal X Y Z")
+
+
+def lenient(description: Description) -> dict[str, dict[str, Any]]:
+    """An arm's timeouts and `max_lead`, raised for a simulation that lags."""
+    max_lead = min(4 * description.limits.max_lead, math.pi)
+    return {"timeouts": long_timeouts(description.timeouts), "limits": {"max_lead": max_lead}}

@@ -16,6 +16,7 @@ from zs_robot.console.subscribers import Subscribers
 from zs_robot.control.controller import Controller
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.arm.evaluation.value_map import value_map
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.model.networks import Latent
 from zs_robot.reaching.tasks.reward_field import overlay_field, task_field
 from zs_robot.reaching.tasks.search import Reward
@@ -27,22 +28,23 @@ from zs_robot.tasks.types import Overlay, RewardSamples
 
 def make_view(context: Context) -> View:
     """Add an arm, its tools and its heat maps to the page."""
-    return SpatialView(context, PosedArm(context), ArmHeatmaps(context.runtime.load_model))
+    return SpatialView(
+        context, PosedArm(context, context.model.arm), ArmHeatmaps(context.runtime.load_model)
+    )
 
 
 class PosedArm(SpatialRobot):
     """An arm that follows `joint_states`. Tasks refer to its tool."""
 
-    def __init__(self, context: Context) -> None:
-        arm, runtime = context.model.arm, context.runtime
-        super().__init__(arm.compile(), Frames(arm, context.lookup, runtime.prefix))
+    def __init__(self, context: Context, arm: Arm) -> None:
+        super().__init__(self._compile(arm), Frames(arm, context.lookup, context.runtime.prefix))
         self._workspace, self.ground = arm.description.workspace, arm.description.table_height
         self.axes, self.centre = "xyz", np.array(self._workspace.centre)
         self.reach = self.extent = arm.reach
         self.layout = Layout((2.0, -1.0, 1.35), 0.1 if arm.reach > 0.5 else 0.05, 1.05, 0.3)
-        self._tracker = JointTracker(runtime.driver_joints(arm.description), STATE_TIMEOUT)
+        self._tracker = JointTracker(self._joints(context, arm), STATE_TIMEOUT)
         self._tool = self.data.site(arm.description.tool_frame)
-        self.data.qpos = arm.description.home
+        self.data.qpos[: len(arm.description.home)] = arm.description.home
         mujoco.mj_kinematics(self.model, self.data)
 
     @property
@@ -79,6 +81,12 @@ class PosedArm(SpatialRobot):
             "Aim a camera": f"-look_at({x}, {y}, {self.ground:g}) - abs(z - {z})",
         }
         return rewards, {"Stay above the table": f"z > {low}", "Keep the tool down": "tilt < 0.1"}
+
+    def _compile(self, arm: Arm) -> mujoco.MjModel:
+        return arm.compile()
+
+    def _joints(self, context: Context, arm: Arm) -> list[str]:
+        return context.runtime.driver_joints(arm.description)
 
     def _read_qpos(self, subscribers: Subscribers) -> np.ndarray | None:
         now = time.monotonic()

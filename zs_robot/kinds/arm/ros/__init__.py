@@ -1,5 +1,8 @@
 """An arm's ROS adapter: its ros2_control driver, a simulated one, and the checks of `doctor`."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, Header
@@ -17,14 +20,16 @@ from zs_robot.ros.sim_node import RealTime, finite_command
 _STATE_RATE = 250.0  # Hz
 
 
-def _frames(arm: Arm) -> RobotFrames:
+def frames_of(arm: Arm) -> RobotFrames:
+    """The frames that are fixed in an arm's base."""
     description = arm.description
     return RobotFrames(description.base_frame, arm.fixed_frames, description.timeouts.transforms)
 
 
-def _simulate(node: Node, arm: Arm, settings: SimParameters) -> None:
-    """Stand in for a joint state broadcaster and a forward position controller."""
-    joints, simulation = list(arm.description.joints), Simulation(arm, settings.start)
+def broadcast_joints(
+    node: Node, simulation: Any, joints: Sequence[str], settings: SimParameters
+) -> RealTime:
+    """Run a simulation in real time, and stand in for its joint state broadcaster."""
     states = node.create_publisher(JointState, topics.JOINT_STATES, topics.RELIABLE)
 
     def publish(header: Header) -> None:
@@ -33,9 +38,16 @@ def _simulate(node: Node, arm: Arm, settings: SimParameters) -> None:
 
     clock = RealTime(node, simulation)
     clock.every(1 / (settings.rate or _STATE_RATE), publish)
+    return clock
+
+
+def _simulate(node: Node, arm: Arm, settings: SimParameters) -> None:
+    """Stand in for a joint state broadcaster and a forward position controller."""
+    joints = list(arm.description.joints)
+    clock = broadcast_joints(node, Simulation(arm, settings.start), joints, settings)
     clock.subscribe_to_commands(
         Float64MultiArray, topics.COMMANDS, lambda m: finite_command(m.data, len(joints))
     )
 
 
-ADAPTER = RosAdapter(_frames, ArmDriver, _simulate, ArmChecks)
+ADAPTER = RosAdapter(frames_of, ArmDriver, _simulate, ArmChecks)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
@@ -25,11 +25,15 @@ from zs_robot.ros.ros2_control import JointOrder
 class ArmChecks(Checks):
     """Checks the joint states, the controller, and the model against `robot_description`."""
 
-    def __init__(self, node: Node, settings: RuntimeParameters, arm: Arm) -> None:
+    def __init__(
+        self, node: Node, settings: RuntimeParameters, arm: Arm, joints: Sequence[str] = ()
+    ) -> None:
+        """`joints` are the driver's names of the arm's joints and any others, if there are more."""
         super().__init__(node, topics.JOINT_STATES)
         self._settings, self._arm = settings, arm
-        self._joints = settings.driver_joints(arm.description)
-        self._tracker = JointTracker(self._joints, timeout=math.inf)
+        joints = joints or settings.driver_joints(arm.description)
+        self._joints = [*joints[: len(arm.description.joints)]]
+        self._tracker = JointTracker(joints, timeout=math.inf)
         self._order = JointOrder(node, settings.command_topic())
         self._descriptions: list[String] = []
         node.create_subscription(
@@ -87,7 +91,8 @@ class ArmChecks(Checks):
         if not all(map(math.isfinite, joints)):
             yield Finding("pose", False, "a joint's position is not finite")
         else:
-            scene, joints = Scene(self._arm), AngleUnwrapper(self._arm).from_driver(joints)
+            scene = Scene(self._arm)
+            joints = AngleUnwrapper(self._arm).from_driver(joints[: len(self._joints)])
             objection = SafetyFilter(scene, self._settings).objection(joints)
             tool = ", ".join(f"{value:.4f}" for value in scene.bare.place(joints).tool())
             yield Finding("pose", not objection, objection or f"free, with the tool at ({tool})")

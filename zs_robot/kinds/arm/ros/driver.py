@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from rclpy.duration import Duration
@@ -12,13 +13,14 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from zs_robot.control.controller import Controller
 from zs_robot.control.status import InhibitReason
+from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.urdf import urdf_mismatch
 from zs_robot.ros import topics
 from zs_robot.ros.driver import DriverInterface
 from zs_robot.ros.messages.frames import Frames
 from zs_robot.ros.messages.states import JointTracker
 from zs_robot.ros.parameters import RuntimeParameters
-from zs_robot.ros.ros2_control import ControllerState, JointOrder
+from zs_robot.ros.ros2_control import ControllerMonitor
 from zs_robot.ros.task_handler import TaskHandler
 
 MESSAGE_TYPES = {"forward_position": Float64MultiArray, "joint_trajectory": JointTrajectory}
@@ -36,18 +38,17 @@ class ArmDriver(DriverInterface):
         frames: Frames,
         tasks: TaskHandler,
     ) -> None:
-        arm = controller.model.arm
+        arm, measured = self._arm_and_joints(controller, settings)
         timeouts = arm.description.timeouts
         self.estop_timeout, self.obstacles_timeout = timeouts.estop, timeouts.obstacles
-        self._arm, self._joints = arm, settings.driver_joints(arm.description)
+        self._arm, self._joints = arm, measured[: len(arm.description.joints)]
         topic, msg_type = settings.command_topic(), MESSAGE_TYPES[settings.controller]
         super().__init__(node, msg_type, topic, "controller", topics.JOINT_STATES)
         self._by_name = msg_type is JointTrajectory
         self._stream = TrajectoryStream(self._joints, arm.speeds, settings.rate)
-        self._order = JointOrder(node, topic)
-        self._controller_state = ControllerState(node, self._order.controller)
+        self._monitor = ControllerMonitor(node, topic, None if self._by_name else self._joints)
         self._sending = False
-        self._tracker = JointTracker(self._joints, timeouts.joint_states)
+        self._tracker = JointTracker(measured, timeouts.joint_states)
         self._urdf_mismatch: str | None = None
         self._poll_states = self._subscribe_polled(
             JointState,
@@ -58,7 +59,7 @@ class ArmDriver(DriverInterface):
         )
         self._subscribe(String, topics.DESCRIPTION, self._on_description, topics.LATCHED)
 
-    def state(self, now: float) -> tuple[np.ndarray | None, str]:
+    def state(self, now: float) -> tuple[Any, str]:
         """The joints' positions."""
         self._poll_states()
         joints = self._tracker.positions(now)
@@ -69,7 +70,7 @@ class ArmDriver(DriverInterface):
         self._poll_states()
         return max(0.0, self._tracker.age(now))
 
-    def send(self, command: np.ndarray) -> None:
+    def send(self, command: Any) -> None:
         """Publish one tick's targets."""
         self._sending = True
         if self._by_name:
@@ -85,20 +86,19 @@ class ArmDriver(DriverInterface):
     def close(self) -> None:
         """Leave the controller."""
         super().close()
-        self._order.close()
-        self._controller_state.close()
+        self._monitor.close()
+
+    def _arm_and_joints(
+        self, controller: Controller, settings: RuntimeParameters
+    ) -> tuple[Arm, list[str]]:
+        """The arm, and the driver's names of the joints of a state, which begin with the arm's."""
+        arm = controller.model.arm
+        return arm, settings.driver_joints(arm.description)
 
     def _mismatch(self) -> InhibitReason | None:
-        order = [] if self._by_name else self._order.poll()
-        if objection := self._urdf_mismatch or self._order.objection(order or [], self._joints):
-            return InhibitReason("blocked", objection)
-        # Only at rest: decoding the manager's answer would hold up a tick.
-        state = "" if self._sending else self._controller_state.poll()
-        if objection := self._controller_state.objection(state):
-            return InhibitReason("blocked", objection)
-        if order is None:
-            return InhibitReason("waiting", f"asking {self._order.controller} for its joint order")
-        return None
+        if self._urdf_mismatch:
+            return InhibitReason("blocked", self._urdf_mismatch)
+        return self._monitor.inhibit_reason(self._sending)
 
     def _on_state(self, message: JointState) -> None:
         self._tracker.update(message, time.monotonic())

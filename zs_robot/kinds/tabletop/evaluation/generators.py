@@ -9,11 +9,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.robots.features import Feature
 from zs_robot.tasks.types import ObjectGoal
 
 _SIDE, _MARGIN = 0.4, 0.01  # m: of the square of tasks, and between it and the area's edge
 _LIFTS = (0.2, 0.9)  # of the greatest lift, for goals in the air
-_WIDE_BOX, _WIDE_MASS = (0.1, 0.1, 0.04), 0.2  # m and kg, for a gripper that opens 85 mm
+# For a gripper that opens 85 mm:
+_WIDE_BOX, _WIDE_MASS = (0.1, 0.1, 0.04), 0.2  # m and kg
+_APART = 0.15  # m
 _STARTS = ((0.2, 0.1, 0.0), (0.5, 0.2, -0.2), (0.35, 0.05, 1.4), (0.25, 0.25, -2.0))
 """The formulas' starts: shares of the square along x and y, and a yaw."""
 
@@ -39,6 +42,13 @@ def draw_pose(robot: TabletopRobot, rng: np.random.Generator, in_air: bool = Fal
     return np.array([x, y, resting + lift, math.nan] if in_air else [x, y, resting, yaw])
 
 
+def draw_apart(robot: TabletopRobot, rng: np.random.Generator, *places: np.ndarray) -> np.ndarray:
+    """A pose on the table that is well away from these places, or as far away as was found."""
+    poses = np.array([draw_pose(robot, rng) for _ in range(50)])
+    gaps = np.min([np.hypot(*(poses[:, :2] - place[:2]).T) for place in places], 0)
+    return poses[gaps.clip(max=_APART * robot.scale).argmax()]
+
+
 def goal_at(pose: np.ndarray) -> ObjectGoal:
     """The task of bringing the object to a pose."""
     turn = None if math.isnan(pose[3]) else Rotation.from_euler("z", pose[3]).as_quat()
@@ -53,8 +63,8 @@ def formula_starts(robot: TabletopRobot) -> np.ndarray:
 
 
 def reward_suite(robot: TabletopRobot) -> dict[str, str]:
-    """One formula of each family, by name, in proportion to the robot's area."""
-    (lower, upper), height = square(robot), robot.features[2]
+    """One formula of each family, by name, in proportion to the area. None exceeds 1."""
+    (lower, upper), (ahead, left, height, _) = square(robot), robot.features
     depth, width = upper - lower
 
     def x(share: float) -> str:
@@ -73,11 +83,11 @@ def reward_suite(robot: TabletopRobot) -> dict[str, str]:
     strip = f"{y(0.45)} < object_y < {y(0.55)} and object_x < {x(0.65)}"
     formulas = {
         "region": f"{x(0.6)} < object_x < {x(0.85)} and {y(0.6)} < object_y < {y(0.85)}",
-        "far_left": "object_y",
+        "far_left": _share_of(left),
         "lift": f"object_z > {z(0.5)}",
-        "strip": f"-{distance(0.3, 0.85)} - {3 * width:.2f} * ({strip})",
+        "strip": f"1 - {distance(0.3, 0.85)} / {width:.3f} - 3 * ({strip})",
         "ring": f"near({distance(0.7, 0.8)}, {far}, {0.08 * depth:.3f})",
-        "line": f"-abs(object_x - {x(0.6)} + object_y - {y(0.6)})",
+        "line": f"1 - abs(object_x - {x(0.6)} + object_y - {y(0.6)}) / {depth:.3f}",
         "two_hills": f"max(0.4 * near({distance(0.8, 0.2)}, 0, {near}), "
         f"near({distance(0.3, 0.7)}, 0, {near}))",
         "hover": f"near(distance({x(0.7)}, {y(0.6)}, {z(0.4)}), 0, {near})",
@@ -85,5 +95,11 @@ def reward_suite(robot: TabletopRobot) -> dict[str, str]:
     if order := robot.symmetry:
         facing = f"cos({order} * (object_yaw - 0.7))"
         formulas["turn"] = facing
-        formulas["turn_and_push_away"] = f"object_x + {0.2 * depth:.3f} * {facing}"
+        formulas["turn_and_push_away"] = f"0.8 * {_share_of(ahead)} + 0.2 * {facing}"
     return formulas
+
+
+def _share_of(feature: Feature) -> str:
+    """A term that rises from 0 to 1 over a feature's range."""
+    offset = f"{'+' if feature.lower < 0 else '-'} {abs(feature.lower):g}"
+    return f"({feature.name} {offset}) / {feature.upper - feature.lower:g}"

@@ -15,7 +15,7 @@ import numpy as np
 from zs_robot.control.controller import Controller
 from zs_robot.control.pipeline import PolicyFactory
 from zs_robot.control.status import Status
-from zs_robot.evaluation.specialists import stored_returns
+from zs_robot.evaluation.specialists import reward_figures
 from zs_robot.evaluation.statistics import Figures, bootstrapped, share
 from zs_robot.evaluation.suite import Columns, Outcome, Stream, Suite
 from zs_robot.kinds.tabletop.evaluation import generators
@@ -32,7 +32,7 @@ TIME_LIMIT, REWARD_TIME = 30.0, 12.0
 TOLERANCE = 0.01, math.radians(5)
 """The errors of a success, in m and rad."""
 _SETTLING = 0.5  # s from a task's end to the measurement
-_KNOCK_DELAY, _KNOCK_DISTANCE = 1.0, 0.1  # s after the first touch, at most; m, for a full gripper
+_KNOCK_DELAY = 1.0  # s after the first touch, at most
 
 Episode = tuple[Outcome, Rollout]
 
@@ -141,9 +141,8 @@ class TabletopSuite(Suite):
         knock: bool = False,
     ) -> Episode:
         """An episode with a goal. It is scored against another goal too, whose z it had not."""
-        start, goal, other = (
-            generators.draw_pose(robot, rng, up) for up in (False, in_air, in_air)
-        )
+        start = generators.draw_pose(robot, rng)
+        goal, other = (generators.draw_pose(robot, rng, in_air) for _ in range(2))
         rollout = self.rollout(robot, start, rng)
         rollout.start(generators.goal_at(goal))
         if knock:
@@ -177,28 +176,13 @@ class TabletopSuite(Suite):
         """
         count = len(self.formulas)
         means = np.column_stack([columns[name] for name in self.formulas]).reshape(-1, count, count)
-        rounds, own = np.arange(len(means)), np.diagonal(means, axis1=1, axis2=2)
+        own, turns = np.diagonal(means, axis1=1, axis2=2), np.arange(len(means))
         returns = {
             "reward": own,
-            "standing": self._rewards(self._starts)[rounds % len(self._starts)],
+            "standing": self._rewards(self._starts)[turns % len(self._starts)],
             "other_z": (means.sum(1) - own) / (count - 1),
         }
-        figures: Figures = {"score": None, "score_other_z": None}
-        rows = {name: values.mean(0) for name, values in returns.items()}
-        if (specialist := stored_returns(self.robot, self.formulas.values())) is not None:
-
-            def scores(name: str, rounds: np.ndarray) -> np.ndarray:
-                standing = returns["standing"][rounds].mean(0)
-                return (returns[name][rounds].mean(0) - standing) / (specialist - standing)
-
-            figures |= bootstrapped("score", lambda r: scores("reward", r).mean(), rounds)
-            figures |= bootstrapped("score_other_z", lambda r: scores("other_z", r).mean(), rounds)
-            rows |= {"specialist": specialist, "score": scores("reward", rounds)}
-        figures["by_formula"] = {
-            name: {"formula": text} | {key: float(row[index]) for key, row in rows.items()}
-            for index, (name, text) in enumerate(self.formulas.items())
-        }
-        return figures
+        return reward_figures(self.robot, self.formulas, returns)
 
     def _rewards(self, poses: np.ndarray) -> np.ndarray:
         """Every formula's reward (n, formulas) at poses (n, 4)."""
@@ -224,9 +208,7 @@ def _knock(rollout: Rollout, robot: TabletopRobot, rng: np.random.Generator) -> 
     world = rollout.world
     rollout.run(TIME_LIMIT / 2, lambda status: world.touching or _has_ended(status))
     rollout.run(rng.uniform(0, _KNOCK_DELAY), _has_ended)
-    poses = np.array([generators.draw_pose(robot, rng) for _ in range(50)])
-    gaps = [np.hypot(*(poses[:, :2] - place[:2]).T) for place in (world.tool, rollout.poses[-1])]
-    x, y, _, yaw = poses[np.min(gaps, 0).clip(max=_KNOCK_DISTANCE * robot.scale).argmax()]
+    x, y, _, yaw = generators.draw_apart(robot, rng, world.tool, rollout.poses[-1])
     world.place(x, y, yaw)
     rollout.run(_SETTLING)  # for the tracker to show it
 
