@@ -40,12 +40,12 @@ TASKS = {
     "turtlebot3": ("goal",),
 }
 MINK = {
-    "goal": Tuning(),
-    "pose": Tuning(),
-    "cup": Tuning(),
-    "tracking": Tuning(),
-    "ball": Tuning(),
-    "limits": Tuning(),
+    "goal": Tuning(30, 0.1),
+    "pose": Tuning(8, 1.0, 0.3),
+    "cup": Tuning(8, 0.3, 0.05),
+    "tracking": Tuning(100, lead=0.03),
+    "ball": Tuning(8, room=0.15, retreat=0.2),
+    "limits": Tuning(50, lead=0.001),
 }
 """For each task that mink can be given, the best of `TRIALS`."""
 TRIALS = {

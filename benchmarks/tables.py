@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 REGION = re.compile(r"(?<=<!-- table: )(\S+) -->\n(.*?)(?=<!-- end -->)", re.S)
 MODES = ("assisted", "policy")
+REACHING = ("ur5e", "so101", "turtlebot3")
 ROBOTS = {"ur5e": "UR5e", "turtlebot3": "TurtleBot3"}
 
 Result = dict[str, Any]
@@ -57,6 +58,7 @@ class Unit(NamedTuple):
 
 WHOLE, TENTHS, PLAIN, FINE = (Unit(decimals=decimals) for decimals in range(4))
 PERCENT, DEGREES = Unit("%", 1, 100), Unit("°", 1, 180 / math.pi)
+SECONDS = Unit(" s")
 MM, FINE_MM = Unit(" mm", 1, 1000), Unit(" mm", 2, 1000)
 MPS, RAD, RADPS = Unit(" m/s", 3), Unit(" rad", 3), Unit(" rad/s", 3)
 US, MS, RATIO = Unit(" µs", 0), Unit(" ms", 1, 1e-3), Unit("×", 1)  # times are in microseconds
@@ -71,16 +73,20 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 # The scores of `zs-robot eval`. Each task is (key, title, {figure's key: (title, unit)}).
 
 SUCCESS = {"success": ("Success", PERCENT)}
+RETURN = {"score": ("Return", FINE), "score_other_z": ("With another task's z", FINE)}
+PATH = {
+    "refused": ("Refused before moving", PERCENT),
+    "rms_m": ("RMS error of the others", FINE_MM),
+}
 ARM_TASKS = [
     ("goal", "Position, 10 s", {
         "median_error_m": ("Median error", FINE_MM),
         "within_2mm": ("Within 2 mm, and still", PERCENT),
-        "within_3mm": ("Within 3 mm", PERCENT),
         "within_1cm": ("Within 1 cm", PERCENT),
-        "within_15cm": ("Within 15 cm", PERCENT),
     }),
     ("pose", "Pose, 15 s", {
         "success": ("Within 2 mm and 1°", PERCENT),
+        "within_1cm_5deg": ("Within 1 cm and 5°", PERCENT),
         "median_error_m": ("Median error", FINE_MM),
         "median_error_rad": ("Median angle", DEGREES),
     }),
@@ -88,17 +94,30 @@ ARM_TASKS = [
         "success": ("Within 2 mm", PERCENT),
         "within_1cm": ("Within 1 cm", PERCENT),
     }),
-    ("path", "Circle and square at 0.1 m/s", {
-        "refused": ("Refused before moving", PERCENT),
-        "rms_m": ("RMS error of the others", FINE_MM),
+    ("zone", "Zone across the way, 15 s", SUCCESS | {"entered": ("Entered", PERCENT)}),
+    ("formula", "Formula of 15 families, 15 s", SUCCESS | {
+        "near_best_pose": ("Within 1 cm and 3° of a best pose", PERCENT),
     }),
+    ("cup", "Cup round obstacles, 20 s", {
+        "success": ("Within 2 mm and 1°", PERCENT),
+        "within_1cm_5deg": ("Within 1 cm and 5°", PERCENT),
+        "constraint_kept": ("Constraint kept", PERCENT),
+    }),
+    ("tracking", "Moving target", {"rms_m": ("RMS error", MM)}),
+    ("ball", "Ball that comes at the arm", {
+        "success": ("No contact", PERCENT),
+        "returned": ("Back at the goal afterwards", PERCENT),
+    }),
+    ("path", "Circle and square at 0.1 m/s", PATH),
+    ("limits", "Path near a joint's limit", PATH),
     ("reward", "Reward from 1,000 samples, 10 s", SUCCESS),
-    ("return", "Nine reward families, 10 s", {"score": ("Return", FINE)}),
+    ("return", "Nine reward families, 10 s", RETURN),
     ("feedback", "Hidden bump from feedback, 60 s", SUCCESS),
 ]  # fmt: skip
 BASE_TASKS = [
     ("goal", "Pose on an open floor", {
         "success": ("Within 5 cm and 5°, in time", PERCENT),
+        "within_5cm_5deg": ("The same, with 10 s more", PERCENT),
         "median_error_m": ("Median error by odometry", MM),
         "true_median_m": ("Median true error", MM),
         "true_median_rad": ("Median true angle", DEGREES),
@@ -110,6 +129,7 @@ BASE_TASKS = [
     ("nearer", "The nearer of two equal rewards", SUCCESS),
     ("larger", "A small near reward, a large far one", SUCCESS),
     ("path", "Curved path of 4 m, at full speed", {"rms_m": ("RMS error", MM)}),
+    ("return", "Five reward families, 30 s", RETURN),
     ("feedback", "Hidden hill from feedback, 180 s", SUCCESS),
 ]  # fmt: skip
 FALLS = {"falls": ("Falls", PERCENT)}
@@ -176,6 +196,49 @@ def reaching(tasks: list[tuple], *results: Result) -> str:
     table = markdown(header, score_rows(tasks, results, detours=True))
     return (
         f"{table}\n\nModel `{model}`, seed {seed}. Episodes with a contact: {contacts or 'none'}."
+    )
+
+
+BASELINE_ROWS = [  # the model, the task, the figure's key and unit, and its title
+    ("ur5e", "goal", "within_2mm", PERCENT, "Position: within 2 mm"),
+    ("ur5e", "goal", "mean_time_s", SECONDS, "Position: mean time"),
+    ("ur5e", "zone", "success", PERCENT, "Zone: success"),
+    ("ur5e", "formula", "success", PERCENT, "Formula: success"),
+    ("ur5e", "pose", "success", PERCENT, "Pose: within 2 mm and 1°"),
+    ("ur5e", "pose", "mean_time_s", SECONDS, "Pose: mean time"),
+    ("ur5e", "cup", "success", PERCENT, "Cup: reached"),
+    ("ur5e", "cup", "constraint_kept", PERCENT, "Cup: constraint kept"),
+    ("ur5e", "tracking", "rms_m", MM, "Moving target: RMS error"),
+    ("ur5e", "ball", "success", PERCENT, "Ball: no contact"),
+    ("turtlebot3", "goal", "success", PERCENT, "TurtleBot3 pose: in time"),
+    ("turtlebot3", "goal", "median_time_ratio", PLAIN, "TurtleBot3 pose: time ratio"),
+    ("so101", "limits", "refused", PERCENT, "SO-101 near limits: refused"),
+    ("so101", "limits", "rms_m", MM, "SO-101 near limits: RMS error"),
+]
+
+
+def baselines(rivals: Result, *ours: Result) -> str:
+    """`assisted` beside its baselines, and the return lost with and without the model."""
+    assisted = dict(zip(REACHING, ours, strict=True))
+    for name, result in assisted.items():
+        assert result["model"] == rivals[name]["no_model"]["model"], "measure the baselines again"
+    rows = []
+    for name, task, key, unit, title in BASELINE_ROWS:
+        columns = assisted[name], rivals[name]["no_model"], rivals[name].get("mink", {})
+        cells = [unit.interval(column.get(task, {}), key) for column in columns]
+        rows.append([title, assisted[name][task]["episodes"], *cells])
+    tick = rivals["ur5e"]["tick"]
+    times = [US.value(1e6 * tick[f"{key}_s"]) for key in ("assisted", "no_model", "mink")]
+    rows.append(["UR5e: CPU time of a tick, with its physics", "", *times])
+    lost = [
+        [task.capitalize(), *(FINE.interval(row, key) for key in ("assisted", "no_model", "ratio"))]
+        for task, row in rivals["ur5e"]["return_lost"].items()
+    ]
+    return "\n\n".join(
+        [
+            markdown(["Task", "Episodes", "`assisted`", "No model", "mink"], rows),
+            markdown(["Return lost", "`assisted`", "No model", "Ratio"], lost),
+        ]
     )
 
 
@@ -455,6 +518,7 @@ TABLES: dict[str, tuple] = {  # name: (the function, the files whose contents it
     "ur5e": both_modes("ur5e", ARM_TASKS),
     "so101": both_modes("so101", ARM_TASKS),
     "turtlebot3": both_modes("turtlebot3", BASE_TASKS),
+    "baselines": (baselines, "baselines", *(f"eval/{name}-assisted" for name in REACHING)),
     "go2": (legged, "go2"),
     "go2-formulas": (legged_formulas, "go2"),
     "go2-times": (legged_times, "go2"),
