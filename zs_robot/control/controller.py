@@ -110,6 +110,16 @@ class Controller:
         """The `context` with which another process encodes a task for this controller."""
         return self.pipeline.task_context
 
+    def context_for(self, limits: TaskLimits = NO_LIMITS) -> Any:
+        """The `task_context` for a new task with these limits. Bad ones are an InputError."""
+        before, reason = self._limits, self._inhibit_reason
+        try:
+            self._set_limits(limits)
+            return self.pipeline.task_context
+        finally:
+            self._set_limits(before)
+            self._inhibit_reason = reason
+
     @property
     def imitating(self) -> str:
         """The name of the demonstrator whose task is set, or an empty string."""
@@ -134,14 +144,14 @@ class Controller:
         as the task does, and a task with other limits is a new one.
         """
         with self.noting_refusal():
-            prepared = self.pipeline.prepare(task)
             before = self._limits
             try:
                 self._set_limits(limits)
+                prepared = self.pipeline.prepare(task)
                 self._require_permission()
                 with self._dropping_task_on_bug():
                     new = self.pipeline.set_task(prepared, restart or limits != before)
-            except InputError:
+            except Exception:
                 self._set_limits(before if self.has_task else NO_LIMITS)
                 raise
             if new:

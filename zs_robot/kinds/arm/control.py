@@ -15,6 +15,7 @@ from zs_robot.kinds.arm.constraint import ArmConstraint
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.devices import rollouts_on
+from zs_robot.kinds.arm.planning.evasion import Evasion
 from zs_robot.kinds.arm.planning.mpc import KinematicRolloutModel, LearnedRolloutModel
 from zs_robot.kinds.arm.planning.vetting import Vetted
 from zs_robot.kinds.arm.policy import ActorPolicy
@@ -69,15 +70,20 @@ class ArmPipeline(ReachingPipeline):
     safety: SafetyFilter
 
     def __init__(
-        self, model: Model, settings: Settings, policy: PolicyFactory | None = None
+        self,
+        model: Model,
+        settings: Settings,
+        policy: PolicyFactory | None = None,
+        scene: Scene | None = None,
     ) -> None:
         super().__init__(model, settings, ArmTaskEncoder(model), policy or policy_of_mode)
-        self.scene, self.inference = Scene(model.arm), self.encoder.inference
+        self.scene, self.inference = scene or Scene(model.arm), self.encoder.inference
         self.rollouts = rollouts_on(settings.device, model)
         self.runtime.prepare(np.array([model.arm.description.home]))
         self.task_manager = TaskManager(self._with_overlay)
         self.safety, self._kinematics = SafetyFilter(self.scene, settings), self.scene.bare
         self._unwrapper, self._at_rest = AngleUnwrapper(model.arm), True
+        self._evasion = Evasion(self.scene, settings)
         self._encode_imitations()
 
     @property
@@ -89,6 +95,7 @@ class ArmPipeline(ReachingPipeline):
         """Replace the obstacles."""
         if self.scene.set_obstacles(obstacles):
             self._recheck_pose = self._way_changed = True
+            self._evasion.obstacles.update(self.time)
 
     def predicted_path(self) -> np.ndarray:
         """The actor's path for the tool, without detours and obstacles."""
@@ -127,12 +134,13 @@ class ArmPipeline(ReachingPipeline):
             lag = max(monitor.lag, _TURN_LAG * (monitor.angle or 0))
             before, tool = objective.setpoint, self._kinematics.place(joints).tool()
             period, overlaid = 1 / self.settings.rate, self.task_manager.setpoint
-            if isinstance(objective, PathObjective) and overlaid:
+            if isinstance(objective, PathObjective) and overlaid and not self._evasion.active:
                 swerving = overlaid is not before and not np.array_equal(
                     overlaid.points, before.points
                 )
                 objective.check_pose(tool, self._kinematics.orientation(), swerving)
-            objective.advance(tool, math.inf if monitor.policy.activity else lag, period)
+            paused = monitor.policy.activity or self._evasion.active
+            objective.advance(tool, math.inf if paused else lag, period)
             if objective.setpoint is not before:
                 self.task_manager.refresh()
         return self._for_driver(super().act())
@@ -161,6 +169,15 @@ class ArmPipeline(ReachingPipeline):
             return ""
         axes = None if setpoint.orientation is None else setpoint.orientation[None]
         return constraint.violation_at(setpoint.goal[None], axes, "at the goal")
+
+    def _give_way(self, joints: np.ndarray) -> VelocityCommand | None:
+        safety, setpoint = self.safety, self.task_manager.setpoint
+        assert setpoint
+        command = self._evasion(
+            self.time, joints, safety.velocity, safety.max_speed, setpoint.keep_out
+        )
+        safety.speed_share = self._evasion.speed_share
+        return command
 
     def _velocity(self, policy: Policy, joints: np.ndarray) -> VelocityCommand:
         if isinstance(policy, Assisted):

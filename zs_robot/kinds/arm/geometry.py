@@ -27,6 +27,7 @@ class Geometry:
         self._tool = self._model.site(arm.description.tool_frame).id
         solids = [self._model.geom(index).name for index in range(self._model.ngeom)]
         self._is_obstacle = np.array([name.startswith("obstacle ") for name in solids])
+        self._obstacles = np.flatnonzero(self._is_obstacle)
         # Looking these views up takes longer than most of the work with them.
         self._joints, self._axes = self._data.qpos, self._data.cdof
         self._position = self._data.site_xpos[self._tool]
@@ -51,6 +52,32 @@ class Geometry:
             if not self.clearance() >= clearance:
                 return False
         return True
+
+    def move_obstacles(self, obstacles: Sequence[Obstacle]) -> None:
+        """Give the obstacles new poses, which is far quicker than building the model anew."""
+        model, geoms = self._model, self._obstacles[: len(obstacles)]
+        # The bounding volumes of the world's shapes were fixed when the model was compiled.
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE
+        model.geom_sameframe[geoms] = 0
+        model.geom_pos[geoms] = [obstacle.position for obstacle in obstacles]
+        model.geom_quat[geoms] = np.roll([obstacle.orientation for obstacle in obstacles], 1, 1)
+        self._data.geom_xpos[geoms] = model.geom_pos[geoms]
+        for geom in geoms:
+            mujoco.mju_quat2Mat(self._data.geom_xmat[geom], model.geom_quat[geom])
+
+    def gap_to(self, joints: np.ndarray, numbers: list[int], positions: np.ndarray) -> float:
+        """The distance to some obstacles, if they were at positions (n, 3), up to the horizon.
+
+        Call `place` before other queries.
+        """
+        model, data, geoms = self._model, self._data, self._obstacles[numbers]
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE
+        present, model.geom_sameframe[geoms] = model.geom_pos[geoms], 0
+        model.geom_pos[geoms] = data.geom_xpos[geoms] = positions
+        self.place(joints)
+        model.geom_pos[geoms] = data.geom_xpos[geoms] = present
+        theirs = (data.contact.geom[..., None] == geoms).any((1, 2))
+        return float(data.contact.dist[theirs].min(initial=self._horizon))
 
     def place_at_random(self, rng: np.random.Generator) -> np.ndarray:
         """Pose the arm anywhere in its ranges that is free of collision; return the joints."""
@@ -133,10 +160,19 @@ class Scene:
         obstacles = tuple(obstacles)
         if obstacles == self.obstacles:
             return False
-        self.obstacles = obstacles
-        self._build()
+        before, self.obstacles = self.obstacles, obstacles
+        if _solids(before) == _solids(obstacles):
+            self.wide.move_obstacles(obstacles)
+            self.close.move_obstacles(obstacles)
+        else:
+            self._build()
         return True
 
     def _build(self) -> None:
         self.wide = Geometry(self.arm, _HORIZON, self.obstacles)
         self.close = Geometry(self.arm, self.arm.description.limits.standoff, self.obstacles)
+
+
+def _solids(obstacles: Sequence[Obstacle]) -> list[tuple[object, ...]]:
+    """The obstacles without their poses."""
+    return [(obstacle.name, obstacle.shape, obstacle.size) for obstacle in obstacles]

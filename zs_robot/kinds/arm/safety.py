@@ -49,6 +49,8 @@ class SafetyFilter:
     def __init__(self, scene: Scene, settings: Settings) -> None:
         self.max_speed = math.inf
         """The task's limit on the tool's speed, in m/s."""
+        self.speed_share = 1.0
+        """A further share of the speed limits, such as near a moving obstacle."""
         self._scene, self._arm, self._limits = scene, scene.arm, scene.arm.description.limits
         self._settings, self._period = settings, 1 / settings.rate
         self._jerk_limiter = JerkLimiter(self._limits, self._period)
@@ -78,6 +80,11 @@ class SafetyFilter:
     def moving(self) -> bool:
         """Whether the targets are still changing."""
         return len(self._plan) > 0
+
+    @property
+    def velocity(self) -> np.ndarray:
+        """The velocities (j,) of the targets in the last tick."""
+        return self._motion.velocity
 
     def objection(self, joints: np.ndarray) -> str | None:
         """The reason why no motion may start from `joints`, if any. Lone outliers are ignored."""
@@ -184,7 +191,7 @@ class SafetyFilter:
         An arm that was paused on its way would jump to the last target when it is released. So a
         target that the arm has not followed is first taken back to where the arm stands.
         """
-        self.max_speed = math.inf
+        self.max_speed, self.speed_share = math.inf, 1.0
         self._watch_standstill(measured)
         if self._target is None:
             return None
@@ -343,8 +350,8 @@ class SafetyFilter:
         limit: float = math.inf,
     ) -> np.ndarray:
         """`velocity` within the speed limits, and slow enough for a lagging arm to keep up."""
-        scale = self._settings.speed_scale
-        tool_speed = _TOOL_SPEED_SHARE * min(self._tool_speed(), limit)
+        scale = self._settings.speed_scale * self.speed_share
+        tool_speed = _TOOL_SPEED_SHARE * min(scale * self._limits.tool_speed, self.max_speed, limit)
         excess = math.hypot(*jacobian.dot(velocity).tolist()) / tool_speed
         if (unfollowed := self._tracking.unfollowed) is not None:
             # Until the arm responds, the target may gain only a part of max_lead.

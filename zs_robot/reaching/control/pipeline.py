@@ -230,10 +230,13 @@ class ReachingPipeline(Pipeline):
             self._way_changed = False
             monitor.retry(self._make_policy(self))
         monitor.may_wait |= self._way_may_clear()
+        self.safety.max_speed = min(setpoint.max_speed or math.inf, self._max_speed)
+        if evasion := self._give_way(joints):
+            monitor.update(setpoint, joints, self._kinematics, "giving way to a moving obstacle")
+            return self.safety.move(joints, *evasion)
         monitor.update(setpoint, joints, self._kinematics, gpi_detail)
         if monitor.settled and not self._HOLDS_TARGET:
             self._end_if_reached()
-        self.safety.max_speed = min(setpoint.max_speed, self._max_speed)
         if setpoint.max_speed == 0 or monitor.settled:
             return self.safety.hold(joints)
         if action is not None:
@@ -286,6 +289,10 @@ class ReachingPipeline(Pipeline):
 
     def _velocity(self, policy: Policy, joints: np.ndarray) -> VelocityCommand:
         return policy(joints)
+
+    def _give_way(self, joints: np.ndarray) -> VelocityCommand | None:
+        """Velocities in place of the policy's, for as long as a moving obstacle needs room."""
+        return None
 
     def _way_may_clear(self) -> bool:
         """Whether to wait at a dead end. A base's navigator does its own waiting."""
@@ -374,7 +381,8 @@ class ReachingPipeline(Pipeline):
 
     def _moving_goal(self) -> MovingGoal | None:
         """The present state of a streamed goal, for as long as it moves."""
-        return self._stream.moving_goal(self.time) if self._goal else None
+        now = self.time - 0.5 / self.settings.rate  # a message arrives between two ticks
+        return self._stream.moving_goal(now) if self._goal else None
 
     def _new_monitor(self) -> ProgressMonitor:
         self._way_changed, self._preparation = False, ""
