@@ -82,7 +82,7 @@ class Backward:
         x, y = (
             ((points[..., axis] - origin) * (len(CELLS) / span)).astype(np.int32)
             for axis, (origin, span) in enumerate(
-                zip(self._origin[:2].tolist(), self._span.tolist())
+                zip(self._origin[:2].tolist(), self._span.tolist(), strict=False)
             )
         )
         return maps[rows[:, None], x.clip(0, len(CELLS) - 1), y.clip(0, len(CELLS) - 1)]

@@ -133,7 +133,7 @@ class OffPolicyLearner:
         errors = networks.outputs(inputs, actions)[:, :2] - returns
         effort = self._recipe.effort_weight * pre_tanh.square().mean()
         return {
-            "value": errors.square().mean(),
+            "value": 2 * torch.nn.functional.huber_loss(errors, 0 * errors.detach(), delta=0.1),
             "actor": networks.compressed(next_costs.sum(1)).mean() + effort,
         }
 

@@ -18,7 +18,7 @@ _RINGS = (0.03, 0.07, 0.13, 0.22)  # m from the object, at which B·z is read
 _BEARINGS = 2 * np.pi * np.arange(12) / 12
 _PROBES = np.kron(_RINGS, [np.cos(_BEARINGS), np.sin(_BEARINGS)]).astype(np.float32)
 _WAYPOINTS = np.linspace(0, 1, 12, dtype=np.float32)
-INPUTS = 48 + _PROBES.shape[1]
+INPUTS = 52 + _PROBES.shape[1]
 
 
 class ToolState(NamedTuple):
@@ -58,8 +58,8 @@ class Shapes(NamedTuple):
 class Frames(NamedTuple):
     """The frames in which the networks see n scenes, so that symmetric scenes look the same.
 
-    A frame's axes are the object's. Its y axis is the one nearest to that along which the fingers
-    open, and it is mirrored so that the peak of B·z has positive x and y.
+    A frame's axes are the object's. They are swapped and mirrored so that the peak of B·z lies
+    between the x axis and the diagonal.
     """
 
     axes: np.ndarray
@@ -89,12 +89,14 @@ def observe(
     given through a steep tanh.
     """
     robot, scale, pose = backward.robot, backward.scale, state.object
-    twist = state.tool[:, 3] - pose[:, 3]
-    quarters = np.round(twist / (np.pi / 2))
-    twist = (twist - quarters * np.pi / 2) * (1 - shapes.cylinder)
-    frames = _frames(state.tool[:, 3] - twist, tasks.peaks - pose)
+    frames, swapped = _frames(pose, tasks.peaks, shapes.cylinder)
     sizes = shapes.object_half_size / scale
-    sides = np.where(quarters[:, None] % 2 == 1, sizes[:, 1::-1], sizes[:, :2])
+    sides = np.where(swapped[:, None], sizes[:, 1::-1], sizes[:, :2])
+    yaws = state.tool[:, 3:]
+    x, y = _apply(frames.axes, np.hstack([-np.sin(yaws), np.cos(yaws)])).T[..., None]
+    twist = np.hstack([x * x - y * y, 2 * x * y])  # of the axis along which the fingers open
+    girth = np.abs(x) * sides[:, :1] + np.abs(y) * sides[:, 1:]
+    girth += shapes.cylinder[:, None] * (sides[:, :1] - girth)
 
     offset = _apply(frames.axes, state.tool - pose) / scale
     tips = (state.tool[:, 2:3] - robot.table_height) / scale
@@ -109,10 +111,11 @@ def observe(
     inputs = [
         *(12 * offset.clip(-0.25, 0.25), np.tanh(50 * offset)),
         np.tanh(40 * (np.abs(offset) - sides)),
-        np.tanh(40 * (np.abs(offset[:, 1:]) - sides[:, 1:] - width / 2)),
+        np.tanh(50 * (np.abs(offset[:, :1] * x + offset[:, 1:] * y) + girth - width / 2)),
+        np.tanh(40 * np.abs(offset[:, :1] * y - offset[:, 1:] * x)),
         *(12 * tips, np.tanh(50 * depth), 12 * lift, np.tanh(80 * lift)),
-        *(30 * width - 1.3, np.tanh(50 * (width - 2 * sides[:, 1:]))),
-        2 * frames.handedness * twist[:, None],
+        *(30 * width - 1.3, np.tanh(50 * (width - 2 * girth))),
+        *(twist, 2 * twist[:, :1] * twist[:, 1:], twist[:, :1] ** 2 - twist[:, 1:] ** 2),
         *(5 * way, np.tanh(60 * way), heading, np.log(norm(way) + 0.004) / 2 + 1.2),
         20 * (offset * heading).sum(1, keepdims=True).clip(-0.15, 0.15),
         20 * (offset[:, :1] * heading[:, 1:] - offset[:, 1:] * heading[:, :1]).clip(-0.15, 0.15),
@@ -127,11 +130,17 @@ def observe(
     return np.hstack(inputs, dtype=np.float32), frames
 
 
-def _frames(yaws: np.ndarray, ways: np.ndarray) -> Frames:
+def _frames(poses: np.ndarray, peaks: np.ndarray, round_: np.ndarray) -> tuple[Frames, np.ndarray]:
+    """The frames, and whether each has the object's x and y swapped."""
+    ways = peaks - poses
+    yaws = np.where(round_, np.arctan2(ways[:, 1], ways[:, 0]) - 0.1, poses[:, 3])
     cosines, sines = np.cos(yaws), np.sin(yaws)
     axes = np.stack([cosines, sines, -sines, cosines], 1).reshape(-1, 2, 2)
-    signs = np.where(_apply(axes, ways) < 0, -1, 1)
-    return Frames((axes * signs[..., None]).astype(np.float32), signs.prod(1, keepdims=True))
+    ways = _apply(axes, ways)
+    signs, swapped = np.where(ways < 0, -1, 1), np.abs(ways[:, 1]) > np.abs(ways[:, 0])
+    axes = (axes * signs[..., None]).astype(np.float32)
+    axes[swapped] = axes[swapped, ::-1]
+    return Frames(axes, (signs.prod(1) * (1 - 2 * swapped))[:, None]), swapped
 
 
 def _penalties(backward: Backward, pose: np.ndarray, frames: Frames, tasks: Tasks) -> np.ndarray:
