@@ -3,6 +3,8 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime is imported
 
+import itertools
+
 import hypothesis
 import numpy as np
 import pytest
@@ -18,6 +20,8 @@ from zs_robot.robots.robot import load_robot
 from zs_robot.ros.isolation import private_settings
 
 PATIENT = ("methods", "psiphi", "reproduce", "successor_states")
+# The other domains that are clear of Linux's ephemeral ports. No heavy test or demo takes one.
+LIGHT_DOMAINS = (215 + number % 18 for number in itertools.count(os.getpid()))
 
 os.environ.update(private_settings())
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -29,6 +33,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "bench" in item.fixturenames:
             item.add_marker("live")
+            heavy = "page" in item.fixturenames or item.get_closest_marker("heavy")
+            if "runtime" in item.fixturenames and not heavy:
+                item.add_marker("light")
         elif item.path.stem.removeprefix("test_") in PATIENT:
             item.add_marker("patient")
 
@@ -88,11 +95,13 @@ def robot_file(tmp_path):
 
 
 @pytest.fixture
-def bench(monkeypatch):
+def bench(monkeypatch, request):
     """A DDS domain of its own, on loopback."""
     from dds import Bench
 
-    monkeypatch.setenv("ROS_DOMAIN_ID", private_settings()["ROS_DOMAIN_ID"])
+    light = request.node.get_closest_marker("light")
+    domain = str(next(LIGHT_DOMAINS)) if light else private_settings()["ROS_DOMAIN_ID"]
+    monkeypatch.setenv("ROS_DOMAIN_ID", domain)
     made = Bench()
     yield made
     made.close()

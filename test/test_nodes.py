@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from dds import StandIn, goal, marker, point, tool_at, wait_for
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import Pose, PoseStamped, Quaternion
@@ -41,6 +42,7 @@ def command(*arguments):
     return subprocess.run(words, capture_output=True, text=True, timeout=120)
 
 
+@pytest.mark.heavy
 def test_a_model_from_zs_pretrain_takes_zs_sim_to_a_goal(bench, runtime, tmp_path):
     progress = bench.record(DiagnosticStatus, topics.PROGRESS, topics.LATCHED)
     assert bench.start("pretrain", out=tmp_path / "model", minutes=0.2).wait(240) == 0

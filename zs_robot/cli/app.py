@@ -1,53 +1,61 @@
-"""The table of commands. Each imports ROS or torch only when it runs, if it needs them."""
+"""The table of commands. Only the one that is run is imported, so that each starts quickly."""
 
-from collections.abc import Callable
+import importlib
+from typing import Any
 
 import typer
+import typer.core
 
-from zs_robot.cli import (
-    demo,
-    demonstrations,
-    evaluate,
-    export,
-    new_robot,
-    node,
-    pretrain,
-    reproduce,
-    send,
-)
-
-app = typer.Typer(
-    help="Zero-shot robot control: pretrain without rewards, then give any goal or reward.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": demo.demo,
-    "pretrain": pretrain.pretrain,
-    "eval": evaluate.evaluate,
-    "record": demonstrations.record,
-    "learn-demos": demonstrations.learn_demos,
-    "new-robot": new_robot.new_robot,
-    "export": export.export,
-    "features": export.features,
-    "reproduce": reproduce.reproduce,
-    "goal": send.goal,
-    "object-goal": send.object_goal,
-    "formula": send.formula,
-    "reward": send.reward,
-    "task": send.task,
-    "imitate": send.imitate,
-    "constraint": send.constraint,
-    "cancel": send.cancel,
-    "node": node.node,
-    "doctor": node.doctor,
+_COMMANDS = {
+    "demo": "demo.demo",
+    "pretrain": "pretrain.pretrain",
+    "eval": "evaluate.evaluate",
+    "record": "demonstrations.record",
+    "learn-demos": "demonstrations.learn_demos",
+    "new-robot": "new_robot.new_robot",
+    "export": "export.export",
+    "features": "export.features",
+    "reproduce": "reproduce.reproduce",
+    "goal": "send.goal",
+    "object-goal": "send.object_goal",
+    "formula": "send.formula",
+    "reward": "send.reward",
+    "task": "send.task",
+    "imitate": "send.imitate",
+    "constraint": "send.constraint",
+    "cancel": "send.cancel",
+    "node": "node.node",
+    "doctor": "node.doctor",
 }
+"""The function of each command, by its module in this package."""
 # The commands whose arguments may begin with a minus
 _LENIENT = ("goal", "object-goal", "formula", "constraint", "node", "doctor")
+_STYLE: dict[str, Any] = {
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+    "rich_markup_mode": None,
+}
 
-for name, command in _COMMANDS.items():
-    summary = str(command.__doc__).partition("\n")[0]  # or the list would cut it short
-    settings = {"ignore_unknown_options": name in _LENIENT}
-    app.command(name, short_help=summary, context_settings=settings)(command)
+
+class _LazyGroup(typer.core.TyperGroup):
+    def list_commands(self, _: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, _: Any, name: str) -> Any:
+        if name not in _COMMANDS:
+            self.commands = dict.fromkeys(_COMMANDS)  # type: ignore[assignment]  # for suggestions
+            return None
+        module, function = _COMMANDS[name].split(".")
+        command = getattr(importlib.import_module(f"zs_robot.cli.{module}"), function)
+        summary = str(command.__doc__).partition("\n")[0]  # or the list would cut it short
+        single, settings = typer.Typer(**_STYLE), {"ignore_unknown_options": name in _LENIENT}
+        single.command(name, short_help=summary, context_settings=settings)(command)
+        return typer.main.get_command(single)
+
+
+app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, **_STYLE)
+
+
+@app.callback()
+def _main() -> None:
+    """Zero-shot robot control: pretrain without rewards, then give any goal or reward."""

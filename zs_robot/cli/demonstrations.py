@@ -13,7 +13,6 @@ from zs_robot.errors import InputError
 from zs_robot.fb.job import PSIPHI, Job
 from zs_robot.fb.model_folder import REPORT, Model
 from zs_robot.fb.run_folder import RunFolder
-from zs_robot.imitation.demonstrations import read_tracks
 from zs_robot.imitation.demonstrators import members
 from zs_robot.imitation.kind import imitation_of
 from zs_robot.imitation.learning.recipe import UPDATES, compose
@@ -79,6 +78,8 @@ def learn_demos(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model or run.")] = False,
 ) -> None:
     """Infer each demonstrator's reward and policy. No rewards are needed."""
+    from zs_robot.imitation.demonstrations import read_tracks
+
     budget = {"updates": updates, "resume": resume, "overwrite": overwrite}
     options = {"out": out, "minutes": minutes, "device": device, "seed": seed, "method": PSIPHI}
     job = validate(Job, options | budget, "")
