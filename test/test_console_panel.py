@@ -334,5 +334,6 @@ def test_every_field_takes_real_keystrokes(panel, page, tmp_path):
     save = page.get_by_role("button", name="Save")
     page.get_by_text("Tick time").scroll_into_view_if_needed()
     expect(save).to_be_in_viewport(ratio=0.9, timeout=20_000)
+    expect(page.get_by_role("button", name="Load and send")).to_be_in_viewport(ratio=0.9)
     page.set_viewport_size({"width": 600, "height": 700})
     wait_for(lambda: (box := save.bounding_box()) and box["height"] >= 44 and box["y"] > 400)

@@ -1,22 +1,27 @@
 """A tabletop robot's topics, its doctor and its console."""
 
 import math
+import runpy
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 import pytest
 from console_panel import Panel
-from geometry_msgs.msg import PoseStamped
+from dds import wait_for
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Float64MultiArray
 
 from zs_robot import Formula, InputError, ObjectGoal, ObjectPose
 from zs_robot.kinds.tabletop.ros.checks import pose_findings
 from zs_robot.kinds.tabletop.ros.object_pose import ObjectPoseInput
 from zs_robot.kinds.tabletop.sim import Simulation
 from zs_robot.robots.robot import load_robot
+from zs_robot.ros import topics
 from zs_robot.ros.messages.frames import Frames, Placement
 
 ROBOT = load_robot("ur5e_cube")
@@ -84,6 +89,17 @@ def test_a_tracker_on_another_clock_is_named(tracker):
 def test_the_doctor_judges_where_the_tracker_puts_the_object(position, failed):
     findings = pose_findings(ROBOT, [ObjectPose(position, age=0.05)] * 3)
     assert [finding.subject for finding in findings if not finding.good] == failed
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_the_apriltag_example_finds_the_centre_whichever_way_the_tag_s_z_points(tracker, flipped):
+    example = runpy.run_path(Path(__file__).parents[1] / "examples/trackers/apriltag_relay.py")
+    tag = TransformStamped(header=pose_message(frame="camera").header)
+    tag.transform.translation.x, tag.transform.translation.z = 0.1, 0.96
+    tag.transform.rotation.x, tag.transform.rotation.w = float(flipped), float(not flipped)
+    tracker.update(example["object_pose"](tag, 0.02), 0.0)
+    assert tracker.pose(0.0).position == pytest.approx([0.6, 0, 0.02])
+    assert all(finding.good for finding in pose_findings(ROBOT, [tracker.pose(0.0)]))
 
 
 @pytest.fixture(params=["ur5e_cube", "so101_cube"])

@@ -193,7 +193,8 @@ class TabletopView:
                 "Obstacle": partial(ObstacleTool, context, arm),
             },
         )
-        self.sheet = Sheet(context, arm, self.toolbox)
+        with gui.add_folder(None) as self._sheet_controls:
+            self.sheet = Sheet(context, arm, self.toolbox)
         self._note = gui.add_html("")
         self._meshes = RobotMeshes(scene, arm.model), RobotMeshes(scene, tracked.model, "/object")
         reach, table = arm.reach, robot.table_height
@@ -228,6 +229,7 @@ class TabletopView:
             self._trail.extend(self.object.point)
         for part in (self._markers, self.toolbox, self.sheet):
             part.refresh()
+        self._sheet_controls.visible = isinstance(self.toolbox.selected, ObstacleTool)
         pose = self.object.tracker.pose(time.monotonic())
         if pose and pose.age <= self._timeout:
             seen = "The object is at x {:.2f}, y {:.2f}, z {:.2f} m.".format(*self.object.point)
