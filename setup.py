@@ -26,7 +26,7 @@ setup(
         ),
     ],
     install_requires=[
-        "gymnasium>=1.0",
+        "gymnasium>=1.1",
         "imageio-ffmpeg",
         "matplotlib>=3.8",
         "mujoco>=3.17",

@@ -530,7 +530,7 @@ TABLES: dict[str, tuple] = {  # name: (the function, the files whose contents it
     "continuous-maze": (maze, "continuous-maze"),
     "pacman": (pacman, "pacman"),
     "methods": (methods, "methods"),
-    "walker": (walker, "walker"),
+    "walker-replay": (walker, "walker-replay"),
     "imitation": (imitation, "psiphi-robots"),
     "sparse-task": (lambda r: new_task(r, "sparse", "episodes", TENTHS), "psiphi-robots"),
     "dense-task": (lambda r: new_task(r, "dense", "final_return", FINE), "psiphi-robots"),

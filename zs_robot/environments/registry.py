@@ -16,12 +16,14 @@ _OURS = {
     "Highway": ("highway:Highway", None),
     "Walker": ("walker:Walker", None),
 }
+_BATCHED = {"Walker": "zs_robot.environments.walker:Walkers"}
 for _name, (_entry, _steps) in _OURS.items():
     gymnasium.register(
         f"zs_robot/{_name}-v0",
         f"zs_robot.environments.{_entry}",
         max_episode_steps=_steps,
         disable_env_checker=True,
+        vector_entry_point=_BATCHED.get(_name),
     )
 
 

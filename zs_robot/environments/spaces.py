@@ -28,12 +28,16 @@ class Part(Schema):
     starts: tuple[int, ...] = ()
     """For each choice, its first value."""
 
+    def select(self, nested: Any) -> Any:
+        """This part of an observation, of a batch of them, or of their space."""
+        for key in self.path:
+            nested = nested[key]
+        return nested
+
     def encode(self, observation: Any) -> np.ndarray:
         """The array: an image as (height, width, channels), choices one-hot, a vector flat."""
         try:
-            for key in self.path:
-                observation = observation[key]
-            value = np.reshape(observation, self.shape)
+            value = np.reshape(self.select(observation), self.shape)
         except (LookupError, TypeError, ValueError):
             where = f" at {list(self.path)}" if self.path else ""
             raise InputError(f"an observation needs shape {self.shape}{where}") from None
@@ -87,6 +91,14 @@ class Layout(Schema):
         """One row for each observation. Rows that hold only pixels stay bytes."""
         rows = [np.concatenate([p.encode(one).ravel() for p in self.parts]) for one in observations]
         return np.array(rows, np.float32 if self.vector else np.uint8)
+
+    def encode_batch(self, observations: Any) -> np.ndarray:
+        """The rows for a vector environment's observations, whose parts are all vectors."""
+        parts = [np.reshape(p.select(observations), (-1, math.prod(p.shape))) for p in self.parts]
+        rows = np.hstack(parts, dtype=np.float32, casting="unsafe")
+        if not np.isfinite(rows).all():
+            raise InputError("an observation holds a number that is not finite")
+        return rows
 
 
 class Actions(Schema):
@@ -143,12 +155,12 @@ class Actions(Schema):
         return (2 * shares.clip(0, 1) - 1).astype(np.float32)
 
     def decode(self, action: np.ndarray) -> Any:
-        """The action as the environment takes it."""
+        """The action as the environment takes it. Continuous ones may come in a batch."""
         if self.discrete:
             value = np.add(np.unravel_index(action, self._counts), self.low).astype(int)
             return value.reshape(self.shape) if self.shape else int(value[0])
         value = self.low + np.subtract(self.high, self.low) * (action + 1) / 2
-        return value.astype(np.float32).reshape(self.shape)
+        return value.astype(np.float32).reshape(value.shape[:-1] + self.shape)
 
     @property
     def _counts(self) -> list[int]:

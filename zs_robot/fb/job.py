@@ -14,6 +14,8 @@ from zs_robot.schema import Schema
 DEFAULT_MINUTES = 10.0
 PSIPHI = "psiphi"
 """The method of a job that learns from demonstrations."""
+ON_POLICY = "fb-ppo"
+"""The method of a job that trains in an environment by the on-policy learner."""
 
 
 class Job(Schema):
@@ -58,7 +60,7 @@ class Job(Schema):
 
     def require_method(self, stored: object) -> None:
         """Refuse to resume a run of the method `stored` if this job asks for another."""
-        unspecified = self.method == "fb" and stored != PSIPHI
+        unspecified = self.method == "fb" and stored not in (PSIPHI, ON_POLICY)
         if self.method != stored and not unspecified:
             raise InputError(f"the run in {self.out} began with the method '{stored}'")
 

@@ -11,11 +11,12 @@ import torch
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
 from zs_robot.fb.device import choose_device, has_bfloat16
-from zs_robot.fb.job import DEFAULT_MINUTES, Job, Metric, Progress, Report
+from zs_robot.fb.job import DEFAULT_MINUTES, ON_POLICY, Job, Metric, Progress, Report
 from zs_robot.fb.model_folder import Manifest, read_manifest
 from zs_robot.fb.model_free.agent import Agent
 from zs_robot.fb.model_free.collector import Source
 from zs_robot.fb.model_free.setup import EnvironmentSetup
+from zs_robot.fb.on_policy.setup import OnPolicySetup
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import Start, TrainingSetup, robot_setup
 from zs_robot.fb.trainer import follow, train
@@ -32,7 +33,7 @@ def pretrain(
     """
     began = time.monotonic()
     folder, device = RunFolder(job.out), choose_device(job.device)
-    setup = setup or (EnvironmentSetup(job, job.env) if job.env else robot_setup(job))
+    setup = setup or (environment_setup(job, job.env) if job.env else robot_setup(job))
     if job.resume and folder.finished and not job.overwrite:
         manifest = read_manifest(job.out)
         setup.check_finished(manifest)
@@ -76,8 +77,15 @@ def pretrain_agent(
     """`zs-robot pretrain --env`, for an ID, an environment, or a function that makes one."""
     budget = {"updates": updates, "minutes": minutes, "resume": resume, "overwrite": overwrite}
     job = validate(Job, {"out": out, "method": method, "seed": seed, "device": device} | budget, "")
-    pretrain(job, setup=EnvironmentSetup(job, environment, recipe))
+    pretrain(job, setup=environment_setup(job, environment, recipe))
     return Agent.load(job.out)
+
+
+def environment_setup(
+    job: Job, source: Source, changes: Mapping[str, Any] | None = None
+) -> TrainingSetup:
+    """The set-up of the job's method in an environment, with `changes` to its recipe."""
+    return (OnPolicySetup if job.method == ON_POLICY else EnvironmentSetup)(job, source, changes)
 
 
 def assist(job: Job) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from zs_robot.arrays import NUMPY, norm
 from zs_robot.errors import InputError
 from zs_robot.fb.gpi import improved_values, von_mises_fisher
-from zs_robot.fb.model_folder import EnvironmentModel
+from zs_robot.fb.job import ON_POLICY
+from zs_robot.fb.model_folder import EnvironmentModel, read_manifest
 from zs_robot.fb.model_free.networks import AgentArchitecture, AgentNetworks
+from zs_robot.resources import find_model
 
 _CONCENTRATION = 5.0  # κ of GPI's draws at d = 5. It grows with d, to keep them as close.
 _CHUNK = 512  # rows at a time, which bounds the memory that images take
@@ -24,6 +27,15 @@ class Agent(EnvironmentModel[AgentArchitecture]):
     """
 
     architecture_schema, public_name = AgentArchitecture, "Agent"
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Agent":
+        """Read and check a model folder, of any method."""
+        from zs_robot.fb.on_policy.agent import OnPolicyAgent  # which is a subclass
+
+        if cls is Agent and read_manifest(find_model(path)).training.get("method") == ON_POLICY:
+            return OnPolicyAgent.load(path)
+        return super().load(path)
 
     @cached_property
     def networks(self) -> AgentNetworks:

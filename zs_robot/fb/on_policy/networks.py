@@ -33,6 +33,7 @@ class ActorCritic(Generic[BackwardT]):
     ) -> None:
         self.backward, self._backend, self._actions = backward, backend, actions
         self._actor, self._forward = (MLP(name, weights, backend) for name in ("actor", "forward"))
+        self.actor_layers = self._actor.layers
         self._across = MLP("across", weights, backend)
 
     def actor(self, inputs: Array) -> tuple[Array, Array]:
