@@ -3,6 +3,9 @@
 A kind's `training` part is a module with a class `Setup`, derived from `RobotSetup`.
 """
 
+import contextlib
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -17,6 +20,7 @@ from zs_robot.fb.checkpoint import Checkpoint, Run
 from zs_robot.fb.job import Job, Metric, Report, shipped_recipe
 from zs_robot.fb.learner import Learner
 from zs_robot.fb.model_folder import Manifest, Model
+from zs_robot.fb.trainer import EVALUATION_SHARE
 from zs_robot.kinds import registry
 from zs_robot.resources import find_robot
 from zs_robot.robots.robot import RobotT, load_robot, restore_robot
@@ -154,10 +158,31 @@ class RobotSetup(TrainingSetup, Generic[RobotT, SchemaT]):
     ) -> tuple[Metric, ...] | None:
         """Write the model folder, with `scores`."""
         model = self.model(learner.export())
+        model.save(self.job.out, training, self._scores_in_time(model, run, advance))
+        return None
+
+    def _scores_in_time(
+        self, model: Model, run: Run, advance: Callable[[], None]
+    ) -> dict[str, Any]:
+        """The scores from as many episodes as the time budget leaves room for, and at least one."""
         minutes = run.minutes or run.seconds / 60
         episodes = int(np.clip(_EPISODES_A_MINUTE * minutes, 1, _MAX_EPISODES))
-        model.save(self.job.out, training, self.scores(model, episodes, advance))
-        return None
+        if not run.time_budget:
+            return self.scores(model, episodes, advance)
+        left = max(run.time_budget - run.seconds, EVALUATION_SHARE * run.time_budget)
+        deadline = time.monotonic() + left
+
+        def advance_in_time() -> None:
+            advance()
+            if time.monotonic() > deadline:
+                raise TimeoutError
+
+        scores = self.scores(model, 1, advance)
+        with contextlib.suppress(TimeoutError):
+            for count in sorted({math.ceil(episodes / 5), episodes} - {1}):
+                advance_in_time()
+                scores = self.scores(model, count, advance_in_time)
+        return scores
 
     def _is_job_robot(self, stored: RobotT) -> bool:
         """Whether a run began with the job's robot. A shipped one may change between releases."""
