@@ -113,9 +113,6 @@ def test_a_resumed_run_keeps_its_optimiser_and_its_adapted_learning_rate(tmp_pat
     "option",
     [
         {"method": "visr"},
-        {"data": "bag"},
-        {"mix": True},
-        {"state_topic": "a"},
         {"command_topic": "a"},
     ],
 )
@@ -145,7 +142,7 @@ def test_mirrored_actions_give_the_go2_mirrored_observations():
             mujoco.mj_step(GO2.model, data, round(GO2.period / GO2.model.opt.timestep))
             now = GO2.read(data.qpos[None], data.qvel[None], data.sensordata[None])
             senses = now.positions, now.velocities, now.up, now.gyro, data.ctrl[None]
-            seen = observer(*senses, np.zeros((1, len(GO2.feature_names))))[0]
+            seen = observer(*senses)[0]
         return seen
 
     action = np.random.default_rng(0).uniform(-1, 1, 12)

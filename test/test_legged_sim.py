@@ -76,8 +76,9 @@ def test_the_policy_acts_as_in_training_and_keeps_its_history_across_tasks():
     for task_vector in [walking] * 3 + [encoder().neutral] * 3:
         senses = Senses(*(rng.normal(size=size) for size in (12, 12, 3, 3)))
         peaks, task = networks.backward.describe(task_vector[None])
-        observation = observer(*(part[None] for part in senses), GO2.rest[None], peaks)
+        observer.set_peaks(peaks)
+        observation = observer(*(part[None] for part in senses), GO2.rest[None])
         actions = networks.actor(np.hstack([observation, task]))[0][0]
         assert policy(senses, GO2.rest, task_vector) == pytest.approx(
-            GO2.home + ACTION_SCALE * actions
+            GO2.home + ACTION_SCALE * actions, abs=1e-6
         )

@@ -28,7 +28,7 @@ class BatchSimulation:
         self, robot: MujocoRobot, count: int, rng: np.random.Generator, threads: int = 1
     ) -> None:
         self._robot, self._rng = robot, rng
-        template = _without_body_contacts(robot)
+        template = quick_model(robot)
         self._variants = [copy.copy(template) for _ in range(min(_VARIANTS, count))]
         self._models = [self._variants[row * len(self._variants) // count] for row in range(count)]
         self._data = [mujoco.MjData(template) for _ in range(threads)]
@@ -97,7 +97,7 @@ class BatchSimulation:
         return low | (readings.up[:, 2] < _FALLEN_TILT)
 
 
-def _without_body_contacts(robot: MujocoRobot) -> mujoco.MjModel:
+def quick_model(robot: MujocoRobot) -> mujoco.MjModel:
     """The robot's model with a quick solver and, if it has feet, no other colliders."""
     spec = robot.spec()
     if robot.description.feet:

@@ -92,9 +92,8 @@ class Collector:
             noisy(name, getattr(readings, name), self._rng)
             for name in ("positions", "velocities", "up", "gyro")
         )
-        observations = self._observer(
-            positions, velocities, up, gyro, self.simulation.targets, peaks
-        )
+        self._observer.set_peaks(peaks)
+        observations = self._observer(positions, velocities, up, gyro, self.simulation.targets)
         scale = (space.upper - space.lower) / 6
         features = ((readings.features - space.neutral) / scale).astype(np.float32)
         errors = np.tanh(2 * (readings.features - peaks) / scale) * space.has_neutral

@@ -11,14 +11,16 @@ from zs_robot.control.pipeline import NO_POINTS, STALE_TICKS, FaultError, Pipeli
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.mujoco.constraint import TiltConstraint
 from zs_robot.kinds.mujoco.driver import Command, Odometry, State
 from zs_robot.kinds.mujoco.navigator import Navigator
 from zs_robot.kinds.mujoco.policy import ActorPolicy, Policy
 from zs_robot.kinds.mujoco.safety import Phase, SafetyFilter
 from zs_robot.kinds.mujoco.surroundings import Mount, Surroundings
-from zs_robot.kinds.mujoco.tasks import STILL, Braking, EncodedTask, MujocoTaskEncoder
+from zs_robot.kinds.mujoco.tasks import STILL, Braking, EncodedTask, MujocoTaskEncoder, within_speed
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.scan import Scan
+from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Path, Velocity
 
 _NEEDS_ASSISTANCE = "a goal or a path needs the mode `assisted` on this robot"
@@ -61,6 +63,8 @@ class MujocoPipeline(Pipeline):
         self._seconds_left, self._ending = math.inf, ""
         """The task's time limit, and the status's detail once that has ended it."""
         self._stamp, self._stamped_at, self._ticks_without_state = math.nan, 0.0, 0
+        self._constraint: TiltConstraint | None = None
+        self._max_speed = math.inf
 
     # Tasks
 
@@ -84,7 +88,11 @@ class MujocoPipeline(Pipeline):
     def set_task(self, task: EncodedTask, restart: bool) -> bool:
         """Take a task and restart its time limit. A stream of velocities counts as one task."""
         last, source, limit = self._task, task.source, self._config.travel_time
-        navigator = None
+        if self._constraint and (
+            why := self._constraint.conflict(self.encoder.peak(task.task_vector))
+        ):
+            raise InputError(why)
+        task, navigator = self.encoder.slowed(task, self._max_speed), None
         if isinstance(source, Goal | Path):
             navigator = Navigator(source, self._require_surroundings("goal"))
             if self._navigator and not restart and navigator.same_as(self._navigator):
@@ -118,6 +126,25 @@ class MujocoPipeline(Pipeline):
         """Drop the task. A legged robot brakes and stands."""
         self._task = self._navigator = None
         self._ending = self._obstruction = ""
+
+    def set_constraint(self, conditions: tuple[Formula, ...]) -> None:
+        """Take conditions on pitch and roll, and drop a task that may break them."""
+        self._constraint = constraint = (
+            TiltConstraint(self.robot, conditions) if conditions else None
+        )
+        if (
+            constraint
+            and self._task
+            and (why := constraint.conflict(self.encoder.peak(self._task.task_vector)))
+        ):
+            self.rejected = f"the task was dropped: {why}"
+            self.clear()
+
+    def set_max_speed(self, speed: float) -> None:
+        """Limit the planar speed that the next task asks of the gait, in m/s."""
+        if speed < math.inf:
+            self._require_surroundings("speed limit for one task")
+        self._max_speed = speed
 
     def on_mode_change(self) -> None:
         """End a goal or a path in the mode `policy`."""
@@ -193,10 +220,19 @@ class MujocoPipeline(Pipeline):
             self._seconds_left -= self.robot.period
         return problem
 
+    def objection(self) -> str | None:
+        """The broken constraint, if any. It is a fault if a task has broken it."""
+        if not (self._constraint and (senses := self.safety.senses)):
+            return None
+        violation = self._constraint.violation(senses.up)
+        if violation and self.started:
+            raise FaultError(violation)
+        return violation or None
+
     def act(self) -> Command | None:
         """The next command for the task, under the present speed scale."""
         if (task := self.encoder.encode(self._task, self.settings.speed_scale)) is not self._task:
-            self._take(task)
+            self._take(task := self.encoder.slowed(task, self._max_speed))
             if task.travels:  # a higher speed scale may have made it so
                 self._seconds_left = min(self._seconds_left, self._config.travel_time)
         task_vector: np.ndarray | None = task.task_vector
@@ -263,7 +299,8 @@ class MujocoPipeline(Pipeline):
         if navigator and self.safety.phase is Phase.ACTIVE:
             assert surroundings.pose is not None
             velocity = navigator(surroundings.pose, self.robot.period, self._obstruction)
-            self._velocities = encoder.limited(velocity, self.settings.speed_scale)
+            limited = encoder.limited(velocity, self.settings.speed_scale)
+            self._velocities = within_speed(limited, self._max_speed)
             task_vector = encoder.velocity_vector(self._velocities)
             if task_vector is not task.task_vector:
                 self._task = task = dataclasses.replace(task, task_vector=task_vector)

@@ -13,6 +13,8 @@ from zs_robot.kinds.mujoco.search import Reward, along, evolve, polish
 from zs_robot.robots.features import FeatureReward
 
 REFERENCES = 4096
+RECORDED = "recorded_states"
+"""The name, among a model's weights, of the quantiles of any states from recordings."""
 _FEW_STARTS = 512  # for a search that has a slope or a good point to begin with
 _ROUNDING, _ROUNDED_VALUES = 1e-14, 32  # its errors are this small, and take fewer values than this
 _LEAST_WEIGHT = 0.6  # so that a term in small units, such as a height, is not lost beside a speed
@@ -31,15 +33,19 @@ class InferredTask(NamedTuple):
     """The share of the reward's variance over the reference states that B can represent."""
     limited_for_balance: bool
     """Whether the best point was given up, because the robot would topple there."""
+    limited_to_recordings: bool
+    """Whether the best point was given up, because the recorded states do not reach it."""
 
 
 class RewardInference:
     """Regresses a reward on B, along the lines and planes through the reward's best point.
 
     Over all of ρ, regression would not see a product of narrow bumps, which is nearly 0 everywhere.
+    With `recorded` quantiles (n, features), the best point is sought only as far as those reach,
+    and the explained variance is that over them.
     """
 
-    def __init__(self, backward: Backward) -> None:
+    def __init__(self, backward: Backward, recorded: np.ndarray | None = None) -> None:
         self._backward, self._space = backward, backward.space
         count = len(self._space.names)
         self._neutral = self._space.quantiles(self._space.neutral)
@@ -47,6 +53,10 @@ class RewardInference:
         self._embedded = backward(self._references.astype(np.float32))
         self._embedded -= self._embedded.mean(0)
         self._precision = np.linalg.inv(self._embedded.T @ self._embedded)
+        self._recorded, self._reach = recorded, np.array([[0.0], [1.0]])
+        if recorded is not None:
+            reached = np.vstack([recorded, self._neutral])
+            self._reach = np.array([reached.min(0), reached.max(0)])
 
     def neutral(self) -> np.ndarray:
         """The task vector that asks for every neutral value and nothing else."""
@@ -92,9 +102,11 @@ class RewardInference:
         best = np.where(ranges, best, self._neutral)
         scaled = np.where(space.is_velocity, speed_scale, 1)
         shares = self._stable_shares(at, best, scaled)
-        bounds = self._bounds(shares)
+        stable = self._bounds(shares)
+        bounds = stable.clip(*self._reach)
         allowed = self._best_within(at, best, np.where(ranges, bounds, best), guide is not None)
-        unstable = not np.array_equal(best.clip(*bounds), best.clip(*self._bounds(scaled)))
+        unstable = not np.array_equal(best.clip(*stable), best.clip(*self._bounds(scaled)))
+        unrecorded = not np.array_equal(best.clip(*stable), best.clip(*bounds))
 
         slices = (slices - slices.min(1, keepdims=True)) / np.where(ranges, ranges, 1)[:, None]
         cones = self._cones(space.values(allowed))
@@ -107,7 +119,9 @@ class RewardInference:
         )
         joint = self._joint_coefficients(at, best, ranges)
         task_vector = self._peaking_at(allowed, slices, cones, weights, joint)
-        return InferredTask(task_vector, self._explained_variance(rewards), unstable)
+        return InferredTask(
+            task_vector, self._explained_variance(at, rewards), unstable, unrecorded
+        )
 
     def _on_quantiles(self, reward: FeatureReward) -> Reward:
         """The reward as a function of quantiles."""
@@ -207,12 +221,16 @@ class RewardInference:
     def _project(self, *task: np.ndarray) -> np.ndarray:
         return project(self._backward, *(part[None] for part in task))[0]
 
-    def _explained_variance(self, rewards: np.ndarray) -> float:
+    def _explained_variance(self, at: Reward, rewards: np.ndarray) -> float:
         if not np.ptp(rewards):
             return 0.0
         centred = (rewards - rewards.min()) / np.ptp(rewards)
         centred -= centred.mean()
         moments = centred.astype(np.float32) @ self._embedded
+        if self._recorded is not None:
+            actual = (at(self._recorded) - rewards.min()) / np.ptp(rewards)
+            errors = actual - self._backward(self._recorded) @ (self._precision @ moments)
+            return float(max(0, 1 - errors.var() / actual.var())) if np.ptp(actual) else 0.0
         fitted, chance = (
             moments @ self._precision @ moments / (centred @ centred),
             len(moments) / REFERENCES,

@@ -28,21 +28,38 @@ class Observer:
     def __init__(self, robot: MujocoRobot, count: int) -> None:
         self._robot = robot
         self._rates = (1 - np.exp(-robot.period / np.array(MEMORY)))[:, None].astype(np.float32)
-        self._means = np.zeros((count, len(MEMORY), frame_size(robot)), np.float32)
-        self._fresh = np.ones(count, bool)
+        self._observations = np.zeros((count, observation_size(robot)), np.float32)
+        frames = self._observations[:, :-2].reshape(count, 1 + len(MEMORY), -1)
+        self._frame, self._means, self._clock = (
+            frames[:, :1],
+            frames[:, 1:],
+            self._observations[:, -2:],
+        )
+        self._fresh, self._any_fresh = np.ones(count, bool), True
         walks = robot.floating and bool(robot.description.feet)
         self._velocities = walks * np.equal.outer(robot.feature_names, VELOCITIES)
         self._velocities = self._velocities * [1, 1, _TURN_LEVER * robot.size] / robot.size**0.5
         joints = np.ones(len(robot.home))
-        self._origin = np.r_[0, 0, 1, 0, 0, 0, robot.home, 0 * joints, robot.home]
+        self._origin = np.r_[0, 0, 1, 0, 0, 0, robot.home, 0 * joints, robot.home][None]
         scales = np.kron([_POSITION_SCALE, _VELOCITY_SCALE, _POSITION_SCALE], joints)
-        self._scales = np.r_[BODY_SCALES, scales]
-        self.phase, self.amplitude = np.zeros(count), np.zeros(count)
+        self._scales = np.r_[BODY_SCALES, scales][None]
+        self._phases, self._amplitudes = np.tile([0, np.pi / 2], (count, 1)), np.zeros((count, 2))
+        self.phase, self.amplitude = self._phases[:, 0], self._amplitudes[:, 0]
         """(n,) of the gait clock, in rad and from 0 to 1."""
+        self.set_peaks(np.zeros((count, len(robot.feature_names))))
 
     def reset(self, rows: np.ndarray | slice = slice(None)) -> None:
         """Forget the history of these robots."""
-        self._fresh[rows], self.amplitude[rows] = True, 0
+        self._fresh[rows], self._amplitudes[rows], self._any_fresh = True, 0, True
+
+    def set_peaks(self, peaks: np.ndarray) -> None:
+        """Set the clock's pace from the features (n, features) at which B·z is highest."""
+        period = self._robot.period
+        speeds = np.hypot.reduce(peaks @ self._velocities, 1)[:, None].repeat(2, 1)
+        self._turns = (
+            2 * np.pi * period / self._robot.size**0.5 * (_CADENCE + _CADENCE_GAIN * speeds)
+        )
+        self._changes = np.where(speeds > _STILL, period / _STARTING, -period / _STOPPING)
 
     def __call__(
         self,
@@ -51,9 +68,10 @@ class Observer:
         up: np.ndarray,
         gyro: np.ndarray,
         targets: np.ndarray,
-        peaks: np.ndarray,
     ) -> np.ndarray:
         """Take in one tick, and give the observations (n, `observation_size`).
+
+        The next call overwrites them.
 
         Args:
             positions: (n, joints) as measured.
@@ -61,24 +79,24 @@ class Observer:
             up: (n, 3) the world's z axis in the base's frame, from the IMU.
             gyro: (n, 3) in rad/s.
             targets: (n, joints) the last that were sent.
-            peaks: (n, features) where B·z is highest.
         """
         senses = np.concatenate((up, gyro, positions, velocities, targets), 1)
-        frame = (self._scales * (senses - self._origin)).astype(np.float32)[:, None]
-        self._means += self._rates * (frame - self._means)
-        if np.count_nonzero(self._fresh):
-            self._means[self._fresh], self._fresh[:] = frame[self._fresh], False
-        self._advance_clock(peaks)
-        clock = _CLOCK_SCALE * self.amplitude * np.array([np.sin(self.phase), np.cos(self.phase)])
-        parts = [frame[:, 0], self._means.reshape(len(frame), -1), clock.T]
-        return np.concatenate(parts, 1, dtype=np.float32)
+        frame, means, amplitudes = self._frame, self._means, self._amplitudes
+        frame[:, 0] = self._scales * (senses - self._origin)
+        means += self._rates * (frame - means)
+        if self._any_fresh:
+            means[self._fresh], self._fresh[:], self._any_fresh = frame[self._fresh], False, False
+        self._phases += self._turns
+        np.minimum(np.maximum(amplitudes + self._changes, 0.0), 1.0, out=amplitudes)
+        self._clock[:] = _CLOCK_SCALE * amplitudes * np.sin(self._phases)
+        return self._observations
 
     def constants(self) -> dict[str, object]:
         """The numbers with which another program can build the same observations."""
         tempo = self._robot.size**-0.5
         return {
-            "frame_origin": self._origin.tolist(),
-            "frame_scale": self._scales.tolist(),
+            "frame_origin": self._origin[0].tolist(),
+            "frame_scale": self._scales[0].tolist(),
             "mean_rates": self._rates[:, 0].tolist(),
             "clock_velocity_weights": self._velocities.tolist(),
             "clock_frequency": _CADENCE * tempo,
@@ -88,14 +106,6 @@ class Observer:
             "clock_fall_time": _STOPPING,
             "clock_scale": _CLOCK_SCALE,
         }
-
-    def _advance_clock(self, peaks: np.ndarray) -> None:
-        robot = self._robot
-        speeds = np.hypot.reduce(peaks @ self._velocities, 1)
-        turn = 2 * np.pi * robot.period / robot.size**0.5
-        self.phase = (self.phase + turn * _CADENCE + turn * _CADENCE_GAIN * speeds) % (2 * np.pi)
-        change = np.where(speeds > _STILL, robot.period / _STARTING, -robot.period / _STOPPING)
-        self.amplitude = np.minimum(np.maximum(self.amplitude + change, 0), 1)
 
 
 def frame_size(robot: MujocoRobot) -> int:

@@ -4,8 +4,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from zs_robot.arrays import NUMPY
+from zs_robot.fb.mlp import MLP
 from zs_robot.kinds.mujoco.networks import Networks
-from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
+from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer, observation_size
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 
 
@@ -36,7 +38,17 @@ class ActorPolicy:
     """
 
     def __init__(self, robot: MujocoRobot, networks: Networks) -> None:
-        self._home, self._networks, self._observer = robot.home, networks, Observer(robot, 1)
+        self._backward, self._observer = networks.backward, Observer(robot, 1)
+        # The task's inputs are folded into the first bias, and `home` into the last layer.
+        self._actor, size, joints = (
+            MLP("actor", {}, NUMPY),
+            observation_size(robot),
+            len(robot.home),
+        )
+        (first, self._bias), *middle, (last, bias) = networks.actor_layers
+        self._on_task, self._folded = first[:, size:], self._bias.copy()
+        targets = ACTION_SCALE * last[:joints], robot.home + ACTION_SCALE * bias[:joints]
+        self._actor.layers = [(first[:, :size].copy(), self._folded), *middle, targets]
         self._task_vector: np.ndarray | None = None
 
     def reset(self) -> None:
@@ -46,11 +58,11 @@ class ActorPolicy:
     def __call__(self, senses: Senses, targets: np.ndarray, task_vector: np.ndarray) -> np.ndarray:
         """The joint targets that the actor wants, before any limit."""
         if task_vector is not self._task_vector:
-            self._peaks, self._task = self._networks.backward.describe(task_vector[None])
-            self._task_vector = task_vector
+            peaks, task = self._backward.describe(task_vector[None])
+            self._observer.set_peaks(peaks)
+            self._folded[:], self._task_vector = self._bias + self._on_task @ task[0], task_vector
         positions, velocities, up, gyro = senses
-        observation = self._observer(
-            positions[None], velocities[None], up[None], gyro[None], targets[None], self._peaks
+        observations = self._observer(
+            positions[None], velocities[None], up[None], gyro[None], targets[None]
         )
-        actions, _ = self._networks.actor(np.concatenate((observation, self._task), 1))
-        return self._home + ACTION_SCALE * actions[0]
+        return self._actor(observations[0])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from zs_robot.arrays import Array
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.config import MujocoConfig
 from zs_robot.robots.features import Feature
@@ -168,7 +169,7 @@ class MujocoRobot(Robot):
             up, gyro, climb = up_in_frame(qpos[:, [4, 5, 6, 3]]), qvel[:, 3:6], qvel[:, 2]
             yaw = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
             planar = (qvel[:, 0] + 1j * qvel[:, 1]) * np.exp(-1j * yaw)
-            pitch, roll = -np.arcsin(up[:, 0].clip(-1, 1)), np.arctan2(up[:, 1], up[:, 2])
+            pitch, roll = pitch_and_roll(up)
             turn = (up * gyro).sum(1)
             body = np.column_stack([planar.real, planar.imag, turn, qpos[:, 2], pitch, roll])
         features = np.hstack([body, feet[..., 2], positions, sensors])[:, self._feature_columns]
@@ -213,8 +214,17 @@ ROBOT = MujocoRobot
 
 def up_in_frame(quaternions: np.ndarray) -> np.ndarray:
     """The world's z axis (..., 3) in frames with these orientations (x, y, z, w). Yaw drops out."""
-    x, y, z, w = quaternions.T
-    return np.array([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)]).T
+    return np.array(up_of(*quaternions.T)).T
+
+
+def up_of(x: Array, y: Array, z: Array, w: Array) -> tuple[Array, Array, Array]:
+    """As `up_in_frame`, by components, which may be plain numbers."""
+    return 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+
+
+def pitch_and_roll(up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The angles (n,) of REP 103, in rad, of frames in which the world's z axis is `up` (n, 3)."""
+    return -np.arcsin(up[:, 0].clip(-1, 1)), np.arctan2(up[:, 1], up[:, 2])
 
 
 def _add_position_sensor(spec: mujoco.MjSpec, kind: mujoco.mjtObj, name: str) -> None:

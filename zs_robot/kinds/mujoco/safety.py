@@ -61,8 +61,8 @@ class SafetyFilter:
         self._config, self._servo = robot.description.safety, robot.description.servo
         self._monitor, self._statics = StateMonitor(robot), Statics(robot)
         self._legged = robot.floating and bool(robot.description.feet)
-        self._step = robot.speeds * robot.period
-        self._reach = robot.torques / self._servo.kp
+        reach, step = robot.torques / self._servo.kp, robot.speeds * robot.period
+        self._limits = np.column_stack([reach, robot.lower, robot.upper, step]).tolist()
         self._standing = self._statics.holding_targets(robot.home)
         self._targets = self._origin = self._goal = robot.home
         self._ticks, self._duration, self._calm_time, self._low_time = 0, 0.0, 0.0, 0.0
@@ -81,6 +81,11 @@ class SafetyFilter:
     def parking(self) -> bool:
         """Whether the robot is on its way to lie down."""
         return self.phase in (Phase.STOPPING, Phase.LYING_DOWN)
+
+    @property
+    def senses(self) -> Senses | None:
+        """This tick's state from `observe` until `command`, if it is trusted."""
+        return self._senses
 
     def park(self) -> None:
         """Over the next ticks, stand, lie down and damp. No task interrupts that."""
@@ -154,7 +159,7 @@ class SafetyFilter:
             return
         lying = self._legged and self._statics.height(senses.positions, senses.up) < _LYING_HEIGHT
         targets = senses.positions if lying else self._statics.holding_targets(senses.positions)
-        self._targets = _clamp(targets, self._robot.lower, self._robot.upper)
+        self._targets = targets.clip(self._robot.lower, self._robot.upper)
         self._policy.reset()
         self._braking.reset()
         if lying and np.abs(self._targets - self._robot.rest).max() > _SPRAWLED:
@@ -229,17 +234,22 @@ class SafetyFilter:
 
     def _move_towards(self, wanted: np.ndarray, senses: Senses) -> None:
         """Limit the targets by torque, then range, then speed: the later limit wins a conflict."""
-        no_torque = senses.positions + self._servo.kd / self._servo.kp * senses.velocities
-        wanted = _clamp(wanted, no_torque - self._reach, no_torque + self._reach)
-        wanted = _clamp(wanted, self._robot.lower, self._robot.upper)
-        step = self._step if self._legged else self._step * self._settings.speed_scale
-        previous = self._targets
-        self._targets = _clamp(wanted, previous - step, previous + step)
-        self._target_speed = max(map(abs, (self._targets - previous).tolist())) / self._robot.period
+        scale = 1.0 if self._legged else self._settings.speed_scale
+        lead, targets, moves = self._servo.kd / self._servo.kp, [], []
+        joints = wanted, self._targets, senses.positions, senses.velocities
+        # On lists and without calls of min and max, this takes half the time that arrays do.
+        for target, last, position, velocity, (reach, lower, upper, step) in zip(
+            *map(np.ndarray.tolist, joints), self._limits, strict=True
+        ):
+            low, high = position + lead * velocity - reach, position + lead * velocity + reach
+            target = low if target < low else high if target > high else target
+            target = lower if target < lower else upper if target > upper else target
+            low, high = last - scale * step, last + scale * step
+            target = low if target < low else high if target > high else target
+            moves.append(target - last)
+            targets.append(target)
+        self._targets = np.array(targets)
+        self._target_speed = max(max(moves), -min(moves)) / self._robot.period
 
     def _enter(self, phase: Phase) -> None:
         self.phase, self._ticks, self._calm_time, self._low_time = phase, 0, 0.0, 0.0
-
-
-def _clamp(values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    return np.minimum(np.maximum(values, lower), upper)  # quicker than np.clip on short arrays

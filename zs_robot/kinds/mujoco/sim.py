@@ -16,6 +16,7 @@ _SETTLING_TIME = 3.0  # s simulated before time 0, so that the robot starts at r
 _SECOND_TIMESTEP = 0.002  # s
 _SECOND_SOLREF, _SECOND_SOLIMP = (0.012, 0.9), (0.8, 0.99, 0.003)
 _SECOND_IMPRATIO = 10.0
+_NOSLIP_ITERATIONS = 3  # without them, MuJoCo's soft contacts creep under any sideways force
 
 
 class Simulation:
@@ -47,6 +48,8 @@ class Simulation:
             model.opt.timestep, model.opt.impratio = _SECOND_TIMESTEP, _SECOND_IMPRATIO
             model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
             model.geom_solref[:], model.geom_solimp[:, :3] = _SECOND_SOLREF, _SECOND_SOLIMP
+        elif robot.description.feet:
+            model.opt.noslip_iterations = max(model.opt.noslip_iterations, _NOSLIP_ITERATIONS)
         self.data = mujoco.MjData(model)
         self._gains = model.actuator_gainprm.copy(), model.actuator_biasprm.copy()
         self._pending: deque[tuple[float, Command]] = deque()

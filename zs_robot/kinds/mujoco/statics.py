@@ -11,19 +11,24 @@ class Statics:
 
     def __init__(self, robot: MujocoRobot) -> None:
         self._robot, self._data = robot, mujoco.MjData(robot.model)
+        if robot.floating:
+            self._data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
+        self._qpos, self._centres = self._data.qpos, self._data.geom_xpos
+        self._feet = [
+            (foot, float(robot.model.geom_size[foot, 0])) for foot in robot.foot_ids.tolist()
+        ]
+        self._standing_height = float(robot.standing.qpos[:3][-1])
 
     def height(self, positions: np.ndarray, up: np.ndarray) -> float:
         """The base's height over its lowest foot, as a share of that at `home`."""
-        robot, data = self._robot, self._data
-        data.qpos[robot.qpos_rows], data.qpos[:7] = positions, (0, 0, 0, 1, 0, 0, 0)
-        mujoco.mj_kinematics(robot.model, data)
-        soles = data.geom_xpos[robot.foot_ids] @ up - robot.model.geom_size[robot.foot_ids, 0]
-        return float(-soles.min() / robot.standing.qpos[2])
+        self._qpos[self._robot.qpos_rows] = positions
+        mujoco.mj_kinematics(self._robot.model, self._data)
+        heights = self._centres.dot(up).tolist()
+        return max(radius - heights[foot] for foot, radius in self._feet) / self._standing_height
 
     def holding_targets(self, positions: np.ndarray) -> np.ndarray:
         """The targets at which the servos hold these positions, with any feet on the floor."""
         robot, model, data = self._robot, self._robot.model, self._data
-        data.qpos[:] = model.qpos0
         data.qpos[robot.qpos_rows] = positions
         mujoco.mj_forward(model, data)
         torques = data.qfrc_bias.copy()

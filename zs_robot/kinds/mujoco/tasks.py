@@ -1,7 +1,7 @@
 """The tasks of a MuJoCo robot as z_R: formulas, reward samples, velocity commands and braking."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from zs_robot.control.pipeline import NO_POINTS, TaskEncoder
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.mujoco.inference import RewardInference
+from zs_robot.kinds.mujoco.inference import RECORDED, RewardInference
 from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
 from zs_robot.kinds.mujoco.samples import SampledReward
 from zs_robot.robots.features import POSITION
@@ -20,6 +20,7 @@ _DECELERATION = 2.5  # m/s² or rad/s²: a gait that is stopped at once from a r
 _ACCELERATION = 5.0  # m/s² or rad/s², more than a gait reaches
 _ABRUPT = 0.8  # m/s: the largest drop in speed that a change of task may ask for at once
 _BALANCE = "limited for balance: one foot can be raised, while the body is slow and nearly level"
+_RECORDINGS = "limited to the values in the model's recordings"
 STILL = 0.012
 """In m/s or rad/s. A peak that is slower along every axis does not travel."""
 
@@ -45,7 +46,8 @@ class MujocoTaskEncoder(TaskEncoder):
 
     def __init__(self, model: Model) -> None:
         self.robot, self._backward = model.robot_as(MujocoRobot), model.networks().backward
-        self._inference, space = RewardInference(self._backward), self._backward.space
+        self._inference = RewardInference(self._backward, model.weights.get(RECORDED))
+        space = self._backward.space
         self._rows = {space.names[row]: row for row in np.flatnonzero(space.is_velocity)}
         self.neutral = self._inference.neutral()
         """The task vector for standing still."""
@@ -73,13 +75,18 @@ class MujocoTaskEncoder(TaskEncoder):
         elif not isinstance(task, BoundFormula | SampledReward):
             raise not_a_task(task, "Formula, RewardSamples, Velocity, Goal or Path")
         guide = task.guide if isinstance(task, BoundFormula) else None
-        task_vector, explained_variance, limited = self._inference.infer(
+        task_vector, explained_variance, unstable, unrecorded = self._inference.infer(
             task, task.names, speed_scale, guide
         )
         travels = max(map(abs, self.peak_velocities(task_vector))) > STILL
         scaled = speed_scale if self._rows.keys() & task.names else None
         return EncodedTask(
-            task_vector, task, scaled, travels, explained_variance, _BALANCE * limited
+            task_vector,
+            task,
+            scaled,
+            travels,
+            explained_variance,
+            _BALANCE * unstable or _RECORDINGS * unrecorded,
         )
 
     def limited(self, velocity: Velocity, speed_scale: float) -> list[float]:
@@ -106,8 +113,30 @@ class MujocoTaskEncoder(TaskEncoder):
             return [0.0, 0.0, 0.0]
         if task_vector is self._last_vector:
             return self._last_velocities
-        peak = self._backward.describe(task_vector[None])[0][0].tolist()
-        return [peak[self._rows[name]] if name in self._rows else 0.0 for name in VELOCITIES]
+        peak = self.peak(task_vector)
+        return [peak[name] if name in self._rows else 0.0 for name in VELOCITIES]
+
+    def peak(self, task_vector: np.ndarray) -> dict[str, float]:
+        """The value of each feature at the peak of B·z."""
+        values = self._backward.describe(task_vector[None])[0][0].tolist()
+        return dict(zip(self._backward.space.names, values, strict=True))
+
+    def slowed(self, task: EncodedTask, max_speed: float) -> EncodedTask:
+        """The task with its peak at a planar speed of at most `max_speed`, in m/s."""
+        velocities = self.peak_velocities(task.task_vector)
+        if (slower := within_speed(velocities, max_speed)) == velocities:
+            return task
+        if isinstance(task.source, Velocity | Goal | Path):
+            return replace(task, task_vector=self.velocity_vector(slower))
+        peak = self.peak(task.task_vector) | dict(zip(VELOCITIES, slower, strict=True))
+        goal = self._inference.goal({name: peak[name] for name in task.source.names})
+        return replace(task, task_vector=goal)
+
+
+def within_speed(velocities: list[float], max_speed: float) -> list[float]:
+    """vx, vy and wz, scaled alike so that the planar speed is at most `max_speed`."""
+    speed = math.hypot(*velocities[:2])
+    return velocities if speed <= max_speed else [v * max_speed / speed for v in velocities]
 
 
 class Braking:

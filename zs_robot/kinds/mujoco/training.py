@@ -7,17 +7,20 @@ import numpy as np
 import torch
 
 from zs_robot.arrays import NUMPY
+from zs_robot.errors import InputError
 from zs_robot.evaluation.suite import validation_scores
 from zs_robot.fb import processes
-from zs_robot.fb.checkpoint import Run
-from zs_robot.fb.job import Metric
+from zs_robot.fb.checkpoint import Checkpoint, Run
+from zs_robot.fb.job import Job, Metric, Progress, Report
 from zs_robot.fb.learner import Learner
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.on_policy.cosines import MIXING
 from zs_robot.fb.setup import RobotSetup
+from zs_robot.kinds.mujoco.backward import FeatureSpace
+from zs_robot.kinds.mujoco.bags import read_features
 from zs_robot.kinds.mujoco.batch import BatchSimulation
 from zs_robot.kinds.mujoco.collector import Collector
-from zs_robot.kinds.mujoco.inference import RewardInference
+from zs_robot.kinds.mujoco.inference import RECORDED, REFERENCES, RewardInference
 from zs_robot.kinds.mujoco.learner import MujocoLearner, Recipe
 from zs_robot.kinds.mujoco.networks import Networks, initial_weights
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
@@ -26,6 +29,7 @@ from zs_robot.kinds.mujoco.robot import MujocoRobot
 
 _EPISODES = 32
 _SETTLING, _MEASURING = 1.5, 1.5  # s of each validation episode
+_OUTLIERS = 0.005  # the share of a recorded feature's values that is ignored at each end
 _GOAL_SPAN = 0.6  # the share of each feature's range, about its neutral value, that goals fill
 
 
@@ -33,6 +37,24 @@ class Setup(RobotSetup[MujocoRobot, Recipe]):
     """Pretraining for a MuJoCo robot. Every torchrun process simulates robots of its own."""
 
     recipe_schema = Recipe
+    refused_options = ("method", "command_topic")
+
+    def __init__(self, job: Job, robot: MujocoRobot) -> None:
+        super().__init__(job, robot)
+        if (job.mix or job.state_topic) and not job.data:
+            raise InputError("--mix and --state-topic need a recording, as --data")
+        self._recorded: dict[str, np.ndarray] = {}
+
+    def begin(
+        self, run: Run, checkpoint: Checkpoint | None, device: torch.device, report: Report
+    ) -> Learner:
+        """Read any recordings. Their states are for reward inference, and not for learning."""
+        if self.job.data and not checkpoint:
+            report(Progress("reading", 0.0, run.time_budget))
+            states, news = _recorded_states(self.job, self.robot)
+            self._recorded = {RECORDED: states}
+            report(Progress("reading", 0.0, run.time_budget, news=news))
+        return super().begin(run, checkpoint, device, report)
 
     def make_learner(
         self, run: Run, stored: Mapping[str, np.ndarray] | None, device: torch.device
@@ -40,7 +62,7 @@ class Setup(RobotSetup[MujocoRobot, Recipe]):
         """A learner that simulates and learns on all of this process's cores."""
         cores, robot, recipe = processes.own_cores(), self.robot, self.recipe
         torch.set_num_threads(cores)
-        weights = stored or initial_weights(
+        weights = stored or self._recorded | initial_weights(
             robot, recipe.architecture, np.random.default_rng(run.seed)
         )
         rng = np.random.default_rng([run.seed, run.updates, 1 + processes.rank()])
@@ -79,25 +101,51 @@ class Setup(RobotSetup[MujocoRobot, Recipe]):
         return {"policy": validation_scores(model, "policy", episodes, advance)}
 
 
-def mean_features(
-    robot: MujocoRobot, networks: Networks, task_vectors: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """One episode of the actor for each task vector, with training's randomisation.
+def _recorded_states(job: Job, robot: MujocoRobot) -> tuple[np.ndarray, str]:
+    """The quantiles of a sample of the job's recorded states, and what they cover, in words."""
+    space, rng = FeatureSpace(robot), np.random.default_rng(job.seed)
+    features = np.vstack([read_features(path, robot, job.state_topic) for path in job.data])
+    lower, upper = np.quantile(features, [_OUTLIERS, 1 - _OUTLIERS], axis=0)
+    states = space.quantiles(rng.permutation(features)[:REFERENCES].clip(lower, upper))
+    if job.mix:
+        states = np.vstack([states, rng.permuted(np.linspace(0 * lower, 1, len(states)), axis=0)])
+    ranges = zip(space.names, lower, upper, strict=True)
+    covered = ", ".join(f"{name} {low:.2f} to {high:.2f}" for name, low, high in ranges)
+    return states.astype(np.float32), f"{len(features)} recorded states cover {covered}"
 
-    Returns the mean features (n, features) once they have settled, and whether each fell (n,).
+
+def play(
+    robot: MujocoRobot,
+    networks: Networks,
+    task_vectors: np.ndarray,
+    seconds: float,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """One episode of the actor for each of n task vectors, with training's randomisation.
+
+    Returns the features (steps, n, features), and whether by then each had fallen (steps, n).
     """
     count, (peaks, task) = len(task_vectors), networks.backward.describe(task_vectors)
     simulation, observer = BatchSimulation(robot, count, rng), Observer(robot, count)
-    readings, features, fallen = simulation.read(), [], np.zeros(count, bool)
-    for _ in range(round((_SETTLING + _MEASURING) / robot.period)):
+    observer.set_peaks(peaks)
+    readings, features, falls = simulation.read(), [], []
+    for _ in range(round(seconds / robot.period)):
         senses = {name: noisy(name, getattr(readings, name), rng) for name in NOISE}
-        observations = observer(**senses, targets=simulation.targets, peaks=peaks)
+        observations = observer(**senses, targets=simulation.targets)
         actions, _ = networks.actor(np.hstack([observations, task]))
         readings = simulation.step(robot.home + ACTION_SCALE * actions)
         features.append(readings.features)
-        if len(rows := np.flatnonzero(simulation.fallen(readings))):
-            fallen[rows] = True
+        falls.append(simulation.fallen(readings))
+        if len(rows := np.flatnonzero(falls[-1])):
             simulation.reset(rows)
             observer.reset(rows)
             readings = simulation.read()
-    return np.mean(features[round(_SETTLING / robot.period) :], 0), fallen
+    return np.array(features), np.logical_or.accumulate(falls)
+
+
+def mean_features(
+    robot: MujocoRobot, networks: Networks, task_vectors: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean features (n, features) of `play` once they have settled, and whether each fell."""
+    features, fallen = play(robot, networks, task_vectors, _SETTLING + _MEASURING, rng)
+    return features[round(_SETTLING / robot.period) :].mean(0), fallen[-1]

@@ -121,6 +121,12 @@ class MujocoSuite(Suite):
         """The measurements of one episode."""
         return self.play(task, number)[0]
 
+    def own_return(self, number: int) -> float:
+        """The entry `reward` of that episode of the task `reward`, without its other two runs."""
+        rng = self.rng("reward", number)
+        formula, _ = self._draw_formulas(rng, number)
+        return self._mean_reward(formula, self._run(rng, formula))
+
     def figures(self, task: str, columns: Columns) -> Figures:
         """The scores of one task: the mean of each measurement but `asked_*` and `got_*`."""
         if task == "reward":
@@ -251,18 +257,16 @@ class MujocoSuite(Suite):
 
         All three runs have the same dynamics. A robot earns nothing once it has fallen.
         """
-        others = [Formula(text) for text in self.formulas.values()]
-        formula = others.pop(number % len(others))
+        formula, other = self._draw_formulas(rng, number)
         tasks: dict[str, LeggedTask | None] = {
-            "other_z": others[rng.integers(len(others))],
+            "other_z": other,
             "standing": Velocity(duration=2 * EPISODE) if "velocity" in self.tasks else None,
             "reward": formula,
         }
-        reward, outcome = formula.bind(self.robot.feature_names), {}
+        outcome = {}
         for name, task in tasks.items():
             rollout = self._run(copy.deepcopy(rng), task)
-            whole = rollout.trajectory()
-            outcome[name] = float(np.mean(reward(whole.features) * ~whole.fallen))
+            outcome[name] = self._mean_reward(formula, rollout)
         return outcome, rollout
 
     def _goal(self, rng: np.random.Generator, _: int) -> Episode:
@@ -292,6 +296,16 @@ class MujocoSuite(Suite):
             rollout.start(task)
         rollout.run(seconds)
         return rollout
+
+    def _draw_formulas(self, rng: np.random.Generator, number: int) -> tuple[Formula, Formula]:
+        """The formula whose turn it is, and any other."""
+        others = [Formula(text) for text in self.formulas.values()]
+        return others.pop(number % len(others)), others[rng.integers(len(others))]
+
+    def _mean_reward(self, formula: Formula, rollout: MujocoRollout) -> float:
+        whole = rollout.trajectory()
+        rewards = formula.bind(self.robot.feature_names)(whole.features)
+        return float(np.mean(rewards * ~whole.fallen))
 
     def _draw_command(self, rng: np.random.Generator) -> np.ndarray:
         """vx, vy and wz, drawn evenly from the commands that are not slow."""
