@@ -7,6 +7,11 @@ from dds import StandIn
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 OUTPUTS = {
+    "aim_a_camera.py": [
+        "reached: 0.30 m from (0.6, -0.3, 0.0), 0 degrees",
+        "reached: 0.30 m from (0.2, 0.9, 0.5), 0 degrees",
+        "reached: 0.30 m from (-0.5, 0.2, 0.1), 0 degrees",
+    ],
     "reach_a_goal.py": ["reached at [ 0.4  -0.45  0.3 ] touched: False"],
     "maximise_rewards.py": ["high up: reached", "near a point: reached", "and low: reached"],
     "walk_a_go2.py": ["pitch 0.2", "height 0.2", "vx 1.", "lying, damped"],

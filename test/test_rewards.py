@@ -12,6 +12,7 @@ from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.reaching.evaluation.suite import is_over
 from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardScale
+from zs_robot.robots.robot import load_robot
 
 BEST, ZONE = np.array([0.4, -0.3, 0.4]), np.array([-0.3, 0.3, 0.4])
 FLOOR_BEST, FLOOR_ZONE = np.array([1.5, -0.5, 0]), np.array([-1.0, 1.0, 0])
@@ -27,7 +28,7 @@ def distance(points, centre):
 
 
 def destination(task):
-    return MobileTaskEncoder().encode(task).destination
+    return MobileTaskEncoder(load_robot("turtlebot3")).encode(task).destination
 
 
 def floor_points(count, seed=0):

@@ -54,7 +54,11 @@ class Workspace(Schema):
 
     def contains(self, points: np.ndarray, margin: float = _SLACK) -> np.ndarray:
         """Whether each of the points (..., 3) is inside, or outside by at most `margin`."""
-        return functools.reduce(np.maximum, self._excesses(points).values()) <= margin
+        return self.excess(points) <= margin
+
+    def excess(self, points: np.ndarray) -> np.ndarray:
+        """The metres by which each of the points (..., 3) is outside. Negative or 0 inside."""
+        return functools.reduce(np.maximum, self._excesses(points).values())
 
     def require(self, points: np.ndarray, what: str) -> None:
         """Raise InputError if any of the points (..., 3) is outside. `what` names the point."""

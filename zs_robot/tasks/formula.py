@@ -35,6 +35,10 @@ def _near(value: Any, target: Any, width: Any) -> Any:
     return np.exp(-np.square(np.divide(value - target, width)))
 
 
+def _heavy_tailed_near(value: Any, target: Any, width: Any) -> Any:
+    return 1 / np.hypot(1, np.divide(value - target, width))
+
+
 _FUNCTIONS = {
     **{name: _Function(getattr(np, name)) for name in ("abs", "exp", "log", "sqrt", "sign")},
     **{name: _Function(getattr(np, name)) for name in ("sin", "cos", "tan", "tanh")},
@@ -47,7 +51,8 @@ _FUNCTIONS = {
 }
 _ARGUMENTS = {"atan2": "y, x", "clip": "value, lower, upper", "near": "value, target, width"}
 _CONSTANTS = {"pi": math.pi}
-_Operators = dict[type, Callable[..., Any]]
+_Operators = dict[Any, Callable[..., Any]]
+"""The operation for each type of operator, and any replacements for functions."""
 _OPERATORS: _Operators = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -66,24 +71,24 @@ _OPERATORS: _Operators = {
 }
 
 
-def _softly_greater(left: Any, right: Any) -> Any:
-    return np.arctan2(1e-4, right - left) / np.pi
+def _soft_operators(width: float) -> _Operators:
+    """Operators whose comparisons slope towards where they hold, over about `width`."""
+
+    def greater(left: Any, right: Any) -> Any:
+        return np.arctan2(width, right - left) / np.pi
+
+    return {
+        **_OPERATORS,
+        ast.Not: lambda value: 1 - value,
+        ast.And: _folded(np.multiply),
+        ast.Or: _folded(np.maximum),
+        **dict.fromkeys((ast.Gt, ast.GtE), greater),
+        **dict.fromkeys((ast.Lt, ast.LtE), lambda left, right: greater(right, left)),
+    }
 
 
-def _softly_less(left: Any, right: Any) -> Any:
-    return _softly_greater(right, left)
-
-
-_SOFT_OPERATORS: _Operators = {
-    **_OPERATORS,
-    ast.Not: lambda value: 1 - value,
-    ast.And: _folded(np.multiply),
-    ast.Or: _folded(np.maximum),
-    ast.Gt: _softly_greater,
-    ast.GtE: _softly_greater,
-    ast.Lt: _softly_less,
-    ast.LtE: _softly_less,
-}
+_SOFT_OPERATORS = _soft_operators(1e-4)
+_BLURRED_OPERATORS = {**_soft_operators(0.02), _near: _heavy_tailed_near}
 _HINTS = {
     ast.BitXor: "write a power as **",
     ast.BitAnd: "write and",
@@ -139,12 +144,21 @@ class BoundFormula:
 
     def __call__(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
         """The rewards (n,) for values (n,) of each feature. They must all be finite."""
-        with np.errstate(all="ignore"):
-            rewards = self._evaluate(self.formula._tree, features, _OPERATORS)
+        rewards = self.unchecked(features)
         for row in np.flatnonzero(~np.isfinite(rewards))[:1]:
             place = ", ".join(f"{name} = {features[name][row]:.3g}" for name in sorted(self.names))
             raise InputError(f"the formula is not finite at {place}")
         return rewards
+
+    def unchecked(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The rewards, which may be NaN or infinite. The features' arrays are broadcast."""
+        with np.errstate(all="ignore"):
+            return self._evaluate(self.formula._tree, features, _OPERATORS)
+
+    def blurred(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
+        """`unchecked`, with wide slopes towards the formula's thresholds and narrow peaks."""
+        with np.errstate(all="ignore"):
+            return self._evaluate(self.formula._tree, features, _BLURRED_OPERATORS)
 
     @property
     def guide(self) -> FeatureReward | None:
@@ -187,31 +201,35 @@ class BoundFormula:
     def _evaluate(
         self, node: ast.expr, features: Mapping[str, np.ndarray], table: _Operators
     ) -> Any:
+        if isinstance(node, ast.Constant):
+            return np.array(node.value, float)
+        if isinstance(node, ast.Name):
+            source = features if node.id in self._features else _CONSTANTS
+            return np.asarray(source[node.id], float)
         values = [self._evaluate(operand, features, table) for operand in _operands(node)]
         match node:
-            case ast.Constant(value=int(number) | float(number)):
-                result: Any = number
-            case ast.Name(id=name):
-                result = features[name] if name in self._features else _CONSTANTS[name]
             case ast.Call(func=ast.Name(id="distance")):
                 offsets = (features[a] - b for a, b in zip(self._point, values, strict=False))
                 result = np.sqrt(sum(np.square(offset) for offset in offsets))
             case ast.Call(func=ast.Name(id="look_at")):
                 result = _look_at(features, values)
             case ast.Call(func=ast.Name(id=name)):
-                result = _FUNCTIONS[name].apply(*values)
+                function = _FUNCTIONS[name].apply
+                result = table.get(function, function)(*values)
             case ast.Compare(ops=operators):
                 pairs = zip(operators, itertools.pairwise(values), strict=True)
                 result = table[ast.And](*(table[type(o)](*p) for o, p in pairs))
             case ast.BinOp(op=operator) | ast.UnaryOp(op=operator) | ast.BoolOp(op=operator):
                 result = table[type(operator)](*values)
-        if isinstance(node, ast.Constant | ast.Name | ast.Call) or (
+        if isinstance(node, ast.Call) or (
             isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Pow)
         ):
             return np.asarray(result, float)
         # A comparison, a logical operator or a power could turn NaN into a plain number.
-        undefined = reduce(np.logical_or, map(np.isnan, values), np.False_)
-        return np.where(undefined, np.nan, np.asarray(result, float))
+        for value in values:
+            if (undefined := np.isnan(value)).any():
+                result = np.where(undefined, np.nan, result)
+        return np.asarray(result, float)
 
 
 class BoundCondition(BoundFormula):
@@ -340,9 +358,15 @@ def _check_syntax(node: ast.expr, depth: int) -> None:
 
 
 def _operands(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.BinOp):
+        return [node.left, node.right]
     if isinstance(node, ast.Call):
         return node.args
-    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+    if isinstance(node, ast.UnaryOp):
+        return [node.operand]
+    if isinstance(node, ast.Compare):
+        return [node.left, *node.comparators]
+    return node.values if isinstance(node, ast.BoolOp) else []
 
 
 def _unknown(node: ast.Name, what: str, valid: Collection[str]) -> InputError:

@@ -1,7 +1,7 @@
 """The tasks that users give. Positions are in metres, in an arm's base frame or else in odom."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,14 +131,6 @@ class RewardSamples(Samples):
             return self._columns
         return dict(zip(self._position_names, self.positions.T, strict=False))
 
-    def require_position(self, needed: tuple[str, ...]) -> None:
-        """Refuse samples that are not positions with at least the `needed` coordinates."""
-        if self.positions is None or not set(needed) <= set(self.features):
-            raise InputError(
-                f"this robot's reward samples need the fields {', '.join(needed)}, "
-                f"and these have {', '.join(self.features)}"
-            )
-
 
 class Overlay(Samples):
     """Rewards to add to every task, in units of its range. Away from the samples they are zero."""
@@ -153,26 +145,29 @@ class Overlay(Samples):
 class RewardFunction:
     """Maximise `reward`, which takes positions (n, 3) and gives rewards (n,).
 
-    The function is called only within `set_task`, never during a tick.
+    Such a function is called only within `set_task`, never during a tick.
+
+    With `features`, it takes a mapping from those names to values (n,) instead. Unless they are
+    only coordinates of the position, it is then called during ticks too, and must be quick.
     """
 
-    reward: Callable[[np.ndarray], ArrayLike]
+    reward: Callable[[Any], ArrayLike]
+    features: Sequence[str] | None = None
 
-    @staticmethod
-    def of_formula(formula: Formula, names: tuple[str, ...]) -> "RewardFunction":
-        """A formula over the named coordinates, as a function of the position."""
-        bound = formula.bind(names, point=names)
-        return RewardFunction(lambda points: bound(dict(zip(names, points.T, strict=False))))
+    def __post_init__(self) -> None:
+        if isinstance(self.features, str) or (self.features is not None and not len(self.features)):
+            raise InputError(f"features must be a list of names, not {self.features!r}")
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The rewards (n,) at points (n, 3), checked."""
-        rewards = as_numbers(self.reward(points.copy("K")), "the rewards")
-        if rewards.shape != (len(points),):
-            raise InputError(
-                f"a reward function must give the shape (n,) for positions (n, 3): it gave "
-                f"{rewards.shape} for {points.shape}"
-            )
-        return rewards
+        if self.features is not None:
+            return self.of(dict(zip(POSITION, points.T, strict=True)))
+        return _checked_rewards(self.reward(points.copy("K")), len(points), "positions (n, 3)")
+
+    def of(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The rewards (n,) at values (n,) of the named `features`, checked."""
+        given = {name: np.array(values[name]) for name in self.features or ()}
+        return _checked_rewards(self.reward(given), len(next(iter(given.values()))), "values (n,)")
 
 
 @dataclass(frozen=True)
@@ -246,6 +241,16 @@ def _checked_columns(
         if column.shape != values.shape:
             raise InputError(f"{name} needs one value for each of the {len(values)} rewards")
     return columns, values
+
+
+def _checked_rewards(given: ArrayLike, count: int, arguments: str) -> np.ndarray:
+    rewards = as_numbers(given, "the rewards")
+    if rewards.shape != (count,):
+        raise InputError(
+            f"a reward function must give the shape (n,) for {arguments}: it gave "
+            f"{rewards.shape} for n = {count}"
+        )
+    return rewards
 
 
 def _check_coordinates(positions: np.ndarray, what: str) -> None:

@@ -28,6 +28,7 @@ from zs_robot.reaching.control.policy import Policy, VelocityCommand
 from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.feedback import FeedbackObjective
+from zs_robot.reaching.tasks.named_reward import Situation
 from zs_robot.reaching.tasks.objective import Objective, PositionReward, Setpoint
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.tasks.formula import Formula
@@ -85,6 +86,11 @@ class ArmPipeline(ReachingPipeline):
         self._unwrapper, self._at_rest = AngleUnwrapper(model.arm), True
         self._evasion = Evasion(self.scene, settings)
         self._encode_imitations()
+
+    @property
+    def task_context(self) -> Situation:
+        """The joints, near which a reward's best postures are sought, and the constraint."""
+        return Situation(self._state, self.conditions)
 
     @property
     def obstacles(self) -> tuple[Obstacle, ...]:
@@ -197,7 +203,7 @@ class ArmPipeline(ReachingPipeline):
 
     def _position_reward(self) -> PositionReward | None:
         setpoint = self.task_manager.setpoint
-        if setpoint is None or setpoint.goal is not None or self._overlay:
+        if setpoint is None or setpoint.goal is not None or setpoint.posture or self._overlay:
             return None
         return PositionReward(setpoint.reward, setpoint.points[0])
 

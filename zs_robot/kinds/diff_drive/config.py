@@ -20,6 +20,8 @@ class MobileLimits(Schema):
     turn_acceleration: PositiveFloat
     clearance: PositiveFloat
     reaction_time: PositiveFloat
+    travel_time: float = Field(30.0, gt=0, le=3600)
+    """How long a reward that has no resting place may keep the base driving."""
 
 
 class MobileTimeouts(Schema):

@@ -1,13 +1,14 @@
 """The `control` part of a base: poses and scans in, twists out."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zs_robot.control.pipeline import FaultError, Progress
+from zs_robot.control.pipeline import NO_POINTS, FaultError, Progress
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
@@ -19,6 +20,7 @@ from zs_robot.kinds.diff_drive.planning.navigator import WAITING, Navigator
 from zs_robot.kinds.diff_drive.policy import CENTRE, MobilePolicy
 from zs_robot.kinds.diff_drive.safety import KEEP_OUT, MobileSafety
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
+from zs_robot.kinds.diff_drive.tasks.named_rewards import CruiseObjective, NamedObjective
 from zs_robot.kinds.diff_drive.tasks.objectives import DriveFeedbackObjective, DriveObjective
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer
 from zs_robot.kinds.diff_drive.tasks.window import RollingWindow
@@ -29,7 +31,8 @@ from zs_robot.reaching.control.progress import ProgressMonitor
 from zs_robot.reaching.control.rollout_model import FBRolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.inference import Inference
-from zs_robot.reaching.tasks.objective import PositionReward
+from zs_robot.reaching.tasks.named_reward import Situation
+from zs_robot.reaching.tasks.objective import PositionReward, Setpoint
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.robots.poses import axes_at, placed_by, point_at, wrapped
 from zs_robot.robots.scan import Scan
@@ -101,12 +104,32 @@ class BasePipeline(ReachingPipeline):
         self._scanned_at = -math.inf
         self._obstruction, self._obstructed_at = "", np.zeros(3)
         """The base's last obstruction in this task, and the point where it was met."""
+        self._travelled = False
+        """Whether the last task ended because its `travel_time` was over."""
         self._encode_imitations()
 
     @property
-    def task_context(self) -> np.ndarray | None:
-        """The point under the base, around which a reward function is sampled."""
-        return None if self._pose is None else point_at(self._pose)
+    def task_context(self) -> Situation:
+        """The base's pose, around which a reward is sampled, and the constraint."""
+        return Situation(self._pose, self.conditions)
+
+    @property
+    def target(self) -> Setpoint | None:
+        """The current setpoint. One that has no resting place shows no points."""
+        setpoint = self.task_manager.setpoint
+        return (
+            dataclasses.replace(setpoint, points=NO_POINTS)
+            if setpoint and setpoint.endless
+            else setpoint
+        )
+
+    def set_task(self, task: Any, restart: bool) -> bool:
+        """Take a task. A reward that keeps the base driving gets its time anew when repeated."""
+        new = super().set_task(task, restart)
+        if isinstance(self.task_manager.objective, CruiseObjective):
+            self.task_manager.objective.seconds = 0.0
+        self._travelled = False
+        return new
 
     @property
     def obstacles(self) -> tuple[Obstacle, ...]:
@@ -134,7 +157,11 @@ class BasePipeline(ReachingPipeline):
 
     def progress(self) -> Progress:
         """The task's progress, with the base's obstruction if it has one."""
-        progress = super().progress()
+        progress, setpoint = super().progress(), self.task_manager.setpoint
+        if setpoint is None and self._travelled:
+            return progress._replace(detail="the reward's travel time is over")
+        if setpoint and setpoint.endless:
+            progress = progress._replace(error_m=None, error_rad=None)
         if not (self._obstruction and self.monitor):
             return progress
         return progress._replace(detail=f"{progress.detail or WAITING}: {self._obstruction}")
@@ -168,7 +195,14 @@ class BasePipeline(ReachingPipeline):
         if problem := self._scan_problem():
             return problem
         self._state = self.rolling_window.pose = state
-        if objective := self.task_manager.objective:
+        objective, travel_time = (
+            self.task_manager.objective,
+            self._base.description.limits.travel_time,
+        )
+        if isinstance(objective, CruiseObjective) and objective.seconds >= travel_time:
+            self.clear()
+            self._travelled = True
+        elif objective:
             is_free = self.rolling_window.reward_map.is_free
             objective.advance(state, is_free, 1 / self.settings.rate)
             self.task_manager.refresh()
@@ -241,9 +275,19 @@ class BasePipeline(ReachingPipeline):
 
     def _velocity(self, policy: Policy, joints: np.ndarray) -> VelocityCommand:
         """The policy's twist, within the task's speed."""
-        assert self.task_manager.objective
-        twist, speed = policy(joints).velocity, self.task_manager.objective.destination.speed
-        return VelocityCommand(twist / max(1.0, abs(twist[0]) / speed))
+        objective, assisted = self.task_manager.objective, self.settings.mode == "assisted"
+        assert objective
+        if assisted and isinstance(objective, CruiseObjective):
+            return VelocityCommand(objective.twist)
+        twist = policy(joints).velocity
+        if assisted and isinstance(objective, NamedObjective):
+            twist = objective.paced(joints, self._base.feasible(twist))
+        return VelocityCommand(twist / max(1.0, abs(twist[0]) / objective.destination.speed))
+
+    def _explained_variance(self, setpoint: Setpoint) -> float:
+        objective = self.task_manager.objective
+        held = 1 - objective.twist_share if isinstance(objective, NamedObjective) else 1
+        return float(held * super()._explained_variance(setpoint))
 
     def _score(self, state: np.ndarray, reward: float) -> DriveObjective | None:
         objective = self.task_manager.objective
@@ -255,14 +299,18 @@ class BasePipeline(ReachingPipeline):
     def _position_reward(self) -> PositionReward | None:
         objective = self.task_manager.objective
         plain = self._overlay is None and self.obstacle_map.cost_map is None
-        if not (objective and plain) or objective.destination.goal is not None:
+        if (
+            type(objective) is not DriveObjective
+            or not plain
+            or objective.destination.goal is not None
+        ):
             return None
         return PositionReward(objective.destination.rewards, objective.destination.points[0])
 
 
 def task_encoder(model: Model) -> MobileTaskEncoder:
-    """A base's task encoder, which needs nothing of the model."""
-    return MobileTaskEncoder()
+    """A base's task encoder, which needs only the model's robot."""
+    return MobileTaskEncoder(model.base)
 
 
 pipeline = BasePipeline

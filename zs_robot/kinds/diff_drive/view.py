@@ -153,7 +153,7 @@ class BaseHeatmaps(HeatmapRenderer):
         return samples_destination(samples).reward
 
     def _overlay_reward(self, overlay: Overlay) -> Reward | None:
-        return MobileTaskEncoder().encode_overlay(overlay)
+        return MobileTaskEncoder(self._model.base).encode_overlay(overlay)
 
     def _values(self, latent: Latent, points: np.ndarray) -> np.ndarray:
         poses = np.concatenate([points + np.array([0, 0, turn]) for turn in _HEADINGS])

@@ -11,9 +11,9 @@ from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.mujoco.inference import RECORDED, RewardInference
 from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
-from zs_robot.kinds.mujoco.samples import SampledReward
 from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import BoundFormula, Formula
+from zs_robot.tasks.sampled_reward import SampledReward
 from zs_robot.tasks.types import Goal, Path, RewardSamples, Velocity, not_a_task
 
 _DECELERATION = 2.5  # m/s² or rad/s²: a gait that is stopped at once from a run trips
@@ -71,7 +71,7 @@ class MujocoTaskEncoder(TaskEncoder):
             point = [name for name in POSITION if name in space.names]
             task = task.bind(space.names, point if point[:2] == ["x", "y"] else ())
         elif isinstance(task, RewardSamples):
-            task = SampledReward(space, task)
+            task = SampledReward(space.names, space.values, task)
         elif not isinstance(task, BoundFormula | SampledReward):
             raise not_a_task(task, "Formula, RewardSamples, Velocity, Goal or Path")
         guide = task.guide if isinstance(task, BoundFormula) else None

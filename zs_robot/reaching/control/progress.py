@@ -16,6 +16,7 @@ _PROGRESS = 0.02  # the least fall that counts, as a share of the error or of th
 _MAX_RATIO = 500  # tolerances of error, beyond which that least fall stops growing
 _STALL_INSIDE, _STALL_OUTSIDE = 1.0, 10.0  # s without progress, inside and outside the tolerance
 _STILLNESS, _STILL_TIME = 0.005, 1.5  # rad, s at full speed: a robot that moves less has stalled
+_REGRETS = {"assisted": 0.02, "policy": 0.1}  # of a reward's range, which a posture may forgo
 _SLACK_RADIUS = 0.05  # m from a reward's best point, within which `policy_slack` applies
 _CLEARING_TIME = 5.0  # s from the first dead end, during which the way may still clear
 
@@ -74,12 +75,16 @@ class ProgressMonitor:
             if np.linalg.norm(self.target - self._anchor) > max_error / 2:
                 self._anchor = self.target
                 self._reset()
+        elif setpoint.posture and self._settings.mode == "assisted" and not self.ended:
+            self.target = self.policy.track(setpoint, joints)  # a route may end at another tie
         tool = kinematics.place(joints).tool().tolist()
         self.lag = math.dist(tool, self.target.tolist())
         self.error = self.lag if setpoint.goal is None else math.dist(tool, setpoint.goal.tolist())
         if setpoint.orientation is not None:
             self.angle = math.hypot(*turn_between(kinematics.orientation(), setpoint.orientation))
         ratio = max(self.lag / max_error, (self.angle or 0) / max_angle)  # in tolerances
+        if setpoint.posture:
+            ratio = self._regret_ratio(setpoint, joints)
         if self.ended:
             self._check_displacement(ratio)
             return
@@ -87,11 +92,12 @@ class ProgressMonitor:
         pushed_away = self.settled and ratio > max(1, self._best_ratio + 0.5)
         on_slow_path = setpoint.activity and setpoint.goal is not None and ratio <= 1
         activity = gpi_detail or self.policy.activity
-        if activity or pushed_away or on_slow_path or setpoint.max_speed == 0:
+        if activity or pushed_away or on_slow_path or setpoint.max_speed == 0 or setpoint.endless:
             self._reset()
         if not self.settled:
             self._check_stall(ratio, joints)
-        arrived = self.error <= max_error and ratio <= 1 and (self.settled or self._has_dwelt())
+        near = self.error <= max_error or setpoint.posture is not None
+        arrived = near and ratio <= 1 and (self.settled or self._has_dwelt())
         rewarded = self.settled and not arrived and self._is_rewarded(setpoint, tool)
         self.phase, self.detail = "running", activity or setpoint.activity
         self.waiting, searching = False, setpoint.activity and setpoint.goal is None
@@ -108,6 +114,13 @@ class ProgressMonitor:
             self.block(setpoint.shortfall)
         elif self.settled and not searching:  # a search goes on to another place
             self._give_up(self._obstruction(setpoint), dead_end=self.lag > max_error)
+
+    def _regret_ratio(self, setpoint: Setpoint, joints: np.ndarray) -> float:
+        """The reward that a posture task forgoes here, in units of what its mode tolerates."""
+        task, tolerance = setpoint.posture, _REGRETS[self._settings.mode]
+        return max(0.0, task.regret(joints)) / max(
+            tolerance, min(task.sensitivity, _REGRETS["policy"])
+        )
 
     def _is_rewarded(self, setpoint: Setpoint, tool: list[float]) -> bool:
         near = self._settings.mode == "policy" and self.lag <= _SLACK_RADIUS
@@ -132,7 +145,8 @@ class ProgressMonitor:
         """Make `reached` final, so that no later change of setpoint or mode moves the robot."""
         if self.phase == "reached" and not self.ended:
             self.ended = self.settled = True
-            self._best_ratio, self._outside_at = max(1, self.lag / self._tolerance[0]), self._now
+            lag = 0.0 if self.setpoint and self.setpoint.posture else self.lag
+            self._best_ratio, self._outside_at = max(1, lag / self._tolerance[0]), self._now
 
     def goal_has_moved(self, setpoint: Setpoint) -> bool:
         """Whether the goal that was reached now lies elsewhere, as when its frame has moved."""
@@ -182,6 +196,8 @@ class ProgressMonitor:
         max_error, max_angle = self._tolerance
         if self.lag > max_error:
             return "it gets no nearer"
+        if setpoint.posture:
+            return "it gets no nearer to the best posture"
         if self.angle and self.angle > max_angle:
             return (
                 "the position is reached, but not the orientation: this is the nearest found, "

@@ -12,6 +12,7 @@ _MISFIT = 0.1  # of the range: a sample this far above all of a fit is no noise
 _CLIFF, _ABOVE_CLIFF = 0.45, 5  # of the range, between two successive rewards; samples, at least
 _ROUGH = 0.5  # of the variance, left by cross-validation; and the correlation of neighbours' ranks
 _CLEARANCE = 3.0  # times as far from a penalised sample as from an ordinary one
+_RADIAL = 0.01  # of the spread of squared distances: the most that a cone may leave unexplained
 _LENGTHS = np.geomspace(0.15, 4, 10)  # of the samples' extent
 _NOISES = np.array([1e-8, 1e-5, 1e-3, 1e-2, 1e-1, 1.0])  # of the signal's variance
 
@@ -51,6 +52,26 @@ class LocalFit:
     def upper_bound(self, points: np.ndarray) -> np.ndarray:
         """The posterior mean (n,) at points (n, 3), plus one standard deviation."""
         return np.add(*self._predict(points))
+
+    def apex(self) -> np.ndarray | None:
+        """The point from which the rewards fall by distance alone, if there is one nearby.
+
+        A Gaussian process rounds off the tip of such a cone, which trilateration finds exactly:
+        ‖x‖² − 2x·apex is then a function of the reward.
+        """
+        centre, rewards = self._positions.mean(0), self._rewards
+        offsets = self._positions - centre
+        if len(rewards) < NEIGHBOURS / 2 or len(np.unique(rewards)) < len(rewards) / 4:
+            return None
+        squares, powers = (offsets**2).sum(1), np.vander((rewards - self._level) / rewards.std(), 4)
+        terms = np.hstack([2 * offsets, powers])
+        solution = np.linalg.lstsq(terms, squares)[0]
+        apex = solution[: len(centre)]
+        distances = np.linalg.norm(offsets - apex, axis=1)
+        fits = np.std(squares - terms @ solution) < _RADIAL * squares.std()
+        inside = distances.argmin() == rewards.argmax() and 2 * distances.min() < distances.max()
+        to_penalty = np.linalg.norm(self._penalised - centre - apex, axis=1).min(initial=np.inf)
+        return centre + apex if fits and inside and to_penalty > distances.min() else None
 
     def misleads(self, height: float, sampled: float) -> bool:
         """Whether a sample's reward, `sampled`, should stand in place of the fit's peak `height`.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from zs_robot.arrays import norm
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Latent
 from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
+from zs_robot.reaching.tasks.named_reward import Origin
 from zs_robot.reaching.tasks.search import Reward
+from zs_robot.reaching.tasks.zones import Zones
 
 
 class PositionReward(NamedTuple):
@@ -62,6 +64,17 @@ class Setpoint:
     """How far below `good_reward` still counts as done in `policy` mode, which blurs rewards."""
     remark: str = ""
     """The status's `detail` once the task is `reached`."""
+    endless: bool = False
+    """Whether the task has no place to rest at, so that it is neither reached nor stalled."""
+    zones: tuple[Zones, ...] = ()
+    """The penalised samples behind `keep_out`."""
+    posture: Any = None
+    """An arm's `PostureTask`, if the reward is of more than the position or is constrained.
+
+    `reward` then holds the other features at their best values.
+    """
+    explained: float | None = None
+    """The explained variance, where it is not that of `reference_rewards`."""
 
     @property
     def task_vector(self) -> np.ndarray:
@@ -74,6 +87,8 @@ class Setpoint:
 
     def explained_variance(self, inference: Inference) -> float:
         """The share of the reward's variance over ρ that B·w accounts for."""
+        if self.explained is not None:
+            return self.explained
         residual = np.var(self.reference_rewards - inference.reconstruct(self.vector)[0])
         turning = np.sum(self.vector[0, -ORIENTATION_FEATURES:] ** 2)  # which B holds exactly
         return max(0.0, 1 - float(residual / (np.var(self.reference_rewards) + turning + 1e-30)))
@@ -81,6 +96,9 @@ class Setpoint:
 
 class Objective:
     """An encoded task with a fixed setpoint. Paths and searches override `advance`."""
+
+    origin: Origin | None = None
+    """Where a reward came from, so that it can be encoded again under another constraint."""
 
     def __init__(self, setpoint: Setpoint) -> None:
         self.setpoint = setpoint
@@ -98,8 +116,14 @@ class Objective:
             type(self) is type(other)
             and ours.points.shape == theirs.points.shape
             and np.allclose(ours.points, theirs.points, rtol=0, atol=1e-6)
-            and np.allclose(ours.vector, theirs.vector, rtol=0, atol=1e-6)
+            and np.allclose(_identity(ours), _identity(theirs), rtol=0, atol=1e-6)
         )
+
+
+def _identity(setpoint: Setpoint) -> np.ndarray:
+    """Numbers that tell tasks apart. A reward's z_R does not, as it favours the nearest peak."""
+    turn = setpoint.vector[0, -ORIENTATION_FEATURES:]
+    return np.concatenate([setpoint.reference_rewards / 100, turn])
 
 
 def point_setpoint(

@@ -18,6 +18,7 @@ _ROUNDING = 1e-12  # of the highest reward
 # multiple of it beyond which a drop is a deep penalty.
 _OUTLIER_RULES = ((1 / 8, 80.0), (1 / 4, 20.0), (1 / 2, 5.0))
 _STEEPEST = 32.0  # ratio of a quantile to that at a quarter of its share; more is a bump's tail
+_STEP, _ENOUGH = 2.5, 100  # a ratio of successive drops that marks a penalty, among so many
 _GAP = 100.0  # ratio of two successive drops that sets a small top tier apart
 
 _MARGIN = 0.1  # m; samples farther than this outside the workspace say nothing about it
@@ -82,6 +83,9 @@ def _outlier_threshold(drops: np.ndarray) -> float:
         inner, outer = (float(drops[int(part * (len(drops) - 1))]) for part in (share / 4, share))
         if outer <= _STEEPEST * inner:
             thresholds.append(multiple * outer)
+    upper = drops[len(drops) // 2 :]
+    if len(drops) >= _ENOUGH and drops[len(drops) // 2] <= _STEEPEST * drops[len(drops) // 8]:
+        thresholds += [*_STEP / 2 * upper[:-1][upper[1:] > _STEP * upper[:-1]]]
     return min(thresholds)
 
 

@@ -10,6 +10,7 @@ from zs_robot.kinds.arm.planning.keep_outs import KeepOut, heads_into
 from zs_robot.kinds.arm.planning.mpc import PIECES, SamplingMPC
 from zs_robot.kinds.arm.planning.path_follower import PathFollower
 from zs_robot.kinds.arm.planning.replanner import Replanner
+from zs_robot.kinds.arm.planning.route_policy import RoutePolicy, needs_route
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError, holding_orientation
 from zs_robot.kinds.arm.planning.straight import is_alike, is_straight_way_open
 from zs_robot.reaching.control.goal_stream import MovingGoal
@@ -32,7 +33,8 @@ class Assisted:
     """The actor under sampling MPC, a servo near the target, and a replanner for dead ends.
 
     The way is planned before the arm moves if it leads to a pose behind an obstacle, is under a
-    constraint, or should keep the tool's orientation. Paths are left to a `PathFollower`.
+    constraint, or should keep the tool's orientation. Paths are left to a `PathFollower`, and
+    rewards whose way matters to a `RoutePolicy`.
     """
 
     def __init__(
@@ -55,6 +57,8 @@ class Assisted:
         self._detour: Replanner | None = None
         self._keep_out: KeepOut | None = None
         self._path: PathFollower | None = None
+        self._route: RoutePolicy | None = None
+        self._candidates = candidates
         self._anchor_axes: np.ndarray | None = None
         self.moving_goal: MovingGoal | None = None
         """The goal's motion, which the pipeline sets in each tick while a stream moves it."""
@@ -62,12 +66,14 @@ class Assisted:
     @property
     def activity(self) -> str:
         """The current manoeuvre, such as a detour, or ""."""
-        if self._detour:
-            return self._detour.activity
+        if manoeuvre := self._route or self._detour:
+            return manoeuvre.activity
         return self._path.activity if self._path else ""
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Take a new setpoint. A plan stands unless the target or the keep-outs have changed."""
+        if self._route and self._route.setpoint is setpoint:
+            return self._route.planner.target
         self._setpoint, self._target = setpoint, self._rollout_model.track(setpoint, joints)
         moved = np.linalg.norm(self._target - self._anchor) > _NEW_TARGET
         if setpoint.orientation is not None and self._anchor_axes is not None:
@@ -81,7 +87,7 @@ class Assisted:
             if self._path is None or (outdated and not setpoint.on_path):
                 self._path = PathFollower(self._scene, joints, setpoint, self._rng)
                 self._anchor, self._detour = self._target, None
-        elif outdated:
+        elif outdated or self._route:
             self._anchor, self._detour = self._target, None
             self._anchor_axes = setpoint.orientation
             self._servo_only = self._position_only = False
@@ -89,12 +95,19 @@ class Assisted:
             self._nearest_orientation: np.ndarray | None = None
             self._detours_left = self._detours
             self._stall = _Stall()
-            if self._detours:
+            self._route = None
+            if needs_route(setpoint) and (self._detours or setpoint.posture):
+                parts = self._rollout_model, self._scene, self._settings, self._candidates
+                self._route = RoutePolicy(*parts, setpoint, joints, self._target)
+            elif self._detours:
                 self._choose_way(joints)
         return self._target
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
         """The joint velocities for this tick."""
+        if self._route and (command := self._route(joints, self._pieces)):
+            return command
+        self._route = None
         if self._path:
             for _ in range(self._pieces):
                 self._path.plan_piece()

@@ -101,6 +101,8 @@ def _refine(
         return point, field.rewards[seed]  # steps say nothing of what lies between the samples
     fit = LocalFit(field.positions[rows], field.rewards[rows])
     peak, height = ascend(fit.lower_bound, point, workspace, among=field.positions[rows])
+    if (apex := fit.apex()) is not None and workspace.contains(apex):
+        return apex, max(height, field.rewards[rows].max())
     if fit.misleads(height, field.rewards[seed]) and workspace.contains(point):
         return point, field.rewards[seed]
     return peak, height

@@ -8,14 +8,24 @@ import numpy as np
 
 from zs_robot.control.pipeline import TaskEncoder
 from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.arm.features import ArmFeatures
 from zs_robot.kinds.arm.tasks.paths import PathObjective
+from zs_robot.kinds.arm.tasks.posture_tasks import PostureEncoder
 from zs_robot.kinds.arm.tasks.setpoints import function_setpoint, goal_setpoint, samples_setpoint
 from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.named_reward import (
+    NamedReward,
+    Origin,
+    Situation,
+    of_position,
+    points_of,
+    reward_of,
+)
 from zs_robot.reaching.tasks.objective import Objective, Setpoint
 from zs_robot.reaching.tasks.reward_field import RewardField, overlay_field
 from zs_robot.reaching.tasks.search import Reward, ascend
+from zs_robot.reaching.tasks.zones import Zones
 from zs_robot.reaching.workspace import Workspace
-from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, Overlay, Path, RewardFunction, RewardSamples, not_a_task
 
@@ -56,6 +66,7 @@ class OverlayTerm:
         self._inside = workspace.contains(inference.references)
         self._best_point = workspace.pull_in(field.positions[field.rewards.argmax()])
         self._lowest, self._swerve = field.rewards.min(), np.zeros(3)
+        self._zones = (Zones(field, _KEEP_OUT),) if self._lowest <= _KEEP_OUT else ()
 
     @property
     def samples(self) -> Overlay:
@@ -79,6 +90,7 @@ class OverlayTerm:
             points = self._best_points(setpoint, reward, rewards)
             level += min(0.0, self._field(points).min())  # the best place is never forbidden
 
+        vector = inference.peaked_at(vector, points[:1].astype(np.float32))
         keep_out = _KeepOut(self._field, level, setpoint.keep_out)
         return dataclasses.replace(
             setpoint,
@@ -88,6 +100,8 @@ class OverlayTerm:
             reference_rewards=rewards,
             points=points,
             keep_out=keep_out if self._lowest <= level else setpoint.keep_out,
+            zones=setpoint.zones + self._zones,
+            posture=setpoint.posture and setpoint.posture.plus(self._field),
             good_reward=setpoint.good_reward
             + reward(points).max()
             - setpoint.reward(setpoint.points).max(),
@@ -130,28 +144,48 @@ class OverlayTerm:
 
 
 class ArmTaskEncoder(TaskEncoder):
-    """Encodes tasks for one arm's model. It needs no context."""
+    """Encodes tasks for one arm's model."""
 
     def __init__(self, model: Model) -> None:
         self.inference = Inference(model.networks().backward)
         self.workspace = model.arm.description.workspace
+        self._arm, self._postures = model.arm, PostureEncoder(model.arm, self.inference)
+        self._features = ArmFeatures(model.arm)
 
-    def encode(self, task: Any, context: None = None) -> Objective:
+    def encode(self, task: Any, context: Situation | None = None) -> Objective:
         """Infer z_R, and find the points at which the task is done."""
         if isinstance(task, Objective):
-            return task
-        if isinstance(task, Formula):
-            task = RewardFunction.of_formula(task, POSITION)
-        if isinstance(task, RewardFunction):
-            return Objective(function_setpoint(task, self.inference, self.workspace))
-        if isinstance(task, RewardSamples):
-            task.require_position(POSITION)
-            return Objective(samples_setpoint(task, self.inference, self.workspace))
+            if not (context and task.origin and task.origin.conditions != context.conditions):
+                return task
+            task = task.origin.task
+        if isinstance(task, Formula | RewardFunction | RewardSamples):
+            situation = context or Situation()
+            objective = self._encode_reward(task, situation)
+            objective.origin = Origin.of(task, situation)
+            return objective
         if isinstance(task, Goal):
             return Objective(goal_setpoint(task, self.inference, self.workspace))
         if isinstance(task, Path):
             return PathObjective(task, self.inference, self.workspace)
         raise not_a_task(task)
+
+    def _encode_reward(
+        self, task: Formula | RewardFunction | RewardSamples, situation: Situation
+    ) -> Objective:
+        features, conditions = self._arm.features, situation.conditions
+        reward, known = reward_of(task, features, 3, bool(conditions)), None
+        start = np.array(self._arm.description.home) if situation.state is None else situation.state
+        if not isinstance(reward, NamedReward):
+            tool = points_of(self._features(start[None]))[0]
+            known = (
+                function_setpoint(reward, self.inference, self.workspace, tool)
+                if isinstance(reward, RewardFunction)
+                else samples_setpoint(reward, self.inference, self.workspace, tool)
+            )
+            if not conditions:
+                return Objective(known)
+            reward = of_position(known.reward, known.points, features[:3])
+        return self._postures.encode(reward, start, conditions, known)
 
     def encode_overlay(self, overlay: Overlay) -> OverlayTerm | None:
         """The term to add to every task. None if the overlay is empty."""

@@ -17,15 +17,17 @@ from zs_robot.kinds.arm.tasks.best_points import (
 )
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Setpoint, point_setpoint
-from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardField, scaled_field
+from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardField, RewardScale, scaled_field
 from zs_robot.reaching.tasks.search import (
     BATCH,
     Reward,
     ascend_all,
     best_of_batches,
     loses_peak,
+    where_defined,
     worst_within,
 )
+from zs_robot.reaching.tasks.zones import Zones
 from zs_robot.reaching.workspace import Workspace
 from zs_robot.tasks.types import Goal, RewardFunction, RewardSamples
 
@@ -33,7 +35,8 @@ _GOOD_ENOUGH = 0.9  # of the best reward's gain over the mean, where the best ca
 _RIM = 0.02  # m inside the workspace's boundary
 _MIN_ZONE_SAMPLES = 100  # samples; fewer do not show where a penalised zone ends
 _SPARSE = 0.01  # of the range of the rewards
-_FUNCTION_SAMPLES = 20_000
+_FUNCTION_SAMPLES, _ZONE_SAMPLES = 14_000, 3500
+_ZONE_ZOOMS = (0.06, 0.04)  # m
 _ZOOMS = (0.05, 0.015, 0.004)  # m
 _NARROWEST = 0.02  # m across: the smallest ball in which a function is sure to be sampled
 _AXES = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
@@ -48,17 +51,19 @@ def goal_setpoint(goal: Goal, inference: Inference, workspace: Workspace) -> Set
 
 
 def samples_setpoint(
-    samples: RewardSamples, inference: Inference, workspace: Workspace
+    samples: RewardSamples, inference: Inference, workspace: Workspace, tool: np.ndarray
 ) -> Setpoint:
     """The setpoint for samples: interpolated at the reference states, and regressed on B."""
     field, scale = scaled_field(samples, workspace)
     regression = _Regression(field, inference, workspace)
     points, best = best_points(field, workspace, regression.mean)
     beyond = better_sample(samples, scale, regression.above(best), workspace)
-    return dataclasses.replace(regression.setpoint(points), **beyond._asdict())
+    return dataclasses.replace(regression.setpoint(points, tool), **beyond._asdict())
 
 
-def function_setpoint(task: RewardFunction, inference: Inference, workspace: Workspace) -> Setpoint:
+def function_setpoint(
+    task: RewardFunction, inference: Inference, workspace: Workspace, tool: np.ndarray
+) -> Setpoint:
     """The setpoint for samples of a function, with the best points refined on the function."""
     samples = sample_function(task, workspace)
     field, scale = scaled_field(samples, workspace)
@@ -82,7 +87,7 @@ def function_setpoint(task: RewardFunction, inference: Inference, workspace: Wor
         peaks = highest[None]
     safe = worst_within(reward, _MARGIN * _AXES)
     points, best = tied(ascend_all(safe, peaks, workspace, (2 * _MARGIN, _MARGIN / 2))[0])
-    setpoint = regression.setpoint(points)
+    setpoint = regression.setpoint(points, tool)
     if not _on_rim(points, workspace):
         return setpoint
     beyond = better_value(task, points[0], scale, regression.above(best), workspace)
@@ -90,7 +95,10 @@ def function_setpoint(task: RewardFunction, inference: Inference, workspace: Wor
 
 
 def sample_function(task: RewardFunction, workspace: Workspace) -> RewardSamples:
-    """Samples over the whole workspace, the best of a fine lattice, and more around the best."""
+    """Samples over the whole workspace, the best of a fine lattice, and more around the best.
+
+    More still are taken round deep penalties, to find where their zones end.
+    """
     rng, (spread, lattice) = np.random.default_rng(0), _search_points(workspace)
     positions = np.vstack([spread, best_of_batches(task, lattice)])
     rewards = task.at(positions)
@@ -98,6 +106,14 @@ def sample_function(task: RewardFunction, workspace: Workspace) -> RewardSamples
         best = positions[np.argpartition(-rewards, 20)[:20]].repeat(50, axis=0)
         closer = workspace.pull_in(rng.normal(best, zoom))
         positions, rewards = np.vstack([positions, closer]), np.append(rewards, task.at(closer))
+    if np.isfinite(rewards).all():
+        scale = RewardScale.fit(positions, rewards)
+        for zoom in _ZONE_ZOOMS:
+            if len(penalised := positions[scale(rewards) < KEEP_OUT]):
+                closer = rng.normal(rng.choice(penalised, _ZONE_SAMPLES), zoom * workspace.scale)
+                values = where_defined(task, closer)
+                positions = np.vstack([positions, closer[np.isfinite(values)]])
+                rewards = np.append(rewards, values[np.isfinite(values)])
     return RewardSamples(positions, rewards)
 
 
@@ -116,7 +132,7 @@ class _Regression:
     ) -> None:
         self._inference = inference
         self._workspace = workspace
-        self._subsampled = field.subsampled()
+        self._field, self._subsampled = field, field.subsampled()
         references = inference.references
         inside = workspace.contains(references)  # a small box may hold none
         if exact and inside.any():
@@ -132,15 +148,9 @@ class _Regression:
         """The lowest reward that beats `best` by more than a tie."""
         return best + TIE * abs(best - self.mean)
 
-    def setpoint(self, points: np.ndarray) -> Setpoint:
-        """The setpoint with the best points `points` (k, 3)."""
+    def setpoint(self, points: np.ndarray, tool: np.ndarray) -> Setpoint:
+        """The setpoint with the best points `points` (k, 3). z_R leads to the nearest to `tool`."""
         inference, subsampled, rewards = self._inference, self._subsampled, self._rewards
-        if rewards.clip(0).std() < _SPARSE:
-            # The reward lies between the reference states, where regression would see nothing.
-            vector = point_setpoint(points[0], inference).vector
-            vector = vector + inference.from_rewards(rewards.clip(max=0)[None].astype(np.float32))
-        else:
-            vector = inference.from_rewards(rewards[None].astype(np.float32))
         best = subsampled(points).max()
         gain = abs(best - self.mean)
         slack = (1 - _GOOD_ENOUGH) * gain
@@ -148,6 +158,11 @@ class _Regression:
         tolerance = slack if _on_rim(points, self._workspace) else TIE * gain
         zoned = len(subsampled.rewards) >= _MIN_ZONE_SAMPLES and subsampled.rewards.min() < KEEP_OUT
         zoned = zoned and not subsampled.is_penalised(points).any()
+        zones = (Zones(self._field, KEEP_OUT),) if zoned else ()
+        # A sparse reward lies between the reference states, where regression would see nothing.
+        regressed = None if rewards.clip(0).std() < _SPARSE else rewards
+        nearest = points[np.linalg.norm(points - tool, axis=1).argmin()]
+        vector = inference.from_task(nearest, regressed, None, zones[0].points if zoned else None)
         return Setpoint(
             vector,
             inference.latent(vector),
@@ -157,6 +172,7 @@ class _Regression:
             good_reward=best - tolerance,
             policy_slack=slack - tolerance,
             keep_out=subsampled.is_penalised if zoned else None,
+            zones=zones,
         )
 
 

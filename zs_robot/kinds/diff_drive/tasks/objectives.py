@@ -7,6 +7,7 @@ import numpy as np
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer
 from zs_robot.reaching.tasks.feedback import FeedbackObjective, IsFree
 from zs_robot.reaching.tasks.inference import Inference, goal_reward
+from zs_robot.reaching.tasks.named_reward import Origin
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.reaching.workspace import Box, Workspace
 from zs_robot.robots.poses import placed_by, point_at, seen_from
@@ -35,7 +36,8 @@ class Destination:
     max_speed: float = np.inf
     shortfall: str = ""
     remark: str = ""
-    """`max_speed`, `shortfall` and `remark` are as in `Setpoint`."""
+    endless: bool = False
+    """`max_speed`, `shortfall`, `remark` and `endless` are as in `Setpoint`."""
 
     def rewards(self, points: np.ndarray) -> np.ndarray:
         """The rewards (n,) at points (n, 3)."""
@@ -46,6 +48,9 @@ class Destination:
 
 class DriveObjective:
     """An encoded task with a fixed destination. Paths and searches override `advance`."""
+
+    origin: Origin | None = None
+    """Where a reward came from, so that it can be encoded again under another constraint."""
 
     def __init__(self, destination: Destination) -> None:
         self.destination = destination

@@ -18,6 +18,7 @@ from zs_robot.reaching.tasks.search import (
     BATCH,
     FARTHEST,
     LocalMaximum,
+    Reward,
     best_of_batches,
     climb,
     loses_peak,
@@ -37,7 +38,11 @@ _PATTERN = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, 7)], [0]), -1).reshape(
 _DIP_WIDTH, _DIP_DEPTH = 2.0, 0.1  # m, at most; of the range, at least
 _CELLS, _MAX_PENALTY_SAMPLES = 160, 50_000
 
-_NEAR, _FAR = 8.0, 40.0  # m each way from the base: sampled closely, and coarsely
+NEAR = 8.0
+"""The metres each way from the base within which a reward is sampled closely."""
+NO_PEAK = f"the reward keeps rising, with no peak: this is the best within {NEAR:g} m"
+_FAR = 40.0  # m each way from the base that are sampled coarsely
+_DETOUR = 3.0  # m beside the way to a known best place, in which penalties are looked for
 _SPACING, _FAR_SPACING = 0.1, 0.4  # m
 _COVERED = 0.0099  # m: the radius of the smallest disc that is sure to be sampled
 _MAX_SAMPLES = 50_000
@@ -61,6 +66,15 @@ def samples_destination(samples: RewardSamples, spacing: float | None = None) ->
     return Destination(
         _best_points(field), reward=field.subsampled(), penalties=_penalties(field, spacing)
     )
+
+
+def penalties_between(reward: Reward, start: np.ndarray, end: np.ndarray) -> RewardLayer | None:
+    """The penalties of a reward of the position, on and beside the way between two points."""
+    spacing = _spacing(start, end)
+    points = _strip(start, end, _DETOUR, spacing)
+    rewards = reward(points)
+    scaled = RewardScale.fit(points, rewards)(rewards)
+    return _penalties(RewardField(points, scaled, _SPREAD), spacing)
 
 
 def _best_points(field: RewardField) -> np.ndarray:
@@ -132,7 +146,7 @@ def _rims(grid: np.ndarray, reach: int) -> np.ndarray:
 def function_destination(task: RewardFunction, centre: np.ndarray) -> Destination:
     """Sample the function around `centre`, and along the way to a better peak farther off."""
     defined, centre = partial(where_defined, task), centre.round()
-    near = _strip(centre, centre, _NEAR, _SPACING)
+    near = _strip(centre, centre, NEAR, _SPACING)
     samples, far = task.at(near), _strip(centre, centre, _FAR, _FAR_SPACING)
     fine = best_of_batches(task, _fine_lattice(centre))
     local = fine[task.at(fine).argmax()]
@@ -146,14 +160,12 @@ def function_destination(task: RewardFunction, centre: np.ndarray) -> Destinatio
     if better or rewards.min() == rewards.max() < maximum.reward:
         if _is_highest(task, maximum, centre):
             spacing = _spacing(centre, maximum.point)
-            way = _strip(centre, maximum.point, _NEAR, spacing)
+            way = _strip(centre, maximum.point, NEAR, spacing)
             points = np.vstack([way, maximum.point])
             rewards = defined(points)
             points, rewards = points[np.isfinite(rewards)], rewards[np.isfinite(rewards)]
         else:
-            shortfall = (
-                f"the reward keeps rising, with no peak: this is the best within {_NEAR:g} m"
-            )
+            shortfall = NO_PEAK
     destination = samples_destination(RewardSamples(points, rewards), spacing)
     if shortfall:
         return dataclasses.replace(destination, shortfall=shortfall)
@@ -165,13 +177,13 @@ def function_destination(task: RewardFunction, centre: np.ndarray) -> Destinatio
 def _fine_lattice(centre: np.ndarray) -> Iterator[np.ndarray]:
     """A hexagonal lattice around `centre`, in batches (n, 3) that share one buffer."""
     column, row = math.sqrt(3) * _COVERED, 1.5 * _COVERED
-    across = np.arange(-_NEAR - column, _NEAR + column, column)
+    across = np.arange(-NEAR - column, NEAR + column, column)
     rows = np.arange(BATCH // len(across) // 2 * 2)[:, None]
     batch = np.zeros((len(rows) * len(across), 3), order="F")
-    batch[:, 0] = centre[0] + (across + rows % 2 * column / 2).ravel().clip(-_NEAR, _NEAR)
+    batch[:, 0] = centre[0] + (across + rows % 2 * column / 2).ravel().clip(-NEAR, NEAR)
     offsets = (centre[1] + row * rows).repeat(len(across))
-    for first in np.arange(-_NEAR, _NEAR + row, row * len(rows)):
-        np.minimum(offsets + first, centre[1] + _NEAR, out=batch[:, 1])
+    for first in np.arange(-NEAR, NEAR + row, row * len(rows)):
+        np.minimum(offsets + first, centre[1] + NEAR, out=batch[:, 1])
         yield batch
 
 
@@ -197,7 +209,7 @@ def _refined(task: RewardFunction, starts: np.ndarray, scale: RewardScale) -> np
 
 
 def _spacing(start: np.ndarray, end: np.ndarray) -> float:
-    area = 2 * _NEAR * (2 * _NEAR + math.dist(start, end))
+    area = 2 * NEAR * (2 * NEAR + math.dist(start, end))
     return max(_SPACING, math.sqrt(area / _MAX_SAMPLES))
 
 

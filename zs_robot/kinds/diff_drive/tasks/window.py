@@ -50,6 +50,8 @@ class Window:
         if beyond > 1 and not self.is_open_floor:  # it may have been drawn into a wall
             latent = inference.latent(vector)
         else:
+            if not self.is_open_floor:
+                vector = inference.peaked_at(vector, peak)
             latent = latent_at(peak, vector / norm(vector), inference.backward)
         tip = placed_by(self.pose, peak)
 
@@ -93,6 +95,7 @@ class RollingWindow:
             max_speed=destination.max_speed,
             shortfall=destination.shortfall,
             remark=destination.remark,
+            endless=destination.endless,
         )
 
     def _under_overlay(self, destination: Destination) -> np.ndarray:

@@ -1,13 +1,12 @@
 """Reward samples over any features, interpolated into a reward of those features."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
 from scipy.spatial import KDTree
 
 from zs_robot.errors import InputError
-from zs_robot.kinds.mujoco.backward import FeatureSpace
 from zs_robot.tasks.types import RewardSamples
 
 _KNOTS = np.linspace(0, 1, 65)  # quantiles
@@ -25,17 +24,27 @@ class SampledReward:
     It never exceeds the best sample and falls off outside the samples' ranges, so it does not send
     the robot beyond what was sampled. Features that do not affect the rewards are left out of
     `names`, and rewards that scatter round a smooth trend are replaced by that trend.
+
+    Args:
+        names: The robot's features.
+        values_at: A function from quantiles (n, 1) to each feature's value there (n, names).
+        samples: Rewards at values of some of the features.
     """
 
-    def __init__(self, space: FeatureSpace, samples: RewardSamples) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        values_at: Callable[[np.ndarray], np.ndarray],
+        samples: RewardSamples,
+    ) -> None:
         columns, values = samples.features, samples.rewards
         self.names = [*columns]
-        if not set(columns) <= set(space.names):
+        if not set(columns) <= set(names):
             raise InputError(
-                f"reward samples need fields among {', '.join(space.names)}, "
+                f"reward samples need fields among {', '.join(names)}, "
                 f"and have {', '.join(columns)}"
             )
-        self._table = dict(zip(space.names, space.values(_KNOTS[:, None]).T, strict=True))
+        self._table = dict(zip(names, values_at(_KNOTS[:, None]).T, strict=True))
         values = values / 2 - values.max() / 2  # halved, so that the difference cannot overflow
         points, rewards = _thinned(self._quantiles(columns), values / -values.min())
         if not np.ptp(rewards):
