@@ -197,8 +197,8 @@ def test_an_arm_and_a_base_take_only_the_features_that_they_have():
     base.set_task(flat)
     assert base.target.points[0] == pytest.approx([0.3, 1, 0], abs=0.02)
     for controller, task, cause in [
-        (arm, flat, "need the fields x, y, z"),
-        (base, RewardSamples({"vx": [0, 1]}, [0, 1]), "these have vx"),
+        (arm, RewardSamples({"yaw": [0, 1]}, [0, 1]), "no feature 'yaw'"),
+        (base, RewardSamples({"vy": [0, 1]}, [0, 1]), "no feature 'vy'"),
         (base, Formula("z"), "no feature 'z'"),
         (arm, Formula("x - x"), "equal everywhere"),
         (arm, Formula("log(x)"), "not finite"),

@@ -19,6 +19,7 @@ Values = Mapping[str, np.ndarray]
 """Each feature's values (n,), by name."""
 
 _MOST_KEPT = 100_000  # samples
+_STEP, _FEWEST = 2.5, 16  # the ratio of two successive drops that is a step, after so many drops
 _LOWEST = -1e300
 _PADDING = 0.25  # of the samples' extent, over which their reward falls off beyond them
 _TIP_HEIGHT, _TIP_SLOPE = 0.02, 5.0  # of a reward's range; and of that for each metre
@@ -133,6 +134,18 @@ def of_position(reward: Reward, best: np.ndarray, features: tuple[Feature, ...])
     """An interpolated reward of the position, with its `best` points (k, 3) made the highest."""
     tip = float(reward(best).max()) + _TIP_HEIGHT
     return NamedReward(features, partial(_with_tips, reward, best, tip))
+
+
+def usual_range(best: float, rewards: np.ndarray) -> float:
+    """The median by which `rewards` differ from `best`, or 0 if none does.
+
+    If most of them lie beyond a step, under a deep penalty, it is the greatest drop before that.
+    """
+    drops = np.sort(np.abs(best / 2 - rewards / 2))  # halved, so that they cannot overflow
+    drops = drops[drops > 0]
+    lower = drops[_FEWEST : len(drops) // 2 + 1]
+    before_steps = lower[:-1][lower[1:] / _STEP > lower[:-1]]
+    return 2 * float(before_steps.min(initial=np.median(drops))) if len(drops) else 0.0
 
 
 def points_of(values: Values) -> np.ndarray:

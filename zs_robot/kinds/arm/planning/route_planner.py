@@ -142,7 +142,7 @@ class RoutePlanner:
 
     def _solved(self, guesses: np.ndarray) -> Work[np.ndarray]:
         """The postures with the tool at the target that are found from `guesses` (n, j)."""
-        scene = self._scene
+        scene, guesses = self._scene, np.where(self._search.moves_tool, guesses, self._joints)
         for number, damping in enumerate(scene.arm.description.workspace.scale * _DAMPINGS, 1):
             steps = damped_steps(scene.observe, guesses, self.target, None, damping)
             guesses = (guesses + steps).clip(*self._bounds)
@@ -197,6 +197,8 @@ class RoutePlanner:
     def _consider(self, routes: np.ndarray) -> Work[np.ndarray]:
         """Take the cheapest of routes (c, n, j) that is free and a gain. Return the cheapest."""
         routes = routes + (1 - _SHARES) * (self._joints - routes[:, :1])
+        lines = self._joints + _SHARES * (routes[:, -1:] - self._joints)
+        routes = np.where(self._search.moves_tool, routes, lines)
         routes[:, 1:-1] = routes[:, 1:-1].clip(*self._bounds)
         costs = self._cost(routes, self._velocity).costs
         order = costs.argsort()

@@ -12,6 +12,7 @@ from zs_robot.kinds.arm.planning.ik import Work, joint_bounds
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.tasks.evolution import Evolution
 from zs_robot.reaching.tasks.named_reward import NamedReward, Values, points_of
+from zs_robot.robots.features import AXIS, POSITION
 
 
 class _Stage(NamedTuple):
@@ -66,6 +67,10 @@ class PostureSearch:
         self.pool = (drawn[inside] if inside.sum() >= _STAGES[0].searches else drawn)[:_POOL]
         """Postures (n, j) all over the workspace."""
         self.pool_values = self.features(self.pool)
+        moved = self.features(self.pool[0] + np.vstack([0 * arm.scales, np.diag(arm.scales)]))
+        changes = np.array([moved[name][1:] - moved[name][0] for name in POSITION + AXIS])
+        self.moves_tool = np.abs(changes).max(0) > 1e-4
+        """Whether each joint moves the tool's point or its z axis."""
         self._errors = _ERROR * arm.scales * rng.normal(size=(64, len(arm.lower)))
 
     def run(
@@ -98,6 +103,11 @@ class PostureSearch:
         yield
         postures = np.vstack([start, evolution.best, *([] if known is None else [known])])
         return self._optimum(reward, postures, start, geometry, constraint)
+
+    def around(self, posture: np.ndarray) -> np.ndarray:
+        """Postures (n, j) at up to about half a radian from `posture`."""
+        spread = np.linspace(2, 25, len(self._errors))[:, None] * self._errors
+        return (posture + np.vstack([spread, -spread])).clip(*self._bounds)
 
     def nearest_turns(self, postures: np.ndarray, start: np.ndarray) -> np.ndarray:
         """Postures (n, j) with each hinge turned by whole turns towards `start`, within range."""

@@ -17,7 +17,7 @@ from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.tasks.best_postures import posture_search
 from zs_robot.reaching.model.backward import orientation_features
 from zs_robot.reaching.tasks.inference import Inference
-from zs_robot.reaching.tasks.named_reward import NamedReward, Values, points_of
+from zs_robot.reaching.tasks.named_reward import NamedReward, Values, points_of, usual_range
 from zs_robot.reaching.tasks.objective import Objective, Setpoint
 from zs_robot.reaching.tasks.search import Reward
 from zs_robot.robots.features import AXIS, POSITION, Feature, FeatureReward
@@ -115,13 +115,12 @@ class PostureEncoder:
             kept = " and keeps the constraint" if constraint else ""
             raise InputError(f"no posture was found that has the tool in the workspace{kept}")
         best, restless = optimum.reward, bool(in_motion.max() > max(optimum.reward, at_rest.max()))
-        drops = best / 2 - at_rest / 2  # halved, so that the difference cannot overflow
-        if not drops.any():
-            if restless:
-                raise InputError(f"{_AT_REST}, and at rest it is equal everywhere")
-            if not (drops := best / 2 - in_motion / 2).any():
-                raise InputError("the rewards are equal everywhere that the tool can reach")
-        span = 2 * float(np.median(np.abs(drops[drops != 0])))
+        nearby = reward(search.features(search.around(optimum.postures[0])))
+        span = usual_range(best, np.append(at_rest, nearby))
+        if restless and not span:
+            raise InputError(f"{_AT_REST}, and at rest it is equal everywhere")
+        if not (span := span or usual_range(best, in_motion)):
+            raise InputError("the rewards are equal everywhere that the tool can reach")
         scaled = dataclasses.replace(
             reward, function=functools.partial(_scaled, reward.function, best, span)
         )

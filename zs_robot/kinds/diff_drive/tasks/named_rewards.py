@@ -13,7 +13,7 @@ from zs_robot.kinds.diff_drive.tasks.objectives import Destination, DriveObjecti
 from zs_robot.kinds.diff_drive.tasks.rewards import NEAR, NO_PEAK, penalties_between
 from zs_robot.reaching.tasks.evolution import Evolution
 from zs_robot.reaching.tasks.feedback import IsFree
-from zs_robot.reaching.tasks.named_reward import NamedReward
+from zs_robot.reaching.tasks.named_reward import NamedReward, usual_range
 from zs_robot.robots.poses import moved, point_at, wrapped
 
 _NAMES = ("x", "y", "yaw", "vx", "wz")
@@ -144,12 +144,10 @@ def named_objective(
     rewards = reward.checked(values_of(pool))
     seeds = pool if known is None else np.vstack([np.pad(known.points, [(0, 0), (0, 2)]), pool])
     resting, moving = _best_states(reward, base, start, seeds, constraint)
-    at_rest, in_motion = reward(values_of(np.array([resting, moving]))) / 2  # against overflow
-    drops = np.abs(max(at_rest, in_motion) - rewards / 2)
-    if not drops.any():
+    at_rest, in_motion = reward(values_of(np.array([resting, moving])))
+    if not (span := usual_range(max(at_rest, in_motion), rewards)):
         raise InputError("the rewards are equal everywhere on the floor")
-    span = 2 * float(np.median(drops[drops > 0]))
-    cruises = in_motion - at_rest > (_WORTH_MOVING * span / 2 if used[:2].any() else 0)
+    cruises = in_motion > at_rest + (_WORTH_MOVING * span if used[:2].any() else 0)
     best = moving if cruises else resting
     objective = (
         CruiseObjective(base, reward, best, span)
