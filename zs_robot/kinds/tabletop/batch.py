@@ -17,14 +17,14 @@ _LOWEST, _HIGHEST = 0.004, 0.08  # m: of the fingertips over the table, and over
 _NEAR, _CONTACT_SPEED = 0.01, 0.11  # m from the object, and m/s there
 _LAG, _MAX_DELAY = (0.02, 0.09), 0.1  # s: of the tool's velocity; of the tracker
 _MAX_NOISE = np.array([0.003, 0.003, 0.003, 0.025])  # of the tracker, in m and rad
-_OWN_SHARE, _SMALL_SHARE, _CYLINDER_SHARE, _OBLONG_SHARE = 0.2, 0.25, 0.1, 0.25  # of the objects
+_OWN_SHARE, _SMALL_SHARE, _CYLINDER_SHARE, _OBLONG_SHARE = 0.2, 0.17, 0.08, 0.2  # of the objects
 _SMALL, _WIDE, _TALL = (0.014, 0.033), (0.04, 0.068), (0.014, 0.032)  # half sizes in m
 _SCENE = """
 <mujoco>
-  <option timestep="{timestep}" integrator="implicitfast" iterations="6" ls_iterations="8"
+  <option timestep="{timestep}" integrator="implicitfast" iterations="30" ls_iterations="30"
     tolerance="1e-5"><flag island="disable" warmstart="disable" midphase="disable"/></option>
   <default>
-    <geom conaffinity="0" solimp="0.98 0.995 0.001" friction="0"/>
+    <geom conaffinity="0" solimp="0.95 0.99 0.001" friction="0"/>
     <velocity kv="400" forcerange="-25 25"/>
   </default>
   <worldbody>
@@ -67,6 +67,8 @@ class Contacts(NamedTuple):
     """(n,) the force with which the tool presses down, in N."""
     squeezing: np.ndarray
     """(n,) the force with which a finger closes, in N."""
+    gaps: np.ndarray
+    """(n,) the distance between the object and the nearer finger, in m."""
 
 
 class BatchSimulation:
@@ -123,7 +125,9 @@ class BatchSimulation:
         self._states, self._velocities = states[:, -1].copy(), velocities[:, -1]
 
         tilts = 2 * np.arcsin(np.hypot(*self._states[:, 11:13].T).clip(max=1))
-        contacts = Contacts(_poses(self._states) - self.excess, tilts, *-forces.mean(1).T)
+        above = self._states[:, 3] - self._states[:, 9] - self.shapes.object_half_size[:, 2]
+        gaps = np.maximum(self._finger_gaps(self._states[:, 1:5]), above)
+        contacts = Contacts(_poses(self._states) - self.excess, tilts, *-forces.mean(1).T, gaps)
         return self._measure(states[np.arange(len(states)), -1 - self._delays]), contacts
 
     def _filtered(self, wanted: np.ndarray) -> np.ndarray:

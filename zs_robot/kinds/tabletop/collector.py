@@ -20,7 +20,7 @@ _ORDERS, _ORDER_CHANCES = (0, 1, 2, 4), (0.2, 0.15, 0.1, 0.55)
 _BOUT = 16  # periods of exploring, or of following the actor
 _CANDIDATES = 6  # regions, of which one across the way is preferred
 # The cost of style in each period: of straying from the object, pressing down, tilting the object,
-# opening in the air, squeezing on the table, keeping the fingers closed, and effort.
+# opening in the air, touching it on the table, keeping the fingers closed, and effort.
 _STYLE_WEIGHTS = np.array([1.5, 0.3, 1.0, 1.0, 0.04, 0.02, 0.02])
 
 
@@ -156,7 +156,7 @@ class Collector:
             (contacts.pressing / 15 - 0.1).clip(0, 1),
             (contacts.tilts / _TOPPLED - 0.05).clip(0, 1),
             lifted & ~squeezing,
-            ~lifted & squeezing,
+            ~lifted * (1.5 - contacts.gaps / (0.004 * robot.scale)).clip(0, 1),
             1 - state.width / robot.max_width,
             (actions[:, :4] ** 2).sum(1),
         ]

@@ -14,7 +14,7 @@ from zs_robot.kinds.tabletop.robot import FEATURES
 from zs_robot.robots.features import FeatureReward
 
 _REFERENCES = 2048
-_INSET = np.array([0.005, 0.005, 0.005, 0.05])  # m and rad from the ranges' ends, of a best pose
+_INSET = np.array([0.009, 0.009, 0.009, 0.05])  # m and rad from the ranges' ends, of a best pose
 _LEAST_LIFT = 0.004  # m: a lower best pose is on the table
 _CLEARING = 0.035  # m round the best pose in which no penalty is kept
 _RING = 0.02  # m, the width of the rings round it on which rewards are compared
