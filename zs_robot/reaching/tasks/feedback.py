@@ -5,12 +5,11 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import rankdata
 
 from zs_robot.arrays import squared_distances
 from zs_robot.errors import InputError
 from zs_robot.reaching.tasks.inference import Inference
-from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit
+from zs_robot.reaching.tasks.local_fit import NEIGHBOURS, LocalFit, ranked
 from zs_robot.reaching.tasks.objective import Objective, Setpoint, point_setpoint
 from zs_robot.reaching.tasks.scores import ScoreHistory, ScoreRegression
 from zs_robot.reaching.tasks.search import ascend
@@ -135,7 +134,7 @@ class FeedbackObjective(Objective):
         if under_way and not (improved and activity == "exploring"):
             return
         rows = np.sort(np.linalg.norm(positions - best, axis=1).argsort()[:NEIGHBOURS])
-        coherent = any(map(_is_coherent, (rewards, rewards[rows], rankdata(rewards[rows]))))
+        coherent = any(map(_is_coherent, (rewards, rewards[rows], ranked(rewards[rows]))))
         if under_way and not coherent:
             return
         regression = ScoreRegression(self._inference, positions, rewards, weights)

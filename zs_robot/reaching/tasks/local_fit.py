@@ -1,7 +1,6 @@
 """A Gaussian process through a few neighbouring reward samples."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from zs_robot.arrays import squared_distances
 from zs_robot.reaching.tasks.reward_field import KEEP_OUT
@@ -84,7 +83,7 @@ class LocalFit:
         left_out = (self._whitening @ self._loads) / (self._whitening**2).sum(1)
         if len(left_out) < 3 or np.mean(left_out**2) < _ROUGH * self._rewards.var():
             return False
-        ranks = rankdata(self._rewards)
+        ranks = ranked(self._rewards)
         nearest = squared_distances(self._positions, self._positions).argsort(1)[:, 1]
         return bool(np.mean((ranks - ranks[nearest]) ** 2) >= 2 * (1 - _ROUGH) * ranks.var())
 
@@ -97,6 +96,12 @@ class LocalFit:
             to_penalty = squared_distances(points, self._penalised).min(1)
             expected[to_penalty < _CLEARANCE**2 * squares.min(1)] = -1
         return expected, deviation
+
+
+def ranked(values: np.ndarray) -> np.ndarray:
+    """The rank (n,) of each value. Equal values share the mean of their ranks."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1) / 2
 
 
 def _above_cliff(rewards: np.ndarray) -> np.ndarray:
