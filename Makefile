@@ -3,6 +3,9 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
 WORKERS := --numprocesses auto --maxprocesses 4 --dist worksteal
 
+# The tests start hundreds of processes, which should not each compile the package.
+unexport PYTHONDONTWRITEBYTECODE
+
 # A sourced ROS install is used as it is, and its messages are built against the system's NumPy.
 ifdef ROS_DISTRO
 VENV_FLAGS := --system-site-packages
@@ -23,6 +26,7 @@ CPU_INDEX := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,--index-url ht
 setup: .venv/ready
 
 # Only what a robot's own computer needs. The ROS wheels bring C++ headers, and copies of libraries.
+# Only the modules that the runtime imports get bytecode.
 runtime:
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv-runtime
 	touch .venv-runtime/COLCON_IGNORE
@@ -30,6 +34,7 @@ runtime:
 	.venv-runtime/bin/pip install --quiet --no-deps .
 	rm -rf .venv-runtime/include
 	hardlink --quiet --ignore-time --minimum-size 100KiB .venv-runtime/lib
+	cd .venv-runtime && bin/python -c "import zs_robot.ros.runtime_node; zs_robot.Controller.load('ur5e')"
 
 # The action's type, which needs cmake and a C++ compiler. With a ROS install, colcon builds it.
 interfaces: $(if $(ROS_DISTRO),,.venv/interfaces-ready)

@@ -76,8 +76,8 @@ def test_goals_succeed_and_are_rejected_cancelled_and_preempted(bench, execute):
     assert (status, result.outcome) == (SUCCEEDED, result.REACHED)
     assert result.error_m == pytest.approx(np.linalg.norm(driver.tool - NEAR), abs=1e-3)
     assert math.isnan(result.error_rad)
-    assert client.feedback[0].state == "running"
-    assert client.feedback[0].error_m > 0.01 > client.feedback[-1].error_m
+    errors = [one.error_m for one in client.feedback if one.state == "running"]
+    assert np.nanmax(errors) > 0.01 > errors[-1]
 
     slow = {"goal_point": [goal(FAR)], "speed": 0.01}
     first = client.start(**slow, constraint="z > 0.2")
@@ -91,6 +91,7 @@ def test_goals_succeed_and_are_rejected_cancelled_and_preempted(bench, execute):
         {"goal_point": [goal(NEAR)], "constraint": "z > 0.45"},
         {"goal_point": [goal(NEAR)], "constraint": "z >"},
         {"object_goal_point": [goal(NEAR)]},
+        {"reward_formula": "z", "constraint": "tlit < 1"},
         {"imitate": "nobody"},
         {"reward_formula": "heigth"},
     ):

@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 import rclpy
 from dds import StandIn, goal, wait_for
-from std_msgs.msg import Empty, UInt8MultiArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from std_msgs.msg import Empty, String, UInt8MultiArray
+from std_srvs.srv import Trigger
 from test_nodes import command
 from visualization_msgs.msg import MarkerArray
 
@@ -118,6 +121,56 @@ def test_a_command_is_a_new_task_and_all_or_nothing(bench, runtime, tmp_path):
     bench.expect("reached", task_id=6)
     assert command("cancel", "--timeout", 60).stdout == "cancelled\n"
     bench.expect("idle", task_id=6, rejected="still being published")
+
+
+def test_constraints_and_sequences(bench, runtime, tmp_path):
+    bench.node.create_publisher(String, topics.CONSTRAINT, topics.LATCHED).publish(
+        String(data="z > 0.1")
+    )
+    driver, _ = StandIn(bench), runtime()
+    bench.expect("idle", constraint="z > 0.1")
+    bench.send("goal_point", goal([0.4, 0, 0.07]))
+    bench.expect("idle", rejected="z > 0.1")
+
+    (file := tmp_path / "steps.yaml").write_text(
+        "constraint: z > 0.2\n"
+        "sequence:\n"
+        "- goal: {position: [0.4, 0, 0.4]}\n"
+        "- {goal: {position: [-0.4, -0.4, 0.4]}, speed: 0.01, time_limit: 0.3}\n"
+        "- goal: {position: [0.4, 0.3, 0.4]}\n"
+    )
+    result = command("task", file, "--timeout", 60)
+    first, second = result.stdout.splitlines()
+    assert first.startswith("step 1 of 3: reached")
+    assert second.startswith("step 2 of 3: blocked: the task's time limit")
+    assert result.returncode == 1
+    assert bench.expect("blocked", task_id=2)["constraint"] == "z > 0.1"
+    assert np.linalg.norm(driver.tool - NEAR) < 0.02
+
+    # A cancel between two steps ends the sequence too.
+    sender, replies = Sender(bench.node), []
+
+    def cancel_now(_):
+        sender.retract(lambda _: None, 60, replies[0].task_id)
+
+    twice = TaskFile(sequence=(TaskFile(Goal(NEAR)),) * 2)
+    sender.command(twice, replies.append, timeout=60, on_end=cancel_now)
+    wait_for(lambda: len(replies) == 2)
+    assert "the sequence was ended" in replies[1].refusal
+
+    bench.send("goal_point", goal([-0.4, -0.4, 0.4]))
+    bench.expect("running")
+    assert "tilt" in command("constraint", "tlit < 0.1", "--timeout", 60).stderr
+    bench.expect("fault", detail="tlit")
+    for transition in ("DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE"):
+        change = Transition(id=getattr(Transition, f"TRANSITION_{transition}"))
+        assert bench.call(ChangeState, "zs_runtime/change_state", transition=change).success
+    assert not bench.call(Trigger, topics.RESUME).success
+    bench.send(topics.CONSTRAINT, String(), topics.BEST_EFFORT)
+    wait_for(lambda: bench.call(Trigger, topics.RESUME).success)
+    bench.expect("idle")
+    broken = command("constraint", "z > 2", "--timeout", 60)
+    assert (broken.returncode, broken.stdout[:34]) == (1, "in force, and the robot is blocked")
 
 
 @pytest.mark.parametrize("successor", [False, True])

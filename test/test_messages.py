@@ -132,3 +132,24 @@ def test_clocks_that_disagree_or_jump_back_are_named():
     assert "use_sim_time" in watch.warning()
     assert watch.update(Time(sec=1), 1.0)
     assert "jumped back" in watch.warning()
+
+
+def test_features_that_depend_on_the_frame_are_transformed_or_refused():
+    def read(placement, features, **columns):
+        samples = RewardSamples({name: [value, 0] for name, value in columns.items()}, [1, 0])
+        found = samples_from_cloud(cloud_message(samples), placement, features).features
+        return {name: round(values[0], 6) for name, values in found.items()}
+
+    left = Placement(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1.0]]), np.array([5.0, 0, 0]))
+    base, arm = ("x", "y", "yaw", "vx"), (*"xyz", "axis_x", "axis_y", "axis_z", "tilt")
+    turned = read(left, base, x=1, y=0, yaw=np.pi / 2 + 1, vx=0.2, intensity=9)
+    assert turned == {"x": 5, "y": 1, "yaw": round(1 - np.pi, 6), "vx": 0.2}
+    assert [*read(left, arm, axis_x=1, axis_y=0, axis_z=0).values()] == [0, 1, 0]
+    assert read(left, arm, x=1, y=0, z=2, intensity=9) == {"x": 5, "y": 1, "z": 2}
+    for placement, columns, cause in [
+        (left, {"axis_x": 1}, "axis_y"),
+        (left, {"z": 1, "tlit": 1}, "'tlit' is no feature"),
+        (Placement(np.diag([1.0, -1, -1]), np.zeros(3)), {"tilt": 1}, "z axis is up"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read(placement, arm, **columns)

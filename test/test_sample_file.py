@@ -103,3 +103,41 @@ def test_columns_may_be_named_after_any_features(tmp_path):
         read_for_a_dog("vx,heigth,reward\n0,0,0\n1,1,1\n")
     with pytest.raises(InputError, match="no column is named 'reward'"):
         read_for_a_dog("0,0,0,0\n1,1,1,1\n")
+
+
+def test_an_arms_position_may_come_with_features_and_with_other_columns(tmp_path):
+    def names(text):
+        (tmp_path / "r.csv").write_text(text)
+        return "".join(read_samples(tmp_path / "r.csv", features=(*"xyz", "tilt")).features)
+
+    assert names(CLEAN.partition("\n")[2]) == "xyz"
+    assert names("id,z,y,x,reward\na,0,0,0,0\nb,1,1,1,1\n") == "xyz"
+    assert names("id,Tilt,z,y,x,reward\na,0,0,0,0,0\nb,1,1,1,1,1\n") == "xyztilt"
+    assert names("tilt,z,reward\n0,0,0\n1,1,1\n") == "tiltz"
+    with pytest.raises(InputError, match="'tlit' is no feature"):
+        names("tlit,z,reward\n0,0,0\n1,1,1\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("# a remark", None),
+        (" 0,5 ; 0 ;0;−7;a", None),
+        ("0,5;0;0;2.500;a", "line 2502: reward is '2.500'.*thousands"),
+        ("0.5;0;0;7;a", "line 2502: x is '0.5'"),
+        ("0,5;0;0;inf;a", "line 2502: reward is 'inf'"),
+        ("0,5;0;0;7;a;1", "line 2502 has 6 values"),
+        ("0,5;0;7;1", None),
+        ('0,5;0;0;7;"a', None),
+    ],
+)
+def test_one_odd_line_in_a_long_file_is_judged_as_in_a_short_one(tmp_path, line, message):
+    rows = [f"0,5;0;0;{number};a" for number in range(3000)]
+    text = "\n".join(["x;y;z;reward;note", *rows[:2500], line, *rows[2500:]])
+    if message:
+        with pytest.raises(InputError, match=message):
+            read(tmp_path, text)
+    else:
+        rewards = read(tmp_path, text).rewards.tolist()
+        assert rewards[:2500] + rewards[-500:] == list(range(3000))
+        assert len(rewards) == 3000 + (not line.startswith("#"))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardSamples
+from zs_robot import Goal, Imitate, InputError, ObjectGoal, Obstacle, Overlay, Path, RewardSamples
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import MAX_BYTES, TaskFile
 
@@ -127,3 +127,67 @@ def test_formulas_and_samples_of_any_features_come_back(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             read(tmp_path, content)
+
+
+SEQUENCE = """
+constraint: z > 0.1
+speed: 0.2
+obstacles: [{shape: box, position: [1, 0, 0], size: [0.1, 0.1, 0.1]}]
+sequence:
+- object_goal: {position: [0.5, 0, 0.1]}
+  speed: 0.5
+- {formula: -abs(z - 0.3), constraint: tilt < 0.1 or z > 1, speed: 0.05, time_limit: 3}
+- imitate: ann
+"""
+
+
+def test_a_sequences_limits_hold_in_each_step_and_its_obstacles_come_first(tmp_path):
+    file = read(tmp_path, SEQUENCE)
+    for steps in (file.steps(), read(tmp_path, file.text()).steps()):
+        assert [(one.constraint, one.speed, one.time_limit) for one in steps] == [
+            ("z > 0.1", 0.2, None),
+            ("(z > 0.1) and (tilt < 0.1 or z > 1)", 0.05, 3),
+            ("z > 0.1", 0.2, None),
+        ]
+        assert [type(one.task) for one in steps] == [ObjectGoal, Formula, Imitate]
+        assert [len(one.obstacles) for one in steps] == [1, 0, 0]
+    file.require_kind("arm", ["x", "y", "z", "tilt"])
+    with pytest.raises(InputError, match=r"step 2.*tilt"):
+        file.require_kind("arm", "xyz")
+
+
+def test_a_file_is_saved_as_the_oldest_version_that_holds_it(tmp_path):
+    assert TaskFile(Goal(POINTS[0]), kind="arm").text().startswith("format_version: 1\n")
+    cleared = TaskFile(constraint="").text()
+    assert cleared.startswith("format_version: 2\n")
+    assert read(tmp_path, cleared).constraint == ""
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("sequence: [{formula: near(z, 0.3, 0.1)}]", "needs quotes"),
+        ("sequence: []", "at least 1"),
+        ("sequence: [{formula: z}, {speed: 1}]", "step 2: it has no task"),
+        ("sequence: [{formula: z}, {formula: z +}]", "step 2: .*position"),
+        ("sequence: [{formula: z}, {formla: z}]", "step 2: .*did you mean 'formula'"),
+        ("sequence: [{formula: z}]\n" + GOAL, "both a task and a sequence"),
+        ("sequence: [{formula: z}]\ntime_limit: 5", "give one to each step"),
+        ("sequence: [{formula: z, constraint: 'z > 0) or (z > 1'}]", "step 1: constraint"),
+        (GOAL + "constraint:\n", "'constraint' has no value"),
+        (GOAL + "speed: 0", "speed"),
+        ("constraint: z > 0\nspeed: 1", "belong to a task"),
+    ],
+)
+def test_what_is_unclear_in_limits_and_steps_is_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "text", ["z > 0.3", "-abs(x - 0.4)\n  - y", "min(x, y) * 2", "- z", "(z)", "1e3*z", "not z > 1"]
+)
+def test_a_formula_comes_back_as_it_was_typed(tmp_path, text):
+    file = TaskFile(Formula(text), constraint="0.1 < z < 0.5")
+    loaded = read(tmp_path, file.text())
+    assert (loaded.task.text, loaded.constraint) == (text, file.constraint)

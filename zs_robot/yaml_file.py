@@ -68,7 +68,8 @@ def _check_keys(mapping: yaml.MappingNode, may_be_blank: Collection[str]) -> Non
             raise _refusal(key, f"the key '{key.value}' is given twice")
         seen.add(key.value)
         if value.tag == _TAG + "null" and not value.value and key.value not in may_be_blank:
-            raise _refusal(key, f"'{key.value}' has no value: give one, or take the key out")
+            quote = ". Within braces, text with commas needs quotes" if mapping.flow_style else ""
+            raise _refusal(key, f"'{key.value}' has no value: give one, or take the key out{quote}")
 
 
 def _number(loader: yaml.CSafeLoader, node: yaml.ScalarNode) -> float:

@@ -10,7 +10,7 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import Header
 
 from zs_robot.control.controller import Controller
-from zs_robot.control.limits import NO_LIMITS, TaskLimits
+from zs_robot.control.limits import TaskLimits
 from zs_robot.control.pipeline import task_encoder
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
@@ -40,8 +40,8 @@ class QueuedMessage(NamedTuple):
     """The header to use for a message type that has none, or in place of a command's."""
     command: str = ""
     """The stamp of the command that the task belongs to, if any."""
-    limits: TaskLimits = NO_LIMITS
-    """The limits that the command gives its task."""
+    limits: TaskLimits | None = None
+    """The limits under which a task is encoded. Other messages have none."""
 
     @property
     def header(self) -> Header:
@@ -58,7 +58,13 @@ class TaskWorker:
 
     def submit(self, message: QueuedMessage) -> Future[Any]:
         """Start on a message. The result is for `set_task`, `set_overlay` or `set_map`."""
-        arguments = *message[:4], self._controller.task_context
+        try:
+            arguments = (
+                *message[:4],
+                message.limits and self._controller.context_for(message.limits),
+            )
+        except InputError as error:
+            return _refused(error)
         try:
             return self._workers.submit(*arguments)
         except BrokenExecutor:  # the process was killed, perhaps for want of memory
@@ -125,9 +131,7 @@ class InputQueue:
             place = self._frames.latest if message.shifted else self._frames.place
             message = message._replace(placement=place(message.header))
         except InputError as error:
-            refusal: Future[Any] = Future()
-            refusal.set_exception(error)
-            self._deliver(message, refusal.result)
+            self._deliver(message, _refused(error).result)
             return
         read, msg_type, raw, placement = message[:4]
         if msg_type not in _IMMEDIATE:
@@ -172,3 +176,9 @@ class InputQueue:
         if self._waiting and not self._busy:
             message = self._waiting.popleft()
             self._busy = message, self._worker.submit(message)
+
+
+def _refused(error: InputError) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_exception(error)
+    return future

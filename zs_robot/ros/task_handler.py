@@ -12,6 +12,7 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from zs_robot.control.controller import Controller
+from zs_robot.control.limits import NO_LIMITS
 from zs_robot.errors import InputError
 from zs_robot.ros.command_server import Command, CommandServer
 from zs_robot.ros.commands import READY, WORKING, stamp_text
@@ -80,7 +81,7 @@ class TaskHandler:
 
     def submit_task(self, message: QueuedMessage) -> None:
         """Queue a task message. A command's message counts once, however often it is sent."""
-        stamp = stamp_text(message.header)
+        stamp, message = stamp_text(message.header), message._replace(limits=NO_LIMITS)
         if command := self._commands.of(stamp):
             if command.state != READY:
                 return
@@ -102,7 +103,7 @@ class TaskHandler:
 
         def prepare() -> None:
             if command.has_task:
-                _ = command.limits
+                _ = command.limits  # raises now, and not when the task comes
             if overlay := command.overlay:
                 placement = self._frames.place(overlay.header)
                 command.overlay = overlay._replace(placement=placement)

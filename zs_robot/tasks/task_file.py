@@ -67,7 +67,7 @@ class _Step(Schema):
 class _Contents(_Step):
     format_version: int = FORMAT_VERSION
     kind: str | None = None
-    sequence: list[_Step] = pydantic.Field([], min_length=1, max_length=_MAX_STEPS)
+    sequence: list[Any] = pydantic.Field([], min_length=1, max_length=_MAX_STEPS)
     overlay: list[_Four] | None = None
     obstacles: list[_Solid] = pydantic.Field([], max_length=MAX_OBSTACLES)
 
@@ -178,9 +178,7 @@ class TaskFile:
         """The file's YAML. Lengths and features are rounded to six decimals, and rewards not."""
         values = self._values()
         values = {"format_version": 1 if values.keys() <= _VERSION_1 else FORMAT_VERSION} | values
-        text = yaml.dump(
-            values, Dumper=yaml.CSafeDumper, default_flow_style=None, sort_keys=False, width=100
-        )
+        text = yaml.dump(values, None, _Dumper, default_flow_style=None, sort_keys=False, width=100)
         _check_size(len(text))
         return text
 
@@ -218,6 +216,13 @@ class TaskFile:
         return {key: value for key, value in values.items() if value is not None}
 
 
+class _Dumper(yaml.CSafeDumper):
+    """Writes each key on its own line, and each row of numbers on one."""
+
+    def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> Any:
+        return super().represent_mapping(tag, mapping, flow_style=False)
+
+
 @contextmanager
 def _naming(place: str) -> Iterator[None]:
     try:
@@ -226,8 +231,11 @@ def _naming(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def _step(step: _Step, number: int) -> TaskFile:
+def _step(values: Any, number: int) -> TaskFile:
     with _naming(f"step {number}"):
+        if not isinstance(values, dict):
+            raise InputError("it needs a key, such as goal or formula")
+        step = validate(_Step, values, "")
         if not (task := _task(step)):
             raise InputError(f"it has no task: give one of {', '.join(_TASKS)}")
         return TaskFile(task, **{key: getattr(step, key) for key in _LIMITS})
