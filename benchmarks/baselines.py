@@ -115,9 +115,7 @@ def specialist_return(suite, task, number):
         specialist = Specialist(draw.scene, lambda state: wider.reward(state.tool), start, LONG)
     else:
         formula = FormulaTask(draw, number)
-        start, ends = formula.start, formula.postures
-        near = [draw.postures(start, *draw.pose(end))[:16] for end in ends]
-        ends = np.vstack([ends, *near])
+        start, ends = formula.start, formula.ends
         specialist = Specialist(draw.scene, formula.reward, start, LONG)
     rollouts = (suite.drive(RoutePolicy(route), start, LONG) for route in specialist.routes(ends))
     if task == "zone":

@@ -39,12 +39,16 @@ FORMULA_FAMILIES = {
 
 _SAMPLES, _STARTS, _CHILDREN, _ROUNDS = 4000, 24, 24, 90
 _SURVIVORS = {20: 12, 40: 6}  # after these rounds, only so many of the best go on
+_ROUTE_BUDGET = 10_000  # collision checks
 _LEAST_GAIN = 0.02  # of the best reward over the mean: a start with less to gain is drawn again
 _NEAR, _ALIGNED, _AS_GOOD = 0.01, math.radians(3), 0.9995  # m, rad, share of the best gain
 
 
 class FormulaTask:
-    """A start, a formula of the family whose turn it is, and the best postures for it."""
+    """A formula of the family whose turn it is, and a start from which its best can be reached.
+
+    That is not so for every start: a table keeps a shoulder from using all of its range.
+    """
 
     def __init__(self, draw: Generator, number: int) -> None:
         self._draw, self._features = draw, ArmFeatures(draw.arm)
@@ -64,7 +68,10 @@ class FormulaTask:
             self.start = draw.start()
             self._first = self.reward(draw.scene.observe(self.start[None]))[0]
             if self._best - self._first > _LEAST_GAIN * (self._best - rewards.mean()):
-                return
+                self.ends = self._as_good(self.postures)
+                """Best postures (k, j), the nearest to the start first."""
+                if draw.has_route(self.start, self.ends, _ROUTE_BUDGET):
+                    return
         raise NoTaskError("formula")
 
     def reward(self, state: Observation) -> np.ndarray:
@@ -86,6 +93,13 @@ class FormulaTask:
 
         height = self._climb(np.tile(joints, (4, 1)), 0.01, is_near)[1][0]
         return bool(height - self._first >= _AS_GOOD * (self._best - self._first))
+
+    def _as_good(self, postures: np.ndarray) -> np.ndarray:
+        """The best of these postures and of others with the first one's pose, nearest first."""
+        draw = self._draw
+        ends = np.vstack([postures, draw.postures(self.start, *draw.pose(postures[0]))])
+        ends = ends[self.gains(self._features(ends)) > 0.99]
+        return ends[np.abs(ends - self.start).max(1).argsort()]
 
     def _any(self) -> np.ndarray:
         """A random posture that the controller may take."""

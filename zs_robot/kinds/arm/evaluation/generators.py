@@ -101,7 +101,9 @@ class Generator:
             centres = [tool + rng.uniform(0.3, 0.7) * (goal - tool), self.goal(), self.goal()]
             obstacles = [self.solid(centre) for centre in centres[:count]]
             scene.set_obstacles(obstacles)
-            if scene.close.place(start).clearance() > 0 and self._has_route(start, goal):
+            if scene.close.place(start).clearance() > 0 and self.has_route(
+                start, self.postures(start, goal)
+            ):
                 return start, goal, obstacles
         raise NoTaskError("obstacle")
 
@@ -123,7 +125,7 @@ class Generator:
             points = self.goal() + (flat if level else self.rotation().apply(flat))
             if self.workspace.contains(points, margin=0.0).all():
                 start = self.start()
-                if all(self._has_route(start, point) for point in points[:-1:25]):
+                if all(self.has_route(start, self.postures(start, at)) for at in points[:-1:25]):
                     return start, points
         raise NoTaskError("path")
 
@@ -140,10 +142,10 @@ class Generator:
         self._dead_ends += len(found) == 0
         return found
 
-    def _has_route(self, start: np.ndarray, goal: np.ndarray) -> bool:
-        ends = self.postures(start, goal)
-        found = bool(finish(RRTConnect(self.scene, self.rng, _ROUTE_BUDGET).route(start, ends)))
-        self._dead_ends += _SEARCH_COST if len(ends) and not found else 0
+    def has_route(self, start: np.ndarray, ends: np.ndarray, budget: int = _ROUTE_BUDGET) -> bool:
+        """Whether the route planner finds a way to one of `ends` (k, j), in `budget` checks."""
+        found = bool(finish(RRTConnect(self.scene, self.rng, budget).route(start, ends)))
+        self._dead_ends += _SEARCH_COST * budget // _ROUTE_BUDGET if len(ends) and not found else 0
         return found
 
     def solid(self, centre: np.ndarray) -> Obstacle:
