@@ -9,6 +9,7 @@ import numpy as np
 _HISTORY = 128  # samples
 _LEAST_TRAVEL, _LEAST_MISFIT = 0.003, 0.0005  # m
 _TRAVEL_IN_NOISE, _MISFIT_IN_NOISE, _MISFIT_IN_STEPS = 5.0, 2.0, 0.08
+_JITTER = 0.012  # s by which a sample may be late
 _SURGE = 1.5  # times its speed, beyond which a single step is a jump
 _NOISE_SAMPLES = 7  # the fewest from which the noise is estimated
 
@@ -77,7 +78,7 @@ class Track:
         interval = -times[-count] / (count - 1)
         if not 0 < interval <= settings.max_interval:
             return None
-        self._expires = self._times[-1] + settings.patience * max(interval, 0.03)
+        self._expires = self._times[-1] + settings.patience * interval + _JITTER
         noise = 0.0
         if len(positions) >= _NOISE_SAMPLES:  # third differences leave out a smooth motion
             noise = np.median(np.linalg.norm(np.diff(positions, 3, axis=0), axis=1)) / math.sqrt(20)

@@ -144,6 +144,7 @@ class ArmPipeline(ReachingPipeline):
                 swerving = overlaid is not before and not np.array_equal(
                     overlaid.points, before.points
                 )
+                objective.steers_by_z = not isinstance(monitor.policy, Assisted)
                 objective.check_pose(tool, self._kinematics.orientation(), swerving)
             paused = monitor.policy.activity or self._evasion.active
             objective.advance(tool, math.inf if paused else lag, period)

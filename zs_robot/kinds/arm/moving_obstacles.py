@@ -40,7 +40,7 @@ class MovingObstacles:
     def predict(self, now: float) -> bool:
         """Prepare `gap` for this moment, and return whether anything moves."""
         self._numbers, self.speed, motions = [], 0.0, []
-        if now - self._moved_at > _TRACK.patience * _TRACK.max_interval:
+        if now - self._moved_at > (_TRACK.patience + 1) * _TRACK.max_interval:
             return False
         for number, (_, track) in enumerate(self._tracks.values()):
             estimate = track.estimate(now)

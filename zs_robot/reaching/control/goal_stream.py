@@ -19,7 +19,7 @@ _STREAM = 5  # repeats in a row that make a stream
 _HISTORY, _LEAST_HISTORY = 16, 5  # goals from which the noise is estimated
 _NOISE_MARGIN = 2.5  # median second differences; two noisy goals are hardly ever farther apart
 
-_TRACK = TrackSettings(degree=2, window=0.25, max_interval=0.13, patience=1.9, max_speed=1.5)
+_TRACK = TrackSettings(degree=2, window=0.25, max_interval=0.13, patience=1.3, max_speed=1.5)
 _LEVER = 0.15  # m that a radian counts as in the track
 _PREVIEW = 0.04  # s by which a servo lags its target, about
 

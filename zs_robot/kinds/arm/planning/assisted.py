@@ -11,7 +11,7 @@ from zs_robot.kinds.arm.planning.mpc import PIECES, SamplingMPC
 from zs_robot.kinds.arm.planning.path_follower import PathFollower
 from zs_robot.kinds.arm.planning.replanner import Replanner
 from zs_robot.kinds.arm.planning.route_policy import RoutePolicy, needs_route
-from zs_robot.kinds.arm.planning.servo import GAIN, ToolError, holding_orientation
+from zs_robot.kinds.arm.planning.servo import GAIN, ToolError, holding_axis, holding_orientation
 from zs_robot.kinds.arm.planning.straight import is_alike, is_straight_way_open
 from zs_robot.reaching.control.goal_stream import MovingGoal
 from zs_robot.reaching.control.policy import VelocityCommand
@@ -92,6 +92,7 @@ class Assisted:
             self._anchor_axes = setpoint.orientation
             self._servo_only = self._position_only = False
             self._held_axes: np.ndarray | None = None
+            self._held_axis: np.ndarray | None = None
             self._nearest_orientation: np.ndarray | None = None
             self._detours_left = self._detours
             self._stall = _Stall()
@@ -151,6 +152,8 @@ class Assisted:
                 self._begin_detour(joints)
         elif is_obstructed(scene, joints, self._target, setpoint):
             self._begin_detour(joints)
+        elif setpoint.orientation is None and setpoint.goal is not None:
+            self._held_axis = own[:, 2]
 
     def _pursue(self, goal: MovingGoal, orientation: np.ndarray | None) -> VelocityCommand:
         """The servo's velocities for a goal that moves, with that motion fed forward."""
@@ -174,13 +177,16 @@ class Assisted:
         velocity = (
             self._speeds * min(1.0, error.size / self._near) * self._action(joints, error.size)
         )
+        if self._held_axis is not None:
+            velocity = holding_axis(velocity, self._scene.bare.place(joints), self._held_axis)
         if error.size >= self._far:
             return VelocityCommand(velocity)
         return error.steer(velocity, desired, 1 - self._actor_share(error.size))
 
     def _begin_detour(self, joints: np.ndarray) -> None:
         self._detour = Replanner(self._scene, joints, self._setpoint, self._target, self._rng)
-        self._detours_left, self._held_axes = self._detours_left - 1, None
+        self._detours_left -= 1
+        self._held_axes = self._held_axis = None
 
     def _end_detour(self, detour: Replanner) -> None:
         """Hand over to the servo. If no detour is left, it stops as near as it can get."""

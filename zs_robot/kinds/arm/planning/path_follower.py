@@ -1,5 +1,6 @@
 """Path following: simulate the whole path at rest, go to its start, and track it."""
 
+import itertools
 import math
 from collections import deque
 from typing import NamedTuple
@@ -14,13 +15,19 @@ from zs_robot.kinds.arm.planning.keep_outs import enters, nearness
 from zs_robot.kinds.arm.planning.rrt import UPRIGHT, UPRIGHT_ENOUGH, RouteFollower, RRTConnect
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
 from zs_robot.kinds.arm.tasks.encoder import swerves_across
-from zs_robot.kinds.arm.tasks.paths import line_through, marks_along, point_text, poses_at
+from zs_robot.kinds.arm.tasks.paths import (
+    PathStart,
+    line_through,
+    marks_along,
+    point_text,
+    poses_at,
+)
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
 
 _PERIOD = 0.1  # s that a step stands for
 _TRIES = 3  # steps for one point, where the joints' speed limits slow the tool down
-_STEPS_A_PIECE = 5
+_STEPS_A_PIECE = 4
 _ON_TRACK, _ALIGNED = 0.0015, np.radians(0.9)  # m, rad
 _AT_LIMIT = 0.04  # rad
 _HELD_OFF = 1.5  # standoffs, within which a surface is taken to be what holds the arm back
@@ -31,6 +38,8 @@ _BUDGET, _ROUTES = 10_000, 4  # poses checked for a route; postures that are tri
 _LEAD, _TRAIL_SPACING = 0.007, 0.001  # m: of the servo's target over the tool, and between targets
 _POINTS_A_PIECE = 200
 _SLOWINGS = (1.0, 0.5, 0.25, 0.1)  # shares of its speed that are tried near a new obstacle
+_MAX_LAG = 0.0025  # m RMS that slow joints may hold the tool behind a path of positions
+_SPEED_SHARE = 0.8  # of the joints' speed limits, which leaves time to accelerate
 _DEFLECTION = 0.05  # the share of the tool's velocity that sliding may change
 
 
@@ -90,6 +99,20 @@ def simulate_path(
             return PathCheck(postures, f"at {point_text(points[row])}, the constraint would break")
         postures.append(joints)
     return PathCheck(postures)
+
+
+def _lagging(scene: Scene, postures: np.ndarray, pace: float) -> str:
+    """Where the joints are too slow for `pace` m/s, if the tool would fall far behind."""
+    tools = scene.observe(postures).tool
+    ways = np.linalg.norm(np.diff(tools, axis=0), axis=1)
+    times = np.abs(np.diff(postures, axis=0) / scene.arm.speeds).max(1) / _SPEED_SHARE
+    losses = pace * np.maximum(times, ways / (pace + GAIN * _LEAD)) - ways
+    lags = np.array(list(itertools.accumulate(losses, lambda a, b: max(0.0, a + b), initial=0.0)))
+    if np.sqrt(np.mean(lags**2)) <= _MAX_LAG:
+        return ""
+    row = (times / (ways + _ON_TRACK)).argmax()
+    fastest = math.floor(1000 * ways[row] / times[row]) / 1000
+    return f"at {point_text(tools[row])}, a joint is too slow: send it at {fastest:g} m/s or less"
 
 
 def _cause(geometry: Geometry, joints: np.ndarray) -> str:
@@ -279,6 +302,9 @@ class PathFollower:
     def _can_follow(self, joints: np.ndarray, points: np.ndarray) -> Work[bool]:
         turns = self._setpoint.ahead_orientations
         outcome = yield from simulate_path(self._scene, joints, points, turns, self._mode)
+        if turns is None and not outcome.failure and isinstance(self._setpoint, PathStart):
+            failure = _lagging(self._scene, np.array(outcome.postures), self._setpoint.pace)
+            outcome = outcome._replace(failure=failure)
         if len(outcome.postures) >= len(self._furthest.postures):
             self._furthest = outcome
         return not outcome.failure

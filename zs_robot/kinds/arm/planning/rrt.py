@@ -24,7 +24,7 @@ LEVEL, UPRIGHT, UPRIGHT_ENOUGH = np.radians([3, 20, 45])
 """The extra tilt in radians on a level route, an upright one, and one that must not turn over."""
 _BATCH, _DAMPING = 32, 0.05  # samples that are projected at once; the damping of their steps
 _DEPTHS = (0.04, 0.04, 0.04, 0.04, 0.04, 0.02, 0.01, 0.005)  # rad inside a constraint, by step
-_GRADE, _KEPT_ENDS = 0.5, 12  # rad of straying on the straight move that rank alike; ends kept
+_GRADE, _KEPT_ENDS = 0.8, 12  # rad of straying on the straight move that rank alike; ends kept
 _CHECKS_A_BATCH = 12  # poses that could be checked in the time of one batch of kinematics
 _CORNER, _TIGHT_CORNER, _ARRIVED = 0.12, 0.04, 0.01  # rad
 _STUCK_TIME = 1.0  # s without getting nearer to a waypoint, after which the route is given up
@@ -66,9 +66,9 @@ class RRTConnect:
             ends = yield from self._likeliest(start, ends)
         tight = [self._scene.close.place(joints).clearance() for joints in (start, ends[0])]
         self._least = 0.9 * min(self._least, *tight)
-        quickest = np.abs(ends[0] - start).max()
+        farthest = np.abs(ends[0] - start).max() + (_NARROW_GROWTH if self._narrow else np.pi)
         for end in ends[:_STRAIGHT_TRIES]:
-            if np.abs(end - start).max() < quickest + np.pi and (yield from self._free(start, end)):
+            if np.abs(end - start).max() < farthest and (yield from self._free(start, end)):
                 return [start, end]
         waypoints = yield from self._connect(start, ends)
         if waypoints is None:
@@ -91,9 +91,9 @@ class RRTConnect:
             poses = np.linspace(start, batch, 8)[1:].reshape(-1, len(start))
             strays.append(self._strays(poses).reshape(7, -1))
         straying = np.concatenate(strays, 1)
-        grades = np.where(straying[-1] > 0, np.inf, np.ceil(straying.max(0).clip(0) / _GRADE))
+        grades = np.where(straying[-1] > 0, np.inf, straying.max(0).clip(0) // _GRADE)
         order = np.lexsort((np.abs(ends - start).max(1), grades))
-        return ends[order[: np.clip(np.sum(grades <= grades.min() + 2), 1, _KEPT_ENDS)]]
+        return ends[order[: np.clip(np.sum(grades <= grades.min() + 1), 1, _KEPT_ENDS)]]
 
     def _connect(self, start: np.ndarray, ends: np.ndarray) -> Work[list[np.ndarray] | None]:
         trees = (_Tree(start[None]), _Tree(ends))

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.reaching.control.policy import VelocityCommand
@@ -16,6 +17,7 @@ GAIN = 6.0
 _DAMPING, _PATH_DAMPING = 0.02, 0.01  # m
 _SPARE_TURN, _SPARE_DAMPING = 0.05, 0.1  # rad of a preferred orientation's error that count; rad
 _SPARE_SPEED = 0.4  # rad/s of joint motion, at most, for the sake of a preferred orientation
+_AXIS_GAIN, _AXIS_DAMPING = 2.0, 0.2  # 1/s, rad
 _STIFF_LEVER = 1.0  # m that a radian counts as, when the safety filter must not turn the tool
 
 
@@ -23,8 +25,16 @@ def holding_orientation(command: VelocityCommand, geometry: Geometry) -> Velocit
     """`command`, with a metric under which the safety filter would rather not turn the tool."""
     jacobian, scale = geometry.tool_jacobian(), geometry.arm.description.workspace.scale
     jacobian[3:] *= scale * _STIFF_LEVER
-    damping = (scale * _DAMPING) ** 2 * np.eye(jacobian.shape[1])
-    return VelocityCommand(command.velocity, jacobian.T @ jacobian + damping)
+    return VelocityCommand(command.velocity, _gram(jacobian, scale * _DAMPING))
+
+
+def holding_axis(velocity: np.ndarray, geometry: Geometry, axis: np.ndarray) -> np.ndarray:
+    """`velocity`, with a motion added that turns the tool's z axis to `axis` about the tool point."""
+    jacobian, own = geometry.tool_jacobian(), geometry.orientation()
+    tilting = own[:, :2].T.dot(jacobian[3:])  # the turn about the tool's own x and y
+    x, y, _ = axis.dot(own).tolist()
+    desired = np.array([-_AXIS_GAIN * y, _AXIS_GAIN * x]) - tilting.dot(velocity)
+    return velocity + _spare_motion(jacobian[:3], tilting, desired, _AXIS_DAMPING)
 
 
 class ToolError(NamedTuple):
@@ -62,8 +72,8 @@ class ToolError(NamedTuple):
     ) -> VelocityCommand:
         """Correct `velocity` so that the tool moves at `desired`, or by a `share` of that."""
         jacobian = self.jacobian
-        metric = jacobian.T @ jacobian + self.damping**2 * np.eye(len(velocity))
-        correction = np.linalg.solve(metric, jacobian.T @ (desired - jacobian @ velocity))
+        metric = _gram(jacobian, self.damping)
+        correction = _solve(metric, (desired - jacobian.dot(velocity)).dot(jacobian))
         return VelocityCommand(velocity + share * correction, metric)
 
     def track(self, feedforward: np.ndarray, gain: float, position_first: bool) -> VelocityCommand:
@@ -77,15 +87,33 @@ class ToolError(NamedTuple):
             return self._replace(damping=damping).steer(rest, desired)
         moving, turning, lever = self.jacobian[:3], self.jacobian[3:], self.lever
         velocity, metric = ToolError(self.vector[:3], moving, damping).steer(rest, desired[:3])
-        spare = np.linalg.svd(moving)[2][3:].T
-        effects = turning @ spare
-        turn = desired[3:] / max(1.0, math.hypot(*self.vector[3:]) / (lever * _SPARE_TURN))
-        gram = effects.T @ effects + (lever * _SPARE_DAMPING) ** 2 * np.eye(spare.shape[1])
-        amounts = np.linalg.solve(gram, effects.T @ (turn - turning @ velocity))
-        amounts /= max(1.0, math.hypot(*amounts) / _SPARE_SPEED)
-        return VelocityCommand(velocity + spare @ amounts, metric)
+        turn = desired[3:] / max(1.0, math.hypot(*self.vector[3:].tolist()) / (lever * _SPARE_TURN))
+        spare = _spare_motion(moving, turning, turn - turning.dot(velocity), lever * _SPARE_DAMPING)
+        spare /= max(1.0, math.hypot(*spare.tolist()) / _SPARE_SPEED)
+        return VelocityCommand(velocity + spare, metric)
 
     @property
     def lever(self) -> float:
         """The metres that a radian counts for in this error."""
         return LEVER * self.damping / _DAMPING
+
+
+def _spare_motion(
+    moving: np.ndarray, turning: np.ndarray, desired: np.ndarray, damping: float
+) -> np.ndarray:
+    """Joint velocities in the null space of `moving`, for which `turning` is about `desired`."""
+    effects = turning - turning.dot(moving.T).dot(_solve(_gram(moving.T, 1e-6), moving))
+    return _solve(_gram(effects.T, damping), desired).dot(effects)
+
+
+def _gram(jacobian: np.ndarray, damping: float) -> np.ndarray:
+    """JᵀJ + λ²I."""
+    gram = jacobian.T.dot(jacobian)
+    gram.flat[:: len(gram) + 1] += damping**2
+    return gram
+
+
+def _solve(gram: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The solution of a positive definite system. NumPy's general solver takes thrice as long."""
+    solution: np.ndarray = scipy.linalg.lapack.dposv(gram, right)[1]
+    return solution

@@ -14,6 +14,7 @@ from zs_robot.tasks.types import Path
 
 _SPACING, _MAX_CHECKS = 0.005, 200_000  # m between the points that must be in the workspace
 _ARRIVED = 0.002  # m
+_STALE = 0.02  # m that the goal may move before a z_R that is only shown is inferred again
 _KEEPING_UP, _LEFT_BEHIND = 0.03, 0.05  # m of lag, between which the goal slows to a halt
 _START_DELAY = 1.5  # s near the start, after which the tool is as near as it will get
 _PREVIEW = 0.1  # s ahead, over which the velocity is averaged, so that the arm turns in time
@@ -61,6 +62,14 @@ def poses_at(line: Polyline, distances: np.ndarray) -> tuple[np.ndarray, np.ndar
     return line.at(distances), turns
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class PathStart(Setpoint):
+    """The setpoint of a path that has yet to be followed."""
+
+    pace: float = _CORNER_SPEED
+    """The speed in m/s that the tool must keep up all along it, corners included."""
+
+
 class PathObjective(Objective):
     """A goal that moves along a path, and waits for the tool at the start or when it lags.
 
@@ -80,11 +89,11 @@ class PathObjective(Objective):
         self._worst_gap, self._shortfall, self._remark = _OFF_PATH, "", ""
         self._end, self._swerved = self._line.length, False
         start = point_setpoint(path.positions[0], inference, None if turns is None else turns[0])
-        super().__init__(
-            dataclasses.replace(
-                start, ahead=dense, ahead_orientations=turns, activity="going to the path"
-            )
-        )
+        ahead = {"ahead": dense, "ahead_orientations": turns, "activity": "going to the path"}
+        super().__init__(PathStart(**vars(start) | ahead, pace=min(path.speed, _CORNER_SPEED)))
+        self._encoded = start
+        self.steers_by_z = True
+        """Whether z_R must be exact in each tick. A servo does not read it, which saves time."""
 
     def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
         """Move the goal along the path by one tick."""
@@ -159,8 +168,16 @@ class PathObjective(Objective):
         distances = (self._distance + np.array([0, speed * _PREVIEW])).clip(max=self._end)
         ended = self._distance >= self._end
         (here, next_), turns = poses_at(self._line, distances)
+        turn = None if turns is None else turns[0]
+        if self.steers_by_z or ended or math.dist(here, self._encoded.points[0]) > _STALE:
+            self._encoded = point_setpoint(here, self._inference, turn)
+        reward, shift = self._encoded.reward, self._encoded.points[0] - here
         return dataclasses.replace(
-            point_setpoint(here, self._inference, None if turns is None else turns[0]),
+            self._encoded,
+            reward=lambda points: reward(points + shift),
+            points=here[None],
+            goal=here,
+            orientation=turn,
             velocity=(next_ - here) / _PREVIEW,
             angular_velocity=np.zeros(3) if turns is None else turn_between(*turns) / _PREVIEW,
             on_path=True,
