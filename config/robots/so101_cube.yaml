@@ -29,9 +29,13 @@ object:
 area: {lower: [0.145, -0.08], upper: [0.25, 0.08], lift: 0.045}
 
 # The tool's limits while it works on the object.
-handling: {tool_speed: 0.12, turn_speed: 1.2}
+handling:
+  tool_speed: 0.12
+  turn_speed: 1.2
+  contact_speed: 0.06          # at which a finger meets or pushes the object
+  press: 0.004                 # of the target below a tool that the object stops
 
-# The rest is as in so101.yaml.
+# The keys of an arm, which so101.yaml explains. At home the tool points down over the area.
 joints:
   - shoulder_pan
   - shoulder_lift
@@ -46,9 +50,9 @@ workspace:
   min_height: 0.02
   box: null
 limits:
-  joint_speed: 1.5
-  joint_acceleration: 8.0
-  joint_jerk: 400.0
+  joint_speed: 2.0
+  joint_acceleration: 16.0
+  joint_jerk: 800.0
   tool_speed: 0.5
   clearance: 0.005
   max_lead: 0.25

@@ -28,9 +28,13 @@ object:
 area: {lower: [0.25, -0.25], upper: [0.75, 0.25], lift: 0.25}
 
 # The tool's limits while it works on the object.
-handling: {tool_speed: 0.2, turn_speed: 1.5}
+handling:
+  tool_speed: 0.2
+  turn_speed: 1.5
+  contact_speed: 0.1           # at which a finger meets or pushes the object
+  press: 0.001                 # of the target below a tool that the object stops
 
-# The rest is as in ur5e.yaml.
+# The keys of an arm, which ur5e.yaml explains. At home the tool points down over the area.
 joints:
   - shoulder_pan_joint
   - shoulder_lift_joint
@@ -47,9 +51,9 @@ workspace:
   min_axis_distance: 0.034
   box: null
 limits:
-  joint_speed: 1.5
-  joint_acceleration: 8.0
-  joint_jerk: 400.0
+  joint_speed: 2.0
+  joint_acceleration: 16.0
+  joint_jerk: 800.0
   tool_speed: 1.0
   clearance: 0.01
   max_lead: 0.25

@@ -75,10 +75,14 @@ class Area(Schema):
 
 
 class Handling(Schema):
-    """The limits on the tool while it works on the object, in m/s and rad/s."""
+    """The limits on the tool while it works on the object."""
 
     tool_speed: PositiveFloat = 0.2
     turn_speed: PositiveFloat = 1.5
+    contact_speed: PositiveFloat = 0.1
+    """The speed at which a finger may meet or push the object, and the object meet the table."""
+    press: PositiveFloat = 0.001
+    """How far the tool's target may be below a tool that is stopped by the object, in m."""
 
 
 class Timeouts(arm.Timeouts):
@@ -101,6 +105,8 @@ class Description(arm.Description):
         "object.mass": (20, "kg"),
         "area": (5, "m"),
         "handling.tool_speed": (0.5, "m/s"),
+        "handling.contact_speed": (0.5, "m/s"),
+        "handling.press": (0.02, "m"),
         "handling.turn_speed": (math.pi, "rad/s"),
         "timeouts.object_pose": (10, "s"),
     }
@@ -111,6 +117,12 @@ class Description(arm.Description):
     area: Area
     handling: Handling = Handling()
     timeouts: Timeouts = Timeouts()
+
+    @pydantic.model_validator(mode="after")
+    def _tool_is_the_gripper(self) -> "Description":
+        if any(self.tool.offset):
+            raise ValueError("tool.offset must be zero: the gripper's MJCF places the fingers")
+        return self
 
     def of_arm(self) -> arm.Description:
         """The keys that describe the arm alone."""

@@ -10,11 +10,11 @@ from scipy.spatial import ConvexHull
 from zs_robot.errors import InputError
 from zs_robot.kinds.tabletop.config import ObjectConfig
 from zs_robot.kinds.tabletop.gripper import Gripper
+from zs_robot.robots.importing.solids import CORNERS
 from zs_robot.robots.importing.writing import numbers_text
-from zs_robot.robots.obstacles import Obstacle
 
-OBJECT = "the object"
-"""The name of the object's body and shape."""
+OBJECT, HELD = "the object", "the held object"
+"""The names of the object's body and shape, and of their copies in the hand."""
 _PLACEMENT = ("pos", "quat", "euler", "axisangle", "xyaxes", "zaxis")
 
 
@@ -52,10 +52,19 @@ def frozen(mjcf: str, model: mujoco.MjModel, gripper: Gripper, tool_frame: str) 
     return ElementTree.tostring(root, "unicode")
 
 
-def add_object(body: mujoco.MjsBody, config: ObjectConfig, name: str = OBJECT) -> mujoco.MjsGeom:
-    """Give a body the object's shape, at its origin."""
-    Obstacle(config.shape, (0, 0, 0), config.size).add_to(body, name)
-    return body.geoms[-1]
+def with_object_shapes(mjcf: str, config: ObjectConfig, tool_frame: str) -> str:
+    """The MJCF with the object's shape twice: on a mocap body, and on a body in the tool frame."""
+    root, half = ElementTree.fromstring(mjcf), np.array(config.size) / 2
+    shape = {"type": "cylinder", "size": numbers_text(half[1:])}
+    if config.shape == "box":  # as a hull, for which MuJoCo's distances are more exact
+        corners = numbers_text((CORNERS * half).ravel())
+        SubElement(SubElement(root, "asset"), "mesh", name=OBJECT, vertex=corners, scale="1 1 1")
+        shape = {"type": "mesh", "mesh": OBJECT}
+    lying = SubElement(SubElement(root, "worldbody"), "body", mocap="true")
+    held = SubElement(_body_at(root, tool_frame), "body", pos="0 0 0.01", quat="1 1 0 0")
+    for body, name in (lying, OBJECT), (held, HELD):
+        SubElement(body, "geom", shape | {"name": name})
+    return ElementTree.tostring(root, "unicode")
 
 
 def _body_at(root: Element, site: str) -> Element:

@@ -82,9 +82,12 @@ class TabletopRobot(Robot):
     def finger_shapes(self) -> tuple[str, ...]:
         """The names of the shapes that may touch the object."""
         model = self._model
+        return tuple(model.geom(geom).name or f"shape {geom}" for geom in self.finger_geoms(model))
+
+    def finger_geoms(self, model: mujoco.MjModel) -> list[int]:
+        """The indices of those shapes, in a model that was made from this robot's MJCF."""
         fingers = [model.body(name).id for name in self.description.gripper.fingers]
-        geoms = np.flatnonzero(np.isin(model.geom_bodyid, fingers))
-        return tuple(model.geom(geom).name or f"shape {geom}" for geom in geoms)
+        return list(np.flatnonzero(np.isin(model.geom_bodyid, fingers)))
 
     @property
     def joints(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.mjcf import add_equipment
 from zs_robot.kinds.tabletop.messages import Command, ObjectPose, State
-from zs_robot.kinds.tabletop.mjcf import OBJECT, add_object
+from zs_robot.kinds.tabletop.mjcf import OBJECT
 from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
 from zs_robot.kinds.tabletop.tracking import upright
 from zs_robot.robots.obstacles import Obstacle
@@ -55,9 +55,7 @@ class Simulation:
         self._qpos, self._dofs = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
         self._pose, self._twist = self.data.joint(OBJECT).qpos, self.data.joint(OBJECT).qvel
         self._object = model.geom(OBJECT).id
-        self._is_finger = np.isin(
-            model.geom_bodyid, [model.body(name).id for name in robot.description.gripper.fingers]
-        )
+        self._is_finger = np.isin(range(model.ngeom), robot.finger_geoms(model))
         self._is_table = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
         self._allowed = np.outer(self._is_finger, self._is_finger)
         self._allowed[self._object] = self._allowed[:, self._object] = (
@@ -211,7 +209,8 @@ def _compile(robot: TabletopRobot, obstacles: Sequence[Obstacle]) -> mujoco.MjMo
         obstacle.add_to(spec.worldbody, f"obstacle {number} {obstacle.name}".strip())
     body = spec.worldbody.add_body(name=OBJECT)
     body.add_freejoint(name=OBJECT)
-    solid = add_object(body, description.object)
+    Obstacle(description.object.shape, (0, 0, 0), description.object.size).add_to(body, OBJECT)
+    solid = spec.geom(OBJECT)
     solid.mass, solid.contype, solid.rgba = description.object.mass, 1, [0.85, 0.25, 0.2, 1]
     pads = [geom for name in description.gripper.fingers for geom in spec.body(name).geoms]
     for geom in (solid, *pads):  # of two shapes, the one with the higher priority sets the friction

@@ -1,0 +1,232 @@
+"""The safety filter's rules for contact: bounds on the hand's velocity near the object."""
+
+import math
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from zs_robot.control.constraint import Constraint
+from zs_robot.kinds.arm.constraint_projection import Bounds
+from zs_robot.kinds.arm.mjcf import add_equipment
+from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
+from zs_robot.kinds.tabletop.scene import ObjectGeometry, separation
+from zs_robot.kinds.tabletop.servo import Hand, jacobian_at
+from zs_robot.kinds.tabletop.tracking import ObjectEstimator
+from zs_robot.robots.obstacles import Obstacle
+from zs_robot.robots.poses import axes_at
+
+_RATE = 8.0  # 1/s: a gap may close by this much of itself
+_NEAR = 0.04  # m, beyond which nothing bounds the speed
+_SLOW_ZONE, _EDGE_MARGIN = 0.01, 0.005  # m, for a gripper of full size
+_TOUCH = 0.002  # m: a finger that is this near may be touching, for all that the tracker can tell
+_ABOVE_TOP = 0.0015  # m at which a finger stops over the object
+_SLOPE = 3.0  # of the funnel that leads a descending finger past the object's edge
+_BLIND_PUSH = 0.03  # m that a finger may go into the place where the object was last seen
+_PRESS_RATE, _SERVO_LAG = 25.0, 0.1  # 1/s; s
+_COLUMN = "the column"
+_DOWN = np.array([0.0, 0.0, -1.0])
+_STEP = 1e-5  # m or rad
+
+
+class Wall(NamedTuple):
+    """A limit on the object's motion: an edge of the area, an obstacle or a constraint."""
+
+    direction: np.ndarray
+    """(4,) metres of approach for a unit of each of the object's x, y, z and yaw."""
+    room: float
+    """The distance that is left, in metres."""
+
+
+class _Finger(NamedTuple):
+    """One shape of a finger, seen from the object."""
+
+    distance: float
+    """From the vertical column through the object, in metres. It is negative inside."""
+    normal: np.ndarray
+    """(3,) towards that column."""
+    point: np.ndarray
+    height: float
+    """Of the shape's lowest point over the object's top."""
+
+
+class ContactGuard:
+    """Bounds that keep contact slow, limit pressing, and keep the object within its walls."""
+
+    def __init__(self, robot: TabletopRobot, estimator: ObjectEstimator) -> None:
+        self._robot, self._estimator = robot, estimator
+        self._handling, self._margin = robot.description.handling, _EDGE_MARGIN * robot.scale
+        spec = mujoco.MjSpec.from_string(robot.mjcf)
+        add_equipment(spec, robot.arm.description)
+        size = (*robot.description.object.size[:2], 1.0)
+        column = spec.worldbody.add_body(mocap=True)
+        Obstacle(robot.description.object.shape, (0, 0, 0), size).add_to(column, _COLUMN)
+        self._model = model = spec.compile()
+        self._data, self._column = mujoco.MjData(model), model.geom(_COLUMN).id
+        self._table = int(np.argmax(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE))
+        self._shapes = robot.finger_geoms(model)
+        names = (*robot.description.joints, *robot.gripper.joints)
+        self._qpos = [model.joint(name).qposadr[0] for name in names]
+        self.constraint: Constraint | None = None
+        """The clauses of the user's constraint that are about the object."""
+        self.working = self.has_ceiling = False
+        """Whether the fingers may touch the object; and whether its height is limited."""
+        self.gap = math.inf
+        """The distance from the fingers to the object, in metres."""
+        self.away = np.zeros(3)
+        """(3,) the level direction from the object to the nearest finger."""
+        self.pinned: set[bool] = set()
+        """Holds True if opening would push the object through a wall, and False if closing would."""
+        self._hand: Hand | None = None
+        self._descent = 0.0
+
+    def observe(self, joints: np.ndarray, hand: Hand, period: float) -> None:
+        """Take the measured joints and gripper, and find the fingers' distance from the object."""
+        if self._hand is not None:
+            fall = (self._hand.point[2] - hand.point[2]) / period
+            self._descent += (fall - self._descent) * min(1.0, 50 * period)
+        self._hand, self.gap = hand, 0.0 if self._estimator.held else math.inf
+        for finger in [] if self._estimator.held else self._fingers(joints):
+            gap = math.hypot(max(finger.distance, 0), max(finger.height, 0))
+            if gap < self.gap:
+                self.gap, self.away = gap, -finger.normal * [1, 1, 0]
+
+    def bounds(self, geometry: ObjectGeometry, joints: np.ndarray) -> Bounds | None:
+        """The bounds for an arm whose target is `joints`, at which `geometry` is posed."""
+        self.pinned.clear()
+        estimator, hand, gripper = self._estimator, self._hand, self._robot.gripper
+        if not self.working or estimator.pose is None or hand is None:
+            return None
+        axes = geometry.orientation() @ gripper.axes
+        point = geometry.tool() + axes @ gripper.point(hand.width)
+        if estimator.grasp is None:
+            limits = self._touching(geometry, joints, estimator.pose)
+            pressing = self.gap < _SLOW_ZONE
+        else:
+            limits = self._carrying(geometry, Hand(point, axes, hand.width), estimator.grasp)
+            pressing = estimator.lift < 2 * _SLOW_ZONE
+        if (
+            pressing
+        ):  # whatever the tracker says, the target does not run on ahead of a stopped tool
+            spare = self._handling.press + _SERVO_LAG * max(self._descent, 0)
+            lead = hand.point[2] - point[2]
+            speed = max(_PRESS_RATE * (spare - lead), -self._handling.contact_speed)
+            limits.append((-jacobian_at(geometry, point)[2], speed))
+        if not limits:
+            return None
+        rows, speeds = zip(*limits, strict=True)
+        return Bounds(-np.array(rows), np.array(speeds))
+
+    def _carrying(
+        self, geometry: ObjectGeometry, hand: Hand, grasp: np.ndarray
+    ) -> list[tuple[np.ndarray, float]]:
+        """Rows (j,) and the most that their products with the joint velocities may be."""
+        centre, axes = hand.point + hand.axes @ grasp[:3], hand.axes @ axes_at(grasp[3])
+        jacobian = jacobian_at(geometry, centre)
+        walls = self._walls(np.append(centre, hand.yaw + grasp[3]))
+        motion = jacobian[[0, 1, 2, 5]]
+        limits = [(wall.direction @ motion, _RATE * max(wall.room, 0)) for wall in walls]
+        half = self._robot.object_half_size
+        lowest = centre - axes @ (np.sign(axes[2]) * half)
+        height = lowest[2] - self._robot.table_height
+        if height < 2 * _NEAR:
+            level = hand.axes[2, 2] > 1 - 1e-4  # then no corner is lowest for long
+            rising = jacobian[2] if level else jacobian_at(geometry, lowest)[2]
+            limits.append((-rising, min(_RATE * max(height, 0), self._approach(height))))
+        return limits
+
+    def _touching(
+        self, geometry: ObjectGeometry, joints: np.ndarray, pose: np.ndarray
+    ) -> list[tuple[np.ndarray, float]]:
+        """The same for a free object: no finger lands on its top, or pushes it through a wall."""
+        fingers = [one for one in self._fingers(joints) if max(one.distance, one.height) < _NEAR]
+        if not fingers:
+            return []
+        clearance = self._robot.description.limits.clearance
+        walls = self._walls(pose) + [
+            Wall(np.append(direction, 0), distance - clearance)
+            for direction, distance in geometry.obstacles_near_object(2 * _NEAR)
+        ]
+        limits = []
+        for finger in fingers:
+            jacobian = jacobian_at(geometry, finger.point)[:3]
+            if finger.height > -_ABOVE_TOP:
+                room = finger.height - _ABOVE_TOP + _SLOPE * max(finger.distance - _TOUCH, 0)
+                limits.append((_DOWN @ jacobian, _RATE * max(room, 0)))
+            if finger.height < _ABOVE_TOP / 2:
+                limits += [(way @ jacobian, most) for way, most in self._pushing(finger, walls)]
+        return limits
+
+    def _pushing(self, finger: _Finger, walls: list[Wall]) -> list[tuple[np.ndarray, float]]:
+        """Directions (3,) and the finger's greatest speed in each.
+
+        An estimate that lags a push is inside the finger by as much, so the sum of the finger's
+        distance and the object's room is right.
+        """
+        assert self._hand
+        room, limits = _BLIND_PUSH, []
+        for wall in walls:
+            outward = wall.direction[:3] * [1, 1, 0]
+            share = float(finger.normal @ outward)
+            approach = (
+                max(share, 0) + abs(wall.direction[3]) / self._robot.object_half_size[:2].min()
+            )
+            room = min(room, max(wall.room, 0) / (approach + 1e-9) if approach > 0.05 else room)
+            if finger.distance < _TOUCH and share > -0.5 and outward.any():  # friction drags too
+                limits.append((outward, _RATE * (max(wall.room, 0) + _TOUCH / 2)))
+                if share > 0.1 and -3 * self._margin < wall.room < -self._margin / 2:
+                    across = self._hand.axes[:, 1]
+                    side = (finger.point - self._hand.point) @ across
+                    self.pinned.add(bool(side * (across @ finger.normal) > 0))
+        most = min(self._approach(finger.distance), _RATE * max(finger.distance + room, 0))
+        return [*limits, (finger.normal, most)]
+
+    def _approach(self, distance: float) -> float:
+        """The greatest speed towards a contact that is so far away."""
+        beyond = max(distance - _SLOW_ZONE * self._robot.scale, 0)
+        return self._handling.contact_speed + _RATE * beyond
+
+    def _walls(self, pose: np.ndarray) -> list[Wall]:
+        """The area's edges and the constraint's boundaries that are near an object at `pose`."""
+        features, axes = self._robot.features, np.eye(4)
+        walls = [Wall(axes[k], features[k].upper - pose[k]) for k in range(2 + self.has_ceiling)]
+        walls += [Wall(-axes[k], pose[k] - features[k].lower) for k in range(2)]
+        if self.constraint:
+            probes = np.vstack([pose, pose + _STEP * axes])
+            probes[:, 3] -= pose[3] - math.remainder(pose[3], math.tau)
+            margins = self.constraint.margins(dict(zip(FEATURES, probes.T, strict=True)))
+            lever = np.array([1, 1, 1, self._robot.object_half_size[:2].max()])
+            for margin, *shifted in margins.clip(-1e12, 1e12).T:
+                slopes = (np.array(shifted) - margin) / _STEP
+                if size := np.linalg.norm(slopes / lever):
+                    walls.append(Wall(-slopes / size, margin / size))
+        return [Wall(way, room - self._margin) for way, room in walls if room < 3 * _NEAR]
+
+    def _fingers(self, joints: np.ndarray) -> list[_Finger]:
+        """The fingers' shapes, with the arm at `joints` and the gripper as measured."""
+        model, data, pose, gripper = (
+            self._model,
+            self._data,
+            self._estimator.pose,
+            self._robot.gripper,
+        )
+        if pose is None or self._hand is None:
+            return []
+        reach = self._robot.max_width + self._robot.object_half_size.sum() + 2 * _NEAR
+        if math.dist(self._hand.point, pose[:3]) > reach:
+            return []
+        data.qpos[self._qpos] = (
+            *joints,
+            *gripper.with_mimics(gripper.position(self._hand.width)).values(),
+        )
+        data.mocap_pos[0] = pose[:3]
+        data.mocap_quat[0] = math.cos(pose[3] / 2), 0, 0, math.sin(pose[3] / 2)
+        mujoco.mj_kinematics(model, data)
+        top = pose[2] + self._robot.object_half_size[2] - self._robot.table_height
+        return [
+            _Finger(
+                *separation(model, data, shape, self._column, 1.0),
+                mujoco.mj_geomDistance(model, data, shape, self._table, 1.0, None) - top,
+            )
+            for shape in self._shapes
+        ]
