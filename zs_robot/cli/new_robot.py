@@ -28,6 +28,9 @@ def new_robot(
         float | None,
         Option(min=-3, max=3, help="The table's height in metres, if not under the base."),
     ] = None,
+    tabletop: Annotated[
+        bool, Option("--tabletop", help="Command the arm's gripper too, to move an object.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results.")] = False,
 ) -> None:
     """Describe an arm or a legged robot in a YAML file and an MJCF, from its URDF or MJCF."""
@@ -48,7 +51,7 @@ def new_robot(
         if not overwrite:
             raise InputError(f"{path} exists: give another --out, or pass --overwrite")
     try:
-        result = import_robot(Request(file, out.stem, tip, base, meshes or (), table))
+        result = import_robot(Request(file, out.stem, tip, base, meshes or (), table, tabletop))
     except MissingTipError as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None  # as for any other missing option

@@ -23,6 +23,7 @@ _CLEARING_TIME = 2.0  # s
 _IDLE, _FUTILE = 1.2, 7.0  # s: of a tool that has stopped; of an object that has not moved
 _STIRRED = 0.006  # m, for a gripper of full size
 _SHIFT, _TWIST = 0.04, 0.9  # m/s and rad/s, at most, by which a retry varies the start
+_UP = np.array([0, 0, 1])
 _HEIGHTS = (0.02, 0.06, 0.12)  # m over the place that a detour leads to, for the same gripper
 
 
@@ -111,15 +112,11 @@ class Assistant:
         robot, pose, held = self._robot, self._estimator.pose, self._estimator.held
         assert pose is not None
         below = (
-            hand.point + task.error(pose)[:3]
-            if held
-            else pose[:3] + robot.object_half_size * [0, 0, 1]
+            hand.point + task.error(pose)[:3] if held else pose[:3] + robot.object_half_size * _UP
         )
         if not scene.obstacles or math.dist(below[:2], hand.point[:2]) < robot.max_width / 2:
             return None
-        found = (
-            servo.posture(joints, below + [0, 0, robot.scale * h], hand.width) for h in _HEIGHTS
-        )
+        found = (servo.posture(joints, below + robot.scale * h * _UP, hand.width) for h in _HEIGHTS)
         least = robot.description.limits.standoff
         ends = [
             end for end in found if end is not None and scene.close.place(end).clearance() >= least
@@ -141,7 +138,7 @@ class Assistant:
         assert self._estimator.pose is not None
         lever = hand.point - self._estimator.pose[:3]
         if not in_air:
-            error = error + [0, 0, _HOVER * max(math.hypot(*error[:2]) - _SET_DOWN, 0), 0]
+            error = error + np.append(_UP, 0) * _HOVER * max(math.hypot(*error[:2]) - _SET_DOWN, 0)
         velocity = GAIN * error
         velocity[3] = min(max(velocity[3], -self._robot.turn_speed), self._robot.turn_speed)
         velocity[:2] += velocity[3] * np.array([-lever[1], lever[0]])

@@ -76,7 +76,7 @@ class ContactGuard:
         self.away = np.zeros(3)
         """(3,) the level direction from the object to the nearest finger."""
         self.pinned: set[bool] = set()
-        """Holds True if opening would push the object through a wall, and False if closing would."""
+        """Has True if opening would push the object through a wall, and False if closing would."""
         self._hand: Hand | None = None
         self._descent = 0.0
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zs_robot.control.constraint import WAY_OUT, Constraint, clauses
+from zs_robot.control.constraint import WAY_OUT, Constraint
 from zs_robot.control.pipeline import Pipeline, Progress, Target
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
@@ -47,8 +47,10 @@ class _ToolPipeline(ArmPipeline):
     """
 
     def __init__(self, rig: Rig) -> None:
-        super().__init__(arm_model(rig.robot.arm), rig.settings, lambda _: self._planners())
-        self.scene, self.safety, self._kinematics = rig.scene, rig.safety, rig.scene.bare
+        super().__init__(
+            arm_model(rig.robot.arm), rig.settings, lambda _: self._planners(), rig.scene
+        )
+        self.safety = rig.safety
 
     def for_driver(self, targets: np.ndarray | None) -> np.ndarray | None:
         """Targets from the safety filter, in the driver's count of turns."""
@@ -186,13 +188,14 @@ class TabletopPipeline(Pipeline):
         names = (*FEATURES, *(feature.name for feature in self.robot.arm.features))
         Constraint(conditions, names)  # which refuses what is no condition on these
         of_object, of_arm = [], []
-        for clause in (clause for condition in conditions for clause in clauses(condition)):
-            used = clause.bind_condition(names).names
-            if used & {*FEATURES} and used - {*FEATURES}:
+        for clause in (x for one in conditions for x in one.bind_condition(names).clauses()):
+            about_object = clause.names & {*FEATURES}
+            if about_object and clause.names != about_object:
                 raise InputError(
-                    f"the constraint is refused: '{clause.text}' is about both the arm and the object"
+                    f"the constraint is refused: '{clause.formula.text}' is about both the arm "
+                    "and the object"
                 )
-            (of_object if used & {*FEATURES} else of_arm).append(clause)
+            (of_object if about_object else of_arm).append(clause.formula)
         self._arm.set_constraint(tuple(of_arm))
         self._rig.guard.constraint = Constraint(of_object, FEATURES) if of_object else None
         if self._task and (conflict := self._violation(self._task.best, "at the goal")):

@@ -62,6 +62,10 @@ class Gripper:
         """Points (n, 3) in the tool frame, around a shape over all of the gripper's travel."""
         return np.vstack([self._vertices(data, geom) for data in self._poses])
 
+    def fingertip(self, finger: str) -> np.ndarray:
+        """The corners (n, 3) near the end of a closed finger, in the hand frame."""
+        return self._fingertip(self._model.body(finger).id) @ self.axes
+
     def _posed(self, position: float) -> mujoco.MjData:
         data = mujoco.MjData(self._model)
         for name, value in self.with_mimics(position).items():
@@ -83,17 +87,17 @@ class Gripper:
         turn = data.geom_xmat[geom].reshape(3, 3)
         return self._in_tool_frame(data, points @ turn.T + data.geom_xpos[geom])
 
-    def _fingertip(self, data: mujoco.MjData, finger: int) -> np.ndarray:
-        """The corners (n, 3) near a finger's end, in the tool frame."""
+    def _fingertip(self, finger: int) -> np.ndarray:
+        """The corners (n, 3) near a closed finger's end, in the tool frame."""
         geoms = np.flatnonzero(self._model.geom_bodyid == finger)
         if not len(geoms):
             raise InputError(f"gripper: the finger {self._model.body(finger).name} has no shape")
-        points = np.vstack([self._vertices(data, geom) for geom in geoms])
+        points = np.vstack([self._vertices(self._poses[0], geom) for geom in geoms])
         return points[points[:, 2] >= points[:, 2].max() - _FINGERTIP]
 
     def _find_axes(self, fingers: list[int]) -> np.ndarray:
         closed = self._poses[0]
-        tips = [self._fingertip(closed, finger).mean(0) for finger in fingers]
+        tips = [self._fingertip(finger).mean(0) for finger in fingers]
         wrist = self._in_tool_frame(closed, closed.xanchor[self._arm_joints()[-1]])
         way = np.mean(tips, 0) - wrist
         if way[2] < _POINTING * np.linalg.norm(way):
@@ -124,7 +128,7 @@ class Gripper:
 
     def _pad(self, finger: int, side: int) -> np.ndarray:
         """The places (n, 3) of the inner edge of a finger's end, in the hand frame."""
-        tip = self._fingertip(self._poses[0], finger) @ self.axes
+        tip = self._fingertip(finger) @ self.axes
         end = tip[tip[:, 2] <= tip[:, 2].min() + _FINGERTIP / 3]
         edge = [
             (end[:, 0].min() + end[:, 0].max()) / 2,

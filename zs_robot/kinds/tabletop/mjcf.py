@@ -39,16 +39,17 @@ def frozen(mjcf: str, model: mujoco.MjModel, gripper: Gripper, tool_frame: str) 
         for body in root.iter("body")
         if any(joint.get("name") in gripper.joints for joint in body.findall("joint"))
     ]
-    moving = [part for body in bodies for part in body.iter() if part.tag in ("joint", "geom")]
     drives = [one for one in root.findall("actuator/*") if one.get("joint") in gripper.joints]
-    _remove(root, [*moving, *drives, *root.findall("equality"), *root.findall("keyframe")])
+    _remove(root, [*bodies, *drives, *root.findall("equality"), *root.findall("keyframe")])
     hand, asset = _body_at(root, tool_frame), SubElement(root, "asset")
     carriers = [model.joint(name).bodyid[0] for name in gripper.joints]
-    for geom in np.flatnonzero(np.isin(model.body_weldid[model.geom_bodyid], carriers)):
-        name, points = model.geom(geom).name or f"shape {geom}", gripper.swept(geom)
-        vertices = numbers_text(points[ConvexHull(points).vertices].ravel())
-        SubElement(asset, "mesh", name=f"swept {name}", vertex=vertices, scale="1 1 1")
-        SubElement(hand, "geom", name=name, type="mesh", mesh=f"swept {name}", mass="0")
+    for index in np.flatnonzero(np.isin(model.body_weldid, carriers)):
+        body = SubElement(hand, "body", name=model.body(index).name)
+        for geom in np.flatnonzero(model.geom_bodyid == index):
+            name, points = model.geom(geom).name or f"shape {geom}", gripper.swept(geom)
+            vertices = numbers_text(points[ConvexHull(points).vertices].ravel())
+            SubElement(asset, "mesh", name=f"swept {name}", vertex=vertices, scale="1 1 1")
+            SubElement(body, "geom", name=name, type="mesh", mesh=f"swept {name}", mass="0")
     return ElementTree.tostring(root, "unicode")
 
 

@@ -30,7 +30,6 @@ class ObjectGeometry(Geometry):
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MULTICCD
         self._object, self._held = model.geom(OBJECT).id, model.geom(HELD).id
         self._fingers = [model.geom(name).id for name in robot.finger_shapes]
-        self._obstacles = np.flatnonzero(self._is_obstacle)
         self._mode: tuple[bool, bool, bool] | None = None
         self.set_object(None, None, False)
 

@@ -22,6 +22,7 @@ _GRIPPER_LAG = 0.03  # s
 _GRIPPER_EFFORT = 2.0  # times the force at full squeeze
 _PAD_FRICTION, _TWIST_FRICTION = 1.0, 0.005  # a coefficient; m
 _SOLREF, _SOLIMP = (0.005, 1.0), (0.95, 0.99, 0.001, 0.5, 2.0)
+_HAND = 2  # the contact type of the hand's shapes, which do not collide with each other
 _AT_REST = (0.005, 0.05)  # m/s and rad/s
 
 
@@ -57,7 +58,7 @@ class Simulation:
         self._object = model.geom(OBJECT).id
         self._is_finger = np.isin(range(model.ngeom), robot.finger_geoms(model))
         self._is_table = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
-        self._allowed = np.outer(self._is_finger, self._is_finger)
+        self._allowed = np.zeros((model.ngeom, model.ngeom), bool)
         self._allowed[self._object] = self._allowed[:, self._object] = (
             self._is_finger | self._is_table
         )
@@ -218,6 +219,10 @@ def _compile(robot: TabletopRobot, obstacles: Sequence[Obstacle]) -> mujoco.MjMo
         friction = description.object.friction if geom is solid else _PAD_FRICTION
         geom.friction[:2] = friction, _TWIST_FRICTION * robot.scale
         geom.solref, geom.solimp = _SOLREF, _SOLIMP
+    for geom in spec.geoms:
+        geom.conaffinity |= _HAND * bool(geom.conaffinity)
+    for geom in spec.joint(description.joints[-1]).parent.find_all("geom"):
+        geom.contype, geom.conaffinity = _HAND * bool(geom.contype), 0
     spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10  # against creep
     spec.option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_MULTICCD)
     model = spec.compile()

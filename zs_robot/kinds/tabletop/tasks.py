@@ -15,6 +15,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.tasks.encoder import ArmTaskEncoder
 from zs_robot.kinds.tabletop.inference import InferredTask, RewardInference
+from zs_robot.kinds.tabletop.observation import Shapes
 from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
 from zs_robot.kinds.tabletop.tracking import nearest_yaw, upright
 from zs_robot.reaching.model.networks import Architecture, layer_sizes
@@ -140,7 +141,7 @@ class TabletopTaskEncoder(TaskEncoder):
             )
         if position[2] < self._lower[2] + _ON_TABLE:
             position[2] = self._lower[2]
-        elif 2 * robot.object_half_size[:2].min() >= robot.max_width:
+        elif not Shapes.of(robot).graspable(robot)[0]:
             raise InputError("the object's goal is in the air, and the object is too wide to grasp")
         if goal.orientation is not None:
             yaw, standing = upright(goal.orientation, robot.object_half_size)

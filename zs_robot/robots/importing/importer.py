@@ -36,6 +36,7 @@ class Request(NamedTuple):
     base: str | None = None
     meshes: Sequence[Path] = ()
     table: float | None = None
+    tabletop: bool = False
 
 
 class Imported(NamedTuple):
@@ -61,8 +62,8 @@ class Importer(Protocol):
 
 
 def import_robot(request: Request) -> Imported:
-    """The result of the first kind that accepts the request."""
-    for kind in registry.names():
+    """The result of the last kind that accepts the request: a later kind may extend another."""
+    for kind in reversed(registry.names()):
         if registry.has_part(kind, "importing"):
             importer: Importer = registry.part(kind, "importing")
             if importer.accepts(request):

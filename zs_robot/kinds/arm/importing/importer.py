@@ -44,15 +44,22 @@ def accepts(request: Request) -> bool:
 
 def import_robot(request: Request) -> Imported:
     """The files of the arm that ends at `request.tip`."""
-    file, name, tip, base, meshes, table = request
+    file, name, tip, base, meshes, table, _ = request
     imported = import_arm(file, tip or "", name, base, meshes, table)
     arm, notes, share = imported.arm, imported.notes, imported.share
-    summary = [
-        f"From {arm.description.base_frame} to {tip}: {', '.join(arm.description.joints)}.",
+    text = write_yaml(arm, notes, share, file.name)
+    return Imported(text, arm.mjcf, summary_of(arm, share), notes, minutes=15)
+
+
+def summary_of(arm: Arm, share: float) -> list[str]:
+    """Lines that tell the user what was found."""
+    description = arm.description
+    return [
+        f"From {description.base_frame} to {description.tool_frame}: "
+        f"{', '.join(description.joints)}.",
         f"The workspace reaches {arm.reach:g} m, and holds {share:.0%} of the tool's "
         "collision-free positions.",
     ]
-    return Imported(write_yaml(arm, notes, share, file.name), arm.mjcf, summary, notes, minutes=15)
 
 
 def import_arm(
@@ -67,13 +74,14 @@ def import_arm(
     notes: list[str] = []
     with errors_in(path):
         chain = Chain(read_tree(path, tip, folders, notes.append), tip, base, notes.append)
-        arm, share = _arm(chain, name, table_height, notes.append)
+        arm, share = arm_of(chain, name, table_height, notes.append)
     return ImportedArm(arm, list(dict.fromkeys(notes)), share)
 
 
-def _arm(
+def arm_of(
     chain: Chain, name: str, table_height: float | None, note: Callable[[str], None]
 ) -> tuple[Arm, float]:
+    """The chain's arm, and the share of its tool's free positions that the workspace holds."""
     parts, standoff = parts_of(chain, note), 2 * clearance_for(chain)
     for table in _table_heights(chain, parts) if table_height is None else [table_height]:
         mjcf = write_mjcf(chain, parts, table)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ _FINE = 1e-3  # m
 
 
 class Part(NamedTuple):
-    """A link with no joint but the chain's."""
+    """A link with no joint but the chain's or a gripper's."""
 
     name: str
     parent: str | None
@@ -36,14 +36,25 @@ class Part(NamedTuple):
     mass: float
 
 
-def parts_of(chain: Chain, note: Callable[[str], None]) -> list[Part]:
-    """The arm's parts. A finger becomes its swept volume, and other joints are fixed."""
+def parts_of(
+    chain: Chain, note: Callable[[str], None], gripper: Mapping[str, Joint] | None = None
+) -> list[Part]:
+    """The arm's parts. A finger becomes its swept volume, and other joints are fixed.
+
+    With a `gripper`, whose joints are given by the links that they move, fingers keep those.
+    """
     rigid, fingers = _sort_links(chain, note)
+    if gripper:
+        own = [links for links in fingers if links[0].name in gripper]
+        rigid, fingers = (
+            [*rigid, *itertools.chain(*own)],
+            [x for x in fingers if x[0].name not in gripper],
+        )
     solids = {link.name: _solids(link, chain) for link in rigid}
     for count in range(len(chain.joints) + 1):
         if not any(solids[link.name] for link in rigid if chain.joints_above(link.name) == count):
             solids |= _rod(chain, count, note)
-    parts = [_part(chain, link, solids[link.name]) for link in rigid]
+    parts = [_part(chain, link, solids[link.name], gripper or {}) for link in rigid]
     return parts + [_finger(chain, links) for links in fingers]
 
 
@@ -108,11 +119,13 @@ def _rod(chain: Chain, count: int, note: Callable[[str], None]) -> dict[str, lis
     }
 
 
-def _part(chain: Chain, link: Link, solids: Sequence[Solid]) -> Part:
+def _part(chain: Chain, link: Link, solids: Sequence[Solid], gripper: Mapping[str, Joint]) -> Part:
     """A link as a part. Boxes become hulls, for which MuJoCo's distances are more exact."""
     joint, origin = None, link.origin
     if link.joint and link.joint.name in chain.names:
         joint = chain.joints[chain.names.index(link.joint.name)]
+    elif link.name in gripper:
+        joint = gripper[link.name]
     elif link.joint:
         origin = origin @ link.joint.motion(np.clip(0, *link.joint.range or (0, 0)))
     shapes: list[Shape] = [

@@ -59,7 +59,8 @@ def _fill(body: Element, part: Part, asset: Element) -> None:
     if joint := part.joint:
         kind = "slide" if joint.kind == "prismatic" else "hinge"
         place = {"pos": numbers_text(joint.anchor)} if joint.anchor.any() else {}
-        way = {"axis": numbers_text(joint.axis), "range": numbers_text(joint.range or ())}
+        way = {"axis": numbers_text(joint.axis)}
+        way |= {"range": numbers_text(joint.range)} if joint.range else {}
         SubElement(body, "joint", {"name": joint.name, "type": kind} | place | way)
     for number, shape in enumerate(part.shapes, 1):
         name = part.name + (f" part {number}" if number > 1 else "")
@@ -82,12 +83,6 @@ def write_yaml(arm: Arm, notes: Sequence[str], share: float, source: str) -> str
             with_comment(f"{key}: {flow(values[key])}", remark) for key, remark in remarks.items()
         ]
 
-    def section(title: str, name: str, **remarks: str) -> list[str]:
-        lines = [
-            with_comment(f"  {flow(k)}: {flow(v)}", remarks.get(k)) for k, v in values[name].items()
-        ]
-        return ["", *comment(title), f"{name}:", *lines]
-
     lines = [
         *comment(f"Written by zs-robot new-robot from {source}. Units: metres, radians, seconds."),
         *(line for note in notes for line in comment(note, "- ")),
@@ -108,16 +103,20 @@ def write_yaml(arm: Arm, notes: Sequence[str], share: float, source: str) -> str
         *section(
             f"Tool positions that tasks may ask for: {share:.0%} of the free ones.",
             "workspace",
+            values,
             box="{lower: [x, y, z], upper: [x, y, z]}; the tool never leaves it",
         ),
         *section(
             "What the safety filter enforces.",
             "limits",
+            values,
             clearance="to the table, the obstacles, and between links",
             max_lead="of a target over the measured joint",
             joint_scales="each joint's share of the joint limits and max_lead",
         ),
-        *section("The position servos of the simulation. They never reach a real arm.", "servos"),
+        *section(
+            "The position servos of the simulation. They never reach a real arm.", "servos", values
+        ),
         "",
         "# Links that always touch, or are close and cannot meet. Nothing keeps these apart.",
         *_rows("touching", values["touching"]),
@@ -126,6 +125,14 @@ def write_yaml(arm: Arm, notes: Sequence[str], share: float, source: str) -> str
         *keys(table_height="above that of the MJCF", tool="a tool that the file did not have"),
     ]
     return "\n".join(lines) + "\n"
+
+
+def section(title: str, name: str, values: dict[str, Any], **remarks: str) -> list[str]:
+    """The lines of the mapping `values[name]`, under a comment, with remarks on some keys."""
+    lines = [
+        with_comment(f"  {flow(k)}: {flow(v)}", remarks.get(k)) for k, v in values[name].items()
+    ]
+    return ["", *comment(title), f"{name}:", *lines]
 
 
 def _rows(key: str, rows: Sequence[Any]) -> list[str]:
