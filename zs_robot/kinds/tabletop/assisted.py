@@ -87,7 +87,9 @@ class Assistant:
         if self._clearing is None:
             aligned = math.hypot(*error[:3]) < _SET_DOWN and abs(error[3]) < _ALIGNED
             stalled = self._has_stalled(hand, progress, seconds)
-            final = progress.arrived and (aligned or stalled or not estimator.held)
+            final = progress.arrived and (
+                (aligned and estimator.at_rest) or stalled or not estimator.held
+            )
             if (final and not task.in_air) or (stalled and not aloft):
                 self._clearing = Clearing(self._robot, estimator, self._guard, hand)
                 self._retrying = not final

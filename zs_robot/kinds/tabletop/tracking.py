@@ -42,11 +42,16 @@ def nearest_yaw(turn: float, symmetry: int) -> float:
     return math.remainder(turn, math.tau / symmetry) if symmetry else 0.0
 
 
+def _in_hand(pose: np.ndarray, hand: Hand) -> np.ndarray:
+    """A pose (4,) in the frame of a hand that points down, from its tool point."""
+    return np.append((pose[:3] - hand.point) @ hand.axes, pose[3] - hand.yaw)
+
+
 class ObjectEstimator:
     """A filter of the object's x, y, z and yaw, with detectors of a grasp and of a jump.
 
     A free object that nothing disturbs is averaged over many samples. A held one moves with the
-    hand, and samples correct its place there while the hand is still.
+    hand, and samples correct its place there.
     """
 
     def __init__(self, robot: TabletopRobot) -> None:
@@ -95,9 +100,11 @@ class ObjectEstimator:
     @property
     def at_rest(self) -> bool:
         """Whether the object has been still for long enough to trust the estimate."""
-        if self.held:
-            return self.settled and self._travel(self._hands[-1][0] - _SETTLING_TIME) < _STILL
-        return self.settled and self._averaged >= _ENOUGH
+        if not self.held:
+            return self.settled and self._averaged >= _ENOUGH
+        now = self._hands[-1][0]
+        trusted = self._averaged >= _ENOUGH or now - self.measured_at > _SETTLING_TIME
+        return self.settled and trusted and self._travel(now - _SETTLING_TIME) < _STILL
 
     def update(
         self,
@@ -163,15 +170,22 @@ class ObjectEstimator:
         if jumped or self._settling:
             return self._settle(sample, hand)
         if self.grasp is not None:
-            if travel < 2 * _STILL and hand.points_down:
-                self._averaged = min(self._averaged + 1, _MOST_AVERAGED)
-                # Its height in the hand is known better from where it stood when it was grasped.
-                error[2] *= abs(error[2]) > _MOVED
-                self.grasp += np.append(error[:3] @ hand.axes, error[3]) / self._averaged
-            return None
+            return self._correct_grasp(sample, travel)
         restart = disturbed or distance > _MOVED or turn > _TURNED
         self._averaged = 2 if restart else min(self._averaged + 1, _MOST_AVERAGED)
         return self._restart(sample - error * (1 - 1 / self._averaged), self._averaged)
+
+    def _correct_grasp(self, sample: np.ndarray, travel: float) -> None:
+        """Average the object's place in the hand. A sample of a moving hand counts for less."""
+        hand = self._hand_at(self.measured_at)
+        assert self.grasp is not None
+        if hand.points_down:
+            most = _MOST_AVERAGED if travel < 2 * _STILL else 2
+            self._averaged = min(self._averaged + 1, most)
+            error = self._difference(_in_hand(sample, hand), self.grasp)
+            # Its height is known better from where it stood when it was grasped.
+            error[2] *= 1 if abs(error[2]) > _MOVED else self._averaged / _MOST_AVERAGED
+            self.grasp += error / (self._averaged + travel / _DRIFT)
 
     def _settle(self, sample: np.ndarray, hand: Hand) -> None:
         """Collect samples after a jump, until those of a short time agree."""
@@ -205,12 +219,13 @@ class ObjectEstimator:
         difference[3] = nearest_yaw(difference[3], self._robot.symmetry)
         return difference
 
+    def _hand_at(self, time: float) -> Hand:
+        earlier = (hand for when, hand in reversed(self._hands) if when <= time + 1e-6)
+        return next(earlier, self._hands[0][1])
+
     def _travel(self, since: float) -> float:
         """About how far a fingertip has moved since that time, in metres."""
-        now = self._hands[-1][1]
-        then = next(
-            (hand for time, hand in reversed(self._hands) if time <= since), self._hands[0][1]
-        )
+        now, then = self._hands[-1][1], self._hand_at(since)
         swing = math.dist(now.axes[:, 1], then.axes[:, 1]) * self._robot.max_width
         return math.dist(now.point, then.point) + (swing + abs(now.width - then.width)) / 2
 
@@ -225,8 +240,7 @@ class ObjectEstimator:
             return
         if not narrowest - _FIT < hand.width < widest + _FIT:
             return
-        earlier = next((h for t, h in reversed(self._hands) if t < time - _GRIP_TIME), None)
-        if earlier is None or abs(earlier.width - hand.width) > _PRESSED:
+        if abs(self._hand_at(time - _GRIP_TIME).width - hand.width) > _PRESSED:
             return
         if target is None:
             twist = self.pose[3] - hand.yaw if self._robot.symmetry else 0.0
@@ -238,7 +252,7 @@ class ObjectEstimator:
             self._hold(self.pose, hand)
 
     def _is_between_fingers(self, pose: np.ndarray, hand: Hand) -> bool:
-        along, across, up = (pose[:3] - hand.point) @ hand.axes
+        along, across, up, _ = _in_hand(pose, hand)
         reach = math.hypot(*self._half[:2]) + self._robot.finger_half_size[0]
         free = 2 * self._robot.finger_half_size[2]
         return bool(
@@ -249,12 +263,12 @@ class ObjectEstimator:
 
     def _hold(self, pose: np.ndarray, hand: Hand) -> None:
         """Fix the object in the hand. The pads centre it, and turn a box's faces to their own."""
-        grasp = np.append((pose[:3] - hand.point) @ hand.axes, pose[3] - hand.yaw)
+        grasp = _in_hand(pose, hand)
         quarters = round(grasp[3] / (math.pi / 2))
         if self._robot.symmetry and abs(hand.width - 2 * self._half[1 - quarters % 2]) < _FIT / 2:
             grasp[3] = quarters * math.pi / 2
         grasp[1] = 0
-        self.grasp, self._grasp_width, self._averaged = grasp, hand.width, _ENOUGH
+        self.grasp, self._grasp_width, self._averaged = grasp, hand.width, 1
 
     def _carry(self, hand: Hand) -> None:
         if self.grasp is not None:

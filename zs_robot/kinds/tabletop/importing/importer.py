@@ -26,7 +26,7 @@ from zs_robot.robots.importing.importer import (
 from zs_robot.robots.importing.writing import numbers_text, rounded
 from zs_robot.schema import validate
 
-_CUBE, _CUBE_STEP, _DENSITY = 0.45, 0.005, 900.0  # of the opening; m; kg/m³
+_CUBE, _CUBE_STEP, _DENSITY = 0.475, 0.005, 900.0  # of the opening; m; kg/m³
 _WRIST_SHARE = 0.9  # of the last joint's speed, for the tool's yaw
 
 
@@ -73,7 +73,8 @@ def import_robot(request: Request) -> Imported:
     text = write_yaml(Arm(description, robot.arm.mjcf), notes, share, request.file.name)
     summary = [
         *summary_of(arm, share),
-        f"The gripper's joint {jaws.leader} opens {' and '.join(jaws.fingers)} to {robot.max_width:.3f} m.",
+        f"The gripper's joint {jaws.leader} opens {' and '.join(jaws.fingers)} "
+        f"to {robot.max_width:.3f} m.",
         "A tabletop model runs it with no training, if it is given this file as its robot.",
     ]
     return Imported(text + "\n".join(lines) + "\n", robot.mjcf, summary, notes, minutes=60)

@@ -100,7 +100,8 @@ def _with_one_leader(
         if not (slides and np.allclose(np.sort(sign * ranges[0]), ranges[1])):
             names = ", ".join(joint.name for joint in leaders.values())
             raise InputError(
-                f"the gripper must have one commanded joint, and has {names}: make the others mimic it"
+                f"the gripper must have one commanded joint, and has {names}: "
+                "make the others mimic it"
             )
         note(f"{other.name} is taken to move with {leader.name}")
         joints = joints | {link: dataclasses.replace(other, mimic=Mimic(leader.name, (0.0, sign)))}

@@ -36,6 +36,7 @@ def find_layout(robot: TabletopRobot) -> tuple[tuple[float, ...], Area]:
     half, lift, middle, home = max(
         (one for one in found if one[0] >= _WORTH_LIFTING * largest), key=lambda one: one[1::-1]
     )
+    home[-1] = (robot.arm.lower[-1] + robot.arm.upper[-1]) / 2  # with room to turn either way
     lower, upper = (tuple((middle + side * half).round(3).tolist()) for side in (-1, 1))
     return tuple((home.round(3) + 0.0).tolist()), Area(
         lower=lower, upper=upper, lift=round(lift, 3)
