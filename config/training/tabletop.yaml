@@ -1,14 +1,13 @@
 # How a robot of the kind `tabletop` learns. Copy this file, and pass it as --recipe.
 architecture:
   hidden: [256, 256, 128]    # of the actor and of F
-  discount: 0.96             # γ, for each period
+  discount: 0.97             # γ, for each period
   period: 0.16               # seconds between decisions
 robots: 96                   # floating grippers that are simulated at once, in each process
 episode_length: 56           # periods
 replay_episodes: 16000
 gradient_steps: 200          # after each round of episodes
 batch_size: 384
-return_length: 1             # periods in each temporal difference
 learning_rate: 0.0012        # it falls to zero as time runs out
 target_rate: 0.04            # at which the target copy of F follows F
 effort_weight: 0.006         # keeps the actor's outputs from saturating

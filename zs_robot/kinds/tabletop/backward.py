@@ -12,13 +12,13 @@ DIMENSION = PLANE_MODES**2 + HEIGHT_MODES + 2 * HARMONICS
 """d, the length of B and of z."""
 CELLS = (np.arange(64) + 0.5) / 64
 """The quantiles at which a map of the plane is sampled, along x and along y."""
-PENALTY = 4.0
+PENALTY = 10.0
 """The depth of every penalised region in B·z. A cone loses about 2 over the whole area."""
 
 _PADDING = 0.04  # m round the features' ranges, so that no peak merges with its mirror image
 _LINE = (np.arange(1024) + 0.5) / 1024
 _YAWS = 2 * np.pi * np.arange(1440) / 1440
-_BLUR = 0.65  # of the shortest half wave
+_BLUR = 0.85  # of the shortest half wave
 _NEWTON_STEPS = 4
 
 
@@ -32,7 +32,7 @@ class Tasks(NamedTuple):
     maps: np.ndarray
     """(m, cells, cells) how far B·z lies below a cone round its peak, in units of `PENALTY`."""
     rows: np.ndarray
-    """(n,) each task's index into `maps`."""
+    """(n,) each task's index into `maps`, whose first is empty."""
 
 
 class Backward:
@@ -55,23 +55,15 @@ class Backward:
 
     def __call__(self, poses: np.ndarray) -> np.ndarray:
         """B (n, d) at poses (n, 4)."""
-        along_x, along_y, height, yaw = self.factors(poses)
+        along_x, along_y, height, yaw = self._factors(poses)
         return join(along_x[:, :, None] * along_y[:, None], height, yaw)
 
-    def factors(self, poses: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The cosines of x, of y and of the height, and the yaw's harmonics, each (n, modes)."""
-        x, y, z = self.quantiles(poses[:, :3]).T
-        height = _cosines(z, HEIGHT_MODES + 1)[:, 1:]
-        return _cosines(x, PLANE_MODES), _cosines(y, PLANE_MODES), height, _harmonics(poses[:, 3])
-
-    def quantiles(self, points: np.ndarray) -> np.ndarray:
-        """The places of points (..., 2 or 3) in ρ's box, from 0 to 1."""
-        axes = points.shape[-1]
-        return ((points - self._origin[:axes]) / self._span[:axes]).clip(0, 1)
-
-    def project(self, maps: np.ndarray) -> np.ndarray:
-        """The regression on the plane's modes (n, modes, modes) of maps (n, cells, cells)."""
-        return self._cell_cosines.T @ maps.astype(np.float32) @ self._cell_cosines / len(CELLS) ** 2
+    def rewards(self, poses: np.ndarray, task_vectors: np.ndarray) -> np.ndarray:
+        """B·z (n,) for poses (n, 4) and task vectors (n, d), at far less than the cost of B."""
+        along_x, *factors = self._factors(poses)
+        planes, *parts = _split(task_vectors)
+        parts = [(along_x[:, None] @ planes)[:, 0], *parts]
+        return np.einsum("ni,ni->n", np.hstack(factors), np.hstack(parts))
 
     def maps(self, planes: np.ndarray) -> np.ndarray:
         """The maps (n, cells, cells) that coefficients of the plane's modes stand for."""
@@ -80,12 +72,12 @@ class Backward:
     def read(self, maps: np.ndarray, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The values (n, k) of the maps at `rows` (n,), in the cells of points (n, k, 2)."""
         x, y = (
-            ((points[..., axis] - origin) * (len(CELLS) / span)).astype(np.int32)
-            for axis, (origin, span) in enumerate(
-                zip(self._origin[:2].tolist(), self._span.tolist(), strict=False)
-            )
+            ((points[..., axis] - self._origin.item(axis)) * (len(CELLS) / self._span.item(axis)))
+            .astype(np.int32)
+            .clip(0, len(CELLS) - 1)
+            for axis in (0, 1)
         )
-        return maps[rows[:, None], x.clip(0, len(CELLS) - 1), y.clip(0, len(CELLS) - 1)]
+        return maps[rows[:, None], x, y]
 
     def penalties(self, depths: np.ndarray) -> np.ndarray:
         """The coefficients of penalised regions, from maps (n, cells, cells) from 0 to 1.
@@ -94,14 +86,14 @@ class Backward:
         """
         rates = np.pi * np.arange(PLANE_MODES) / PLANE_MODES
         blur = np.exp(-0.5 * (_BLUR * rates) ** 2, dtype="f")
-        return PENALTY * self.project(depths) * np.outer(blur, blur)
+        return PENALTY * self._project(depths) * np.outer(blur, blur)
 
     def plane_cones(self, points: np.ndarray, penalties: np.ndarray | float = 0.0) -> np.ndarray:
         """The coefficients of cones round points (n, 2), less those of `penalties`."""
         across, along = ((self.cells - points[:, None]) ** 2).astype(np.float32).transpose(2, 0, 1)
         distances = np.sqrt(across[:, :, None] + along[:, None]) / np.float32(self.scale)
-        planes = self.project(_cone(distances)) - penalties
-        (x, dx, _), (y, dy, _) = (_derivatives(q, PLANE_MODES) for q in self.quantiles(points).T)
+        planes = self._project(_cone(distances)) - penalties
+        (x, dx, _), (y, dy, _) = (_derivatives(q, PLANE_MODES) for q in self._quantiles(points).T)
         return _level(_level(planes, dx[:, :, None] * y[:, None]), x[:, :, None] * dy[:, None])
 
     def height_cones(self, heights: np.ndarray) -> np.ndarray:
@@ -114,18 +106,34 @@ class Backward:
     def yaw_cones(self, yaws: np.ndarray, orders: np.ndarray) -> np.ndarray:
         """The coefficients of cones round yaws (n,), which recur `orders` (n,) times in a turn."""
         angles = np.abs(nearest_turn(_YAWS - yaws[:, None], orders[:, None]))
-        return (0.3 * np.exp(-angles / 0.15) - 0.2 * angles) @ self._yaw_harmonics / len(_YAWS)
+        return (0.45 * np.exp(-angles / 0.15) - 0.3 * angles) @ self._yaw_harmonics / len(_YAWS)
 
     def describe(self, task_vector: np.ndarray) -> Tasks:
         """Read the peak of B·z and its penalised regions off one task vector (d,)."""
-        (plane,), (height,), (yaw,) = split(task_vector[None])
+        (plane,), (height,), (yaw,) = _split(task_vector[None])
         point = self._origin[:2] + self._span[:2] * self._plane_peak(plane)
         level = self._origin[2] + self._span[2] * _LINE[(self._line_cosines @ height).argmax()]
         amplitudes = np.hypot(*yaw.reshape(2, HARMONICS))
         order = np.gcd.reduce(1 + np.flatnonzero(amplitudes > 1e-3))
         peak = [*point, level, _YAWS[(self._yaw_harmonics @ yaw).argmax()]]
-        maps = self.maps(self.plane_cones(point[None]) - plane) / PENALTY
-        return Tasks(np.array([peak]), np.array([order]), maps, np.zeros(1, int))
+        depths = self.maps(self.plane_cones(point[None]) - plane) / PENALTY
+        maps = np.concatenate([0 * depths, depths])
+        return Tasks(np.array([peak]), np.array([order]), maps, np.ones(1, int))
+
+    def _factors(self, poses: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The cosines of x, of y and of the height, and the yaw's harmonics, each (n, modes)."""
+        x, y, z = self._quantiles(poses[:, :3]).T
+        height = _cosines(z, HEIGHT_MODES + 1)[:, 1:]
+        return _cosines(x, PLANE_MODES), _cosines(y, PLANE_MODES), height, _harmonics(poses[:, 3])
+
+    def _quantiles(self, points: np.ndarray) -> np.ndarray:
+        """The places of points (..., 2 or 3) in ρ's box, from 0 to 1."""
+        axes = points.shape[-1]
+        return ((points - self._origin[:axes]) / self._span[:axes]).clip(0, 1)
+
+    def _project(self, maps: np.ndarray) -> np.ndarray:
+        """The regression on the plane's modes (n, modes, modes) of maps (n, cells, cells)."""
+        return self._cell_cosines.T @ maps.astype(np.float32) @ self._cell_cosines / len(CELLS) ** 2
 
     def _plane_peak(self, plane: np.ndarray) -> np.ndarray:
         """The quantiles (2,) of the highest point: the best cell's, refined by Newton's method."""
@@ -145,7 +153,7 @@ def join(planes: np.ndarray, heights: np.ndarray, yaws: np.ndarray) -> np.ndarra
     return np.hstack([planes.reshape(len(planes), -1), heights, yaws], dtype=np.float32)
 
 
-def split(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _split(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The inverse of `join`."""
     planes, heights, yaws = np.split(vectors, [PLANE_MODES**2, -2 * HARMONICS], 1)
     return planes.reshape(-1, PLANE_MODES, PLANE_MODES), heights, yaws

@@ -22,7 +22,8 @@ _SMALL, _WIDE, _TALL = (0.014, 0.033), (0.04, 0.068), (0.014, 0.032)  # half siz
 _SCENE = """
 <mujoco>
   <option timestep="{timestep}" integrator="implicitfast" iterations="30" ls_iterations="30"
-    tolerance="1e-5"><flag island="disable" warmstart="disable" midphase="disable"/></option>
+    tolerance="1e-5" cone="elliptic" impratio="10">
+    <flag island="disable" warmstart="disable" midphase="disable"/></option>
   <default>
     <geom conaffinity="0" solimp="0.95 0.99 0.001" friction="0"/>
     <velocity kv="400" forcerange="-25 25"/>

@@ -15,10 +15,10 @@ from zs_robot.kinds.tabletop.training_tasks import TrainingTasks
 Actor = Callable[[np.ndarray], np.ndarray]
 
 _TOPPLED = 0.5  # rad
-_IN_HAND_SHARE, _IN_AIR_SHARE, _REGION_SHARE = 0.15, 0.45, 0.3
+_IN_HAND_SHARE, _IN_AIR_SHARE, _REGION_SHARE = 0.15, 0.45, 0.36
 _ORDERS, _ORDER_CHANCES = (0, 1, 2, 4), (0.2, 0.15, 0.1, 0.55)
 _BOUT = 16  # periods of exploring, or of following the actor
-_CANDIDATES = 6  # regions, of which one across the way is preferred
+_CANDIDATES = 10  # regions, of which one across the way is preferred
 # The cost of style in each period: of straying from the object, pressing down, tilting the object,
 # opening in the air, touching it on the table, keeping the fingers closed, and effort.
 _STYLE_WEIGHTS = np.array([1.5, 0.3, 1.0, 1.0, 0.04, 0.02, 0.02])

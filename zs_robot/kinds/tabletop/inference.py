@@ -16,7 +16,7 @@ from zs_robot.robots.features import FeatureReward
 _REFERENCES = 2048
 _INSET = np.array([0.009, 0.009, 0.009, 0.05])  # m and rad from the ranges' ends, of a best pose
 _LEAST_LIFT = 0.004  # m: a lower best pose is on the table
-_CLEARING = 0.035  # m round the best pose in which no penalty is kept
+_CLEARINGS = (0.04, 0.06, 0.09, 0.14, np.inf)  # m round the best pose, where penalties fade out
 _RING = 0.02  # m, the width of the rings round it on which rewards are compared
 
 
@@ -85,8 +85,13 @@ class RewardInference:
         found[2] *= found[2] * self._span[2] > _LEAST_LIFT * backward.scale
 
         best = backward.lower + found * self._span
-        penalties = backward.penalties(self._depths(at, found, here)[None])
-        task_vector = self._task_vector(best, int(asked[3]), penalties)
+        distances = np.linalg.norm(self._grid - best[:2], axis=-1) / backward.scale
+        depths = self._depths(at, found, here, distances)
+        for clearing in _CLEARINGS:  # the least with which the penalties leave the peak in place
+            penalties = backward.penalties(depths[None] * (2 * distances / clearing - 1).clip(0, 1))
+            task_vector = self._task_vector(best, int(asked[3]), penalties)
+            if np.allclose(backward.describe(task_vector).peaks[0, :2], best[:2], atol=0.001):
+                break
         return InferredTask(task_vector, self._explained_variance(at), best, asked)
 
     def _task_vector(
@@ -96,15 +101,15 @@ class RewardInference:
         planes = backward.plane_cones(np.column_stack([x, y]), penalties)
         return join(planes, backward.height_cones(z), backward.yaw_cones(yaw, np.array([order])))[0]
 
-    def _depths(self, at: Reward, best: np.ndarray, here: np.ndarray) -> np.ndarray:
+    def _depths(
+        self, at: Reward, best: np.ndarray, here: np.ndarray, distances: np.ndarray
+    ) -> np.ndarray:
         """A map (cells, cells) from 0 to 1 of the places that are to be kept out of.
 
         They are worse than the start, and than others as near to the best pose, by about as much
-        as there is to gain.
+        as there is to gain. The map is a cell wider than they are.
         """
-        backward, scale = self._backward, self._backward.scale
-        cells = (self._grid - backward.lower[:2]) / self._span[:2]
-        distances = np.linalg.norm((cells - best[:2]) * self._span[:2], axis=-1) / scale
+        cells = (self._grid - self._backward.lower[:2]) / self._span[:2]
         points = np.vstack([best, here, np.tile(best, (distances.size, 1))])
         points[2:, :2] = cells.reshape(-1, 2).clip(0, 1)
         top, first, *_ = rewards = at(points)
@@ -115,7 +120,7 @@ class RewardInference:
         highest = scipy.ndimage.maximum(rewards, rings, np.arange(rings.max() + 1))[rings]
         deficits = np.minimum(highest, top - gain) - rewards
         depths = (2 * deficits.clip(0, gain) / gain - 1).clip(0, 1) if gain > 0 else deficits > 0
-        return depths * (2 * distances / _CLEARING - 1).clip(0, 1)
+        return scipy.ndimage.maximum_filter(depths, 3)
 
     def _explained_variance(self, at: Reward) -> float:
         """B is a sum of functions of the place, of the height and of the yaw, so its fit is too."""

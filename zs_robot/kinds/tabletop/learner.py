@@ -22,7 +22,7 @@ _CHUNK = 8  # minibatches that are sampled at once
 _FB_ROWS = 32  # of each chunk, in the FB loss: it costs far more for a row than the others
 _FB_WEIGHT = 0.01
 _TOPPLING = 15.0  # the cost of style when the object topples, which ends the episode
-_TARGET_NOISE = 0.08
+_TARGET_NOISE, _HUBER = 0.08, 0.15
 
 
 class Recipe(Schema):
@@ -34,7 +34,6 @@ class Recipe(Schema):
     replay_episodes: PositiveInt
     gradient_steps: PositiveInt
     batch_size: PositiveInt
-    return_length: int = Field(ge=1, le=8)
     learning_rate: PositiveFloat
     target_rate: float = Field(gt=0, le=1)
     effort_weight: NonNegativeFloat
@@ -53,11 +52,12 @@ class OffPolicyLearner:
         device: torch.device,
         rng: np.random.Generator,
         threads: int = 1,
+        tasks: TrainingTasks | None = None,
     ) -> None:
         self._recipe, self._device, architecture = recipe, device, recipe.architecture
         backend = torch_backend(device, has_bfloat16(device))
         backward = Backward(robot)
-        self._tasks = TrainingTasks(backward, np.random.default_rng(0))
+        self._tasks = tasks or TrainingTasks(backward, np.random.default_rng(0))
         simulation = BatchSimulation(robot, architecture.period, rng, threads)
         self._collector = Collector(backward, self._tasks, simulation, rng)
         capacity = max(recipe.replay_episodes, recipe.robots)
@@ -85,8 +85,8 @@ class OffPolicyLearner:
         )
         self._optimizer.set_rates(max(progress, 0.01))
         for _ in range(-(-recipe.gradient_steps // _CHUNK)):
-            batch = self._replay.sample(_CHUNK * size, recipe.return_length)
-            costs, onward = self._returns(batch)
+            batch = self._replay.sample(_CHUNK * size)
+            costs, onward = self._costs(batch)
             parts = (batch.inputs, batch.actions, costs, onward, batch.next_inputs)
             minibatches = zip(*(self._tensor(part).split(size) for part in parts), strict=True)
             for index, minibatch in enumerate(minibatches):
@@ -110,16 +110,11 @@ class OffPolicyLearner:
     def _act(self, inputs: np.ndarray) -> np.ndarray:
         return self._networks.actor(self._tensor(inputs)).numpy(force=True)
 
-    def _returns(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The discounted costs (n, 2) within each transition, and the discount (n, 1) after it."""
-        discount, (shortfalls, style) = self._recipe.architecture.discount, batch.costs.T
-        discounts, toppled = discount ** np.arange(len(style) + 1), batch.toppled[:, -1]
-        resting = toppled * discounts[-1] / (1 - discount) * shortfalls[-1]
-        costs = [
-            discounts[:-1] @ shortfalls + resting,
-            discounts[:-1] @ style + _TOPPLING * toppled,
-        ]
-        return np.column_stack(costs), discounts[-1] * ~toppled[:, None]
+    def _costs(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Each transition's costs (n, 2), and the discount (n, 1) of what follows it."""
+        discount, costs = self._recipe.architecture.discount, batch.costs.copy()
+        costs[batch.toppled] = costs[batch.toppled] / [1 - discount, 1] + [0, _TOPPLING]
+        return costs, discount * ~batch.toppled[:, None]
 
     def _losses(
         self, inputs: Tensor, actions: Tensor, costs: Tensor, onward: Tensor, next_inputs: Tensor
@@ -130,36 +125,34 @@ class OffPolicyLearner:
         next_actions = pre_tanh.tanh() + _TARGET_NOISE * torch.randn_like(pre_tanh)
         next_costs = target.costs(target.outputs(next_inputs, next_actions))
         returns = networks.compressed(costs + onward * next_costs.detach().clamp(min=0))
-        errors = networks.outputs(inputs, actions)[:, :2] - returns
+        predicted = networks.outputs(inputs, actions)[:, :2]
         effort = self._recipe.effort_weight * pre_tanh.square().mean()
         return {
-            "value": 2 * torch.nn.functional.huber_loss(errors, 0 * errors.detach(), delta=0.1),
+            "value": 2 * torch.nn.functional.huber_loss(predicted, returns, delta=_HUBER),
             "actor": networks.compressed(next_costs.sum(1)).mean() + effort,
         }
 
     def _fb_loss(self, batch: Batch) -> Tensor:
-        """The FB loss of a few rows. B is orthonormal, so it is ‖F − Σₜ γᵗ B(sₜ₊₁) − γᵏ F̄′‖²."""
+        """The FB loss of a few rows. B is fixed and orthonormal, so it is ‖F − B(s′) − γF̄′‖²."""
         networks, discount = self._networks, self._recipe.architecture.discount
-        rows = np.flatnonzero(~batch.toppled[:, -1])[:_FB_ROWS]
+        rows = np.flatnonzero(~batch.toppled)[:_FB_ROWS]
         peaks, orders, maps, regions = batch.tasks
-        tasks, poses = Tasks(peaks[rows], orders[rows], maps, regions[rows]), batch.poses[rows]
-        inputs, actions, next_inputs, task_vectors = map(
-            self._tensor,
-            (
-                batch.inputs[rows],
-                batch.actions[rows],
-                batch.next_inputs[rows],
-                self._tasks.vectors(tasks),
-            ),
+        tasks = Tasks(peaks[rows], orders[rows], maps, regions[rows])
+        inputs, actions, _, _, next_inputs, poses, next_poses = (part[rows] for part in batch[:-1])
+        task_vectors, following = (
+            self._tensor(self._tasks.vectors(tasks)),
+            self._tensor(next_inputs),
         )
         with torch.no_grad():
-            outputs = self._target.outputs(next_inputs, networks.actor(next_inputs))
-            returns = networks.forward(outputs, networks.anchors(poses[:, -1], tasks), task_vectors)
-            for time in range(poses.shape[1] - 1, 0, -1):
-                returns = self._tensor(networks.backward(poses[:, time])) + discount * returns
-        anchors = networks.anchors(poses[:, 0], tasks)
-        forward = networks.forward(networks.outputs(inputs, actions), anchors, task_vectors)
-        return ((1 - discount) * (forward - returns)).square().mean()
+            outputs = self._target.outputs(following, networks.actor(following))
+            onward = networks.forward(outputs, next_poses, tasks, task_vectors)
+        outputs = networks.outputs(self._tensor(inputs), self._tensor(actions))
+        errors = networks.forward(outputs, poses, tasks, task_vectors) - discount * onward
+        return (
+            ((1 - discount) * (errors - self._tensor(networks.backward(next_poses))))
+            .square()
+            .mean()
+        )
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._device)

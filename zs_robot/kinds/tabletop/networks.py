@@ -56,15 +56,18 @@ class Networks:
         """Costs on a scale that is linear near 0 and logarithmic far from it."""
         return self._backend.xp.arcsinh(costs / _VALUE_SCALE)
 
-    def anchors(self, poses: np.ndarray, tasks: Tasks) -> Array:
-        """B (n, anchors, d) at poses evenly spaced from the object's (n, 4) to the peak."""
+    def forward(
+        self, outputs: Array, poses: np.ndarray, tasks: Tasks, task_vectors: Array
+    ) -> Array:
+        """F (n, d), for objects at poses (n, 4).
+
+        It is the sum over anchors, which lie evenly from the object to the peak, of the time spent
+        near each times its B. Its part along z, which decides actions, has an output of its own.
+        """
         way = tasks.peaks - poses
         way[:, 3] = nearest_turn(way[:, 3], tasks.orders)
         embedded = self.backward((poses[:, None] + _ANCHORS * way[:, None]).reshape(-1, 4))
-        return self._backend.asarray(embedded.reshape(len(poses), len(_ANCHORS), -1))
-
-    def forward(self, outputs: Array, anchors: Array, task_vectors: Array) -> Array:
-        """F (n, d): the time spent near each anchor times its B, corrected along z."""
+        anchors = self._backend.asarray(embedded.reshape(len(poses), len(_ANCHORS), -1))
         times = self._backend.xp.exp(outputs[:, 2:].clip(-20, 20))
         times = self._horizon * times / times.sum(-1)[:, None]
         across = (times[..., None] * anchors).sum(1)

@@ -14,11 +14,15 @@ ACTIONS = 5
 GRASPABLE = 0.4
 """The greatest half size of an object that is grasped, as a share of the gripper's opening."""
 
-_RINGS = (0.03, 0.07, 0.13, 0.22)  # m from the object, at which B·z is read
+# B·z is read at the object, on rings round it, and along lanes beside the straight way to its peak.
+_RINGS = (0.025, 0.055, 0.11)  # m
 _BEARINGS = 2 * np.pi * np.arange(12) / 12
 _PROBES = np.kron(_RINGS, [np.cos(_BEARINGS), np.sin(_BEARINGS)]).astype(np.float32)
-_WAYPOINTS = np.linspace(0, 1, 12, dtype=np.float32)
-INPUTS = 52 + _PROBES.shape[1]
+_PROBES = np.pad(_PROBES, ((0, 0), (1, 0)))
+_LANES = np.float32([0, 0.03, 0.07, 0.12, 0.18, 0.26, -0.03, -0.07, -0.12, -0.18, -0.26])  # m
+_WAYPOINTS = np.linspace(0.05, 0.95, 9, dtype=np.float32)
+_PENALTIES = _PROBES.shape[1] + len(_LANES)
+INPUTS = 48 + _PENALTIES
 
 
 class ToolState(NamedTuple):
@@ -144,13 +148,18 @@ def _frames(poses: np.ndarray, peaks: np.ndarray, round_: np.ndarray) -> tuple[F
 
 
 def _penalties(backward: Backward, pose: np.ndarray, frames: Frames, tasks: Tasks) -> np.ndarray:
-    """The penalties in B·z on rings round the object, and in thirds of the way to the peak."""
-    here, way = pose[:, :2, None], (tasks.peaks - pose)[:, :2, None]
-    rings = frames.axes.swapaxes(1, 2) @ (backward.scale * _PROBES)
-    points = here + np.concatenate([rings, way * _WAYPOINTS], 2)
-    depths = backward.read(tasks.maps, tasks.rows, points.swapaxes(1, 2))
-    rings, line = np.split(depths, [_PROBES.shape[1]], 1)
-    return np.hstack([rings, line[:, :1], line.reshape(len(line), 3, -1).max(2)])
+    """The penalties in B·z on rings round the object, and the worst in each lane to the peak."""
+    rows, inputs = np.flatnonzero(tasks.rows), np.zeros((len(pose), _PENALTIES), np.float32)
+    here, way = (part[rows, :2, None].astype(np.float32) for part in (pose, tasks.peaks - pose))
+    sideways = np.hstack([-way[:, 1:], way[:, :1]]) / norm(way[..., 0])[..., None]
+    sideways *= backward.scale * frames.handedness[rows, None]
+    rings = frames.axes[rows].swapaxes(1, 2) @ (backward.scale * _PROBES)
+    along, across = (grid.ravel() for grid in np.meshgrid(_WAYPOINTS, _LANES))
+    points = here + np.concatenate([rings, way * along + sideways * across], 2)
+    depths = backward.read(tasks.maps, tasks.rows[rows], points.swapaxes(1, 2))
+    rings, lanes = np.split(depths, [_PROBES.shape[1]], 1)
+    inputs[rows] = np.hstack([rings, lanes.reshape(-1, len(_LANES), len(_WAYPOINTS)).max(2)])
+    return inputs
 
 
 def _apply(axes: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -18,17 +18,17 @@ _BLUR = np.array([0.02, 0.02, 0.02, 0.3])  # m and rad, at most, added to such a
 
 
 class Batch(NamedTuple):
-    """Transitions of k periods each."""
+    """n transitions."""
 
     inputs: np.ndarray
     actions: np.ndarray
     costs: np.ndarray
-    """(n, k, 2) the shortfall of B·z from its peak, and the cost of style, in each period."""
+    """(n, 2) the shortfall of B·z from its peak, and the cost of style."""
     toppled: np.ndarray
-    """(n, k) whether the object has toppled by then."""
     next_inputs: np.ndarray
     poses: np.ndarray
-    """(n, k + 1, 4) the object's true poses."""
+    next_poses: np.ndarray
+    """(n, 4) the object's true poses."""
     tasks: Tasks
 
 
@@ -64,37 +64,34 @@ class ReplayBuffer:
             self.add(Episodes._make(arrays[_PREFIX + name] for name in Episodes._fields))
         return {name: array for name, array in arrays.items() if not name.startswith(_PREFIX)}
 
-    def sample(self, count: int, periods: int) -> Batch:
+    def sample(self, count: int) -> Batch:
         """Transitions from anywhere in the episodes, but not from after a toppling."""
         episodes, rng = self._episodes, self._rng
         assert episodes
-        last = episodes.states.shape[1] - 1
         rows = rng.integers(min(self._added, self._capacity), size=count)
-        lengths = episodes.lengths[rows]
-        starts = rng.integers(lengths.clip(max=last + 1 - periods))
-        times = (starts[:, None] + np.arange(periods + 1)).clip(max=lengths[:, None])
+        ends = episodes.lengths[rows].clip(max=episodes.states.shape[1] - 1)
+        times = rng.integers(ends)
+        before, after = (rows, times), (rows, times + 1)
         sizes, cylinder, fingers = np.split(episodes.shapes[rows], [3, 4], 1)
         shapes = Shapes(sizes, cylinder[:, 0], fingers)
-        poses = episodes.poses[rows[:, None], times]
+        poses, next_poses = episodes.poses[before], episodes.poses[after]
 
-        ahead = (_FURTHEST * rng.random(count) ** 2).astype(int)
-        later = episodes.poses[rows, (starts + 1 + ahead).clip(max=lengths.clip(max=last))]
-        tasks = self._relabel(episodes, rows, shapes, poses[:, 0], later)
+        ahead = 1 + (_FURTHEST * rng.random(count) ** 2).astype(int)
+        later = episodes.poses[rows, (times + ahead).clip(max=ends)]
+        tasks = self._relabel(episodes, rows, shapes, poses, later)
         (inputs, frames), (next_inputs, _) = (
             observe(
-                self._backward,
-                _unpacked(episodes.states[rows, time]),
-                shapes,
-                episodes.actions[rows, time],
-                tasks,
+                self._backward, _state(episodes.states[at]), shapes, episodes.actions[at], tasks
             )
-            for time in (starts, times[:, -1])
+            for at in (before, after)
         )
-        shortfalls = self._tasks.shortfalls(tasks, poses[:, 1:])
-        costs = np.stack([shortfalls, episodes.style_costs[rows[:, None], times[:, 1:]]], -1)
-        actions = frames.to_local(episodes.actions[rows, starts + 1])
-        toppled = times[:, 1:] == lengths[:, None]
-        return Batch(inputs, actions, costs, toppled, next_inputs, poses, tasks)
+        actions, toppled = (
+            frames.to_local(episodes.actions[after]),
+            times + 1 == episodes.lengths[rows],
+        )
+        shortfalls = self._tasks.shortfalls(tasks, next_poses)
+        costs = np.column_stack([shortfalls, episodes.style_costs[after]])
+        return Batch(inputs, actions, costs, toppled, next_inputs, poses, next_poses, tasks)
 
     def _relabel(
         self,
@@ -120,5 +117,5 @@ class ReplayBuffer:
         return self._tasks.tasks(goals, orders, regions)
 
 
-def _unpacked(states: np.ndarray) -> ToolState:
+def _state(states: np.ndarray) -> ToolState:
     return ToolState(states[:, :4], states[:, 4], states[:, 5:9], states[:, 9:])

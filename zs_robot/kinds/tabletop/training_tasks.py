@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from zs_robot.kinds.tabletop.backward import PENALTY, Backward, Tasks, join, split
+from zs_robot.kinds.tabletop.backward import PENALTY, Backward, Tasks, join
 
 _PLACES, _HEIGHTS, _YAWS = 64, 64, 256  # at which a cone may peak: along x and y, z, and in a turn
 _ORDERS = np.arange(5)
 _REGIONS = 1024
-_WIDTHS, _LENGTHS = (0.02, 0.14), (0.06, 0.5)  # m, of a region
+_WIDTHS, _LENGTHS = (0.035, 0.15), (0.07, 0.5)  # m, of a region
 _ROUND_SHARE, _INVERTED_SHARE = 0.25, 0.05
 
 
@@ -35,7 +35,7 @@ class TrainingTasks:
         """The tasks nearest to these. A region that holds its task's goal is left out."""
         backward = self._backward
         peaks = backward.lower + self._steps * self._indices(goals)
-        clear = self.depths(peaks[:, None, :2], regions)[:, 0] < 0.02
+        clear = self.depths(peaks[:, None, :2], regions)[:, 0] < 0.005
         return Tasks(peaks, orders, self._maps, regions * clear)
 
     def depths(self, points: np.ndarray, regions: np.ndarray) -> np.ndarray:
@@ -55,16 +55,9 @@ class TrainingTasks:
         return join(planes, self._heights[height], self._yaws[tasks.orders, yaw])
 
     def shortfalls(self, tasks: Tasks, poses: np.ndarray) -> np.ndarray:
-        """B(peak)·z − B(pose)·z, for poses (n, k, 4), as (n, k)."""
-        planes, heights, yaws = split(self.vectors(tasks))
-        poses = np.concatenate([tasks.peaks[:, None], poses], 1)
-        along_x, along_y, height, yaw = (
-            factor.reshape(*poses.shape[:2], -1)
-            for factor in self._backward.factors(poses.reshape(-1, 4))
-        )
-        rewards = np.einsum("nki,nki->nk", along_x @ planes, along_y)
-        rewards += np.einsum("nki,ni->nk", height, heights) + np.einsum("nki,ni->nk", yaw, yaws)
-        return rewards[:, :1] - rewards[:, 1:]
+        """B(peak)·z − B(pose)·z (n,), for poses (n, 4)."""
+        vectors = self.vectors(tasks)
+        return self._backward.rewards(tasks.peaks, vectors) - self._backward.rewards(poses, vectors)
 
     def _indices(self, goals: np.ndarray) -> np.ndarray:
         indices = np.round((goals - self._backward.lower) / self._steps).astype(int)
