@@ -17,7 +17,7 @@ _LOWEST, _HIGHEST = 0.004, 0.08  # m: of the fingertips over the table, and over
 _NEAR, _CONTACT_SPEED = 0.01, 0.11  # m from the object, and m/s there
 _LAG, _MAX_DELAY = (0.02, 0.09), 0.1  # s: of the tool's velocity; of the tracker
 _MAX_NOISE = np.array([0.003, 0.003, 0.003, 0.025])  # of the tracker, in m and rad
-_OWN_SHARE, _SMALL_SHARE, _CYLINDER_SHARE, _OBLONG_SHARE = 0.2, 0.17, 0.08, 0.2  # of the objects
+_SMALL_SHARE, _CYLINDER_SHARE, _OBLONG_SHARE = 0.17, 0.08, 0.2  # of the objects
 _SMALL, _WIDE, _TALL = (0.014, 0.033), (0.04, 0.068), (0.014, 0.032)  # half sizes in m
 _SCENE = """
 <mujoco>
@@ -78,6 +78,8 @@ class BatchSimulation:
     An object's z is given as if it were as high as the robot's own, so that B fits all of them.
     """
 
+    own_share = 0.2
+    """The share of the objects that are like the robot's own."""
     shapes: Shapes
     excess: np.ndarray
     """(n, 4) each object's true centre, less its pose as it is given."""
@@ -200,9 +202,9 @@ class BatchSimulation:
         """An object's half sizes, and whether it is a cylinder."""
         robot, rng = self._robot, self._rng
         group, form = rng.random(2)
-        if group < _OWN_SHARE:
+        if group < self.own_share:
             return robot.object_half_size * rng.uniform(0.9, 1.1), robot.object_shape == "cylinder"
-        side = rng.uniform(*(_SMALL if group < _OWN_SHARE + _SMALL_SHARE else _WIDE))
+        side = rng.uniform(*(_SMALL if group < self.own_share + _SMALL_SHARE else _WIDE))
         other = side * rng.uniform(0.65, 1.3) if form > 1 - _OBLONG_SHARE else side
         height = min(rng.uniform(*_TALL), 1.3 * side, 1.3 * other)
         return self._scale * np.array([side, other, height]), form < _CYLINDER_SHARE

@@ -20,7 +20,7 @@ from zs_robot.schema import Schema
 
 _CHUNK = 8  # minibatches that are sampled at once
 _FB_ROWS = 32  # of each chunk, in the FB loss: it costs far more for a row than the others
-_FB_WEIGHT = 0.01
+_FB_WEIGHT = 0.3
 _TOPPLING = 15.0  # the cost of style when the object topples, which ends the episode
 _TARGET_NOISE, _HUBER = 0.08, 0.15
 
@@ -58,8 +58,8 @@ class OffPolicyLearner:
         backend = torch_backend(device, has_bfloat16(device))
         backward = Backward(robot)
         self._tasks = tasks or TrainingTasks(backward, np.random.default_rng(0))
-        simulation = BatchSimulation(robot, architecture.period, rng, threads)
-        self._collector = Collector(backward, self._tasks, simulation, rng)
+        self.simulation = BatchSimulation(robot, architecture.period, rng, threads)
+        self._collector = Collector(backward, self._tasks, self.simulation, rng)
         capacity = max(recipe.replay_episodes, recipe.robots)
         self._replay = ReplayBuffer(backward, self._tasks, capacity, rng)
 
@@ -133,7 +133,7 @@ class OffPolicyLearner:
         }
 
     def _fb_loss(self, batch: Batch) -> Tensor:
-        """The FB loss of a few rows. B is fixed and orthonormal, so it is ‖F − B(s′) − γF̄′‖²."""
+        """The Bellman error F − B(s′) − γF̄′ of a few rows, along the z of each of the others."""
         networks, discount = self._networks, self._recipe.architecture.discount
         rows = np.flatnonzero(~batch.toppled)[:_FB_ROWS]
         peaks, orders, maps, regions = batch.tasks
@@ -148,11 +148,8 @@ class OffPolicyLearner:
             onward = networks.forward(outputs, next_poses, tasks, task_vectors)
         outputs = networks.outputs(self._tensor(inputs), self._tensor(actions))
         errors = networks.forward(outputs, poses, tasks, task_vectors) - discount * onward
-        return (
-            ((1 - discount) * (errors - self._tensor(networks.backward(next_poses))))
-            .square()
-            .mean()
-        )
+        errors = errors - self._tensor(networks.backward(next_poses))
+        return ((1 - discount) * errors @ task_vectors.T).square().mean()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._device)
