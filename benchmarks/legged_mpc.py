@@ -6,6 +6,7 @@ It runs MPPI behind the safety filter, in the episodes of `zs-robot eval --tasks
 the true state, dynamics and formula. Its cost also has pretraining's cost of style, with the gait
 clock, and the distance from the formula's best point. The number of samples adapts so that a plan
 takes one control period of CPU time, and the simulation waits for it.
+Its settings were chosen on two formulas outside the suite.
 """
 
 import os
@@ -37,8 +38,8 @@ from zs_robot.kinds.mujoco.statics import Statics
 from zs_robot.kinds.mujoco.style import StyleCost, foot_actions
 
 HORIZON, KNOTS, SUBSTEPS = 14, 4, 2  # control periods; of the noise; in a period
-NOISE, TEMPERATURE = 0.1, 0.1  # rad; of the returns' spread
-REWARD, DISTANCE, STYLE = 2.0, 8.0, 0.5  # weights; the distance is in shares of the ranges
+NOISE, TEMPERATURE = 0.18, 0.2  # rad; of the returns' spread
+REWARD, DISTANCE, STYLE = 2.0, 8.0, 0.3  # weights; the distance is in shares of the ranges
 
 
 class MPPI:
@@ -46,7 +47,7 @@ class MPPI:
 
     def __init__(self, pipeline):
         self._pipeline, robot = pipeline, pipeline.robot
-        self._robot, self._rng, self.samples = robot, np.random.default_rng(0), 40.0
+        self._robot, self._rng, self.samples = robot, np.random.default_rng(0), 80.0
         self._standing_up = ActorPolicy(robot, pipeline.model.networks())
         self._clock, self._style = Observer(robot, 1), StyleCost(robot)
         self._holding = Statics(robot).holding_targets(robot.home)
