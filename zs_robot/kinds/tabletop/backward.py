@@ -106,7 +106,7 @@ class Backward:
     def yaw_cones(self, yaws: np.ndarray, orders: np.ndarray) -> np.ndarray:
         """The coefficients of cones round yaws (n,), which recur `orders` (n,) times in a turn."""
         angles = np.abs(nearest_turn(_YAWS - yaws[:, None], orders[:, None]))
-        return (0.45 * np.exp(-angles / 0.15) - 0.3 * angles) @ self._yaw_harmonics / len(_YAWS)
+        return (0.55 * np.exp(-angles / 0.12) - 0.3 * angles) @ self._yaw_harmonics / len(_YAWS)
 
     def describe(self, task_vector: np.ndarray) -> Tasks:
         """Read the peak of B·z and its penalised regions off one task vector (d,)."""
@@ -167,7 +167,7 @@ def nearest_turn(angles: np.ndarray, orders: np.ndarray) -> np.ndarray:
 
 def _cone(distances: np.ndarray) -> np.ndarray:
     """The reward at distances from a goal. It is steepest there, so that millimetres count."""
-    return 0.6 * np.exp(-distances / 0.025) - 3 * distances
+    return 0.5 * np.exp(-distances / 0.03) + 0.7 * np.exp(-distances / 0.01) - 3 * distances
 
 
 def _level(coefficients: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ _VARIANTS = 16  # models with shapes and dynamics of their own
 _LOWEST, _HIGHEST = 0.004, 0.08  # m: of the fingertips over the table, and over the highest lift
 _NEAR, _CONTACT_SPEED = 0.01, 0.11  # m from the object, and m/s there
 _LAG, _MAX_DELAY = (0.02, 0.09), 0.1  # s: of the tool's velocity; of the tracker
-_MAX_NOISE = np.array([0.003, 0.003, 0.003, 0.025])  # of the tracker, in m and rad
+_MAX_NOISE = np.array([0.0033, 0.0033, 0.0033, 0.025])  # of the tracker, in m and rad
 _SMALL_SHARE, _CYLINDER_SHARE, _OBLONG_SHARE = 0.17, 0.08, 0.2  # of the objects
 _SMALL, _WIDE, _TALL = (0.014, 0.033), (0.04, 0.068), (0.014, 0.032)  # half sizes in m
 _SCENE = """
@@ -179,7 +179,7 @@ class BatchSimulation:
         """A random scene, and its `Shapes`. The true sizes differ a little from those."""
         robot, rng = self._robot, self._rng
         half_size, cylinder = self._object()
-        finger = robot.finger_half_size * np.exp(rng.uniform(-0.3, 0.4, 3) * [1, 1, 0])
+        finger = robot.finger_half_size * np.exp(rng.uniform([-0.3, -0.3, 0], [0.4, 0.6, 0]))
         pads = {"size": _text(finger * rng.uniform(0.9, 1.1, 3)), "friction": rng.uniform(0.6, 1.2)}
         fingers = [
             _FINGER.format(name=name, side=side, y=side * finger[1], z=1.1 * finger[2], **pads)

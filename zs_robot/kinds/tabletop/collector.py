@@ -16,12 +16,14 @@ Actor = Callable[[np.ndarray], np.ndarray]
 
 _TOPPLED = 0.5  # rad
 _IN_HAND_SHARE, _IN_AIR_SHARE, _REGION_SHARE = 0.15, 0.45, 0.36
+_ALMOST_SHARE, _ALMOST = 0.35, np.array([0.009, 0.009, 0.009, 0.12])  # m and rad from the object
 _ORDERS, _ORDER_CHANCES = (0, 1, 2, 4), (0.2, 0.15, 0.1, 0.55)
 _BOUT = 16  # periods of exploring, or of following the actor
 _CANDIDATES = 10  # regions, of which one across the way is preferred
 # The cost of style in each period: of straying from the object, pressing down, tilting the object,
-# opening in the air, touching it on the table, keeping the fingers closed, and effort.
-_STYLE_WEIGHTS = np.array([1.5, 0.3, 1.0, 1.0, 0.04, 0.02, 0.02])
+# opening in the air, touching it on the table, rubbing down it, keeping the fingers closed,
+# and effort.
+_STYLE_WEIGHTS = np.array([1.5, 0.3, 1.0, 1.0, 0.04, 0.08, 0.02, 0.02])
 
 
 class Episodes(NamedTuple):
@@ -151,12 +153,14 @@ class Collector:
         distances = (norm(offsets) - norm(sizes))[:, 0]
         lifted = contacts.poses[:, 2] - self._backward.lower[2] > 0.008 * robot.scale
         squeezing = contacts.squeezing > 0.15 * robot.grip_force
+        touching = ~lifted * (1.5 - contacts.gaps / (0.004 * robot.scale)).clip(0, 1)
         terms = [
             (distances / robot.scale - 0.025).clip(0, 0.4),
             (contacts.pressing / 15 - 0.1).clip(0, 1),
             (contacts.tilts / _TOPPLED - 0.05).clip(0, 1),
             lifted & ~squeezing,
-            ~lifted * (1.5 - contacts.gaps / (0.004 * robot.scale)).clip(0, 1),
+            touching,
+            touching * -actions[:, 2].clip(max=0),
             1 - state.width / robot.max_width,
             (actions[:, :4] ** 2).sum(1),
         ]
@@ -170,6 +174,8 @@ def draw_goals(
     count, robot = len(poses), backward.robot
     anywhere = rng.uniform(backward.lower, backward.upper, (count, 4))
     goals = poses + (anywhere - poses) * rng.random((count, 1)) ** rng.uniform(0, 2, (count, 4))
+    almost = rng.random((count, 1)) < _ALMOST_SHARE
+    goals = np.where(almost, rng.normal(poses, _ALMOST * [*[robot.scale] * 3, 1]), goals)
     lifted = shapes.graspable(robot) & (rng.random(count) < _IN_AIR_SHARE)
     goals[:, 2] = np.where(lifted, goals[:, 2], backward.lower[2])
     return goals, rng.choice(_ORDERS, count, p=_ORDER_CHANCES) * (rng.random(count) > 0.4 * lifted)
