@@ -17,6 +17,7 @@ from zs_robot import (
     RewardSamples,
     Scan,
     Simulation,
+    TabletopSimulation,
     Velocity,
 )
 from zs_robot.control.pipeline import task_encoder
@@ -82,6 +83,13 @@ class LeggedRig(Rig):
         self.state, self.features = self.sim.state, self.sim.features
 
 
+class TabletopRig(Rig):
+    def __init__(self, _):
+        super().__init__("ur5e_cube", "-distance(0.5, 0.08)")
+        self.sim = TabletopSimulation(self.robot)
+        self.state, self.features = self.sim.state, self.sim.features
+
+
 class ToyRig(Rig):
     def __init__(self, request):
         super().__init__(request.getfixturevalue("toy_model"), "-abs(speed - 0.7)")
@@ -97,7 +105,7 @@ class ToyRig(Rig):
         return {"speed": self.speed}
 
 
-RIGS = {"arm": ArmRig, "differential_base": BaseRig, "mujoco": LeggedRig, "toy": ToyRig}
+RIGS = {"arm": ArmRig, "differential_base": BaseRig, "mujoco": LeggedRig, "tabletop": TabletopRig, "toy": ToyRig}
 
 
 @pytest.fixture(scope="module")

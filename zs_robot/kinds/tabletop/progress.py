@@ -11,8 +11,8 @@ from zs_robot.kinds.tabletop.tracking import ObjectEstimator
 
 TOLERANCE = (0.005, math.radians(2.5))
 """The estimate's error at which a task is done, in m and rad."""
-_LOOSE, _KEPT = (0.0075, math.radians(3.8)), (0.009, math.radians(4.5))
-_LINGERING = 2.5  # s within the loose tolerance, after which that will do
+_EASING = (0.0, 2.5, 8.0), (1.0, 1.5, 1.75)  # s without the object moving, and factors on that
+_KEPT = 1.9  # times that tolerance, within which a task stays done
 _LET_GO = 0.001  # m between the fingers and the object
 _MOVED, _GAIN = 0.01, 0.002  # m of the object's motion; and of progress
 _STUCK, _FRUITLESS = 25.0, 60.0  # s at full speed: without that motion, and without that progress
@@ -39,7 +39,7 @@ class ObjectProgress:
         self.still_for = 0.0
         """The seconds, at full speed, since the object last moved."""
         self._anchor = np.full(4, np.inf)
-        self._least, self._since_progress, self._lingered = math.inf, 0.0, 0.0
+        self._least, self._since_progress = math.inf, 0.0
 
     def end(self, phase: Phase, detail: str) -> None:
         """Make that phase final."""
@@ -52,10 +52,9 @@ class ObjectProgress:
         if not estimator.settled:
             self.phase, self.arrived, self.finished = "running", False, False
             return self.restart()
-        lingering = task.is_done(pose, _KEPT if self.finished else _LOOSE)
-        self._lingered = (self._lingered + seconds) * lingering
-        lenient = self.finished or self._lingered > _LINGERING
-        self.arrived = lingering and (lenient or task.is_done(pose, TOLERANCE))
+        easing = np.interp(self.still_for, *_EASING)
+        factor = _KEPT if self.phase == "reached" else float(easing)
+        self.arrived = task.is_done(pose, (factor * TOLERANCE[0], factor * TOLERANCE[1]))
         in_hand = (
             estimator.held
             if task.in_air
