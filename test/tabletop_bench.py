@@ -71,7 +71,9 @@ def grasping(then=None):
 
 
 class Bench:
-    def __init__(self, policy, robot="ur5e_cube", mode="policy", pose=None, obstacles=(), **options):
+    def __init__(
+        self, policy, robot="ur5e_cube", mode="policy", pose=None, obstacles=(), **options
+    ):
         self.robot = load(robot) if isinstance(robot, str) else robot
         architecture = Architecture(hidden=(8,), discount=0.9, period=0.12)
         weights = initial_weights(self.robot, architecture, np.random.default_rng(0))

@@ -47,8 +47,7 @@ class Rig:
 
     def reward(self):
         features = {name: np.array([value]) for name, value in self.features().items()}
-        point = [name for name in "xyz" if name in features]
-        return self.formula.bind(features, point)(features)[0]
+        return self.formula.bind(features)(features)[0]
 
 
 class ArmRig(Rig):
@@ -105,7 +104,13 @@ class ToyRig(Rig):
         return {"speed": self.speed}
 
 
-RIGS = {"arm": ArmRig, "differential_base": BaseRig, "mujoco": LeggedRig, "tabletop": TabletopRig, "toy": ToyRig}
+RIGS = {
+    "arm": ArmRig,
+    "differential_base": BaseRig,
+    "mujoco": LeggedRig,
+    "tabletop": TabletopRig,
+    "toy": ToyRig,
+}
 
 
 @pytest.fixture(scope="module")

@@ -29,11 +29,13 @@ def test_the_palm_stops_above_an_object_that_is_taller_than_the_fingers():
     assert 0.008 < bench.sim.tool[2] < 0.012
 
 
-@pytest.mark.parametrize(("offset", "most"), [(0.0, 1), (0.03, 90)])
+@pytest.mark.parametrize(("offset", "most"), [(0.0, 1), (0.038, 90)])
 def test_a_finger_presses_on_the_object_little_even_if_the_tracker_is_wrong(offset, most):
     bench = Bench(heading((0.5, 0, 0.08, 0.003), (0, 0, -1, 0.003)))
     bench.alter = lambda state: state._replace(
-        object_pose=state.object_pose._replace(position=state.object_pose.position + np.array([0, offset, 0]))
+        object_pose=state.object_pose._replace(
+            position=state.object_pose.position + np.array([0, offset, 0])
+        )
     )
     bench.run(0.5)
     bench.start().run(2.5)
@@ -196,7 +198,7 @@ def test_constraints_on_the_arm_and_on_the_object_hold():
     with pytest.raises(InputError, match=r"'object_y < 0\.05' is broken at the goal"):
         controller.set_task(ObjectGoal((0.5, 0.1, 0.02)))
     controller.set_task(Formula("object_y"))
-    assert 0.03 < controller.target.points[0, 1] < 0.05
+    assert 0.02 < controller.target.points[0, 1] < 0.05
     assert bench.start((0.6, 0, 0.05)).run(3.5).message == "running"
     assert (np.max(bench.poses, 0)[1:3] < [0.05, 0.08]).all()
     assert [bench.sim.tool[0], *bench.object[1:3]] == pytest.approx([0.45, 0.05, 0.08], abs=0.01)

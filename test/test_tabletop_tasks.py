@@ -50,7 +50,9 @@ def test_a_held_object_on_the_table_is_not_reached():
 
 def test_a_policy_that_achieves_nothing_is_retried_and_then_blocked():
     bench = Bench(heading((0.5, 0.08, 0.01, 0.085), (0, 0, 0, 0.085)), mode="assisted").start()
-    assert bench.run(4, lambda: bench.controller.status.detail == "trying again").message == "running"
+    assert (
+        bench.run(4, lambda: bench.controller.status.detail == "trying again").message == "running"
+    )
     assert bench.controller.status.detail == "trying again"
     bench.controller.pipeline._run.progress.still_for = 24.9
     assert bench.run(0.2).detail == "the object gets no nearer"
@@ -58,7 +60,9 @@ def test_a_policy_that_achieves_nothing_is_retried_and_then_blocked():
 
 def test_the_arm_first_goes_to_its_working_posture():
     seen = []
-    bench = Bench(lambda _, state: seen.append(state) or ([0] * 4, 0.085), start=[2, -2, 1, 0, 1, 0])
+    bench = Bench(
+        lambda _, state: seen.append(state) or ([0] * 4, 0.085), start=[2, -2, 1, 0, 1, 0]
+    )
     assert bench.start().run(0.3).detail == "moving to the working posture"
     bench.run(8, lambda: seen)
     assert bench.sim.positions[:-1] == pytest.approx(bench.robot.description.home, abs=0.02)
@@ -76,7 +80,11 @@ def test_goals_and_paths_for_the_tool_leave_the_object_and_the_gripper_alone():
     bench = Bench(heading((0.5, 0, 0.06, 0.085), (0, 0, -1, 0.085))).start()
     bench.run(2)
     assert bench.sim.tool[2] < 0.01
-    for task in Goal((0.6, 0.1, 0.04)), Goal((0.42, -0.08, 0.04)), Path([(0.4, 0, 0.2), (0.4, 0.1, 0.2)]):
+    for task in (
+        Goal((0.6, 0.1, 0.04)),
+        Goal((0.42, -0.08, 0.04)),
+        Path([(0.4, 0, 0.2), (0.4, 0.1, 0.2)]),
+    ):
         bench.controller.set_task(task)
         assert bench.run(8, "reached").message == "reached"
         end = task.position if isinstance(task, Goal) else task.positions[-1]
@@ -101,7 +109,7 @@ NEARNESS = -np.linalg.norm(POINTS - (0.6, 0.1, 0.15), axis=1)
     [
         (ObjectGoal((0.6, 0.1, 0)), (0.6, 0.1, 0.02)),
         (Formula("object_y"), (0.5, 0.24, 0.02)),
-        (Formula("object_x > 0.6"), (0.612, 0, 0.02)),
+        (Formula("object_x > 0.6"), (0.635, 0, 0.02)),
         (RewardFunction(lambda p: -np.abs(p - (0.6, 0.1, 0.15)).sum(1)), (0.6, 0.1, 0.15)),
         (RewardFunction(lambda f: -abs(f["object_z"] - 0.1), ["object_z"]), (0.5, 0, 0.1)),
         (RewardSamples(POINTS, NEARNESS), (0.6, 0.1, 0.15)),
@@ -114,7 +122,9 @@ def test_a_task_leads_to_its_best_pose_and_a_repeat_is_the_same_task(controller,
     first = controller.task_id
     assert controller.target.points[0] == pytest.approx(best, abs=0.011)
     encoded = controller.pipeline.encoder.encode(task, controller.task_context)
-    controller.set_task(encoded if isinstance(task, RewardFunction) else pickle.loads(pickle.dumps(encoded)))
+    controller.set_task(
+        encoded if isinstance(task, RewardFunction) else pickle.loads(pickle.dumps(encoded))
+    )
     assert controller.task_id == first
 
 

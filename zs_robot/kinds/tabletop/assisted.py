@@ -5,14 +5,11 @@ import math
 import numpy as np
 
 from zs_robot.kinds.arm.planning.servo import GAIN
-from zs_robot.kinds.tabletop.contact import ContactGuard
 from zs_robot.kinds.tabletop.policy import ToolCommand
 from zs_robot.kinds.tabletop.progress import ObjectProgress
-from zs_robot.kinds.tabletop.robot import TabletopRobot
-from zs_robot.kinds.tabletop.scene import ObjectScene
-from zs_robot.kinds.tabletop.servo import Hand, ToolServo
+from zs_robot.kinds.tabletop.rig import Rig
+from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import ObjectTask
-from zs_robot.kinds.tabletop.tracking import ObjectEstimator
 from zs_robot.kinds.tabletop.transfer import Transfer
 
 _SERVO_RANGE, _SERVO_TURN = 0.03, 0.35  # m for a gripper of full size; rad
@@ -24,17 +21,15 @@ _IDLE, _FUTILE = 1.2, 7.0  # s: of a tool that has stopped; of an object that ha
 _STIRRED = 0.006  # m, for a gripper of full size
 _SHIFT, _TWIST = 0.04, 0.9  # m/s and rad/s, at most, by which a retry varies the start
 _UP = np.array([0, 0, 1])
-_HEIGHTS = (0.02, 0.06, 0.12)  # m over the place that a detour leads to, for the same gripper
+_HEIGHTS = 6  # at which a detour tries to pass over
 
 
 class Clearing:
     """Lets go of the object, if it is on the table, and lifts the fingers clear of it."""
 
-    def __init__(
-        self, robot: TabletopRobot, estimator: ObjectEstimator, guard: ContactGuard, hand: Hand
-    ) -> None:
-        self._robot, self._estimator, self._guard = robot, estimator, guard
-        self._width = min(hand.width + _PARTING * estimator.held, robot.max_width)
+    def __init__(self, rig: Rig, hand: Hand) -> None:
+        self._robot, self._estimator, self._guard = rig.robot, rig.estimator, rig.guard
+        self._width = min(hand.width + _PARTING * rig.estimator.held, rig.robot.max_width)
         self._time = 0.0
         self.drift = np.zeros(4)
         """(4,) a velocity that is added once the fingers are off the object."""
@@ -60,79 +55,82 @@ class Clearing:
 class Assistant:
     """A final servo for a held object, lifting clear at the end, and retries after a stall."""
 
-    def __init__(
-        self, robot: TabletopRobot, estimator: ObjectEstimator, guard: ContactGuard
-    ) -> None:
-        self._robot, self._estimator, self._guard = robot, estimator, guard
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self._robot, self._estimator = rig, rig.robot, rig.estimator
         self._rng = np.random.default_rng(0)
         self._clearing: Clearing | None = None
         self._anchor, self._idle, self._since_retry = np.full(5, np.inf), 0.0, 0.0
-        self.activity = ""
-        self.stalled = False
-        """Whether a retry has just lifted the tool, so that a detour may follow."""
         self._retrying = False
 
     @property
-    def busy(self) -> bool:
-        """Whether the fingers are being lifted clear."""
-        return self._clearing is not None
+    def activity(self) -> str:
+        """Why the fingers are being lifted clear, for the status, or else ""."""
+        return "" if self._clearing is None else "trying again" if self._retrying else "letting go"
 
     def __call__(
-        self, task: ObjectTask, progress: ObjectProgress, hand: Hand, seconds: float
-    ) -> ToolCommand | None:
-        """The command that replaces the actor's in this tick, if any."""
-        estimator, self.stalled = self._estimator, False
+        self,
+        task: ObjectTask,
+        progress: ObjectProgress,
+        joints: np.ndarray,
+        hand: Hand,
+        seconds: float,
+    ) -> ToolCommand | Transfer | None:
+        """What replaces the actor's command in this tick, if anything."""
+        estimator = self._estimator
         assert estimator.pose is not None
-        error, aloft = task.error(estimator.pose), estimator.lift > _SET_DOWN
+        error = task.error(estimator.pose)
         if self._clearing is None:
             aligned = math.hypot(*error[:3]) < _SET_DOWN and abs(error[3]) < _ALIGNED
             stalled = self._has_stalled(hand, progress, seconds)
-            final = progress.arrived and (
-                (aligned and estimator.at_rest) or stalled or not estimator.held
-            )
-            if (final and not task.in_air) or (stalled and not aloft):
-                self._clearing = Clearing(self._robot, estimator, self._guard, hand)
-                self._retrying = not final
+            if stalled and (detour := self._detour(error, joints, hand)):
+                return detour
+            ready = (aligned and estimator.at_rest) or stalled or not estimator.held
+            final = progress.arrived and ready and not task.in_air
+            if final or (stalled and estimator.lift < 2 * _SET_DOWN):
+                self._clearing, self._retrying = Clearing(self._rig, hand), not final
                 shares = self._rng.uniform(-1, 1, 4) * [1, 1, 0, 1] * self._retrying
                 self._clearing.drift = shares * [*[_SHIFT * self._robot.scale] * 3, _TWIST]
-            self.stalled = stalled and aloft
-        if self._clearing:
-            self.activity = "trying again" if self._retrying else "letting go"
-            if command := self._clearing(hand, seconds):
-                return command
-            self._clearing, self.stalled = None, self._retrying
-        self.activity = ""
+        if self._clearing and (command := self._clearing(hand, seconds)):
+            return command
+        self._clearing = None
         near = math.hypot(*error[:3]) < _SERVO_RANGE * self._robot.scale
         if not (estimator.held and near and abs(error[3]) < _SERVO_TURN):
             return None
         return ToolCommand(self._servo(error, hand, task.in_air), np.array(0.0))
 
-    def detour(
-        self, task: ObjectTask, scene: ObjectScene, servo: ToolServo, joints: np.ndarray, hand: Hand
-    ) -> Transfer | None:
-        """A way round the obstacles: to above the object, or with it to above its goal."""
-        robot, pose, held = self._robot, self._estimator.pose, self._estimator.held
+    def _detour(self, error: np.ndarray, joints: np.ndarray, hand: Hand) -> Transfer | None:
+        """A way over or round an obstacle that is near: to the object, or with it to its goal."""
+        robot, scene, pose = self._robot, self._rig.scene, self._estimator.pose
         assert pose is not None
-        below = (
-            hand.point + task.error(pose)[:3] if held else pose[:3] + robot.object_half_size * _UP
-        )
-        if not scene.obstacles or math.dist(below[:2], hand.point[:2]) < robot.max_width / 2:
+        held = self._estimator.held
+        end = hand.point[:2] + error[:2] if held else pose[:2]
+        distant = math.dist(end, hand.point[:2]) > robot.max_width / 2
+        if not (
+            distant
+            and scene.wide.place(joints).obstacle_gap() < 2 * robot.description.limits.standoff
+        ):
             return None
-        found = (servo.posture(joints, below + robot.scale * h * _UP, hand.width) for h in _HEIGHTS)
-        least = robot.description.limits.standoff
-        ends = [
-            end for end in found if end is not None and scene.close.place(end).clearance() >= least
-        ]
-        if not ends:
-            return None
-        area = robot.description.area
+        x, y, z, _ = robot.features
+        top = z.upper + (hand.point[2] - pose[2] if held else robot.object_half_size[2]) - _ABOVE
 
-        def off_area(points: np.ndarray) -> np.ndarray:
-            return np.asarray(((points[:, :2] < area.lower) | (points[:, :2] > area.upper)).any(1))
+        def over(height: float) -> list[np.ndarray]:
+            route = [joints]
+            for place in (hand.point[:2], end):
+                posture = self._rig.servo.posture(route[-1], np.append(place, height), hand.width)
+                if posture is None:
+                    return []
+                route.append(posture)
+            return route[1:]
 
+        def outside(points: np.ndarray) -> np.ndarray:
+            return np.asarray(
+                ((points < [x.lower, y.lower, -np.inf]) | (points > [x.upper, y.upper, top])).any(1)
+            )
+
+        heights = np.linspace(z.lower + robot.object_half_size[2] + 2 * _ABOVE, top, _HEIGHTS)
         upright = scene.bare.place(joints).orientation()
         return Transfer(
-            scene, joints, np.array(ends), "taking a detour", upright, off_area if held else None
+            scene, joints, map(over, heights), "taking a detour", upright, outside if held else None
         )
 
     def _servo(self, error: np.ndarray, hand: Hand, in_air: bool) -> np.ndarray:

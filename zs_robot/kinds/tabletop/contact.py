@@ -22,8 +22,9 @@ _SLOW_ZONE, _EDGE_MARGIN = 0.01, 0.005  # m, for a gripper of full size
 _TOUCH = 0.002  # m: a finger that is this near may be touching, for all that the tracker can tell
 _ABOVE_TOP = 0.0015  # m at which a finger stops over the object
 _SLOPE = 3.0  # of the funnel that leads a descending finger past the object's edge
-_BLIND_PUSH = 0.03  # m that a finger may go into the place where the object was last seen
+_PASSING = 0.3  # of the contact speed, as a finger passes the top: the tracker may be wrong
 _PRESS_RATE, _SERVO_LAG = 25.0, 0.1  # 1/s; s
+_SMOOTHING = 0.02  # s, of the measured speeds
 _COLUMN = "the column"
 _DOWN = np.array([0.0, 0.0, -1.0])
 _STEP = 1e-5  # m or rad
@@ -75,25 +76,34 @@ class ContactGuard:
         """The distance from the fingers to the object, in metres."""
         self.away = np.zeros(3)
         """(3,) the level direction from the object to the nearest finger."""
-        self.pinned: set[bool] = set()
-        """Has True if opening would push the object through a wall, and False if closing would."""
         self._hand: Hand | None = None
-        self._descent = 0.0
+        self._descent = self._opening = 0.0
 
     def observe(self, joints: np.ndarray, hand: Hand, period: float) -> None:
-        """Take the measured joints and gripper, and find the fingers' distance from the object."""
+        """Take the measured joints and gripper, and find the fingers' distance from the object.
+
+        No finger can be inside the object, so one pushes the estimate along, ahead of the tracker.
+        """
         if self._hand is not None:
-            fall = (self._hand.point[2] - hand.point[2]) / period
-            self._descent += (fall - self._descent) * min(1.0, 50 * period)
+            share = min(1.0, period / _SMOOTHING)
+            self._descent += share * (
+                (self._hand.point[2] - hand.point[2]) / period - self._descent
+            )
+            self._opening += share * ((hand.width - self._hand.width) / period - self._opening)
         self._hand, self.gap = hand, 0.0 if self._estimator.held else math.inf
+        shift = np.zeros(3)
         for finger in [] if self._estimator.held else self._fingers(joints):
             gap = math.hypot(max(finger.distance, 0), max(finger.height, 0))
             if gap < self.gap:
                 self.gap, self.away = gap, -finger.normal * [1, 1, 0]
+            if finger.height < -_ABOVE_TOP and -_SLOW_ZONE < finger.distance < 0:
+                depth = -finger.distance - finger.normal @ shift - _TOUCH / 2
+                shift += max(depth, 0) * finger.normal * [1, 1, 0]
+        if shift.any():
+            self._estimator.push(shift)
 
     def bounds(self, geometry: ObjectGeometry, joints: np.ndarray) -> Bounds | None:
         """The bounds for an arm whose target is `joints`, at which `geometry` is posed."""
-        self.pinned.clear()
         estimator, hand, gripper = self._estimator, self._hand, self._robot.gripper
         if not self.working or estimator.pose is None or hand is None:
             return None
@@ -101,7 +111,7 @@ class ContactGuard:
         point = geometry.tool() + axes @ gripper.point(hand.width)
         if estimator.grasp is None:
             limits = self._touching(geometry, joints, estimator.pose)
-            pressing = self.gap < _SLOW_ZONE
+            pressing = self.gap < _NEAR
         else:
             limits = self._carrying(geometry, Hand(point, axes, hand.width), estimator.grasp)
             pressing = estimator.lift < 2 * _SLOW_ZONE
@@ -152,19 +162,17 @@ class ContactGuard:
             jacobian = jacobian_at(geometry, finger.point)[:3]
             if finger.height > -_ABOVE_TOP:
                 room = finger.height - _ABOVE_TOP + _SLOPE * max(finger.distance - _TOUCH, 0)
-                limits.append((_DOWN @ jacobian, _RATE * max(room, 0)))
+                passing = _PASSING * self._handling.contact_speed + _RATE * max(finger.height, 0)
+                limits.append((_DOWN @ jacobian, min(_RATE * max(room, 0), passing)))
             if finger.height < _ABOVE_TOP / 2:
                 limits += [(way @ jacobian, most) for way, most in self._pushing(finger, walls)]
         return limits
 
     def _pushing(self, finger: _Finger, walls: list[Wall]) -> list[tuple[np.ndarray, float]]:
-        """Directions (3,) and the finger's greatest speed in each.
-
-        An estimate that lags a push is inside the finger by as much, so the sum of the finger's
-        distance and the object's room is right.
-        """
-        assert self._hand
-        room, limits = _BLIND_PUSH, []
+        """Directions (3,), and the greatest speed in each of the hand at that finger."""
+        hand, gripper = self._hand, self._robot.gripper
+        assert hand
+        room, limits = math.inf, []
         for wall in walls:
             outward = wall.direction[:3] * [1, 1, 0]
             share = float(finger.normal @ outward)
@@ -174,12 +182,13 @@ class ContactGuard:
             room = min(room, max(wall.room, 0) / (approach + 1e-9) if approach > 0.05 else room)
             if finger.distance < _TOUCH and share > -0.5 and outward.any():  # friction drags too
                 limits.append((outward, _RATE * (max(wall.room, 0) + _TOUCH / 2)))
-                if share > 0.1 and -3 * self._margin < wall.room < -self._margin / 2:
-                    across = self._hand.axes[:, 1]
-                    side = (finger.point - self._hand.point) @ across
-                    self.pinned.add(bool(side * (across @ finger.normal) > 0))
         most = min(self._approach(finger.distance), _RATE * max(finger.distance + room, 0))
-        return [*limits, (finger.normal, most)]
+        side = math.copysign(0.5, (finger.point - hand.point) @ hand.axes[:, 1])
+        middle = (gripper.point(hand.width) - gripper.point(hand.width - _STEP)) / _STEP
+        own = (
+            self._opening * hand.axes @ (middle + np.array([0, side, 0]))
+        )  # the finger's, in the hand
+        return [(way, speed - way @ own) for way, speed in [*limits, (finger.normal, most)]]
 
     def _approach(self, distance: float) -> float:
         """The greatest speed towards a contact that is so far away."""

@@ -15,10 +15,11 @@ from zs_robot.kinds.arm.control import ArmPipeline
 from zs_robot.kinds.arm.planning.assisted import Assisted
 from zs_robot.kinds.arm.planning.mpc import KinematicRolloutModel
 from zs_robot.kinds.tabletop.assisted import Clearing
-from zs_robot.kinds.tabletop.manipulator import Manipulator, Rig, ToolPolicy
+from zs_robot.kinds.tabletop.manipulator import Manipulator, ToolPolicy
 from zs_robot.kinds.tabletop.messages import Command, ObjectPose, State
 from zs_robot.kinds.tabletop.policy import ActorPolicy
 from zs_robot.kinds.tabletop.progress import TOLERANCE, loss_of
+from zs_robot.kinds.tabletop.rig import Rig
 from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
 from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import Context, ObjectTask, TabletopTaskEncoder, arm_model
@@ -310,7 +311,7 @@ class TabletopPipeline(Pipeline):
         rig = self._rig
         if self._leaving and rig.safety.ready(joints):
             beside = rig.guard.working and hand.points_down and not self.held
-            self._leaving, self._clearing = False, rig.clearing(hand) if beside else None
+            self._leaving, self._clearing = False, Clearing(rig, hand) if beside else None
         if self._clearing and (
             command := self._clearing(hand, self.settings.speed_scale / self.settings.rate)
         ):

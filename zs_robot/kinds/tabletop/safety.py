@@ -60,14 +60,10 @@ class GripFilter:
     """
 
     def __init__(
-        self,
-        robot: TabletopRobot,
-        settings: Settings,
-        estimator: ObjectEstimator,
-        guard: ContactGuard,
+        self, robot: TabletopRobot, settings: Settings, estimator: ObjectEstimator
     ) -> None:
         self._robot, self._settings = robot, settings
-        self._estimator, self._guard = estimator, guard
+        self._estimator = estimator
         self.width: float | None = None
         """The target opening in metres. None if the gripper has not been told one since a stop."""
 
@@ -79,8 +75,6 @@ class GripFilter:
             desired = tightest
         if self.width is None:
             self.width = tightest if estimator.held else measured
-        if (desired > measured) in self._guard.pinned:
-            desired = measured
         step = self._settings.speed_scale * robot.grip_speed / self._settings.rate
         width = min(max(desired, self.width - step), self.width + step, robot.max_width)
         self.width = max(width, min(tightest, self.width))

@@ -68,6 +68,13 @@ class ObjectGeometry(Geometry):
         kept = distances < self._horizon
         return distances[kept], (rates * self._in_use[:, None])[kept]
 
+    def obstacle_gap(self) -> float:
+        """The distance in metres from the arm and what it holds to the nearest obstacle."""
+        contacts = self._data.contact
+        return float(
+            contacts.dist[self._is_obstacle[contacts.geom].any(1)].min(initial=self._horizon)
+        )
+
     def finger_gap(self) -> float:
         """The distance in metres from the object to anywhere that the fingers can move."""
         model, data = self._model, self._data

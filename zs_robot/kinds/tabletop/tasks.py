@@ -21,13 +21,12 @@ from zs_robot.kinds.tabletop.tracking import nearest_yaw, upright
 from zs_robot.reaching.model.networks import Architecture, layer_sizes
 from zs_robot.reaching.tasks.named_reward import NamedReward, Values, reward_of
 from zs_robot.reaching.tasks.objective import Objective
-from zs_robot.robots.features import POSITION
+from zs_robot.robots.features import POSITION, FeatureReward
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, ObjectGoal, Path, RewardFunction, RewardSamples, not_a_task
 
 _SLACK, _ON_TABLE = 1e-3, 0.005  # m outside the area; m above the resting height
 _LEVEL = math.cos(math.radians(10))
-_MARGINS = ({"m": 0.004, "rad": 0.04}, {"m": 0.012, "rad": 0.12})  # from a step in a reward
 _PROBES = np.vstack(
     [np.zeros(4), *(sign * np.diag([0.004, 0.004, 0.004, 0.04]) for sign in (1, -1))]
 )
@@ -156,20 +155,18 @@ class TabletopTaskEncoder(TaskEncoder):
     def _encode_reward(self, reward: NamedReward, context: Context) -> ObjectTask:
         start = (self._lower + self._upper) / 2 if context.pose is None else context.pose
         values = reward.checked(_spread(reward))
-        names, span = set(reward.names), values.max() / 2 - values.min() / 2
+        span = values.max() / 2 - values.min() / 2
         bound = [condition.bind_condition(FEATURES) for condition in context.conditions]
 
-        def cautious(features: Values) -> np.ndarray:
-            """The reward, with its best pose clear of its steps and of the constraint's limits."""
-            rewards = sum(reward.cautious(features, margins) / 2 for margins in _MARGINS)
-            for condition in bound:
-                kept = NamedReward(
-                    self._robot.features, lambda f, c=condition: 1.0 * (c.margin(f) > 0)
-                )
-                rewards = rewards - 8 * (span or 1) * (1 - kept.cautious(features, _MARGINS[1]))
-            return np.asarray(rewards)
+        def allowed(function: FeatureReward) -> FeatureReward:
+            """The function, with a step down to where the constraint is broken."""
+            return lambda features: (
+                function(features)
+                - sum(8 * (span or 1) * (condition.margin(features) <= 0) for condition in bound)
+            )
 
-        inferred = self._inference.infer(cautious, names, start, reward.guide and reward.guided)
+        guide = allowed(reward.guided) if reward.guide or bound else None
+        inferred = self._inference.infer(allowed(reward), reward.names, start, guide)
         highest = float(reward(_named(inferred.best[None]))[0])
         levels = highest, highest - _NEARLY_BEST * (highest - values.min())
         return self._task(

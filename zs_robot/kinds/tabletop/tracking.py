@@ -75,6 +75,7 @@ class ObjectEstimator:
         self._last: tuple[list[float], float] = [], math.inf
         self._averaged, self._grasp_width, self._jumped_at = 0, 0.0, 0.0
         self._settling: deque[tuple[float, np.ndarray]] = deque()
+        self._pushes: deque[tuple[float, np.ndarray]] = deque(maxlen=1000)
         self._hands: deque[tuple[float, Hand]] = deque()
 
     @property
@@ -136,6 +137,12 @@ class ObjectEstimator:
         elif self.held and time - self.measured_at > 2 * _SETTLING_TIME:
             self._settling.clear()  # it is hidden again, and the fingers still feel it
 
+    def push(self, shift: np.ndarray) -> None:
+        """Move the estimate of a free object by (3,) metres, as a finger has just done."""
+        assert self.pose is not None
+        self._pushes.append((self._hands[-1][0], np.append(shift, 0)))
+        self.pose = self.pose + self._pushes[-1][1]
+
     def _read(self, time: float, given: ObjectPose) -> bool:
         """Keep a sample, and return whether it is new and usable."""
         values = [*np.ravel(given.position).tolist(), *np.ravel(given.orientation).tolist()]
@@ -161,6 +168,10 @@ class ObjectEstimator:
         assert sample is not None
         if self.pose is None:
             return self._restart(sample, 1)
+        while self._pushes and self._pushes[0][0] <= self.measured_at:
+            self._pushes.popleft()
+        if not (self.held or self._settling):  # the sample has not seen the latest pushes
+            sample = sum((shift for _, shift in self._pushes), sample)
         error = self._difference(sample, self.pose)
         distance, turn = math.hypot(*error[: 3 if self.held else 2]), abs(error[3])
         jumped = (

@@ -1,8 +1,12 @@
 """A planned move of the whole arm: to its working posture, or round an obstacle."""
 
+import itertools
+from collections.abc import Iterable
+
 import numpy as np
 
 from zs_robot.kinds.arm.geometry import Scene
+from zs_robot.kinds.arm.planning.ik import Work
 from zs_robot.kinds.arm.planning.keep_outs import KeepOut
 from zs_robot.kinds.arm.planning.rrt import RouteFollower, RRTConnect
 from zs_robot.reaching.control.policy import VelocityCommand
@@ -11,30 +15,25 @@ _BUDGET = 20_000  # poses checked
 
 
 class Transfer:
-    """A route to one of `ends` (k, j), which is planned a piece in each tick and then followed.
+    """A move that is planned a piece in each tick, and then followed.
 
-    With `upright` axes (3, 3), the tool stays nearly level with those.
+    It takes the first of `routes`, each a list of postures, whose straight legs are free. Failing
+    that it searches for a way to the end of any of them, with the tool outside `keep_out` and
+    nearly level with the axes `upright` (3, 3).
     """
 
     def __init__(
         self,
         scene: Scene,
         joints: np.ndarray,
-        ends: np.ndarray,
+        routes: Iterable[list[np.ndarray]],
         purpose: str,
         upright: np.ndarray | None = None,
         keep_out: KeepOut | None = None,
     ) -> None:
-        self.purpose, self._arm = purpose, scene.arm
-        self._planning = RRTConnect(
-            scene, np.random.default_rng(0), _BUDGET, keep_out, upright
-        ).route(joints, ends)
+        self.purpose, self._scene = purpose, scene
+        self._planning = self._plan(joints, routes, upright, keep_out)
         self._follower: RouteFollower | None = None
-
-    @property
-    def arrived(self) -> bool:
-        """Whether the arm has come to the end of the route."""
-        return bool(self._follower and self._follower.arrived)
 
     def __call__(self, joints: np.ndarray, period: float) -> VelocityCommand | None:
         """The joint velocities for this tick. None once the move has ended or failed."""
@@ -43,5 +42,29 @@ class Transfer:
                 next(self._planning)
                 return VelocityCommand(np.zeros_like(joints))
             except StopIteration as planned:
-                self._follower = RouteFollower(planned.value or [], self._arm, exact=True)
+                self._follower = RouteFollower(planned.value, self._scene.arm, exact=True)
         return self._follower(joints, period)
+
+    def _plan(
+        self,
+        start: np.ndarray,
+        routes: Iterable[list[np.ndarray]],
+        upright: np.ndarray | None,
+        keep_out: KeepOut | None,
+    ) -> Work[list[np.ndarray]]:
+        scene, rng, ends = self._scene, np.random.default_rng(0), []
+        for route in routes:
+            if (
+                route
+                and scene.close.place(route[-1]).clearance()
+                >= scene.arm.description.limits.clearance
+            ):
+                ends.append(route[-1])
+                for first, second in itertools.pairwise([start, *route]):
+                    if not (yield from RRTConnect(scene, rng, budget=0).route(first, second[None])):
+                        break
+                else:
+                    return [start, *route]
+            yield
+        planner = RRTConnect(scene, rng, _BUDGET, keep_out, upright)
+        return (ends and (yield from planner.route(start, np.array(ends)))) or []
