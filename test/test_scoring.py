@@ -65,9 +65,9 @@ def test_a_zone_lies_across_the_straight_way_and_its_formula_agrees(model, is_ba
 
 @pytest.mark.parametrize("family", ["camera", "joint", "weakest"])
 def test_the_search_finds_the_known_best_of_a_formula(model, family):
-    task = FormulaTask(drawn(model, 0), list(FORMULA_FAMILIES).index(family))
+    task = FormulaTask(draw := drawn(model, 0), list(FORMULA_FAMILIES).index(family))
     best = task.postures[0]
-    reward = task.reward(ArmFeatures(model.arm).observe(best[None]))
+    reward = task.reward(draw.scene.observe(best[None]))
     assert reward == pytest.approx(1 if family == "weakest" else 0, abs=2e-3)
     assert task.is_near_best(best + 0.002)
     assert not task.is_near_best(best - 0.15)
