@@ -15,6 +15,7 @@ from lifecycle_msgs.srv import ChangeState
 from rclpy.action import ActionClient
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
+from test_base_nodes import patient  # noqa: F401
 
 from zs_robot import Goal, RewardSamples
 from zs_robot import Path as PathTask
@@ -175,10 +176,10 @@ def server_of(process):
     )
 
 
-def test_a_base_serves_nav2s_actions(bench):
+def test_a_base_serves_nav2s_actions(bench, patient):  # noqa: F811
     nav2 = pytest.importorskip("nav2_msgs.action", reason="nav2_msgs comes with a ROS install")
     bench.start("sim", robot="turtlebot3")
-    bench.start("runtime", model="turtlebot3")
+    bench.start("runtime", robot=patient)
     navigate = Action(bench, nav2.NavigateToPose, "navigate_to_pose")
     follow = Action(bench, nav2.FollowPath, "follow_path")
     bench.expect("idle")

@@ -152,8 +152,8 @@ def test_a_sequences_limits_hold_in_each_step_and_its_obstacles_come_first(tmp_p
         assert [type(one.task) for one in steps] == [ObjectGoal, Formula, Imitate]
         assert [len(one.obstacles) for one in steps] == [1, 0, 0]
     file.require_kind("arm", ["x", "y", "z", "tilt"])
-    with pytest.raises(InputError, match=r"step 2.*tilt"):
-        file.require_kind("arm", "xyz")
+    with pytest.raises(InputError, match=r"step 2.*'z'"):
+        file.require_kind("differential_base", "xy")
 
 
 def test_a_file_is_saved_as_the_oldest_version_that_holds_it(tmp_path):

@@ -156,12 +156,10 @@ class TaskFile:
         """
         if self.kind not in (None, kind):
             raise InputError(f"the file is for the kind '{self.kind}', and this robot is '{kind}'")
-        for number, step in enumerate(self.steps() if self.sequence else (), 1):
-            with _naming(f"step {number}"):
-                if isinstance(step.task, Formula):
+        for number, step in enumerate(self.sequence, 1):
+            if isinstance(step.task, Formula):
+                with _naming(f"step {number}"):
                     step.task.bind(features)
-                if step.constraint:
-                    Formula(step.constraint).bind_condition(features)
         if self.kind:
             return
         tasks = [step.task for step in self.steps()]
