@@ -64,7 +64,9 @@ tree = py_trees.composites.Sequence(
     memory=True,
     children=[
         Execute("pick", client, reward_formula="-abs(object_z - 0.15)", time_limit=40.0),
-        Execute("carry", client, object_goal_point=at(0.45, 0.15, 0.15), time_limit=40.0, **upright),
+        Execute(
+            "carry", client, object_goal_point=at(0.45, 0.15, 0.15), time_limit=40.0, **upright
+        ),
         Execute("place", client, object_goal_point=at(0.45, 0.15, 0.02), time_limit=40.0),
     ],
 )

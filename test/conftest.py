@@ -80,10 +80,10 @@ def new_run(model, home):
 
 @pytest.fixture
 def robot_file(tmp_path):
-    """Writes the UR5e's YAML with some keys changed. Sections are merged."""
+    """Writes a shipped robot's YAML with some keys changed. Sections are merged."""
 
-    def write(**changes):
-        path = find_robot("ur5e")
+    def write(shipped="ur5e", /, **changes):
+        path = find_robot(shipped)
         values = yaml.safe_load(path.read_text())
         values["mjcf"] = str(path.parent / values["mjcf"])
         for key, value in changes.items():

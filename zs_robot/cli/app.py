@@ -23,7 +23,7 @@ _COMMANDS = {
     "task": "send.task",
     "imitate": "send.imitate",
     "constraint": "send.constraint",
-    "cancel": "send.cancel",
+    "cancel": "cancel.cancel",
     "node": "node.node",
     "doctor": "node.doctor",
 }

@@ -1,4 +1,4 @@
-"""The commands that send a task or a constraint to a running zs_runtime, and `cancel`."""
+"""The commands that send a task or a constraint to a running zs_runtime."""
 
 import contextlib
 import math
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from zs_robot.cli.cancel import Namespace, Timeout
 from zs_robot.errors import InputError
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.sample_file import ColumnError, SampleFile
@@ -15,13 +16,12 @@ from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Goal, Imitate, ObjectGoal
 
 if TYPE_CHECKING:
-    from zs_robot.ros.client import Client, Outcome
+    from zs_robot.ros.client import Client
+    from zs_robot.ros.outcome import Outcome
 
 Frame = Annotated[
     str, typer.Option(help="The frame of the positions, if not an arm's base or a base's odom.")
 ]
-Namespace = Annotated[str, typer.Option(help="The namespace of zs_runtime.")]
-Timeout = Annotated[float, typer.Option(min=0, help="Seconds to wait for a silent zs_runtime.")]
 
 
 def goal(
@@ -118,20 +118,6 @@ def task(file: Path, frame: Frame = "", namespace: Namespace = "", timeout: Time
 def imitate(name: str, namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
     """Imitate a demonstrator of the running model, and report how that ends."""
     _report(lambda client: client.perform(Imitate(name)), namespace, timeout)
-
-
-def cancel(namespace: Namespace = "", timeout: Timeout = 15.0) -> None:
-    """Drop the task, whoever gave it. The robot brakes; obstacles and keep-outs stay."""
-
-    def send(client: "Client") -> "Outcome":
-        from zs_robot.ros.client import Outcome
-
-        client.next_status()
-        if not client.cancel(timeout):
-            raise InputError("zs_runtime did not confirm the cancel: the task may go on")
-        return Outcome(True, "cancelled")
-
-    _report(send, namespace, timeout)
 
 
 def _report(send: Callable[["Client"], "Outcome"], namespace: str, timeout: float) -> None:

@@ -1,25 +1,18 @@
 """Sends a task to a running `zs_runtime`, and follows it to its end."""
 
 import dataclasses
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 
-import rclpy
-from diagnostic_msgs.msg import DiagnosticStatus
-from rclpy.node import Node
-from std_srvs.srv import Trigger
-
 from zs_robot.errors import InputError
 from zs_robot.imitation.networks import index_of
-from zs_robot.ros import topics
 from zs_robot.ros.command_client import UNANSWERED
 from zs_robot.ros.commands import Reply
-from zs_robot.ros.commands import values_of as values_of
-from zs_robot.ros.outcome import Outcome as Outcome
+from zs_robot.ros.outcome import Outcome
 from zs_robot.ros.sender import Sender
+from zs_robot.ros.status_client import StatusClient
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import TaskFile
 from zs_robot.tasks.types import Imitate
@@ -31,28 +24,14 @@ class RefusedError(InputError):
     """The runtime has refused a command, and nothing has changed."""
 
 
-class Client(Node):
-    """A node that gives commands. It gives up on a runtime that is silent for `timeout` seconds."""
+class Client(StatusClient):
+    """A node that gives commands. `source` is its name in the status."""
 
     def __init__(
         self, ending: threading.Event, namespace: str, timeout: float, source: str = ""
     ) -> None:
-        super().__init__(f"zs_client_{os.getpid()}", namespace=namespace)
+        super().__init__(ending, namespace, timeout)
         self.sender = Sender(self, source)
-        self._ending, self._timeout = ending, timeout
-        self._statuses: deque[DiagnosticStatus] = deque()
-        self._cancel = self.create_client(Trigger, topics.CANCEL)
-        self.create_subscription(
-            DiagnosticStatus, topics.STATUS, lambda s: self._statuses.append(s), topics.LATCHED
-        )
-
-    def wait_until_ready(self) -> dict[str, str]:
-        """The runtime's status, once it has the robot's state."""
-        deadline = time.monotonic() + self._timeout
-        while (status := self.next_status())["message"] == "waiting":
-            if time.monotonic() > deadline:
-                raise InputError(f"zs_runtime is still waiting: {status['detail']}")
-        return status
 
     def features(self) -> list[str]:
         """The names of the features of the runtime's robot."""
@@ -94,28 +73,6 @@ class Client(Node):
             if not self.cancel(_EXIT_TIMEOUT):
                 self.get_logger().error("zs_runtime did not confirm the cancel: the task may go on")
             raise
-
-    def cancel(self, timeout: float) -> bool:
-        """Drop the task, whoever gave it. Return whether the runtime confirmed in time."""
-        if not self._cancel.wait_for_service(timeout):
-            return False
-        call = self._cancel.call_async(Trigger.Request())
-        rclpy.spin_until_future_complete(self, call, None, timeout)
-        return bool(call.done())
-
-    def next_status(self) -> dict[str, str]:
-        """The next status to come. Raises KeyboardInterrupt on a signal."""
-        deadline = time.monotonic() + self._timeout
-        while not self._statuses:
-            if self._ending.is_set():
-                raise KeyboardInterrupt
-            if time.monotonic() > deadline:
-                raise InputError(
-                    f"nothing on {self.resolve_topic_name(topics.STATUS)} for {self._timeout:g} s: "
-                    "is zs_runtime running, with the same ROS_DOMAIN_ID?"
-                )
-            rclpy.spin_once(self, timeout_sec=0.1)
-        return values_of(self._statuses.popleft())
 
     def _set_surroundings(self, file: TaskFile, frame: str) -> Outcome:
         """Send a file that has no task, and report whether its constraint holds."""

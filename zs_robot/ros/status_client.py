@@ -1,0 +1,58 @@
+"""A node that reads the runtime's status and can cancel. It imports little, and so starts soon."""
+
+import os
+import threading
+import time
+from collections import deque
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+
+from zs_robot.errors import InputError
+from zs_robot.ros import topics
+from zs_robot.ros.commands import values_of
+
+
+class StatusClient(Node):
+    """Gives up on a runtime that is silent for `timeout` seconds."""
+
+    def __init__(self, ending: threading.Event, namespace: str, timeout: float) -> None:
+        super().__init__(f"zs_client_{os.getpid()}", namespace=namespace)
+        self._ending, self._timeout = ending, timeout
+        self._statuses: deque[DiagnosticStatus] = deque()
+        self._cancel = self.create_client(Trigger, topics.CANCEL)
+        self.create_subscription(
+            DiagnosticStatus, topics.STATUS, lambda s: self._statuses.append(s), topics.LATCHED
+        )
+
+    def wait_until_ready(self) -> dict[str, str]:
+        """The runtime's status, once it has the robot's state."""
+        deadline = time.monotonic() + self._timeout
+        while (status := self.next_status())["message"] == "waiting":
+            if time.monotonic() > deadline:
+                raise InputError(f"zs_runtime is still waiting: {status['detail']}")
+        return status
+
+    def cancel(self, timeout: float) -> bool:
+        """Drop the task, whoever gave it. Return whether the runtime confirmed in time."""
+        if not self._cancel.wait_for_service(timeout):
+            return False
+        call = self._cancel.call_async(Trigger.Request())
+        rclpy.spin_until_future_complete(self, call, None, timeout)
+        return bool(call.done())
+
+    def next_status(self) -> dict[str, str]:
+        """The next status to come. Raises KeyboardInterrupt on a signal."""
+        deadline = time.monotonic() + self._timeout
+        while not self._statuses:
+            if self._ending.is_set():
+                raise KeyboardInterrupt
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"nothing on {self.resolve_topic_name(topics.STATUS)} for {self._timeout:g} s: "
+                    "is zs_runtime running, with the same ROS_DOMAIN_ID?"
+                )
+            rclpy.spin_once(self, timeout_sec=0.1)
+        return values_of(self._statuses.popleft())
