@@ -262,6 +262,51 @@ def legged_formulas(result: Result) -> str:
     return f"{table}\n\nEach is the mean of {reward['episodes'] // len(rows)} episodes."
 
 
+def tabletop(results: Result) -> str:
+    """The successes of the tabletop models and of the baselines, with the number of episodes."""
+    runs = {
+        "assisted": "`ur5e_cube`, `assisted`",
+        "policy": "`ur5e_cube`, `policy`",
+        "scripted_grasp": "Scripted grasp",
+        "scripted_push": "Scripted push",
+        "mpc": "Sampling MPC, one core",
+        "so101_assisted": "`so101_cube`, `assisted`",
+        "so101_policy": "`so101_cube`, `policy`",
+        "panda_assisted": "Panda with the UR5e's model, `assisted`",
+        "panda_policy": "Panda with the UR5e's model, `policy`",
+    }
+    tasks, whole = ("place", "push", "knocked"), Unit("%", 0, 100)
+
+    def row(title: str, result: Result, key: str = "success") -> list[str]:
+        done = [result[task] for task in (*tasks, "reward") if task in result]
+        cells = [
+            f"{whole.interval(result[task], key)} of {result[task]['episodes']}, "
+            f"{result[task]['median_time_s']:.0f} s" if task in result else "–"
+            for task in tasks
+        ]  # fmt: skip
+        return [title, *cells, str(sum(figures["contacts"] for figures in done))]
+
+    rows = [row(title, results[name]) for name, title in runs.items() if name in results]
+    other = [whole.interval(results["policy"][task], "success_other_z") for task in tasks]
+    rows.insert(2, ["`policy`, with another task's z", *other, "–"])
+    return markdown(["", "Place", "Push", "Knocked away", "Forbidden contacts"], rows)
+
+
+def tabletop_formulas(results: Result) -> str:
+    """Each formula's mean reward in `policy` mode, and the scores if there are specialists."""
+    reward, keys = results["policy"]["reward"], ("reward", "specialist", "other_z", "standing")
+    rows = [
+        [f"`{row['formula']}`", *(PLAIN.value(row[key]) if key in row else "–" for key in keys)]
+        for row in reward["by_formula"].values()
+    ]
+    table = markdown(["Formula", "Its own z", "Specialist", "Another's z", "Left alone"], rows)
+    note = f"Each is the mean of {reward['episodes'] // len(rows)} starts. "
+    if reward["score"] is None:
+        return f"{table}\n\n{note}No specialists have been trained, so there is no `score`."
+    own, other = (PLAIN.interval(reward, key) for key in ("score", "score_other_z"))
+    return f"{table}\n\n{note}`score` is {own}, and `score_other_z` {other}."
+
+
 def legged_times(result: Result) -> str:
     """The times of a legged robot's runtime."""
     names = {
@@ -522,6 +567,8 @@ TABLES: dict[str, tuple] = {  # name: (the function, the files whose contents it
     "go2": (legged, "go2"),
     "go2-formulas": (legged_formulas, "go2"),
     "go2-times": (legged_times, "go2"),
+    "tabletop": (tabletop, "tabletop"),
+    "tabletop-formulas": (tabletop_formulas, "tabletop"),
     "speed-learning": (speed_of_learning, "speed"),
     "speed-runtime": (speed_of_runtime, "speed"),
     "successor-states": (successor_states, "successor-states"),

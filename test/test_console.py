@@ -26,10 +26,11 @@ from zs_robot import Goal, Overlay, RewardSamples
 from zs_robot.console.subscribers import ActiveTask
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import topics
+from zs_robot.ros.commands import stamp_text
 from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.messages.task_messages import read_cloud
 from zs_robot.ros.outgoing import cloud_message
-from zs_robot.ros.reporting import key_values, stamp_text
+from zs_robot.ros.reporting import key_values
 from zs_robot.tasks.task_file import TaskFile
 
 COMMAND = [sys.executable, "-m", "zs_robot"]

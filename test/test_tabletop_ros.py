@@ -2,6 +2,8 @@
 
 import math
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -142,3 +144,53 @@ def test_the_console_shows_the_simulation_and_sends_the_object_s_goal(panel):
     panel.run()
     assert panel.sent[-1].task == Formula(panel.control("Formula").value)
     assert not panel.refusals
+
+
+def test_a_pick_over_dds_with_a_best_effort_tracker_in_another_frame(bench, robot_file):
+    timeouts = {"joint_states": 5.0, "object_pose": 5.0}
+    robot = robot_file("ur5e_cube", timeouts=timeouts, limits={"max_lead": 1.0})
+    tracker = bench.node.create_publisher(PoseStamped, "object_pose", topics.BEST_EFFORT)
+    seen, grips = [], bench.record(Float64MultiArray, "gripper_controller/commands")
+
+    def relay(message):  # `base` is `base_link`, turned by half a turn about z
+        p, q = message.pose.position, message.pose.orientation
+        seen.append((message.header.frame_id, p.x, p.y, p.z))
+        message.header.frame_id, p.x, p.y = "base", -p.x, -p.y
+        q.x, q.y, q.z, q.w = -q.y, q.x, q.w, -q.z
+        tracker.publish(message)
+
+    def position():
+        return np.mean([row[1:] for row in seen[-5:]], 0)
+
+    bench.node.create_subscription(PoseStamped, "simulated_pose", relay, 10)
+    bench.start("sim", remap="object_pose:=simulated_pose", robot=robot, rate=50)
+    bench.start("runtime", robot=robot, rate=50, actions="none")
+    bench.expect("idle")
+    assert wait_for(lambda: seen)[0][0] == "base_link"
+    bench.send("zs_sim/place_object", pose_message(0.45, 0.1))
+    wait_for(lambda: position()[1] > 0.095)
+    command = [
+        "-m",
+        "zs_robot",
+        "doctor",
+        "--seconds",
+        "0.5",
+        "--ros-args",
+        "-p",
+        f"robot:={robot}",
+    ]
+    doctor = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=False)
+    assert "it rests on the table" in doctor.stdout, doctor.stderr
+    assert doctor.returncode == 0, doctor.stdout
+
+    bench.send("object_goal", pose_message(0.5, 0.05, 0.1))
+    bench.expect("reached")
+    assert position() == pytest.approx([0.5, 0.05, 0.1], abs=0.012)
+    holding = grips[-1].data[0]
+    assert ROBOT.gripper.width(holding) < 0.04
+    bench.send(topics.ESTOP, Bool(data=True))
+    bench.expect("stopped")
+    stopped = len(seen)
+    wait_for(lambda: len(seen) > stopped + 15)
+    assert grips[-1].data[0] == pytest.approx(holding, abs=0.001)
+    assert position()[2] > 0.085

@@ -116,7 +116,8 @@ class PosedObject(SpatialRobot):
 
     def sample(self, count: int) -> np.ndarray:
         """Points spread over the area."""
-        return np.random.default_rng(0).uniform(*self._bounds, (count, 3))
+        lower, upper = self._bounds
+        return np.random.default_rng(0).uniform(lower, upper, (count, 3))
 
     def examples(self) -> tuple[dict[str, str], dict[str, str]]:
         """Rewards and constraints over the object's pose."""
@@ -139,7 +140,7 @@ class ObjectTool(GoalTool):
         super().__init__(context, tracked, "/object_goal")
         self._object, self._arm, self._rng = tracked, arm, np.random.default_rng()
         scene, shape = context.server.scene, tracked.robot.description.object
-        size = tuple(1.02 * side for side in shape.size)
+        size = 1.02 * np.array(shape.size)
         look: dict[str, Any] = {"name": "/object_goal/shape", "color": GREEN, "opacity": 0.45}
         if shape.shape == "box":
             scene.add_box(dimensions=size, **look)

@@ -89,7 +89,9 @@ def pose_findings(robot: TabletopRobot, poses: Sequence[ObjectPose]) -> Iterator
     area, place = robot.description.area, ", ".join(f"{value:.3f}" for value in centre)
     inside = bool(((area.lower <= centre[:2]) & (centre[:2] <= area.upper)).all())
     yield Finding("object", inside, f"at ({place}), {'in' if inside else 'outside'} its area")
-    gap = centre[2] - robot.table_height - upright(orientations[-1], robot.object_half_size)[1][2]
+    if not upright(orientations[-1], robot.object_half_size)[1]:
+        yield Finding("object", False, "it lies on its side, or its axes are not those of `size`")
+    gap = centre[2] - robot.features[2].lower
     resting = bool(abs(gap) <= _HEIGHT_TOLERANCE)
     text = (
         f"its underside is {1000 * abs(gap):.0f} mm {'above' if gap > 0 else 'below'} the table: "
