@@ -49,9 +49,13 @@ class ActorCritic(Generic[BackwardT]):
         """F (n, d). Its part along z, which decides actions, has an output of its own."""
         hidden = self._forward.hidden(inputs)
         along = self._backend.output_layer(hidden, *self._forward.layers[-1])[:, :1]
-        across = self._across(hidden)
-        excess = along - (across * task_vectors).sum(-1)[:, None]
-        return VALUE_SCALE * (across + excess * task_vectors / (task_vectors**2).sum(-1)[:, None])
+        return VALUE_SCALE * with_value(self._across(hidden), along, task_vectors)
+
+
+def with_value(forward: Array, values: Array, task_vectors: Array) -> Array:
+    """The vectors nearest to `forward` (n, d) whose products with z are `values` (n, 1)."""
+    excess = values - (forward * task_vectors).sum(-1)[:, None]
+    return forward + excess * task_vectors / (task_vectors**2).sum(-1)[:, None]
 
 
 def initial_layers(

@@ -72,7 +72,7 @@ class Networks:
         times = self._horizon * times / times.sum(-1)[:, None]
         across = (times[..., None] * anchors).sum(1)
         along = self._horizon * (anchors[:, -1] * task_vectors).sum(-1) - self.costs(outputs)[:, 0]
-        return with_value(across, along[:, None], task_vectors)
+        return networks.with_value(across, along[:, None], task_vectors)
 
 
 make_networks = Networks
@@ -87,9 +87,3 @@ def initial_weights(
         "forward": (INPUTS + ACTIONS, *architecture.hidden, 2 + len(_ANCHORS)),
     }
     return random_layers(sizes, rng, near_zero=tuple(sizes))
-
-
-def with_value(forward: Array, values: Array, task_vectors: Array) -> Array:
-    """The vectors nearest to `forward` (n, d) whose products with z are `values` (n, 1)."""
-    excess = values - (forward * task_vectors).sum(-1)[:, None]
-    return forward + excess * task_vectors / (task_vectors**2).sum(-1)[:, None]
