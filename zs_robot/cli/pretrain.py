@@ -41,7 +41,7 @@ def pretrain(
     overwrite: Annotated[bool, _option("overwrite")] = False,
 ) -> None:
     """Learn a model from reward-free transitions, in MuJoCo or a Gymnasium environment."""
-    job = validate(Job, context.params, "")
+    job, began = validate(Job, context.params, ""), time.monotonic()
     with RunFolder(job.out).marking(job):  # before torch, which takes seconds to import
         from zs_robot.fb import pretrain, processes
 
@@ -50,7 +50,7 @@ def pretrain(
                 pretrain.assist(job)
                 return
             with progress_display() as show:
-                manifest = pretrain.pretrain(job, show)
+                manifest = pretrain.pretrain(job, show, began=began)
     results = [manifest.scores[mode] for mode in ("policy", "assisted") if mode in manifest.scores]
     typer.echo(f"The model is in {job.out}." + (" On validation tasks:" if results else ""))
     for result in results:

@@ -31,7 +31,8 @@ def run(experiment: Experiment) -> Figures:
     pretrain(job, partial(experiment.report, "fb"))
     agent = Agent.load(job.out)
     ranges = [one["range"] for one in load_yaml(recipe)["architecture"]["features"].values()]
-    goals = np.random.default_rng(0).uniform(*np.array(ranges).T, (LABELLED, len(ranges)))
+    lower, upper = np.array(ranges).T
+    goals = np.random.default_rng(0).uniform(lower, upper, (LABELLED, len(ranges)))
     vectors = agent.infer(agent.features_of(goals), task_rewards(goals).T)
     results = {
         name: bootstrapped("fb", np.mean, returns(experiment, agent, vectors[task], task))

@@ -28,7 +28,7 @@ class Job(Schema):
         None, gt=0, description="Wall time for the whole job: 10, or that of the run being resumed."
     )
     updates: int | None = pydantic.Field(None, gt=0, description="A budget in place of minutes.")
-    method: str = pydantic.Field("fb", description="fb, visr, laplacian, …: see docs/methods.md.")
+    method: str = pydantic.Field("fb", description="fb, fb-ppo, visr, …: see docs/methods.md.")
     recipe: Path | None = pydantic.Field(None, description="A YAML file of training settings.")
     device: str = pydantic.Field("auto", description="auto, cpu, cuda or cuda:N.")
     seed: int = pydantic.Field(0, ge=0, lt=2**63, description="Seeds the data and the weights.")

@@ -25,13 +25,17 @@ from zs_robot.workers import usable_cores
 
 
 def pretrain(
-    job: Job, report: Report = lambda _: None, setup: TrainingSetup | None = None
+    job: Job,
+    report: Report = lambda _: None,
+    setup: TrainingSetup | None = None,
+    began: float | None = None,
 ) -> Manifest:
     """Run `job`, calling `report` about twice a second.
 
-    Resuming a finished job only checks that its model is the one asked for.
+    Resuming a finished job only checks that its model is the one asked for. A time budget counts
+    from `began`, on `time.monotonic`, or else from now.
     """
-    began = time.monotonic()
+    began = began or time.monotonic()
     folder, device = RunFolder(job.out), choose_device(job.device)
     setup = setup or (environment_setup(job, job.env) if job.env else robot_setup(job))
     if job.resume and folder.finished and not job.overwrite:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,7 +26,8 @@ class Agent(EnvironmentModel[AgentArchitecture]):
     identity for FB, and E[φφᵀ]⁻¹ for successor features.
     """
 
-    architecture_schema, public_name = AgentArchitecture, "Agent"
+    architecture_schema: ClassVar[type[Any]] = AgentArchitecture
+    public_name = "Agent"
 
     @classmethod
     def load(cls, path: str | Path) -> "Agent":

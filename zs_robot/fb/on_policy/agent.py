@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -109,7 +109,7 @@ class OnPolicyAgent(Agent):
     """An `Agent` of the method `fb-ppo`. `Agent.load` returns one for such a model."""
 
     architecture: Any
-    architecture_schema = BoxArchitecture
+    architecture_schema: ClassVar[type[Any]] = BoxArchitecture
 
     @cached_property
     def actor_critic(self) -> BoxNetworks:

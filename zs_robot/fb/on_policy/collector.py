@@ -113,7 +113,7 @@ def draw_tasks(
 
     # A ramp rises from the middle of the range, or from its end, and then stays level.
     outwards = np.where(best > 0.5, 1, -1)
-    widths = np.exp(rng.uniform(*np.log(_WIDTHS), (*shape, 1)))
+    widths = np.exp(rng.uniform(np.log(_WIDTHS[0]), np.log(_WIDTHS[1]), (*shape, 1)))
     short = (outwards * (best - GRID) / widths).astype(np.float32)
     forms = rng.integers(4, size=(*shape, 1))
     short = np.where(forms >= 2, short.clip(min=0), np.abs(short))
