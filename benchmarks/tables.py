@@ -82,10 +82,12 @@ ARM_TASKS = [
     ("goal", "Position, 10 s", {
         "median_error_m": ("Median error", FINE_MM),
         "within_2mm": ("Within 2 mm, and still", PERCENT),
+        "within_2mm_if_reachable": ("The same, where a way is known", PERCENT),
         "within_1cm": ("Within 1 cm", PERCENT),
     }),
     ("pose", "Pose, 15 s", {
         "success": ("Within 2 mm and 1°", PERCENT),
+        "success_if_reachable": ("The same, where a way is known", PERCENT),
         "within_1cm_5deg": ("Within 1 cm and 5°", PERCENT),
         "median_error_m": ("Median error", FINE_MM),
         "median_error_rad": ("Median angle", DEGREES),

@@ -38,13 +38,13 @@ def summary(result: dict[str, Any]) -> str:
                 scale, sign = _UNITS.get("score" if name.startswith("score") else unit, (100, "%"))
                 low, high = (f"{scale * bound:.3f}" for bound in figures[f"{name}_ci"])
                 label = stem if stem and unit in _UNITS else name
-                lines.append(f"  {label:<18}{scale * value:8.3f}{sign:<6}  {low} to {high}")
+                lines.append(f"  {label:<24}{scale * value:8.3f}{sign:<6}  {low} to {high}")
             elif name.endswith(("episodes", "contacts")):
-                lines.append(f"  {name:<18}{value:4d}")
+                lines.append(f"  {name:<24}{value:4d}")
             elif name.endswith("detours"):
-                lines.append(f"  {name:<18}{100 * value:8.3f}%")
+                lines.append(f"  {name:<24}{100 * value:8.3f}%")
             elif value is None:
-                lines.append(f"  {name:<18}    none: no specialist's return is stored")
+                lines.append(f"  {name:<24}    none: no specialist's return is stored")
             elif name == "by_formula":
                 lines += _table(value)
     lines += [f"{task}\n  no such task fits this robot" for task in result.get("no_task_fits", ())]

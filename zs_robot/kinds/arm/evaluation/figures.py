@@ -17,9 +17,11 @@ STILL = 5e-4
 
 def _goal_figures(columns: Columns) -> Figures:
     errors = columns["error"]
+    exact = (errors <= 0.002) & (columns["motion"] <= STILL)
     return (
         bootstrapped("median_error_m", np.median, errors)
-        | share("within_2mm", (errors <= 0.002) & (columns["motion"] <= STILL))
+        | share("within_2mm", exact)
+        | _if_reachable("within_2mm", columns, exact)
         | share("within_3mm", errors <= 0.003)
         | share("within_5mm", errors <= 0.005)
         | share("within_1cm", errors <= 0.01)
@@ -32,6 +34,7 @@ def _pose_figures(columns: Columns) -> Figures:
     errors, angles = columns["error"], columns["angle"]
     return (
         share("success", _within(columns, 0.002, 1))
+        | _if_reachable("success", columns, _within(columns, 0.002, 1))
         | share("within_1cm_5deg", _within(columns, 0.01, 5))
         | bootstrapped("median_error_m", np.median, errors)
         | bootstrapped("median_error_rad", np.median, angles)
@@ -96,6 +99,12 @@ def _cup_figures(columns: Columns) -> Figures:
 
 def _ball_figures(columns: Columns) -> Figures:
     return share("success", columns["contact"] == 0) | share("returned", columns["error"] <= 0.01)
+
+
+def _if_reachable(name: str, columns: Columns, successes: np.ndarray) -> Figures:
+    """The share of successes among the goals to which a way is known, if there are any."""
+    known = successes[columns["reachable"]]
+    return share(f"{name}_if_reachable", known) if len(known) else {}
 
 
 def _within(columns: Columns, metres: float, degrees: float) -> np.ndarray:

@@ -129,14 +129,19 @@ class ArmSuite(ReachingSuite[Rollout]):
         return rollout
 
     def _goal(self, rng: np.random.Generator, _: int) -> Episode:
-        draw = Generator(self.model.arm, rng)
-        rollout = self._rollout(draw.start())
-        return _reach(rollout, draw.goal(), None, _SHORT), rollout
+        return self._open_space(Generator(self.model.arm, rng), posed=False)
 
     def _pose(self, rng: np.random.Generator, _: int) -> Episode:
-        draw = Generator(self.model.arm, rng)
-        rollout = self._rollout(draw.start())
-        return _reach(rollout, *draw.pose(), LONG), rollout
+        return self._open_space(Generator(self.model.arm, rng), posed=True)
+
+    def _open_space(self, draw: Generator, posed: bool) -> Episode:
+        """A goal from any start. It is `reachable` if the arm or else a long search gets there."""
+        start, (goal, axes) = draw.start(), draw.pose()
+        rollout, turn = self._rollout(start), axes if posed else None
+        outcome = _reach(rollout, goal, turn, LONG if posed else _SHORT)
+        near = outcome["error"] <= 0.01 and outcome["angle"] <= math.radians(5)
+        reachable = near or draw.has_route(start, draw.postures(start, goal, turn))
+        return outcome | {"reachable": reachable}, rollout
 
     def _obstacle(self, rng: np.random.Generator, _: int) -> Episode:
         start, goal, obstacles = Generator(self.model.arm, rng).obstacle_course()
