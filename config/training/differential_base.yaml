@@ -10,7 +10,7 @@ max_transitions: 50000
 references: 2048
 dictionary_size: 176
 
-batch_size: 256
+batch_size: 128
 rollout_length: 8
 horizon: 12
 action_noise: 0.2

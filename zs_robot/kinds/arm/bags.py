@@ -9,10 +9,10 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.robots import recordings as bag
-from zs_robot.robots.recordings import Recorded, Series, Timeline
+from zs_robot.robots.joint_recordings import recorded_joints
+from zs_robot.robots.recordings import Recorded, Series
 
-_STATE, _COMMAND = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"
-_FAR = 2 * np.pi  # rad beyond a joint's range, which only another unit explains
+_COMMAND = "std_msgs/msg/Float64MultiArray"
 _MOVED = 1e-3  # rad
 
 
@@ -62,44 +62,9 @@ def _whole_turns(joints: np.ndarray, arm: Arm) -> np.ndarray:
 
 def joint_states(path: Path, arm: Arm, topic: str | None = None) -> Recorded:
     """The measured positions of each joint."""
-    named: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
-    clocks = []
-    for row, message in enumerate(
-        bag.messages(path, [_STATE], bag.state_topics(path, _STATE, "joint_states", topic))
-    ):
-        clocks.append((message.arrival, message.stamp))
-        state = message.content
-        if len(state.name) == len(state.position):
-            for name, position in zip(state.name, state.position, strict=True):
-                named[message.topic, name].append((row, position))
-    keys = [_key_of(joint, list(named), path) for joint in arm.description.joints]
-    ours = np.unique([row for key in keys for row, _ in named[key]])
-    timeline, times = Timeline(*np.array(clocks)[ours].T), np.full(len(clocks), np.nan)
-    times[ours] = timeline.times
-    states = []
-    for index, key in enumerate(keys):
-        rows, positions = np.array(named[key]).T
-        largest = max(-arm.lower[index], arm.upper[index])
-        if not arm.continuous[index] and np.mean(np.abs(positions) > largest + _FAR) > 0.1:
-            raise InputError(
-                f"{path}: {key[1]} is far outside its range: positions must be radians or metres"
-            )
-        if not len(known := bag.first_at_each_time(times[rows.astype(int)])):
-            raise InputError(f"{path}: the states of {key[1]} have no stamps, unlike the others")
-        series = list(zip(times[rows.astype(int)][known], positions[known], strict=True))
-        states.append(_unwrapped(series, arm.continuous[index]))
-    return Recorded(states, timeline, keys[0][0])
-
-
-def _key_of(joint: str, keys: list[tuple[str, str]], path: Path) -> tuple[str, str]:
-    """The topic and the name under which a joint is recorded. The name may have a prefix."""
-    fitting = [key for key in keys if key[1] == joint]
-    fitting = fitting or [key for key in keys if key[1].endswith(joint)]
-    bag.require_one(path, sorted({topic for topic, _ in fitting}), "--state-topic")
-    if len(fitting) != 1:
-        found = ", ".join(f"{name} on {topic}" for topic, name in fitting) or "none"
-        raise InputError(f"{path} must have the states of one {joint}, and has: {found}")
-    return fitting[0]
+    extents = np.where(arm.continuous, np.inf, np.maximum(-arm.lower, arm.upper))
+    recorded = recorded_joints(path, arm.description.joints, extents, topic)
+    return recorded._replace(series=list(map(_unwrapped, recorded.series, arm.continuous)))
 
 
 def _commands(path: Path, arm: Arm, states: Recorded, named: str | None) -> list[Series]:

@@ -13,6 +13,8 @@ from zs_robot.reaching.robot import Observation, ReachingRobot
 _NEAR = 0.15  # of the arm's reach: the length scale of the direction to the peak
 _LEVER = 0.25  # of the reach: the distance that counts as much as a radian
 _DIP = 2.0  # standard deviations of B·z below its mean, from which a place counts as penalised
+_STIFFNESS = 0.005  # of the reach squared: a joint that hardly moves the tool has no way to go
+_OVERSHOOT = 1.6  # so that an overrun lasts while the other joints make up for a part of it
 _SCALES = 3  # at which the penalties are read: round the tool, along the way, and everywhere
 
 
@@ -29,7 +31,7 @@ class ArmNetworks(Networks):
         self._max_move = backend.asarray(arm.speeds * architecture.period)
         # From a rotation's nine entries to its axis, times the sine of its angle, times the lever.
         self._twist = backend.asarray(-_LEVER / 2 * CROSS)
-        centres = self.backward.centres
+        self._ones, centres = backend.xp.ones_like(self._upper), self.backward.centres
         self._centre_rbfs = self.backward.dictionary(centres)
         self._moments = backend.xp.concatenate([centres, backend.xp.ones_like(centres[:, :1])], -1)
 
@@ -41,7 +43,7 @@ class ArmNetworks(Networks):
     @staticmethod
     def _input_sizes(robot: ReachingRobot, architecture: Architecture) -> tuple[int, int]:
         joints = len(robot.description.joints)
-        return 4 * joints + 3, 14 * joints + 23 + architecture.dimension + _SCALES * (
+        return 4 * joints + 3, 15 * joints + 23 + architecture.dimension + _SCALES * (
             2 * joints + 5
         )
 
@@ -51,12 +53,13 @@ class ArmNetworks(Networks):
 
     def _inputs(
         self, state: Observation, task: TaskTerms, rbfs: Array, reward_gap: Array
-    ) -> tuple[list[Array], Array]:
+    ) -> tuple[list[Array], Array, Array]:
         """The task in the links' frames, for symmetry, and as each joint's effect on it."""
         xp, peak, axes = self._backend.xp, task.latent.peak, task.axes
         count, rotations = state.tool.shape[0], state.rotations
         offset = (peak - state.tool) / self._reach
-        twist = (axes @ state.orientation.swapaxes(1, 2)).reshape(count, 9) @ self._twist
+        rotation = axes @ state.orientation.swapaxes(1, 2)
+        twist = rotation.reshape(count, 9) @ self._twist
         chord = norm((axes - task.asked * state.orientation).reshape(count, 9)) / 2**0.5
         distance = norm(offset)
         gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
@@ -67,6 +70,7 @@ class ArmNetworks(Networks):
         penalties, pushes = self._penalties(state, task, rbfs, offset / softened)
         swings, spins = self.observe.jacobian(state.frames, state.tool)
         pushes = xp.concatenate([pull[:, None], pushes], 1) / (self._reach / 2)
+        overruns = self._overruns(state.joints, swings / self._reach, spins, offset, rotation)
         columns = [
             state.posture,
             (directions @ rotations.swapaxes(1, 2).reshape(count, 3, -1)).reshape(count, -1),
@@ -82,8 +86,21 @@ class ArmNetworks(Networks):
             (spins @ turn[..., None])[..., 0],
             (swings @ pushes.swapaxes(1, 2)).reshape(count, -1),
             penalties,
+            overruns,
         ]
-        return columns, gap / softened
+        return columns, gap / softened, overruns
+
+    def _overruns(
+        self, joints: Array, swings: Array, spins: Array, offset: Array, rotation: Array
+    ) -> Array:
+        """`TaskState.overruns`. With one joint turning alone, the gap squared is a sinusoid."""
+        flat, offset = rotation.reshape(-1, 1, 9), offset[:, None]
+        sine = swings * offset + _LEVER * spins * (flat @ self._twist)
+        cosine = swings * swings - offset * self.observe.cross(spins, swings)
+        cosine = cosine + _LEVER**2 / 2 * (flat[..., ::4] - spins * (spins @ rotation))
+        turns = self._backend.xp.arctan2(sine.sum(-1), cosine.sum(-1) + _STIFFNESS)
+        ends = joints + _OVERSHOOT * turns
+        return (ends > self._upper) * self._ones - (ends < self._lower) * self._ones
 
     def _penalties(
         self, state: Observation, task: TaskTerms, rbfs: Array, heading: Array

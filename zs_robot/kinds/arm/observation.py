@@ -60,12 +60,16 @@ class Observer:
     def jacobian(self, frames: Array, tool: Array) -> tuple[Array, Array]:
         """`rates`, from an observation's `frames` and `tool`."""
         moved = frames @ self._axes
-        axes, levers = moved[..., :3, 0], tool[:, None] - moved[..., :3, 1]
-        products = axes[..., None] * levers[..., None, :]
-        swings = products.reshape(tool.shape[0], -1, 9) @ self._cross
+        axes = moved[..., :3, 0]
+        swings = self.cross(axes, tool[:, None] - moved[..., :3, 1])
         if self._slides is None:
             return swings, axes
         return swings + self._slides * (axes - swings), axes * (1 - self._slides)
+
+    def cross(self, first: Array, second: Array) -> Array:
+        """The cross products of vectors (n, j, 3), on any backend."""
+        products = first[..., None] * second[..., None, :]
+        return products.reshape(first.shape[0], -1, 9) @ self._cross
 
     def _posture(self, joints: Array) -> Array:
         place = (joints - self._middle) / self._quarter_range

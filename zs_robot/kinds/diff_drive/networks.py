@@ -94,7 +94,7 @@ class MobileNetworks(Networks):
 
     def _inputs(
         self, state: Observation, task: TaskTerms, rbfs: Array, reward_gap: Array
-    ) -> tuple[list[Array], Array]:
+    ) -> tuple[list[Array], Array, None]:
         """All that decides an action is in the base's own frame, or in the peak's."""
         xp, axes, oriented = self._backend.xp, state.orientation, task.asked[..., 0]
         way = (task.latent.peak - state.tool)[:, None] / self._reach
@@ -121,7 +121,7 @@ class MobileNetworks(Networks):
             xp.tanh(along_and_across[:, 1:] / (_FINE / 4)),
             xp.tanh(5 * turn[:, 1:]),
         ]
-        return columns, gap / softened
+        return columns, gap / softened, None
 
     def act(self, view: TaskState, pre_tanh: Array | None = None) -> Array:
         """The actor's estimate of argmax F·z, (n, 2), among the twists that the wheels can make."""

@@ -1,5 +1,6 @@
 """The model-based FB learner: it fits a dynamics model, and then learns F, B and the actor."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
@@ -64,6 +65,7 @@ class ModelBasedLearner:
         self._device_dataset = DeviceDataset(data, robot, backend)
         starts = backend.asarray(rho_data.next_joints)
         self._model_rollouts = ModelRollouts(self._networks, starts, recipe, robot.reach)
+        self._full_turners = backend.asarray(_turns_fully(rho_data.next_joints))
         # The losses see ρ only through second moments. These few rows have the same ones as all
         # of its states together, so that part of the gradient is exact and cheap.
         rbfs = self._networks.backward.dictionary(self._networks.observe(starts).tool)
@@ -177,8 +179,8 @@ class ModelBasedLearner:
             )
 
         # Near the peak actions differ in F·z only by the square of the distance: even that out.
-        emphasis = 1 / (arrival.peak_gap[:, 0] ** 2 + 0.02)
-        parts["actor"] = (recipe.effort_weight * effort - emphasis * next_value).mean()
+        emphasis = 1 / (arrival.peak_gap[:, 0] ** 2 + 0.008)
+        parts["actor"] = (effort - emphasis * next_value).mean()
 
         noisy = (action.detach() + recipe.action_noise * torch.randn_like(action)).clamp(-1, 1)
         total = critic + recipe.value_weight * parts["value"] + parts["actor"]
@@ -200,8 +202,10 @@ class ModelBasedLearner:
         for _ in range(self._recipe.horizon):
             pre_tanh = networks.pre_tanh(view)
             actions.append(networks.act(view, pre_tanh))
-            efforts.append(pre_tanh.square().sum(-1))
-            view = target.after(view, actions[-1])
+            efforts.append(self._effort(view, pre_tanh))
+            # At an uneven pace, as under the safety filter, no step can be timed to skip a penalty.
+            pace = 1 - self._recipe.slowdown * torch.rand_like(view.peak_gap)
+            view = target.after(view, pace * actions[-1])
             views.append(view)
         forward, value = target.forward_and_value(view)
         for earlier in reversed(views[:-1]):
@@ -209,6 +213,19 @@ class ModelBasedLearner:
             with torch.no_grad():
                 forward = target.features(earlier).add_(forward, alpha=discount)
         return actions[0], sum(efforts[1:], efforts[0]), forward, value
+
+    def _effort(self, view: TaskState, pre_tanh: Tensor) -> Tensor:
+        """The cost (n,) of acting, and of not turning a joint the long way round when it must.
+
+        Resting against a limit is a local optimum, which no gradient of F·z leaves.
+        """
+        effort = self._recipe.effort_weight * pre_tanh.square()
+        if view.overruns is not None:
+            overruns = view.overruns * self._full_turners
+            effort = (
+                effort + self._recipe.unwinding_weight * (overruns * (pre_tanh + 2 * overruns)) ** 2
+            )
+        return effort.sum(-1)
 
     def _trainable_features(self, rbfs: Tensor, features: Tensor) -> Tensor:
         product = self._backend.product
@@ -222,6 +239,14 @@ class ModelBasedLearner:
     def _covariance_over_rho(self) -> Tensor:
         backward = self._backward_over_rho()
         return backward.T @ backward / len(backward)
+
+
+def _turns_fully(joints: np.ndarray) -> np.ndarray:
+    """Whether each joint of states (n, j) goes well past a full turn, and freely at every angle."""
+    counts = np.array(
+        [np.histogram(column % math.tau, 12, (0, math.tau))[0] for column in joints.T]
+    )
+    return (np.ptp(joints, axis=0) > 1.5 * math.tau) & (counts.min(1) > counts.mean(1) / 3)
 
 
 class DeviceDataset:

@@ -23,6 +23,7 @@ class Recipe(Schema):
     rollout_length: PositiveInt
     horizon: PositiveInt = 1
     action_noise: NonNegativeFloat
+    slowdown: float = Field(0.0, ge=0, lt=1)
     keep_out_share: float = Field(ge=0, le=1)
     zone_share: float = Field(0.0, ge=0, le=1)
     axis_share: float = Field(0.0, ge=0, le=1)
@@ -34,6 +35,7 @@ class Recipe(Schema):
     value_weight: NonNegativeFloat
     value_clip: PositiveFloat = 1e6
     effort_weight: NonNegativeFloat
+    unwinding_weight: NonNegativeFloat = 0.0
 
     @model_validator(mode="after")
     def _check_sizes_and_period(self) -> "Recipe":

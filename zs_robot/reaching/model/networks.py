@@ -78,6 +78,8 @@ class TaskState(NamedTuple):
     """The inputs of W and of the actor."""
     peak_gap: Array
     """(n, 1) the softened distance from the peak: 0 there, and nearly 1 far away."""
+    overruns: Array = None
+    """(n, j) on an arm, ±1 where a joint's short way to the peak passes that limit, or 0."""
 
 
 class Networks(ABC):
@@ -136,8 +138,8 @@ class Networks(ABC):
     @abstractmethod
     def _inputs(
         self, state: Observation, task: TaskTerms, rbfs: Array, reward_gap: Array
-    ) -> tuple[list[Array], Array]:
-        """The columns of `TaskState.inputs`, and its `peak_gap`."""
+    ) -> tuple[list[Array], Array, Array]:
+        """The columns of `TaskState.inputs`, its `peak_gap` and its `overruns`."""
 
     @abstractmethod
     def step(self, state: Observation, action: Array) -> Array:
@@ -198,11 +200,11 @@ class Networks(ABC):
         rbfs, turn = self.backward.dictionary(state.tool), task.latent.task_vector
         turn = 3**0.5 * turn[:, -ORIENTATION_FEATURES:]
         reward = _dot(rbfs, task.heights) + _dot(state.orientation.reshape(-1, 9), turn)
-        columns, peak_gap = self._inputs(state, task, rbfs, task.peak_reward - reward)
+        columns, *rest = self._inputs(state, task, rbfs, task.peak_reward - reward)
         inputs = self._backend.xp.concatenate(columns, -1)
         if inputs.shape[1] > self._input_count:
             inputs = inputs[:, : self._input_count]
-        return TaskState(state, task, rbfs, reward, inputs, peak_gap)
+        return TaskState(state, task, rbfs, reward, inputs, *rest)
 
 
 def observer_of(robot: ReachingRobot, backend: Backend) -> Callable[[Array], Observation]:

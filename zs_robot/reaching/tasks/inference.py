@@ -20,13 +20,13 @@ from zs_robot.reaching.model.networks import Latent
 
 _CONE_TIP = 0.3  # m; a goal's reward falls linearly within this distance, more slowly beyond
 _CONE_RANGE = math.log(1 + 1.7 / _CONE_TIP)  # so that it spans about 1 across a workspace
-_LEAST_CONE = 0.3  # the share of a goal's cone by which a peak must top every other place
-_LEAST_CURVATURE = 1.0  # of a peak, as a share of that of a goal's cone
-_SLACK = 0.003  # of a reward's range; it keeps references at the goal itself from dividing by 0
+_LEAST_CONE = 0.3  # of a goal's cone: how fast a reward should fall, and the most that is added
+_SLACK = 0.05  # of a reward's range, by which it may fall less than that
+_LEAD = 1.0  # standard deviations of a reward, by which its peak must top distant places
 _FORBIDDEN = -0.5  # of a reward's range: lower rewards mark a keep-out
 # z has unit length, so a keep-out at its true depth would leave nothing of it for the goal.
-_KEEP_OUT_DEPTH = 2.0  # of a reward's range
-_KEEP_OUT_BLUR = 0.09  # of the reach: about the finest detail that B holds
+_KEEP_OUT_DEPTH = 6.0  # of a reward's range
+_KEEP_OUT_BLUR = 0.1  # of the reach: about the finest detail that B holds
 # ‖p − o‖² = lifted(o) · this · lifted(p)
 _TO_DISTANCES = np.diag([-2.0, -2, -2, 1, 1])[[0, 1, 2, 4, 3]]
 
@@ -134,25 +134,29 @@ class Inference:
         """Vectors (n, d), corrected so that B·w is highest exactly at `goals` (n, 3).
 
         B blurs a reward, which shifts its peak and adds side lobes. So each vector is levelled at
-        its goal. It then gains as much of B(g), B's sharpest bump, as makes the goal a maximum, and
-        as much of the goal's cone as makes that the highest.
+        its goal. It gains some of the goal's cone where it falls away too little, and then as much
+        of B(g), B's sharpest bump, as lifts the goal clear of every other place.
         """
-        backward, at_goals = self.backward, self.backward(goals)
+        xp, backward, at_goals = self._xp, self.backward, self.backward(goals)
         parts = [vectors[:, :-ORIENTATION_FEATURES], self._cones(goals), at_goals]
-        own, cones, bumps = self._levelled(parts, goals)
+        own, cones, bumps = parts = self._levelled(parts, goals)
+        own_drops, cone_drops, bump_drops = (
+            (at_goals * part).sum(-1)[:, None] - self._product(part, self.features.T)
+            for part in parts
+        )
+        least = xp.amin((own_drops + _SLACK) / (cone_drops.clip(min=0) + _SLACK), -1)[:, None]
+        share = (_LEAST_CONE - least).clip(min=0, max=_LEAST_CONE)
+        own, own_drops = own + share * cones, own_drops + share * cone_drops
 
         def convexity(part: Array) -> Array:
             _, curvature = backward.derivatives(goals, backward.heights(self.padded(part)))
             return backward.backend.top_eigenvalue(curvature - self._flat)
 
-        def drops(part: Array) -> Array:
-            return (at_goals * part).sum(-1)[:, None] - self._product(part, self.features.T)
-
-        lack = convexity(own - _LEAST_CURVATURE * cones).clip(min=0)
-        own = own + lack / (-convexity(bumps)).clip(min=1) * bumps
-        least = self._xp.amin((drops(own) + _SLACK) / (drops(cones).clip(min=0) + _SLACK), -1)
-        own = own + (_LEAST_CONE - least[:, None]).clip(min=0) * cones
-        return self._xp.concatenate([own, vectors[:, -ORIENTATION_FEATURES:]], -1)
+        lead = xp.minimum(cone_drops, _LEAD * norm(own))
+        lift = xp.amax((lead - own_drops) / bump_drops.clip(min=1), -1)[:, None]
+        bend = convexity(own - cones) / (-convexity(bumps)).clip(min=1)
+        own = own + xp.maximum(lift, bend).clip(min=0) * bumps
+        return xp.concatenate([own, vectors[:, -ORIENTATION_FEATURES:]], -1)
 
     def padded(self, vectors: Array) -> Array:
         """Vectors over B's features of position, with zeros for those of orientation."""
