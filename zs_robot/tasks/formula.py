@@ -36,7 +36,11 @@ def _near(value: Any, target: Any, width: Any) -> Any:
 
 
 def _heavy_tailed_near(value: Any, target: Any, width: Any) -> Any:
-    return 1 / np.hypot(1, np.divide(value - target, width))
+    return _heavy_tailed_exp(-np.square(np.divide(value - target, width)))
+
+
+def _heavy_tailed_exp(value: Any) -> Any:
+    return np.exp(np.maximum(value, 0)) / np.sqrt(1 - np.minimum(value, 0) / 9)
 
 
 _FUNCTIONS = {
@@ -88,7 +92,7 @@ def _soft_operators(width: float) -> _Operators:
 
 
 _SOFT_OPERATORS = _soft_operators(1e-4)
-_BLURRED_OPERATORS = {**_soft_operators(0.02), _near: _heavy_tailed_near}
+_BLURRED_OPERATORS = {**_soft_operators(0.06), _near: _heavy_tailed_near, np.exp: _heavy_tailed_exp}
 _HINTS = {
     ast.BitXor: "write a power as **",
     ast.BitAnd: "write and",
@@ -210,7 +214,7 @@ class BoundFormula:
         match node:
             case ast.Call(func=ast.Name(id="distance")):
                 offsets = (features[a] - b for a, b in zip(self._point, values, strict=False))
-                result = np.sqrt(sum(np.square(offset) for offset in offsets))
+                result = np.sqrt(reduce(np.add, map(np.square, offsets)))
             case ast.Call(func=ast.Name(id="look_at")):
                 result = _look_at(features, values)
             case ast.Call(func=ast.Name(id=name)):

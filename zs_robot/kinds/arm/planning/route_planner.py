@@ -20,6 +20,7 @@ from zs_robot.kinds.arm.tasks.best_postures import posture_search
 from zs_robot.reaching.control.rollout_model import DECAY, RolloutModel
 from zs_robot.reaching.tasks.named_reward import points_of
 from zs_robot.reaching.tasks.objective import Setpoint
+from zs_robot.robots.features import AXIS
 
 _SEGMENTS, _FINER = 20, 3  # of a route that is compared; times as many for one that is checked
 _BATCH = 10  # routes in one piece
@@ -27,10 +28,13 @@ _BENDS = np.sin(np.pi * np.outer(np.linspace(0, 1, _SEGMENTS + 1), [1, 2, 3])) /
 _SHARES = np.linspace(0, 1, _SEGMENTS + 1)[:, None]
 _ROLLOUT_STEPS, _ROLLOUT_SPREAD = 8, 0.8
 _DAMPINGS = np.geomspace(0.06, 0.003, 9)  # m, for each step of inverse kinematics
+_TIE = 0.05  # of a task's sensitivity
 _SAME_START = 0.2  # rad
 _GAIN = 0.98  # the share of the present route's cost that another may have, to replace it
 _DIP = 1.0  # of the task's range: a route with more regret on the way is worth waiting to better
-_PATIENCE, _IDLE = 40, 25  # rounds: of such waiting; without a gain, after which the search ends
+_PATIENCE, _IDLE = 30, 25  # rounds: of such waiting; without a gain, after which the search ends
+_BEFORE_RRT = 8  # rounds without any free route
+_GUESSES, _NEAR, _FAR = 24, 1.0, 2.5  # for inverse kinematics; rad of their widest spread
 _SHORT = 0.3  # rad: no better route is sought for so little
 _RRT_BUDGET = 20_000  # poses checked
 _CHECKS = 48  # poses of one route that are checked for collisions, at most
@@ -58,7 +62,7 @@ class RoutePlanner:
         """The tool's position at the end of the route."""
         self.failed = False
         """Whether no route has been found, or the arm is stuck on it."""
-        self._model, self._scene, self._setpoint, self._rollouts = model, scene, setpoint, rollouts
+        self._model, self._scene, self._setpoint, self._count = model, scene, setpoint, rollouts
         self._search, self._rng = posture_search(scene.arm), np.random.default_rng(0)
         self._cost = RouteCost(scene, setpoint, self._search.features)
         self._joints, self._velocity = joints, 0 * joints
@@ -93,63 +97,76 @@ class RoutePlanner:
         return self._tracker(joints, period)
 
     def _plan(self) -> Work[None]:
-        ends = yield from (
-            self._best_postures() if self._setpoint.posture else self._postures_at_target()
-        )
-        if not len(ends):
+        self._ends = yield from self._first_ends()
+        if not len(self._ends):
             self.failed = True
             return
-        best = yield from self._consider(
-            self._joints + _SHARES * (ends[:_BATCH, None] - self._joints)
-        )
+        best = yield from self._consider(self._lines(self._ends))
         if not (self._tracker and self._tracker.left < _SHORT):
-            proposals = yield from self._proposals(ends)
-            best = yield from self._consider(np.concatenate([best[None], proposals]))
+            best = yield from self._consider(np.vstack([best[None], (yield from self._rollouts())]))
+            others = yield from self._solved(self._guesses(_FAR))
+            self._ends = np.vstack([self._ends, others])
+            best = yield from self._consider(np.vstack([best[None], self._lines(others)]))
         idle = 0
         for number in itertools.count():
-            if number == _PATIENCE and not (yield from self._set_off(ends)):
+            waited = number >= (_PATIENCE if self._tracker else _BEFORE_RRT)
+            if waited and not (self._going or (yield from self._set_off())):
                 self.failed = True
                 return
             tracker = self._tracker
             if tracker and self._going and (idle > _IDLE or tracker.left < _SHORT):
                 return
-            best = yield from self._consider(self._variants(best, ends))
+            best = yield from self._consider(self._variants(best))
             idle = idle + 1 if self._tracker is tracker else 0
 
-    def _best_postures(self) -> Work[np.ndarray]:
-        """The task's best postures, searched for again if the situation has changed."""
-        task, scene = self._setpoint.posture, self._scene
+    def _lines(self, ends: np.ndarray) -> np.ndarray:
+        """Straight routes to the nearest of `ends` (k, j)."""
+        offsets = ends - self._joints
+        nearest = np.abs(offsets / self._scales).max(1).argsort(kind="stable")[: _BATCH - 1]
+        return self._joints + _SHARES * offsets[nearest, None]
+
+    def _guesses(self, spread: float) -> np.ndarray:
+        return self._rng.normal(
+            self._joints, np.linspace(0, spread, _GUESSES)[:, None] * self._scales
+        )
+
+    def _first_ends(self) -> Work[np.ndarray]:
+        """Best postures (k, j). A task's own are searched for again if the situation has changed."""
+        task, scene, joints = self._setpoint.posture, self._scene, self._joints
+        if not task:
+            ends = yield from self._solved(self._guesses(_NEAR))
+            if not len(ends):
+                ends = yield from find_postures(scene, joints, self.target, None, self._rng)
+            return ends
         moved = (
-            task.start is None
-            or np.abs((task.start - self._joints) / self._scales).max() > _SAME_START
+            task.start is None or np.abs((task.start - joints) / self._scales).max() > _SAME_START
         )
         ends = self._allowed(task.postures)
         if moved or not len(ends):
-            query = (task.reward, self._joints, scene.wide, scene.constraint, task.postures)
+            query = (task.reward, joints, scene.wide, scene.constraint, task.postures)
             optimum = yield from self._search.run(*query)
             ends = optimum.postures if optimum else ends
         return ends
 
-    def _postures_at_target(self) -> Work[np.ndarray]:
-        """Postures with the tool at the target, the nearest first."""
-        spreads = np.linspace(0, 1, 2 * _BATCH)[:, None] * self._scales
-        ends = self._allowed((yield from self._solved(self._rng.normal(self._joints, spreads))))
-        if not len(ends):
-            return (
-                yield from find_postures(self._scene, self._joints, self.target, None, self._rng)
-            )
-        return ends[np.abs((ends - self._joints) / self._scales).max(1).argsort()]
-
     def _solved(self, guesses: np.ndarray) -> Work[np.ndarray]:
-        """The postures with the tool at the target that are found from `guesses` (n, j)."""
-        scene, guesses = self._scene, np.where(self._search.moves_tool, guesses, self._joints)
+        """The allowed postures that IK finds from `guesses` (n, j), and that are as good as any."""
+        scene, task, axes = self._scene, self._setpoint.posture, None
+        guesses = np.where(self._search.moves_tool, guesses, self._joints)
+        if task and task.reward.names & {*AXIS, "tilt"}:  # the tool may still roll about its axis
+            axes = scene.bare.place(self._ends[0]).orientation() * [0, 0, 2]
+        target = scene.bare.place(self._ends[0]).tool() if task else self.target
         for number, damping in enumerate(scene.arm.description.workspace.scale * _DAMPINGS, 1):
-            steps = damped_steps(scene.observe, guesses, self.target, None, damping)
+            steps = damped_steps(scene.observe, guesses, target, axes, damping)
             guesses = (guesses + steps).clip(*self._bounds)
             if number % 5 == 0:
                 yield
-        misses = np.linalg.norm(scene.observe(guesses).tool - self.target, axis=1)
-        return guesses[misses < precision_of(scene.arm)]
+        guesses = np.where(self._search.moves_tool, guesses, self._joints)
+        guesses = self._search.nearest_turns(guesses, self._joints)
+        values = self._search.features(guesses)
+        solved = np.linalg.norm(points_of(values) - target, axis=1) < precision_of(scene.arm)
+        if task:
+            solved &= -task.reward(values) <= task.regret(self._ends[0]) + _TIE * task.sensitivity
+        return self._allowed(guesses[solved])
 
     def _allowed(self, postures: np.ndarray) -> np.ndarray:
         least = 0.9 * self._scene.arm.description.limits.standoff
@@ -157,9 +174,9 @@ class RoutePlanner:
         postures = postures[np.array(clear, bool)]
         return postures[self._scene.allows(postures)] if len(postures) else postures
 
-    def _proposals(self, ends: np.ndarray) -> Work[np.ndarray]:
+    def _rollouts(self) -> Work[np.ndarray]:
         """The best rollouts of the perturbed policy, each drawn to the nearest best posture."""
-        model, count = self._model, self._rollouts
+        model, count = self._model, self._count
         spreads = np.linspace(0, _ROLLOUT_SPREAD, count)[:, None]
         perturbations = spreads * self._rng.normal(size=(count, len(self._joints)))
         states = [self._joints[None].repeat(count, 0)]
@@ -171,15 +188,15 @@ class RoutePlanner:
             if time % 2:
                 yield
         routes = np.stack(states, 1)[(-values).argsort()[: _BATCH - 1]].astype(float)
-        if not self._setpoint.posture:
-            ends = np.vstack([ends, self._allowed((yield from self._solved(routes[:, -1])))])
+        found = yield from self._solved(routes[:, -1])
+        ends = self._ends = np.vstack([self._ends, found])
         routes = resampled(routes, _SEGMENTS, self._scales)
         nearest = np.linalg.norm(routes[:, -1:] - ends, axis=2).argmin(1)
         return routes + _SHARES * (ends[nearest, None] - routes[:, -1:])
 
-    def _variants(self, route: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    def _variants(self, route: np.ndarray) -> np.ndarray:
         """The route from here on, and random bends of it. Some are straighter, or end elsewhere."""
-        rng, tracker = self._rng, self._tracker if self._going else None
+        rng, ends, tracker = self._rng, self._ends, self._tracker if self._going else None
         if tracker:
             route = resampled(tracker.rest(self._joints)[None], _SEGMENTS, self._scales)[0]
         length = np.linalg.norm((route[-1] - route[0]) / self._scales)
@@ -203,31 +220,35 @@ class RoutePlanner:
         costs = self._cost(routes, self._velocity).costs
         order = costs.argsort()
         yield
-        promising = order[costs[order] < _GAIN * costs[0]] if self._tracker else order
-        for row in promising[:2]:
-            if (yield from self._adopt(routes[row])):
-                return routes[row]
+        promising = order[costs[order] < _GAIN * costs[0]][:2] if self._tracker else order
+        for count, row in enumerate(promising, 1):
+            route = np.vstack([self._joints, routes[row, 1:]])
+            if self._is_free(self._fine(route)[0]):
+                yield
+                adopted = self._adopt(route, _FINER)
+                yield
+                if adopted:
+                    return route
+            elif count % 3 == 0 or self._tracker:
+                yield
         return routes[0 if self._tracker else order[0]]
 
-    def _adopt(self, route: np.ndarray, checked: bool = False) -> Work[bool]:
-        """Follow `route` from now on, if a closer look shows it to be free and a gain."""
-        routes = [np.vstack([self._joints, route[1:]])]
-        routes += [self._tracker.rest(self._joints)] if self._tracker else []
-        fine = np.concatenate(
-            [resampled(one[None], _SEGMENTS * _FINER, self._scales) for one in routes]
-        )
+    def _fine(self, route: np.ndarray) -> np.ndarray:
+        return resampled(route[None], _SEGMENTS * _FINER, self._scales)
+
+    def _adopt(self, route: np.ndarray, stride: int) -> bool:
+        """Follow every `stride`th point of a free route, if a closer look shows it to be a gain."""
+        rivals = [self._tracker.rest(self._joints)] if self._tracker else []
+        fine = np.vstack([self._fine(one) for one in (route, *rivals)])
         costs, dips, *_ = self._cost(fine, self._velocity)
-        gains = len(costs) == 1 or costs[0] < costs[1]
-        if gains and not checked:
-            yield
-        if free := gains and (checked or self._is_free(fine[0])):
-            route = fine[:1, ::_FINER] if not checked else fine[:1]
-            self._tracker = RouteTracker(self._scene, route[0], self._cost(route, self._velocity))
-            self._going |= bool(dips[0] < _DIP)
-            if self._setpoint.posture:
-                self.target = self._scene.bare.place(route[0, -1]).tool()
-        yield
-        return free
+        if costs[0] > costs.min():
+            return False
+        followed = fine[:1, ::stride]
+        self._tracker = RouteTracker(self._scene, followed[0], self._cost(followed, self._velocity))
+        self._going |= bool(dips[0] < _DIP)
+        if self._setpoint.posture:
+            self.target = self._scene.bare.place(route[-1]).tool()
+        return True
 
     def _is_free(self, route: np.ndarray) -> bool:
         """Whether a route (n, j) avoids collisions and keep-outs, and keeps the constraint."""
@@ -244,11 +265,12 @@ class RoutePlanner:
         )  # out of order, to fail early
         return scene.close.is_clear(0.85 * least, route[rows])
 
-    def _set_off(self, ends: np.ndarray) -> Work[bool]:
+    def _set_off(self) -> Work[bool]:
         """Stop waiting for a better route, and return whether there is one at all."""
         if not self._tracker:
             planner = RRTConnect(self._scene, self._rng, _RRT_BUDGET, self._setpoint.keep_out)
+            ends = self._lines(self._ends)[:, -1]
             if waypoints := (yield from planner.route(self._joints, ends)):
-                yield from self._adopt(np.array(waypoints), checked=True)
+                self._adopt(np.array(waypoints), 1)
         self._going = self._tracker is not None
         return self._going

@@ -182,7 +182,7 @@ class PostureSearch:
         sensitivity = max(0.0, float(np.quantile(np.abs(drops), 0.3)))
         matters = self.moves_tool | np.isin(self.arm.joint_features, [*reward.names])
         direct = np.where(matters, postures[1:], start)
-        postures = np.vstack([postures, direct, self._lazier(reward, direct, start)])
+        postures = np.vstack([start, direct, postures[1:], self._lazier(reward, direct, start)])
         values, least = self.features(postures), self.arm.description.limits.standoff
         allowed = self._inside(values) & (constraint.allows(postures) if constraint else True)
         allowed &= [geometry.place(posture).clearance() > 0.9 * least for posture in postures]

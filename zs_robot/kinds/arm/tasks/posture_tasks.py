@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from zs_robot.arrays import NUMPY
+from zs_robot.arrays import NUMPY, norm
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.constraint import ArmConstraint
 from zs_robot.kinds.arm.features import ArmFeatures
@@ -16,7 +16,7 @@ from zs_robot.kinds.arm.planning.ik import finish
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.tasks.best_postures import posture_search
 from zs_robot.reaching.model.backward import orientation_features
-from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.inference import Inference, latent_at
 from zs_robot.reaching.tasks.named_reward import NamedReward, Values, points_of, usual_range
 from zs_robot.reaching.tasks.objective import Objective, Setpoint
 from zs_robot.reaching.tasks.search import Reward
@@ -152,7 +152,7 @@ class PostureEncoder:
         vector = inference.from_task(points[0], None, orientation, forbidden)
         return Setpoint(
             vector,
-            inference.latent(vector),
+            latent_at(points[:1].astype(np.float32), vector / norm(vector), inference.backward),
             reward,
             rewards,
             points,

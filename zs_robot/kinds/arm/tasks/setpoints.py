@@ -6,6 +6,7 @@ import functools
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from zs_robot.arrays import norm
 from zs_robot.kinds.arm.tasks.best_points import (
     REFINED_SEEDS,
     TIE,
@@ -15,7 +16,7 @@ from zs_robot.kinds.arm.tasks.best_points import (
     equally_best,
     seed_rows,
 )
-from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.inference import Inference, latent_at
 from zs_robot.reaching.tasks.objective import Setpoint, point_setpoint
 from zs_robot.reaching.tasks.reward_field import KEEP_OUT, RewardField, RewardScale, scaled_field
 from zs_robot.reaching.tasks.search import (
@@ -165,7 +166,7 @@ class _Regression:
         vector = inference.from_task(nearest, regressed, None, zones[0].points if zoned else None)
         return Setpoint(
             vector,
-            inference.latent(vector),
+            latent_at(nearest[None].astype(np.float32), vector / norm(vector), inference.backward),
             subsampled,
             rewards,
             points,

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -19,7 +18,6 @@ from zs_robot.reaching.tasks.search import (
     FARTHEST,
     LocalMaximum,
     Reward,
-    best_of_batches,
     climb,
     loses_peak,
     suppress_nearby,
@@ -27,6 +25,7 @@ from zs_robot.reaching.tasks.search import (
     worst_within,
 )
 from zs_robot.robots.poses import point_at
+from zs_robot.tasks.formula import BoundFormula
 from zs_robot.tasks.types import RewardFunction, RewardSamples
 
 _SPREAD = (0.3, 1.0)  # m: a sample's least and greatest radius of influence
@@ -134,13 +133,15 @@ def _penalties(field: RewardField, spacing: float | None) -> RewardLayer | None:
 
 def _rims(grid: np.ndarray, reach: int) -> np.ndarray:
     """The height to which the grid rises within `reach` cells of each, in all eight directions."""
-    padded, (rows, columns) = np.pad(grid, reach), grid.shape
-    rises = []
+    padded, (rows, columns) = np.pad(grid.astype(np.float32), reach), grid.shape
+    rims = np.full_like(grid, np.inf)
     for way in itertools.product((-1, 0, 1), repeat=2):
         if any(way):
-            corners = reach + np.arange(reach + 1)[:, None] * way
-            rises.append(np.max([padded[x : x + rows, y : y + columns] for x, y in corners], 0))
-    return np.min(rises, 0)
+            rise = grid.astype(np.float32)
+            for x, y in reach + np.arange(1, reach + 1)[:, None] * way:
+                np.maximum(rise, padded[x : x + rows, y : y + columns], out=rise)
+            rims = np.minimum(rims, rise)
+    return rims
 
 
 def function_destination(task: RewardFunction, centre: np.ndarray) -> Destination:
@@ -148,7 +149,7 @@ def function_destination(task: RewardFunction, centre: np.ndarray) -> Destinatio
     defined, centre = partial(where_defined, task), centre.round()
     near = _strip(centre, centre, NEAR, _SPACING)
     samples, far = task.at(near), _strip(centre, centre, _FAR, _FAR_SPACING)
-    fine = best_of_batches(task, _fine_lattice(centre))
+    fine = _best_of_lattice(task, centre)
     local = fine[task.at(fine).argmax()]
     points = np.vstack([near, local])
     rewards = np.append(samples, task.at(local[None]))
@@ -174,17 +175,31 @@ def function_destination(task: RewardFunction, centre: np.ndarray) -> Destinatio
     return dataclasses.replace(destination, points=best)
 
 
-def _fine_lattice(centre: np.ndarray) -> Iterator[np.ndarray]:
-    """A hexagonal lattice around `centre`, in batches (n, 3) that share one buffer."""
-    column, row = math.sqrt(3) * _COVERED, 1.5 * _COVERED
-    across = np.arange(-NEAR - column, NEAR + column, column)
-    rows = np.arange(BATCH // len(across) // 2 * 2)[:, None]
-    batch = np.zeros((len(rows) * len(across), 3), order="F")
-    batch[:, 0] = centre[0] + (across + rows % 2 * column / 2).ravel().clip(-NEAR, NEAR)
-    offsets = (centre[1] + row * rows).repeat(len(across))
-    for first in np.arange(-NEAR, NEAR + row, row * len(rows)):
-        np.minimum(offsets + first, centre[1] + NEAR, out=batch[:, 1])
-        yield batch
+def _best_of_lattice(task: RewardFunction, centre: np.ndarray) -> np.ndarray:
+    """The best point (k, 3) of each of k batches of a fine hexagonal lattice around `centre`."""
+    column, row = math.sqrt(3) * _COVERED, 3 * _COVERED
+    batch = BATCH * (4 if isinstance(task.reward, BoundFormula) else 1)
+    best, rows = [], batch // round(2 * NEAR / column + 2)
+    for shift in (0, 0.5):  # two rectangular grids
+        xs, ys = (
+            middle + np.arange(shift * step - NEAR, NEAR + step, step).clip(max=NEAR)
+            for middle, step in zip(centre, (column, row), strict=False)
+        )
+        for first in range(0, len(ys), rows):
+            rewards = _on_grid(task, xs, ys[first : first + rows])
+            y, x = divmod(rewards.argmax(), len(xs))
+            best.append([xs[x], ys[first + y], 0.0])
+    return np.array(best)
+
+
+def _on_grid(task: RewardFunction, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+    """The rewards (m, n) at every pair of xs (n,) and ys (m,)."""
+    if isinstance(task.reward, BoundFormula):  # which broadcasts, and so does much of its work once
+        rewards = task.reward.unchecked({"x": xs, "y": ys[:, None]})
+        return np.broadcast_to(rewards, (len(ys), len(xs)))
+    points = np.zeros((3, len(ys), len(xs)))
+    points[0], points[1] = xs, ys[:, None]
+    return task.at(points.reshape(3, -1).T).reshape(len(ys), -1)
 
 
 def _is_highest(task: RewardFunction, maximum: LocalMaximum, centre: np.ndarray) -> bool:
