@@ -68,7 +68,7 @@ class LocalFit:
         apex = solution[: len(centre)]
         distances = np.linalg.norm(offsets - apex, axis=1)
         fits = np.std(squares - terms @ solution) < _RADIAL * squares.std()
-        inside = distances.argmin() == rewards.argmax() and 2 * distances.min() < distances.max()
+        inside = distances.argmin() == rewards.argmax() and 1.5 * distances.min() < distances.max()
         to_penalty = np.linalg.norm(self._penalised - centre - apex, axis=1).min(initial=np.inf)
         return centre + apex if fits and inside and to_penalty > distances.min() else None
 

@@ -23,10 +23,10 @@ from zs_robot.reaching.tasks.objective import Setpoint
 from zs_robot.robots.features import AXIS
 
 _SEGMENTS, _FINER = 20, 3  # of a route that is compared; times as many for one that is checked
-_BATCH = 10  # routes in one piece
+_BATCH = 8  # routes in one piece
 _BENDS = np.sin(np.pi * np.outer(np.linspace(0, 1, _SEGMENTS + 1), [1, 2, 3])) / [1, 2, 4]
 _SHARES = np.linspace(0, 1, _SEGMENTS + 1)[:, None]
-_ROLLOUT_STEPS, _ROLLOUT_SPREAD = 8, 0.8
+_ROLLOUT_STEPS, _ROLLOUT_SPREAD = 7, 0.8
 _DAMPINGS = np.geomspace(0.06, 0.003, 9)  # m, for each step of inverse kinematics
 _TIE = 0.05  # of a task's sensitivity
 _SAME_START = 0.2  # rad
@@ -158,7 +158,7 @@ class RoutePlanner:
         for number, damping in enumerate(scene.arm.description.workspace.scale * _DAMPINGS, 1):
             steps = damped_steps(scene.observe, guesses, target, axes, damping)
             guesses = (guesses + steps).clip(*self._bounds)
-            if number % 5 == 0:
+            if number % 3 == 0:
                 yield
         guesses = np.where(self._search.moves_tool, guesses, self._joints)
         guesses = self._search.nearest_turns(guesses, self._joints)
@@ -185,8 +185,7 @@ class RoutePlanner:
             states.append(model.step(states[-1], actions))
             if time == 2:
                 values = np.append(np.inf, model.value(states[-1])[1:])
-            if time % 2:
-                yield
+            yield
         routes = np.stack(states, 1)[(-values).argsort()[: _BATCH - 1]].astype(float)
         found = yield from self._solved(routes[:, -1])
         ends = self._ends = np.vstack([self._ends, found])

@@ -24,7 +24,7 @@ from zs_robot.robots.features import AXIS, POSITION, Feature, FeatureReward
 
 _HORIZON = 0.08  # m within which shapes push a posture away from a collision
 _TESTED = 2048  # postures of the pool on which the explained variance is measured
-_DEEPEST = 3.0  # of the range: a deeper penalty counts as this much in the explained variance
+_DEEPEST = 3.0  # of the range: a deeper penalty counts as this much
 _AT_REST = "the reward is higher in motion, but an arm's task ends at rest"
 
 
@@ -149,7 +149,10 @@ class PostureEncoder:
         elif names & {*AXIS, "tilt"}:
             orientation = np.array([held[name] for name in AXIS])
         forbidden = known.zones[0].points if known and known.zones else None
-        vector = inference.from_task(points[0], None, orientation, forbidden)
+        # With the axis held, a reward such as `look_at` says little about places.
+        vector = inference.from_task(
+            points[0], None if names & {*AXIS} else rewards, orientation, forbidden
+        )
         return Setpoint(
             vector,
             latent_at(points[:1].astype(np.float32), vector / norm(vector), inference.backward),
@@ -177,6 +180,10 @@ def _scaled(reward: FeatureReward, best: float, span: float, values: Values) -> 
 
 
 def _at_positions(reward: NamedReward, held: dict[str, float], points: np.ndarray) -> np.ndarray:
-    """The reward, with 1 as its best, at tool positions (n, 3) with the other features `held`."""
+    """The reward, with 1 as its best, at tool positions (n, 3) with the other features `held`.
+
+    As on a `RewardScale`, only deep penalties are negative.
+    """
     values = {name: np.full(len(points), held[name]) for name in reward.names}
-    return (1 + reward(values | dict(zip(POSITION, points.T, strict=True)))).clip(-1, 2)
+    rewards = reward(values | dict(zip(POSITION, points.T, strict=True)))
+    return np.where(rewards < -_DEEPEST, -1.0, (1 + rewards / 2).clip(0, 2))
