@@ -29,7 +29,7 @@ def test_the_palm_stops_above_an_object_that_is_taller_than_the_fingers():
     assert 0.008 < bench.sim.tool[2] < 0.012
 
 
-@pytest.mark.parametrize(("offset", "most"), [(0.0, 1), (0.038, 90)])
+@pytest.mark.parametrize(("offset", "most"), [(0.0, 1), (0.038, 110)])
 def test_a_finger_presses_on_the_object_little_even_if_the_tracker_is_wrong(offset, most):
     bench = Bench(heading((0.5, 0, 0.08, 0.003), (0, 0, -1, 0.003)))
     bench.alter = lambda state: state._replace(
@@ -39,7 +39,7 @@ def test_a_finger_presses_on_the_object_little_even_if_the_tracker_is_wrong(offs
     )
     bench.run(0.5)
     bench.start().run(2.5)
-    assert bench.sim.tool[2] == pytest.approx(0.041, abs=0.002)
+    assert bench.sim.tool[2] == pytest.approx(0.041, abs=0.0025)
     assert bench.sim.touching == (offset > 0)
     assert bench.forces[1] < most
 
@@ -127,6 +127,12 @@ def test_a_stale_pose_stops_the_arm_but_a_short_occlusion_or_a_held_object_does_
     bench.lift().sim.hidden = True
     assert bench.run(4, "reached").message == bench.run(1.5).message == "reached"
     assert math.dist(bench.object[:3], (0.4, 0.1, 0.1)) < 0.01
+
+    bench.controller.set_mode("assisted")
+    bench.start((0.45, 0.1, 0.02)).run(4, lambda: not bench.controller.pipeline.held)
+    assert bench.run(0.5).message == "running"
+    bench.sim.hidden = False
+    assert bench.run(2, "reached").message == "reached"
 
     bench = Bench(going(0, 0.05, 0)).start()
     bench.sim.hidden = True

@@ -18,15 +18,19 @@ from zs_robot.robots.poses import axes_at
 
 _RATE = 8.0  # 1/s: a gap may close by this much of itself
 _NEAR = 0.04  # m, beyond which nothing bounds the speed
-_SLOW_ZONE, _EDGE_MARGIN = 0.01, 0.005  # m, for a gripper of full size
+_SLOW_ZONE = 0.01  # m, for a gripper of full size
+_HELD_MARGIN, _PUSHED_MARGIN = 0.003, 0.006  # m from a wall, for the error of the estimate
 _TOUCH = 0.002  # m: a finger that is this near may be touching, for all that the tracker can tell
-_ABOVE_TOP = 0.0015  # m at which a finger stops over the object
-_SLOPE = 3.0  # of the funnel that leads a descending finger past the object's edge
-_PASSING = 0.3  # of the contact speed, as a finger passes the top: the tracker may be wrong
+_ABOVE_TOP = 0.002  # m at which a finger stops over the object
+_STEEP = 0.6  # the sine of the slope from which a contact is with the top
+_PASSING = 0.25  # of the contact speed, as a finger passes the top: the tracker may be wrong
 _PRESS_RATE, _SERVO_LAG = 25.0, 0.1  # 1/s; s
 _SMOOTHING = 0.02  # s, of the measured speeds
-_COLUMN = "the column"
-_DOWN = np.array([0.0, 0.0, -1.0])
+_GRAZE = 0.008  # m below the top, down to which a finger only grazes the object
+_DEPTH = (
+    0.5  # m: the object's shape is extended downwards, so that no contact is with its underside
+)
+_COLUMNS = {"the object": 0.0, "the object, made taller": 2 * _GRAZE}  # m above its top
 _STEP = 1e-5  # m or rad
 
 
@@ -43,12 +47,17 @@ class _Finger(NamedTuple):
     """One shape of a finger, seen from the object."""
 
     distance: float
-    """From the vertical column through the object, in metres. It is negative inside."""
+    """In metres. It is negative inside the object."""
     normal: np.ndarray
-    """(3,) towards that column."""
+    """(3,) towards the object."""
     point: np.ndarray
     height: float
     """Of the shape's lowest point over the object's top."""
+
+    @property
+    def beside(self) -> bool:
+        """Whether it would meet a side of the object, and not the top."""
+        return bool(self.normal[2] > -_STEEP)
 
 
 class ContactGuard:
@@ -56,14 +65,15 @@ class ContactGuard:
 
     def __init__(self, robot: TabletopRobot, estimator: ObjectEstimator) -> None:
         self._robot, self._estimator = robot, estimator
-        self._handling, self._margin = robot.description.handling, _EDGE_MARGIN * robot.scale
+        self._handling = robot.description.handling
         spec = mujoco.MjSpec.from_string(robot.mjcf)
         add_equipment(spec, robot.arm.description)
-        size = (*robot.description.object.size[:2], 1.0)
-        column = spec.worldbody.add_body(mocap=True)
-        Obstacle(robot.description.object.shape, (0, 0, 0), size).add_to(column, _COLUMN)
+        column, solid = spec.worldbody.add_body(mocap=True), robot.description.object
+        for name, top in _COLUMNS.items():
+            place, size = (0, 0, top - _DEPTH / 2), (*solid.size[:2], _DEPTH)
+            Obstacle(solid.shape, place, size).add_to(column, name)
         self._model = model = spec.compile()
-        self._data, self._column = mujoco.MjData(model), model.geom(_COLUMN).id
+        self._data, self._columns = mujoco.MjData(model), [model.geom(x).id for x in _COLUMNS]
         self._table = int(np.argmax(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE))
         self._shapes = robot.finger_geoms(model)
         names = (*robot.description.joints, *robot.gripper.joints)
@@ -77,6 +87,7 @@ class ContactGuard:
         self.away = np.zeros(3)
         """(3,) the level direction from the object to the nearest finger."""
         self._hand: Hand | None = None
+        self._measured, self._near = np.empty(0), list[_Finger]()
         self._descent = self._opening = 0.0
 
     def observe(self, joints: np.ndarray, hand: Hand, period: float) -> None:
@@ -90,17 +101,20 @@ class ContactGuard:
                 (self._hand.point[2] - hand.point[2]) / period - self._descent
             )
             self._opening += share * ((hand.width - self._hand.width) / period - self._opening)
-        self._hand, self.gap = hand, 0.0 if self._estimator.held else math.inf
-        shift = np.zeros(3)
-        for finger in [] if self._estimator.held else self._fingers(joints):
-            gap = math.hypot(max(finger.distance, 0), max(finger.height, 0))
-            if gap < self.gap:
-                self.gap, self.away = gap, -finger.normal * [1, 1, 0]
-            if finger.height < -_ABOVE_TOP and -_SLOW_ZONE < finger.distance < 0:
-                depth = -finger.distance - finger.normal @ shift - _TOUCH / 2
+        self._hand, self._measured, shift = hand, joints, np.zeros(3)
+        fingers = [] if self._estimator.held else self._fingers(joints)
+        for finger in fingers:
+            if finger.beside and -_SLOW_ZONE < finger.distance < 0:
+                depth = -finger.distance - finger.normal @ shift - _TOUCH / 4
                 shift += max(depth, 0) * finger.normal * [1, 1, 0]
         if shift.any():
             self._estimator.push(shift)
+            fingers = [one._replace(distance=one.distance + one.normal @ shift) for one in fingers]
+        self._near = [finger for finger in fingers if finger.distance < _NEAR]
+        self.gap = 0.0 if self._estimator.held else math.inf
+        if fingers:
+            nearest = min(fingers, key=lambda finger: finger.distance)
+            self.gap, self.away = max(nearest.distance, 0), -nearest.normal * [1, 1, 0]
 
     def bounds(self, geometry: ObjectGeometry, joints: np.ndarray) -> Bounds | None:
         """The bounds for an arm whose target is `joints`, at which `geometry` is posed."""
@@ -149,8 +163,7 @@ class ContactGuard:
         self, geometry: ObjectGeometry, joints: np.ndarray, pose: np.ndarray
     ) -> list[tuple[np.ndarray, float]]:
         """The same for a free object: no finger lands on its top, or pushes it through a wall."""
-        fingers = [one for one in self._fingers(joints) if max(one.distance, one.height) < _NEAR]
-        if not fingers:
+        if not self._near:
             return []
         clearance = self._robot.description.limits.clearance
         walls = self._walls(pose) + [
@@ -158,14 +171,18 @@ class ContactGuard:
             for direction, distance in geometry.obstacles_near_object(2 * _NEAR)
         ]
         limits = []
-        for finger in fingers:
+        for finger in self._near:
             jacobian = jacobian_at(geometry, finger.point)[:3]
+            closing = finger.normal @ jacobian
+            distance = finger.distance - closing @ (joints - self._measured)  # at the target
             if finger.height > -_ABOVE_TOP:
-                room = finger.height - _ABOVE_TOP + _SLOPE * max(finger.distance - _TOUCH, 0)
                 passing = _PASSING * self._handling.contact_speed + _RATE * max(finger.height, 0)
-                limits.append((_DOWN @ jacobian, min(_RATE * max(room, 0), passing)))
-            if finger.height < _ABOVE_TOP / 2:
-                limits += [(way @ jacobian, most) for way, most in self._pushing(finger, walls)]
+                limits.append((-jacobian[2], passing))
+            if finger.beside:
+                pushing = self._pushing(finger._replace(distance=distance), walls)
+                limits += [(way @ jacobian, most) for way, most in pushing]
+            else:
+                limits.append((closing, _RATE * max(distance - _ABOVE_TOP, -_TOUCH)))
         return limits
 
     def _pushing(self, finger: _Finger, walls: list[Wall]) -> list[tuple[np.ndarray, float]]:
@@ -181,7 +198,7 @@ class ContactGuard:
             )
             room = min(room, max(wall.room, 0) / (approach + 1e-9) if approach > 0.05 else room)
             if finger.distance < _TOUCH and share > -0.5 and outward.any():  # friction drags too
-                limits.append((outward, _RATE * (max(wall.room, 0) + _TOUCH / 2)))
+                limits.append((outward, _RATE * max(wall.room + max(finger.distance, 0), 0)))
         most = min(self._approach(finger.distance), _RATE * max(finger.distance + room, 0))
         side = math.copysign(0.5, (finger.point - hand.point) @ hand.axes[:, 1])
         middle = (gripper.point(hand.width) - gripper.point(hand.width - _STEP)) / _STEP
@@ -209,10 +226,11 @@ class ContactGuard:
                 slopes = (np.array(shifted) - margin) / _STEP
                 if size := np.linalg.norm(slopes / lever):
                     walls.append(Wall(-slopes / size, margin / size))
-        return [Wall(way, room - self._margin) for way, room in walls if room < 3 * _NEAR]
+        spare = _HELD_MARGIN if self._estimator.held else _PUSHED_MARGIN
+        return [Wall(way, room - spare) for way, room in walls if room < 3 * _NEAR]
 
     def _fingers(self, joints: np.ndarray) -> list[_Finger]:
-        """The fingers' shapes, with the arm at `joints` and the gripper as measured."""
+        """The fingers' shapes, with the arm's `joints` and the gripper as measured."""
         model, data, pose, gripper = (
             self._model,
             self._data,
@@ -224,18 +242,20 @@ class ContactGuard:
         reach = self._robot.max_width + self._robot.object_half_size.sum() + 2 * _NEAR
         if math.dist(self._hand.point, pose[:3]) > reach:
             return []
+        top = pose[2] + self._robot.object_half_size[2] - self._robot.table_height
         data.qpos[self._qpos] = (
             *joints,
             *gripper.with_mimics(gripper.position(self._hand.width)).values(),
         )
-        data.mocap_pos[0] = pose[:3]
+        data.mocap_pos[0] = *pose[:2], top + self._robot.table_height
         data.mocap_quat[0] = math.cos(pose[3] / 2), 0, 0, math.sin(pose[3] / 2)
         mujoco.mj_kinematics(model, data)
-        top = pose[2] + self._robot.object_half_size[2] - self._robot.table_height
-        return [
-            _Finger(
-                *separation(model, data, shape, self._column, 1.0),
-                mujoco.mj_geomDistance(model, data, shape, self._table, 1.0, None) - top,
-            )
-            for shape in self._shapes
-        ]
+        fingers = []
+        for shape in self._shapes:
+            height = mujoco.mj_geomDistance(model, data, shape, self._table, 1.0, None) - top
+            fingers.append(_Finger(*separation(model, data, shape, self._columns[0], 1.0), height))
+            if -_GRAZE < height < _TOUCH / 2 and not fingers[-1].beside:
+                # An estimate that lags a push by the top edge seems to be under the finger.
+                side = _Finger(*separation(model, data, shape, self._columns[1], 1.0), height)
+                fingers += [side] * side.beside
+        return fingers

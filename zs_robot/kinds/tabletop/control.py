@@ -129,6 +129,8 @@ class TabletopPipeline(Pipeline):
             self._take_arm_refusal()
             return new
         task, streamed = task
+        if task.reward and self._violation(task.best):  # it came with a constraint of its own
+            task = self.encoder.encode_reward(task.reward, self.task_context)
         if conflict := self._violation(task.best, "at the goal"):
             raise InputError(conflict)
         if self._task is None and streamed and self._interrupted and not restart:
@@ -280,7 +282,7 @@ class TabletopPipeline(Pipeline):
             self._run, task = Manipulator(rig, self._make_policy), self._task or task
         if self._run.progress.ended:
             return self.stop()
-        rig.safety.max_speed = self._max_speed
+        rig.safety.max_speed, rig.safety.speed_share = self._max_speed, 1.0
         return self._command(self._arm.for_driver(self._run.step(task, joints, hand, self.time)))
 
     def stop(self) -> Command | None:
@@ -350,8 +352,8 @@ class TabletopPipeline(Pipeline):
             return ""
         if estimator.problem or estimator.sample is None:
             return estimator.problem or "no object pose yet"
-        age = self.time - estimator.measured_at
-        stale = age > self.robot.description.timeouts.object_pose and not estimator.held
+        age = self.time - estimator.known_at
+        stale = age > self.robot.description.timeouts.object_pose
         judged = (stale or estimator.settled or estimator.unsettled_for > 1) and not estimator.held
         if judged and (loss := loss_of(self.robot, estimator.sample, estimator.standing)):
             self._block(loss)

@@ -35,7 +35,7 @@ class Gripper:
         """(3, 3) the hand frame's axes in the tool frame, as columns."""
         first, second = map(self._pad, fingers, (1, -1))
         self._widths, self._points = first[:, 1] - second[:, 1], (first + second) / 2
-        if (np.diff(self._widths) <= 0).any():
+        if (np.diff(self._widths) <= 0).any() or self._widths[-1] <= 0:
             raise InputError("gripper: the fingers must part all the way from closed to open")
         self.min_width, self.max_width = max(float(self._widths[0]), 0.0), float(self._widths[-1])
         """The least and the greatest distance between the fingertips, in metres."""

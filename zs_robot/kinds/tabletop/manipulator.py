@@ -14,7 +14,7 @@ from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import ObjectTask
 from zs_robot.kinds.tabletop.transfer import Transfer
 
-_HIDDEN = 0.15  # s without a sample, after which a held object is carried along with the tool
+_HIDDEN = 0.15  # s without a sample, after which the estimate stands in for one
 _TO_WORK = "moving to the working posture"
 
 
@@ -90,7 +90,7 @@ class Manipulator:
     def _tool_state(self, joints: np.ndarray, hand: Hand, time: float) -> ToolState:
         """The policy's observation. In `policy` mode it has the tracker's own latest sample."""
         estimator = self._rig.estimator
-        hidden = estimator.held and time - estimator.measured_at > _HIDDEN
+        hidden = time - estimator.measured_at > _HIDDEN
         filtered = hidden or self._rig.settings.mode == "assisted"
         pose = estimator.pose if filtered else estimator.sample
         parts = (

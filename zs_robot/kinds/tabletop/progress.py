@@ -11,7 +11,7 @@ from zs_robot.kinds.tabletop.tracking import ObjectEstimator
 
 TOLERANCE = (0.005, math.radians(2.5))
 """The estimate's error at which a task is done, in m and rad."""
-_EASING = (0.0, 2.5, 8.0), (1.0, 1.5, 1.75)  # s without the object moving, and factors on that
+_EASING = (3.0, 6.0, 12.0), (1.0, 1.4, 1.7)  # s without the object moving, and factors on that
 _KEPT = 1.9  # times that tolerance, within which a task stays done
 _LET_GO = 0.001  # m between the fingers and the object
 _MOVED, _GAIN = 0.01, 0.002  # m of the object's motion; and of progress

@@ -1,5 +1,6 @@
 """A tabletop robot: an arm, a gripper and an object, checked against the MJCF."""
 
+import itertools
 import math
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import mujoco
 import numpy as np
 
 from zs_robot.errors import InputError
+from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.kinds.arm.mjcf import calibrate
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.tabletop.config import Description, ObjectConfig
@@ -19,6 +21,8 @@ from zs_robot.robots.robot import Robot
 from zs_robot.schema import validate
 
 FEATURES = ("object_x", "object_y", "object_z", "object_yaw")
+NEARLY_DOWN = 0.1
+"""The tilt in radians up to which the tool counts as pointing down."""
 _FULL_WIDTH = 0.085  # m
 _OBJECT_WIDTHS, _OBJECT_HEIGHTS = (0.25, 1.8), (0.25, 0.9)  # shares of the greatest opening
 
@@ -39,6 +43,7 @@ class TabletopRobot(Robot):
         robot = self._with(mjcf, gripper=built_in)
         robot._check_names()
         robot.arm.checked(folder)
+        robot._check_layout()
         if calibration := self.description.calibration:
             mjcf = calibrate(mjcf, folder / Path(calibration).expanduser())
         return robot._with(mjcf, calibration=None)
@@ -170,6 +175,22 @@ class TabletopRobot(Robot):
             names = [name for index in range(count) if (name := find(index).name)]
             if not set(wanted) <= set(names):
                 raise InputError(f"{key} must be among the MJCF's: {', '.join(names)}")
+
+    def _check_layout(self) -> None:
+        description, gripper = self.description, self.description.gripper
+        lower, upper = self._model.joint(gripper.joint).range
+        if not all(lower - 1e-4 <= end <= upper + 1e-4 for end in (gripper.closed, gripper.open)):
+            raise InputError(
+                f"gripper: closed and open must be within the range of {gripper.joint}, "
+                f"{lower:g} to {upper:g}"
+            )
+        x, y, z, _ = self.features
+        height = max(z.lower, description.workspace.min_height)
+        corners = np.array([*itertools.product(x[2:4], y[2:4], [height])])
+        description.workspace.require(corners, "a corner of the area")
+        axes = Geometry(self.arm, 0.0).place(np.array(description.home)).orientation()
+        if axes[2, 2] > -math.cos(NEARLY_DOWN):
+            raise InputError("home must point the tool down, over the area")
 
 
 ROBOT = TabletopRobot

@@ -8,7 +8,7 @@ import numpy as np
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.kinds.arm.planning.ik import joint_bounds
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
-from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.kinds.tabletop.robot import NEARLY_DOWN, TabletopRobot
 from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.robots.poses import heading_of
 
@@ -20,7 +20,7 @@ _POSTURE_GAIN = 0.5  # 1/s, at which spare joints return towards `home`
 _WRIST_SHARE = 0.7  # of the joints' acceleration; the rest keeps the tool's translation prompt
 _WRIST_MARGIN = 0.06  # rad
 _IK_STEPS, _IK_STRIDE, _IK_TOLERANCE = 60, 0.3, 1e-3  # a count; rad; m
-_NEARLY_DOWN, _HOME_BRANCH = 0.1, 2.0  # rad of tilt; rad from `home`, of any joint but the last
+_HOME_BRANCH = 2.0  # rad from `home`, of any joint but the last
 
 
 class Hand(NamedTuple):
@@ -40,7 +40,7 @@ class Hand(NamedTuple):
     @property
     def points_down(self) -> bool:
         """Whether the tool is nearly vertical."""
-        return bool(self.axes[2, 2] > math.cos(_NEARLY_DOWN))
+        return bool(self.axes[2, 2] > math.cos(NEARLY_DOWN))
 
 
 class ToolServo:

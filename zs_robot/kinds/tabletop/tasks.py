@@ -112,7 +112,7 @@ class TabletopTaskEncoder(TaskEncoder):
         context = context or Context()
         if isinstance(task, ObjectTask):
             if task.provisional and task.reward and context.pose is not None:
-                return self._encode_reward(task.reward, context)
+                return self.encode_reward(task.reward, context)
             return task
         if isinstance(task, Goal | Path | Objective):
             return self._arm.encode(task)
@@ -124,7 +124,7 @@ class TabletopTaskEncoder(TaskEncoder):
             )
         reward = reward_of(_about_object(task), self._robot.features, 3, True)
         assert isinstance(reward, NamedReward)
-        encoded = self._encode_reward(reward, context)
+        encoded = self.encode_reward(reward, context)
         only_now = isinstance(task, RewardFunction) and task.features is None
         return dataclasses.replace(encoded, reward=None) if only_now else encoded
 
@@ -152,7 +152,8 @@ class TabletopTaskEncoder(TaskEncoder):
         inferred = self._inference.goal(position, yaw)
         return self._task(inferred, robot.symmetry, goal=Goal(position, goal.orientation))
 
-    def _encode_reward(self, reward: NamedReward, context: Context) -> ObjectTask:
+    def encode_reward(self, reward: NamedReward, context: Context) -> ObjectTask:
+        """The task of a reward of the object's features, whose best pose keeps the constraint."""
         start = (self._lower + self._upper) / 2 if context.pose is None else context.pose
         values = reward.checked(_spread(reward))
         span = values.max() / 2 - values.min() / 2

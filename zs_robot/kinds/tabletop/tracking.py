@@ -18,7 +18,7 @@ _MOVED, _TURNED = 0.009, 0.08  # m and rad: more than noise, so that averaging s
 _SETTLING_TIME, _SETTLING_SAMPLES, _DRIFT = 0.25, 4, 0.004  # s; a count; m
 _UNSTAMPED_DELAY = 0.1  # s that a sample may be older than its `age` says
 _MEMORY = 1.5  # s of the hand's poses
-_MOST_AVERAGED, _ENOUGH = 20, 6  # samples
+_MOST_AVERAGED, _ENOUGH = 20, 8  # samples
 _STILL = 0.0015  # m that a hand at rest may move
 _ON_TABLE = 0.02  # m above its resting height, within which a free object lies on the table
 _FIT, _PRESSED = 0.003, 0.0005  # m: between the opening and the object's width; and the target
@@ -66,6 +66,8 @@ class ObjectEstimator:
         """(4,) the latest sample."""
         self.measured_at = -math.inf
         """The time at which that was measured."""
+        self.known_at = -math.inf
+        """That time, or the last at which the object was held, if that is later."""
         self.standing = True
         """Whether the object has the right face up."""
         self.problem = ""
@@ -161,6 +163,7 @@ class ObjectEstimator:
         if self._robot.object_shape == "cylinder":
             self.standing = abs(1 - 2 * (orientation[:2] @ orientation[:2])) > math.sqrt(0.5)
         self.sample, self.measured_at = np.append(position, yaw), time - max(given.age, 0.0)
+        self.known_at = max(self.known_at, self.measured_at)
         return True
 
     def _take(self, hand: Hand, travel: float, disturbed: bool) -> None:
@@ -244,8 +247,11 @@ class ObjectEstimator:
         """A grasp begins when the fingers have stopped on the object, and ends when they part."""
         narrowest, widest = 2 * self._half[:2].min(), 2 * math.hypot(*self._half[:2])
         if self.grasp is not None:
-            if abs(hand.width - self._grasp_width) > _FIT / 2:  # it is let go, or turning, or lost
+            self.known_at = time
+            if not narrowest - _FIT < hand.width < self._grasp_width + _FIT / 2:
                 self.grasp, self._averaged = None, 1
+            elif hand.width < self._grasp_width - _FIT / 2:  # it is turning between the pads
+                self._grasp_width, self._averaged = hand.width, 1
             return
         if self.pose is None or not self.settled or not hand.points_down:
             return
