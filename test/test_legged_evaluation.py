@@ -44,7 +44,7 @@ def test_the_shipped_go2_is_scored_on_every_task(tmp_path):
         assert result[task]["pitch_error_rad"] < 0.05
     assert result["gait"]["clearance_m"] > 0.05
     assert result["stand"]["no_steps"] == 1
-    assert reward["score"] is reward["score_other_z"] is None
+    assert reward["score"] > 0.9 > 0.2 > reward["score_other_z"]
     assert reward["share_of_bound"] > 0.6 > 0.2 > reward["share_other_z"]
     assert list(reward["by_formula"]) == list(LEGGED)
     assert "goal" not in result

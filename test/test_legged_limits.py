@@ -10,6 +10,7 @@ from rosbags.typesys import Stores, get_typestore
 from zs_robot import Controller, Formula, InputError, TaskLimits, Velocity
 from zs_robot.control.pipeline import task_encoder
 from zs_robot.control.settings import Settings
+from zs_robot.evaluation.specialists import reward_figures, stored_returns
 from zs_robot.evaluation.suite import load_suite
 from zs_robot.fb.job import Job, shipped_recipe
 from zs_robot.fb.model_folder import Model
@@ -128,3 +129,14 @@ def test_rewards_are_inferred_as_far_as_the_recording_reaches(tmp_path, walk, mi
 
 def test_the_feet_of_a_standing_robot_do_not_creep():
     assert load_suite(SHIPPED, "policy").outcome("stand", 0)["foot_motion_m"] < 0.004
+
+
+def test_only_the_robot_that_has_specialists_has_a_score():
+    formulas = load_suite(SHIPPED, "policy").formulas
+    specialists = stored_returns(GO2, formulas.values())
+    standing = np.full(len(formulas), 0.2)
+    columns = {"standing": standing, "other_z": standing, "reward": (specialists + standing) / 2}
+    figures = reward_figures(SHIPPED.robot, formulas, columns)
+    assert (figures["score"], figures["score_other_z"]) == pytest.approx((0.5, 0))
+    heavier = type(GO2)(GO2.description, GO2.mjcf.replace('mass="6.921"', 'mass="9"'))
+    assert reward_figures(heavier, formulas, columns)["score"] is None
