@@ -13,7 +13,10 @@ WAY_OUT = "clear the constraint, move the robot to where it holds, and set it ag
 
 
 class Constraint:
-    """Conditions over the named `features`, split into the clauses that `and` joins."""
+    """Conditions over the named `features`, split into the clauses that `and` joins.
+
+    A comparison of equal values counts as true, so that a robot at rest keeps `vx >= 0`.
+    """
 
     def __init__(self, conditions: Sequence[Formula], features: Collection[str]) -> None:
         self.conditions = tuple(conditions)
@@ -30,8 +33,12 @@ class Constraint:
         return np.concatenate([clause.margins(features) for clause in self._clauses], -1)
 
     def holds(self, features: Features) -> np.ndarray:
-        """Whether every clause holds, as (n,)."""
-        return np.asarray(self.margins(features).min(-1) > 0)
+        """Whether the clauses hold, as (n,). Any that needs a feature not given is skipped."""
+        holds = np.ones(len(next(iter(features.values()))), bool)
+        for clause in self._clauses:
+            if clause.names <= features.keys():
+                holds &= clause.margin(features) >= 0
+        return holds
 
     def violation(self, features: Features, where: str = "") -> str:
         """Text that names a clause which is broken in any of the n states, or else "".
@@ -40,7 +47,7 @@ class Constraint:
         """
         for clause in self._clauses:
             if clause.names <= features.keys():
-                for row in np.flatnonzero(clause.margin(features) <= 0)[:1]:
+                for row in np.flatnonzero(clause.margin(features) < 0)[:1]:
                     values = ", ".join(
                         f"{n} = {features[n][row]:.4g}" for n in sorted(clause.names)
                     )

@@ -27,6 +27,8 @@ class ConstraintProjection:
 
     def __init__(self, arm: Arm) -> None:
         self._limits, self._squared_scales = arm.description.limits, arm.scales**2
+        self.standoff = self._limits.standoff
+        """The distance in metres at which the arm slides along a surface."""
         self._joint_rows = np.concatenate([np.eye(len(arm.lower)), -np.eye(len(arm.lower))])
         standoffs = _JOINT_STANDOFF * arm.scales
         self._joint_bounds = np.concatenate([arm.lower + standoffs, standoffs - arm.upper])
@@ -46,7 +48,7 @@ class ConstraintProjection:
         (distances, rates), limits = geometry.gaps(), self._limits
         rows = np.concatenate([rates, self._joint_rows])
         joint_room = self._joint_rows.dot(joints) - self._joint_bounds
-        room = np.concatenate([distances - limits.standoff, joint_room])
+        room = np.concatenate([distances - self.standoff, joint_room])
         levers = np.sqrt((rows * rows).dot(self._squared_scales))
         stoppable = np.sqrt(limits.joint_acceleration * levers * np.abs(room))  # by half braking
         closing = np.maximum(np.minimum(_APPROACH_RATE * room, stoppable), -_RETREAT_SPEED * levers)

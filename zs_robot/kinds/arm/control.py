@@ -25,6 +25,7 @@ from zs_robot.kinds.arm.tasks.paths import PathObjective
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
 from zs_robot.reaching.control.pipeline import ReachingPipeline
 from zs_robot.reaching.control.policy import Policy, VelocityCommand
+from zs_robot.reaching.control.progress import ProgressMonitor
 from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.feedback import FeedbackObjective
@@ -189,6 +190,9 @@ class ArmPipeline(ReachingPipeline):
     def _velocity(self, policy: Policy, joints: np.ndarray) -> VelocityCommand:
         if isinstance(policy, Assisted):
             policy.moving_goal = self._moving_goal()
+            monitor = self.monitor
+            near = monitor and monitor.lag < 1.5 * self.scene.arm.description.limits.standoff
+            self.safety.allow_close_work(bool(near and policy.is_servoing_to_pose))
         return policy(joints)
 
     def _with_overlay(self, objective: Objective) -> Setpoint:
@@ -212,6 +216,10 @@ class ArmPipeline(ReachingPipeline):
         if isinstance(self.task_manager.objective, FeedbackObjective):
             return self.task_manager.objective.explained_variance
         return super()._explained_variance(setpoint)
+
+    def _new_monitor(self) -> ProgressMonitor:
+        self.safety.allow_close_work(False)
+        return super()._new_monitor()
 
     def _way_may_clear(self) -> bool:
         return bool(self.obstacles or self._overlay)

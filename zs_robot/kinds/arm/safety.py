@@ -120,6 +120,12 @@ class SafetyFilter:
             and self._distance(position, measured) <= SAMPLE_NOISE
         )
 
+    def allow_close_work(self, allowed: bool) -> None:
+        """Let the arm come nearly down to the clearance, as a goal next to a surface needs."""
+        limits = self._limits
+        close = min(limits.clearance + 2 * _GAP_MARGIN, limits.standoff)
+        self._project.standoff = close if allowed else limits.standoff
+
     def forget_position(self) -> None:
         """Confirm the standstill anew, because a continuous joint's turns were counted afresh."""
         self._standstill.reset()

@@ -13,15 +13,18 @@ from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.imitation.kind import task_space_of
+from zs_robot.kinds.diff_drive.constraint import BaseConstraint, features_of
 from zs_robot.kinds.diff_drive.mapping import CostMap, LocalObstacleMap
 from zs_robot.kinds.diff_drive.planning.assisted import MobileAssisted
 from zs_robot.kinds.diff_drive.planning.mpc import SteeringRolloutModel
 from zs_robot.kinds.diff_drive.planning.navigator import WAITING, Navigator
+from zs_robot.kinds.diff_drive.planning.servos import steer
 from zs_robot.kinds.diff_drive.policy import CENTRE, MobilePolicy
 from zs_robot.kinds.diff_drive.safety import KEEP_OUT, MobileSafety
 from zs_robot.kinds.diff_drive.tasks.encoder import MobileTaskEncoder
 from zs_robot.kinds.diff_drive.tasks.named_rewards import CruiseObjective, NamedObjective
 from zs_robot.kinds.diff_drive.tasks.objectives import DriveFeedbackObjective, DriveObjective
+from zs_robot.kinds.diff_drive.tasks.paths import DrivePathObjective
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardLayer
 from zs_robot.kinds.diff_drive.tasks.window import RollingWindow
 from zs_robot.reaching.control.greedy_policy import GreedyPolicy
@@ -34,12 +37,14 @@ from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.named_reward import Situation
 from zs_robot.reaching.tasks.objective import PositionReward, Setpoint
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.robots.poses import axes_at, placed_by, point_at, wrapped
+from zs_robot.robots.poses import axes_at, placed_by, point_at, seen_from, wrapped
 from zs_robot.robots.scan import Scan
+from zs_robot.tasks.formula import Formula
 from zs_robot.values import as_numbers
 
 _JUMP = 3.0  # times the distance that the base can drive before its odometry is stale
 _MAX_POSE = 1e8  # m or rad, beyond which odometry counts as not finite
+_TRIED_POINTS = 8  # of a reward's best points, to find one that the constraint leaves a way to
 _CLEARED = 0.03  # m that a base must move before its obstruction is no longer reported
 _LOOK_AHEAD = 0.5  # m of the straight way in which a keep-out explains a dead end
 
@@ -269,6 +274,26 @@ class BasePipeline(ReachingPipeline):
         if cause or math.dist(here, self._obstructed_at) > _CLEARED:
             self._obstruction, self._obstructed_at = cause, here
 
+    def _bind_constraint(self, conditions: tuple[Formula, ...]) -> None:
+        constraint = BaseConstraint(self._base, conditions) if conditions else None
+        self.safety.constraint = constraint
+        self.rolling_window.reward_map.barred = constraint.bars if constraint else None
+
+    def _conflict(self, objective: DriveObjective) -> str:
+        constraint, destination = self.safety.constraint, objective.destination
+        assert constraint
+        if self._pose is None or (destination.activity and destination.goal is None):
+            return ""
+        if isinstance(objective, DrivePathObjective):
+            poses = objective.remaining()
+            broken = constraint.violation(features_of(poses), "on the path")
+            return broken or constraint.conflict(self._pose, poses[0], None)
+        conflicts = (
+            constraint.conflict(self._pose, point, destination.heading)
+            for point in destination.points[:_TRIED_POINTS]
+        )
+        return "" if destination.endless else min(conflicts, key=len)
+
     def _new_monitor(self) -> ProgressMonitor:
         self._obstruction = self.safety.obstruction = ""
         return super()._new_monitor()
@@ -280,9 +305,19 @@ class BasePipeline(ReachingPipeline):
         if assisted and isinstance(objective, CruiseObjective):
             return VelocityCommand(objective.twist)
         twist = policy(joints).velocity
+        if (target := self._straight_target(joints)) is not None:
+            twist = steer(target)
         if assisted and isinstance(objective, NamedObjective):
             twist = objective.paced(joints, self._base.feasible(twist))
         return VelocityCommand(twist / max(1.0, abs(twist[0]) / objective.destination.speed))
+
+    def _straight_target(self, pose: np.ndarray) -> np.ndarray | None:
+        """The target as the base sees it, if the constraint rules out the actor's free turns."""
+        constraint, navigator, monitor = self.safety.constraint, self._navigator, self.monitor
+        if not (constraint and navigator and monitor) or len(navigator.route):
+            return None
+        far = monitor.lag > 0.9 * self._tolerance[0]
+        return seen_from(pose, monitor.target) if far and constraint.steers(pose) else None
 
     def _explained_variance(self, setpoint: Setpoint) -> float:
         objective = self.task_manager.objective

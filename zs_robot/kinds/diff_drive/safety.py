@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from zs_robot.control.constraint import WAY_OUT
 from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
+from zs_robot.kinds.diff_drive.constraint import BaseConstraint, features_of
 from zs_robot.kinds.diff_drive.mapping import OWN_BODY
 from zs_robot.kinds.diff_drive.tasks.reward_map import RewardMap
 from zs_robot.robots.poses import placed_by, point_at, seen_from
@@ -26,6 +28,7 @@ class MobileSafety:
 
     def __init__(self, reward_map: RewardMap, settings: Settings) -> None:
         self.max_speed = math.inf
+        self.constraint: BaseConstraint | None = None
         self.obstruction = ""
         """The cause that stopped the base in the last `move`, or ""."""
         self._reward_map, obstacle_map = reward_map, reward_map.obstacle_map
@@ -46,11 +49,15 @@ class MobileSafety:
     def objection(self, pose: np.ndarray) -> str | None:
         """The reason why no motion may start from `pose`, if any."""
         enclosure = self._obstacle_map.enclosure(point_at(pose))
+        if broken := self.violation(pose):
+            return f"{broken}: {WAY_OUT}"
         return f"the base is inside {enclosure}" if enclosure else None
 
     def violation(self, pose: np.ndarray) -> str:
         """Text that names a clause of the constraint that is broken now, or else ""."""
-        return ""
+        if self.constraint is None:
+            return ""
+        return self.constraint.violation(features_of(pose[None], self._twist[None]))
 
     def move(
         self, pose: np.ndarray, twist: np.ndarray, metric: np.ndarray | None = None
@@ -65,14 +72,16 @@ class MobileSafety:
             self._zeros_left = round(_ZEROS_FOR / self._period)
             return np.zeros(2)
         limits, twist = self._limits, twist / max(1.0, abs(twist[0]) / self.max_speed)
-        change = self._base.feasible(twist, self._settings.speed_scale) - self._twist
+        twist = self._base.feasible(twist, self._settings.speed_scale)
+        change = self._constrained(pose, twist) - self._twist
         most = self._period * np.array([limits.acceleration, limits.turn_acceleration])
         speed, turn = self._twist + change / max(1.0, (np.abs(change) / most).max())
         swerve = max(abs(turn), abs(self._twist[1])) * limits.reaction_time
         stoppable, cause = self._stoppable(pose, bool(speed < 0), swerve)
         self.obstruction = cause if abs(speed) > stoppable else ""
         safe = math.copysign(min(abs(speed), stoppable), speed)
-        self._twist, self._zeros_left = np.array([safe, turn]), round(_ZEROS_FOR / self._period)
+        self._twist = self._constrained(pose, np.array([safe, turn]))
+        self._zeros_left = round(_ZEROS_FOR / self._period)
         return self._twist.copy()
 
     def hold(self, pose: np.ndarray) -> np.ndarray | None:
@@ -93,6 +102,9 @@ class MobileSafety:
         self._zeros_left = 0
         self.stop(None)
         return [np.zeros(2) for _ in range(count)]
+
+    def _constrained(self, pose: np.ndarray, twist: np.ndarray) -> np.ndarray:
+        return self.constraint.limited(pose, twist, self._period) if self.constraint else twist
 
     def _stoppable(self, pose: np.ndarray, reversing: bool, swerve: float) -> tuple[float, str]:
         """The greatest speed from which the base keeps its standoff, turning by up to `swerve`.

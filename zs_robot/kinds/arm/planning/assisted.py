@@ -70,6 +70,12 @@ class Assisted:
             return manoeuvre.activity
         return self._path.activity if self._path else ""
 
+    @property
+    def is_servoing_to_pose(self) -> bool:
+        """Whether the target is a full pose at rest, and no manoeuvre is under way."""
+        busy = self._path or self.moving_goal or self.activity
+        return self._setpoint.orientation is not None and not busy
+
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Take a new setpoint. A plan stands unless the target or the keep-outs have changed."""
         if self._route and self._route.setpoint is setpoint:

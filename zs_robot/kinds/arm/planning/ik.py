@@ -76,10 +76,12 @@ def inverse_kinematics(
     guesses = rng.normal(joints, np.geomspace(0.05, 3, _GUESSES)[:, None] * arm.scales)
     lower, upper = arm.lower + _MARGIN * arm.scales, arm.upper - _MARGIN * arm.scales
     for damping in arm.description.workspace.scale * _DAMPINGS:
-        rows = _constrained(
+        errors, jacobians = _constrained(
             scene, guesses, linearise(observe, guesses, target, orientation), damping
         )
-        guesses += bounded_steps(*rows, damping)
+        outward = (errors[:, None] @ jacobians)[:, 0]
+        held = np.where(outward < 0, guesses == lower, guesses == upper)
+        guesses += bounded_steps(errors, jacobians * ~held[:, None], damping)
         guesses[::2] = guesses[::2].clip(lower, upper)
         yield
     errors, _ = linearise(observe, guesses, target, orientation)

@@ -29,7 +29,7 @@ def holding_orientation(command: VelocityCommand, geometry: Geometry) -> Velocit
 
 
 def holding_axis(velocity: np.ndarray, geometry: Geometry, axis: np.ndarray) -> np.ndarray:
-    """`velocity`, with a motion added that turns the tool's z axis to `axis` about the tool point."""
+    """`velocity`, plus a motion that turns the tool's z axis to `axis` and keeps its position."""
     jacobian, own = geometry.tool_jacobian(), geometry.orientation()
     tilting = own[:, :2].T.dot(jacobian[3:])  # the turn about the tool's own x and y
     x, y, _ = axis.dot(own).tolist()

@@ -72,6 +72,13 @@ class DrivePathObjective(DriveObjective):
         target = self._along_tangent(self._done) if curving else self._line.at(self._ahead)
         self._lead_to(target, on_course)
 
+    def remaining(self) -> np.ndarray:
+        """The poses (n, 3) along the rest of the path, each facing the way that it runs."""
+        marks = np.arange(self._done or 0.0, self._line.length + _STEP, _STEP)
+        points = self._line.at(marks)
+        chords = self._line.at(marks + _CHORD) - self._line.at(marks - _CHORD)
+        return np.column_stack([points[:, :2], np.arctan2(chords[:, 1], chords[:, 0])])
+
     def continue_from(self, earlier: DriveObjective) -> None:
         """Continue from the distance along the path that `earlier` had reached."""
         if isinstance(earlier, DrivePathObjective):

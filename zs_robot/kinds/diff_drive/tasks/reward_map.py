@@ -1,5 +1,7 @@
 """A base's task-independent rewards: the overlay, penalties, the map's costs and obstacles."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -62,6 +64,8 @@ class RewardMap:
         self.obstacle_map = obstacle_map
         self.overlay: RewardLayer | None = None
         self.penalties: RewardLayer | None = None
+        self.barred: Callable[[np.ndarray], np.ndarray] | None = None
+        """Whether the constraint rules out each of points (n, 3)."""
 
     def floor_rewards(self, points: np.ndarray) -> np.ndarray:
         """The rewards (n,) at points (n, 3), without the obstacles."""
@@ -69,6 +73,8 @@ class RewardMap:
         for layer in (self.overlay, self.penalties):
             if layer:
                 rewards += layer(points)
+        if self.barred:
+            rewards -= self.barred(points)
         if self.obstacle_map.cost_map:
             rewards -= _MAP_WEIGHT * self.obstacle_map.cost_map.costs(points)
         return rewards
@@ -80,11 +86,12 @@ class RewardMap:
     def is_free(self, points: np.ndarray) -> np.ndarray:
         """Whether each point is clear of obstacles and of the overlay's worse places."""
         allowed = self.overlay(points) > -_AVOIDED if self.overlay else True
-        return self._is_clear(points) & allowed
+        return self._is_clear(points) & allowed & ~self.is_forbidden(points)
 
     def is_forbidden(self, points: np.ndarray) -> np.ndarray:
-        """Whether each point is in a keep-out: where the overlay costs the task's whole range."""
-        return self.overlay(points) <= -_FORBIDDEN if self.overlay else np.zeros(len(points), bool)
+        """Whether each point is barred, or where the overlay costs the task's whole range."""
+        barred = self.barred(points) if self.barred else np.zeros(len(points), bool)
+        return barred | (self.overlay(points) <= -_FORBIDDEN) if self.overlay else barred
 
     def _is_clear(self, points: np.ndarray) -> np.ndarray:
         room = self.obstacle_map.base.standoff + _MARGIN
