@@ -246,6 +246,8 @@ class ReachingPipeline(Pipeline):
         except InfeasibleError as error:
             self._block(str(error))
             return self.safety.stop(joints)
+        if self._HOLDS_TARGET and monitor.policy.activity and not command.velocity.any():
+            return self.safety.hold(joints)  # nothing moves while a task may yet be refused
         return self.safety.move(joints, *command)
 
     def stop(self) -> np.ndarray | None:

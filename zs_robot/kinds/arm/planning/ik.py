@@ -51,10 +51,16 @@ def find_postures(
     target: np.ndarray,
     orientation: np.ndarray | None,
     rng: np.random.Generator,
+    thorough: bool = False,
 ) -> Work[np.ndarray]:
-    """Collision-free IK solutions (k, j), the quickest to reach from `joints` first."""
-    arm = scene.arm
-    solved = yield from inverse_kinematics(scene, joints, target, orientation, rng)
+    """Collision-free IK solutions (k, j), the quickest to reach from `joints` first.
+
+    One search misses a branch now and then. `thorough` adds another, for when only one will do.
+    """
+    arm, query = scene.arm, (scene, joints, target, orientation, rng)
+    solved = yield from inverse_kinematics(*query)
+    if thorough:
+        solved = _distinct(np.vstack([solved, (yield from inverse_kinematics(*query))]))
     least = arm.description.limits.standoff
     clearances = np.array([scene.close.place(posture).clearance() for posture in solved])
     least = max(min(least, clearances.max(initial=0)), arm.description.limits.clearance)
@@ -89,8 +95,11 @@ def inverse_kinematics(
     solved = np.where(
         arm.prismatic, solved, joints + (solved - joints + np.pi) % (2 * np.pi) - np.pi
     )
-    _, distinct = np.unique(np.round(solved / _SAME), axis=0, return_index=True)
-    return solved[distinct]
+    return _distinct(solved)
+
+
+def _distinct(postures: np.ndarray) -> np.ndarray:
+    return postures[np.unique(np.round(postures / _SAME), axis=0, return_index=True)[1]]
 
 
 def is_obstructed(scene: Scene, joints: np.ndarray, target: np.ndarray, setpoint: Setpoint) -> bool:

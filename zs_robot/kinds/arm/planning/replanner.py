@@ -85,12 +85,12 @@ class Replanner:
         scene, orientation = self._scene, self._orientation
         query = (scene, self._start, self._target, orientation, self._rng)
         obstructed = orientation is not None and bool(scene.obstacles or self._keep_out)
-        ends = yield from find_postures(*query)
+        own = scene.bare.place(self._start).orientation()
+        ends = yield from find_postures(*query, self._constrained or is_alike(own, orientation))
         if obstructed:  # the safety filter would push the arm away from the others
             least = scene.arm.description.limits.standoff - _STANDOFF_SLACK
             ends = ends[[scene.close.place(end).clearance() >= least for end in ends]]
         if len(ends):
-            own = scene.bare.place(self._start).orientation()
             attempts: list[dict[str, Any]] = [{"upright": orientation}] * 2
             if not obstructed:
                 upright = own if orientation is None else orientation
