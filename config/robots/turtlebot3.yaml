@@ -22,6 +22,7 @@ limits:
   turn_acceleration: 6.0
   clearance: 0.04                # between that circle and anything seen
   reaction_time: 0.3             # allowed for the link and the motors, before braking begins
+  travel_time: 30.0              # for which a reward that has no resting place keeps it driving
 
 # Silence on an input for this long stops the robot. null means never.
 timeouts:

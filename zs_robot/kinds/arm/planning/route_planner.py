@@ -35,6 +35,7 @@ _DIP = 1.0  # of the task's range: a route with more regret on the way is worth 
 _PATIENCE, _IDLE = 30, 25  # rounds: of such waiting; without a gain, after which the search ends
 _BEFORE_RRT = 8  # rounds without any free route
 _GUESSES, _NEAR, _FAR = 24, 1.0, 2.5  # for inverse kinematics; rad of their widest spread
+_FALLBACK_REACHES = (2.0, 1.0, 0.4)  # rad
 _SHORT = 0.3  # rad: no better route is sought for so little
 _RRT_BUDGET = 20_000  # poses checked
 _CHECKS = 48  # poses of one route that are checked for collisions, at most
@@ -97,9 +98,20 @@ class RoutePlanner:
         return self._tracker(joints, period)
 
     def _plan(self) -> Work[None]:
+        """Search for routes to the best postures, or if those are cut off, to the best nearby."""
         self._ends = yield from self._first_ends()
+        yield from self._improve()
+        task, scene = self._setpoint.posture, self._scene
+        for reach in _FALLBACK_REACHES if task else ():
+            query = (task.reward, self._joints, scene.wide, scene.constraint, None, reach)
+            if not self._tracker and (optimum := (yield from self._search.run(*query))):
+                self._ends = optimum.postures
+                yield from self._improve()
+        self.failed |= not self._tracker
+
+    def _improve(self) -> Work[None]:
+        """Find ever better routes to `_ends`, until that gains no more or there is none."""
         if not len(self._ends):
-            self.failed = True
             return
         best = yield from self._consider(self._lines(self._ends))
         if not (self._tracker and self._tracker.left < _SHORT):
@@ -111,7 +123,6 @@ class RoutePlanner:
         for number in itertools.count():
             waited = number >= (_PATIENCE if self._tracker else _BEFORE_RRT)
             if waited and not (self._going or (yield from self._set_off())):
-                self.failed = True
                 return
             tracker = self._tracker
             if tracker and self._going and (idle > _IDLE or tracker.left < _SHORT):
@@ -131,7 +142,7 @@ class RoutePlanner:
         )
 
     def _first_ends(self) -> Work[np.ndarray]:
-        """Best postures (k, j). A task's own are searched for again if the situation has changed."""
+        """Best postures (k, j). A task's own are sought again if the situation has changed."""
         task, scene, joints = self._setpoint.posture, self._scene, self._joints
         if not task:
             ends = yield from self._solved(self._guesses(_NEAR))

@@ -12,6 +12,7 @@ from zs_robot.reaching.tasks.objective import Setpoint
 
 _ATTEMPTS = 3  # routes on which the arm may get stuck
 _HEAD_START = 0.12  # s for which the model's policy drives while the first route is planned
+_FORESIGHT = np.linspace(0, 0.25, 6)[:, None]  # s of that, which must stay away from zones
 
 
 def needs_route(setpoint: Setpoint) -> bool:
@@ -57,12 +58,18 @@ class RoutePolicy:
         self._head_start -= 1 / self._settings.rate
         if velocity is None and self._head_start > 0:
             velocity = scene.arm.speeds * self._model.act(joints[None])[0]
+            if self._nears_zone(joints, velocity):
+                velocity, self._head_start = None, 0.0
         if velocity is None or (
             setpoint.keep_out
             and heads_into(scene, setpoint.keep_out, joints, velocity, self._settings.speed_scale)
         ):
             velocity = 0 * joints
         return VelocityCommand(velocity)
+
+    def _nears_zone(self, joints: np.ndarray, velocity: np.ndarray) -> bool:
+        tools = self._scene.observe(joints + _FORESIGHT * velocity).tool
+        return any(zones.hazard(tools).any() for zones in self.setpoint.zones)
 
     def _after_failure(self, joints: np.ndarray) -> VelocityCommand | None:
         planner, scene = self.planner, self._scene

@@ -11,7 +11,7 @@ from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.kinds.arm.planning.ik import Work, joint_bounds
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.tasks.evolution import Evolution
-from zs_robot.reaching.tasks.named_reward import NamedReward, Values, points_of
+from zs_robot.reaching.tasks.named_reward import NamedReward, Values, points_of, usual_range
 from zs_robot.robots.features import AXIS, POSITION
 
 
@@ -21,18 +21,20 @@ class _Stage(NamedTuple):
     generations: int
     widening: float = 0.0
     """The deviation in radians that is added at its start."""
+    exploring: bool = False
+    """Whether every other search follows the reward's guide, and all lean towards the start."""
 
 
-# In the first stages every other search follows the reward's guide, and all lean towards the start.
 _STAGES = (
-    _Stage(16, 32, 5),
-    _Stage(12, 40, 6),
+    _Stage(16, 32, 5, exploring=True),
+    _Stage(12, 40, 6, exploring=True),
     _Stage(8, 48, 7, 0.03),
     _Stage(5, 64, 9),
     _Stage(4, 64, 9),
-    _Stage(3, 48, 8, 0.004),
 )
-_GUIDED_STAGES = 2
+_EXTRA_STAGE, _EXTRA_STAGES = _Stage(3, 96, 10, 0.003), 5  # for as long as the best still rises
+_CONVERGED = 1e-3  # of the reward's range, gained in a stage
+_LAST_STAGE = _Stage(3, 48, 8, 0.004)  # which backs away from steps in the reward
 _SPREAD, _SPREADS_AT_START = 0.35, (0.1, 0.2, 0.5, 0.5)  # rad
 _MARGINS = {"m": 0.003, "rad": 0.01, "1": 0.01}  # by unit: the room kept from a step in the reward
 _POOL, _DRAWS = 4096, 100_000
@@ -80,29 +82,60 @@ class PostureSearch:
         geometry: Geometry,
         constraint: ArmConstraint | None,
         known: np.ndarray | None = None,
+        reach: float = np.inf,
     ) -> Work[Optimum | None]:
-        """The best postures, or None if none is allowed. It also tries the `known` ones (k, j)."""
+        """The best postures within `reach` radians of `start`, or None if none is allowed.
+
+        It also tries the `known` ones (k, j).
+        """
         seeds, spreads = self._seeds(reward, start, constraint, known)
-        evolution = Evolution(seeds, spreads[:, None] * self.arm.scales, *self._bounds)
-        order = np.arange(len(seeds))
-        for number, stage in enumerate(_STAGES):
+        bounds = [(start + side * reach * self.arm.scales).clip(*self._bounds) for side in (-1, 1)]
+        evolution = Evolution(seeds.clip(*bounds), spreads[:, None] * self.arm.scales, *bounds)
+        order, best, pooled = np.arange(len(seeds)), -np.inf, reward(self.pool_values)
+        for stage in (*_STAGES, *[_EXTRA_STAGE] * _EXTRA_STAGES):
             evolution.keep(order[: stage.searches], stage.widening)
-            nearest = int(self._travel(evolution.best, start).argmin())
-            for generation in range(stage.generations):
-                if generation % 5 == 0:
-                    yield
-                    limits = _Limits(evolution.best, geometry, constraint)
-                yield
-                samples = evolution.ask(stage.samples)
-                values = self.features(samples.reshape(-1, len(start)))
-                rewards = self._scores(reward, values, number, samples.shape[:2], nearest)
-                travel = self._travel(samples, start) if number < _GUIDED_STAGES else None
-                evolution.tell(rewards, limits.excesses(samples, values), travel)
-            if number < len(_STAGES) - 1:
-                order = self._survivors(reward, evolution.best, start, limits)
+            limits = yield from self._evolve(evolution, stage, reward, start, geometry, constraint)
+            order = self._survivors(reward, evolution.best, start, limits)
+            before, best = best, reward(self.features(evolution.best[order[:1]]))[0]
+            last = stage in (_STAGES[-1], _EXTRA_STAGE)
+            if last and best <= before + _CONVERGED * usual_range(best, pooled):
+                break
+        evolution.keep(order[: _LAST_STAGE.searches], _LAST_STAGE.widening)
+        yield from self._evolve(evolution, _LAST_STAGE, reward, start, geometry, constraint)
         yield
         postures = np.vstack([start, evolution.best, *([] if known is None else [known])])
         return self._optimum(reward, postures, start, geometry, constraint)
+
+    def _evolve(
+        self,
+        evolution: Evolution,
+        stage: _Stage,
+        reward: NamedReward,
+        start: np.ndarray,
+        geometry: Geometry,
+        constraint: ArmConstraint | None,
+    ) -> Work["_Limits"]:
+        """Run one stage, and return the limits as they were last linearised."""
+        nearest = self._travel(evolution.best, start).argmin()
+        for generation in range(stage.generations):
+            if generation % 5 == 0:
+                yield
+                limits = _Limits(evolution.best, geometry, constraint)
+            yield
+            samples = evolution.ask(stage.samples)
+            values, shape = self.features(samples.reshape(-1, len(start))), samples.shape[:2]
+            if stage is _LAST_STAGE:
+                rewards = reward.cautious(values, self._margins).reshape(shape)
+            else:
+                rewards = reward(values).reshape(shape)
+                guided = rewards.min(1) == rewards.max(1)  # only the guide leads off a plateau
+                guided[nearest] = False
+                guided[::2] |= stage.exploring
+                if reward.guide and guided.any():
+                    rewards[guided] = reward.guided(values).reshape(shape)[guided]
+            travel = self._travel(samples, start) if stage.exploring else None
+            evolution.tell(rewards, limits.excesses(samples, values), travel)
+        return limits
 
     def around(self, posture: np.ndarray) -> np.ndarray:
         """Postures (n, j) at up to about half a radian from `posture`."""
@@ -144,19 +177,6 @@ class PostureSearch:
                 0.1,
             )
         return seeds, spreads
-
-    def _scores(
-        self, reward: NamedReward, values: Values, stage: int, shape: tuple[int, ...], nearest: int
-    ) -> np.ndarray:
-        if stage == len(_STAGES) - 1:
-            return reward.cautious(values, self._margins).reshape(shape)
-        rewards = reward(values).reshape(shape)
-        guided = rewards.min(1) == rewards.max(1)  # a plateau, from which only the guide leads on
-        guided[nearest] = False
-        guided[::2] |= stage < _GUIDED_STAGES
-        if reward.guide and guided.any():
-            rewards[guided] = reward.guided(values).reshape(shape)[guided]
-        return rewards
 
     def _survivors(
         self, reward: NamedReward, best: np.ndarray, start: np.ndarray, limits: "_Limits"

@@ -144,10 +144,10 @@ def named_objective(
     rewards = reward.checked(values_of(pool))
     seeds = pool if known is None else np.vstack([np.pad(known.points, [(0, 0), (0, 2)]), pool])
     resting, moving = _best_states(reward, base, start, seeds, constraint)
-    at_rest, in_motion = reward(values_of(np.array([resting, moving])))
-    if not (span := usual_range(max(at_rest, in_motion), rewards)):
+    *at_rest, in_motion = reward(values_of(np.array([resting, moving * [1, 1, 1, 0, 0], moving])))
+    if not (span := usual_range(max(*at_rest, in_motion), rewards)):
         raise InputError("the rewards are equal everywhere on the floor")
-    cruises = in_motion > at_rest + (_WORTH_MOVING * span if used[:2].any() else 0)
+    cruises = in_motion > max(at_rest) + (_WORTH_MOVING * span if used[:3].any() else 0)
     best = moving if cruises else resting
     objective = (
         CruiseObjective(base, reward, best, span)
