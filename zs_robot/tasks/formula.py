@@ -5,14 +5,24 @@ import difflib
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.robots.features import AXIS, POSITION, FeatureReward, point_features
+from zs_robot.tasks.operators import (
+    ARGUMENTS,
+    BLURRED_OPERATORS,
+    CONSTANTS,
+    FUNCTIONS,
+    OPERATORS,
+    SOFT_OPERATORS,
+    Function,
+    Operators,
+)
 
 MAX_LENGTH = 2000
 """The longest formula, in characters."""
@@ -20,79 +30,6 @@ MAX_DEPTH = 64
 """The deepest nesting of operations."""
 
 
-class _Function(NamedTuple):
-    apply: Callable[..., Any]
-    least: int = 1
-    most: float = 1
-    """The bounds on the number of arguments."""
-
-
-def _folded(operation: np.ufunc) -> Callable[..., Any]:
-    return lambda *values: reduce(operation, values)
-
-
-def _near(value: Any, target: Any, width: Any) -> Any:
-    return np.exp(-np.square(np.divide(value - target, width)))
-
-
-def _heavy_tailed_near(value: Any, target: Any, width: Any) -> Any:
-    return _heavy_tailed_exp(-np.square(np.divide(value - target, width)))
-
-
-def _heavy_tailed_exp(value: Any) -> Any:
-    return np.exp(np.maximum(value, 0)) / np.sqrt(1 - np.minimum(value, 0) / 9)
-
-
-_FUNCTIONS = {
-    **{name: _Function(getattr(np, name)) for name in ("abs", "exp", "log", "sqrt", "sign")},
-    **{name: _Function(getattr(np, name)) for name in ("sin", "cos", "tan", "tanh")},
-    "atan2": _Function(np.arctan2, 2, 2),
-    "hypot": _Function(_folded(np.hypot), 2, math.inf),
-    "min": _Function(_folded(np.minimum), 2, math.inf),
-    "max": _Function(_folded(np.maximum), 2, math.inf),
-    "clip": _Function(np.clip, 3, 3),
-    "near": _Function(_near, 3, 3),
-}
-_ARGUMENTS = {"atan2": "y, x", "clip": "value, lower, upper", "near": "value, target, width"}
-_CONSTANTS = {"pi": math.pi}
-_Operators = dict[Any, Callable[..., Any]]
-"""The operation for each type of operator, and any replacements for functions."""
-_OPERATORS: _Operators = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.UAdd: np.positive,
-    ast.USub: np.negative,
-    ast.Not: np.logical_not,
-    ast.And: _folded(np.logical_and),
-    ast.Or: _folded(np.logical_or),
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-}
-
-
-def _soft_operators(width: float) -> _Operators:
-    """Operators whose comparisons slope towards where they hold, over about `width`."""
-
-    def greater(left: Any, right: Any) -> Any:
-        return np.arctan2(width, right - left) / np.pi
-
-    return {
-        **_OPERATORS,
-        ast.Not: lambda value: 1 - value,
-        ast.And: _folded(np.multiply),
-        ast.Or: _folded(np.maximum),
-        **dict.fromkeys((ast.Gt, ast.GtE), greater),
-        **dict.fromkeys((ast.Lt, ast.LtE), lambda left, right: greater(right, left)),
-    }
-
-
-_SOFT_OPERATORS = _soft_operators(1e-4)
-_BLURRED_OPERATORS = {**_soft_operators(0.06), _near: _heavy_tailed_near, np.exp: _heavy_tailed_exp}
 _HINTS = {
     ast.BitXor: "write a power as **",
     ast.BitAnd: "write and",
@@ -157,12 +94,12 @@ class BoundFormula:
     def unchecked(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
         """The rewards, which may be NaN or infinite. The features' arrays are broadcast."""
         with np.errstate(all="ignore"):
-            return self._evaluate(self.formula._tree, features, _OPERATORS)
+            return self._evaluate(self.formula._tree, features, OPERATORS)
 
     def blurred(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
         """`unchecked`, with wide slopes towards the formula's thresholds and narrow peaks."""
         with np.errstate(all="ignore"):
-            return self._evaluate(self.formula._tree, features, _BLURRED_OPERATORS)
+            return self._evaluate(self.formula._tree, features, BLURRED_OPERATORS)
 
     @property
     def guide(self) -> FeatureReward | None:
@@ -171,7 +108,7 @@ class BoundFormula:
 
         def softened(features: Mapping[str, np.ndarray]) -> np.ndarray:
             with np.errstate(all="ignore"):
-                return np.nan_to_num(self._evaluate(tree, features, _SOFT_OPERATORS))
+                return np.nan_to_num(self._evaluate(tree, features, SOFT_OPERATORS))
 
         return softened if any(isinstance(node, ast.Compare) for node in ast.walk(tree)) else None
 
@@ -179,15 +116,15 @@ class BoundFormula:
         """The features that `node` names."""
         if isinstance(node, ast.Name) and node.id in self._features:
             yield node.id
-        elif isinstance(node, ast.Name) and node.id not in _CONSTANTS:
+        elif isinstance(node, ast.Name) and node.id not in CONSTANTS:
             raise _unknown(node, "feature", self._features)
         elif isinstance(node, ast.Call):
             assert isinstance(node.func, ast.Name)
-            name, functions = node.func.id, dict(_FUNCTIONS)
+            name, functions = node.func.id, dict(FUNCTIONS)
             if self._point:
-                functions["distance"] = _Function(np.hypot, 2, 3)
+                functions["distance"] = Function(np.hypot, 2, 3)
             if _can_aim(self._features):
-                functions["look_at"] = _Function(_look_at, 3, 3)
+                functions["look_at"] = Function(_look_at, 3, 3)
             if name not in functions:
                 raise _unknown(node.func, "function", functions)
             _, least, most = functions[name]
@@ -203,12 +140,12 @@ class BoundFormula:
             yield from self._check(operand)
 
     def _evaluate(
-        self, node: ast.expr, features: Mapping[str, np.ndarray], table: _Operators
+        self, node: ast.expr, features: Mapping[str, np.ndarray], table: Operators
     ) -> Any:
         if isinstance(node, ast.Constant):
             return np.array(node.value, float)
         if isinstance(node, ast.Name):
-            source = features if node.id in self._features else _CONSTANTS
+            source = features if node.id in self._features else CONSTANTS
             return np.asarray(source[node.id], float)
         values = [self._evaluate(operand, features, table) for operand in _operands(node)]
         match node:
@@ -218,7 +155,7 @@ class BoundFormula:
             case ast.Call(func=ast.Name(id="look_at")):
                 result = _look_at(features, values)
             case ast.Call(func=ast.Name(id=name)):
-                function = _FUNCTIONS[name].apply
+                function = FUNCTIONS[name].apply
                 result = table.get(function, function)(*values)
             case ast.Compare(ops=operators):
                 pairs = zip(operators, itertools.pairwise(values), strict=True)
@@ -270,7 +207,7 @@ class BoundCondition(BoundFormula):
         if isinstance(node, ast.UnaryOp):
             return self._margins(node.operand, features, -sign)
         if isinstance(node, ast.Compare):
-            values = [self._evaluate(each, features, _OPERATORS) for each in _operands(node)]
+            values = [self._evaluate(each, features, OPERATORS) for each in _operands(node)]
             groups = [
                 [sign * (left - right if isinstance(op, ast.Gt | ast.GtE) else right - left)]
                 for op, (left, right) in zip(node.ops, itertools.pairwise(values), strict=True)
@@ -307,15 +244,15 @@ def function_signatures(features: Collection[str] = ()) -> list[str]:
     """The functions, with their arguments, that a formula over these features may call."""
     point = ", ".join(POSITION[: len(point_features(features))])
     signatures = [
-        f"{name}({_ARGUMENTS.get(name, 'value' if function.most == 1 else 'a, b, ...')})"
-        for name, function in _FUNCTIONS.items()
+        f"{name}({ARGUMENTS.get(name, 'value' if function.most == 1 else 'a, b, ...')})"
+        for name, function in FUNCTIONS.items()
     ]
     signatures += [f"distance({point})"] * bool(point)
     return signatures + ["look_at(x, y, z)"] * _can_aim(features)
 
 
 def _parse(text: str) -> ast.expr:
-    """The syntax tree, with nothing in it but numbers, names, calls and `_OPERATORS`."""
+    """The syntax tree, with nothing in it but numbers, names, calls and `OPERATORS`."""
     if not text.strip():
         raise InputError("the formula is empty")
     for position, character in enumerate(text, 1):
@@ -349,9 +286,9 @@ def _check_syntax(node: ast.expr, depth: int) -> None:
         case ast.Name() | ast.Call(func=ast.Name(), keywords=[]):
             pass
         case ast.Compare(ops=operators):
-            forbidden += [each for each in operators if type(each) not in _OPERATORS]
+            forbidden += [each for each in operators if type(each) not in OPERATORS]
         case ast.BinOp(op=operator) | ast.UnaryOp(op=operator) | ast.BoolOp(op=operator):
-            forbidden += [] if type(operator) in _OPERATORS else [operator]
+            forbidden += [] if type(operator) in OPERATORS else [operator]
         case _:
             forbidden.append(node)
     for part in forbidden:

@@ -78,7 +78,8 @@ class Assisted:
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Take a new setpoint. A plan stands unless the target or the keep-outs have changed."""
-        if self._route and self._route.setpoint is setpoint:
+        if self._route and self._route.holds_for(setpoint):
+            self._setpoint = setpoint
             return self._route.planner.target
         self._setpoint, self._target = setpoint, self._rollout_model.track(setpoint, joints)
         moved = np.linalg.norm(self._target - self._anchor) > _NEW_TARGET

@@ -29,6 +29,7 @@ _SHARES = np.linspace(0, 1, _SEGMENTS + 1)[:, None]
 _ROLLOUT_STEPS, _ROLLOUT_SPREAD = 7, 0.8
 _DAMPINGS = np.geomspace(0.06, 0.003, 9)  # m, for each step of inverse kinematics
 _TIE = 0.05  # of a task's sensitivity
+_SAME = 0.01  # of a task's range
 _SAME_START = 0.2  # rad
 _GAIN = 0.98  # the share of the present route's cost that another may have, to replace it
 _DIP = 1.0  # of the task's range: a route with more regret on the way is worth waiting to better
@@ -83,6 +84,26 @@ class RoutePlanner:
     def has_route(self) -> bool:
         """Whether any free route has been found."""
         return self._tracker is not None
+
+    def go_on_with(self, setpoint: Setpoint) -> bool:
+        """Take the same task's setpoint under another overlay, unless that spoils the plan."""
+        ours, theirs = self._setpoint.posture, setpoint.posture
+        if ours and theirs:
+            best = ours.postures[0]
+            alike = (
+                ours.postures is theirs.postures
+                and abs(ours.regret(best) - theirs.regret(best)) < _SAME
+            )
+        else:
+            alike = ours is theirs and np.allclose(
+                setpoint.nearest(self.target), self.target, atol=1e-4
+            )
+        self._setpoint, self._cost = (
+            setpoint,
+            RouteCost(self._scene, setpoint, self._search.features),
+        )
+        rest = self._fine(self._tracker.rest(self._joints))[0] if self._tracker else None
+        return bool(alike and not self.failed and (rest is None or self._is_free(rest)))
 
     def plan_piece(self) -> None:
         """Do one piece of the search, if any is left."""

@@ -44,6 +44,14 @@ class RoutePolicy:
         """The current stage, for the status. It is "" at the end, and after giving up."""
         return "" if self.planner.failed else self.planner.activity
 
+    def holds_for(self, setpoint: Setpoint) -> bool:
+        """Whether the plan serves `setpoint`, which it then takes as its own."""
+        holds = setpoint is self.setpoint or (
+            needs_route(setpoint) and self.planner.go_on_with(setpoint)
+        )
+        self.setpoint = setpoint
+        return holds
+
     def __call__(self, joints: np.ndarray, pieces: int) -> VelocityCommand | None:
         """This tick's velocities, after `pieces` of planning.
 
