@@ -137,7 +137,7 @@ def add_legend(gui: GuiApi, colours: Mapping[str, Sequence[int]], cell: float, *
     ]
     rows = (*keys, *map(html.escape, notes), f"The floor's squares are {cell:g} m")
     gui.add_html(
-        f'<details id="legend" open><summary>Legend</summary>{"<br>".join(rows)}</details>'
+        f'<details id="legend"><summary>Legend</summary>{"<br>".join(rows)}</details>'
     )
 
 

@@ -105,7 +105,12 @@
   });
 
   // viser does not link a text field to its label, for a tap on the label or a screen reader.
+  // And a new legend starts folded where it would hide much of the scene.
+  let legend;
   new MutationObserver(() => {
+    if (legend !== element("legend") && (legend = element("legend"))) {
+      legend.open = Math.min(innerWidth, innerHeight) > 600;
+    }
     for (const label of document.querySelectorAll("#root label[for]")) {
       const row = label.control ? null : label.closest(".mantine-Flex-root");
       const field = row?.querySelector("textarea, .mantine-TextInput-input");
