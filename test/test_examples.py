@@ -12,6 +12,10 @@ OUTPUTS = {
         "reached: 0.30 m from (0.2, 0.9, 0.5), 0 degrees",
         "reached: 0.30 m from (-0.5, 0.2, 0.1), 0 degrees",
     ],
+    "carry_a_cup.py": [
+        "reached, tilted by at most 0.0",
+        "refused: the constraint 'z > 0.15' is broken at the goal (z = 0.1)",
+    ],
     "reach_a_goal.py": ["reached at [ 0.4  -0.45  0.3 ] touched: False"],
     "maximise_rewards.py": ["high up: reached", "near a point: reached", "and low: reached"],
     "walk_a_go2.py": ["pitch 0.2", "height 0.2", "vx 1.", "lying, damped"],

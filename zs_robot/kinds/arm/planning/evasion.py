@@ -144,8 +144,8 @@ class Evasion:
             postures[::2] += damped_steps(scene.observe, postures[::2], tools, axes, damping)
             postures[1::8] += damped_steps(scene.observe, postures[1::8], tool, None, damping)
             yield
-        postures = np.vstack([joints, postures.clip(*joint_bounds(arm))])
-        postures = postures[scene.allows(postures)]
+        postures = postures.clip(*joint_bounds(arm))
+        postures = np.vstack([joints, postures[scene.allows(postures)]])
         state = scene.observe(postures)
         costs = (
             np.abs((postures - joints) / arm.scales).max(1)
