@@ -84,8 +84,7 @@ def robot_file(tmp_path):
 
     def write(shipped="ur5e", /, **changes):
         path = find_robot(shipped)
-        values = yaml.safe_load(path.read_text())
-        values["mjcf"] = str(path.parent / values["mjcf"])
+        values = yaml.safe_load(path.read_text().replace("../../", f"{path.parents[2]}/"))
         for key, value in changes.items():
             values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
         (tmp_path / "cell.yaml").write_text(yaml.safe_dump(values))
