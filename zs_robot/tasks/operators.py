@@ -72,15 +72,24 @@ def _soft_operators(width: float) -> Operators:
     def greater(left: Any, right: Any) -> Any:
         return np.arctan2(width, right - left) / np.pi
 
+    def less(left: Any, right: Any) -> Any:
+        return greater(right, left)
+
     return {
         **OPERATORS,
         ast.Not: lambda value: 1 - value,
         ast.And: _folded(np.multiply),
         ast.Or: _folded(np.maximum),
-        **dict.fromkeys((ast.Gt, ast.GtE), greater),
-        **dict.fromkeys((ast.Lt, ast.LtE), lambda left, right: greater(right, left)),
+        ast.Gt: greater,
+        ast.GtE: greater,
+        ast.Lt: less,
+        ast.LtE: less,
     }
 
 
 SOFT_OPERATORS = _soft_operators(1e-4)
-BLURRED_OPERATORS = {**_soft_operators(0.06), _near: _heavy_tailed_near, np.exp: _heavy_tailed_exp}
+BLURRED_OPERATORS: Operators = {
+    **_soft_operators(0.06),
+    _near: _heavy_tailed_near,
+    np.exp: _heavy_tailed_exp,
+}

@@ -33,7 +33,8 @@ class ArmFeatures:
     ) -> dict[str, np.ndarray]:
         """The values (n,) at positions (n, j) and velocities (n, j). None means at rest."""
         if velocities is None:
-            return self._named(*self._point_and_axis(joints), np.zeros(len(joints)), joints)
+            point, axis = self._point_and_axis(joints)
+            return self._named(point, axis, np.zeros(len(joints)), joints)
         both = self._point_and_axis(np.vstack([joints, joints + _STEP * velocities]))
         point, axis = both[..., : len(joints)]
         speeds = np.linalg.norm(both[0, :, len(joints) :] - point, axis=0) / _STEP
