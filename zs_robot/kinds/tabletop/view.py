@@ -33,11 +33,11 @@ from zs_robot.console.widgets import add_legend, paragraph
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.view import PosedArm
 from zs_robot.kinds.tabletop.evaluation.generators import draw_apart, goal_at, reward_suite
-from zs_robot.kinds.tabletop.mjcf import add_object
 from zs_robot.kinds.tabletop.robot import TabletopRobot
 from zs_robot.kinds.tabletop.ros.object_pose import OBJECT_POSE, ObjectPoseInput
 from zs_robot.kinds.tabletop.ros.simulated_driver import PLACE_OBJECT
 from zs_robot.kinds.tabletop.tracking import upright
+from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.tasks.types import ObjectGoal
@@ -80,7 +80,9 @@ class PosedObject(SpatialRobot):
         spec = mujoco.MjSpec()
         body = spec.worldbody.add_body(mass=1, inertia=[1, 1, 1], explicitinertial=True)
         body.add_freejoint()
-        add_object(body, robot.description.object).rgba = [*np.divide(_OBJECT, 255), 1]
+        shape = robot.description.object
+        Obstacle(shape.shape, (0, 0, 0), shape.size).add_to(body, "object")
+        spec.geom("object").rgba = [*np.divide(_OBJECT, 255), 1]
         super().__init__(spec.compile(), arm.frames)
         self.robot, self.tracker = robot, ObjectPoseInput(arm.frames, context.node.get_clock())
         self._bounds = np.array([(one.lower, one.upper) for one in robot.features[:3]]).T
