@@ -1,9 +1,9 @@
 """What pretraining buys: `assisted` beside the same controller with no model, and beside mink.
 
-    python benchmarks/baselines.py run [EPISODES]    writes results/baselines.json
+    python benchmarks/baselines.py run               writes results/baselines.json
     python benchmarks/baselines.py tune [EPISODES]   mink's settings, on validation tasks
 
-The tasks are those of `zs-robot eval --episodes EPISODES`.
+The tasks are those of `zs-robot eval`, with the number of episodes that docs/results.md has.
 """
 
 import json
@@ -39,6 +39,7 @@ TASKS = {
     "so101": ("limits",),
     "turtlebot3": ("goal",),
 }
+EPISODES = {"ur5e": 100, "so101": 60, "turtlebot3": 60}
 MINK = {
     "goal": Tuning(30, 0.1),
     "pose": Tuning(8, 1.0, 0.3),
@@ -136,10 +137,10 @@ def losses(suite, task, ours, theirs):
     )
 
 
-def compare(name, count, seed=0):
+def compare(name, seed=0):
     """The scores of one robot's baselines."""
     suite = load_suite(Model.load(name), "assisted", seed=seed)
-    counts, result = suite.plan(count, TASKS[name]), {}
+    counts, result = suite.plan(EPISODES[name], TASKS[name]), {}
     if isinstance(suite, ArmSuite):
         rival, result["tick"] = at_equal_time(suite)
         mink, result["mink"] = MinkSuite(suite.model, suite.settings, seed=seed), {}
@@ -157,9 +158,9 @@ def compare(name, count, seed=0):
     return result | {"no_model": rival.score(theirs)}
 
 
-def run(episodes="100"):
+def run():
     """Store the scores of every robot's baselines."""
-    results = {name: compare(name, int(episodes)) for name in TASKS}
+    results = {name: compare(name) for name in TASKS}
     (RESULTS / "baselines.json").write_text(json.dumps(results, sort_keys=True) + "\n")
 
 

@@ -59,7 +59,7 @@ class ArmSuite(ReachingSuite[Rollout]):
 
     TASKS: ClassVar = {
         "goal": 1, "reward": 1, "pose": 1, "obstacle": 2, "path": 5, "return": 3, "feedback": 6,
-        "zone": 2, "formula": 2, "cup": 4, "tracking": 10, "ball": 4, "limits": 10,
+        "zone": 2, "formula": 2, "cup": 4, "tracking": 10, "ball": 4, "limits": 5,
     }  # fmt: skip
     VALIDATION_TASKS: ClassVar = ("goal", "pose", "reward")
     RETURN_FAMILIES: ClassVar = tuple(family.__name__ for family in ALL_FAMILIES)
