@@ -28,9 +28,17 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def has_gpu():
+    import torch
+
+    return torch.cuda.is_available()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.skipif(not has_gpu(), reason="needs a GPU"))
         if "bench" in item.fixturenames:
             item.add_marker("live")
             heavy = "page" in item.fixturenames or item.get_closest_marker("heavy")

@@ -27,7 +27,6 @@ from zs_robot.robots.robot import load_robot
 from zs_robot.storage import write_arrays
 
 CPU = torch.device("cpu")
-needs_gpu = pytest.mark.skipif("not torch.cuda.is_available()")
 
 
 def small_start(name):
@@ -156,7 +155,7 @@ def test_replayed_steps_learn_as_eager_ones_and_never_need_the_host(start, monke
     assert not np.allclose(results[0]["actor.0.weight"], start[-1]["actor.0.weight"], atol=1e-3)
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_a_gpu_takes_the_steps_that_a_cpu_takes(start):
     learners = [learner_of(start, torch.device(name)) for name in ("cpu", "cuda")]
     batch, results = learners[0]._model_rollouts.draw(), []

@@ -49,7 +49,7 @@ def test_f_dot_z_learns_the_exact_q_of_a_chain():
     assert torch.allclose(forward @ task_vector, exact, atol=0.02)
 
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif("not torch.cuda.is_available()"))]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 @pytest.mark.parametrize("device", DEVICES)

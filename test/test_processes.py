@@ -1,11 +1,13 @@
 """Two gloo processes on loopback."""
 
 import os
+import signal
 import socket
 import sys
 import time
 from subprocess import PIPE, Popen
 
+import numpy as np
 import pytest
 import torch
 import yaml
@@ -20,6 +22,7 @@ from zs_robot.fb.model_folder import read_manifest
 from zs_robot.fb.pretrain import assist, pretrain
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.kinds.mujoco.training import Setup
+from zs_robot.reaching.learning.transitions import Transitions
 
 
 @pytest.fixture
@@ -85,11 +88,7 @@ def test_a_run_of_two_processes_survives_the_loss_of_one(two, tmp_path):
     command = ["-m", "zs_robot", "pretrain", "--out", folder.out, "--device", "cpu", "--resume"]
     command += ["--recipe", tmp_path / "recipe.yaml", "--data", tmp_path / "data.safetensors"]
     leader, other = two(*command, "--minutes", 5)
-    deadline = time.monotonic() + 120
-    while not folder.checkpoint.exists():
-        assert leader.poll() is None, leader.stderr.read()
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+    wait_for_checkpoint(folder, leader)
     other.kill()
     assert leader.wait(120) == 1
     assert "error: another process of this run is out of reach" in leader.stderr.read()
@@ -113,6 +112,30 @@ def test_two_processes_simulate_different_levers_and_learn_the_same_weights(two,
     assert_alike(weights, other_weights, 0)
     assert not torch.allclose(inputs, other_inputs, atol=0.1)
     assert read_manifest(tmp_path / "model").training["processes"] == 2
+
+
+@pytest.mark.slow
+def test_each_process_collects_a_share_and_an_interrupt_of_one_ends_both(two, tmp_path):
+    robot, _, _, recipe, _ = small_start("ur5e")
+    recipe = recipe.model_copy(update={"max_transitions": 8192})
+    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe.model_dump(mode="json")))
+    folder = RunFolder(tmp_path / "model")
+    command = ["-m", "zs_robot", "pretrain", "--out", folder.out, "--device", "cpu"]
+    leader, other = two(*command, "--recipe", tmp_path / "recipe.yaml", "--minutes", 10)
+    wait_for_checkpoint(folder, leader)
+    leader.send_signal(signal.SIGINT)
+    assert (leader.wait(120), other.wait(120)) == (130, 1)
+    first, second = np.split(Transitions.load(folder.dataset, robot).joints, 2)
+    assert len(first) >= 4096
+    assert not np.allclose(first[:10], second[:10], atol=0.1)
+
+
+def wait_for_checkpoint(folder, leader):
+    deadline = time.monotonic() + 120
+    while not folder.checkpoint.exists():
+        assert leader.poll() is None, leader.stderr.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def train_a_lever(folder):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.optimize
 import torch
-from test_learning import learner_of, needs_gpu, small_start
+from test_learning import learner_of, small_start
 
 from zs_robot import Controller, Goal, InputError, Obstacle
 from zs_robot.fb.model_folder import Model
@@ -41,7 +41,7 @@ def states_and_task(model, count, seed):
     return states, inference.latent(inference.from_goals(goal, turn))
 
 
-@pytest.mark.parametrize("backend", ["traced", "cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("backend", ["traced", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_runtime_gives_what_the_networks_give(any_model, backend):
     networks = any_model.networks()
     is_traced = backend == "traced"
@@ -85,7 +85,7 @@ def test_a_missing_gpu_is_an_error_unless_the_device_is_auto(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_gpus_look_ahead_reaches_a_goal(new_run, monkeypatch, device):
     monkeypatch.setattr(
         "zs_robot.reaching.model.gpu.gpu_runtime",

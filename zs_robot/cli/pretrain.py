@@ -32,6 +32,7 @@ def pretrain(
     method: Annotated[str, _option("method")] = "fb",
     recipe: Annotated[Path | None, _option("recipe")] = None,
     device: Annotated[str, _option("device")] = "auto",
+    simulator: Annotated[str, _option("simulator")] = "auto",
     seed: Annotated[int, _option("seed")] = 0,
     data: Annotated[list[Path] | None, _option("data")] = None,
     state_topic: Annotated[str | None, _option("state_topic")] = None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pydantic
 
@@ -31,6 +31,9 @@ class Job(Schema):
     method: str = pydantic.Field("fb", description="fb, fb-ppo, visr, …: see docs/methods.md.")
     recipe: Path | None = pydantic.Field(None, description="A YAML file of training settings.")
     device: str = pydantic.Field("auto", description="auto, cpu, cuda or cuda:N.")
+    simulator: Literal["auto", "mujoco", "warp"] = pydantic.Field(
+        "auto", description="mujoco or warp. auto is warp on a GPU, where it is installed and fits."
+    )
     seed: int = pydantic.Field(0, ge=0, lt=2**63, description="Seeds the data and the weights.")
     data: tuple[Path, ...] = pydantic.Field(
         (), description="Datasets, earlier runs or rosbag2 recordings to use instead of simulating."

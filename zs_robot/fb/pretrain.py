@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from zs_robot.errors import InputError
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
 from zs_robot.fb.device import choose_device, has_bfloat16
@@ -38,6 +39,8 @@ def pretrain(
     began = began or time.monotonic()
     folder, device = RunFolder(job.out), choose_device(job.device)
     setup = setup or (environment_setup(job, job.env) if job.env else robot_setup(job))
+    if job.simulator == "warp" and not setup.runs_on_warp:
+        raise InputError("--simulator warp is for robots of the kinds mujoco and tabletop")
     if job.resume and folder.finished and not job.overwrite:
         manifest = read_manifest(job.out)
         setup.check_finished(manifest)

@@ -3,11 +3,12 @@
 Rank 0 alone reads and writes files, and measures the run's progress.
 """
 
+import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, distributed
@@ -16,7 +17,13 @@ from zs_robot.errors import InputError
 from zs_robot.fb.device import choose_device
 from zs_robot.workers import usable_cores
 
-_TIMEOUT = timedelta(hours=6)  # the others wait for as long as rank 0 collects data
+_TIMEOUT = timedelta(hours=6)  # the others wait for as long as rank 0 reads data
+
+T = TypeVar("T")
+
+
+class _Share(NamedTuple):
+    work: Callable[[], Any]
 
 
 @contextmanager
@@ -32,10 +39,11 @@ def joined(device_name: str) -> Iterator[None]:
         torch.cuda.set_device(choose_device(f"cuda:{os.environ['LOCAL_RANK']}"))
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     distributed.init_process_group(backend, timeout=_TIMEOUT)
-    try:
-        yield
-    finally:
-        distributed.destroy_process_group()
+    yield
+    # Not after an error: its traceback keeps CUDA graphs alive, and NCCL would wait for them for
+    # ever. The process then exits, which the others see as a closed connection.
+    gc.collect()
+    distributed.destroy_process_group()
 
 
 def count() -> int:
@@ -57,15 +65,24 @@ def rank() -> int:
 def send_to_each(make: Callable[[], Any]) -> None:
     """On rank 0, send each other rank the result of a new call of `make`."""
     for other in range(1, count()):
-        distributed.send_object_list([make()], other)
+        message = make()
+        with _as_connection_error():
+            distributed.send_object_list([message], other)
+
+
+def share_out(own: Callable[[], T], others: Callable[[], T]) -> list[T]:
+    """On rank 0, call `own` while each other rank calls `others`. Returns the results by rank."""
+    send_to_each(lambda: _Share(others))
+    return [own(), *map(_receive_from, range(1, count()))]
 
 
 def receive() -> Any:
-    """The object that rank 0 sends with `send_to_each`."""
-    received = [None]
-    with _as_connection_error():
-        distributed.recv_object_list(received, 0)
-    return received[0]
+    """The object that rank 0 sends with `send_to_each`. Any `share_out` before it is served."""
+    while isinstance(message := _receive_from(0), _Share):
+        result = message.work()
+        with _as_connection_error():
+            distributed.send_object_list([result], 0)
+    return message
 
 
 def broadcast(number: float = 0.0) -> float:
@@ -87,6 +104,13 @@ def averaged(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
         distributed.all_reduce(flat)
     parts = flat.split([tensor.numel() for tensor in tensors])
     return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
+
+
+def _receive_from(source: int) -> Any:
+    received = [None]
+    with _as_connection_error():
+        distributed.recv_object_list(received, source)
+    return received[0]
 
 
 @contextmanager

@@ -34,6 +34,8 @@ class TrainingSetup(ABC):
 
     default_updates: ClassVar[int | None] = None
     """The budget of a job that states none. Without this it is `DEFAULT_MINUTES`."""
+    runs_on_warp: ClassVar[bool] = False
+    """Whether MuJoCo Warp can be its simulator."""
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:

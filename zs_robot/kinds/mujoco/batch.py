@@ -4,8 +4,8 @@ import copy
 
 import mujoco
 import numpy as np
-from mujoco.rollout import Rollout
 
+from zs_robot.kinds.mujoco.physics import MujocoPhysics, Physics
 from zs_robot.kinds.mujoco.randomisation import MAX_DELAY, randomise
 from zs_robot.kinds.mujoco.robot import FLOOR, MujocoRobot, Readings
 
@@ -25,14 +25,17 @@ class BatchSimulation:
     """
 
     def __init__(
-        self, robot: MujocoRobot, count: int, rng: np.random.Generator, threads: int = 1
+        self,
+        robot: MujocoRobot,
+        count: int,
+        rng: np.random.Generator,
+        physics: Physics | None = None,
     ) -> None:
         self._robot, self._rng = robot, rng
         template = quick_model(robot)
         self._variants = [copy.copy(template) for _ in range(min(_VARIANTS, count))]
         self._models = [self._variants[row * len(self._variants) // count] for row in range(count)]
-        self._data = [mujoco.MjData(template) for _ in range(threads)]
-        self._rollout = Rollout(nthread=threads if threads > 1 else 0)
+        self._physics, self._stale = physics or MujocoPhysics(), True
         size = mujoco.mj_stateSize(template, mujoco.mjtState.mjSTATE_FULLPHYSICS)
         self._states = np.zeros((count, size))
         self._qpos = self._states[:, 1 : 1 + template.nq]
@@ -56,10 +59,12 @@ class BatchSimulation:
         self._substeps = max(1, round(self._robot.period / seconds))
         for model in self._variants:
             model.opt.timestep = self._robot.period / self._substeps
+        self._stale = True
 
     def randomise_one(self) -> None:
         """Give one of the models new dynamics."""
         randomise(self._variants[self._rng.integers(len(self._variants))], self._robot, self._rng)
+        self._stale = True
 
     def reset(self, rows: np.ndarray) -> None:
         """Put the robots at these indices near `home`, at rest."""
@@ -81,7 +86,10 @@ class BatchSimulation:
         ends = np.arange(1, 1 + self._substeps)[:, None]
         arrived = (ends - self._delays * self._substeps / self._robot.period).clip(0, 1)
         controls = self.targets[:, None] + arrived * (targets - self.targets)[:, None]
-        states, sensors = self._rollout.rollout(self._models, self._data, self._states, controls)
+        if self._stale:
+            self._physics.load(self._models)
+            self._stale = False
+        states, sensors = self._physics.rollout(self._states, controls)
         self._states[:], self._sensors, self.targets = states[:, -1], sensors[:, -1], targets
         return self.read()
 

@@ -9,6 +9,7 @@ from zs_robot.kinds.mujoco.backward import Backward, FeatureSpace
 from zs_robot.kinds.mujoco.batch import BatchSimulation
 from zs_robot.kinds.mujoco.learner import Recipe
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer, frame_size
+from zs_robot.kinds.mujoco.physics import Physics
 from zs_robot.kinds.mujoco.randomisation import noisy
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.style import StyleCost, foot_actions
@@ -32,12 +33,12 @@ class Collector:
         recipe: Recipe,
         mixing: np.ndarray,
         rng: np.random.Generator,
-        threads: int,
+        physics: Physics | None = None,
     ) -> None:
         self._robot, self._recipe, self._rng, count = robot, recipe, rng, recipe.robots
         self.backward = Backward(FeatureSpace(robot), {MIXING: mixing.copy()}, NUMPY)
         self._style_weight = recipe.style_weight
-        self.simulation = BatchSimulation(robot, count, rng, threads)
+        self.simulation = BatchSimulation(robot, count, rng, physics)
         self._observer, self._style = Observer(robot, count), StyleCost(robot)
         self._lifting, self._leaning = foot_actions(robot)
         heights = [f"{foot}_height" for foot in robot.description.feet]

@@ -1,21 +1,16 @@
 """The `training` part of a MuJoCo robot: on-policy FB, and a quick check of its tracking."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 
 from zs_robot.arrays import NUMPY
 from zs_robot.errors import InputError
-from zs_robot.evaluation.suite import validation_scores
-from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
 from zs_robot.fb.job import Job, Metric, Progress, Report
 from zs_robot.fb.learner import Learner
-from zs_robot.fb.model_folder import Model
 from zs_robot.fb.on_policy.cosines import MIXING
-from zs_robot.fb.setup import RobotSetup
 from zs_robot.kinds.mujoco.backward import FeatureSpace
 from zs_robot.kinds.mujoco.bags import read_features
 from zs_robot.kinds.mujoco.batch import BatchSimulation
@@ -26,6 +21,7 @@ from zs_robot.kinds.mujoco.networks import Networks, initial_weights
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
 from zs_robot.kinds.mujoco.randomisation import NOISE, noisy
 from zs_robot.kinds.mujoco.robot import MujocoRobot
+from zs_robot.kinds.mujoco.setup import SimulatingSetup
 
 _EPISODES = 32
 _SETTLING, _MEASURING = 1.5, 1.5  # s of each validation episode
@@ -33,7 +29,7 @@ _OUTLIERS = 0.005  # the share of a recorded feature's values that is ignored at
 _GOAL_SPAN = 0.6  # the share of each feature's range, about its neutral value, that goals fill
 
 
-class Setup(RobotSetup[MujocoRobot, Recipe]):
+class Setup(SimulatingSetup[MujocoRobot, Recipe]):
     """Pretraining for a MuJoCo robot. Every torchrun process simulates robots of its own."""
 
     recipe_schema = Recipe
@@ -60,13 +56,12 @@ class Setup(RobotSetup[MujocoRobot, Recipe]):
         self, run: Run, stored: Mapping[str, np.ndarray] | None, device: torch.device
     ) -> Learner:
         """A learner that simulates and learns on all of this process's cores."""
-        cores, robot, recipe = processes.own_cores(), self.robot, self.recipe
-        torch.set_num_threads(cores)
+        robot, recipe = self.robot, self.recipe
         weights = stored or self._recorded | initial_weights(
             robot, recipe.architecture, np.random.default_rng(run.seed)
         )
-        rng = np.random.default_rng([run.seed, run.updates, 1 + processes.rank()])
-        collector = Collector(robot, recipe, weights[MIXING], rng, cores)
+        rng, physics = self._start_process(run, device)
+        collector = Collector(robot, recipe, weights[MIXING], rng, physics)
         return MujocoLearner(robot, recipe, weights, device, collector)
 
     def validate(self, weights: Mapping[str, np.ndarray]) -> tuple[Metric, ...]:
@@ -95,10 +90,6 @@ class Setup(RobotSetup[MujocoRobot, Recipe]):
             tracking = Metric("feature_error", "feature/error", error, text)
         falls = Metric("falls", "falls/share", float(fallen.mean()), f"{fallen.mean():.0%} falls")
         return (tracking, falls) if robot.floating else (tracking,)
-
-    def scores(self, model: Model, episodes: int, advance: Callable[[], None]) -> dict[str, Any]:
-        """The scores in `policy` mode. The other mode differs only in goals and paths."""
-        return {"policy": validation_scores(model, "policy", episodes, advance)}
 
 
 def _recorded_states(job: Job, robot: MujocoRobot) -> tuple[np.ndarray, str]:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from mujoco.rollout import Rollout
 
 from zs_robot.arrays import norm
+from zs_robot.kinds.mujoco.physics import MujocoPhysics, Physics
 from zs_robot.kinds.tabletop.observation import Shapes, ToolState
 from zs_robot.kinds.tabletop.policy import ToolCommand
 from zs_robot.kinds.tabletop.robot import TabletopRobot
@@ -85,11 +85,15 @@ class BatchSimulation:
     """(n, 4) each object's true centre, less its pose as it is given."""
 
     def __init__(
-        self, robot: TabletopRobot, period: float, rng: np.random.Generator, threads: int = 1
+        self,
+        robot: TabletopRobot,
+        period: float,
+        rng: np.random.Generator,
+        physics: Physics | None = None,
     ) -> None:
         self._robot, self._period, self._rng = robot, period, rng
         self._scale, self._substeps = robot.scale, round(period / _TIMESTEP)
-        self._threads, self._rollout = threads, Rollout(nthread=threads if threads > 1 else 0)
+        self._physics = physics or MujocoPhysics()
 
     def randomise(self, count: int) -> None:
         """Make this many scenes, with new shapes, masses, frictions, servos and trackers."""
@@ -97,7 +101,7 @@ class BatchSimulation:
         models, *shapes = zip(*(self._variant() for _ in range(min(_VARIANTS, count))), strict=True)
         rows = np.arange(count) * len(models) // count
         self._models = [models[row] for row in rows]
-        self._data = [mujoco.MjData(models[0]) for _ in range(self._threads)]
+        self._physics.load(self._models)
         self.shapes = Shapes(*(np.array(part, float)[rows] for part in shapes))
         self.excess = np.outer(self.shapes.object_half_size[:, 2] - own_height, [0, 0, 1, 0])
         times = _TIMESTEP * np.arange(1, 1 + self._substeps)[:, None]
@@ -124,7 +128,7 @@ class BatchSimulation:
         opening = (command.width - self._states[:, 5:7].sum(1)) / period
         fingers = opening.clip(-robot.grip_speed, robot.grip_speed)[:, None, None] / 2
         controls = np.concatenate([velocities, fingers * np.ones((self._substeps, 2))], 2)
-        states, forces = self._rollout.rollout(self._models, self._data, self._states, controls)
+        states, forces = self._physics.rollout(self._states, controls)
         self._states, self._velocities = states[:, -1].copy(), velocities[:, -1]
 
         tilts = 2 * np.arcsin(np.hypot(*self._states[:, 11:13].T).clip(max=1))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from zs_robot.fb.device import has_bfloat16, torch_backend
 from zs_robot.fb.learner import OPTIMISER, Losses, Optimizer
+from zs_robot.kinds.mujoco.physics import Physics
 from zs_robot.kinds.tabletop.backward import Backward, Tasks
 from zs_robot.kinds.tabletop.batch import BatchSimulation
 from zs_robot.kinds.tabletop.collector import Collector
@@ -51,14 +52,14 @@ class OffPolicyLearner:
         stored: Mapping[str, np.ndarray],
         device: torch.device,
         rng: np.random.Generator,
-        threads: int = 1,
+        physics: Physics | None = None,
         tasks: TrainingTasks | None = None,
     ) -> None:
         self._recipe, self._device, architecture = recipe, device, recipe.architecture
         backend = torch_backend(device, has_bfloat16(device))
         backward = Backward(robot)
         self._tasks = tasks or TrainingTasks(backward, np.random.default_rng(0))
-        self.simulation = BatchSimulation(robot, architecture.period, rng, threads)
+        self.simulation = BatchSimulation(robot, architecture.period, rng, physics)
         self._collector = Collector(backward, self._tasks, self.simulation, rng)
         capacity = max(recipe.replay_episodes, recipe.robots)
         self._replay = ReplayBuffer(backward, self._tasks, capacity, rng)

@@ -1,19 +1,15 @@
 """The `training` part of a tabletop robot: off-policy FB, and a quick check with floating tools."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 
 from zs_robot.arrays import NUMPY, norm
-from zs_robot.evaluation.suite import validation_scores
-from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Run
 from zs_robot.fb.job import Metric
 from zs_robot.fb.learner import Learner
-from zs_robot.fb.model_folder import Model
-from zs_robot.fb.setup import RobotSetup
+from zs_robot.kinds.mujoco.setup import SimulatingSetup
 from zs_robot.kinds.tabletop.backward import CELLS, Tasks, nearest_turn
 from zs_robot.kinds.tabletop.batch import BatchSimulation
 from zs_robot.kinds.tabletop.learner import OffPolicyLearner, Recipe
@@ -26,7 +22,7 @@ _EPISODES, _SECONDS = 48, 15.0
 _TOLERANCES = 0.01, np.radians(5)
 
 
-class Setup(RobotSetup[TabletopRobot, Recipe]):
+class Setup(SimulatingSetup[TabletopRobot, Recipe]):
     """Pretraining for a tabletop robot. Every torchrun process has a replay buffer of its own."""
 
     recipe_schema = Recipe
@@ -35,13 +31,12 @@ class Setup(RobotSetup[TabletopRobot, Recipe]):
         self, run: Run, stored: Mapping[str, np.ndarray] | None, device: torch.device
     ) -> Learner:
         """A learner that simulates and learns on all of this process's cores."""
-        cores, robot, recipe = processes.own_cores(), self.robot, self.recipe
-        torch.set_num_threads(cores)
+        robot, recipe = self.robot, self.recipe
         weights = stored or initial_weights(
             robot, recipe.architecture, np.random.default_rng(run.seed)
         )
-        rng = np.random.default_rng([run.seed, run.updates, 1 + processes.rank()])
-        return OffPolicyLearner(robot, recipe, weights, device, rng, cores)
+        rng, physics = self._start_process(run, device)
+        return OffPolicyLearner(robot, recipe, weights, device, rng, physics)
 
     def validate(self, weights: Mapping[str, np.ndarray]) -> tuple[Metric, ...]:
         """The share of fixed goals that random objects reach: small ones, and wide ones."""
@@ -53,10 +48,6 @@ class Setup(RobotSetup[TabletopRobot, Recipe]):
             Metric(f"{task}_success", f"{task}/success", float(share), f"{task} {share:.0%}")
             for task, share in shares.items()
         )
-
-    def scores(self, model: Model, episodes: int, advance: Callable[[], None]) -> dict[str, Any]:
-        """The scores of the whole arm in `policy` mode."""
-        return {"policy": validation_scores(model, "policy", episodes, advance)}
 
 
 def goal_errors(

@@ -3,12 +3,14 @@
 import dataclasses
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from zs_robot.errors import InputError
+from zs_robot.fb import processes
 from zs_robot.fb.job import Job, Progress, Report
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.run_folder import RunFolder
@@ -71,7 +73,8 @@ def collect(
         news = f"{path}: {_coverage(parts[-1:], robot)}"
         report(Progress("reading", 0.0, run.time_budget, news=news))
     if job.mix or not parts:
-        return [*parts, _simulate(run, robot, recipe, report)]
+        share = partial(_simulate, run, robot, recipe)
+        return [*parts, *processes.share_out(partial(share, report), share)]
     coverage = _coverage(parts, robot)
     if coverage.transitions < _MIN_TRANSITIONS or coverage.share < _MIN_COVERAGE:
         raise InputError(
@@ -100,14 +103,18 @@ def _read(path: Path, job: Job, robot: ReachingRobot, period: float) -> Transiti
     return data
 
 
-def _simulate(run: "Run", robot: ReachingRobot, recipe: Recipe, report: Report) -> Transitions:
+def _simulate(
+    run: "Run", robot: ReachingRobot, recipe: Recipe, report: Report = lambda _: None
+) -> Transitions:
+    """This process's share of the transitions."""
     began, budget = time.monotonic(), run.time_budget
 
     def enough(count: int) -> bool:
         spent = time.monotonic() - began
         report(Progress("collecting", spent, budget))
         late = budget is not None and spent >= _COLLECTION_SHARE * budget
-        return (late or count >= recipe.max_transitions) and count >= _MIN_TRANSITIONS
+        full = count * processes.count() >= recipe.max_transitions
+        return (late or full) and count >= _MIN_TRANSITIONS
 
-    rng = np.random.default_rng(run.seed)
+    rng = np.random.default_rng([run.seed, processes.rank()])
     return data_source(robot).explore(robot, recipe.architecture.period, rng, enough)

@@ -1,0 +1,91 @@
+"""MuJoCo Warp against MuJoCo. Its first run on a CPU compiles for minutes, so CI leaves it out."""
+
+import numpy as np
+import pytest
+import yaml
+
+from zs_robot import InputError
+from zs_robot.fb.job import Job, shipped_recipe
+from zs_robot.fb.model_folder import Model
+from zs_robot.fb.pretrain import pretrain
+from zs_robot.fb.setup import robot_setup
+from zs_robot.kinds.mujoco import batch as legged
+from zs_robot.kinds.mujoco import physics
+from zs_robot.kinds.mujoco.physics import MujocoPhysics, make_physics
+from zs_robot.kinds.tabletop import batch as tabletop
+from zs_robot.kinds.tabletop.policy import ToolCommand
+from zs_robot.robots.robot import load_robot
+
+SMALL = {
+    "go2": {"robots": 24, "rollout_length": 4, "minibatches": 2},
+    "ur5e_cube": {"robots": 4, "episode_length": 8, "gradient_steps": 8, "batch_size": 16},
+}
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    pytest.importorskip("mujoco_warp")
+    return request.param
+
+
+def both(device):
+    return MujocoPhysics(), make_physics("warp", device, 1)
+
+
+@pytest.mark.slow
+def test_a_go2_moves_as_in_mujoco_with_each_worlds_own_dynamics(device):
+    robot, heights = load_robot("go2"), []
+    for engine in both(device):
+        simulation = legged.BatchSimulation(robot, 8, np.random.default_rng(0), engine)
+        for period in range(30):
+            if period == 10:
+                simulation.randomise_one()
+                simulation.set_timestep(0.01)
+            readings = simulation.step(np.tile(robot.home + 0.1 * np.sin(period / 4), (8, 1)))
+        heights.append(np.column_stack([simulation.base_heights, readings.positions / 10]))
+    assert np.ptp(heights[0], axis=0).max() > 0.005
+    assert heights[1] == pytest.approx(heights[0], abs=0.001)
+
+
+@pytest.mark.slow
+def test_boxes_and_cylinders_are_lifted_as_in_mujoco(device, monkeypatch):
+    monkeypatch.setattr(tabletop, "_CYLINDER_SHARE", 0.5)
+    monkeypatch.setattr(tabletop, "_SMALL_SHARE", 1)
+    robot, count, ends = load_robot("ur5e_cube"), 6, []
+    for engine in both(device):
+        simulation = tabletop.BatchSimulation(robot, 0.16, np.random.default_rng(0), engine)
+        simulation.randomise(count)
+        poses = np.tile([0.5, 0, 0.02, 0], (count, 1))
+        simulation.reset(poses - [0, 0, 0.013, 0], np.full(count, 0.085), poses)
+        for period in range(8):
+            velocities = np.tile([0.05, 0, 0.1, 0.3], (count, 1)) * (period > 3)
+            _, contacts = simulation.step(ToolCommand(velocities, np.zeros(count)))
+        ends.append(contacts.poses * [1, 1, 1, 0.05])
+    assert 0 < simulation.shapes.cylinder.sum() < count
+    assert ends[0][:, 2].min() > 0.05
+    assert ends[1] == pytest.approx(ends[0], abs=0.002)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SMALL)
+def test_the_learner_runs_on_warp(device, name, tmp_path, monkeypatch):
+    kind = load_robot(name).description.kind
+    recipe = yaml.safe_load(shipped_recipe(kind).read_text()) | SMALL[name]
+    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe))
+    options = {"recipe": tmp_path / "recipe.yaml", "device": device, "simulator": "warp"}
+    job = Job(robot=name, out=tmp_path / "model", updates=2, **options)
+    setup = robot_setup(job)
+    setup.validate, setup.scores = lambda _: (), lambda *_: {}
+    monkeypatch.delattr(MujocoPhysics, "rollout")
+    pretrain(job, setup=setup)
+    assert Model.load(job.out).weights["actor.0.bias"].any()
+
+
+def test_warp_is_chosen_only_where_it_is_installed_and_fits(tmp_path, monkeypatch):
+    assert isinstance(make_physics("auto", "cpu", 1), MujocoPhysics)
+    with pytest.raises(InputError, match="kinds mujoco and tabletop"):
+        pretrain(Job(robot="ur5e", out=tmp_path / "model", simulator="warp"))
+    monkeypatch.setattr(physics.importlib.util, "find_spec", lambda _: None)
+    assert isinstance(make_physics("auto", "cuda:0", 1), MujocoPhysics)
+    with pytest.raises(InputError, match=r"zs_robot\[warp\]"):
+        make_physics("warp", "cpu", 1)
