@@ -21,7 +21,7 @@ endif
 TORCH := torch==2.13.0
 CPU_INDEX := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,--index-url https://download.pytorch.org/whl/cpu)
 
-.PHONY: setup runtime interfaces demo check test lint light-tests heavy-tests patient-tests
+.PHONY: setup runtime interfaces demo check test gpu-report lint light-tests heavy-tests patient-tests
 
 setup: .venv/ready
 
@@ -61,6 +61,10 @@ light-tests:
 patient-tests:
 	nice -n 19 $(MAKE) lint
 	nice -n 19 $(PYTEST) -m patient
+
+# In the active environment, so that it needs no ROS: pip install -e '.[warp]' pytest hypothesis
+gpu-report:
+	$(PYTHON) benchmarks/gpu_report.py
 
 lint: setup
 	$(BIN)/ruff check .

@@ -323,6 +323,38 @@ def legged_times(result: Result) -> str:
     return markdown([f"On one core of an {result['processor']}", "Median", "p99"], rows)
 
 
+def peers(result: Result) -> str:
+    """The Go2's pretraining beside PPO libraries."""
+    rates = result["steps_per_second"]
+    names = {
+        "ours": "Ours",
+        "rsl_rl_bf16": "rsl_rl, with its mixed precision turned on",
+        "rsl_rl": "rsl_rl",
+        "stable_baselines3": "stable-baselines3",
+        "simulation": "The simulation, with no learner",
+    }
+    rows = [
+        [name, WHOLE.value(rates[key]), PLAIN.value(rates["ours"] / rates[key]) + "×"]
+        for key, name in names.items()
+    ]
+    return markdown(["Learner", "Steps a second", "Ours, as a ratio"], rows)
+
+
+def gpu(result: Result) -> str:
+    """What `make gpu-report` found."""
+    speed, go2 = (result[step].get("figures", {}) for step in ("speed", "go2_score"))
+    simulator = "MuJoCo Warp" if result["warp"] else "MuJoCo on the CPU"
+    figures = {
+        "An arm's update with bf16, over the eager baseline": (speed.get("update_bf16"), RATIO),
+        f"A Go2's velocity error after two minutes, with {simulator}": (
+            go2.get("velocity", {}).get("error_mps"),
+            Unit(" m/s", 3),
+        ),
+    }
+    rows = [[name, unit.value(x) if x else "failed"] for name, (x, unit) in figures.items()]
+    return markdown([result["device"], ""], [["GPU tests", result["tests"]["summary"]], *rows])
+
+
 def speed_of_learning(result: Result) -> str:
     """The time of one update."""
     times = result["microseconds"]
@@ -571,6 +603,8 @@ TABLES: dict[str, tuple] = {  # name: (the function, the files whose contents it
     "go2-times": (legged_times, "go2"),
     "tabletop": (tabletop, "tabletop"),
     "tabletop-formulas": (tabletop_formulas, "tabletop"),
+    "peers": (peers, "peers"),
+    "gpu": (gpu, "gpu"),
     "speed-learning": (speed_of_learning, "speed"),
     "speed-runtime": (speed_of_runtime, "speed"),
     "successor-states": (successor_states, "successor-states"),

@@ -247,7 +247,10 @@ def test_a_base_holds_a_twist_until_its_travel_time_is_over():
     assert len(ticks) == pytest.approx(600, abs=3)
     assert ticks[20:-2, 3:].mean(0) == pytest.approx([0.15, 0.5], abs=0.005)
     assert not ticks[-1, 3:].any()
-    assert (controller.status.message, controller.status.detail) == ("idle", "the reward's travel time is over")
+    assert (controller.status.message, controller.status.detail) == (
+        "idle",
+        "the reward's travel time is over",
+    )
 
 
 def test_a_base_that_keeps_driving_follows_a_heading_and_spares_a_wall():

@@ -136,9 +136,7 @@ def add_legend(gui: GuiApi, colours: Mapping[str, Sequence[int]], cell: float, *
         for meaning, colour in colours.items()
     ]
     rows = (*keys, *map(html.escape, notes), f"The floor's squares are {cell:g} m")
-    gui.add_html(
-        f'<details id="legend"><summary>Legend</summary>{"<br>".join(rows)}</details>'
-    )
+    gui.add_html(f'<details id="legend"><summary>Legend</summary>{"<br>".join(rows)}</details>')
 
 
 def untouched(control: Any, seconds: float) -> bool:

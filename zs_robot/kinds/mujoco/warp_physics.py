@@ -58,6 +58,7 @@ class _Batch:
     def __init__(self, model: mujoco.MjModel, count: int) -> None:
         model = copy.copy(model)
         model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)
+        model.geom_friction.clip(mujoco.mjMINMU, out=model.geom_friction)  # or Warp warns
         try:
             self._model = mujoco_warp.put_model(model, dict.fromkeys(VARIED, count))
         except NotImplementedError as error:
