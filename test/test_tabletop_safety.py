@@ -1,12 +1,22 @@
 """What no policy can make a tabletop robot do."""
 
+import functools
 import math
 
 import numpy as np
 import pytest
-from tabletop_bench import Bench, grasping, heading, load
+from tabletop_bench import Bench, Script, grasping, heading, load
 
-from zs_robot import Formula, Goal, InputError, ObjectGoal, ObjectPose, Obstacle, Tracker
+from zs_robot import (
+    Controller,
+    Formula,
+    Goal,
+    InputError,
+    ObjectGoal,
+    ObjectPose,
+    Obstacle,
+    Tracker,
+)
 
 WALL = Obstacle("box", (0.5, 0.15, 0.1), (0.6, 0.02, 0.2))
 BEHIND = (0.5, -0.05, 0.06, 0.003), (0.5, -0.05, 0.01, 0.003)  # the cube, which is at (0.5, 0)
@@ -111,6 +121,9 @@ def test_nothing_opens_the_gripper_on_a_lifted_object():
         controller.estop(False)
         controller.resume()
         bench.start().run(0.4)
+    policy = functools.partial(Script, going(0, 0, 0, width=0.085))
+    controller = bench.controller = Controller(controller.model, controller.settings, policy)
+    bench.start().run(1)  # as after a restart of the node
     controller.set_task(Goal((0.4, 0.1, 0.2)))
     assert bench.run(5, "reached").message == "reached"
     assert math.dist(bench.object[:3], bench.sim.tool) < 0.02
@@ -155,7 +168,7 @@ def test_a_pose_that_is_no_pose_stops_the_arm(pose):
 
 def test_no_task_starts_before_the_first_pose():
     bench = Bench(going(0, 0.05, 0))
-    bench.controller = type(bench.controller)(bench.controller.model, bench.controller.settings)
+    bench.controller = Controller(bench.controller.model, bench.controller.settings)
     bench.alter = lambda state: state._replace(object_pose=None)
     status = bench.start().run(1)
     assert (status.message, status.detail) == ("waiting", "no object pose yet")

@@ -27,15 +27,21 @@ def controller():
 
 
 @pytest.mark.parametrize(
-    ("robot", "goal"), [("ur5e_cube", (0.4, 0.1)), ("so101_cube", (0.17, 0.05))]
+    ("robot", "shape", "goal"),
+    [
+        ("ur5e_cube", "box", (0.4, 0.1)),
+        ("ur5e_cube", "cylinder", (0.4, 0.1)),
+        ("so101_cube", "box", (0.17, 0.05)),
+    ],
 )
-def test_an_object_is_placed_let_go_and_fetched_again(robot, goal):
+def test_an_object_is_placed_let_go_and_fetched_again(robot, shape, goal):
+    robot = load(robot).with_object(shape=shape)
     bench = Bench(grasping(), robot, "assisted").start((*goal, 0), turned(0.5 + math.pi / 2))
     for _ in range(2):
         status = bench.run(12, "reached")
         assert (status.message, status.task_id) == ("reached", 1)
         assert math.dist(bench.object[:2], goal) < 0.003
-        assert abs(math.remainder(bench.object[3] - 0.5, math.pi / 2)) < 0.03
+        assert abs(math.remainder(bench.object[3] - 0.5, math.pi / 2)) < 0.03 or shape == "cylinder"
         assert bench.sim.at_rest
         assert bench.sim.tool[2] > bench.robot.description.object.size[2]
         bench.sim.knock(0.5 * bench.robot.scale, -0.7 * bench.robot.scale**0.5, 3)

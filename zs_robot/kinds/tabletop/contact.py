@@ -9,7 +9,8 @@ import numpy as np
 from zs_robot.control.constraint import Constraint
 from zs_robot.kinds.arm.constraint_projection import Bounds
 from zs_robot.kinds.arm.mjcf import add_equipment
-from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
+from zs_robot.kinds.tabletop.constraint import features_near
+from zs_robot.kinds.tabletop.robot import TabletopRobot
 from zs_robot.kinds.tabletop.scene import ObjectGeometry, separation
 from zs_robot.kinds.tabletop.servo import Hand, jacobian_at
 from zs_robot.kinds.tabletop.tracking import ObjectEstimator
@@ -218,9 +219,7 @@ class ContactGuard:
         walls = [Wall(axes[k], features[k].upper - pose[k]) for k in range(2 + self.has_ceiling)]
         walls += [Wall(-axes[k], pose[k] - features[k].lower) for k in range(2)]
         if self.constraint:
-            probes = np.vstack([pose, pose + _STEP * axes])
-            probes[:, 3] -= pose[3] - math.remainder(pose[3], math.tau)
-            margins = self.constraint.margins(dict(zip(FEATURES, probes.T, strict=True)))
+            margins = self.constraint.margins(features_near(pose, _STEP * np.eye(5, 4, -1)))
             lever = np.array([1, 1, 1, self._robot.object_half_size[:2].max()])
             for margin, *shifted in margins.clip(-1e12, 1e12).T:
                 slopes = (np.array(shifted) - margin) / _STEP

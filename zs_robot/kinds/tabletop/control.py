@@ -6,23 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zs_robot.control.constraint import WAY_OUT, Constraint
+from zs_robot.control.constraint import WAY_OUT
 from zs_robot.control.pipeline import Pipeline, Progress, Target
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.arm.control import ArmPipeline
-from zs_robot.kinds.arm.planning.assisted import Assisted
-from zs_robot.kinds.arm.planning.mpc import KinematicRolloutModel
-from zs_robot.kinds.tabletop.assisted import Clearing
+from zs_robot.kinds.tabletop.constraint import split, violation
 from zs_robot.kinds.tabletop.manipulator import Manipulator, ToolPolicy
 from zs_robot.kinds.tabletop.messages import Command, ObjectPose, State
 from zs_robot.kinds.tabletop.policy import ActorPolicy
 from zs_robot.kinds.tabletop.progress import TOLERANCE, loss_of
 from zs_robot.kinds.tabletop.rig import Rig
-from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
+from zs_robot.kinds.tabletop.robot import TabletopRobot
 from zs_robot.kinds.tabletop.servo import Hand
-from zs_robot.kinds.tabletop.tasks import Context, ObjectTask, TabletopTaskEncoder, arm_model
+from zs_robot.kinds.tabletop.tasks import Context, ObjectTask, TabletopTaskEncoder
+from zs_robot.kinds.tabletop.tool_pipeline import ToolPipeline
 from zs_robot.reaching.control.goal_stream import MAX_GAP, GoalStream, RepeatCounter
 from zs_robot.reaching.tasks.objective import Objective
 from zs_robot.robots.obstacles import Obstacle
@@ -41,27 +39,6 @@ class _Request(NamedTuple):
     """Whether it continues a stream of repeats."""
 
 
-class _ToolPipeline(ArmPipeline):
-    """An arm's pipeline for the tool's goals and paths, on the tabletop's scene and filter.
-
-    The model has no features of the tool, so both modes use the arm's planners and servo.
-    """
-
-    def __init__(self, rig: Rig) -> None:
-        super().__init__(
-            arm_model(rig.robot.arm), rig.settings, lambda _: self._planners(), rig.scene
-        )
-        self.safety = rig.safety
-
-    def for_driver(self, targets: np.ndarray | None) -> np.ndarray | None:
-        """Targets from the safety filter, in the driver's count of turns."""
-        return self._for_driver(targets)
-
-    def _planners(self) -> Assisted:
-        rollouts = KinematicRolloutModel(self.scene, self.model.architecture)
-        return Assisted(rollouts, self.scene, self.settings)
-
-
 class TabletopPipeline(Pipeline):
     """Runs tasks about the object itself, and hands those for the tool to an arm's pipeline."""
 
@@ -74,17 +51,16 @@ class TabletopPipeline(Pipeline):
         super().__init__(model, settings, TabletopTaskEncoder(model))
         self.robot = model.robot_as(TabletopRobot)
         self._rig = Rig.of(self.robot, settings)
-        self._arm, actor = _ToolPipeline(self._rig), ActorPolicy(model)
+        self._arm, actor = ToolPipeline(self._rig), ActorPolicy(model)
         self._make_policy = (lambda: policy(self)) if policy else (lambda: actor)
         self._task: ObjectTask | None = None
         self._run: Manipulator | None = None
         """The object's task, from its first tick of motion."""
-        self._clearing: Clearing | None = None
         self._stream, self._repeats = GoalStream(np.ones(3)), RepeatCounter()
         self._joints: np.ndarray | None = None
         self._hand: Hand | None = None
         self._max_speed, self._preparation = math.inf, ""
-        self._interrupted = self._recheck_pose = self._leaving = False
+        self._interrupted = self._recheck_pose = False
 
     @property
     def object(self) -> np.ndarray | None:
@@ -121,17 +97,16 @@ class TabletopPipeline(Pipeline):
     def set_task(self, task: Any, restart: bool) -> bool:
         """Start a new task, follow a drifting goal, or ignore a repeat."""
         if broken := self._violation():
-            raise InputError(f"no task is taken now: {broken}: {WAY_OUT}")
+            raise InputError(f"no task is taken now: {broken}")
         if not isinstance(task, _Request):
             if new := self._arm.set_task(task, restart):
                 self._drop_object_task()
-                self._leaving = True
             self._take_arm_refusal()
             return new
         task, streamed = task
-        if task.reward and self._violation(task.best):  # it came with a constraint of its own
+        if task.reward and self._conflict(task):  # it came with a constraint of its own
             task = self.encoder.encode_reward(task.reward, self.task_context)
-        if conflict := self._violation(task.best, "at the goal"):
+        if conflict := self._conflict(task):
             raise InputError(conflict)
         if self._task is None and streamed and self._interrupted and not restart:
             self.rejected = f"this repeats a task that was dropped: pause it for {MAX_GAP:g} s"
@@ -142,6 +117,8 @@ class TabletopPipeline(Pipeline):
             self._repeats.restart()
         if change != "same":
             self._task, self._interrupted = task, False
+            if self._run:
+                self._run.progress.restart()
         if task.goal:
             self._stream.record(task.goal, self.time)
         return change == "new"
@@ -162,10 +139,7 @@ class TabletopPipeline(Pipeline):
         """The task's phase, and the object's distance from its best pose."""
         task, run = self._task, self._run
         if task is None:
-            progress = self._arm.progress()
-            return progress._replace(
-                detail=self._preparation or progress.detail, explained_variance=None
-            )
+            return self._arm.progress()
         distance = angle = None
         if self.object is not None:
             *offset, turn = task.error(self.object).tolist()
@@ -188,20 +162,10 @@ class TabletopPipeline(Pipeline):
 
     def set_constraint(self, conditions: tuple[Formula, ...]) -> None:
         """Replace the constraint. Each of its clauses is about the arm, or about the object."""
-        names = (*FEATURES, *(feature.name for feature in self.robot.arm.features))
-        Constraint(conditions, names)  # which refuses what is no condition on these
-        of_object, of_arm = [], []
-        for clause in (x for one in conditions for x in one.bind_condition(names).clauses()):
-            about_object = clause.names & {*FEATURES}
-            if about_object and clause.names != about_object:
-                raise InputError(
-                    f"the constraint is refused: '{clause.formula.text}' is about both the arm "
-                    "and the object"
-                )
-            (of_object if about_object else of_arm).append(clause.formula)
-        self._arm.set_constraint(tuple(of_arm))
-        self._rig.guard.constraint = Constraint(of_object, FEATURES) if of_object else None
-        if self._task and (conflict := self._violation(self._task.best, "at the goal")):
+        of_arm, of_object = split(self.robot, conditions)
+        self._arm.set_constraint(of_arm)
+        self._rig.guard.constraint = of_object
+        if self._task and (conflict := self._conflict(self._task)):
             self._block(conflict)
 
     def set_max_speed(self, speed: float) -> None:
@@ -221,6 +185,8 @@ class TabletopPipeline(Pipeline):
             raise InputError(
                 f"a tabletop robot's state is a TabletopState, not a {type(state).__name__}"
             )
+        if not isinstance(state.object_pose, ObjectPose | None):
+            raise InputError("a state's object_pose must be an ObjectPose, or None")
         positions, names = state.joints, self.robot.joints
         if isinstance(positions, Mapping):
             if missing := [name for name in names if name not in positions]:
@@ -239,10 +205,9 @@ class TabletopPipeline(Pipeline):
         self._joints = None if problem else joints
         if state is None or self._joints is None:
             return problem
-        self._hand = hand = rig.servo.hand(self._joints, self.robot.gripper.width(state[1]))
-        rig.estimator.update(self.time, hand, rig.grip.width, rig.guard.gap, state[2])
-        rig.guard.observe(self._joints, hand, 1 / self.settings.rate)
-        self._update_scene(self._joints, hand)
+        rig.guard.has_ceiling = self._task is not None
+        working = self._task is not None and (self._run is None or self._run.working)
+        self._hand = rig.observe(self.time, self._joints, *state[1:], working)
         return self._pose_problem() if self._task else rig.estimator.problem * self._arm.started
 
     def objection(self) -> str | None:
@@ -250,7 +215,7 @@ class TabletopPipeline(Pipeline):
         assert self._joints is not None
         safety, run = self._rig.safety, self._run
         recheck, self._recheck_pose = self._recheck_pose, False
-        broken = self._violation() and f"{self._violation()}: {WAY_OUT}"
+        broken = self._violation()
         if self._task is None:
             return self._arm.objection() or broken or None
         if recheck and (pair := safety.check_obstacles(self._joints)):
@@ -268,7 +233,9 @@ class TabletopPipeline(Pipeline):
         assert joints is not None
         assert hand
         if task is None:
-            return self._act_for_tool(joints, hand)
+            targets = self._arm.step(joints, hand)
+            self._take_arm_refusal()
+            return self._command(targets)
         if self._run is None:
             if not rig.safety.ready(joints):
                 self._preparation = "waiting for the joint state to be steady"
@@ -299,7 +266,7 @@ class TabletopPipeline(Pipeline):
     @property
     def started(self) -> bool:
         """Whether the task has begun to drive the robot."""
-        return self._run is not None or self._arm.started or self._clearing is not None
+        return self._run is not None or self._arm.started
 
     @property
     def moving(self) -> bool:
@@ -308,42 +275,11 @@ class TabletopPipeline(Pipeline):
 
     # Helpers
 
-    def _act_for_tool(self, joints: np.ndarray, hand: Hand) -> Command | None:
-        """A task for the tool first lifts the fingers clear of an object that they do not hold."""
-        rig = self._rig
-        if self._leaving and rig.safety.ready(joints):
-            beside = rig.guard.working and hand.points_down and not self.held
-            self._leaving, self._clearing = False, Clearing(rig, hand) if beside else None
-        if self._clearing and (
-            command := self._clearing(hand, self.settings.speed_scale / self.settings.rate)
-        ):
-            self._preparation, rig.safety.max_speed = "lifting clear of the object", self._max_speed
-            return self._command(self._arm.for_driver(rig.drive(joints, hand, command)))
-        self._clearing, self._preparation = None, ""
-        rig.grip.keep_hold(hand.width)
-        targets = self._arm.act()
-        self._take_arm_refusal()
-        return self._command(targets)
-
     def _command(self, targets: np.ndarray | None) -> Command | None:
         if targets is None:  # someone else may command the gripper from here on
             self._rig.grip.width = None
             return None
         return Command(targets, self._rig.grip.target)
-
-    def _update_scene(self, joints: np.ndarray, hand: Hand) -> None:
-        """Move the object. Fingers that are not working on it avoid it, once they are clear."""
-        rig, pose, grasp = self._rig, self.object, self._rig.estimator.grasp
-        if grasp is not None:
-            grasp = grasp + np.append(self.robot.gripper.point(hand.width), 0)
-        working = self.held or (self._task is not None and (self._run is None or self._run.working))
-        if pose is not None and not working:
-            limits = self.robot.description.limits
-            rig.scene.set_object(pose, grasp, rig.guard.working)
-            least = limits.standoff if rig.guard.working else limits.clearance / 2
-            working = rig.scene.close.place(joints).finger_gap() < least
-        rig.guard.working, rig.guard.has_ceiling = working, self._task is not None
-        rig.scene.set_object(pose, grasp, working)
 
     def _pose_problem(self) -> str:
         """Why the object's pose cannot be used. A lost object ends the task instead."""
@@ -363,21 +299,14 @@ class TabletopPipeline(Pipeline):
             return f"the object's pose is stale: it is {age:.1f} s old"
         return ""
 
-    def _violation(self, pose: np.ndarray | None = None, where: str = "") -> str:
-        """Text that names a clause which the object breaks at `pose`, or any that is broken now."""
-        if (
-            pose is None
-            and self._joints is not None
-            and (broken := self._rig.safety.violation(self._joints))
-        ):
-            return broken
-        constraint, pose = self._rig.guard.constraint, self.object if pose is None else pose
-        if constraint is None or pose is None:
-            return ""
-        values = [*pose[:3], math.remainder(pose[3], math.tau)]
-        return constraint.violation(
-            dict(zip(FEATURES, np.array(values)[:, None], strict=True)), where
-        )
+    def _violation(self) -> str:
+        """Text that names a clause of the constraint that is broken now, and the way out."""
+        broken = "" if self._joints is None else self._rig.safety.violation(self._joints)
+        broken = broken or violation(self._rig.guard.constraint, self.object)
+        return broken and f"{broken}: {WAY_OUT}"
+
+    def _conflict(self, task: ObjectTask) -> str:
+        return violation(self._rig.guard.constraint, task.best, "at the goal")
 
     def _classify(self, task: ObjectTask) -> str:
         """Whether a task is the same as the present one, a drifting goal, or new."""
@@ -396,7 +325,7 @@ class TabletopPipeline(Pipeline):
 
     def _drop_object_task(self) -> None:
         self._interrupted |= self._run is not None
-        self._task = self._run = self._clearing = None
+        self._task = self._run = None
         self._preparation = ""
 
     def _take_arm_refusal(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.tabletop.contact import ContactGuard
+from zs_robot.kinds.tabletop.messages import ObjectPose
 from zs_robot.kinds.tabletop.policy import ToolCommand
 from zs_robot.kinds.tabletop.robot import TabletopRobot
 from zs_robot.kinds.tabletop.safety import ContactSafetyFilter, GripFilter
@@ -36,6 +37,33 @@ class Rig(NamedTuple):
         safety = ContactSafetyFilter(robot, scene, settings, guard)
         grip = GripFilter(robot, settings, estimator)
         return cls(robot, settings, scene, ToolServo(robot), estimator, guard, safety, grip)
+
+    def observe(
+        self,
+        time: float,
+        joints: np.ndarray,
+        gripper: float,
+        pose: ObjectPose | None,
+        working: bool,
+    ) -> Hand:
+        """Take one tick's measurements, and return the hand.
+
+        Unless they are `working` on the object, the fingers avoid it, once they are clear of it.
+        """
+        robot, estimator, guard = self.robot, self.estimator, self.guard
+        hand = self.servo.hand(joints, robot.gripper.width(gripper))
+        estimator.update(time, hand, self.grip.width, guard.gap, pose)
+        guard.observe(joints, hand, 1 / self.settings.rate)
+        grasp, limits = estimator.grasp, robot.description.limits
+        if grasp is not None:
+            grasp, working = grasp + np.append(robot.gripper.point(hand.width), 0), True
+        if estimator.pose is not None and not working:
+            self.scene.set_object(estimator.pose, grasp, guard.working)
+            least = limits.standoff if guard.working else limits.clearance / 2
+            working = self.scene.close.place(joints).finger_gap() < least
+        guard.working = working
+        self.scene.set_object(estimator.pose, grasp, working)
+        return hand
 
     def drive(self, joints: np.ndarray, hand: Hand, command: ToolCommand) -> np.ndarray:
         """The next joint targets for a command, which also moves the gripper's target."""

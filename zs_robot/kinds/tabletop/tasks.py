@@ -14,6 +14,7 @@ from zs_robot.fb.mlp import random_layers
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.tasks.encoder import ArmTaskEncoder
+from zs_robot.kinds.tabletop.constraint import features_near
 from zs_robot.kinds.tabletop.inference import InferredTask, RewardInference
 from zs_robot.kinds.tabletop.observation import Shapes
 from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
@@ -73,9 +74,8 @@ class ObjectTask:
         near = math.hypot(*error[:3]) <= tolerance[0] and abs(error[3]) <= tolerance[1]
         if self.reward is None:
             return bool(near)
-        probes = pose + _PROBES * [1, 1, self.in_air, 1]
-        probes[:, 3] -= pose[3] - math.remainder(pose[3], math.tau)
-        rewards, (highest, nearly) = self.reward(_named(probes)), self.levels
+        rewards = self.reward(features_near(pose, _PROBES * [1, 1, self.in_air, 1]))
+        highest, nearly = self.levels
         level = rewards.min() >= highest and (self.in_air or abs(error[2]) <= tolerance[0])
         return bool(level or (near and rewards[0] >= nearly))
 
@@ -168,7 +168,7 @@ class TabletopTaskEncoder(TaskEncoder):
 
         guide = allowed(reward.guided) if reward.guide or bound else None
         inferred = self._inference.infer(allowed(reward), reward.names, start, guide)
-        highest = float(reward(_named(inferred.best[None]))[0])
+        highest = float(reward(features_near(inferred.best, _PROBES[:1]))[0])
         levels = highest, highest - _NEARLY_BEST * (highest - values.min())
         return self._task(
             inferred, 1, reward=reward, levels=levels, provisional=context.pose is None
@@ -210,10 +210,6 @@ def _about_object(
 
 def _at_object(task: RewardFunction, features: Values) -> np.ndarray:
     return task.at(np.column_stack([features[name] for name in FEATURES[:3]]))
-
-
-def _named(poses: np.ndarray) -> Values:
-    return dict(zip(FEATURES, poses.T, strict=True))
 
 
 def _spread(reward: NamedReward) -> Values:

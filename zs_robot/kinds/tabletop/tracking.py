@@ -265,7 +265,7 @@ class ObjectEstimator:
             squeezing = hand.width < extent + _FIT
         else:
             squeezing = target < hand.width - _PRESSED
-        if squeezing and self._is_between_fingers(self.pose, hand):
+        if (squeezing or self.lift > 0) and self._is_between_fingers(self.pose, hand):
             self._hold(self.pose, hand)
 
     def _is_between_fingers(self, pose: np.ndarray, hand: Hand) -> bool:

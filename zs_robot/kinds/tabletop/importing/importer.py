@@ -152,6 +152,6 @@ def _finger_size(robot: TabletopRobot) -> tuple[float, ...]:
     tips = [gripper.fingertip(name) for name in robot.description.gripper.fingers]
     welds, last = model.body_weldid[model.geom_bodyid], model.joint(robot.description.joints[-1])
     palm = set(np.flatnonzero(welds == last.bodyid[0])) - set(robot.finger_geoms(model))
-    end = max(gripper.swept(geom)[:, 2].max() for geom in palm) if palm else 0.0
+    end = max(gripper.swept(int(geom))[:, 2].max() for geom in palm) if palm else 0.0
     width, thickness, _ = np.mean([np.ptp(tip, axis=0) for tip in tips], 0)
     return tuple(round(float(x), 4) for x in (width, thickness, -gripper.point(0.0)[2] - end))

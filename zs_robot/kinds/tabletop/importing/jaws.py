@@ -57,14 +57,15 @@ def find_jaws(chain: Chain, note: Callable[[str], None]) -> Jaws:
         )
         return np.asarray(after @ np.linalg.solve(before, end))[:3]
 
+    def extent(link: str) -> float:
+        return float(tip(link, 0.0)[2])
+
     sides: dict[str | None, list[str]] = {}  # the shaped links beyond each of the first joints
     for link in filter(lambda link: link.solids(), hand):
         first = next((one.name for one in tree.ancestry(link.name) if one.name in joints), None)
         sides.setdefault(first, []).append(link.name)
-    ends = {side: max(links, key=lambda name: tip(name, 0.0)[2]) for side, links in sides.items()}
-    moving = sorted(
-        (end for side, end in ends.items() if side), key=lambda name: -tip(name, 0.0)[2]
-    )
+    ends = {side: max(links, key=extent) for side, links in sides.items()}
+    moving = sorted((end for side, end in ends.items() if side), key=extent, reverse=True)
     if not moving or (len(moving) == 1 and None not in ends):
         raise InputError("the gripper has no two fingers with shapes")
     first, second = moving[:2] if len(moving) > 1 else (ends[None], moving[0])
@@ -96,7 +97,7 @@ def _with_one_leader(
     for link, other in others:
         slides = len(others) == 1 and leader.kind == other.kind == "prismatic"
         ranges = [np.array(with_range(one, note).range) for one in (leader, other)]
-        sign = 1.0 if np.allclose(*ranges) else -1.0
+        sign = 1.0 if np.allclose(ranges[0], ranges[1]) else -1.0
         if not (slides and np.allclose(np.sort(sign * ranges[0]), ranges[1])):
             names = ", ".join(joint.name for joint in leaders.values())
             raise InputError(
@@ -113,7 +114,7 @@ def _with_one_leader(
 
 def _positions(joints: dict[str, Joint], position: float) -> dict[str, float]:
     return {
-        joint.name: np.polyval(joint.mimic.coefficients[::-1], position)
+        joint.name: float(np.polyval(joint.mimic.coefficients[::-1], position))
         if joint.mimic
         else position
         for joint in joints.values()
