@@ -194,7 +194,9 @@ def test_a_base_serves_nav2s_actions(bench, patient):  # noqa: F811
 
     assert ending(navigate.start(pose=pose(0.3)))[0] == SUCCEEDED
     last = navigate.feedback[-1]
-    assert last.current_pose.pose.position.x + last.distance_remaining == pytest.approx(0.3, 0.1)
+    place = last.current_pose.pose.position
+    assert last.distance_remaining == pytest.approx(math.hypot(place.x - 0.3, place.y), abs=0.03)
+    assert navigate.feedback[0].distance_remaining > last.distance_remaining + 0.1
     assert last.navigation_time.sec >= 1
 
     first = follow.start(path=path(0.3, 5))
