@@ -49,6 +49,12 @@ def packages():
     return needed(line for line in lines if not line.startswith("#"))
 
 
+def test_its_bounds_are_those_of_the_full_install():
+    lines = (ROOT / "requirements-runtime.txt").read_text().splitlines()[1:]
+    bounds, setup = [line.partition(";")[0] for line in lines], (ROOT / "setup.py").read_text()
+    assert [bound for bound in bounds if f'"{bound}"' not in setup] == ["mujoco-core>=4.2"]
+
+
 def test_its_packages_take_under_300_mb(packages):
     files = [file.locate() for one in packages.values() for file in one.files or ()]
     assert 100e6 < sum(file.stat().st_size for file in files if file.suffix != ".pyc") < 300e6

@@ -16,7 +16,6 @@ from zs_robot.fb.run_folder import RunFolder
 from zs_robot.imitation.demonstrators import members
 from zs_robot.imitation.kind import imitation_of
 from zs_robot.imitation.learning.recipe import UPDATES, compose
-from zs_robot.reaching.learning.initial_weights import untrained_model
 from zs_robot.reaching.learning.recipe import load_recipe
 from zs_robot.robots.robot import load_robot
 from zs_robot.schema import validate
@@ -105,6 +104,7 @@ def learn_demos(
         from zs_robot.imitation.learning.robot import RobotTrainingEnv
         from zs_robot.imitation.learning.setup import PsiPhiSetup, with_resumed_seed
         from zs_robot.imitation.reward_plot import best_position, draw_rewards
+        from zs_robot.reaching.learning.initial_weights import untrained_model
 
         job = with_resumed_seed(job)
         training_env = RobotTrainingEnv(pretrained or untrained_model(loaded), tracks, {}, job.seed)

@@ -16,7 +16,6 @@ from zs_robot.control.pipeline import EncodedOverlay, Target
 from zs_robot.control.status import Status
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
-from zs_robot.ros.commands import stamp_text as stamp_text
 from zs_robot.tasks.types import Overlay
 
 PERIOD = 0.1
