@@ -97,7 +97,9 @@ class ProgressMonitor:
         if not self.settled:
             self._check_stall(ratio, joints)
         near = self.error <= max_error or setpoint.posture is not None
-        arrived = near and ratio <= 1 and (self.settled or self._has_dwelt())
+        # The actor may sweep through a pose while it manoeuvres, so it has to settle there.
+        sweeps = self._settings.mode == "policy" and self.angle is not None
+        arrived = near and ratio <= 1 and (self.settled or (self._has_dwelt() and not sweeps))
         rewarded = self.settled and not arrived and self._is_rewarded(setpoint, tool)
         self.phase, self.detail = "running", activity or setpoint.activity
         self.waiting, searching = False, setpoint.activity and setpoint.goal is None
