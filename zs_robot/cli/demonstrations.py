@@ -39,6 +39,7 @@ def record(
 ) -> None:
     """Record a scripted demonstrator in MuJoCo, which goes to a point, a line or a plane."""
     from zs_robot.imitation import scripted_experts as scripts
+    from zs_robot.reaching.learning.initial_weights import untrained_model
 
     kind = imitation_of(load_robot(robot))
     given = [value for value in (x, y, z) if value is not None]
