@@ -30,6 +30,10 @@ class Zones:
         spacing = np.median(KDTree(nearby, balanced_tree=False).query(probes, [5])[0])
         self.radius = min(_ROOM + _SPACINGS * spacing, _WIDEST)
 
+    def clearances(self, points: np.ndarray) -> np.ndarray:
+        """The distance (n,) in metres from each of points (n, 3) to a penalised sample."""
+        return self._tree.query(points, eps=0.1)[0]
+
     def hazard(self, points: np.ndarray) -> np.ndarray:
         """The nearness (n,) of points (n, 3): 1 at a penalised sample, and 0 beyond `radius`."""
         distances = self._tree.query(points, distance_upper_bound=self.radius, eps=0.1)[0]

@@ -67,6 +67,9 @@ class OverlayTerm:
         self._best_point = workspace.pull_in(field.positions[field.rewards.argmax()])
         self._lowest, self._swerve = field.rewards.min(), np.zeros(3)
         self._zones = (Zones(field, _KEEP_OUT),) if self._lowest <= _KEEP_OUT else ()
+        self._clearances = [
+            zones.clearances(inference.references)[None].astype(np.float32) for zones in self._zones
+        ]
 
     @property
     def samples(self) -> Overlay:
@@ -90,7 +93,9 @@ class OverlayTerm:
             points = self._best_points(setpoint, reward, rewards)
             level += min(0.0, self._field(points).min())  # the best place is never forbidden
 
-        vector = inference.peaked_at(vector, points[:1].astype(np.float32))
+        peak = points[:1].astype(np.float32)
+        dips = (inference.from_keep_outs(one, peak) for one in self._clearances)
+        vector = inference.peaked_at(sum(dips, vector), peak)
         keep_out = _KeepOut(self._field, level, setpoint.keep_out)
         return dataclasses.replace(
             setpoint,
