@@ -137,12 +137,29 @@ class Geometry:
         return moved[model.geom_bodyid]
 
 
+class _Kinematics(Geometry):
+    """A `Geometry` with no distances. A tick poses it several times alike, which costs nothing."""
+
+    def __init__(self, arm: Arm) -> None:
+        super().__init__(arm, horizon=0.0)
+        self._placed = b""
+
+    def place(self, joints: np.ndarray) -> "Geometry":
+        """Pose the arm for the queries that follow."""
+        self._joints[:] = joints
+        if (placed := self._joints.tobytes()) != self._placed:
+            self._placed = placed
+            mujoco.mj_kinematics(self._model, self._data)
+            mujoco.mj_comPos(self._model, self._data)
+        return self
+
+
 class Scene:
     """The arm and its obstacles, as `Geometry` with three horizons. A short one is quicker."""
 
     def __init__(self, arm: Arm) -> None:
         self.arm = arm
-        self.bare = Geometry(arm, horizon=0.0)
+        self.bare: Geometry = _Kinematics(arm)
         """The arm without obstacles, for kinematics alone."""
         self.observe = Observer(arm, NUMPY)
         """Forward kinematics for batches."""
