@@ -64,6 +64,15 @@ def test_a_policy_that_achieves_nothing_is_retried_and_then_blocked():
     assert bench.run(0.2).detail == "the object gets no nearer"
 
 
+def test_a_retry_shows_the_policy_a_larger_error():
+    seen = []
+    bench = Bench(lambda _, state: seen.append(state) or ([0] * 4, 0.085), mode="assisted")
+    bench.start((0.5, 0.012, 0.02)).run(1.8)
+    first, last = seen[10], seen[-1]
+    assert (first.object[1], last.object[1]) == pytest.approx((0, -0.012), abs=0.002)
+    assert last.tool[1] - last.object[1] == pytest.approx(bench.sim.tool[1], abs=0.002)
+
+
 def test_the_arm_first_goes_to_its_working_posture():
     seen = []
     bench = Bench(

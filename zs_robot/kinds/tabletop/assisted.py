@@ -20,6 +20,7 @@ _CLEARING_TIME = 2.0  # s
 _IDLE, _FUTILE = 1.2, 7.0  # s: of a tool that has stopped; of an object that has not moved
 _STIRRED = 0.006  # m, for a gripper of full size
 _SHIFT, _TWIST = 0.04, 0.9  # m/s and rad/s, at most, by which a retry varies the start
+_OVERSHOOT, _TURN_OVERSHOOT, _MOST_MAGNIFIED = 0.02, 0.15, 3  # m for the same gripper; rad; times
 _UP = np.array([0, 0, 1])
 _HEIGHTS = 6  # at which a detour tries to pass over
 
@@ -60,7 +61,7 @@ class Assistant:
         self._rng = np.random.default_rng(0)
         self._clearing: Clearing | None = None
         self._anchor, self._idle, self._since_retry = np.full(5, np.inf), 0.0, 0.0
-        self._retrying = False
+        self._retrying, self._retries = False, 0
 
     @property
     def activity(self) -> str:
@@ -88,6 +89,7 @@ class Assistant:
             final = progress.arrived and ready and not task.in_air
             if final or (stalled and estimator.lift < 2 * _SET_DOWN):
                 self._clearing, self._retrying = Clearing(self._rig, hand), not final
+                self._retries += self._retrying
                 shares = self._rng.uniform(-1, 1, 4) * [1, 1, 0, 1] * self._retrying
                 self._clearing.drift = shares * [*[_SHIFT * self._robot.scale] * 3, _TWIST]
         if self._clearing and (command := self._clearing(hand, seconds)):
@@ -97,6 +99,16 @@ class Assistant:
         if not (estimator.held and near and abs(error[3]) < _SERVO_TURN):
             return None
         return ToolCommand(self._servo(error, hand, task.in_air), np.array(0.0))
+
+    def overshoot(self, task: ObjectTask) -> np.ndarray:
+        """How far (4,) beyond the goal the actor is to aim.
+
+        An actor may be content with a small error, so each retry makes that look larger.
+        """
+        assert self._estimator.pose is not None
+        beyond = min(self._retries, _MOST_MAGNIFIED) * task.error(self._estimator.pose)
+        beyond[:2] /= max(1.0, math.hypot(*beyond[:2]) / (_OVERSHOOT * self._robot.scale))
+        return np.array([*beyond[:2], 0, np.clip(beyond[3], -_TURN_OVERSHOOT, _TURN_OVERSHOOT)])
 
     def _detour(self, error: np.ndarray, joints: np.ndarray, hand: Hand) -> Transfer | None:
         """A way over or round an obstacle that is near: to the object, or with it to its goal."""

@@ -13,6 +13,7 @@ from zs_robot.kinds.tabletop.rig import Rig
 from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import ObjectTask
 from zs_robot.kinds.tabletop.transfer import Transfer
+from zs_robot.robots.poses import axes_at
 
 _HIDDEN = 0.15  # s without a sample, after which the estimate stands in for one
 _TO_WORK = "moving to the working posture"
@@ -82,24 +83,26 @@ class Manipulator:
             return self._hold(joints, hand, "")
         self.activity = ""
         if self._command is None or self._until_decision < 1e-9:
-            self._command = self._policy(self._tool_state(joints, hand, time), task.task_vector)
+            self._command = self._decide(task, joints, hand, time)
             self._until_decision += self._policy.period
         self._until_decision -= seconds
         return rig.drive(joints, hand, self._command)
 
-    def _tool_state(self, joints: np.ndarray, hand: Hand, time: float) -> ToolState:
-        """The policy's observation. In `policy` mode it has the tracker's own latest sample."""
-        estimator = self._rig.estimator
+    def _decide(self, task: ObjectTask, joints: np.ndarray, hand: Hand, time: float) -> ToolCommand:
+        """The policy's command. In `policy` mode it sees the tracker's own latest sample.
+
+        To move the goal away, the tool and the object are shown moved back from it together.
+        """
+        estimator, assisted = self._rig.estimator, self._rig.settings.mode == "assisted"
         hidden = time - estimator.measured_at > _HIDDEN
-        filtered = hidden or self._rig.settings.mode == "assisted"
-        pose = estimator.pose if filtered else estimator.sample
-        parts = (
-            np.append(hand.point, hand.yaw),
-            hand.width,
-            pose,
-            self._rig.servo.turn_room(joints),
-        )
-        return ToolState(*(np.array([part]) for part in parts))
+        pose = estimator.pose if assisted or hidden else estimator.sample
+        assert pose is not None
+        back = self._assistant.overshoot(task) if assisted else np.zeros(4)
+        axes = axes_at(back[3])
+        tool = np.append(pose[:3] + (hand.point - pose[:3]) @ axes, hand.yaw)
+        parts = (tool - back, hand.width, pose - back, self._rig.servo.turn_room(joints))
+        velocity, width = self._policy(ToolState(*(np.array([x]) for x in parts)), task.task_vector)
+        return ToolCommand(np.append(axes @ velocity[:3], velocity[3]), width)
 
     def _way_to_work(self, joints: np.ndarray, hand: Hand) -> Transfer | None:
         rig = self._rig
