@@ -1,10 +1,10 @@
 name: turtlebot3
 kind: differential_base
 mjcf: robot.xml
+rate: 20.0
 odom_frame: odom
 base_frame: base_footprint
 scan_frame: base_scan
-rate: 20.0
 track: 0.16
 wheel_radius: 0.033
 radius: 0.105
@@ -18,6 +18,7 @@ limits:
   turn_acceleration: 6.0
   clearance: 0.04
   reaction_time: 0.3
+  travel_time: 30.0
 timeouts:
   odom: 0.25
   scan: 0.6
