@@ -42,7 +42,7 @@ setup(
         "safetensors>=0.7",
         "scipy>=1.15",
         "tensorboard>=2.16",
-        "torch>=2.6",
+        "torch>=2.13",
         "trimesh>=4",
         "typer>=0.19",
         "viser==1.1.*",

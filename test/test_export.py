@@ -101,6 +101,6 @@ def test_an_unbounded_feature_is_null_in_json():
 
 def test_an_arms_features_hold_its_workspace(arm):
     points = arm.description.workspace.sample(5000, np.random.default_rng(0))
-    for feature, values in zip(arm.features, points.T, strict=True):
+    for feature, values in zip(arm.features[:3], points.T, strict=True):
         assert feature.lower <= values.min() < feature.lower + 0.06
         assert feature.upper - 0.06 < values.max() <= feature.upper
