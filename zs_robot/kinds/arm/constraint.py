@@ -70,7 +70,7 @@ class ArmConstraint(Constraint):
         features = {name: values.repeat(count) for name, values in self.features(joints).items()}
         features["speed"] = np.tile(self._speeds, len(joints))
         holds = self.holds(features).reshape(-1, count).all(0)
-        return np.inf if holds.all() else float(self._speeds[max(0, holds.argmin() - 1)])
+        return np.inf if holds.all() else float(self._speeds[max(0, int(holds.argmin()) - 1)])
 
     def violation_at(self, points: np.ndarray, axes: np.ndarray | None, where: str) -> str:
         """A clause that the tool breaks at points (n, 3) with axes (n, 3, 3), in any posture."""

@@ -337,8 +337,9 @@ class SafetyFilter:
         return self._advance(target)
 
     def _guard(self, target: np.ndarray, measured: np.ndarray) -> ConstraintGuard | None:
-        constraint, velocity = self._scene.constraint, self._motion.velocity
-        return constraint and ConstraintGuard(constraint, self._arm, target, measured, velocity)
+        if not (constraint := self._scene.constraint):
+            return None
+        return ConstraintGuard(constraint, self._arm, target, measured, self.velocity)
 
     def _braking(self, target: np.ndarray, velocity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The velocities and targets (n, j) of one tick towards `velocity`, and from it to rest."""

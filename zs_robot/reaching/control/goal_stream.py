@@ -99,7 +99,7 @@ class GoalStream:
             self._goals.clear()
         if self._goals and goal.orientation is not None:
             self._turned = self._turned - self._offsets([self._goals[-1]], goal, (1, 1))[0, 1]
-        turn = [] if goal.orientation is None else _LEVER * self._turned
+        turn = np.empty(0) if goal.orientation is None else _LEVER * self._turned
         self._track.add(np.concatenate([goal.position, turn]), now)
         self._goals.append(goal)
         self._received_at = now

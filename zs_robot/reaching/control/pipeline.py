@@ -93,7 +93,7 @@ class ReachingPipeline(Pipeline):
         self._max_speed = math.inf
         self.conditions: tuple[Formula, ...] = ()
         """The constraint in force."""
-        self._checked_conditions = self.conditions
+        self._checked_conditions: tuple[Formula, ...] = ()
         """The constraint under which the task was last checked and planned."""
         self._preparation = ""
         """The status's `detail` while the robot prepares to start a task."""

@@ -1,5 +1,7 @@
 """The policy of an arm's `assisted` mode."""
 
+import math
+
 import numpy as np
 
 from zs_robot.control.settings import Settings
@@ -22,7 +24,7 @@ from zs_robot.robots.poses import angles_between
 _FAR, _NEAR = 0.12, 0.04  # m, for an arm of full size: the servo fades in between them
 _ARRIVED = 0.001  # m
 _PIECES_A_SECOND = 100
-_NEW_TARGET, _NEW_ORIENTATION = 0.02, 0.15  # m, rad
+_NEW_TARGET, _NEW_TURN = 0.02, 0.15  # m, rad
 _PURSUIT_GAIN, _PURSUIT_ERROR = 10.0, 0.03  # 1/s, for up to so many metres of the error
 _PROGRESS = 0.85  # the error must fall to this share of its least
 _RESTING = 0.15  # rad moved, at most
@@ -60,6 +62,7 @@ class Assisted:
         self._route: RoutePolicy | None = None
         self._candidates = candidates
         self._anchor_axes: np.ndarray | None = None
+        self._nearest_orientation: np.ndarray | None = None
         self.moving_goal: MovingGoal | None = None
         """The goal's motion, which the pipeline sets in each tick while a stream moves it."""
 
@@ -82,9 +85,9 @@ class Assisted:
             self._setpoint = setpoint
             return self._route.planner.target
         self._setpoint, self._target = setpoint, self._rollout_model.track(setpoint, joints)
-        moved = np.linalg.norm(self._target - self._anchor) > _NEW_TARGET
+        moved = math.dist(self._target, self._anchor) > _NEW_TARGET
         if setpoint.orientation is not None and self._anchor_axes is not None:
-            moved |= angles_between(setpoint.orientation, self._anchor_axes) > _NEW_ORIENTATION
+            moved |= float(angles_between(setpoint.orientation, self._anchor_axes)) > _NEW_TURN
         if moved and self.moving_goal:  # the plan goes on, with a new chance of a detour
             self._anchor, self._anchor_axes, moved = self._target, setpoint.orientation, False
             self._detours_left, self._position_only = self._detours, False
@@ -100,7 +103,7 @@ class Assisted:
             self._servo_only = self._position_only = False
             self._held_axes: np.ndarray | None = None
             self._held_axis: np.ndarray | None = None
-            self._nearest_orientation: np.ndarray | None = None
+            self._nearest_orientation = None
             self._detours_left = self._detours
             self._stall = _Stall()
             self._route = None
@@ -136,7 +139,8 @@ class Assisted:
         seconds = self._period * self._settings.speed_scale
         stalled = self._stall.update(error.size, joints / self._scene.arm.scales, seconds)
         keep_out, goal = setpoint.keep_out, self.moving_goal
-        if goal and error.size < self._far and np.array_equal(self._target, setpoint.goal):
+        as_given = setpoint.goal is not None and np.array_equal(self._target, setpoint.goal)
+        if goal and as_given and error.size < self._far:
             desired, stalled, self._stall = self._pursue(goal, orientation), False, _Stall()
         else:
             desired = self._approach(joints, error)

@@ -42,7 +42,10 @@ class Evasion:
         self._scale, self._rng = scene.arm.description.workspace.scale, np.random.default_rng(0)
         self._called_at = self._reviewed_at = -math.inf
         self._gaps_taken = 0
-        self._reset()
+        self._home: np.ndarray | None = None
+        self._refuge: np.ndarray | None = None
+        self._follower: RouteFollower | None = None
+        self._search: Work[None] | None = None
 
     @property
     def active(self) -> bool:
@@ -82,10 +85,7 @@ class Evasion:
         return VelocityCommand(0 * joints)
 
     def _reset(self) -> None:
-        self._home: np.ndarray | None = None
-        self._refuge: np.ndarray | None = None
-        self._follower: RouteFollower | None = None
-        self._search: Work[None] | None = None
+        self._home = self._refuge = self._follower = self._search = None
 
     def _review(self, joints: np.ndarray, velocity: np.ndarray) -> None:
         """Decide whether to go on, to look for a refuge, or to return."""

@@ -95,7 +95,7 @@ class Replanner:
             if not obstructed:
                 upright = own if orientation is None else orientation
                 attempts = [{"upright": upright, "tilt": UPRIGHT_ENOUGH, "budget": _BUDGET // 4}]
-            if is_alike(own, orientation):
+            if orientation is not None and is_alike(own, orientation):
                 level = {"upright": orientation, "tilt": LEVEL}
                 twist = angles_between(own, orientation) < ALIKE
                 attempts = [level | {"twist": True}] * int(twist) + [level, *attempts[:1]]
