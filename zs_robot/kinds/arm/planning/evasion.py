@@ -20,10 +20,10 @@ _HORIZON, _LONGEST_HORIZON = 2.0, 5.0  # s at full speed, and at any
 _REVIEW = 0.05  # s between forecasts
 _INTENT = 0.35  # s for which the task is taken to keep the arm's present velocity
 _REACTION, _SPEED_SHARE, _SAMPLE_TIME = 0.15, 0.8, 0.07  # s, of the speed limits, s: of a move
-_SPREADS = np.geomspace(0.12, 1.0, 192)[:, None]  # rad, of the candidate postures
+_SPREADS = np.geomspace(0.12, 1.5, 224)[:, None]  # rad, of the candidate postures
 _PROJECTIONS, _DAMPING = 3, 0.03  # steps and metres, to keep the tool's pose
 _TURN_COST, _SHIFT_COST = 1.5, 2.0  # rad of joint motion that a radian and a metre of the tool cost
-_GAPS_A_SECOND = 3000
+_GAPS_A_SECOND = 5000
 
 
 class Evasion:
@@ -122,7 +122,7 @@ class Evasion:
         best, safe = self._refuge, self._scale * _SAFE
         assert best is not None
         widest = self._least_gap(joints, best, -math.inf)
-        for candidate in (yield from self._candidates(joints)):
+        for candidate in (yield from self._candidates(joints, best)):
             if self._gaps_taken > _GAPS_A_SECOND * self._period:
                 self._gaps_taken = 0
                 yield
@@ -133,10 +133,11 @@ class Evasion:
                     break
         self._go(joints, best)
 
-    def _candidates(self, joints: np.ndarray) -> Work[np.ndarray]:
+    def _candidates(self, joints: np.ndarray, refuge: np.ndarray) -> Work[np.ndarray]:
         """Postures (n, j), cheapest first. Some keep the tool's pose, or its position or axes."""
         scene, arm = self._scene, self._scene.arm
         own, postures = scene.observe(joints[None]), self._rng.normal(joints, _SPREADS * arm.scales)
+        postures[3::4] += refuge - joints  # so that a search that is repeated gets further
         tool, axes, damping = own.tool[0], own.orientation[0], self._scale * _DAMPING
         for _ in range(_PROJECTIONS):
             tools = scene.observe(postures[::2]).tool
