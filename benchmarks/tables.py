@@ -280,7 +280,7 @@ def tabletop(results: Result) -> str:
     tasks, whole = ("place", "push", "knocked"), Unit("%", 0, 100)
 
     def row(title: str, result: Result, key: str = "success") -> list[str]:
-        done = [result[task] for task in (*tasks, "reward") if task in result]
+        done = [result[task] for task in tasks if task in result]
         cells = [
             f"{whole.interval(result[task], key)} of {result[task]['episodes']}, "
             f"{result[task]['median_time_s']:.0f} s" if task in result else "–"
@@ -296,7 +296,7 @@ def tabletop(results: Result) -> str:
 
 def tabletop_formulas(results: Result) -> str:
     """Each formula's mean reward in `policy` mode, and the scores if there are specialists."""
-    reward, keys = results["policy"]["reward"], ("reward", "specialist", "other_z", "standing")
+    reward, keys = results["formulas"]["reward"], ("reward", "specialist", "other_z", "standing")
     rows = [
         [f"`{row['formula']}`", *(PLAIN.value(row[key]) if key in row else "–" for key in keys)]
         for row in reward["by_formula"].values()

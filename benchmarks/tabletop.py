@@ -1,9 +1,9 @@
 """The tabletop models' scores beside those of policies that need no model, as one JSON file.
 
-    python benchmarks/tabletop.py [--episodes 100] [--seed 0] [--only NAME,...] [--panda YAML]
+    python benchmarks/tabletop.py [--episodes 60] [--seed 0] [--only NAME,...] [--panda YAML]
 
-Each run replaces its own entry in the file. `--panda` is what `zs-robot new-robot` makes of
-the Panda of example-robot-data, with its hand. It is run with the UR5e's model.
+Each run replaces its own entry in the file. `--panda` is what `new-robot --tabletop` makes
+of the Panda of example-robot-data. It is run with the UR5e's model.
 """
 
 import os
@@ -21,6 +21,7 @@ from tabletop_baselines import SamplingMPC, ScriptedGrasp, ScriptedPush
 from zs_robot.evaluation.report import summary
 from zs_robot.evaluation.suite import load_suite
 from zs_robot.fb.model_folder import Model
+from zs_robot.kinds.tabletop.evaluation.generators import formula_starts
 
 
 class Run(NamedTuple):
@@ -34,7 +35,7 @@ class Run(NamedTuple):
 
 RUNS = {
     "assisted": Run("ur5e_cube", "assisted", {"place": 1, "push": 1, "knocked": 0.6}),
-    "policy": Run("ur5e_cube", "policy", {"place": 1, "push": 1, "knocked": 0.3, "reward": 0.4}),
+    "policy": Run("ur5e_cube", "policy", {"place": 1, "push": 1, "knocked": 0.3}),
     "so101_assisted": Run("so101_cube", "assisted", {"place": 0.6}),
     "so101_policy": Run("so101_cube", "policy", {"place": 0.3}),
     "panda_assisted": Run("panda", "assisted", {"place": 0.6}),
@@ -42,6 +43,7 @@ RUNS = {
     "scripted_grasp": Run("ur5e_cube", "policy", {"place": 0.4, "knocked": 0.2}, ScriptedGrasp),
     "scripted_push": Run("ur5e_cube", "policy", {"push": 0.4}, ScriptedPush),
     "mpc": Run("ur5e_cube", "policy", {"place": 0.1, "push": 0.1}, SamplingMPC),
+    "formulas": Run("ur5e_cube", "policy", {"reward": 0.4}),
 }
 
 
@@ -49,7 +51,7 @@ def main() -> None:
     """Measure, print, and write the file."""
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="ur5e_cube", help="in place of the shipped ur5e_cube")
-    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--episodes", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default=",".join(RUNS), help=f"some of {', '.join(RUNS)}")
     parser.add_argument("--panda", type=Path, help="without it, the Panda's runs are left out")
@@ -70,7 +72,9 @@ def main() -> None:
         suite = load_suite(model, run.mode, seed=options.seed, policy=run.policy)
         counts = {task: math.ceil(share * options.episodes) for task, share in run.shares.items()}
         if "reward" in counts:
-            counts["reward"] += -counts["reward"] % len(suite.formulas)
+            counts["reward"] += -counts["reward"] % (
+                len(suite.formulas) * len(formula_starts(model.robot))
+            )
         result = suite.score(suite.measure(counts))
         print(f"{name}: {summary(result)}", flush=True)
         results = json.loads(options.out.read_text()) if options.out.exists() else {}
