@@ -101,7 +101,7 @@ class Evasion:
         ):
             if finish(self._is_free(joints, self._home)):
                 self._go(joints, self._home)
-            else:  # an obstacle has come to rest in the way, and is left to the task's planners
+            elif gap > self._scale * _FAR / 2:  # what is in the way has stopped, and is not passing
                 self._reset()
         else:
             assert self._refuge is not None
