@@ -8,7 +8,10 @@ import numpy as np
 from zs_robot.control.constraint import Constraint
 from zs_robot.errors import InputError
 from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
+from zs_robot.robots.features import POSITION
 from zs_robot.tasks.formula import Formula
+
+_GRID = np.indices((3, 3, 3)).reshape(3, -1).T - 1
 
 
 def split(
@@ -40,3 +43,16 @@ def violation(constraint: Constraint | None, pose: np.ndarray | None, where: str
     if constraint is None or pose is None:
         return ""
     return constraint.violation(features_near(pose, np.zeros((1, 4))), where)
+
+
+def out_of_touch(
+    robot: TabletopRobot, constraint: Constraint | None, pose: np.ndarray | None, where: str
+) -> str:
+    """Text that names a clause about the tool which keeps it from an object at a pose, or ""."""
+    if constraint is None or pose is None:
+        return ""
+    half, fingertips = robot.object_half_size, robot.gripper.point(robot.max_width)
+    beside = math.hypot(*half[:2]) + math.hypot(*fingertips[:2]) + robot.max_width / 2
+    points = pose[:3] - [0, 0, fingertips[2]] + _GRID * [beside, beside, half[2]]
+    features = dict(zip(POSITION, points.T, strict=True))
+    return "" if constraint.holds(features).any() else constraint.violation(features, where)

@@ -11,7 +11,7 @@ from zs_robot.control.pipeline import Pipeline, Progress, Target
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.tabletop.constraint import split, violation
+from zs_robot.kinds.tabletop.constraint import out_of_touch, split, violation
 from zs_robot.kinds.tabletop.manipulator import Manipulator, ToolPolicy
 from zs_robot.kinds.tabletop.messages import Command, ObjectPose, State
 from zs_robot.kinds.tabletop.policy import ActorPolicy
@@ -60,7 +60,7 @@ class TabletopPipeline(Pipeline):
         self._joints: np.ndarray | None = None
         self._hand: Hand | None = None
         self._max_speed, self._preparation = math.inf, ""
-        self._interrupted = self._recheck_pose = False
+        self._interrupted = self._recheck_pose = self._recheck_task = False
 
     @property
     def object(self) -> np.ndarray | None:
@@ -161,12 +161,13 @@ class TabletopPipeline(Pipeline):
         self._arm.set_obstacles(obstacles)
 
     def set_constraint(self, conditions: tuple[Formula, ...]) -> None:
-        """Replace the constraint. Each of its clauses is about the arm, or about the object."""
+        """Replace the constraint. Each of its clauses is about the arm, or about the object.
+
+        The next tick checks the task against it, as it may belong to a task that is then refused.
+        """
         of_arm, of_object = split(self.robot, conditions)
         self._arm.set_constraint(of_arm)
-        self._rig.guard.constraint = of_object
-        if self._task and (conflict := self._conflict(self._task)):
-            self._block(conflict)
+        self._rig.guard.constraint, self._recheck_task = of_object, True
 
     def set_max_speed(self, speed: float) -> None:
         """Replace the task's own limit on the tool's speed, in m/s."""
@@ -208,7 +209,9 @@ class TabletopPipeline(Pipeline):
         rig.guard.has_ceiling = self._task is not None
         working = self._task is not None and (self._run is None or self._run.working)
         self._hand = rig.observe(self.time, self._joints, *state[1:], working)
-        return self._pose_problem() if self._task else rig.estimator.problem * self._arm.started
+        if self._task:
+            return self._pose_problem()
+        return rig.estimator.problem if self._arm.started else ""
 
     def objection(self) -> str | None:
         """The reason why no motion may start. A task that is under way is blocked by it."""
@@ -217,7 +220,10 @@ class TabletopPipeline(Pipeline):
         recheck, self._recheck_pose = self._recheck_pose, False
         broken = self._violation()
         if self._task is None:
-            return self._arm.objection() or broken or None
+            return self._arm.objection() or self._arm.block(broken)
+        if self._recheck_task and (conflict := self._conflict(self._task)):
+            self._block(conflict)
+        self._recheck_task = False
         if recheck and (pair := safety.check_obstacles(self._joints)):
             self._block(f"stopped for an obstacle that appeared too near to avoid ({pair})")
         if run and not (run.progress.ended or recheck or broken):
@@ -249,8 +255,9 @@ class TabletopPipeline(Pipeline):
             self._run, task = Manipulator(rig, self._make_policy), self._task or task
         if self._run.progress.ended:
             return self.stop()
-        rig.safety.max_speed, rig.safety.speed_share = self._max_speed, 1.0
-        return self._command(self._arm.for_driver(self._run.step(task, joints, hand, self.time)))
+        rig.safety.max_speed = self._max_speed
+        targets = self._run.step(task, joints, hand, self.time, self._arm.evasion(joints))
+        return self._command(self._arm.for_driver(targets))
 
     def stop(self) -> Command | None:
         """The next targets on the way to rest. The gripper keeps the target that it has."""
@@ -290,8 +297,7 @@ class TabletopPipeline(Pipeline):
             return estimator.problem or "no object pose yet"
         age = self.time - estimator.known_at
         stale = age > self.robot.description.timeouts.object_pose
-        judged = (stale or estimator.settled or estimator.unsettled_for > 1) and not estimator.held
-        if judged and (loss := loss_of(self.robot, estimator.sample, estimator.standing)):
+        if loss := loss_of(self.robot, estimator, stale):
             self._block(loss)
         elif stale and progress and progress.phase == "reached":
             progress.end("reached", "")  # so that no pose, much later, starts the arm again
@@ -306,7 +312,12 @@ class TabletopPipeline(Pipeline):
         return broken and f"{broken}: {WAY_OUT}"
 
     def _conflict(self, task: ObjectTask) -> str:
-        return violation(self._rig.guard.constraint, task.best, "at the goal")
+        of_arm = self._rig.scene.constraint
+        return (
+            violation(self._rig.guard.constraint, task.best, "at the goal")
+            or out_of_touch(self.robot, of_arm, task.best, "at the object's goal")
+            or out_of_touch(self.robot, of_arm, self.object, "at the object")
+        )
 
     def _classify(self, task: ObjectTask) -> str:
         """Whether a task is the same as the present one, a drifting goal, or new."""

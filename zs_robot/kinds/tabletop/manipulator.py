@@ -1,5 +1,6 @@
 """The execution of one task about the object: from the actor's commands to joint targets."""
 
+import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -13,9 +14,11 @@ from zs_robot.kinds.tabletop.rig import Rig
 from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import ObjectTask
 from zs_robot.kinds.tabletop.transfer import Transfer
+from zs_robot.reaching.control.policy import VelocityCommand
 from zs_robot.robots.poses import axes_at
 
 _HIDDEN = 0.15  # s without a sample, after which the estimate stands in for one
+_PASSING_TIME = 3.0  # s after giving way, for which the obstacle may still bar the way back
 _TO_WORK = "moving to the working posture"
 
 
@@ -40,6 +43,7 @@ class Manipulator:
         self.progress = ObjectProgress(rig.robot, rig.estimator)
         self._assistant = Assistant(rig)
         self._transfer: Transfer | None = None
+        self._since_evasion = math.inf
         self.activity = ""
         """What the arm is doing in place of the policy's commands, for the status."""
         self._interrupt()
@@ -49,11 +53,25 @@ class Manipulator:
         """Whether the fingers may go to the object."""
         return self._transfer is None
 
-    def step(self, task: ObjectTask, joints: np.ndarray, hand: Hand, time: float) -> np.ndarray:
-        """The next joint targets."""
+    def step(
+        self,
+        task: ObjectTask,
+        joints: np.ndarray,
+        hand: Hand,
+        time: float,
+        evasion: VelocityCommand | None,
+    ) -> np.ndarray:
+        """The next joint targets. An `evasion` of a moving obstacle goes before the task."""
         rig, progress = self._rig, self.progress
         seconds = rig.settings.speed_scale / rig.settings.rate
         progress.update(task, rig.guard.gap, 0.0 if self._transfer else seconds)
+        self._since_evasion = 0.0 if evasion else self._since_evasion + seconds
+        if evasion and not progress.ended:
+            progress.phase, self.activity = "running", "giving way to a moving obstacle"
+            self._interrupt()
+            rig.servo.reset()
+            rig.grip.keep_hold(hand.width)
+            return rig.safety.move(joints, *evasion)
         if not rig.estimator.settled:
             return self._hold(joints, hand, "waiting for the object's pose to settle")
         if (
@@ -116,7 +134,8 @@ class Manipulator:
         rig.grip.keep_hold(hand.width)
         if command := transfer(joints, 1 / rig.settings.rate):
             return rig.safety.move(joints, *command)
-        if transfer.purpose == _TO_WORK and not rig.servo.is_working_posture(joints, hand):
+        failed = transfer.purpose == _TO_WORK and not rig.servo.is_working_posture(joints, hand)
+        if failed and self._since_evasion > _PASSING_TIME:
             self.progress.end("blocked", "no way to the working posture was found")
         self._transfer = None
         rig.servo.reset()

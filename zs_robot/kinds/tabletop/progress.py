@@ -16,6 +16,7 @@ _KEPT = 1.9  # times that tolerance, within which a task stays done
 _LET_GO = 0.001  # m between the fingers and the object
 _MOVED, _GAIN = 0.01, 0.002  # m of the object's motion; and of progress
 _STUCK, _FRUITLESS = 25.0, 60.0  # s at full speed: without that motion, and without that progress
+_ROLLING, _DISPUTE = 1.0, 3.0  # s that a pose may take to settle: a free object's, a held one's
 _FALLEN, _BEYOND = 0.03, 0.07  # m below the table; m outside the area, for a gripper of full size
 
 
@@ -84,14 +85,22 @@ class ObjectProgress:
             )
 
 
-def loss_of(robot: TabletopRobot, pose: np.ndarray, standing: bool) -> str:
-    """Why no task can be done with a free object at that pose (4,), or else ""."""
+def loss_of(robot: TabletopRobot, estimator: ObjectEstimator, stale: bool) -> str:
+    """Why no task can be done with the object where the tracker last saw it, or else ""."""
+    pose = estimator.sample
+    assert pose is not None
+    disputed = estimator.held and estimator.unsettled_for > _DISPUTE
+    judged = stale or estimator.settled or estimator.unsettled_for > _ROLLING
+    if not disputed and (estimator.held or not judged):
+        return ""
     place = ", ".join(f"{value:.3f}" for value in pose[:3])
+    if disputed:
+        return f"the gripper holds the object, but the tracker has it at ({place})"
     if pose[2] < robot.table_height - _FALLEN:
         return f"the object has fallen off the table: it is at ({place})"
     if _outside(robot, pose) > _BEYOND * robot.scale:
         return f"the object is out of reach: it is at ({place})"
-    return "" if standing else "the object has fallen over: stand it up"
+    return "" if estimator.standing else "the object has fallen over: stand it up"
 
 
 def _outside(robot: TabletopRobot, pose: np.ndarray) -> float:

@@ -11,7 +11,6 @@ from zs_robot.kinds.tabletop.robot import TabletopRobot
 from zs_robot.kinds.tabletop.scene import ObjectScene
 from zs_robot.kinds.tabletop.tracking import ObjectEstimator
 
-_SAFE_DROP = 0.005  # m, for a gripper of full size
 _SPEED_ROOM = 1.5  # times `handling.tool_speed`; the tool frame also moves to make up for the jaw
 
 
@@ -71,7 +70,7 @@ class GripFilter:
         """Move the target towards the `desired` opening, as far as is safe in one tick."""
         robot, estimator = self._robot, self._estimator
         tightest = max(measured - robot.description.gripper.squeeze, robot.gripper.min_width)
-        if estimator.held and estimator.lift > _SAFE_DROP * robot.scale:
+        if estimator.would_fall:
             desired = tightest
         if self.width is None:
             self.width = tightest if estimator.held else measured
@@ -80,8 +79,8 @@ class GripFilter:
         self.width = max(width, min(tightest, self.width))
 
     def keep_hold(self, measured: float) -> None:
-        """Tighten a grip that this filter began, and otherwise leave the gripper as it is."""
-        if self.width is not None and self._estimator.held:
+        """Tighten a grip that this filter began, or that the tracker disputes, and no other."""
+        if self._estimator.held and (self.width is not None or not self._estimator.settled):
             self.move(measured, 0.0)
 
     @property

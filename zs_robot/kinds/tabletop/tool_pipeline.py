@@ -10,6 +10,7 @@ from zs_robot.kinds.tabletop.assisted import Clearing
 from zs_robot.kinds.tabletop.rig import Rig
 from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import arm_model
+from zs_robot.reaching.control.policy import VelocityCommand
 
 
 class ToolPipeline(ArmPipeline):
@@ -53,6 +54,25 @@ class ToolPipeline(ArmPipeline):
         self._clearing = None
         rig.grip.keep_hold(hand.width)
         return self.act()
+
+    def block(self, objection: str) -> str | None:
+        """End any task as `blocked` if there is an objection, and pass that on."""
+        if objection and self.target and self.progress().phase != "blocked":
+            self._block(f"stopped where it may not go on: {objection}")
+        return objection or None
+
+    def evasion(self, joints: np.ndarray) -> VelocityCommand | None:
+        """The velocities that give way to a moving obstacle, for a task about the object."""
+        safety = self.safety
+        command = self._evasion(
+            self.time,
+            joints,
+            safety.velocity,
+            min(safety.max_speed, self._rig.robot.tool_speed),
+            None,
+        )
+        safety.speed_share = self._evasion.speed_share
+        return command
 
     def for_driver(self, targets: np.ndarray | None) -> np.ndarray | None:
         """Targets from the safety filter, in the driver's count of turns."""

@@ -23,6 +23,7 @@ _STILL = 0.0015  # m that a hand at rest may move
 _ON_TABLE = 0.02  # m above its resting height, within which a free object lies on the table
 _FIT, _PRESSED = 0.003, 0.0005  # m: between the opening and the object's width; and the target
 _GRIP_TIME = 0.04  # s for which the opening must have been steady
+_SAFE_DROP = 0.005  # m, for a gripper of full size
 
 
 def upright(orientation: np.ndarray, half_size: np.ndarray) -> tuple[float, bool]:
@@ -75,6 +76,8 @@ class ObjectEstimator:
         self.grasp: np.ndarray | None = None
         """(4,) a held object's centre and yaw in the hand frame, from the tool point."""
         self._last: tuple[list[float], float] = [], math.inf
+        self._frozen = False
+        """Whether the tracker still repeats the pose from which the object was carried away."""
         self._averaged, self._grasp_width, self._jumped_at = 0, 0.0, 0.0
         self._settling: deque[tuple[float, np.ndarray]] = deque()
         self._pushes: deque[tuple[float, np.ndarray]] = deque(maxlen=1000)
@@ -99,6 +102,11 @@ class ObjectEstimator:
     def lift(self) -> float:
         """The object's height over the table, in metres."""
         return 0.0 if self.pose is None else float(self.pose[2] - self._resting)
+
+    @property
+    def would_fall(self) -> bool:
+        """Whether the object is held too high to be let go."""
+        return self.held and self._in_air
 
     @property
     def at_rest(self) -> bool:
@@ -132,9 +140,13 @@ class ObjectEstimator:
         self._watch_grasp(time, hand, target_width)
         self._carry(hand)
         before = self.measured_at
+        if self.held and target_width is None:  # only fingers that squeeze can tell who is right
+            self._jumped_at = before
         if given is not None and self._read(time, given):
             travel = self._travel((self.measured_at if self.held else before) - _UNSTAMPED_DELAY)
             self._take(hand, travel, gap < _MOVED and travel > _STILL)
+            if self._in_air and not self.held:  # after a restart, before a policy lets go
+                self._watch_grasp(time, hand, target_width)
             self._carry(hand)
         elif self.held and time - self.measured_at > 2 * _SETTLING_TIME:
             self._settling.clear()  # it is hidden again, and the fingers still feel it
@@ -145,11 +157,19 @@ class ObjectEstimator:
         self._pushes.append((self._hands[-1][0], np.append(shift, 0)))
         self.pose = self.pose + self._pushes[-1][1]
 
+    @property
+    def _in_air(self) -> bool:
+        return self.lift > _SAFE_DROP * self._robot.scale
+
     def _read(self, time: float, given: ObjectPose) -> bool:
         """Keep a sample, and return whether it is new and usable."""
         values = [*np.ravel(given.position).tolist(), *np.ravel(given.orientation).tolist()]
         (last, age), self._last = self._last, (values, given.age)
-        if values == last and given.age > age:
+        repeated = values == last
+        if repeated and self.held and self.pose is not None:
+            self._frozen |= math.dist(values[:3], self.pose[:3]) > _JUMP
+        self._frozen &= repeated
+        if repeated and (given.age > age or self.held or self._frozen):
             return False
         try:
             position = as_vector(given.position, "the object's pose")
@@ -215,8 +235,11 @@ class ObjectEstimator:
         early, late = (part.mean(0) for part in np.array_split(lengths, 2))
         if np.abs(late - early).max() < _DRIFT and np.ptp(lengths, axis=0).max() < _JUMP:
             pose, count = sample + offsets.mean(0), len(window)
+            in_hand = self.held and self._is_between_fingers(pose, hand)
+            if self.would_fall and not in_hand:
+                return  # the fingers still feel it, so the tracker is wrong
             window.clear()
-            if not (self.held and self._is_between_fingers(pose, hand)):
+            if not in_hand:
                 self.grasp = None
                 self._restart(pose, count)
             elif self.pose is not None and math.dist(pose[:3], self.pose[:3]) > _MOVED:
@@ -265,7 +288,7 @@ class ObjectEstimator:
             squeezing = hand.width < extent + _FIT
         else:
             squeezing = target < hand.width - _PRESSED
-        if (squeezing or self.lift > 0) and self._is_between_fingers(self.pose, hand):
+        if (squeezing or self._in_air) and self._is_between_fingers(self.pose, hand):
             self._hold(self.pose, hand)
 
     def _is_between_fingers(self, pose: np.ndarray, hand: Hand) -> bool:
