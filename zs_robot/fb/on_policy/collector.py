@@ -9,16 +9,19 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from zs_robot.arrays import norm
 from zs_robot.environments.spaces import Spaces
 from zs_robot.fb.on_policy.agent import BoxArchitecture, BoxNetworks
-from zs_robot.fb.on_policy.cosines import GRID, CosineBackward
+from zs_robot.fb.on_policy.cosines import GRID
 from zs_robot.fb.on_policy.experience import Inputs, Outcome, Tasks
 from zs_robot.fb.on_policy.learner import OnPolicyRecipe
 
 _SATURATION = 0.05  # the cost of an action's squared excess over its bounds
-_ASKED, _NEUTRAL = (
-    0.6,
-    0.8,
-)  # the chances that a task names a feature, or asks for its neutral value
-_WIDTHS, _WEIGHTS = (0.06, 0.6), (0.15, 1.0)  # of a range; of a feature in z
+_NEUTRAL, _FOCUSED, _ASKED = (
+    0.9,
+    0.9,
+    0.15,
+)  # the chances of the ways in which a task names a feature
+_WIDTHS, _REACHES = (0.12, 0.6), (0.7, 2.0)  # of a range; of the distance from 0 to the best value
+_NEUTRAL_WEIGHTS, _WEIGHTS = (0.2, 1.6), (0.5, 1.0)  # of a feature in z
+_FIRST_NEUTRAL, _NEUTRAL_RAMP = 0.3, 0.7  # those weights' share at first; of the run, to grow in
 _MAX_PRODUCT = 1.5  # the weight of a pair's product, beside their sum
 
 
@@ -28,7 +31,7 @@ class BoxRecipe(OnPolicyRecipe):
     architecture: BoxArchitecture = BoxArchitecture()
     copies: int = Field(256, ge=1, le=65536)
     """Of the environment."""
-    task_length: PositiveInt = 80
+    task_length: PositiveInt = 120
     """Steps from one task to the next, on average."""
     rollout_length: PositiveInt = 32
     epochs: PositiveInt = 4
@@ -36,7 +39,7 @@ class BoxRecipe(OnPolicyRecipe):
     trace_decay: float = Field(0.88, ge=0, le=1)
     learning_rate: PositiveFloat = 0.002
     backward_learning_rate: NonNegativeFloat = 0.001
-    target_kl: PositiveFloat = 0.04
+    target_kl: PositiveFloat = 0.06
     action_noise: tuple[PositiveFloat, PositiveFloat] = (0.6, 0.25)
     coarse_timestep: PositiveFloat | None = None
     """In seconds, for a vector environment with `set_timestep`, in place of its own."""
@@ -56,17 +59,17 @@ class EnvironmentCollector:
     ) -> None:
         self._copies, self._spaces, self._recipe, self._rng = copies, spaces, recipe, rng
         self._networks, self.backward = networks, networks.backward
-        self._tasks = Tasks(
-            lambda count: [draw_tasks(self.backward, recipe.architecture, count, rng)],
-            copies.num_envs,
-        )
+        self._neutral_share = _FIRST_NEUTRAL
+        self._tasks = Tasks(self._draw, copies.num_envs)
         self._restarting = np.zeros(copies.num_envs, bool)
         """The copies whose next step is a reset, which ignores the action."""
         observations, _ = copies.reset(seed=int(rng.integers(2**31)))
         self._observe(observations, self._quantiles(observations))
 
     def prepare(self, progress: float) -> None:
-        """Follow the schedule of the time step, if the recipe has one."""
+        """Follow the schedules of the tasks, and of the time step if the recipe has one."""
+        # Keeping to neutral values is eased in, or standing still would be a local optimum.
+        self._neutral_share = float(np.interp(progress, (0, _NEUTRAL_RAMP), (_FIRST_NEUTRAL, 1)))
         recipe, copies = self._recipe, self._copies
         if recipe.coarse_timestep:
             coarse = progress < recipe.coarse_share
@@ -96,33 +99,41 @@ class EnvironmentCollector:
         rewards = (backward.expand(task_vectors)[0] * backward.cosines(quantiles)).sum(-1)
         self.inputs = Inputs(inputs, np.hstack([inputs, rewards]), task_vectors, inputs[:, :0])
 
+    def _draw(self, count: int) -> list[np.ndarray]:
+        """Task vectors of made-up rewards: sums and products of bumps, cones and ramps.
 
-def draw_tasks(
-    backward: CosineBackward, architecture: BoxArchitecture, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Task vectors (count, d) of made-up rewards: sums and products of bumps, cones and ramps."""
-    features, shape = architecture.features, (count, backward.count)
-    values = np.full((1, 1 + max(features)), np.nan)
-    values[0, [*features]] = [np.nan if f.neutral is None else f.neutral for f in features.values()]
-    neutral = architecture.quantiles(values)
-    at_neutral = ~np.isnan(neutral) & (rng.random(shape) < _NEUTRAL)
-    best = np.where(at_neutral, rng.normal(np.nan_to_num(neutral), 0.03, shape), rng.random(shape))
-    best = best.clip(0, 1)[..., None]
-    draws = rng.random(shape)
-    asked = at_neutral | (draws < _ASKED) | (draws == draws.min(1, keepdims=True))
+        Most ask for the neutral values, and for a value of one of the other features.
+        """
+        architecture, backward, rng = self._recipe.architecture, self.backward, self._rng
+        shape, marks = (count, backward.count), np.zeros((2, self._spaces.outcome.size))
+        for index, feature in architecture.features.items():
+            marks[1, index] = np.nan if feature.neutral is None else feature.neutral
+        zero, neutral = architecture.quantiles(marks)
+        free = np.isnan(neutral)
+        kept, draws = ~free & (rng.random(shape) < _NEUTRAL), rng.random(shape) + ~free
+        focus = (draws == draws.min(1, keepdims=True)) & (rng.random((count, 1)) < _FOCUSED)
+        kept &= ~focus
+        asked = kept | focus | (rng.random(shape) < _ASKED)
+        asked |= ~asked.any(1, keepdims=True)
 
-    # A ramp rises from the middle of the range, or from its end, and then stays level.
-    outwards = np.where(best > 0.5, 1, -1)
-    widths = np.exp(rng.uniform(np.log(_WIDTHS[0]), np.log(_WIDTHS[1]), (*shape, 1)))
-    short = (outwards * (best - GRID) / widths).astype(np.float32)
-    forms = rng.integers(4, size=(*shape, 1))
+        def scales(bounds: tuple[float, float]) -> np.ndarray:
+            return np.exp(rng.uniform(np.log(bounds[0]), np.log(bounds[1]), shape))
+
+        best = np.where(kept, rng.normal(np.nan_to_num(neutral), 0.03, shape), rng.random(shape))
+        reaches = _WIDTHS[0] / 3 + np.abs(best - zero) * scales(_REACHES)
+        widths = np.where(kept, scales(_WIDTHS), reaches) * np.where(best > zero, 1, -1)
+        short = ((best.clip(0, 1)[..., None] - GRID) / widths[..., None]).astype(np.float32)
+        single = _slices(short, rng.integers(4, size=(*shape, 1))) @ backward.basis
+        weights = np.where(kept, self._neutral_share * scales(_NEUTRAL_WEIGHTS), scales(_WEIGHTS))
+        single *= (asked * weights)[..., None] / norm(single)
+        single /= norm(single.reshape(count, 1, -1))
+        products = rng.uniform(-0.5, _MAX_PRODUCT, (count, 1, 1)).clip(min=0)
+        vectors = backward.join(single, products * backward.joint(single))
+        return [(vectors / norm(vectors)).astype(np.float32)]
+
+
+def _slices(short: np.ndarray, forms: np.ndarray) -> np.ndarray:
+    """Rewards of a shortfall, in widths: a bump, a cone, or a smooth or straight ramp."""
     short = np.where(forms >= 2, short.clip(min=0), np.abs(short))
-    slices = np.select(
-        [forms == 1, forms == 3], [np.exp(-short), (1 - short).clip(min=0)], np.exp(-(short**2))
-    )
-    single = slices @ backward.basis
-    single *= (asked * rng.uniform(*_WEIGHTS, shape))[..., None] / norm(single)
-    single /= norm(single.reshape(count, 1, -1))
-    products = rng.uniform(-0.5, _MAX_PRODUCT, (count, 1, 1)).clip(min=0) * backward.joint(single)
-    vectors = backward.join(single, products)
-    return (vectors / norm(vectors)).astype(np.float32)
+    cone, ramp = np.exp(-short), (1 - short).clip(min=0)
+    return np.select([forms == 1, forms == 3], [cone, ramp], np.exp(-(short**2).clip(max=30)))
