@@ -58,7 +58,8 @@ class TabletopChecks(ArmChecks):
     def _gripper_findings(self) -> Iterator[Finding]:
         topic, *others = self._command_findings(GRIPPER_COMMANDS, Float64MultiArray, "zs_runtime")
         yield topic._replace(subject="gripper topic")
-        yield from (one._replace(subject=f"gripper {one.subject}") for one in others)
+        for failed in (one for one in others if one.good is False):
+            yield Finding("gripper topic", False, f"{failed.subject}: {failed.text}")
         if order := self._gripper_order.poll():
             objection = self._gripper_order.objection(order, [self._gripper_joint])
             yield Finding("gripper joint", not objection, objection or "the controller's is ours")
