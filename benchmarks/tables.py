@@ -305,8 +305,9 @@ def tabletop_formulas(results: Result) -> str:
     note = f"Each is the mean of {reward['episodes'] // len(rows)} starts. "
     if reward["score"] is None:
         return f"{table}\n\n{note}No specialists have been trained, so there is no `score`."
-    own, other = (PLAIN.interval(reward, key) for key in ("score", "score_other_z"))
-    return f"{table}\n\n{note}`score` is {own}, and `score_other_z` {other}."
+    keys = ("score", "score_other_z", "share_of_bound")
+    own, other, bound = (PLAIN.interval(reward, key) for key in keys)
+    return f"{table}\n\n{note}`score` is {own}, `score_other_z` {other}, `share_of_bound` {bound}."
 
 
 def legged_times(result: Result) -> str:
