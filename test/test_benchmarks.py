@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
-OPTIONAL = {"baselines": "mink", "mink_baseline": "mink"}
+OPTIONAL = {"baselines": "mink", "mink_baseline": "mink", "legged_peers": "rsl_rl"}
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.py")))

@@ -77,7 +77,7 @@ def test_mistakes_give_one_line_and_a_failure(tmp_path, robot_file):
     )
     for arguments, text in [
         (["eval", "--model", damaged], "damaged"),
-        (["eval", "--model", "ur6"], "one of: go2, so101, turtlebot3, ur5e"),
+        (["eval", "--model", "ur6"], "one of: go2, so101, so101_cube, turtlebot3, ur5e"),
         (["pretrain", "--robot", typo, "--out", out], "unknown key 'limitz'"),
         (["pretrain", "--out", out, "--device", "cuda:99"], "no device"),
         (["pretrain", "--out", tmp_path / "m"], "finished model"),

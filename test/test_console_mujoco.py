@@ -33,7 +33,6 @@ def open_panel(robot):
     )
     panel.messages, panel.subscribers.status["kind"] = [], "mujoco"
     panel.client.parameters["enable_stamped_cmd_vel"] = True
-    panel.context.node.get_clock().now().to_msg.return_value = Imu().header.stamp
     panel.context.node.create_publisher = lambda kind, *_: SimpleNamespace(
         msg_type=kind, publish=panel.messages.append
     )
