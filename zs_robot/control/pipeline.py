@@ -213,7 +213,8 @@ class Pipeline(ABC):
         """Replace the conditions that must hold in every tick. An InputError changes nothing.
 
         From then on `objection` names one that is broken, and `set_task` refuses a task that
-        cannot keep them.
+        cannot keep them. The present task is left alone until the next tick, because they may
+        belong to a new task that is then refused.
         """
         if conditions:
             raise self._unsupported("constraint")

@@ -161,10 +161,7 @@ class TabletopPipeline(Pipeline):
         self._arm.set_obstacles(obstacles)
 
     def set_constraint(self, conditions: tuple[Formula, ...]) -> None:
-        """Replace the constraint. Each of its clauses is about the arm, or about the object.
-
-        The next tick checks the task against it, as it may belong to a task that is then refused.
-        """
+        """Replace the constraint. Each of its clauses is about the arm, or about the object."""
         of_arm, of_object = split(self.robot, conditions)
         self._arm.set_constraint(of_arm)
         self._rig.guard.constraint, self._recheck_task = of_object, True
