@@ -1,14 +1,14 @@
 import pytest
 
 from zs_robot import InputError
-from zs_robot.tasks.sample_file import NoHeightError, read_samples
+from zs_robot.tasks.sample_file import NoHeightError, SampleFile
 
 CLEAN = "x,y,z,reward\n0.4,-0.2,0.3,1.5\n0.5,0.1,0.2,0\n"
 
 
 def read(tmp_path, content):
     (tmp_path / "r.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_samples(tmp_path / "r.csv")
+    return SampleFile(tmp_path / "r.csv").samples(("x", "y", "z"))
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_what_is_unclear_is_named(tmp_path, content, message):
 def test_a_file_with_no_height_is_read_only_for_the_floor(tmp_path):
     with pytest.raises(NoHeightError, match="no column is named 'z'"):
         read(tmp_path, "Costs, by hand, today\nreward;Y;x\n1,5;-2;4\n0;1;5\n")
-    samples = read_samples(tmp_path / "r.csv", flat=True)
+    samples = SampleFile(tmp_path / "r.csv").samples(("x", "y"))
     assert samples.positions.tolist() == [[4, -2, 0], [5, 1, 0]]
     assert samples.rewards.tolist() == [1.5, 0]
 
@@ -91,7 +91,7 @@ def test_a_file_with_no_height_is_read_only_for_the_floor(tmp_path):
 def test_columns_may_be_named_after_any_features(tmp_path):
     def read_for_a_dog(text):
         (tmp_path / "r.csv").write_text(text)
-        return read_samples(tmp_path / "r.csv", features=("vx", "height", "FL_height"))
+        return SampleFile(tmp_path / "r.csv").samples(("vx", "height", "FL_height"))
 
     samples = read_for_a_dog("Trial 3\nReward;fl_height;VX (m/s)\n1;0,1;0,5\n0;0;2\n")
     assert [(name, *values) for name, values in samples.features.items()] == [
@@ -108,7 +108,7 @@ def test_columns_may_be_named_after_any_features(tmp_path):
 def test_an_arms_position_may_come_with_features_and_with_other_columns(tmp_path):
     def names(text):
         (tmp_path / "r.csv").write_text(text)
-        return "".join(read_samples(tmp_path / "r.csv", features=(*"xyz", "tilt")).features)
+        return "".join(SampleFile(tmp_path / "r.csv").samples((*"xyz", "tilt")).features)
 
     assert names(CLEAN.partition("\n")[2]) == "xyz"
     assert names("id,z,y,x,reward\na,0,0,0,0\nb,1,1,1,1\n") == "xyz"

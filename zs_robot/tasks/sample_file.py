@@ -72,11 +72,6 @@ class SampleFile:
             raise InputError(f"{self._path}: {error}") from None
 
 
-def read_samples(path: Path, flat: bool = False, features: Collection[str] = ()) -> RewardSamples:
-    """Read a file for a robot with `features`, or else for x, y and, unless `flat`, z."""
-    return SampleFile(path).samples(features or POSITION[: 2 if flat else 3])
-
-
 def _sampled_features(lines: list[Line], features: Collection[str]) -> Names:
     """The features in the header, or else the robot's position.
 
