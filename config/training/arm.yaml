@@ -24,4 +24,4 @@ target_rate: 0.05            # at which the target copy of W follows W
 orthonormality_weight: 10000
 value_weight: 10             # of the Bellman error along z, beside the FB loss
 effort_weight: 0.02          # breaks ties between actions in favour of keeping still
-unwinding_weight: 0.5        # of turning a joint the long way round, if the short way passes a limit
+unwinding_weight: 2.0        # of turning a joint the long way round, if the short way passes a limit
