@@ -1,6 +1,7 @@
 """A legged model's scores in both simulations, and its speed, as one JSON file.
 
     python benchmarks/legged.py [--model go2] [--episodes 1000] [--seed 0] [--out FILE] [--cpu-time]
+                                [--times-only]
 
 `policy` has every task of `zs-robot eval --mode policy`, and `assisted` has the goals. The second
 simulation has other contact settings and a 2 ms step. Times are in seconds, on one core.
@@ -101,6 +102,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="by default, benchmarks/results/ROBOT.json")
     parser.add_argument("--cpu-time", action="store_true", help="not wall time: for a busy machine")
+    parser.add_argument("--times-only", action="store_true", help="keep the scores in the file")
     options = parser.parse_args()
     model = Model.load(options.model)
     out = options.out or Path(__file__).parent / f"results/{model.robot.description.name}.json"
@@ -113,9 +115,12 @@ def main() -> None:
     with torch.inference_mode():
         result["times"] = times(model, Stopwatch(clock))
     print(json.dumps(result, indent=2), flush=True)
-    for name, second in (("training_simulation", False), ("second_simulation", True)):
-        print(name)
-        result[name] = scores(model, options.episodes, options.seed, second)
+    if options.times_only:
+        result = json.loads(out.read_text()) | result
+    else:
+        for name, second in (("training_simulation", False), ("second_simulation", True)):
+            print(name)
+            result[name] = scores(model, options.episodes, options.seed, second)
     out.write_text(json.dumps(result, indent=2) + "\n")
 
 

@@ -159,8 +159,8 @@ LEGGED_TASKS = [
         "feet_still": ("No foot moves by 5 mm", PERCENT),
     }),
     ("reward", "Formulas", {
-        "share_of_bound": ("Share of the bound", PLAIN),
-        "share_other_z": ("With another formula's z", PLAIN),
+        "score": ("Share of the specialists' gain", PERCENT),
+        "score_other_z": ("With another formula's z", PERCENT),
     } | FALLS),
     ("goal", "Pose, in `assisted`", {
         "success": ("Within 10 cm and 10°", PERCENT),
@@ -248,20 +248,48 @@ def legged(result: Result) -> str:
     """The scores of a legged robot in both simulations."""
     simulations = [result[f"{name}_simulation"] for name in ("training", "second")]
     columns = [modes["policy"] | modes["assisted"] for modes in simulations]
-    header = ["Task", "Episodes", "Figure", "Training's simulation", "Second simulation"]
+    header = ["Task", "Episodes", "Figure", "First simulation", "Second simulation"]
     table = markdown(header, score_rows(LEGGED_TASKS, columns, detours=False))
     return f"{table}\n\nModel `{result['model']}`, seed {columns[0]['seed']}."
 
 
-def legged_formulas(result: Result) -> str:
-    """Each formula's mean reward."""
+def legged_formulas(result: Result, specialists: Result, mpc: Result) -> str:
+    """Each formula's mean reward, beside the baselines'."""
     reward = result["training_simulation"]["policy"]["reward"]
-    rows = [
-        [f"`{row['formula']}`", *(PLAIN.value(row[k]) for k in ("reward", "other_z", "standing"))]
-        for row in reward["by_formula"].values()
+    rows, curves = [], {name: one["curve"] for name, one in specialists["formulas"].items()}
+    for name, row in reward["by_formula"].items():
+        returns = row["reward"], row["specialist"], mpc["returns"][name], row["other_z"]
+        rows.append([f"`{row['formula']}`", *map(PLAIN.value, (*returns, row["standing"]))])
+    header = ["Formula", "Its own z", "Specialist", "MPC", "Another's z", "Standing still"]
+    best = [
+        [max(point[2] for point in curve[:end]) for curve in curves.values()] for end in (1, 5, 7)
     ]
-    table = markdown(["Formula", "Its own z", "Another's z", "Standing still"], rows)
-    return f"{table}\n\nEach is the mean of {reward['episodes'] // len(rows)} episodes."
+    first, last = (fmean(best[stage + 1]) - fmean(best[stage]) for stage in (0, 1))
+    return (
+        f"{markdown(header, rows)}\n\nEach is the mean of {reward['episodes'] // len(rows)} "
+        f"episodes, or for MPC of {mpc['episodes'] // len(rows)}. On average, a specialist gained "
+        f"{FINE.value(first)} in the first two thirds of its training, and {FINE.value(last)} in "
+        "the last."
+    )
+
+
+def legged_baselines(result: Result, trained: Result, frozen: Result, mpc: Result) -> str:
+    """The scores of the suite of rewards."""
+    scored = {
+        "The shipped model": result["training_simulation"]["policy"]["reward"],
+        "A model of 800 updates, which is 10 minutes of one core": trained["reward"],
+        "The same, with B left at its start": frozen["reward"],
+        f"MPC, with {mpc['samples']:.0f} samples in {MS.value(1e6 * mpc['plan_s'])} a tick": mpc,
+    }
+    rows = [
+        [
+            name,
+            one["episodes"],
+            PERCENT.interval(one, "score") if "score_ci" in one else PERCENT.value(one["score"]),
+        ]
+        for name, one in scored.items()
+    ]
+    return markdown(["Controller", "Episodes", "Share of the specialists' gain"], rows)
 
 
 def tabletop(results: Result) -> str:
@@ -491,11 +519,14 @@ def walker(result: Result) -> str:
     tasks = [result[task] for task in ("stand", "walk", "run", "flip")]
     rows = [
         ["FB, zero-shot", *(WHOLE.interval(task, "fb") for task in tasks)],
-        ["TD3", *(WHOLE.value(task["td3"]) for task in tasks)],
         ["Published FB, on ExORL's RND data", *(task["published_fb"] for task in tasks)],
     ]
-    table = markdown(["Return", "Stand", "Walk", "Run", "Flip"], rows)
-    return f"{table}\n\nOn average FB earns {PERCENT.value(result['share_of_td3'])} of TD3."
+    header = ["Return", "Stand", "Walk", "Run", "Flip"]
+    if "share_of_td3" not in result:
+        return markdown(header, rows)
+    rows.insert(1, ["TD3", *(WHOLE.value(task["td3"]) for task in tasks)])
+    share = PERCENT.value(result["share_of_td3"])
+    return f"{markdown(header, rows)}\n\nOn average FB earns {share} of TD3."
 
 
 def imitation(result: Result) -> str:
@@ -600,7 +631,8 @@ TABLES: dict[str, tuple] = {  # name: (the function, the files whose contents it
     "turtlebot3": both_modes("turtlebot3", BASE_TASKS),
     "baselines": (baselines, "baselines", *(f"eval/{name}-assisted" for name in REACHING)),
     "go2": (legged, "go2"),
-    "go2-formulas": (legged_formulas, "go2"),
+    "go2-formulas": (legged_formulas, "go2", "go2-specialists", "go2-mpc"),
+    "go2-baselines": (legged_baselines, "go2", "go2-short", "go2-short-frozen-b", "go2-mpc"),
     "go2-times": (legged_times, "go2"),
     "tabletop": (tabletop, "tabletop"),
     "tabletop-formulas": (tabletop_formulas, "tabletop"),
@@ -614,6 +646,7 @@ TABLES: dict[str, tuple] = {  # name: (the function, the files whose contents it
     "continuous-maze": (maze, "continuous-maze"),
     "pacman": (pacman, "pacman"),
     "methods": (methods, "methods"),
+    "walker": (walker, "walker"),
     "walker-replay": (walker, "walker-replay"),
     "imitation": (imitation, "psiphi-robots"),
     "sparse-task": (lambda r: new_task(r, "sparse", "episodes", TENTHS), "psiphi-robots"),
