@@ -22,9 +22,15 @@ SHIPPED, STORE = Model.load("go2"), get_typestore(Stores.LATEST)
 
 
 def test_a_task_that_leaves_no_room_for_sway_under_the_constraint_is_refused_or_dropped():
-    controller = Controller(SHIPPED, Settings())
-    controller.set_task(Formula("near(pitch, 0.3, 0.1)"))
+    rollout = load_suite(SHIPPED, "policy").rollout(np.random.default_rng(0))
+    controller, task = rollout.controller, Formula("near(pitch, 0.3, 0.1)")
+    rollout.start(task)
+    with pytest.raises(InputError, match="sway"):
+        controller.set_task(task, limits=TaskLimits("abs(pitch) < 0.2"))
+    rollout.run(0.04)
+    assert controller.has_task
     controller.set_constraint("abs(pitch) < 0.2")
+    rollout.run(0.04)
     assert not controller.has_task
     with pytest.raises(InputError, match=r"abs\(pitch\) < 0.2.* sway"):
         controller.set_task(Formula("near(pitch, -0.15, 0.1)"))

@@ -64,7 +64,7 @@ class MujocoPipeline(Pipeline):
         """The task's time limit, and the status's detail once that has ended it."""
         self._stamp, self._stamped_at, self._ticks_without_state = math.nan, 0.0, 0
         self._constraint: TiltConstraint | None = None
-        self._max_speed = math.inf
+        self._max_speed, self._recheck_task = math.inf, False
 
     # Tasks
 
@@ -88,9 +88,7 @@ class MujocoPipeline(Pipeline):
     def set_task(self, task: EncodedTask, restart: bool) -> bool:
         """Take a task and restart its time limit. A stream of velocities counts as one task."""
         last, source, limit = self._task, task.source, self._config.travel_time
-        if self._constraint and (
-            why := self._constraint.conflict(self.encoder.peak(task.task_vector))
-        ):
+        if why := self._conflict(task):
             raise InputError(why)
         task, navigator = self.encoder.slowed(task, self._max_speed), None
         if isinstance(source, Goal | Path):
@@ -128,17 +126,9 @@ class MujocoPipeline(Pipeline):
         self._ending = self._obstruction = ""
 
     def set_constraint(self, conditions: tuple[Formula, ...]) -> None:
-        """Take conditions on pitch and roll, and drop a task that may break them."""
-        self._constraint = constraint = (
-            TiltConstraint(self.robot, conditions) if conditions else None
-        )
-        if (
-            constraint
-            and self._task
-            and (why := constraint.conflict(self.encoder.peak(self._task.task_vector)))
-        ):
-            self.rejected = f"the task was dropped: {why}"
-            self.clear()
+        """Take conditions on pitch and roll, which the next tick checks the task against."""
+        self._constraint = TiltConstraint(self.robot, conditions) if conditions else None
+        self._recheck_task = True
 
     def set_max_speed(self, speed: float) -> None:
         """Limit the planar speed that the next task asks of the gait, in m/s."""
@@ -222,6 +212,10 @@ class MujocoPipeline(Pipeline):
 
     def objection(self) -> str | None:
         """The broken constraint, if any. It is a fault if a task has broken it."""
+        recheck, self._recheck_task = self._recheck_task, False
+        if recheck and self._task and (why := self._conflict(self._task)):
+            self.rejected = f"the task was dropped: {why}"
+            self.clear()
         if not (self._constraint and (senses := self.safety.senses)):
             return None
         violation = self._constraint.violation(senses.up)
@@ -281,6 +275,10 @@ class MujocoPipeline(Pipeline):
         """Whether the task still asks the robot to leave its place."""
         ended = self._navigator and self._navigator.phase != "running"
         return bool(self._task and self._task.travels and not ended)
+
+    def _conflict(self, task: EncodedTask) -> str:
+        constraint = self._constraint
+        return constraint.conflict(self.encoder.peak(task.task_vector)) if constraint else ""
 
     def _take(self, task: EncodedTask) -> None:
         self._task, self._obstruction = task, ""
