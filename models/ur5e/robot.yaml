@@ -1,6 +1,7 @@
 name: ur5e
 kind: arm
 mjcf: robot.xml
+rate: 100.0
 base_frame: base_link
 tool_frame: tool0
 joints:
@@ -10,6 +11,7 @@ joints:
 - wrist_1_joint
 - wrist_2_joint
 - wrist_3_joint
+continuous: []
 home:
 - 0.0
 - -1.5708
@@ -25,6 +27,7 @@ workspace:
   min_radius: 0.25
   max_radius: 0.85
   min_height: 0.05
+  max_height: null
   min_axis_distance: 0.034
   box: null
 limits:
@@ -34,6 +37,9 @@ limits:
   tool_speed: 1.0
   clearance: 0.01
   max_lead: 0.25
+  joint_scales: null
+servos: {}
+touching: []
 timeouts:
   joint_states: 0.1
   transforms: 1.0
