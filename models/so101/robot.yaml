@@ -1,6 +1,7 @@
 name: so101
 kind: arm
 mjcf: robot.xml
+rate: 50.0
 base_frame: base_link
 tool_frame: gripper_frame_link
 joints:
@@ -35,7 +36,6 @@ limits:
   clearance: 0.005
   max_lead: 0.25
   joint_scales: null
-rate: 50.0
 servos:
   shoulder_pan:
     stiffness: 180.0
