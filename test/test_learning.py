@@ -35,7 +35,7 @@ def small_start(name):
     recipe = load_recipe(robot)
     sizes = recipe.architecture.model_copy(update={"dimension": 24, "hidden": (64, 64)})
     small = {"architecture": sizes, "references": 256, "dictionary_size": 48, "batch_size": 128}
-    recipe = recipe.model_copy(update=small)
+    recipe = recipe.model_copy(update=small | {"horizon": 2})
     data = data_source(robot).explore(robot, sizes.period, rng, lambda count: True)
     return robot, data, data, recipe, initial_weights(robot, data, recipe, rng)
 
@@ -108,6 +108,7 @@ def test_quick_kernels_give_the_gradients_of_plain_ones(start, monkeypatch):
     batch = learners[0]._model_rollouts.draw()
     for learner in learners:
         learner._model_rollouts.draw = lambda: batch
+        torch.manual_seed(0)  # for the pace of the rollouts
         learner.update(0.5)
     assert_alike(*map(gradients, learners), 2e-3)
 
@@ -157,6 +158,7 @@ def test_replayed_steps_learn_as_eager_ones_and_never_need_the_host(start, monke
 
 @pytest.mark.gpu
 def test_a_gpu_takes_the_steps_that_a_cpu_takes(start):
+    start = *start[:3], start[3].model_copy(update={"slowdown": 0}), start[4]  # which is random
     learners = [learner_of(start, torch.device(name)) for name in ("cpu", "cuda")]
     batch, results = learners[0]._model_rollouts.draw(), []
     for learner in learners:

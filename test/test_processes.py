@@ -54,7 +54,7 @@ def gradients_of_a_share(start, batch):
     """The gradients of a batch as fresh starts, and then as states of a model rollout."""
     robot, data, even, recipe, weights = start
     share = [part.chunk(processes.count())[processes.rank()] for part in batch]
-    recipe = recipe.model_copy(update={"batch_size": len(share[0])})
+    recipe = recipe.model_copy(update={"batch_size": len(share[0]), "slowdown": 0})  # not random
     learner, results = learner_of((robot, data, even, recipe, weights)), []
     learner._model_rollouts.draw = lambda: share
     for fresh in (True, False):

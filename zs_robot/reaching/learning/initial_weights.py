@@ -6,7 +6,7 @@ import scipy.linalg
 from zs_robot.arrays import NUMPY
 from zs_robot.fb.mlp import random_layers
 from zs_robot.fb.model_folder import Model
-from zs_robot.reaching.learning.collection import data_source
+from zs_robot.kinds import registry
 from zs_robot.reaching.learning.recipe import RHO_TRANSITIONS, Recipe, load_recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import Backward
@@ -74,7 +74,7 @@ def untrained_model(robot: ReachingRobot) -> Model:
     """
     recipe, rng = load_recipe(robot), np.random.default_rng(0)
     architecture = recipe.architecture.model_copy(update={"hidden": (1,), "step_hidden": (1,)})
-    moves = data_source(robot).explore(
+    moves = registry.part(robot.description.kind, "training").explore(
         robot, architecture.period, rng, lambda count: count >= _UNTRAINED_TRANSITIONS
     )
     recipe = recipe.model_copy(update={"architecture": architecture})

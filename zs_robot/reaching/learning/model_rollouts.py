@@ -81,8 +81,8 @@ class ModelRollouts:
         inference, recipe, reach, count = self._inference, self._recipe, self._reach, len(starts)
         poses, goals, random = (round(share * count) for share in (_POSES, _GOALS, _RANDOM))
         tips, axes = ends.tool[: poses + goals], ends.orientation[: poses + goals].clone()
-        axes[: round(recipe.axis_share * poses), :, :2] = 0
-        axes[poses:] = 0
+        axes[: round(recipe.axis_share * poses), :, :2].zero_()
+        axes[poses:].zero_()
         cones = inference.from_goals(tips, axes)
         fields = inference.from_rewards(_fields(inference, count - len(cones), reach))
         overlaid = torch.rand_like(cones[:, :1]) < _OVERLAID
