@@ -234,7 +234,7 @@ class SamplingMPC(Baseline):
         self.rng = np.random.default_rng(0)
         # The training simulation with the middle of every range, the true object, and no noise.
         nominal = SimpleNamespace(
-            uniform=lambda low, high, size=(): np.full(size, (low + high) / 2),
+            uniform=lambda low, high, size=(): np.add(low, high) / 2 + np.zeros(size),
             random=np.zeros,
             integers=lambda _, size: np.zeros(size, int),
             normal=lambda mean, _: mean,

@@ -7,6 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import tabletop_baselines as baselines
 
 from zs_robot import Formula
 from zs_robot.evaluation import specialists
@@ -87,6 +88,17 @@ def test_the_manual_s_example_puts_the_cube_there(capsys):
     message, *position = re.findall(r"[\w.]+", capsys.readouterr().out)
     assert message == "reached"
     assert [*map(float, position)] == pytest.approx([0.4, 0.15, 0.02], abs=0.011)
+
+
+@pytest.mark.parametrize("name", ["ScriptedGrasp", "ScriptedPush", "SamplingMPC"])
+def test_a_baseline_heads_for_the_object(suite, name):
+    rng, start = np.random.default_rng(0), np.array([0.4, 0.15, 0.02, 0.0])
+    baseline = load_suite(suite.model, "policy", policy=getattr(baselines, name))
+    rollout = baseline.rollout(suite.robot, start, rng)
+    before = math.dist(rollout.world.tool, start[:3])
+    rollout.start(generators.goal_at(np.array([0.6, 0.15, 0.02, 0.0])))
+    rollout.run(1.0)
+    assert math.dist(rollout.world.tool, start[:3]) < before - 0.02
 
 
 def test_every_key_is_in_the_manual():
