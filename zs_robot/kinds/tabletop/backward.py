@@ -8,8 +8,6 @@ from zs_robot.kinds.tabletop.robot import TabletopRobot
 
 PLANE_MODES, HEIGHT_MODES, HARMONICS = 32, 16, 32
 """The cosines along each of x and y, those of the height, and the harmonics of the yaw."""
-DIMENSION = PLANE_MODES**2 + HEIGHT_MODES + 2 * HARMONICS
-"""d, the length of B and of z."""
 CELLS = (np.arange(64) + 0.5) / 64
 """The quantiles at which a map of the plane is sampled, along x and along y."""
 PENALTY = 10.0

@@ -12,6 +12,7 @@ from zs_robot.kinds.tabletop.policy import ToolCommand
 from zs_robot.kinds.tabletop.robot import TabletopRobot
 
 _TIMESTEP = 0.01
+_BOTH_WAYS = np.array([-1, 1])
 _VARIANTS = 16  # models with shapes and dynamics of their own
 _LOWEST, _HIGHEST = 0.004, 0.08  # m: of the fingertips over the table, and over the highest lift
 _NEAR, _CONTACT_SPEED = 0.01, 0.11  # m from the object, and m/s there
@@ -118,7 +119,7 @@ class BatchSimulation:
         positions = np.hstack([tools, np.outer(widths, [0.5, 0.5]), centres, *turns])
         self._states = np.pad(positions, ((0, 0), (1, self._models[0].nv)))
         self._velocities = np.zeros((count, 4))
-        self._turn_limits = tools[:, 3:] + [-1, 1] * self._rng.uniform(0.3, 6, (count, 2))
+        self._turn_limits = tools[:, 3:] + _BOTH_WAYS * self._rng.uniform(0.3, 6, (count, 2))
         return self._measure(self._states)
 
     def step(self, command: ToolCommand) -> tuple[ToolState, Contacts]:
@@ -134,7 +135,8 @@ class BatchSimulation:
         tilts = 2 * np.arcsin(np.hypot(*self._states[:, 11:13].T).clip(max=1))
         above = self._states[:, 3] - self._states[:, 9] - self.shapes.object_half_size[:, 2]
         gaps = np.maximum(self._finger_gaps(self._states[:, 1:5]), above)
-        contacts = Contacts(_poses(self._states) - self.excess, tilts, *-forces.mean(1).T, gaps)
+        pressing, squeezing = -forces.mean(1).T
+        contacts = Contacts(_poses(self._states) - self.excess, tilts, pressing, squeezing, gaps)
         return self._measure(states[np.arange(len(states)), -1 - self._delays]), contacts
 
     def _filtered(self, wanted: np.ndarray) -> np.ndarray:
@@ -176,7 +178,7 @@ class BatchSimulation:
     def _measure(self, delayed: np.ndarray) -> ToolState:
         tools, widths = self._states[:, 1:5].copy(), self._states[:, 5:7].sum(1)
         poses = self._rng.normal(_poses(delayed) - self.excess, self._noise)
-        room = ([-1, 1] * (self._turn_limits - tools[:, 3:])).clip(min=0)
+        room = (_BOTH_WAYS * (self._turn_limits - tools[:, 3:])).clip(min=0)
         return ToolState(tools, widths, poses, room)
 
     def _variant(self) -> tuple[mujoco.MjModel, np.ndarray, bool, np.ndarray]:

@@ -127,4 +127,5 @@ class Description(arm.Description):
     def of_arm(self) -> arm.Description:
         """The keys that describe the arm alone."""
         values = {key: getattr(self, key) for key in arm.Description.model_fields}
-        return arm.Description.model_construct(**values | {"kind": "arm"})
+        values["kind"] = "arm"
+        return arm.Description.model_construct(**values)

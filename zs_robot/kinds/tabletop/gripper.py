@@ -92,7 +92,7 @@ class Gripper:
         geoms = np.flatnonzero(self._model.geom_bodyid == finger)
         if not len(geoms):
             raise InputError(f"gripper: the finger {self._model.body(finger).name} has no shape")
-        points = np.vstack([self._vertices(self._poses[0], geom) for geom in geoms])
+        points = np.vstack([self._vertices(self._poses[0], geom) for geom in geoms.tolist()])
         return points[points[:, 2] >= points[:, 2].max() - _FINGERTIP]
 
     def _find_axes(self, fingers: list[int]) -> np.ndarray:

@@ -43,7 +43,8 @@ class Manipulator:
         self.progress = ObjectProgress(rig.robot, rig.estimator)
         self._assistant = Assistant(rig)
         self._transfer: Transfer | None = None
-        self._since_evasion = math.inf
+        self._command: ToolCommand | None = None
+        self._until_decision, self._since_evasion = 0.0, math.inf
         self.activity = ""
         """What the arm is doing in place of the policy's commands, for the status."""
         self._interrupt()
@@ -151,5 +152,4 @@ class Manipulator:
     def _interrupt(self) -> None:
         """Make the policy start afresh when it next drives."""
         self._policy.reset()
-        self._command: ToolCommand | None = None
-        self._until_decision = 0.0
+        self._command, self._until_decision = None, 0.0

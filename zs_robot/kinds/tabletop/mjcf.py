@@ -45,7 +45,7 @@ def frozen(mjcf: str, model: mujoco.MjModel, gripper: Gripper, tool_frame: str) 
     carriers = [model.joint(name).bodyid[0] for name in gripper.joints]
     for index in np.flatnonzero(np.isin(model.body_weldid, carriers)):
         body = SubElement(hand, "body", name=model.body(index).name)
-        for geom in np.flatnonzero(model.geom_bodyid == index):
+        for geom in np.flatnonzero(model.geom_bodyid == index).tolist():
             name, points = model.geom(geom).name or f"shape {geom}", gripper.swept(geom)
             vertices = numbers_text(points[ConvexHull(points).vertices].ravel())
             SubElement(asset, "mesh", name=f"swept {name}", vertex=vertices, scale="1 1 1")

@@ -19,7 +19,7 @@ _RINGS = (0.025, 0.055, 0.11)  # m
 _BEARINGS = 2 * np.pi * np.arange(12) / 12
 _PROBES = np.kron(_RINGS, [np.cos(_BEARINGS), np.sin(_BEARINGS)]).astype(np.float32)
 _PROBES = np.pad(_PROBES, ((0, 0), (1, 0)))
-_LANES = np.float32([0, 0.03, 0.07, 0.12, 0.18, 0.26, -0.03, -0.07, -0.12, -0.18, -0.26])  # m
+_LANES = np.array([0, 0.03, 0.07, 0.12, 0.18, 0.26, -0.03, -0.07, -0.12, -0.18, -0.26], "f")  # m
 _WAYPOINTS = np.linspace(0.05, 0.95, 9, dtype=np.float32)
 _PENALTIES = _PROBES.shape[1] + len(_LANES)
 INPUTS = 48 + _PENALTIES

@@ -42,7 +42,7 @@ class Setup(SimulatingSetup[TabletopRobot, Recipe]):
         """The share of fixed goals that random objects reach: small ones, and wide ones."""
         networks = Networks(self.robot, self.recipe.architecture, weights, NUMPY)
         errors, small = goal_errors(networks, self.recipe.architecture.period, _EPISODES)
-        reached = (errors < _TOLERANCES).all(1)
+        reached = np.asarray((errors < _TOLERANCES).all(1))
         shares = {"place": reached[small].mean(), "push": reached[~small].mean()}
         return tuple(
             Metric(f"{task}_success", f"{task}/success", float(share), f"{task} {share:.0%}")

@@ -49,12 +49,12 @@ class ModelRollouts:
     def draw(self) -> tuple[Tensor, Tensor, Tensor]:
         """Starting joints from the data, with independent task vectors and their peaks."""
         recipe, observe = self._recipe, self._networks.observe
-        starts, others, goals = (observe(pick(self._starts, recipe.batch_size)) for _ in range(3))
+        firsts, others, goals = (observe(pick(self._starts, recipe.batch_size)) for _ in range(3))
         # A zone is hardest to get round on a short way, so some take the nearer of two starts.
-        nearer = norm(others.tool - goals.tool) < norm(starts.tool - goals.tool)
-        nearer &= torch.rand_like(starts.tool[:, :1]) < recipe.zone_share
-        vectors = self._task_vectors(torch.where(nearer, others.tool, starts.tool), goals)
-        starts = torch.where(nearer, others.joints, starts.joints)
+        nearer = norm(others.tool - goals.tool) < norm(firsts.tool - goals.tool)
+        nearer &= torch.rand_like(firsts.tool[:, :1]) < recipe.zone_share
+        vectors = self._task_vectors(torch.where(nearer, others.tool, firsts.tool), goals)
+        starts = torch.where(nearer, others.joints, firsts.joints)
         latent = self._inference.latent(vectors)
         if recipe.near_share:  # a rollout meets the peak head on, but a base may end up beside it
             chances, shares = torch.rand(2, len(starts), 1, device=starts.device)

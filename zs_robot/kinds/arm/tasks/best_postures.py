@@ -186,7 +186,7 @@ class PostureSearch:
         excesses = limits.excesses(best[:, None], values)[:, 0]
         order = np.lexsort((travel, -reward.guided(values), -reward(values), excesses > 0))
         nearest = travel[order[: 1 + 3 * len(order) // 4]].argmin()
-        return np.insert(np.delete(order, nearest), min(nearest, 2), order[nearest])
+        return np.insert(np.delete(order, nearest), min(int(nearest), 2), order[nearest])
 
     def _optimum(
         self,

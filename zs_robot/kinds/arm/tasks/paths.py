@@ -90,7 +90,8 @@ class PathObjective(Objective):
         self._end, self._swerved = self._line.length, False
         start = point_setpoint(path.positions[0], inference, None if turns is None else turns[0])
         ahead = {"ahead": dense, "ahead_orientations": turns, "activity": "going to the path"}
-        super().__init__(PathStart(**vars(start) | ahead, pace=min(path.speed, _CORNER_SPEED)))
+        fields = {**vars(start), **ahead}
+        super().__init__(PathStart(**fields, pace=min(path.speed, _CORNER_SPEED)))
         self._encoded = start
         self.steers_by_z = True
         """Whether z_R must be exact in each tick. A servo does not read it, which saves time."""

@@ -163,7 +163,8 @@ class _Regression:
         # A sparse reward lies between the reference states, where regression would see nothing.
         regressed = None if rewards.clip(0).std() < _SPARSE else rewards
         nearest = points[np.linalg.norm(points - tool, axis=1).argmin()]
-        vector = inference.from_task(nearest, regressed, None, zones[0].points if zoned else None)
+        forbidden = zones[0].points if zones else None
+        vector = inference.from_task(nearest, regressed, None, forbidden)
         return Setpoint(
             vector,
             latent_at(nearest[None].astype(np.float32), vector / norm(vector), inference.backward),

@@ -77,7 +77,7 @@ class NamedObjective(DriveObjective):
             isinstance(other, NamedObjective)
             and type(self) is type(other)
             and np.allclose(self.fingerprint, other.fingerprint, rtol=0, atol=1e-9)
-            and abs(self.regrets(other._best)) < 0.1
+            and bool(abs(self.regrets(other._best)) < 0.1)
         )
 
 

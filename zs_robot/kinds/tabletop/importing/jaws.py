@@ -65,23 +65,20 @@ def find_jaws(chain: Chain, note: Callable[[str], None]) -> Jaws:
         first = next((one.name for one in tree.ancestry(link.name) if one.name in joints), None)
         sides.setdefault(first, []).append(link.name)
     ends = {side: max(links, key=extent) for side, links in sides.items()}
-    moving = sorted((end for side, end in ends.items() if side), key=extent, reverse=True)
+    moving = [end for side, end in ends.items() if side]
+    moving.sort(key=extent, reverse=True)
     if not moving or (len(moving) == 1 and None not in ends):
         raise InputError("the gripper has no two fingers with shapes")
-    first, second = moving[:2] if len(moving) > 1 else (ends[None], moving[0])
-    closed, opened = sorted(
-        leader.range, key=lambda x: np.linalg.norm(tip(first, x) - tip(second, x))
-    )
+    one, other = moving[:2] if len(moving) > 1 else (ends[None], moving[0])
+    closed, opened = sorted(leader.range, key=lambda x: np.linalg.norm(tip(one, x) - tip(other, x)))
     if len(moving) == 1:
-        base = _pose(tree, second, _positions(joints, closed), chain.tip)[2, 3]
-        height = base + (1 - _JAW_SHARE) * (tip(second, closed)[2] - base)
-        tree, first = _with_jaw_cut(tree, first, height, chain.tip)
+        base = _pose(tree, other, _positions(joints, closed), chain.tip)[2, 3]
+        height = base + (1 - _JAW_SHARE) * (tip(other, closed)[2] - base)
+        tree, one = _with_jaw_cut(tree, one, height, chain.tip)
         if leader.kind != "prismatic" and abs(opened - closed) > _JAW_ANGLE:
             opened = closed + np.copysign(_JAW_ANGLE, opened - closed)
             note(f"{leader.name} opens only to {opened:.2f} rad, to keep the jaws nearly parallel")
-    return Jaws(
-        tree, joints, leader.name, round(closed, 4), round(float(opened), 4), (first, second)
-    )
+    return Jaws(tree, joints, leader.name, round(closed, 4), round(float(opened), 4), (one, other))
 
 
 def _with_one_leader(
