@@ -72,7 +72,9 @@ class ProgressMonitor:
         max_error, max_angle = self._tolerance
         if setpoint is not self.setpoint and not self.ended:
             self.setpoint, self.target = setpoint, self.policy.track(setpoint, joints)
-            if np.linalg.norm(self.target - self._anchor) > max_error / 2:
+            # Far from its target, noise in a streamed goal must not put off the end for ever.
+            slight = max(max_error / 2, _PROGRESS * min(self.lag, _MAX_RATIO * max_error))
+            if np.linalg.norm(self.target - self._anchor) > slight:
                 self._anchor = self.target
                 self._reset()
         elif setpoint.posture and self._settings.mode == "assisted" and not self.ended:
@@ -89,7 +91,10 @@ class ProgressMonitor:
             self._check_displacement(ratio)
             return
 
-        pushed_away = self.settled and ratio > max(1, self._best_ratio + 0.5)
+        # A robot that had arrived tries again as soon as it is outside, even if only by noise.
+        pushed_away = self.settled and ratio > (
+            self._best_ratio + 0.5 if self._best_ratio > 1 else 1
+        )
         on_slow_path = setpoint.activity and setpoint.goal is not None and ratio <= 1
         activity = gpi_detail or self.policy.activity
         if activity or pushed_away or on_slow_path or setpoint.max_speed == 0 or setpoint.endless:
