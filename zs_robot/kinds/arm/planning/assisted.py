@@ -163,8 +163,8 @@ class Assisted:
                 self._begin_detour(joints)
         elif is_obstructed(scene, joints, self._target, setpoint):
             self._begin_detour(joints)
-        elif setpoint.orientation is None and setpoint.goal is not None:
-            self._held_axis = own[:, 2]
+        elif setpoint.orientation is None and setpoint.goal is not None and not scene.obstacles:
+            self._held_axis = own[:, 2]  # among obstacles, the arm needs all its freedom
 
     def _pursue(self, goal: MovingGoal, orientation: np.ndarray | None) -> VelocityCommand:
         """The servo's velocities for a goal that moves, with that motion fed forward."""
