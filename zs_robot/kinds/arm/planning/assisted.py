@@ -23,6 +23,7 @@ from zs_robot.robots.poses import angles_between
 
 _FAR, _NEAR = 0.12, 0.04  # m, for an arm of full size: the servo fades in between them
 _ARRIVED = 0.001  # m
+_AXIS_FREEDOMS = 5  # that a position and an axis take
 _PIECES_A_SECOND = 100
 _NEW_TARGET, _NEW_TURN = 0.02, 0.15  # m, rad
 _PURSUIT_GAIN, _PURSUIT_ERROR = 10.0, 0.03  # 1/s, for up to so many metres of the error
@@ -163,8 +164,10 @@ class Assisted:
                 self._begin_detour(joints)
         elif is_obstructed(scene, joints, self._target, setpoint):
             self._begin_detour(joints)
-        elif setpoint.orientation is None and setpoint.goal is not None and not scene.obstacles:
-            self._held_axis = own[:, 2]  # among obstacles, the arm needs all its freedom
+        elif setpoint.orientation is None and setpoint.goal is not None:
+            # Among obstacles, or with no joint to spare, holding the axis leads into dead ends.
+            spare = len(joints) > _AXIS_FREEDOMS and not scene.obstacles
+            self._held_axis = own[:, 2] if spare else None
 
     def _pursue(self, goal: MovingGoal, orientation: np.ndarray | None) -> VelocityCommand:
         """The servo's velocities for a goal that moves, with that motion fed forward."""
