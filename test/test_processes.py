@@ -44,7 +44,10 @@ def two():
             started.append(Popen(command, env=env | {"RANK": rank}, stderr=PIPE, text=True))
         return started[-2:]
 
+    # A background job ignores SIGINT, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield start
+    signal.signal(signal.SIGINT, inherited)
     for process in started:
         process.kill()
         process.communicate()
