@@ -6,11 +6,11 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from zs_robot.arrays import norm
+from zs_robot.arrays import Array, norm
 from zs_robot.environments.spaces import Spaces
 from zs_robot.fb.on_policy.agent import BoxArchitecture, BoxNetworks
 from zs_robot.fb.on_policy.cosines import GRID
-from zs_robot.fb.on_policy.experience import Inputs, Outcome, Tasks
+from zs_robot.fb.on_policy.experience import Inputs, Outcome, Tasks, on_host
 from zs_robot.fb.on_policy.learner import OnPolicyRecipe
 
 _SATURATION = 0.05  # the cost of an action's squared excess over its bounds
@@ -75,8 +75,9 @@ class EnvironmentCollector:
             coarse = progress < recipe.coarse_share
             copies.set_timestep(recipe.coarse_timestep if coarse else None)  # type: ignore[attr-defined]
 
-    def step(self, actions: np.ndarray) -> Outcome:
+    def step(self, actions: Array) -> Outcome:
         """Take actions (n, size), which are clipped to ±1."""
+        actions = on_host(actions)
         clipped = actions.clip(-1, 1)
         observations, _, terminal, truncated, _ = self._copies.step(
             self._spaces.actions.decode(clipped)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import torch
 
 from zs_robot.arrays import Array
 from zs_robot.fb.on_policy.cosines import CosineBackward
@@ -34,7 +35,11 @@ class Outcome(NamedTuple):
 
 
 class Experience(Protocol):
-    """A batch of simulated robots, each under a made-up task."""
+    """A batch of simulated robots, each under a made-up task.
+
+    Its results are NumPy arrays, or tensors if it simulates on the learner's device. The next step
+    may overwrite them.
+    """
 
     inputs: Inputs
     """Those of the present state."""
@@ -46,8 +51,13 @@ class Experience(Protocol):
     def prepare(self, progress: float) -> None:
         """Get ready for a rollout, at `progress` from 0 to 1 of the run."""
 
-    def step(self, actions: np.ndarray) -> Outcome:
+    def step(self, actions: Array) -> Outcome:
         """Take actions (n, actions) for one step. An episode that ends is restarted."""
+
+
+def on_host(values: Array) -> np.ndarray:
+    """A tensor of any device, or an array, as a NumPy array. It may share their memory."""
+    return values.numpy(force=True) if isinstance(values, torch.Tensor) else values
 
 
 class Tasks:

@@ -138,7 +138,7 @@ class OnPolicyLearner(Generic[RecipeT]):
             now = Inputs(*map(self._tensor, collector.inputs))
             means, _ = networks.actor(now.actor)
             actions = means + noise * torch.randn_like(means)
-            result = Outcome(*map(self._tensor, collector.step(actions.numpy(force=True))))
+            result = Outcome(*map(self._tensor, collector.step(actions)))
             task_rewards = self._task_rewards(result.quantiles, now.task_vectors)
             seen.append(now)
             met.append(result)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from zs_robot.arrays import NUMPY
+from zs_robot.arrays import NUMPY, Array
 from zs_robot.fb.on_policy.cosines import MIXING
-from zs_robot.fb.on_policy.experience import Inputs, Outcome, Tasks
+from zs_robot.fb.on_policy.experience import Inputs, Outcome, Tasks, on_host
 from zs_robot.kinds.mujoco.backward import Backward, FeatureSpace
 from zs_robot.kinds.mujoco.batch import BatchSimulation
 from zs_robot.kinds.mujoco.learner import Recipe
@@ -58,14 +58,14 @@ class Collector:
         share = min(1, _FIRST_STYLE + progress / recipe.style_ramp)
         self._style_weight = recipe.style_weight * share
 
-    def step(self, actions: np.ndarray) -> Outcome:
+    def step(self, actions: Array) -> Outcome:
         """Take actions (n, joints) for one control period."""
         robot, simulation, rng, count = self._robot, self.simulation, self._rng, len(actions)
         if robot.floating:
             pushed = np.flatnonzero(rng.random(count) < robot.period / _PUSH_TIME)
             simulation.push(pushed, _PUSH * robot.size**0.5 * rng.uniform(-1, 1, (len(pushed), 2)))
         before, previous = self._readings, simulation.targets
-        wanted = robot.home + ACTION_SCALE * actions
+        wanted = robot.home + ACTION_SCALE * on_host(actions)
         after = self._readings = simulation.step(wanted)
         costs = self._style_weight * self._style(
             before, after, simulation.base_heights, wanted, previous, self._observer
