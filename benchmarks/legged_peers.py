@@ -26,13 +26,16 @@ from stable_baselines3.common.vec_env import VecEnv
 from stopwatch import Stopwatch, processor
 from tensordict import TensorDict
 
+from zs_robot.fb.device import keep_freed_memory
 from zs_robot.fb.job import shipped_recipe
 from zs_robot.fb.on_policy.cosines import MIXING
 from zs_robot.kinds.mujoco.collector import Collector
-from zs_robot.kinds.mujoco.learner import MujocoLearner, Recipe
+from zs_robot.kinds.mujoco.learner import Recipe
 from zs_robot.kinds.mujoco.networks import initial_weights
 from zs_robot.kinds.mujoco.physics import MujocoPhysics
 from zs_robot.kinds.mujoco.robot import MujocoRobot
+from zs_robot.kinds.mujoco.setup import share_cores
+from zs_robot.kinds.mujoco.training import new_learner
 from zs_robot.schema import read_yaml
 from zs_robot.workers import usable_cores
 
@@ -137,10 +140,22 @@ def baselines(cores):
     return lambda: model.learn(STEPS, reset_num_timesteps=False)
 
 
+def ours(cores):
+    """A function that makes one update."""
+    cpu, rng = torch.device("cpu"), np.random.default_rng(0)
+    engines = share_cores("mujoco", cpu, cores, RECIPE.max_shares)
+    learner = new_learner(ROBOT, RECIPE, WEIGHTS, cpu, rng, engines)
+    return on_threads(torch.get_num_threads(), lambda: learner.update(0.0))
+
+
+def on_threads(count, update):
+    """`update`, with that many threads for each of torch's operations."""
+    return lambda: (torch.set_num_threads(count), update())
+
+
 def measure(cores, rounds, clock):
     """Steps a second for each learner, and for the simulation with none."""
-    torch.set_num_threads(cores)
-    ours = MujocoLearner(ROBOT, RECIPE, WEIGHTS, torch.device("cpu"), new_collector(cores))
+    keep_freed_memory()
     alone, rng = new_collector(cores), np.random.default_rng(0)
     actions = rng.normal(0, NOISE, (RECIPE.rollout_length, RECIPE.robots, JOINTS))
     peers = {
@@ -148,7 +163,8 @@ def measure(cores, rounds, clock):
         "rsl_rl_bf16": rsl_rl(cores, True),
         "stable_baselines3": baselines(cores),
     }
-    others = {"ours": lambda: ours.update(0.0), "simulation": lambda: [*map(alone.step, actions)]}
+    peers = {name: on_threads(cores, update) for name, update in peers.items()}
+    others = {"ours": ours(cores), "simulation": lambda: [*map(alone.step, actions)]}
     rates = {name: STEPS / t for name, t in Stopwatch(clock).race(peers | others, rounds).items()}
     return {
         "steps_per_second": {name: round(rate) for name, rate in rates.items()},

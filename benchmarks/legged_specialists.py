@@ -135,7 +135,7 @@ def train(model: Model, text: str, scratch: bool) -> tuple[dict, dict]:
     if scratch:
         best = initial_weights(robot, recipe.architecture, rng) | {MIXING: best[MIXING]}
     collector = OneTask(task_vector, robot, recipe, best[MIXING], rng)
-    learner = PPO(reward, scratch, robot, recipe, best, torch.device("cpu"), collector)
+    learner = PPO(reward, scratch, robot, recipe, best, torch.device("cpu"), [collector])
     updates, interval = (480, 40) if scratch else (120, 20)
     curve, seconds, target = [(0, 0.0, check(best))], 0.0, check(model.weights) if scratch else 1.0
     for update in range(1, 1 + updates):

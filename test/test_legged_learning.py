@@ -1,5 +1,7 @@
 """Pretraining for the kind `mujoco`."""
 
+import threading
+
 import mujoco
 import numpy as np
 import pytest
@@ -14,15 +16,20 @@ from zs_robot.fb.checkpoint import Checkpoint
 from zs_robot.fb.job import Job, shipped_recipe
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.on_policy.cosines import MIXING, MODES, first_mixing
+from zs_robot.fb.on_policy.experience import Outcome
+from zs_robot.fb.on_policy.rollouts import advantages
 from zs_robot.fb.pretrain import pretrain
 from zs_robot.fb.run_folder import RunFolder
 from zs_robot.fb.setup import robot_setup
 from zs_robot.kinds.mujoco.backward import FeatureSpace
+from zs_robot.kinds.mujoco.collector import Collector
 from zs_robot.kinds.mujoco.inference import RewardInference
+from zs_robot.kinds.mujoco.networks import initial_weights
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
+from zs_robot.kinds.mujoco.physics import MujocoPhysics
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.symmetry import find_symmetry
-from zs_robot.kinds.mujoco.training import mean_features
+from zs_robot.kinds.mujoco.training import mean_features, new_learner
 
 SMALL = {"architecture": {"hidden": [32, 32], "discount": 0.9}, "robots": 64, "minibatches": 4}
 
@@ -78,6 +85,50 @@ def test_the_fb_loss_moves_b_and_keeps_it_orthonormal(trained, tmp_path):
     job = lever_job(tmp_path, {"backward_learning_rate": 0}, updates=3)
     pretrain(job)
     assert np.allclose(Model.load(job.out).weights[MIXING], start, atol=1e-5)
+
+
+def test_two_cores_simulate_half_of_the_robots_each_and_a_seed_repeats(tmp_path, monkeypatch):
+    monkeypatch.setattr(processes, "usable_cores", lambda: 2)
+    step, seen = Collector.step, set()
+
+    def noted(collector, actions):
+        seen.add((threading.current_thread() is threading.main_thread(), len(actions)))
+        return step(collector, actions)
+
+    monkeypatch.setattr(Collector, "step", noted)
+    job = lever_job(tmp_path, {"robots": 257}, updates=3, overwrite=True)
+    first, second = (pretrain(job) and Model.load(job.out).weights for _ in range(2))
+    assert seen == {(True, 129), (False, 128)}
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def test_the_gradients_of_two_shares_are_averaged(tmp_path):
+    recipe = robot_setup(lever_job(tmp_path, {"epochs": 1, "minibatches": 1})).recipe
+    weights = initial_weights(LEVER, recipe.architecture, np.random.default_rng(0))
+    cpu, engines = torch.device("cpu"), [MujocoPhysics(), MujocoPhysics()]
+    learner = new_learner(LEVER, recipe, weights, cpu, np.random.default_rng(0), engines)
+    losses, own = learner._policy_losses, []
+
+    def noted(batch, *schedule):
+        value = losses(batch, *schedule)[0]["policy"]
+        own.append(
+            torch.autograd.grad(value, learner.weights["actor.0.bias"], retain_graph=True)[0]
+        )
+        return {"policy": 1e-3 * value}, torch.zeros(())  # too small to be clipped
+
+    learner._policy_losses = noted
+    learner.update(0.0)
+    assert not torch.allclose(*own, atol=1e-4)
+    mean = 1e3 * learner.weights["actor.0.bias"].grad
+    torch.testing.assert_close(mean, sum(own) / 2, rtol=0, atol=0.02 * mean.abs().max())
+
+
+def test_an_advantage_stops_at_a_fall_and_takes_a_replaced_task_to_go_on():
+    ended, fallen = torch.zeros(2, 3, 3)
+    ended[1, 1:] = fallen[1, 2] = 1  # the second robot's task is replaced, and the third falls
+    values = torch.tensor([10.0, 20, 30, 40]).reshape(4, 1, 1).expand(4, 3, 1)
+    gaps = advantages(torch.ones(3, 3, 1), values, Outcome(None, None, fallen, ended), 0.5, 0.5)
+    assert gaps[..., 0].T.tolist() == [[-0.5625, -6.25, -9], [-1.25, -9, -9], [-3.75, -19, -9]]
 
 
 def test_progress_has_the_levers_own_metric_and_no_made_up_time(trained):

@@ -6,7 +6,7 @@ import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -45,6 +45,20 @@ class Workers:
     def close(self) -> None:
         """Drop the calls that have not begun, and end the workers."""
         self._pool.shutdown(cancel_futures=True)
+
+
+class Threads:
+    """Threads that run one call each, side by side. The caller's own thread is the first."""
+
+    def __init__(self, count: int) -> None:
+        self._others = [ThreadPoolExecutor(1) for _ in range(count - 1)]
+
+    def map(self, function: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
+        """The function's result for each row of arguments. A row always goes to the same thread."""
+        first, *rows = zip(*columns, strict=True)
+        pairs = zip(self._others, rows, strict=True)
+        futures = [thread.submit(function, *row) for thread, row in pairs]
+        return [function(*first), *(future.result() for future in futures)]
 
 
 def run_all(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> Iterator[T]:

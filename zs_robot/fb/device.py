@@ -1,5 +1,6 @@
 """torch as the networks' backend, and the choice of its device."""
 
+import ctypes
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from zs_robot.errors import InputError
 from zs_robot.fb.kernels import quick_linear, quick_rbfs, solve, top_eigenvalue
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_MALLOC_OPTIONS = {-1: 1 << 29, -3: 1 << 25}  # bytes: M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 
 
 def choose_device(name: str) -> torch.device:
@@ -30,6 +33,12 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse the memory of large tensors. Each page that it gives back costs a fault."""
+    for option, size in _MALLOC_OPTIONS.items():
+        ctypes.CDLL(None).mallopt(option, size)
 
 
 def compiled(function: F, device: torch.device) -> F:

@@ -11,7 +11,7 @@ import torch
 from zs_robot.errors import InputError
 from zs_robot.fb import processes
 from zs_robot.fb.checkpoint import Checkpoint, Run
-from zs_robot.fb.device import choose_device, has_bfloat16
+from zs_robot.fb.device import choose_device, has_bfloat16, keep_freed_memory
 from zs_robot.fb.job import DEFAULT_MINUTES, ON_POLICY, Job, Metric, Progress, Report
 from zs_robot.fb.model_folder import Manifest, read_manifest
 from zs_robot.fb.model_free.agent import Agent
@@ -129,6 +129,7 @@ def _prepare_torch(run: Run) -> None:
     # For small batches a second thread gains little on two cores, and loses much if one is busy.
     torch.set_num_threads(int(np.clip(processes.own_cores() // 2, 1, 4)))
     torch.manual_seed(run.seed + run.updates + 1_000_000_007 * processes.rank())
+    keep_freed_memory()
 
 
 def _record(run: Run, device: torch.device) -> dict[str, Any]:

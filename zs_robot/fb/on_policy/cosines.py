@@ -38,6 +38,10 @@ class CosineBackward:
         self.dimension = dimension_of(count, pairs)
         self._first, self._second = pairs.T.tolist()
         self._frequencies = backend.asarray(np.pi * np.arange(1, 1 + MODES))
+        # Matrices that pick each product's two factors, which is much quicker than indexing.
+        modes = np.indices((PAIR_MODES, PAIR_MODES)).reshape(2, 1, -1)
+        columns = (PAIR_MODES * pairs.T[..., None] + modes).reshape(2, -1)
+        self._factors = [backend.asarray(np.eye(count * PAIR_MODES)[:, one]) for one in columns]
         self.basis = self.cosines(backend.asarray(GRID))
         """(grid, modes) the cosines on `GRID`."""
 
@@ -52,10 +56,10 @@ class CosineBackward:
 
     def joint(self, single: Array) -> Array:
         """(n, pairs, k) the mixed products of each pair's entries in (n, features, modes)."""
-        first, second = (single[:, rows, :PAIR_MODES] for rows in (self._first, self._second))
-        products = (first[..., None] * second[..., None, :]).reshape(
-            *first.shape[:2], PAIR_MODES**2
-        )
+        count = single.shape[0]
+        slow = single[..., :PAIR_MODES].reshape(count, self.count * PAIR_MODES)
+        first, second = (slow @ factor for factor in self._factors)
+        products = (first * second).reshape(count, len(self.pairs), PAIR_MODES**2)
         return (products.swapaxes(0, 1) @ self.mixing.swapaxes(1, 2)).swapaxes(0, 1)
 
     def join(self, single: Array, joint: Array) -> Array:
@@ -67,8 +71,9 @@ class CosineBackward:
         """B·z as coefficients of the cosines, and of their products (n, pairs, modes, modes)."""
         count, pairs = task_vectors.shape[0], len(self._first)
         single = task_vectors[:, : self.count * MODES].reshape(count, self.count, MODES)
-        joint = task_vectors[:, self.count * MODES :].reshape(count, pairs, _JOINT_FEATURES, 1)
-        return single, (joint * self.mixing).sum(2).reshape(count, pairs, PAIR_MODES, PAIR_MODES)
+        joint = task_vectors[:, self.count * MODES :].reshape(count, pairs, _JOINT_FEATURES)
+        couplings = (joint.swapaxes(0, 1) @ self.mixing).swapaxes(0, 1)
+        return single, couplings.reshape(count, pairs, PAIR_MODES, PAIR_MODES)
 
 
 def pairs_among(features: Iterable[int]) -> np.ndarray:

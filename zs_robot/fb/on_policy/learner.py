@@ -1,6 +1,9 @@
 """On-policy FB: the actor climbs F·z by PPO's clipped policy gradient, over made-up tasks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,9 +16,11 @@ from zs_robot.fb import processes
 from zs_robot.fb.device import has_bfloat16, torch_backend
 from zs_robot.fb.learner import OPTIMISER, Losses
 from zs_robot.fb.on_policy.cosines import MIXING
-from zs_robot.fb.on_policy.experience import Experience, Inputs, Outcome
+from zs_robot.fb.on_policy.experience import Experience, Outcome
 from zs_robot.fb.on_policy.networks import VALUE_SCALE, ActorCritic, Architecture
+from zs_robot.fb.on_policy.rollouts import Rollout, advantages, roll_out
 from zs_robot.schema import Schema
+from zs_robot.workers import Threads
 
 _CLIP = 0.2
 _SURVIVAL = 1.0  # reward for each step without a fall
@@ -41,6 +46,7 @@ class OnPolicyRecipe(Schema):
 
 
 RecipeT = TypeVar("RecipeT", bound=OnPolicyRecipe)
+Gradients = dict[str, Tensor]
 
 
 class Batch(NamedTuple):
@@ -67,8 +73,23 @@ class Transitions(NamedTuple):
     """(n, d) γF̄′, as a λ-return."""
 
 
+class Share(NamedTuple):
+    """One collector's part of an update."""
+
+    batch: Batch
+    minibatches: list[Tensor]
+    """The rows of `batch` for each gradient step."""
+    transitions: Transitions
+    figures: Losses
+    """Those of the rollout, and the latest losses."""
+
+
 class OnPolicyLearner(Generic[RecipeT]):
-    """Each update simulates a short rollout of every robot, and then learns from it."""
+    """Each update simulates a short rollout of every robot, and then learns from it.
+
+    Each collector has a thread, which also works out the gradients of that collector's rows.
+    That uses two cores far better than sharing out each operation does.
+    """
 
     def __init__(
         self,
@@ -76,50 +97,52 @@ class OnPolicyLearner(Generic[RecipeT]):
         weights: Mapping[str, np.ndarray],
         device: torch.device,
         make_networks: Callable[[Mapping[str, Tensor], Backend], ActorCritic[Any]],
-        collector: Experience,
+        collectors: Sequence[Experience],
     ) -> None:
-        self._recipe, self._device, self._collector = recipe, device, collector
+        self._recipe, self._device, self._collectors = recipe, device, collectors
         self.weights = {
             name: torch.tensor(weights[name], device=device, requires_grad=True)
             for name in sorted(weights.keys() - {_RATE})
         }
-        self._networks = make_networks(self.weights, torch_backend(device, has_bfloat16(device)))
+        bfloat16 = has_bfloat16(device)
+        backend = torch_backend(device, bfloat16)
+        backend = dataclasses.replace(backend, output_layer=backend.bf16_output_layer)
+        self._networks = make_networks(self.weights, backend)
+        self._input_type = torch.bfloat16 if bfloat16 else torch.float32
         networks = [weight for name, weight in self.weights.items() if name != MIXING]
         groups = [{"params": networks}, {"params": [self.weights[MIXING]]}]
         self._optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
         self.optimisers: dict[str, torch.optim.Optimizer] = {OPTIMISER: self._optimiser}
         self._rate = float(weights.get(_RATE, recipe.learning_rate / 2))
+        seeds = torch.randint(2**31, (len(collectors),)).tolist()
+        self._generators = [torch.Generator(device).manual_seed(seed) for seed in seeds]
+        self._threads = Threads(len(collectors))
 
     def update(self, progress: float) -> Losses:
         """One rollout and its gradient steps, with the schedules at `progress` from 0 to 1."""
-        recipe = self._recipe
-        self._collector.prepare(progress)
+        recipe, threads = self._recipe, self._threads
         first, last = recipe.action_noise
         noise = first * (last / first) ** progress
-        batch, transitions, figures = self._collect(noise)
+        shares = threads.map(
+            partial(self._collect, noise, progress), self._collectors, self._generators
+        )
 
         networks, backward = self._optimiser.param_groups
         ceiling = recipe.learning_rate * min(1, (1 - progress) / _DECAY_SHARE)
         networks["lr"] = self._rate = max(min(self._rate, ceiling), _LEAST_RATE)
         backward["lr"] = recipe.backward_learning_rate * max(0, 1 - progress / _BACKWARD_SHARE)
-        for _ in range(recipe.epochs):
-            for index, rows in enumerate(
-                self._shuffled(len(batch.actions)).chunk(recipe.minibatches)
-            ):
-                losses, divergence = self._policy_losses(
-                    Batch(*(part.index_select(0, rows) for part in batch)), noise, progress
-                )
-                if index == 0:
-                    figures["forward_backward"] = losses["forward_backward"] = self._fb_loss(
-                        transitions
-                    )
-                self._descend(torch.stack([*losses.values()]).sum())
+        for step in range(recipe.epochs * recipe.minibatches):
+            self._descend(threads.map(partial(self._gradients, noise, progress, step), shares))
         self._orthonormalise()
 
-        (divergence,) = processes.averaged([divergence])
+        figures = {
+            name: torch.stack([share.figures[name] for share in shares]).mean()
+            for name in shares[0].figures
+        }
+        (divergence,) = processes.averaged([figures["divergence"]])
         ratio = divergence.item() / recipe.target_kl
         self._rate *= 0.85 if ratio > 1.5 else 1.15 if ratio < 0.7 else 1
-        return {name: loss.detach() for name, loss in (losses | figures).items()}
+        return figures
 
     def export(self) -> dict[str, np.ndarray]:
         """The weights as a model stores them."""
@@ -130,52 +153,74 @@ class OnPolicyLearner(Generic[RecipeT]):
         return {_RATE: np.array(self._rate)}
 
     @torch.no_grad()
-    def _collect(self, noise: float) -> tuple[Batch, Transitions, Losses]:
-        """One rollout, with its advantages by generalised advantage estimation."""
-        recipe, collector, networks = self._recipe, self._collector, self._networks
-        seen, met, steps = [], [], []
-        for _ in range(recipe.rollout_length):
-            now = Inputs(*map(self._tensor, collector.inputs))
-            means, _ = networks.actor(now.actor)
-            actions = means + noise * torch.randn_like(means)
-            result = Outcome(*map(self._tensor, collector.step(actions)))
-            task_rewards = self._task_rewards(result.quantiles, now.task_vectors)
-            seen.append(now)
-            met.append(result)
-            steps.append((means, actions, task_rewards, networks.values(now.forward)))
-        inputs, outcomes = Inputs(*_stacked(seen)), Outcome(*_stacked(met))
-        means, actions, task_rewards, values = _stacked(steps)
-
+    def _collect(
+        self, noise: float, progress: float, collector: Experience, generator: torch.Generator
+    ) -> Share:
+        """One collector's rollout, as rows in shuffled minibatches."""
+        recipe, networks = self._recipe, self._networks
+        collector.prepare(progress)
+        rollout = roll_out(
+            collector, networks, recipe.rollout_length, noise, generator, self._input_type
+        )
+        inputs, means, actions, outcomes = rollout
+        task_rewards = torch.stack(
+            [*map(self._task_rewards, outcomes.quantiles, inputs.task_vectors)]
+        )
         rewards = torch.stack([task_rewards, _SURVIVAL - outcomes.style_costs], -1)
-        last = Inputs(*map(self._tensor, collector.inputs))
-        gaps = _advantages(rewards, values, networks.values(last.forward), outcomes, recipe)
-        advantages = gaps.sum(-1)
-        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        columns = inputs.actor, inputs.forward, inputs.labels, actions, means
-        batch = Batch(*(part.flatten(0, 1) for part in (*columns, advantages, values + gaps)))
-        figures = {
-            "task_reward": task_rewards.mean(),
-            "style_cost": outcomes.style_costs.mean(),
-            "falls": outcomes.fallen.mean(),
-        }
-        return batch, self._transitions(inputs, outcomes, last), figures
+        values = torch.stack([*map(networks.values, inputs.forward)])
+        gaps = self._advantages(rewards, values, outcomes)
+        gains = gaps.sum(-1)
+        gains = (gains - gains.mean()) / (gains.std() + 1e-8)
+        seen = (part[:-1] for part in (inputs.actor, inputs.forward, inputs.labels))
+        columns = *seen, actions, means, gains, values[:-1] + gaps
+        shuffle = partial(torch.randperm, gains.numel(), generator=generator, device=self._device)
+        return Share(
+            Batch(*(part.flatten(0, 1) for part in columns)),
+            [
+                rows
+                for _ in range(recipe.epochs)
+                for rows in shuffle().tensor_split(recipe.minibatches)
+            ],
+            self._transitions(rollout),
+            {
+                "task_reward": task_rewards.mean(),
+                "style_cost": outcomes.style_costs.mean(),
+                "falls": outcomes.fallen.mean(),
+            },
+        )
 
     def _task_rewards(self, quantiles: Tensor, task_vectors: Tensor) -> Tensor:
         return (self._networks.backward(quantiles) * task_vectors).sum(1)
 
-    def _transitions(self, inputs: Inputs, outcomes: Outcome, last: Inputs) -> Transitions:
-        """The rows of the FB loss, from the first few robots of a rollout (time, robots, ...)."""
-        networks = self._networks
-        outcomes = Outcome(*(part[:, :_FB_ROBOTS] for part in outcomes))
+    def _advantages(self, rewards: Tensor, values: Tensor, outcomes: Outcome) -> Tensor:
+        discount, trace_decay = self._recipe.architecture.discount, self._recipe.trace_decay
+        return advantages(rewards, values, outcomes, discount, trace_decay)
+
+    def _transitions(self, rollout: Rollout) -> Transitions:
+        """The rows of the FB loss, from the first few robots of a rollout."""
+        networks, robots = self._networks, math.ceil(_FB_ROBOTS / len(self._collectors))
+        outcomes = Outcome(*(part[:, :robots] for part in rollout.outcomes))
         states, task_vectors, quantiles = (
-            part[:, :_FB_ROBOTS].flatten(0, 1)
-            for part in (inputs.forward, inputs.task_vectors, outcomes.quantiles)
+            part[:, :robots].flatten(0, 1)
+            for part in (rollout.inputs.forward, rollout.inputs.task_vectors, outcomes.quantiles)
         )
         forward, arrived = networks.forward(states, task_vectors), networks.backward(quantiles)
-        final = networks.forward(last.forward[:_FB_ROBOTS], last.task_vectors[:_FB_ROBOTS])
-        shape = (-1, *final.shape)
-        gaps = _advantages(arrived.view(shape), forward.view(shape), final, outcomes, self._recipe)
-        return Transitions(states, task_vectors, quantiles, forward + gaps.flatten(0, 1) - arrived)
+        shape, count = (-1, outcomes.ended.shape[1], forward.shape[1]), len(arrived)
+        gaps = self._advantages(arrived.view(shape), forward.view(shape), outcomes)
+        onward = forward[:count] + gaps.flatten(0, 1) - arrived
+        return Transitions(states[:count], task_vectors[:count], quantiles, onward)
+
+    def _gradients(self, noise: float, progress: float, step: int, share: Share) -> Gradients:
+        """The gradients of a share's minibatch. The first of each epoch has the FB loss too."""
+        batch = Batch(*(part.index_select(0, share.minibatches[step]) for part in share.batch))
+        losses, share.figures["divergence"] = self._policy_losses(batch, noise, progress)
+        if step % self._recipe.minibatches == 0:
+            losses["forward_backward"] = self._fb_loss(share.transitions)
+        share.figures.update({name: loss.detach() for name, loss in losses.items()})
+        loss = torch.stack([*losses.values()]).sum() / len(self._collectors)
+        gradients = torch.autograd.grad(loss, [*self.weights.values()], allow_unused=True)
+        pairs = zip(self.weights, gradients, strict=True)
+        return {name: gradient for name, gradient in pairs if gradient is not None}
 
     def _policy_losses(self, batch: Batch, noise: float, progress: float) -> tuple[Losses, Tensor]:
         """The losses of one minibatch, and the KL divergence of the policy from the rollout's."""
@@ -210,44 +255,22 @@ class OnPolicyLearner(Generic[RecipeT]):
         loss = 0.5 * errors.square().sum() - (forward * backward(quantiles)).sum()
         return loss / (forward.numel() * VALUE_SCALE**2)
 
-    def _descend(self, loss: Tensor) -> None:
-        self._optimiser.zero_grad()
-        loss.backward()
-        moving = [weight for weight in self.weights.values() if weight.grad is not None]
-        gradients = [weight.grad for weight in moving if weight.grad is not None]
-        for weight, gradient in zip(moving, processes.averaged(gradients), strict=True):
-            weight.grad = gradient.contiguous()
-        torch.nn.utils.clip_grad_norm_(moving, 1.0, foreach=True)
+    def _descend(self, shares: Sequence[Gradients]) -> None:
+        """Step down the sum of the shares' gradients, clipped to a norm of 1."""
+        total, *others = ([*share.values()] for share in shares)
+        for gradients in others:
+            torch._foreach_add_(total, gradients)
+        averaged = dict(zip(shares[0], processes.averaged(total), strict=True))
+        for name, weight in self.weights.items():
+            weight.grad = averaged[name].contiguous() if name in averaged else None
+        torch.nn.utils.clip_grad_norm_([*self.weights.values()], 1.0, foreach=True)
         self._optimiser.step()
 
     @torch.no_grad()
     def _orthonormalise(self) -> None:
-        """Take the mixing to the nearest one for which E[BBᵀ] = I, and give it to the collector."""
+        """Take the mixing to the nearest one for which E[BBᵀ] = I, and give it to collectors."""
         mixing = self.weights[MIXING]
         left, _, right = torch.linalg.svd(mixing, full_matrices=False)
-        self._collector.backward.mixing[:] = mixing.copy_(left @ right).numpy(force=True)
-
-    def _shuffled(self, count: int) -> Tensor:
-        return torch.randperm(count, device=self._device)
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=self._device)
-
-
-def _advantages(
-    rewards: Tensor, values: Tensor, last: Tensor, outcomes: Outcome, recipe: OnPolicyRecipe
-) -> Tensor:
-    """The λ-returns less the values, (time, n, k). A replaced task is taken to have gone on."""
-    discount, gaps, gap = recipe.architecture.discount, torch.empty_like(values), 0 * last
-    fallen, ended = outcomes.fallen[..., None] > 0, outcomes.ended[..., None] > 0
-    for time in reversed(range(len(values))):
-        onward = torch.where(
-            ended[time], values[time] * ~fallen[time], last + recipe.trace_decay * gap
-        )
-        gaps[time] = gap = rewards[time] + discount * onward - values[time]
-        last = values[time]
-    return gaps
-
-
-def _stacked(steps: Sequence[tuple[Tensor, ...]]) -> Iterator[Tensor]:
-    return map(torch.stack, zip(*steps, strict=True))
+        mixing.copy_(left @ right)
+        for collector in self._collectors:
+            collector.backward.mixing[:] = mixing.numpy(force=True)

@@ -87,7 +87,7 @@ class OnPolicySetup(TrainingSetup):
         make = partial(BoxNetworks, spaces, recipe.architecture)
         networks = make({name: weight.copy() for name, weight in weights.items()}, NUMPY)
         collector = EnvironmentCollector(copies, spaces, recipe, networks, rng)
-        return OnPolicyLearner(recipe, weights, device, make, collector)
+        return OnPolicyLearner(recipe, weights, device, make, [collector])
 
     def finish(
         self, learner: Learner, run: Run, training: dict[str, Any], advance: Callable[[], None]

@@ -1,6 +1,6 @@
 """On-policy FB for a MuJoCo robot, with the actor's auxiliary losses."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from zs_robot.kinds.mujoco.symmetry import find_symmetry
 
 _MIRRORED_SHARE = 4  # one row in this many is in the symmetry loss
 _HINT_WEIGHT = 2.0
+_LEAST_SHARE, _MAX_SHARES = 128, 4  # robots; threads, which take turns to run Python
 
 
 class Recipe(OnPolicyRecipe):
@@ -32,6 +33,11 @@ class Recipe(OnPolicyRecipe):
     coarse_timestep: PositiveFloat
     coarse_share: float = Field(ge=0, le=1)
 
+    @property
+    def max_shares(self) -> int:
+        """The most threads among which the robots are worth dividing."""
+        return min(max(1, self.robots // _LEAST_SHARE), _MAX_SHARES)
+
 
 class MujocoLearner(OnPolicyLearner[Recipe]):
     """The actor also estimates the features, is symmetric, and at first imitates hints."""
@@ -42,12 +48,15 @@ class MujocoLearner(OnPolicyLearner[Recipe]):
         recipe: Recipe,
         weights: Mapping[str, np.ndarray],
         device: torch.device,
-        collector: Experience,
+        collectors: Sequence[Experience],
     ) -> None:
-        super().__init__(recipe, weights, device, partial(Networks, robot), collector)
+        super().__init__(recipe, weights, device, partial(Networks, robot), collectors)
         mirrors = find_symmetry(robot, FeatureSpace(robot)) if recipe.symmetry_weight else None
         self._mirrors = [
-            (torch.tensor(mirror.order, device=device), self._tensor(mirror.signs))
+            (
+                torch.tensor(mirror.order, device=device),
+                torch.tensor(mirror.signs, dtype=torch.int8, device=device),
+            )
             for mirror in mirrors or ()
         ]
 
@@ -71,4 +80,4 @@ class MujocoLearner(OnPolicyLearner[Recipe]):
 
 
 def _mirror(rows: Tensor, order: Tensor, signs: Tensor) -> Tensor:
-    return rows[:, order] * signs
+    return rows.index_select(1, order) * signs

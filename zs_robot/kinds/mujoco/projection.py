@@ -32,8 +32,9 @@ def project(
         joint: (n, pairs, k) the coefficients of the joint features, in the units of `weights`.
     """
     space = backward.space
-    cones = -np.log1p(np.abs(GRID - best[..., None]) / _CONE_TIP) / np.log1p(0.6 / _CONE_TIP)
-    wanted = (_CONE_SHARE * cones + (1 - _CONE_SHARE) * slices) @ backward.basis / len(GRID)
+    distances = np.abs(np.subtract(GRID, best[..., None], dtype=np.float32))
+    cones = -(np.log(1 + distances / _CONE_TIP) @ backward.basis) / np.log1p(0.6 / _CONE_TIP)
+    wanted = (_CONE_SHARE * cones + (1 - _CONE_SHARE) * (slices @ backward.basis)) / len(GRID)
     modes = np.arange(1, 1 + MODES)
     slopes = modes * np.sin(np.pi * modes * best[..., None])
     wanted -= slopes * ((slopes * wanted).sum(-1, keepdims=True) / (norm(slopes) ** 2 + 1e-3))

@@ -1,6 +1,6 @@
 """The `training` part of a MuJoCo robot: on-policy FB, and a quick check of its tracking."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from zs_robot.kinds.mujoco.inference import RECORDED, REFERENCES, RewardInferenc
 from zs_robot.kinds.mujoco.learner import MujocoLearner, Recipe
 from zs_robot.kinds.mujoco.networks import Networks, initial_weights
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
+from zs_robot.kinds.mujoco.physics import Physics
 from zs_robot.kinds.mujoco.randomisation import NOISE, noisy
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.setup import SimulatingSetup
@@ -60,9 +61,8 @@ class Setup(SimulatingSetup[MujocoRobot, Recipe]):
         weights = stored or self._recorded | initial_weights(
             robot, recipe.architecture, np.random.default_rng(run.seed)
         )
-        rng, physics = self._start_process(run, device)
-        collector = Collector(robot, recipe, weights[MIXING], rng, physics)
-        return MujocoLearner(robot, recipe, weights, device, collector)
+        rng, engines = self._start_process(run, device, recipe.max_shares)
+        return new_learner(robot, recipe, weights, device, rng, engines)
 
     def validate(self, weights: Mapping[str, np.ndarray]) -> tuple[Metric, ...]:
         """The actor's error and falls on fixed goals: velocities, or else one feature each."""
@@ -90,6 +90,23 @@ class Setup(SimulatingSetup[MujocoRobot, Recipe]):
             tracking = Metric("feature_error", "feature/error", error, text)
         falls = Metric("falls", "falls/share", float(fallen.mean()), f"{fallen.mean():.0%} falls")
         return (tracking, falls) if robot.floating else (tracking,)
+
+
+def new_learner(
+    robot: MujocoRobot,
+    recipe: Recipe,
+    weights: Mapping[str, np.ndarray],
+    device: torch.device,
+    rng: np.random.Generator,
+    engines: Sequence[Physics],
+) -> MujocoLearner:
+    """A learner whose robots are divided among the engines."""
+    shares = np.array_split(range(recipe.robots), len(engines))
+    collectors = [
+        Collector(robot, recipe.model_copy(update={"robots": len(share)}), weights[MIXING], *own)
+        for share, *own in zip(shares, rng.spawn(len(engines)), engines, strict=True)
+    ]
+    return MujocoLearner(robot, recipe, weights, device, collectors)
 
 
 def _recorded_states(job: Job, robot: MujocoRobot) -> tuple[np.ndarray, str]:

@@ -23,14 +23,15 @@ def draw_tasks(backward: Backward, count: int, rng: np.random.Generator) -> np.n
     neutral = space.quantiles(space.neutral)
     best = np.where(sloped, ends, np.where(asked, rng.uniform(0.03, 0.97, shape), neutral))
 
-    distances = np.abs(space.values(GRID[:, None]).T - space.values(best)[..., None])
-    distances = (distances / distances.max(-1, keepdims=True)).astype(np.float32)
-    widths = np.where(sloped, 3, np.exp(rng.uniform(-2.8, 0.5, shape))).astype(np.float32)[
-        ..., None
-    ]
-    bumps = np.where(rng.random((*shape, 1)) < 0.6, (distances / widths) ** 2, distances / widths)
-    slices = np.exp(-bumps.clip(max=30))
-    slices *= asked[..., None] / np.ptp(slices, axis=-1, keepdims=True)
+    rows, features = np.nonzero(asked)
+    grid = space.values(GRID[:, None]).T.astype(np.float32)
+    distances = np.abs(grid[features] - space.values(best)[asked, None].astype(np.float32))
+    widths = np.where(sloped, 3, np.exp(rng.uniform(-2.8, 0.5, shape)))[asked, None]
+    distances /= widths * distances.max(-1, keepdims=True)
+    bumps = np.where(rng.random((len(rows), 1)) < 0.6, distances**2, distances)
+    bumps = np.exp(-bumps.clip(max=30))
+    slices = np.zeros((*shape, len(GRID)), np.float32)
+    slices[asked] = bumps / np.ptp(bumps, axis=-1, keepdims=True)
 
     weights = np.where(
         asked, rng.uniform(0.5, 1.3, shape).clip(max=1), NEUTRAL_WEIGHT * space.has_neutral

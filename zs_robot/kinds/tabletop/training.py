@@ -35,7 +35,7 @@ class Setup(SimulatingSetup[TabletopRobot, Recipe]):
         weights = stored or initial_weights(
             robot, recipe.architecture, np.random.default_rng(run.seed)
         )
-        rng, physics = self._start_process(run, device)
+        rng, (physics,) = self._start_process(run, device)
         return OffPolicyLearner(robot, recipe, weights, device, rng, physics)
 
     def validate(self, weights: Mapping[str, np.ndarray]) -> tuple[Metric, ...]:
