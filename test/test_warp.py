@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import yaml
+from on_device import share_draws
 
 from zs_robot import InputError
 from zs_robot.fb.job import Job, shipped_recipe
@@ -14,6 +15,7 @@ from zs_robot.kinds.mujoco import physics
 from zs_robot.kinds.mujoco.physics import MujocoPhysics, make_physics
 from zs_robot.kinds.tabletop import batch as tabletop
 from zs_robot.kinds.tabletop.policy import ToolCommand
+from zs_robot.namespaces import on_host
 from zs_robot.robots.robot import load_robot
 
 SMALL = {
@@ -33,7 +35,8 @@ def both(device):
 
 
 @pytest.mark.slow
-def test_a_go2_moves_as_in_mujoco_with_each_worlds_own_dynamics(device):
+def test_a_go2_moves_as_in_mujoco_with_each_worlds_own_dynamics(device, monkeypatch):
+    share_draws(monkeypatch)
     robot, heights = load_robot("go2"), []
     for engine in both(device):
         simulation = legged.BatchSimulation(robot, 8, np.random.default_rng(0), engine)
@@ -41,8 +44,10 @@ def test_a_go2_moves_as_in_mujoco_with_each_worlds_own_dynamics(device):
             if period == 10:
                 simulation.randomise_one()
                 simulation.set_timestep(0.01)
-            readings = simulation.step(np.tile(robot.home + 0.1 * np.sin(period / 4), (8, 1)))
-        heights.append(np.column_stack([simulation.base_heights, readings.positions / 10]))
+            targets = np.tile(robot.home + 0.1 * np.sin(period / 4), (8, 1))
+            readings = simulation.step(engine.xp.place(targets))
+        parts = simulation.base_heights, readings.positions / 10, readings.feet[..., 2]
+        heights.append(np.column_stack([*map(on_host, parts)]))
     assert np.ptp(heights[0], axis=0).max() > 0.005
     assert heights[1] == pytest.approx(heights[0], abs=0.001)
 

@@ -10,8 +10,9 @@ from zs_robot.arrays import Array, norm
 from zs_robot.environments.spaces import Spaces
 from zs_robot.fb.on_policy.agent import BoxArchitecture, BoxNetworks
 from zs_robot.fb.on_policy.cosines import GRID
-from zs_robot.fb.on_policy.experience import Inputs, Outcome, Tasks, on_host
+from zs_robot.fb.on_policy.experience import Inputs, Outcome, Tasks
 from zs_robot.fb.on_policy.learner import OnPolicyRecipe
+from zs_robot.namespaces import on_host
 
 _SATURATION = 0.05  # the cost of an action's squared excess over its bounds
 _NEUTRAL, _FOCUSED, _ASKED = (
@@ -84,7 +85,7 @@ class EnvironmentCollector:
         )
         ended = self._restarting | (self._rng.random(len(actions)) < 1 / self._recipe.task_length)
         self._restarting = terminal | truncated
-        self._tasks.replace(np.flatnonzero(ended))
+        self._tasks.replace(ended)
         quantiles = self._quantiles(observations)
         self._observe(observations, quantiles)
         costs = _SATURATION * np.square(actions - clipped).sum(1)

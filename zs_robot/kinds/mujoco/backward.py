@@ -14,6 +14,7 @@ from zs_robot.fb.on_policy.cosines import (
     pairs_among,
 )
 from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
+from zs_robot.namespaces import namespace_of
 
 _VELOCITY_WIDTH = 1 / 8  # of the range: ρ is densest within this of the neutral value
 _SWEEPS = 3
@@ -45,7 +46,8 @@ class FeatureSpace:
 
     def quantiles(self, values: Array, backend: Backend | None = None) -> Array:
         """The quantiles of values (..., features). Beyond the range, those of its ends."""
-        xp, array = (backend.xp, backend.asarray) if backend else (np, np.asarray)
+        own = namespace_of(values)
+        xp, array = (backend.xp, backend.asarray) if backend else (own, own.constant)
         stretched = xp.arcsinh((values - array(self.neutral)) / array(self._widths))
         return ((stretched - array(self._start)) / array(self._span)).clip(0, 1)
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from zs_robot.arrays import Array
 from zs_robot.kinds.mujoco.robot import VELOCITIES, MujocoRobot
+from zs_robot.namespaces import HOST, Namespace
 
 ACTION_SCALE = 0.4
 """The offset of a target from `home` for an action of 1, in rad."""
@@ -25,17 +27,18 @@ class Observer:
     The clock runs while B·z peaks at some velocity, and the faster that is, the faster it runs.
     """
 
-    def __init__(self, robot: MujocoRobot, count: int) -> None:
-        self._robot = robot
+    def __init__(self, robot: MujocoRobot, count: int, xp: Namespace = HOST) -> None:
+        self._robot, self._xp = robot, xp
         self._rates = (1 - np.exp(-robot.period / np.array(MEMORY)))[:, None].astype(np.float32)
-        self._observations = np.zeros((count, observation_size(robot)), np.float32)
+        self._observations = xp.zeros((count, observation_size(robot)), dtype=xp.float32)
         frames = self._observations[:, :-2].reshape(count, 1 + len(MEMORY), -1)
         self._frame, self._means, self._clock = (
             frames[:, :1],
             frames[:, 1:],
             self._observations[:, -2:],
         )
-        self._fresh, self._any_fresh = np.ones(count, bool), True
+        self._fresh: Array | None = xp.ones(count, dtype=bool)
+        """The mask of the robots that have no history, or None."""
         walks = robot.floating and bool(robot.description.feet)
         self._velocities = walks * np.equal.outer(robot.feature_names, VELOCITIES)
         self._velocities = self._velocities * [1, 1, _TURN_LEVER * robot.size] / robot.size**0.5
@@ -43,32 +46,29 @@ class Observer:
         self._origin = np.r_[0, 0, 1, 0, 0, 0, robot.home, 0 * joints, robot.home][None]
         scales = np.kron([_POSITION_SCALE, _VELOCITY_SCALE, _POSITION_SCALE], joints)
         self._scales = np.r_[BODY_SCALES, scales][None]
-        self._phases, self._amplitudes = np.tile([0, np.pi / 2], (count, 1)), np.zeros((count, 2))
-        self.phase, self.amplitude = self._phases[:, 0], self._amplitudes[:, 0]
+        self.phase, self.amplitude = xp.zeros((2, count))
         """(n,) of the gait clock, in rad and from 0 to 1."""
-        self.set_peaks(np.zeros((count, len(robot.feature_names))))
+        self.set_peaks(xp.zeros((count, len(robot.feature_names))))
 
-    def reset(self, rows: np.ndarray | slice = slice(None)) -> None:
-        """Forget the history of these robots."""
-        self._fresh[rows], self._amplitudes[rows], self._any_fresh = True, 0, True
+    def reset(self, mask: Array | None = None) -> None:
+        """Forget the history of the robots in this mask, or of all."""
+        mask = self._xp.ones(len(self.phase), dtype=bool) if mask is None else mask
+        self._fresh = mask if self._fresh is None else mask | self._fresh
+        self.amplitude = self.amplitude * ~mask
 
-    def set_peaks(self, peaks: np.ndarray) -> None:
+    def set_peaks(self, peaks: Array) -> None:
         """Set the clock's pace from the features (n, features) at which B·z is highest."""
-        period = self._robot.period
-        speeds = np.hypot.reduce(peaks @ self._velocities, 1)[:, None].repeat(2, 1)
+        xp, period = self._xp, self._robot.period
+        velocities = peaks @ xp.constant(self._velocities)
+        speeds = xp.einsum("ij,ij->i", velocities, velocities) ** 0.5
         self._turns = (
             2 * np.pi * period / self._robot.size**0.5 * (_CADENCE + _CADENCE_GAIN * speeds)
         )
-        self._changes = np.where(speeds > _STILL, period / _STARTING, -period / _STOPPING)
+        self._changes = xp.where(speeds > _STILL, period / _STARTING, -period / _STOPPING)
 
     def __call__(
-        self,
-        positions: np.ndarray,
-        velocities: np.ndarray,
-        up: np.ndarray,
-        gyro: np.ndarray,
-        targets: np.ndarray,
-    ) -> np.ndarray:
+        self, positions: Array, velocities: Array, up: Array, gyro: Array, targets: Array
+    ) -> Array:
         """Take in one tick, and give the observations (n, `observation_size`).
 
         The next call overwrites them.
@@ -80,15 +80,17 @@ class Observer:
             gyro: (n, 3) in rad/s.
             targets: (n, joints) the last that were sent.
         """
-        senses = np.concatenate((up, gyro, positions, velocities, targets), 1)
-        frame, means, amplitudes = self._frame, self._means, self._amplitudes
-        frame[:, 0] = self._scales * (senses - self._origin)
-        means += self._rates * (frame - means)
-        if self._any_fresh:
-            means[self._fresh], self._fresh[:], self._any_fresh = frame[self._fresh], False, False
-        self._phases += self._turns
-        np.minimum(np.maximum(amplitudes + self._changes, 0.0), 1.0, out=amplitudes)
-        self._clock[:] = _CLOCK_SCALE * amplitudes * np.sin(self._phases)
+        xp, frame, means = self._xp, self._frame, self._means
+        senses = xp.concatenate((up, gyro, positions, velocities, targets), 1)
+        senses -= xp.constant(self._origin)
+        frame[:, 0] = senses * xp.constant(self._scales)
+        means += xp.constant(self._rates) * (frame - means)
+        if self._fresh is not None:
+            means[:], self._fresh = xp.where(self._fresh[:, None, None], frame, means), None
+        self.phase = (self.phase + self._turns) % (2 * np.pi)  # or float32 would lose its steps
+        self.amplitude = (self.amplitude + self._changes).clip(0, 1)
+        for column, wave in enumerate((xp.sin, xp.cos)):
+            self._clock[:, column] = _CLOCK_SCALE * self.amplitude * wave(self.phase)
         return self._observations
 
     def constants(self) -> dict[str, object]:

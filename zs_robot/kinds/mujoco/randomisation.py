@@ -3,6 +3,7 @@
 import mujoco
 import numpy as np
 
+from zs_robot.arrays import Array
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 
 MAX_DELAY = 0.02
@@ -37,6 +38,6 @@ def randomise(model: mujoco.MjModel, robot: MujocoRobot, rng: np.random.Generato
         mujoco.mj_setConst(model, mujoco.MjData(model))
 
 
-def noisy(name: str, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def noisy(name: str, values: Array, rng: np.random.Generator) -> Array:
     """A sensor's true values, with its noise."""
     return values + NOISE[name] * rng.standard_normal(values.shape, np.float32)

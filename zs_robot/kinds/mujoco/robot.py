@@ -9,6 +9,7 @@ import numpy as np
 from zs_robot.arrays import Array
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.config import MujocoConfig
+from zs_robot.namespaces import namespace_of
 from zs_robot.robots.features import Feature
 from zs_robot.robots.robot import Robot
 
@@ -23,6 +24,7 @@ BODY_FEATURES = {
 }
 """The built-in features of a floating base, with their units."""
 FLOOR = "floor"
+_UP = np.array([0.0, 0, 1])
 
 GO2_HEIGHT, GO2_MASS = 0.324, 15.2
 """In m and kg: the robot from whose size lengths, times and costs are scaled."""
@@ -31,21 +33,21 @@ GO2_HEIGHT, GO2_MASS = 0.324, 15.2
 class Readings(NamedTuple):
     """The true state of n simulated robots, of which a driver publishes only a part."""
 
-    positions: np.ndarray
+    positions: Array
     """(n, joints)."""
-    velocities: np.ndarray
+    velocities: Array
     """(n, joints)."""
-    up: np.ndarray
+    up: Array
     """(n, 3) the world's z axis in the base's frame."""
-    gyro: np.ndarray
+    gyro: Array
     """(n, 3) the base's angular velocity in its own frame, in rad/s."""
-    climb: np.ndarray
+    climb: Array
     """(n,) the base's vertical velocity, in m/s."""
-    feet: np.ndarray
+    feet: Array
     """(n, feet, 3) the lowest point of each foot, in the world."""
-    knees: np.ndarray
+    knees: Array
     """(n, feet) the height of each foot's last joint."""
-    features: np.ndarray
+    features: Array
     """(n, features) in the order of the YAML."""
 
 
@@ -75,7 +77,7 @@ class MujocoRobot(Robot):
         ranges = np.where(model.jnt_limited[ids, None], model.jnt_range[ids], [-np.inf, np.inf])
         self.lower, self.upper = ranges.T
         self.foot_ids = np.array([model.geom(name).id for name in description.feet], int)
-        self._feature_columns = [self._column_of(name) for name in self.feature_names]
+        self._feature_columns = np.array([self._column_of(name) for name in self.feature_names])
         for pose in (self.home, self.rest):
             for index in np.flatnonzero((pose < self.lower) | (pose > self.upper)):
                 raise InputError(f"home or rest is outside the range of {self.joint_names[index]}")
@@ -157,29 +159,33 @@ class MujocoRobot(Robot):
             return "m" if slides else "rad"
         return BODY_FEATURES.get(feature, "m")
 
-    def read(self, qpos: np.ndarray, qvel: np.ndarray, sensors: np.ndarray) -> Readings:
-        """The readings of a batch of MuJoCo states."""
-        count, positions = len(qpos), qpos[:, self.qpos_rows]
-        legs = sensors[:, sensors.shape[1] - 6 * len(self.foot_ids) :].reshape(count, -1, 6)
-        feet = legs[..., :3] - self._foot_radii[:, None] * [0, 0, 1]
-        up, gyro, climb = np.tile([0.0, 0, 1], (count, 1)), np.zeros((count, 3)), np.zeros(count)
-        body = np.zeros((count, len(BODY_FEATURES)))
+    def read(self, qpos: Array, qvel: Array, sensors: Array) -> Readings:
+        """The readings of a batch of MuJoCo states, as arrays or as tensors."""
+        xp, count, feet_count = namespace_of(qpos), len(qpos), len(self.foot_ids)
+        positions = qpos[:, xp.constant(self.qpos_rows)]
+        velocities = qvel[:, xp.constant(self.qvel_rows)]
+        legs = sensors[:, sensors.shape[1] - 6 * feet_count :].reshape(count, feet_count, 6)
+        feet = legs[..., :3] - xp.constant(self._foot_radii[:, None] * _UP)
         if self.floating:
-            w, x, y, z = qpos[:, 3:7].T
-            up, gyro, climb = up_in_frame(qpos[:, [4, 5, 6, 3]]), qvel[:, 3:6], qvel[:, 2]
-            yaw = np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
-            planar = (qvel[:, 0] + 1j * qvel[:, 1]) * np.exp(-1j * yaw)
-            pitch, roll = pitch_and_roll(up)
-            turn = (up * gyro).sum(1)
-            body = np.column_stack([planar.real, planar.imag, turn, qpos[:, 2], pitch, roll])
-        features = np.hstack([body, feet[..., 2], positions, sensors])[:, self._feature_columns]
-        velocities = qvel[:, self.qvel_rows]
+            (w, x, y, z), (east, north, climb), gyro = qpos[:, 3:7].T, qvel[:, :3].T, qvel[:, 3:6]
+            up = xp.stack(up_of(x, y, z, w), 1)
+            yaw = xp.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+            cosine, sine = xp.cos(yaw), xp.sin(yaw)
+            planar = cosine * east + sine * north, cosine * north - sine * east
+            turn = xp.einsum("ij,ij->i", up, gyro)
+            body = xp.stack([*planar, turn, qpos[:, 2], *pitch_and_roll(up)], 1)
+        else:
+            body = xp.zeros((count, len(BODY_FEATURES)))
+            up, gyro, climb = body[:, :3] + xp.constant(_UP), body[:, :3], body[:, 0]
+        known = xp.concatenate([body, feet[..., 2], positions, sensors], 1)
+        features = known[:, xp.constant(self._feature_columns)]
         return Readings(positions, velocities, up, gyro, climb, feet, legs[..., 5], features)
 
-    def limit_targets(self, targets: np.ndarray, previous: np.ndarray) -> np.ndarray:
+    def limit_targets(self, targets: Array, previous: Array) -> Array:
         """Joint targets within the ranges, and within one period's travel of the previous ones."""
-        step = self.speeds * self.period
-        return targets.clip(previous - step, previous + step).clip(self.lower, self.upper)
+        constant = namespace_of(targets).constant
+        step, lower, upper = map(constant, (self.speeds * self.period, self.lower, self.upper))
+        return targets.clip(previous - step, previous + step).clip(lower, upper)
 
     @property
     def _identity(self) -> dict[str, str]:
@@ -222,9 +228,10 @@ def up_of(x: Array, y: Array, z: Array, w: Array) -> tuple[Array, Array, Array]:
     return 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
 
 
-def pitch_and_roll(up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def pitch_and_roll(up: Array) -> tuple[Array, Array]:
     """The angles (n,) of REP 103, in rad, of frames in which the world's z axis is `up` (n, 3)."""
-    return -np.arcsin(up[:, 0].clip(-1, 1)), np.arctan2(up[:, 1], up[:, 2])
+    xp = namespace_of(up)
+    return -xp.arcsin(up[:, 0].clip(-1, 1)), xp.arctan2(up[:, 1], up[:, 2])
 
 
 def _add_position_sensor(spec: mujoco.MjSpec, kind: mujoco.mjtObj, name: str) -> None:

@@ -3,8 +3,10 @@
 import mujoco
 import numpy as np
 
+from zs_robot.arrays import Array
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
 from zs_robot.kinds.mujoco.robot import GO2_MASS, MujocoRobot, Readings
+from zs_robot.namespaces import namespace_of
 
 # Lengths and weights are those for a Go2, and are scaled to the robot.
 _LIFT, _TOUCHING, _CLEARANCE = 0.085, 0.006, 0.05  # m
@@ -29,7 +31,8 @@ class StyleCost:
     def __init__(self, robot: MujocoRobot) -> None:
         self._robot, model, standing = robot, robot.model, robot.standing
         weight = robot.size * model.body_mass.sum() / GO2_MASS
-        self._torque_scale = weight if robot.floating else robot.torques / _GO2_TORQUE
+        scales = weight if robot.floating else robot.torques / _GO2_TORQUE
+        self._effort = np.full(len(robot.home), _EFFORT) / scales**2
         splays = np.abs(standing.xaxis[robot.joint_ids, 1]) < 0.7  # their axes are not sideways
         self._posture = np.where(splays, _SPLAY, _POSTURE) * robot.floating
         self._beats, self._corners = _beats(robot), _corners(robot)
@@ -38,34 +41,36 @@ class StyleCost:
         self,
         before: Readings,
         after: Readings,
-        base_heights: np.ndarray,
-        targets: np.ndarray,
-        previous: np.ndarray,
+        base_heights: Array,
+        targets: Array,
+        previous: Array,
         clock: Observer,
-    ) -> np.ndarray:
+    ) -> Array:
         """The costs (n,) of one period, in which `targets` replaced `previous`."""
-        robot, servo = self._robot, self._robot.description.servo
+        xp, robot, servo = namespace_of(targets), self._robot, self._robot.description.servo
         torques = servo.kp * (targets - after.positions) - servo.kd * after.velocities
-        cost = _EFFORT * _squares(torques / self._torque_scale)
-        cost += _SMOOTHNESS * _squares((targets - previous) / ACTION_SCALE)
-        cost += (after.positions - robot.home) ** 2 @ self._posture
-        cost += _BOUNCE * after.climb**2 / robot.size + _ROCKING * _squares(after.gyro[:, :2])
+        cost = torques**2 @ xp.constant(self._effort)
+        cost += _SMOOTHNESS / ACTION_SCALE**2 * _squares(targets - previous)
+        cost += (after.positions - xp.constant(robot.home)) ** 2 @ xp.constant(self._posture)
+        cost += _BOUNCE / robot.size * after.climb**2 + _ROCKING * _squares(after.gyro[:, :2])
 
         heights = after.feet[..., 2].clip(min=0) / robot.size
-        moves = (after.feet - before.feet)[..., :2]
-        speeds = np.hypot(moves[..., 0], moves[..., 1]) / (robot.period * robot.size**0.5)
-        slip = (speeds * (heights < _TOUCHING)).sum(1)
+        moves = after.feet - before.feet
+        speeds = (moves[..., 0] ** 2 + moves[..., 1] ** 2) ** 0.5 / (robot.period * robot.size**0.5)
+        slip = _sums(speeds * (heights < _TOUCHING))
         cost += (_SLIP + _SHUFFLE * (1 - clock.amplitude)) * slip
         wanted = self.swing_heights(clock) / robot.size
-        cost += _DRAGGING * (wanted - heights).clip(min=0).sum(1)
-        cost += _HOVERING * (heights - wanted).clip(0, _MAX_HOVER + wanted).sum(1)
-        clearances = np.hstack([after.knees, base_heights[:, None] + after.up @ self._corners.T])
-        return cost + _SCRAPING * (_CLEARANCE - clearances / robot.size).clip(min=0).sum(1)
+        cost += _DRAGGING * _sums((wanted - heights).clip(min=0))
+        cost += _HOVERING * _sums(xp.minimum((heights - wanted).clip(min=0), _MAX_HOVER + wanted))
+        corners = base_heights[:, None] + after.up @ xp.constant(self._corners.T)
+        clearances = xp.concatenate([after.knees, corners], 1)
+        return cost + _SCRAPING * _sums((_CLEARANCE - clearances / robot.size).clip(min=0))
 
-    def swing_heights(self, clock: Observer) -> np.ndarray:
+    def swing_heights(self, clock: Observer) -> Array:
         """(n, feet) how high each foot should be at this point of the gait cycle, in metres."""
-        wave = (np.sin(clock.phase)[:, None] * self._beats).clip(min=0)
-        return _LIFT * self._robot.size * clock.amplitude[:, None] * wave
+        xp = namespace_of(clock.phase)
+        waves = _LIFT * self._robot.size * clock.amplitude * xp.sin(clock.phase)
+        return (waves[:, None] * xp.constant(self._beats)).clip(min=0)
 
 
 def foot_actions(robot: MujocoRobot) -> tuple[np.ndarray, np.ndarray]:
@@ -102,5 +107,10 @@ def _corners(robot: MujocoRobot) -> np.ndarray:
     return np.array([(x, y, lower[2]) for x in (lower[0], upper[0]) for y in (lower[1], upper[1])])
 
 
-def _squares(rows: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", rows, rows)
+def _squares(rows: Array) -> Array:
+    return namespace_of(rows).einsum("ij,ij->i", rows, rows)
+
+
+def _sums(rows: Array) -> Array:
+    """The sum of each row. NumPy's own `sum` is several times slower for such short ones."""
+    return namespace_of(rows).einsum("ij->i", rows)

@@ -144,9 +144,9 @@ def play(
         readings = simulation.step(robot.home + ACTION_SCALE * actions)
         features.append(readings.features)
         falls.append(simulation.fallen(readings))
-        if len(rows := np.flatnonzero(falls[-1])):
-            simulation.reset(rows)
-            observer.reset(rows)
+        if falls[-1].any():
+            simulation.reset(falls[-1])
+            observer.reset(falls[-1])
             readings = simulation.read()
     return np.array(features), np.logical_or.accumulate(falls)
 

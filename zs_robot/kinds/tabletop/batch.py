@@ -101,8 +101,8 @@ class BatchSimulation:
         rng, own_height = self._rng, self._robot.object_half_size[2]
         models, *shapes = zip(*(self._variant() for _ in range(min(_VARIANTS, count))), strict=True)
         rows = np.arange(count) * len(models) // count
-        self._models = [models[row] for row in rows]
-        self._physics.load(self._models)
+        self._models = models
+        self._physics.load(models, rows)
         self.shapes = Shapes(*(np.array(part, float)[rows] for part in shapes))
         self.excess = np.outer(self.shapes.object_half_size[:, 2] - own_height, [0, 0, 1, 0])
         times = _TIMESTEP * np.arange(1, 1 + self._substeps)[:, None]

@@ -1,0 +1,200 @@
+"""Training's simulations on tensors: they agree with NumPy, and never need the host.
+
+Stand-ins take the place of MuJoCo Warp, which `test_warp.py` compares with MuJoCo.
+"""
+
+import numpy as np
+import pytest
+import torch
+from legged import GO2, LEVER
+from on_device import share_draws
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from zs_robot.fb.job import shipped_recipe
+from zs_robot.fb.on_policy.cosines import first_mixing
+from zs_robot.fb.on_policy.experience import PooledTasks
+from zs_robot.kinds.mujoco.backward import FeatureSpace
+from zs_robot.kinds.mujoco.collector import Collector
+from zs_robot.kinds.mujoco.learner import Recipe
+from zs_robot.kinds.mujoco.physics import MujocoPhysics
+from zs_robot.kinds.mujoco.training_tasks import draw_tasks
+from zs_robot.namespaces import HOST, namespace_on, on_host
+from zs_robot.schema import read_yaml
+
+CPU, META = (namespace_on(torch.device(name)) for name in ("cpu", "meta"))
+LEGGED = pytest.mark.parametrize("robot", [GO2, LEVER], ids=["go2", "lever"])
+
+
+class RecordedPhysics(MujocoPhysics):
+    """MuJoCo, which keeps every call."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def rollout(self, states, controls):
+        results = super().rollout(states, controls)
+        self.calls.append([part.copy() for part in (states, controls, *results)])
+        return results
+
+
+class ReplayedPhysics(MujocoPhysics):
+    """Expects the recorded calls, as tensors. To simulate again would magnify their rounding."""
+
+    xp = CPU
+
+    def __init__(self, recorded):
+        super().__init__()
+        self._calls = recorded.calls
+
+    def rollout(self, states, controls):
+        recorded = self._calls.pop(0)
+        for tensor, array in zip((states, controls), recorded, strict=False):
+            np.testing.assert_allclose(tensor, array, 1e-4, 1e-4)
+        return tuple(map(CPU.place, recorded[2:]))
+
+
+class MetaPhysics:
+    """Results of the right shapes on the meta device, where to read any value is an error."""
+
+    xp = META
+
+    def load(self, models, choices):
+        self._sensors = models[0].nsensordata
+
+    def rollout(self, states, controls):
+        assert states.is_meta
+        assert controls.is_meta
+        return tuple(META.zeros((*controls.shape[:2], n)) for n in (states.shape[1], self._sensors))
+
+
+class StaysOnDevice(TorchFunctionMode):
+    """Refuses what the meta device lets pass, but would make the host wait for a GPU."""
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        name = function.__name__
+        for x in tree_leaves((arguments, options)):
+            assert not isinstance(x, np.ndarray), f"{name} takes an array"
+            assert getattr(x, "is_meta", True), f"{name} takes a tensor of the host"
+        if name in ("tensor", "as_tensor", "asarray"):
+            assert isinstance(arguments[0], torch.Tensor), "numbers are copied to the device"
+        if name in ("__getitem__", "__setitem__"):
+            for index in arguments[1] if isinstance(arguments[1], tuple) else arguments[1:2]:
+                assert not isinstance(index, list), "a list of indices is copied to the device"
+                assert getattr(index, "dtype", None) != torch.bool, "a mask is counted"
+        return function(*arguments, **options or {})
+
+
+def assert_alike(ours, theirs):
+    for name, tensor, array in zip(ours._fields, ours, theirs, strict=True):
+        assert isinstance(tensor, torch.Tensor), name
+        np.testing.assert_allclose(tensor.float(), array, 1e-4, 1e-4, err_msg=name)
+
+
+class FewTasks(Collector):
+    """Its robots take the same eight tasks in turn, however many are drawn at once."""
+
+    restart_chance = 0.5
+
+    def _draw(self, count):
+        vectors = draw_tasks(self.backward, 8, np.random.default_rng(0))
+        return [np.tile(x, (count // 8, 1)) for x in (vectors, *self.backward.describe(vectors))]
+
+
+def legged_collector(robot, physics):
+    recipe = read_yaml(Recipe, shipped_recipe("mujoco")).model_copy(update={"robots": 16})
+    mixing = first_mixing(FeatureSpace(robot).pairs)
+    collector = FewTasks(robot, recipe, mixing, np.random.default_rng(0), physics)
+    collector.prepare(0.5)
+    return collector
+
+
+@LEGGED
+def test_a_legged_robot_has_the_same_experience_on_tensors(robot, monkeypatch):
+    share_draws(monkeypatch)
+    monkeypatch.setattr("zs_robot.kinds.mujoco.collector._TASK_TIME", 0.5)
+    physics = RecordedPhysics()
+    ours, theirs = (legged_collector(robot, one) for one in (ReplayedPhysics(physics), physics))
+    actions = 1.5 * torch.randn(16, len(robot.home), generator=torch.manual_seed(0))
+    outcomes = []
+    for _ in range(25):
+        outcomes.append(theirs.step(actions))
+        assert_alike(ours.step(actions), outcomes[-1])
+        assert_alike(ours.inputs, theirs.inputs)
+    falls, ends = np.sum([(one.fallen, one.ended) for one in outcomes], (0, 2))
+    assert ends > falls + 8
+    assert (falls > 0) == robot.floating
+
+
+@LEGGED
+def test_a_legged_robots_control_period_stays_on_the_device(robot):
+    collector, actions = legged_collector(robot, MetaPhysics()), META.zeros((16, len(robot.home)))
+    collector.step(actions)  # which uploads the constants
+    collector.prepare(0.6)
+    with StaysOnDevice():
+        results = *collector.step(actions), *collector.inputs
+    assert all(part.is_meta and part.dtype in (torch.float32, torch.bool) for part in results)
+
+
+@pytest.mark.parametrize(
+    "crossing",
+    [
+        lambda x: bool(x.any()),
+        on_host,
+        lambda x: x[x > 0],
+        lambda x: x.__setitem__(x > 0, x[:2]),
+        lambda x: x[[0, 1]],
+        lambda x: x[np.arange(2)],
+        lambda x: x + np.ones(3),
+        lambda x: x + torch.ones(3),
+        lambda x: x + torch.tensor([1, 2, 3], device=x.device),
+        lambda x: x + META.place(np.ones(3)),
+        lambda x: x + META.constant(np.full(3, 0.123)),
+    ],
+)
+def test_each_way_to_the_host_is_noticed(crossing):
+    with pytest.raises((AssertionError, RuntimeError, TypeError)), StaysOnDevice():
+        crossing(META.zeros(3))
+
+
+def test_a_reset_on_the_host_touches_only_its_robots():
+    simulation = legged_collector(GO2, MujocoPhysics()).simulation
+    before, mask = simulation.step(np.tile(GO2.rest, (16, 1))), np.arange(16) % 3 == 0
+    simulation.reset(mask)
+    after = simulation.read()
+    assert np.array_equal(after.features[~mask], before.features[~mask])
+    assert np.array_equal(after.velocities.any(1), ~mask)
+    assert np.array_equal((simulation.targets == GO2.home).all(1), mask)
+
+
+def test_the_pool_hands_out_its_tasks_in_turn_and_is_renewed():
+    numbers = iter(range(10**6))
+    tasks = PooledTasks(lambda count: [np.fromiter(numbers, float, count)[:, None]], 4, CPU)
+    for ended in [0, 1, 0, 1], [0, 0, 0, 0], [1, 0, 0, 0]:
+        tasks.replace(torch.tensor(ended) > 0)
+    assert tasks.columns[0][:, 0].tolist() == [6, 4, 2, 5]
+    for _ in range(8):
+        tasks.prepare()
+    for _ in range(300):
+        tasks.replace(torch.ones(4) > 0)
+        assert tasks.columns[0].min() >= 4 + 1024
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, size: rng.random(size),
+        lambda rng, size: rng.standard_normal(size),
+        lambda rng, size: rng.standard_exponential(size),
+        lambda rng, size: rng.uniform(-1, 2, size),
+        lambda rng, size: rng.integers(3, size=size),
+    ],
+)
+def test_a_device_draws_from_numpys_distributions(draw):
+    torch.manual_seed(0)
+    ours, theirs = (
+        np.quantile(draw(xp.generator(np.random.default_rng(0)), 40_000), [0.02, 0.2, 0.5, 0.9])
+        for xp in (CPU, HOST)
+    )
+    assert ours == pytest.approx(theirs, abs=0.06)
