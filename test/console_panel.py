@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+from dds import wait_for
 from rclpy.clock import Clock
 
 from zs_robot import InputError
@@ -100,14 +101,17 @@ class Panel:
         with mock.patch.object(self.server, "get_clients", return_value={0} if connected else {}):
             self.run()
 
-    def load(self, file):
+    def finish(self):
+        wait_for(lambda: self.run() or not self.context.actions)
+
+    def load(self, file, wait=True):
         self.use("Load and send", SimpleNamespace(name="a.yaml", content=file.text().encode()))
-        self.run()
+        self.finish() if wait else self.run()
 
     def save(self, folder):
         self.browser.reset_mock()
         self.use("Save")
-        self.run()
+        self.finish()
         if not self.browser.send_file_download.called:
             return None
         (folder / "saved.yaml").write_bytes(self.browser.send_file_download.call_args.args[1])

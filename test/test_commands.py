@@ -11,7 +11,8 @@ import rclpy
 from dds import StandIn, goal, wait_for
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from std_msgs.msg import Empty, String, UInt8MultiArray
+from rclpy.serialization import serialize_message
+from std_msgs.msg import Empty, Header, String, UInt8MultiArray
 from std_srvs.srv import Trigger
 from test_nodes import command
 from visualization_msgs.msg import MarkerArray
@@ -20,7 +21,7 @@ from zs_robot.errors import InputError
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.ros import outgoing, topics
 from zs_robot.ros.messages.frames import UNMOVED
-from zs_robot.ros.messages.task_messages import path_from_poses
+from zs_robot.ros.messages.paths import path_from_poses, unpack_poses
 from zs_robot.ros.repeat_filter import RepeatFilter
 from zs_robot.ros.sender import Sender
 from zs_robot.ros.task_handler import SCORES
@@ -39,8 +40,28 @@ def keep_out(height):
 def test_a_path_keeps_its_orientations_on_the_wire():
     for turns in (None, [[1, 0, 0, 0], [0, 1, 0, 0]]):
         message = outgoing.path_message(Path([NEAR, NEAR + 0.1], orientations=turns))
-        found = path_from_poses(message, UNMOVED, 0.1).orientations
+        found = path_from_poses(unpack_poses(serialize_message(message)), UNMOVED, 0.1).orientations
         assert found is None if turns is None else np.allclose(np.abs(found), turns)
+
+
+@pytest.mark.parametrize("length", range(9))
+def test_a_path_is_unpacked_whatever_the_lengths_of_its_frames(length):
+    table = np.random.default_rng(length).normal(size=(9, 7))
+    table[:, 3:] /= np.linalg.norm(table[:, 3:], axis=1, keepdims=True)
+    message = outgoing.path_message(Path(table[:, :3], orientations=table[:, 3:]))
+    message.header.frame_id = "/" + "a" * length
+    for count, pose in enumerate(message.poses):
+        pose.header = Header(frame_id="b" * count)
+    poses = unpack_poses(raw := serialize_message(message))
+    assert (poses.frame, poses.pose_frames) == ("a" * length, {"b" * n for n in range(9)})
+    assert poses.table == pytest.approx(table, abs=1e-15)
+    with pytest.raises(InputError, match="but a pose in 'b"):
+        path_from_poses(poses, UNMOVED, 0.1)
+    with pytest.raises(InputError, match="cannot be decoded"):
+        unpack_poses(raw[: -10 * (length + 1)])
+    message.poses = []
+    with pytest.raises(InputError, match="empty"):
+        path_from_poses(unpack_poses(serialize_message(message)), UNMOVED, 0.1)
 
 
 @pytest.mark.parametrize("rate", [1, 30])
@@ -165,10 +186,12 @@ def test_constraints_and_sequences(bench, runtime, tmp_path):
     for transition in ("DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE"):
         change = Transition(id=getattr(Transition, f"TRANSITION_{transition}"))
         assert bench.call(ChangeState, "zs_runtime/change_state", transition=change).success
-    assert not bench.call(Trigger, topics.RESUME).success
+    refused = command("resume", "--timeout", 60)
+    assert (refused.returncode, "tlit" in refused.stderr) == (1, True)
     bench.send(topics.CONSTRAINT, String(), topics.BEST_EFFORT)
     wait_for(lambda: bench.call(Trigger, topics.RESUME).success)
     bench.expect("idle")
+    assert command("resume", "--timeout", 60).stdout == "resumed\n"
     broken = command("constraint", "z > 2", "--timeout", 60)
     assert (broken.returncode, broken.stdout[:34]) == (1, "in force, and the robot is blocked")
 

@@ -1,6 +1,7 @@
 """The console's panel sends what it shows. A fake stands in for the runtime, so there is no DDS."""
 
 import functools
+import threading
 from unittest import mock
 
 import numpy as np
@@ -145,6 +146,19 @@ def test_a_file_for_the_other_kind_of_robot_sends_nothing(panel):
     assert not panel.sent
     assert panel.client.method_calls == []
     assert "the file is for" in panel.refusals[0]
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_the_page_goes_on_while_a_file_is_read_and_a_stop_drops_the_file(panel, stopped):
+    file, read = TaskFile(Goal([0.4, 0, 0])), threading.Event()
+    with mock.patch.object(TaskFile, "read", side_effect=lambda _: read.wait(60) and file):
+        panel.load(file, wait=False)
+        assert not panel.sent
+        if stopped:
+            panel.context.actions.clear()
+        read.set()
+        panel.finish()
+    assert panel.sent == ([] if stopped else [file])
 
 
 def test_save_writes_the_task_in_force_and_never_the_tour(panel, tmp_path):

@@ -13,7 +13,7 @@ from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning import devices, ik
 from zs_robot.reaching.tasks.objective import point_setpoint
 from zs_robot.ros.messages.frames import Placement
-from zs_robot.ros.messages.task_messages import path_from_poses
+from zs_robot.ros.messages.paths import Poses, path_from_poses
 from zs_robot.ros.tour import tour_of
 
 DOWN = [1, 0, 0, 0]
@@ -214,17 +214,9 @@ def test_the_tool_may_leave_a_keep_out_that_it_is_in(new_run):
     [([[0, 0, 0, 0], [0, 0, 0, 1]], None), ([DOWN, DOWN], np.eye(3))],
 )
 def test_orientations_count_as_given_in_the_messages_own_frame(quaternions, expected):
-    header = SimpleNamespace(frame_id="upside_down")
-    poses = [
-        SimpleNamespace(
-            position=SimpleNamespace(x=0.0, y=0.0, z=0.0),
-            orientation=SimpleNamespace(**dict(zip("xyzw", quaternion, strict=True))),
-        )
-        for quaternion in quaternions
-    ]
-    stamped = [SimpleNamespace(header=header, pose=pose) for pose in poses]
+    poses = Poses("upside_down", {"upside_down"}, np.hstack([np.zeros((2, 3)), quaternions]))
     placement = Placement(np.diag([1.0, -1, -1]), np.zeros(3))
-    path = path_from_poses(SimpleNamespace(header=header, poses=stamped), placement, 0.1)
+    path = path_from_poses(poses, placement, 0.1)
     if expected is None:
         assert path.orientations is None
     else:

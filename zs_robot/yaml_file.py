@@ -1,7 +1,9 @@
 """A strict YAML reader, without YAML 1.1's octal, base-60, boolean and blank values."""
 
+import gc
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,20 @@ _NUMBERS = (_TAG + "int", _TAG + "float")
 _DECIMAL = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(_\d{3})+)(\.\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Pause the collector, which would take three quarters of a large file's time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_garbage_collection()
 def load_yaml(path: Path, may_be_blank: Collection[str] = ()) -> Any:
     """The values in a YAML file. Only the keys in `may_be_blank` may lack a value.
 

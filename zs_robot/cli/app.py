@@ -24,6 +24,7 @@ _COMMANDS = {
     "imitate": "send.imitate",
     "constraint": "send.constraint",
     "cancel": "cancel.cancel",
+    "resume": "cancel.resume",
     "node": "node.node",
     "doctor": "node.doctor",
 }

@@ -1,6 +1,7 @@
 """`zs-robot demo`."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import shlex
@@ -15,6 +16,7 @@ from typing import Annotated, Any
 import typer
 import yaml
 
+from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.robots.robot import Robot
 from zs_robot.ros.isolation import private_settings
@@ -37,6 +39,8 @@ def demo(
     from zs_robot.ros.process import ros_context
     from zs_robot.ros.tour import TourPlayer, tour_of
 
+    if not (headless or importlib.util.find_spec("viser")):
+        raise InputError("the console needs the full install: pip install . or pass --headless")
     simulated, settings = Model.load(robot).robot, private_settings()
     tour = tour_of(simulated)
     os.environ.update(settings)

@@ -4,10 +4,12 @@ import math
 import pathlib
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
-from viser import GuiApi
+from viser import GuiApi, UploadedFile
 
 from zs_robot.console.context import Context
 from zs_robot.console.subscribers import HISTORY, Subscribers, number
@@ -173,27 +175,36 @@ class DemonstratorPanel:
 
 
 class TaskFilePanel:
-    """Buttons that download the task in force, and send a task file whole or not at all."""
+    """Buttons that download the task in force, and send a task file whole or not at all.
+
+    YAML is read and written on another thread, since a large file would hold up the whole page.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context, gui = context, context.server.gui
         self._kind = context.model.robot.description.kind
+        self._thread = ThreadPoolExecutor(1)
         with gui.add_form(None):  # which the style sheet keeps in view, as one row
             save = gui.add_button("Save", color="gray")
             upload = gui.add_upload_button("Load and send", color="gray", mime_type=".yaml,.yml")
         save.on_click(context.queued(self._save, after_reply=True))
-        self._upload = context.latch(upload)
-        upload.on_upload(context.queued(self._load))
+        upload.on_upload(self._on_upload)
 
     def _save(self, event: Any) -> None:
         context = self._context
         obstacles = tuple(filter(is_ours, context.client.obstacles.values()))
         constraint = context.subscribers.status.get("constraint") or None
         file = TaskFile(context.task, context.active.overlay, obstacles, self._kind, constraint)
-        event.client.send_file_download("task.yaml", file.text().encode(), save_immediately=True)
+        download = partial(event.client.send_file_download, "task.yaml", save_immediately=True)
+        text = self._thread.submit(file.text)
+        context.post(lambda: download(text.result().encode()), text.done)
 
-    def _load(self, _: object) -> None:
-        upload = self._upload()
+    async def _on_upload(self, event: Any) -> None:
+        """Queue the file's task at once, so that a stop drops it while it is being read."""
+        file = self._thread.submit(self._read, event.target.value)
+        self._context.post(lambda: self._context.start(file.result()), file.done)
+
+    def _read(self, upload: UploadedFile) -> TaskFile:
         with tempfile.TemporaryDirectory() as folder:
             path = pathlib.Path(folder, "task.yaml")
             path.write_bytes(upload.content)
@@ -203,4 +214,4 @@ class TaskFilePanel:
                 raise InputError(str(error).replace(str(path), upload.name)) from None
         features = self._context.model.robot.features
         file.require_kind(self._kind, [feature.name for feature in features])
-        self._context.start(file)
+        return file

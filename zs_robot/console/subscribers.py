@@ -15,7 +15,6 @@ from nav_msgs.msg import OccupancyGrid, Odometry, Path
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Imu, JointState, LaserScan, PointCloud2
 from std_msgs.msg import Float32MultiArray, Float64, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
@@ -23,8 +22,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 from zs_robot.errors import InputError
 from zs_robot.ros import topics
 from zs_robot.ros.commands import stamp_text, values_of
-from zs_robot.ros.input_queue import QueuedMessage
-from zs_robot.ros.messages import task_messages
+from zs_robot.ros.input_queue import QueuedMessage, decode
+from zs_robot.ros.messages import paths, task_messages
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import Sendable
@@ -180,7 +179,7 @@ class ActiveTask:
         for kind, topic, read in (
             (PointStamped, topics.GOAL_POINT, task_messages.goal_from_point),
             (PoseStamped, topics.GOAL_POSE, task_messages.goal_from_pose),
-            (Path, topics.PATH, partial(task_messages.path_from_poses, speed=1.0)),
+            (Path, topics.PATH, partial(paths.path_from_poses, speed=1.0)),
             (PointCloud2, topics.REWARD_SAMPLES, self._read_samples),
             (PointStamped, topics.OBJECT_GOAL_POINT, task_messages.object_goal_from_point),
             (PoseStamped, topics.OBJECT_GOAL, task_messages.object_goal_from_pose),
@@ -236,4 +235,4 @@ class ActiveTask:
 
 
 def _read(message: QueuedMessage, place: Callable[[Header], Placement]) -> Any:
-    return message.read(deserialize_message(message.raw, message.msg_type), place(message.header))
+    return message.read(decode(message.raw, message.msg_type), place(message.header))

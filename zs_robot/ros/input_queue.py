@@ -6,6 +6,7 @@ from concurrent.futures import BrokenExecutor, Future
 from typing import Any, NamedTuple
 
 from geometry_msgs.msg import PointStamped, PoseStamped
+from nav_msgs.msg import Path
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import Header
 
@@ -15,6 +16,7 @@ from zs_robot.control.pipeline import task_encoder
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
 from zs_robot.ros.messages.frames import UNMOVED, Frames, Placement, name_of
+from zs_robot.ros.messages.paths import unpack_poses
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Overlay, RewardSamples
 from zs_robot.workers import Workers
@@ -25,6 +27,11 @@ _NICENESS = 10
 
 Reader = Callable[[Any, Placement], Any]
 """From a message and the placement of its frame, to a task, an overlay or a map."""
+
+
+def decode(raw: bytes, msg_type: type) -> Any:
+    """A serialised message, in the form that its `Reader` takes."""
+    return unpack_poses(raw) if msg_type is Path else deserialize_message(raw, msg_type)
 
 
 class QueuedMessage(NamedTuple):
@@ -93,7 +100,7 @@ class _Job:
     def run(
         self, read: Reader, msg_type: type, raw: bytes, placement: Placement, context: Any
     ) -> Any:
-        given = read(deserialize_message(raw, msg_type), placement)
+        given = read(decode(raw, msg_type), placement)
         if isinstance(given, Overlay):
             return self._encoder.encode_overlay(given)
         if isinstance(given, RewardSamples | Formula):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PointStamped, Pose, PoseStamped, Vector3
+from geometry_msgs.msg import Point, PointStamped, Pose, PoseStamped, Quaternion, Vector3
 from nav_msgs.msg import Path as PathMessage
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header, String
@@ -41,9 +41,14 @@ def task_message(task: Sendable | Samples) -> tuple[str, Any]:
 
 def path_message(path: Path) -> PathMessage:
     """A path, as a nav_msgs/Path. Its speed is a parameter of the runtime."""
-    turns = [None] * len(path.positions) if path.orientations is None else path.orientations
-    poses = map(_pose, path.positions, turns)
-    return PathMessage(poses=[PoseStamped(pose=pose) for pose in poses])
+    header, turns = Header(), [Quaternion()] * len(path.positions)  # shared, which is quicker
+    if path.orientations is not None:
+        turns = [Quaternion(x=x, y=y, z=z, w=w) for x, y, z, w in path.orientations.tolist()]
+    poses = [
+        PoseStamped(header=header, pose=Pose(position=Point(x=x, y=y, z=z), orientation=turn))
+        for (x, y, z), turn in zip(path.positions.tolist(), turns, strict=True)
+    ]
+    return PathMessage(poses=poses)
 
 
 def cloud_message(samples: Samples, dtype: type[np.floating] = np.float64) -> PointCloud2:

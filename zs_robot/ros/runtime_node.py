@@ -24,7 +24,7 @@ from zs_robot.errors import InputError
 from zs_robot.ros import parameters, reporting, topics
 from zs_robot.ros.command_server import Command, CommandServer
 from zs_robot.ros.input_queue import QueuedMessage, Reader
-from zs_robot.ros.messages import task_messages
+from zs_robot.ros.messages import paths, task_messages
 from zs_robot.ros.parameters import LIVE, RuntimeParameters
 from zs_robot.ros.process import STEADY_CLOCK, release_memory, ros_context, spin
 from zs_robot.ros.reporting import TickTimer
@@ -221,7 +221,7 @@ class RuntimeNode(LifecycleNode):
         if session := self._session:
             robot = session.controller.model.robot
             speed = self._settings.path_speed or session.adapter.path_speed(robot)
-            self._on_task(partial(task_messages.path_from_poses, speed=speed), Path, raw)
+            self._on_task(partial(paths.path_from_poses, speed=speed), Path, raw)
 
     def _on_samples(self, raw: bytes) -> None:
         if self._session:

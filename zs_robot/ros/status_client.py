@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections import deque
+from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -37,11 +38,15 @@ class StatusClient(Node):
 
     def cancel(self, timeout: float) -> bool:
         """Drop the task, whoever gave it. Return whether the runtime confirmed in time."""
-        if not self._cancel.wait_for_service(timeout):
-            return False
-        call = self._cancel.call_async(Trigger.Request())
-        rclpy.spin_until_future_complete(self, call, None, timeout)
-        return bool(call.done())
+        return self._call(self._cancel, timeout) is not None
+
+    def resume(self) -> None:
+        """Release a latched stop or fault. Raises InputError while its cause lasts."""
+        response = self._call(self.create_client(Trigger, topics.RESUME), self._timeout)
+        if response is None:
+            raise InputError("zs_runtime did not answer")
+        if not response.success:
+            raise InputError(f"refused: {response.message}")
 
     def next_status(self) -> dict[str, str]:
         """The next status to come. Raises KeyboardInterrupt on a signal."""
@@ -56,3 +61,11 @@ class StatusClient(Node):
                 )
             rclpy.spin_once(self, timeout_sec=0.1)
         return values_of(self._statuses.popleft())
+
+    def _call(self, client: Any, timeout: float) -> Any:
+        """A Trigger service's response, or None if none comes in time."""
+        if not client.wait_for_service(timeout):
+            return None
+        call = client.call_async(Trigger.Request())
+        rclpy.spin_until_future_complete(self, call, None, timeout)
+        return call.result()

@@ -19,7 +19,7 @@ from zs_robot.ros.commands import READY, WORKING, stamp_text
 from zs_robot.ros.input_queue import InputQueue, QueuedMessage, TaskWorker
 from zs_robot.ros.messages.frames import Frames
 from zs_robot.ros.messages.markers import ObstacleStore
-from zs_robot.ros.messages.task_messages import path_from_poses
+from zs_robot.ros.messages.paths import path_from_poses
 from zs_robot.ros.repeat_filter import RepeatFilter
 from zs_robot.tasks.types import Imitate, Task
 

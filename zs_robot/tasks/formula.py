@@ -28,7 +28,10 @@ MAX_LENGTH = 2000
 """The longest formula, in characters."""
 MAX_DEPTH = 64
 """The deepest nesting of operations."""
-
+_TOO_DEEP = (
+    f"the formula is too deep: {MAX_DEPTH} levels are allowed. "
+    "Each term of a sum adds one, so put groups of terms in brackets"
+)
 
 _HINTS = {
     ast.BitXor: "write a power as **",
@@ -267,7 +270,7 @@ def _parse(text: str) -> ast.expr:
         position = indent + (error.offset or len(text) - indent + 1)
         raise InputError(f"formula, position {position}: {error.msg}") from None
     except (RecursionError, MemoryError):
-        raise InputError(f"the formula is too deep: {MAX_DEPTH} levels are allowed") from None
+        raise InputError(_TOO_DEEP) from None
     for node in ast.walk(tree):
         if isinstance(node, ast.expr):
             node.col_offset += indent
@@ -277,7 +280,7 @@ def _parse(text: str) -> ast.expr:
 
 def _check_syntax(node: ast.expr, depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise InputError(f"the formula is too deep: {MAX_DEPTH} levels are allowed")
+        raise InputError(_TOO_DEEP)
     forbidden: list[ast.AST] = []
     match node:
         case ast.Constant(value=int(number) | float(number)):

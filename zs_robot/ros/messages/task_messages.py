@@ -4,21 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.robots.features import OBJECT_POSITION, POSITION
-from zs_robot.ros.messages.frames import UNMOVED, Placement, name_of
+from zs_robot.ros.messages.frames import UNMOVED, Placement
 from zs_robot.tasks.formula import Formula
-from zs_robot.tasks.types import (
-    Goal,
-    ObjectGoal,
-    Overlay,
-    Path,
-    RewardSamples,
-    check_sample_count,
-    check_waypoint_count,
-)
+from zs_robot.tasks.types import Goal, ObjectGoal, Overlay, RewardSamples, check_sample_count
 from zs_robot.values import as_vector
 
 FIELDS = (*POSITION, "reward")
@@ -48,23 +39,6 @@ def object_goal_from_pose(message: Any, placement: Placement) -> ObjectGoal:
     pose, what = message.pose, "the object's goal"
     position = position_of(pose.position, placement, what)
     return ObjectGoal(position, placement.quaternion(pose.orientation, what))
-
-
-def path_from_poses(message: Any, placement: Placement, speed: float) -> Path:
-    """The path in a nav_msgs/Path. Whether it has orientations is decided in its own frame."""
-    check_waypoint_count(len(message.poses))
-    frame = name_of(message.header)
-    others = {name_of(pose.header) for pose in message.poses} - {"", frame}
-    if others:
-        raise InputError(f"the path is in the frame '{frame}', but a pose in '{others.pop()}'")
-    points = [pose.pose.position for pose in message.poses]
-    positions = placement.points(np.array([(p.x, p.y, p.z) for p in points]).reshape(-1, 3))
-    turns = [pose.pose.orientation for pose in message.poses]
-    path = Path(positions, speed, [(q.x, q.y, q.z, q.w) for q in turns])
-    if path.orientations is not None:
-        frame_turn = Rotation.from_matrix(placement.rotation)
-        path.orientations = (frame_turn * Rotation.from_quat(path.orientations)).as_quat()
-    return path
 
 
 def formula_from_string(message: Any, _: Placement) -> Formula:
