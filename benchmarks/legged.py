@@ -22,7 +22,7 @@ import torch
 from stopwatch import Stopwatch, processor
 from torch import nn
 
-from zs_robot import Controller, Formula, MujocoSimulation
+from zs_robot import Controller, Formula, MujocoSimulation, Velocity
 from zs_robot.arrays import NUMPY
 from zs_robot.control.pipeline import task_encoder
 from zs_robot.control.settings import Settings
@@ -33,6 +33,7 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.mujoco.evaluation.formulas import reward_suite
 
 WARM_UP_TICKS, TICKS, REPEATS = 50, 250, 5  # for each formula
+STREAM_SECONDS = 75
 
 
 def scores(model: Model, episodes: int, seed: int, second: bool) -> dict[str, dict]:
@@ -56,41 +57,66 @@ def eager_actor(model: Model):
     return partial(network, torch.randn(1, network[0].in_features))
 
 
-def times(model: Model, watch: Stopwatch) -> dict[str, float]:
-    """z_R of each formula from its text, and a whole tick under it beside an eager pass.
+def joystick(seconds: float) -> Velocity:
+    """A velocity that differs in every tick, but for a sudden stop of 1.5 s in every 15."""
+    if seconds % 15 > 13.5:
+        return Velocity()
+    return Velocity(*([0.4, 0, 0] + [1.1, 0.4, 1.0] * np.sin(seconds * np.array([0.6, 0.9, 1.3]))))
 
+
+def ticks(model: Model, watch: Stopwatch, count: int, task, eager) -> np.ndarray:
+    """The times (3, ticks) of `set_task`, of the tick, and of an eager pass, while it runs.
+
+    `task` is a formula, or a function of the time that gives a new task before each tick.
     A step of the simulation precedes each tick and each pass, so both find the caches alike.
     """
-    robot, encoder, eager = model.robot, task_encoder(model), eager_actor(model)
-    laps = {"formula_to_z": [], "tick": [], "forward_eager": []}
+    robot, controller, laps = model.robot, Controller(model, Settings(mode="policy")), []
+    simulation = MujocoSimulation(robot, standing=True, rng=np.random.default_rng(0))
+    for tick in range(WARM_UP_TICKS + watch.repeats(count)):
+        new = task(simulation.time) if callable(task) else None if tick else task
+        state, began = simulation.state(), watch.clock()
+        if new:
+            controller.set_task(new)
+        taken = watch.clock()
+        command = controller.step(state)
+        ended = watch.clock()
+        simulation.command(command)
+        simulation.advance(robot.period / 2)
+        eager_lap = watch.time(eager)
+        simulation.advance(robot.period / 2)
+        if tick >= WARM_UP_TICKS and controller.status.message == "running":
+            laps.append((taken - began, ended - taken, eager_lap))
+    return np.reshape(laps, (-1, 3)).T
+
+
+def times(model: Model, watch: Stopwatch) -> dict[str, float]:
+    """z_R of each formula from its text, and a whole tick beside an eager pass.
+
+    Ticks are timed under each formula, and under a stream of velocities as on `cmd_vel`.
+    """
+    encoder, eager = task_encoder(model), eager_actor(model)
+    texts = reward_suite(model.robot).values()
 
     def infer(text: str) -> None:
         encoder.encode(Formula(text))
 
-    for text in reward_suite(robot).values():
-        laps["formula_to_z"] += [watch.time(partial(infer, text)) for _ in range(REPEATS)]
-        controller = Controller(model, Settings(mode="policy"))
-        simulation = MujocoSimulation(robot, standing=True, rng=np.random.default_rng(0))
-        controller.set_task(Formula(text))
-        for tick in range(WARM_UP_TICKS + watch.repeats(TICKS)):
-            state, began = simulation.state(), watch.clock()
-            command = controller.step(state)
-            lap = watch.clock() - began
-            simulation.command(command)
-            simulation.advance(robot.period / 2)
-            eager_lap = watch.time(eager)
-            simulation.advance(robot.period / 2)
-            if tick >= WARM_UP_TICKS and controller.status.message == "running":
-                laps["tick"].append(lap)
-                laps["forward_eager"].append(eager_lap)
+    laps = {"formula_to_z": [watch.time(partial(infer, x)) for x in texts for _ in range(REPEATS)]}
+    runs = [ticks(model, watch, TICKS, Formula(text), eager) for text in texts]
+    _, laps["tick"], laps["forward_eager"] = np.hstack(runs)
+    if "vx" in model.robot.feature_names:
+        count = round(STREAM_SECONDS / model.robot.period)
+        laps["velocity_to_z"], laps["streamed_tick"], _ = ticks(
+            model, watch, count, joystick, eager
+        )
     figures = {
         f"{name}_p{share}": float(np.percentile(values, share))
         for name, values in laps.items()
         for share in (50, 99)
     }
     return figures | {
-        f"tick_p{share}_over_eager": figures[f"tick_p{share}"] / figures["forward_eager_p50"]
-        for share in (50, 99)
+        f"{name}_over_eager": seconds / figures["forward_eager_p50"]
+        for name, seconds in figures.items()
+        if "tick" in name
     }
 
 

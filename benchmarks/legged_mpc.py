@@ -92,7 +92,7 @@ class MPPI:
             )
             self._clock.set_peaks(self._best[None])
         phase = self._clock.phase[0]
-        self._clock(*(part[None] for part in senses), targets[None])
+        self._clock(*(np.array([part]) for part in (*senses, targets)))
         phases = phase + (self._clock.phase[0] - phase) * np.arange(1, 1 + HORIZON)
         count = max(4, round(self.samples))
         clock = SimpleNamespace(phase=np.tile(phases, count), amplitude=self._clock.amplitude)
@@ -100,7 +100,7 @@ class MPPI:
         noise = self._spline @ self._rng.normal(0, NOISE, (count, KNOTS, len(targets)))
         noise[0] = 0
         returns = self._returns(
-            (prior + self._plan + noise).clip(robot.lower, robot.upper), targets, clock
+            (prior + self._plan + noise).clip(robot.lower, robot.upper), np.array(targets), clock
         )
         weights = np.exp((returns - returns.max()) / (TEMPERATURE * returns.std() + 1e-9))
         plan = self._plan + np.tensordot(weights / weights.sum(), noise, 1)

@@ -63,7 +63,7 @@ class StandIn:
 
     def __call__(self, senses, targets, task_vector):
         self.tasks.append(task_vector)
-        return self.output(senses)
+        return self.output(senses._make(map(np.array, senses)))
 
 
 class Loop:

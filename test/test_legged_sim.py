@@ -5,8 +5,10 @@ import pytest
 from legged import GO2, LEVER, NETWORKS, encoder
 from scipy.spatial.transform import Rotation
 
+from zs_robot import Formula
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.driver import DAMPING, Command
+from zs_robot.kinds.mujoco.inference import RewardInference
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer
 from zs_robot.kinds.mujoco.policy import ActorPolicy, Senses
 from zs_robot.kinds.mujoco.sim import Simulation
@@ -73,7 +75,12 @@ def test_the_policy_acts_as_in_training_and_keeps_its_history_across_tasks():
     networks, rng = NETWORKS["go2"], np.random.default_rng(0)
     policy, observer = ActorPolicy(GO2, networks), Observer(GO2, 1)
     walking = encoder().velocity_vector([1.0, 0.0, 0.0])
-    for task_vector in [walking] * 3 + [encoder().neutral] * 3:
+    coupled = encoder().encode(Formula("-abs(vx - 4 * pitch) + pitch")).task_vector
+    assert coupled[-30:].any()
+    for tick, task_vector in enumerate([walking] * 12 + [encoder().neutral] * 3 + [coupled] * 2):
+        if tick == 13:
+            policy.reset()
+            observer.reset()
         senses = Senses(*(rng.normal(size=size) for size in (12, 12, 3, 3)))
         peaks, task = networks.backward.describe(task_vector[None])
         observer.set_peaks(peaks)
@@ -82,3 +89,15 @@ def test_the_policy_acts_as_in_training_and_keeps_its_history_across_tasks():
         assert policy(senses, GO2.rest, task_vector) == pytest.approx(
             GO2.home + ACTION_SCALE * actions, abs=1e-6
         )
+
+
+def test_a_velocitys_traced_vector_and_its_quick_reading_are_the_general_ones():
+    backward, rng = NETWORKS["go2"].backward, np.random.default_rng(0)
+    inference = RewardInference(backward)
+    for velocities in rng.uniform(-4, 4, (20, 3)).tolist():
+        vector = encoder().velocity_vector(velocities)
+        goal = inference.goal(dict(zip(("vx", "vy", "wz"), velocities, strict=True)))
+        assert vector == pytest.approx(goal, abs=1e-5)
+        general = backward.describe(vector[None])
+        for quick, part in zip(backward.describe_one(vector), general, strict=True):
+            assert quick == pytest.approx(part[0], abs=1e-5)

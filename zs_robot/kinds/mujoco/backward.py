@@ -1,6 +1,7 @@
 """B, the backward embedding of a robot's features, and what can be read off B·z."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from zs_robot.namespaces import namespace_of
 _VELOCITY_WIDTH = 1 / 8  # of the range: ρ is densest within this of the neutral value
 _SWEEPS = 3
 _OFFSETS = (0.05, 0.2)  # quantiles on either side of the peak at which B·z is read
+_FALL_SCALE = 0.7
 _FLAT = 0.05  # a feature along which B·z varies less than this is not asked for
 
 
@@ -68,7 +70,7 @@ class Backward(CosineBackward):
         self._offsets = array(np.array([0, *_OFFSETS, *-np.array(_OFFSETS)]))
         scale = (space.upper - space.lower) / 6
         values = space.values(GRID[:, None]).T
-        self._grid_values = array(values)
+        self._grid_values = array(values.copy())
         self._neutral, self._scale = array(space.neutral), array(scale)
 
     def slices(self, task_vectors: Array, through: Array) -> Array:
@@ -94,17 +96,49 @@ class Backward(CosineBackward):
         """
         xp, indices = self._xp, self.peak(task_vectors)
         peak, values = self._grid[indices], self._grid_values[[*range(self.count)], indices]
-        around = self.cosines((peak[..., None] + self._offsets).clip(0, 1))
-        heights = (around * self.slices(task_vectors, peak)[:, :, None]).sum(-1)
-        falls = heights[..., :1] - heights[..., 1:]
-        above, below = falls[..., : len(_OFFSETS)], falls[..., len(_OFFSETS) :]
-        asked = (above + below)[..., -1] > _FLAT
-        target = (asked * (values - self._neutral) / self._scale)[..., None]
+        around = self._around(peak)
+        shapes = self._shapes((around * self.slices(task_vectors, peak)[:, :, None]).sum(-1))
         slopes = (around[:, :, 2] - around[:, :, 4])[..., :PAIR_MODES]
         twists = slopes[:, self._first, :, None] * slopes[:, self._second, None, :]
         twists = (twists * self.expand(task_vectors)[1]).sum((2, 3))[..., None]
-        single = xp.concatenate([target, 0.7 * (above + below), above - below], -1)
+        single = xp.concatenate([self._targets(values, shapes)[..., None], shapes], -1)
         return values, self.join(single, twists)
+
+    def describe_one(self, task_vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`describe` for one vector, on NumPy. One with no joint part is read from a table."""
+        if np.count_nonzero(task_vector[self.count * MODES :]):
+            values, inputs = self.describe(task_vector[None])
+            return values[0], inputs[0]
+        basis, readouts, rows = self._tables
+        single = task_vector[: self.count * MODES].reshape(self.count, MODES)
+        indices = single.dot(basis).argmax(1)
+        values = self._grid_values.take(rows + indices)
+        shapes = (single[:, None] @ readouts.take(indices, 0))[:, 0]
+        inputs = np.zeros(task_input_size(self.space), np.float32)
+        parts = inputs[: len(inputs) - len(self.pairs)].reshape(self.count, -1)
+        parts[:, 0], parts[:, 1:] = self._targets(values, shapes), shapes
+        return values, inputs
+
+    @cached_property
+    def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The basis (modes, grid), each cosine's shapes (grid, modes, 4), and the rows' starts."""
+        readouts = self._shapes(self._around(self._grid).swapaxes(1, 2))
+        return self.basis.T.copy(), readouts.copy(), len(GRID) * np.arange(self.count)
+
+    def _around(self, peak: Array) -> Array:
+        """The cosines (..., 5, modes) at the peak, at the offsets above it, and at those below."""
+        return self.cosines((peak[..., None] + self._offsets).clip(0, 1))
+
+    def _shapes(self, heights: Array) -> Array:
+        """The falls and then the skews (..., 4) of B·z, from its heights at those five points."""
+        falls = heights[..., :1] - heights[..., 1:]
+        above, below = falls[..., : len(_OFFSETS)], falls[..., len(_OFFSETS) :]
+        return self._xp.concatenate([_FALL_SCALE * (above + below), above - below], -1)
+
+    def _targets(self, values: Array, shapes: Array) -> Array:
+        """The peak's values as inputs, with 0 for each feature that is not asked for."""
+        asked = shapes[..., len(_OFFSETS) - 1] > _FALL_SCALE * _FLAT
+        return asked * (values - self._neutral) / self._scale
 
 
 def task_input_size(space: FeatureSpace) -> int:

@@ -50,9 +50,9 @@ class MujocoPipeline(Pipeline):
             )
         if settings.device == "cuda":
             raise InputError("this robot's actor is too small for a GPU: use device cpu or auto")
-        actor = policy(self) if policy else ActorPolicy(robot, model.networks())
+        self._policy = policy(self) if policy else ActorPolicy(robot, model.networks())
         self._braking, self._config = Braking(self.encoder), robot.description.safety
-        self.safety = SafetyFilter(robot, actor, self._braking, settings)
+        self.safety = SafetyFilter(robot, self._policy, self._braking, settings)
         self._surroundings = Surroundings(robot) if robot.floating else None
         self._task: EncodedTask | None = None
         self._navigator: Navigator | None = None
@@ -198,13 +198,14 @@ class MujocoPipeline(Pipeline):
         if state and state.stamp != self._stamp:
             self._stamp, self._stamped_at = state.stamp, self.time
         problem = self.safety.observe(self._stamp + self.time - self._stamped_at, state)
-        self._raise_failure()
+        if self.safety.failure:
+            raise self._failure()
         if self._surroundings:
             self._surroundings.update(self.time)
             jumped, self._surroundings.jumped = self._surroundings.jumped, False
             if jumped and self._travels and (self._navigator or self.obstacles):
                 raise FaultError("the odometry has jumped")
-        if self._task and (_is_streamed(self._task) or self.safety.phase is Phase.ACTIVE):
+        if self._task and (self.safety.phase is Phase.ACTIVE or _is_streamed(self._task)):
             if self._seconds_left < self.robot.period / 2:
                 self._task = None
             self._seconds_left -= self.robot.period
@@ -218,14 +219,17 @@ class MujocoPipeline(Pipeline):
             self.clear()
         if not (self._constraint and (senses := self.safety.senses)):
             return None
-        violation = self._constraint.violation(senses.up)
+        violation = self._constraint.violation(np.array(senses.up))
         if violation and self.started:
             raise FaultError(violation)
         return violation or None
 
     def act(self) -> Command | None:
         """The next command for the task, under the present speed scale."""
-        if (task := self.encoder.encode(self._task, self.settings.speed_scale)) is not self._task:
+        task, speed_scale = self._task, self.settings.speed_scale
+        assert task
+        if task.speed_scale not in (speed_scale, None):
+            task = self.encoder.encode(task, speed_scale)
             self._take(task := self.encoder.slowed(task, self._max_speed))
             if task.travels:  # a higher speed scale may have made it so
                 self._seconds_left = min(self._seconds_left, self._config.travel_time)
@@ -233,8 +237,9 @@ class MujocoPipeline(Pipeline):
         if self._surroundings and task.travels:
             task_vector = self._travel(task, self._surroundings)
         command = self.safety.command(task_vector)
-        self._raise_failure()
-        if self._travels and task_vector is None:
+        if self.safety.failure:
+            raise self._failure()
+        if task_vector is None and self._travels:
             self._wait(self._obstruction)
         elif self.safety.at_rest and task_vector is not None:
             self._wait("the states contradict each other, or the joints' ranges")
@@ -283,6 +288,8 @@ class MujocoPipeline(Pipeline):
     def _take(self, task: EncodedTask) -> None:
         self._task, self._obstruction = task, ""
         self._velocities = self.encoder.peak_velocities(task.task_vector)
+        if isinstance(self._policy, ActorPolicy):
+            self._policy.prepare(task.task_vector)
 
     def _travel(self, task: EncodedTask, surroundings: Surroundings) -> np.ndarray | None:
         """z_R for a task that travels, slowed for what is in the way. None stands still."""
@@ -320,10 +327,10 @@ class MujocoPipeline(Pipeline):
             raise InputError(f"a robot with a fixed base takes no {what}")
         return self._surroundings
 
-    def _raise_failure(self) -> None:
-        if failure := self.safety.failure:
-            self.safety.failure = None
-            raise FaultError(failure)
+    def _failure(self) -> FaultError:
+        """The safety filter's failure, which this clears."""
+        reason, self.safety.failure = self.safety.failure, None
+        return FaultError(reason)
 
 
 def _is_streamed(task: EncodedTask) -> bool:

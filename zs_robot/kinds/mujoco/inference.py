@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zs_robot.arrays import Array, norm
 from zs_robot.errors import InputError
 from zs_robot.fb.on_policy.cosines import GRID, PAIR_MODES
+from zs_robot.fb.tracing import TracedFunction
 from zs_robot.kinds.mujoco.backward import Backward
-from zs_robot.kinds.mujoco.projection import NEUTRAL_WEIGHT, project
+from zs_robot.kinds.mujoco.projection import NEUTRAL_WEIGHT, coefficients, gait_weights, project
 from zs_robot.kinds.mujoco.search import Reward, along, evolve, polish
 from zs_robot.robots.features import FeatureReward
 
@@ -74,6 +76,23 @@ class RewardInference:
         joint = np.zeros(self._backward.mixing.shape[:2])
         slices = self._cones(point) * asked[:, None]
         return self._project(space.quantiles(point), slices, weights, joint)
+
+    def traced_goal(self, rows: list[int]) -> TracedFunction:
+        """`goal` as a quick function of an array of these features' values."""
+        space, backward = self._space, self._backward
+        select, scales = np.eye(len(space.names))[rows], gait_weights(space)
+        held = NEUTRAL_WEIGHT * space.has_neutral * scales * (1 - select.sum(0))
+        rest = held[:, None] * coefficients(backward, self._neutral, np.zeros(len(GRID)))
+        no_joint = np.zeros(backward.dimension - rest.size)
+
+        def goal(values: Array) -> Array:
+            values = values.clip(space.lower[rows], space.upper[rows])
+            best = space.quantiles(values[None] @ select) @ select.T
+            asked = coefficients(backward, best[0], self._cones(values, rows))
+            single = ((select * scales).T @ asked + rest).reshape(1, -1)
+            return np.concatenate([(single / norm(single))[0], no_joint])
+
+        return TracedFunction(goal, [space.neutral[rows]])
 
     def infer(
         self,
@@ -177,10 +196,10 @@ class RewardInference:
         found = evolve(at, np.vstack([nearest, spread]), bounds, nearest)
         return polish(at, found, bounds, nearest, has_cliffs)
 
-    def _cones(self, values: np.ndarray) -> np.ndarray:
-        """(features, grid) slices that peak at these values."""
-        distances = np.abs(self._space.values(GRID[:, None]) - values).T
-        return np.exp(-4 * distances / distances.max(1, keepdims=True))
+    def _cones(self, values: Array, rows: list[int] | slice = slice(None)) -> Array:
+        """(rows, grid) slices along these features that peak at these values."""
+        distances = np.abs(self._space.values(GRID[:, None]).T[rows] - values[:, None])
+        return np.exp(distances * (-4 / np.maximum(distances[:, :1], distances[:, -1:])))
 
     def _peaking_at(
         self,

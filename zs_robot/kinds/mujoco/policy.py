@@ -4,21 +4,24 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from zs_robot.arrays import NUMPY
-from zs_robot.fb.mlp import MLP
+from zs_robot.fb.single_mlp import SingleMLP
 from zs_robot.kinds.mujoco.networks import Networks
-from zs_robot.kinds.mujoco.observation import ACTION_SCALE, Observer, observation_size
+from zs_robot.kinds.mujoco.observation import ACTION_SCALE, observation_size
 from zs_robot.kinds.mujoco.robot import MujocoRobot
+from zs_robot.kinds.mujoco.single_observer import SingleObserver
 
 
 class Senses(NamedTuple):
-    """A checked state, as the actor reads it. It has no heading."""
+    """A checked state, as the actor reads it. It has no heading.
 
-    positions: np.ndarray
-    velocities: np.ndarray
-    up: np.ndarray
+    For a dozen joints, lists are quicker to work on than arrays.
+    """
+
+    positions: list[float]
+    velocities: list[float]
+    up: list[float]
     """The world's z axis in the base's frame."""
-    gyro: np.ndarray
+    gyro: list[float]
 
 
 class Policy(Protocol):
@@ -27,7 +30,7 @@ class Policy(Protocol):
     def reset(self) -> None:
         """Forget the history of observations."""
 
-    def __call__(self, senses: Senses, targets: np.ndarray, task_vector: np.ndarray) -> np.ndarray:
+    def __call__(self, senses: Senses, targets: list[float], task_vector: np.ndarray) -> np.ndarray:
         """The joint targets to follow `targets`, which are the last that were sent."""
 
 
@@ -38,31 +41,37 @@ class ActorPolicy:
     """
 
     def __init__(self, robot: MujocoRobot, networks: Networks) -> None:
-        self._backward, self._observer = networks.backward, Observer(robot, 1)
         # The task's inputs are folded into the first bias, and `home` into the last layer.
-        self._actor, size, joints = (
-            MLP("actor", {}, NUMPY),
-            observation_size(robot),
-            len(robot.home),
-        )
+        size, joints = observation_size(robot), len(robot.home)
         (first, self._bias), *middle, (last, bias) = networks.actor_layers
-        self._on_task, self._folded = first[:, size:], self._bias.copy()
         targets = ACTION_SCALE * last[:joints], robot.home + ACTION_SCALE * bias[:joints]
-        self._actor.layers = [(first[:, :size].copy(), self._folded), *middle, targets]
+        self._actor = SingleMLP([(first[:, :size], self._bias), *middle, targets])
+        self._backward, self._on_task = networks.backward, first[:, size:].copy()
+        self._observer = SingleObserver(robot, self._actor.inputs)
         self._task_vector: np.ndarray | None = None
+        self._prepared: tuple[np.ndarray | None, tuple[float, float], np.ndarray] = (
+            None,
+            (0, 0),
+            bias,
+        )
+        """A task vector, with the gait clock's pace and the first layer's bias for it."""
 
     def reset(self) -> None:
         """Forget the history of observations."""
         self._observer.reset()
 
-    def __call__(self, senses: Senses, targets: np.ndarray, task_vector: np.ndarray) -> np.ndarray:
-        """The joint targets that the actor wants, before any limit."""
+    def prepare(self, task_vector: np.ndarray) -> None:
+        """Read a task vector now, so that the first tick under it need not."""
+        if task_vector is not self._prepared[0]:
+            peak, inputs = self._backward.describe_one(task_vector)
+            bias = self._bias + self._on_task.dot(inputs)
+            self._prepared = task_vector, self._observer.pace_for(peak), bias
+
+    def __call__(self, senses: Senses, targets: list[float], task_vector: np.ndarray) -> np.ndarray:
+        """The joint targets that the actor wants, before any limit. The array is reused."""
         if task_vector is not self._task_vector:
-            peaks, task = self._backward.describe(task_vector[None])
-            self._observer.set_peaks(peaks)
-            self._folded[:], self._task_vector = self._bias + self._on_task @ task[0], task_vector
-        positions, velocities, up, gyro = senses
-        observations = self._observer(
-            positions[None], velocities[None], up[None], gyro[None], targets[None]
-        )
-        return self._actor(observations[0])
+            self.prepare(task_vector)
+            self._task_vector, self._observer.pace, bias = self._prepared
+            self._actor.set_first_bias(bias)
+        self._observer.update(*senses, targets)
+        return self._actor()

@@ -58,24 +58,22 @@ class SafetyFilter:
         self, robot: MujocoRobot, policy: Policy, braking: Braking, settings: Settings
     ) -> None:
         self._robot, self._policy, self._braking, self._settings = robot, policy, braking, settings
-        self._config, self._servo = robot.description.safety, robot.description.servo
+        self._config, servo = robot.description.safety, robot.description.servo
+        self._lead, self._fallen_up = servo.kd / servo.kp, math.cos(self._config.fall_tilt)
         self._monitor, self._statics = StateMonitor(robot), Statics(robot)
         self._legged = robot.floating and bool(robot.description.feet)
-        reach, step = robot.torques / self._servo.kp, robot.speeds * robot.period
+        reach, step = robot.torques / servo.kp, robot.speeds * robot.period
         self._limits = np.column_stack([reach, robot.lower, robot.upper, step]).tolist()
         self._standing = self._statics.holding_targets(robot.home)
-        self._targets = self._origin = self._goal = robot.home
+        self._origin = self._goal = robot.home
+        self._targets = self._home = robot.home.tolist()
         self._ticks, self._duration, self._calm_time, self._low_time = 0, 0.0, 0.0, 0.0
         self._senses: Senses | None = None
         self._target_speed = 0.0
-        self.phase = Phase.IDLE
+        self.phase, self.at_rest = Phase.IDLE, True
+        """What the robot is doing, and whether it needs no more ticks. `park` leads to that."""
         self.failure: str | None = None
         """The cause of a fault. Tasks are ignored until the owner has cleared it."""
-
-    @property
-    def at_rest(self) -> bool:
-        """Whether the robot needs no more ticks. After `park`, tick until it is."""
-        return self.phase in _AT_REST
 
     @property
     def parking(self) -> bool:
@@ -97,7 +95,7 @@ class SafetyFilter:
     def let_go(self) -> None:
         """Damp from this tick on. A robot without legs keeps its targets."""
         if not self.at_rest:
-            self._goal = self._targets
+            self._goal = np.array(self._targets)
             self._enter(Phase.DAMPED if self._legged else Phase.HOLDING)
 
     def observe(self, now: float, state: State | None) -> str:
@@ -115,7 +113,10 @@ class SafetyFilter:
                 self._fail(str(error))
             return str(error)
         if self._senses and self._legged and not self.at_rest:
-            self._check_for_a_fall(self._senses)
+            if self._senses.up[2] < self._fallen_up:
+                self._fail("the robot has fallen over")
+            elif self._ticks % _HEIGHT_CHECKS == 0 and self.phase is Phase.ACTIVE:
+                self._check_height(self._senses)
         return ""
 
     def command(self, task_vector: np.ndarray | None) -> Command | None:
@@ -127,9 +128,9 @@ class SafetyFilter:
         senses, self._senses = self._senses, None
         if senses is not None:
             self._advance(senses, None if self.failure else task_vector)
-        if self.phase is Phase.IDLE:
-            return None
-        return DAMPING if self.phase is Phase.DAMPED else Command(self._targets.copy())
+        if not self.at_rest or self.phase is Phase.HOLDING:
+            return Command(np.array(self._targets))
+        return DAMPING if self.phase is Phase.DAMPED else None
 
     def _fail(self, reason: str) -> None:
         self.failure = reason
@@ -140,7 +141,7 @@ class SafetyFilter:
             self._start(senses)
         self._ticks += 1
         if not self._legged and self.phase is Phase.ACTIVE and task_vector is None:
-            self._goal = self._statics.holding_targets(senses.positions)
+            self._goal = self._statics.holding_targets(np.array(senses.positions))
             self._enter(Phase.HOLDING)
 
         if self.phase is Phase.ACTIVE:
@@ -150,7 +151,7 @@ class SafetyFilter:
         elif self.phase in (Phase.STANDING_UP, Phase.LYING_DOWN):
             self._follow_ramp(senses)
         elif self.phase is Phase.HOLDING:
-            self._move_towards(self._goal, senses)
+            self._move_towards(self._goal.tolist(), senses)
 
     def _start(self, senses: Senses) -> None:
         """Take the robot over where it is, with the torques that already hold it there."""
@@ -158,25 +159,24 @@ class SafetyFilter:
             self.failure = "the robot cannot stand up: it is on its back or side, or on a slope"
             return
         lying = self._legged and self._statics.height(senses.positions, senses.up) < _LYING_HEIGHT
-        targets = senses.positions if lying else self._statics.holding_targets(senses.positions)
-        self._targets = targets.clip(self._robot.lower, self._robot.upper)
+        positions = np.array(senses.positions)
+        targets = positions if lying else self._statics.holding_targets(positions)
+        targets = targets.clip(self._robot.lower, self._robot.upper)
+        self._targets = targets.tolist()
         self._policy.reset()
         self._braking.reset()
-        if lying and np.abs(self._targets - self._robot.rest).max() > _SPRAWLED:
+        if lying and np.abs(targets - self._robot.rest).max() > _SPRAWLED:
             self._begin_ramp(Phase.STANDING_UP, self._robot.rest, 0.0)
         elif self._legged:
             self._begin_ramp(Phase.STANDING_UP, self._standing, self._config.stand_up_time * lying)
         else:
             self._enter(Phase.ACTIVE)
 
-    def _check_for_a_fall(self, senses: Senses) -> None:
-        if senses.up[2] < math.cos(self._config.fall_tilt):
-            self._fail("the robot has fallen over")
-        elif self.phase is Phase.ACTIVE and self._ticks % _HEIGHT_CHECKS == 0:
-            low = self._statics.height(senses.positions, senses.up) < _COLLAPSED_HEIGHT
-            self._low_time = low * (self._low_time + _HEIGHT_CHECKS * self._robot.period)
-            if self._low_time > _COLLAPSE_TIME:
-                self._fail("the robot has fallen: its legs have given way")
+    def _check_height(self, senses: Senses) -> None:
+        low = self._statics.height(senses.positions, senses.up) < _COLLAPSED_HEIGHT
+        self._low_time = low * (self._low_time + _HEIGHT_CHECKS * self._robot.period)
+        if self._low_time > _COLLAPSE_TIME:
+            self._fail("the robot has fallen: its legs have given way")
 
     def _act(
         self,
@@ -187,19 +187,21 @@ class SafetyFilter:
     ) -> None:
         """Move towards the policy's targets, blended with that share of a ramp's."""
         try:
-            wanted = self._policy(senses, self._targets, self._braking(task_vector))
-            offset = math.dist(wanted.tolist(), self._robot.home.tolist())
+            wanted = self._policy(senses, self._targets, self._braking(task_vector)).tolist()
+            offset = math.dist(wanted, self._home)
         except Exception as error:  # whatever it is, the last targets must not be left standing
             self._fail(f"the policy failed: {error!r}")
             return
         if offset < _MAX_OFFSET:
-            self._move_towards(wanted if ramp is None else wanted + share * (ramp - wanted), senses)
+            if ramp is not None:
+                wanted = (wanted + share * (ramp - wanted)).tolist()
+            self._move_towards(wanted, senses)
         else:
             self._fail("the policy's output is not finite, or is far outside the joints' ranges")
 
     def _come_to_a_stand(self, senses: Senses) -> None:
         period = self._robot.period
-        calm = self._braking.standing and np.abs(senses.velocities).max() < _CALM_SPEED
+        calm = self._braking.standing and max(map(abs, senses.velocities)) < _CALM_SPEED
         self._calm_time = calm * (self._calm_time + period)
         if self._calm_time > _CALM_TIME or self._ticks * period > _MAX_STOPPING_TIME:
             self._lie_down()
@@ -210,8 +212,8 @@ class SafetyFilter:
         self._begin_ramp(Phase.LYING_DOWN, self._robot.rest, self._config.lie_down_time)
 
     def _begin_ramp(self, phase: Phase, goal: np.ndarray, seconds: float) -> None:
-        self._origin, self._goal = self._targets, goal
-        at_top_speed = np.abs(goal - self._targets).max() * math.pi / 2 / _RAMP_SPEED
+        self._origin, self._goal = np.array(self._targets), goal
+        at_top_speed = np.abs(goal - self._origin).max() * math.pi / 2 / _RAMP_SPEED
         self._duration = max(seconds, at_top_speed, _RAMP_PAUSE)
         self._enter(phase)
 
@@ -224,7 +226,7 @@ class SafetyFilter:
             if self.failure:
                 return
         else:
-            self._move_towards(ramp, senses)
+            self._move_towards(ramp.tolist(), senses)
         if elapsed < self._duration + _RAMP_PAUSE:
             return
         if self.phase is Phase.STANDING_UP and self._goal is not self._standing:
@@ -232,24 +234,25 @@ class SafetyFilter:
         else:
             self._enter(Phase.ACTIVE if self.phase is Phase.STANDING_UP else Phase.DAMPED)
 
-    def _move_towards(self, wanted: np.ndarray, senses: Senses) -> None:
+    def _move_towards(self, wanted: list[float], senses: Senses) -> None:
         """Limit the targets by torque, then range, then speed: the later limit wins a conflict."""
         scale = 1.0 if self._legged else self._settings.speed_scale
-        lead, targets, moves = self._servo.kd / self._servo.kp, [], []
-        joints = wanted, self._targets, senses.positions, senses.velocities
+        lead, targets, farthest = self._lead, [], 0.0
         # On lists and without calls of min and max, this takes half the time that arrays do.
         for target, last, position, velocity, (reach, lower, upper, step) in zip(
-            *map(np.ndarray.tolist, joints), self._limits, strict=True
+            wanted, self._targets, senses.positions, senses.velocities, self._limits, strict=True
         ):
-            low, high = position + lead * velocity - reach, position + lead * velocity + reach
+            free = position + lead * velocity  # the target at which the servo gives no torque
+            low, high = free - reach, free + reach
             target = low if target < low else high if target > high else target
             target = lower if target < lower else upper if target > upper else target
-            low, high = last - scale * step, last + scale * step
-            target = low if target < low else high if target > high else target
-            moves.append(target - last)
+            move, most = target - last if target > last else last - target, scale * step
+            if move > most:
+                move, target = most, last + most if target > last else last - most
+            farthest = move if move > farthest else farthest
             targets.append(target)
-        self._targets = np.array(targets)
-        self._target_speed = max(max(moves), -min(moves)) / self._robot.period
+        self._targets, self._target_speed = targets, farthest / self._robot.period
 
     def _enter(self, phase: Phase) -> None:
         self.phase, self._ticks, self._calm_time, self._low_time = phase, 0, 0.0, 0.0
+        self.at_rest = phase in _AT_REST

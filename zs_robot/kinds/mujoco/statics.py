@@ -19,7 +19,7 @@ class Statics:
         ]
         self._standing_height = float(robot.standing.qpos[:3][-1])
 
-    def height(self, positions: np.ndarray, up: np.ndarray) -> float:
+    def height(self, positions: list[float], up: list[float]) -> float:
         """The base's height over its lowest foot, as a share of that at `home`."""
         self._qpos[self._robot.qpos_rows] = positions
         mujoco.mj_kinematics(self._robot.model, self._data)

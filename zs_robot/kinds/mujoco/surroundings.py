@@ -127,10 +127,10 @@ class Surroundings:
         For a point at the gap g, which the robot closes at the rate c·v, that is the v for which
         c·(v·delay + v²/2a) = g.
         """
-        speed, course = math.hypot(vx, vy), math.atan2(vy, vx)
+        speed = math.hypot(vx, vy)
         if speed < _LEAST_SPEED / 4 or not (self._scans or self._footprints):
             return speed, ""
-        if not self.is_watched(course):
+        if not self.is_watched(course := math.atan2(vy, vx)):
             return 0.0, "the lidar's scan does not cover the way"
         if self.is_inside(point_at(self._here)[None])[0]:
             return 0.0, "the robot is inside an obstacle"

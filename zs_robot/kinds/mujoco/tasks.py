@@ -49,6 +49,8 @@ class MujocoTaskEncoder(TaskEncoder):
         self._inference = RewardInference(self._backward, model.weights.get(RECORDED))
         space = self._backward.space
         self._rows = {space.names[row]: row for row in np.flatnonzero(space.is_velocity)}
+        self._axes = [VELOCITIES.index(name) for name in self._rows]
+        self._goal = self._inference.traced_goal([*self._rows.values()])
         self.neutral = self._inference.neutral()
         """The task vector for standing still."""
         self._last_velocities, self._last_vector = [0.0, 0.0, 0.0], self.neutral
@@ -102,9 +104,9 @@ class MujocoTaskEncoder(TaskEncoder):
     def velocity_vector(self, velocities: list[float]) -> np.ndarray:
         """z_R for vx, vy and wz. The same values again give the same array."""
         if velocities != self._last_velocities:
-            goal = {name: velocities[VELOCITIES.index(name)] for name in self._rows}
+            values = np.array([velocities[axis] for axis in self._axes])
             self._last_velocities = velocities
-            self._last_vector = self._inference.goal(goal) if any(velocities) else self.neutral
+            self._last_vector = self._goal(values) if any(velocities) else self.neutral
         return self._last_vector
 
     def peak_velocities(self, task_vector: np.ndarray) -> list[float]:
@@ -118,7 +120,7 @@ class MujocoTaskEncoder(TaskEncoder):
 
     def peak(self, task_vector: np.ndarray) -> dict[str, float]:
         """The value of each feature at the peak of B·z."""
-        values = self._backward.describe(task_vector[None])[0][0].tolist()
+        values = self._backward.describe_one(task_vector)[0].tolist()
         return dict(zip(self._backward.space.names, values, strict=True))
 
     def slowed(self, task: EncodedTask, max_speed: float) -> EncodedTask:
@@ -162,15 +164,18 @@ class Braking:
 
     def __call__(self, task_vector: np.ndarray | None) -> np.ndarray:
         """This tick's z_R: the task's own, or the next on the way to it. None stands still."""
-        encoder = self._encoder
+        encoder, step = self._encoder, _DECELERATION * self._period
         task_vector = encoder.neutral if task_vector is None else task_vector
         if task_vector is not self._task_vector:
             self._task_vector, self._asked = task_vector, encoder.peak_velocities(task_vector)
         if self.velocities == self._asked:
             return task_vector
+        if math.dist(self.velocities, self._asked) <= step:
+            self.velocities, self._slowing = self._asked, False
+            return task_vector
         pairs = [*zip(self.velocities, self._asked, strict=True)]
         excess = [now - min(max(asked, min(0, now)), max(0, now)) for now, asked in pairs]
-        stopping, step = task_vector is encoder.neutral, _DECELERATION * self._period
+        stopping = task_vector is encoder.neutral
         top = max(map(abs, excess)) if stopping else math.hypot(*excess[:2])
         self._slowing = top > (step if stopping or self._slowing else _ABRUPT)
         if not self._slowing:
