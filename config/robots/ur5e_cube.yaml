@@ -32,7 +32,7 @@ handling:
   tool_speed: 0.2
   turn_speed: 1.5
   contact_speed: 0.1           # at which a finger meets or pushes the object
-  press: 0.001                 # of the target below a tool that the object stops
+  press: 0.0003                # of the target below a tool that the object stops
 
 # The keys of an arm, which ur5e.yaml explains. At home the tool points down over the area.
 joints:

@@ -90,4 +90,4 @@ handling:
   tool_speed: 0.2
   turn_speed: 1.5
   contact_speed: 0.1
-  press: 0.001
+  press: 0.0003

@@ -81,8 +81,8 @@ class Handling(Schema):
     turn_speed: PositiveFloat = 1.5
     contact_speed: PositiveFloat = 0.1
     """The speed at which a finger may meet or push the object, and the object meet the table."""
-    press: PositiveFloat = 0.001
-    """How far the tool's target may be below a tool that is stopped by the object, in m."""
+    press: PositiveFloat = 0.0003
+    """How far the target may be below a tool that is stopped, in m. Sideways it is 4 times that."""
 
 
 class Timeouts(arm.Timeouts):

@@ -10,6 +10,7 @@ from zs_robot.control.constraint import Constraint
 from zs_robot.kinds.arm.constraint_projection import Bounds
 from zs_robot.kinds.arm.mjcf import add_equipment
 from zs_robot.kinds.tabletop.constraint import features_near
+from zs_robot.kinds.tabletop.pressing import LeadLimit
 from zs_robot.kinds.tabletop.robot import TabletopRobot
 from zs_robot.kinds.tabletop.scene import ObjectGeometry, separation
 from zs_robot.kinds.tabletop.servo import Hand, jacobian_at
@@ -24,8 +25,8 @@ _HELD_MARGIN, _PUSHED_MARGIN = 0.003, 0.006  # m from a wall, for the error of t
 _TOUCH = 0.002  # m: a finger that is this near may be touching, for all that the tracker can tell
 _ABOVE_TOP = 0.002  # m at which a finger stops over the object
 _STEEP = 0.6  # the sine of the slope from which a contact is with the top
-_PASSING = 0.25  # of the contact speed, as a finger passes the top: the tracker may be wrong
-_PRESS_RATE, _SERVO_LAG = 25.0, 0.1  # 1/s; s
+_CREEP, _RUBBING = 0.1, 0.3  # of the contact speed: down past the top, and down along a side
+_PASSED, _BRAKING = 0.0005, 15.0  # m either side of the top; 1/s
 _SMOOTHING = 0.02  # s, of the measured speeds
 _GRAZE = 0.008  # m below the top, down to which a finger only grazes the object
 _DEPTH = (
@@ -89,7 +90,10 @@ class ContactGuard:
         """(3,) the level direction from the object to the nearest finger."""
         self._hand: Hand | None = None
         self._measured, self._near = np.empty(0), list[_Finger]()
-        self._descent = self._opening = 0.0
+        self.lead = LeadLimit(self._handling)
+        self._opening, self._top = 0.0, robot.table_height + solid.size[2]
+        self._height = math.inf
+        """The fingertips' height over the object's top, in metres."""
 
     def observe(self, joints: np.ndarray, hand: Hand, period: float) -> None:
         """Take the measured joints and gripper, and find the fingers' distance from the object.
@@ -98,9 +102,6 @@ class ContactGuard:
         """
         if self._hand is not None:
             share = min(1.0, period / _SMOOTHING)
-            self._descent += share * (
-                (self._hand.point[2] - hand.point[2]) / period - self._descent
-            )
             self._opening += share * ((hand.width - self._hand.width) / period - self._opening)
         self._hand, self._measured, shift = hand, joints, np.zeros(3)
         fingers = [] if self._estimator.held else self._fingers(joints)
@@ -112,6 +113,7 @@ class ContactGuard:
             self._estimator.push(shift)
             fingers = [one._replace(distance=one.distance + one.normal @ shift) for one in fingers]
         self._near = [finger for finger in fingers if finger.distance < _NEAR]
+        self._height = min((one.height for one in fingers), default=hand.point[2] - self._top)
         self.gap = 0.0 if self._estimator.held else math.inf
         if fingers:
             nearest = min(fingers, key=lambda finger: finger.distance)
@@ -124,23 +126,30 @@ class ContactGuard:
             return None
         axes = geometry.orientation() @ gripper.axes
         point = geometry.tool() + axes @ gripper.point(hand.width)
+        jacobian = jacobian_at(geometry, point)[:3]
         if estimator.grasp is None:
             limits = self._touching(geometry, joints, estimator.pose)
-            pressing = self.gap < _NEAR
+            limits.append((-jacobian[2], self.descent(hand.point[2] - point[2])))
+            near = min(self.gap, self._height) < _NEAR
         else:
             limits = self._carrying(geometry, Hand(point, axes, hand.width), estimator.grasp)
-            pressing = estimator.lift < 2 * _SLOW_ZONE
-        if (
-            pressing
-        ):  # whatever the tracker says, the target does not run on ahead of a stopped tool
-            spare = self._handling.press + _SERVO_LAG * max(self._descent, 0)
-            lead = hand.point[2] - point[2]
-            speed = max(_PRESS_RATE * (spare - lead), -self._handling.contact_speed)
-            limits.append((-jacobian_at(geometry, point)[2], speed))
-        if not limits:
-            return None
+            near = True
+        if near:
+            limits += [
+                (way @ jacobian, speed) for way, speed in self.lead.limits(estimator.would_fall)
+            ]
         rows, speeds = zip(*limits, strict=True)
         return Bounds(-np.array(rows), np.array(speeds))
+
+    def descent(self, lead: float) -> float:
+        """The greatest downward speed of fingertips whose target is `lead` metres under them.
+
+        They creep past the height of the object's top, which is known even if the tracker is wrong.
+        """
+        speed = self._handling.contact_speed
+        if self._height > -_PASSED:
+            return _CREEP * speed + _BRAKING * max(self._height - lead - _PASSED, 0)
+        return _RUBBING * speed + _BRAKING * self.gap
 
     def _carrying(
         self, geometry: ObjectGeometry, hand: Hand, grasp: np.ndarray
@@ -176,9 +185,6 @@ class ContactGuard:
             jacobian = jacobian_at(geometry, finger.point)[:3]
             closing = finger.normal @ jacobian
             distance = finger.distance - closing @ (joints - self._measured)  # at the target
-            if finger.height > -_ABOVE_TOP:
-                passing = _PASSING * self._handling.contact_speed + _RATE * max(finger.height, 0)
-                limits.append((-jacobian[2], passing))
             if finger.beside:
                 pushing = self._pushing(finger._replace(distance=distance), walls)
                 limits += [(way @ jacobian, most) for way, most in pushing]

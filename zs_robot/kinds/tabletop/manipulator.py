@@ -104,8 +104,9 @@ class Manipulator:
         if self._command is None or self._until_decision < 1e-9:
             self._command = self._decide(task, joints, hand, time)
             self._until_decision += self._policy.period
-        self._until_decision -= seconds
-        return rig.drive(joints, hand, self._command)
+        pace = rig.pace(hand, self._command)
+        self._until_decision -= pace * seconds
+        return rig.drive(joints, hand, self._command, pace)
 
     def _decide(self, task: ObjectTask, joints: np.ndarray, hand: Hand, time: float) -> ToolCommand:
         """The policy's command. In `policy` mode it sees the tracker's own latest sample.

@@ -16,6 +16,8 @@ from zs_robot.kinds.tabletop.scene import ObjectScene
 from zs_robot.kinds.tabletop.servo import Hand, ToolServo
 from zs_robot.kinds.tabletop.tracking import ObjectEstimator
 
+_LEAST_PACE = 0.2
+
 
 class Rig(NamedTuple):
     """The servo, the estimator and the safety filters, which carry out commands for the tool."""
@@ -51,7 +53,9 @@ class Rig(NamedTuple):
         Unless they are `working` on the object, the fingers avoid it, once they are clear of it.
         """
         robot, estimator, guard = self.robot, self.estimator, self.guard
-        hand = self.servo.hand(joints, robot.gripper.width(gripper))
+        hand, bare = self.servo.hand(joints, robot.gripper.width(gripper)), self.scene.bare
+        tool, target = (bare.place(x).tool() for x in (joints, self.safety.target_or(joints)))
+        guard.lead.observe(tool, target, 1 / self.settings.rate)
         estimator.update(time, hand, self.grip.width, guard.gap, pose)
         guard.observe(joints, hand, 1 / self.settings.rate)
         grasp, limits = estimator.grasp, robot.description.limits
@@ -65,18 +69,30 @@ class Rig(NamedTuple):
         self.scene.set_object(estimator.pose, grasp, working)
         return hand
 
-    def drive(self, joints: np.ndarray, hand: Hand, command: ToolCommand) -> np.ndarray:
+    def pace(self, hand: Hand, command: ToolCommand) -> float:
+        """The share of its speed at which a command is to be carried out.
+
+        If the guard slowed only the descent of closing fingers, they would grip too high up.
+        """
+        robot, most = self.robot, self.guard.descent(0.0)
+        if self.estimator.held or not (robot.graspable and command.width < hand.width):
+            return 1.0
+        return max(most / max(-self.settings.speed_scale * command.velocity[2], most), _LEAST_PACE)
+
+    def drive(
+        self, joints: np.ndarray, hand: Hand, command: ToolCommand, pace: float = 1.0
+    ) -> np.ndarray:
         """The next joint targets for a command, which also moves the gripper's target."""
         velocity, width = np.asarray(command.velocity, float), float(command.width)
         if not math.isfinite(sum(velocity.tolist()) + width):
             raise FaultError("the policy's output is not finite")
-        robot, scale = self.robot, self.settings.speed_scale
+        robot, scale = self.robot, pace * self.settings.speed_scale
         velocity = scale * np.append(
             velocity[:3] / max(1.0, math.hypot(*velocity[:3]) / robot.tool_speed),
             min(max(velocity[3], -robot.turn_speed), robot.turn_speed),
         )
         before = hand.width if self.grip.width is None else self.grip.width
-        self.grip.move(hand.width, width)
+        self.grip.move(hand.width, width, pace)
         # The jaws stop on the object, so the part of a target that only squeezes does not count.
         moved = 0.0 if self.estimator.held else (self.grip.width or 0.0) - before
         widths, target = (hand.width, hand.width + moved), self.safety.target_or(joints)

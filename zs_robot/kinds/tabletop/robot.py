@@ -23,6 +23,8 @@ from zs_robot.schema import validate
 FEATURES = ("object_x", "object_y", "object_z", "object_yaw")
 NEARLY_DOWN = 0.1
 """The tilt in radians up to which the tool counts as pointing down."""
+GRASPABLE = 0.4
+"""The greatest half size of an object that is grasped, as a share of the gripper's opening."""
 _FULL_WIDTH = 0.085  # m
 _OBJECT_WIDTHS, _OBJECT_HEIGHTS = (0.25, 1.8), (0.25, 0.9)  # shares of the greatest opening
 
@@ -122,6 +124,11 @@ class TabletopRobot(Robot):
         """The number of yaws at which the object looks the same. For a cylinder it is 0."""
         length, width, _ = self.description.object.size
         return 0 if self.object_shape == "cylinder" else 4 if length == width else 2
+
+    @cached_property
+    def graspable(self) -> bool:
+        """Whether the object fits well between the fingers, one way or the other."""
+        return bool(self.object_half_size[:2].min() < GRASPABLE * self.max_width)
 
     @property
     def max_width(self) -> float:

@@ -66,7 +66,7 @@ class GripFilter:
         self.width: float | None = None
         """The target opening in metres. None if the gripper has not been told one since a stop."""
 
-    def move(self, measured: float, desired: float) -> None:
+    def move(self, measured: float, desired: float, pace: float = 1.0) -> None:
         """Move the target towards the `desired` opening, as far as is safe in one tick."""
         robot, estimator = self._robot, self._estimator
         tightest = max(measured - robot.description.gripper.squeeze, robot.gripper.min_width)
@@ -74,7 +74,7 @@ class GripFilter:
             desired = tightest
         if self.width is None:
             self.width = tightest if estimator.held else measured
-        step = self._settings.speed_scale * robot.grip_speed / self._settings.rate
+        step = pace * self._settings.speed_scale * robot.grip_speed / self._settings.rate
         width = min(max(desired, self.width - step), self.width + step, robot.max_width)
         self.width = max(width, min(tightest, self.width))
 
