@@ -12,6 +12,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from zs_robot.fb.job import shipped_recipe
+from zs_robot.fb.learner import Optimizer
+from zs_robot.fb.model_folder import Model
 from zs_robot.fb.on_policy.cosines import first_mixing
 from zs_robot.fb.on_policy.experience import PooledTasks
 from zs_robot.kinds.mujoco.backward import FeatureSpace
@@ -19,6 +21,8 @@ from zs_robot.kinds.mujoco.collector import Collector
 from zs_robot.kinds.mujoco.learner import Recipe
 from zs_robot.kinds.mujoco.physics import MujocoPhysics
 from zs_robot.kinds.mujoco.training_tasks import draw_tasks
+from zs_robot.kinds.tabletop import learner as tabletop
+from zs_robot.kinds.tabletop.training_tasks import TrainingTasks
 from zs_robot.namespaces import HOST, namespace_on, on_host
 from zs_robot.schema import read_yaml
 
@@ -86,10 +90,12 @@ class StaysOnDevice(TorchFunctionMode):
         return function(*arguments, **options or {})
 
 
-def assert_alike(ours, theirs):
+def assert_alike(ours, theirs, tolerance=1e-4):
     for name, tensor, array in zip(ours._fields, ours, theirs, strict=True):
-        assert isinstance(tensor, torch.Tensor), name
-        np.testing.assert_allclose(tensor.float(), array, 1e-4, 1e-4, err_msg=name)
+        if isinstance(array, tuple):
+            assert_alike(tensor, array, tolerance)
+        else:
+            np.testing.assert_allclose(tensor.float(), array, tolerance, tolerance, err_msg=name)
 
 
 class FewTasks(Collector):
@@ -135,6 +141,62 @@ def test_a_legged_robots_control_period_stays_on_the_device(robot):
     with StaysOnDevice():
         results = *collector.step(actions), *collector.inputs
     assert all(part.is_meta and part.dtype in (torch.float32, torch.bool) for part in results)
+
+
+@pytest.fixture(scope="module")
+def tabletop_learner():
+    """A function that makes a small learner of the shipped model, for a physics and a device."""
+    model = Model.load("ur5e_cube")
+    small = {"robots": 24, "episode_length": 8, "gradient_steps": 8, "batch_size": 16}
+    recipe = read_yaml(tabletop.Recipe, shipped_recipe("tabletop")).model_copy(update=small)
+    tasks = TrainingTasks(model.networks().backward, np.random.default_rng(0))
+    return lambda physics, device="cpu": tabletop.OffPolicyLearner(
+        model.robot,
+        recipe,
+        model.weights,
+        torch.device(device),
+        np.random.default_rng(0),
+        physics,
+        tasks,
+    )
+
+
+def test_a_gripper_has_the_same_episodes_and_batches_on_tensors(tabletop_learner, monkeypatch):
+    share_draws(monkeypatch)
+    monkeypatch.setattr(tabletop, "has_bfloat16", lambda _: False)
+    physics, results = RecordedPhysics(), []
+    for learner in map(tabletop_learner, (physics, ReplayedPhysics(physics))):
+        episodes = learner._collector.collect(learner._act, 24, 12, 0.5, 0.6)
+        learner._replay.add(episodes)
+        batch = learner._replay.sample(200)
+        figures = *learner._costs(batch), learner._fb_loss(batch).detach()
+        results.append((episodes, batch, figures, learner.memory()))
+    (episodes, batch, figures, memory), ours = results
+    assert_alike(ours[0], episodes, 1e-3)
+    assert_alike(ours[1], batch, 1e-3)
+    for tensor, array in zip(ours[2], figures, strict=True):
+        np.testing.assert_allclose(tensor, array, 1e-3, 1e-4)
+    assert ours[3]["replay.states"] == pytest.approx(memory["replay.states"], abs=1e-3)
+    assert batch.inputs[:, -11:].max() > 0.5  # some way is barred by a region
+    assert np.ptp(episodes.poses[..., 2], axis=1).max() > 0.03  # and some object is lifted
+
+
+def test_a_tabletop_update_stays_on_the_device_but_for_its_new_scenes(
+    tabletop_learner, monkeypatch
+):
+    monkeypatch.setattr(Optimizer, "step", lambda *_: None)  # fused Adam has no meta kernel
+    learner = tabletop_learner(MetaPhysics(), "meta")
+    learner.update(0.5)  # which uploads the tables and the constants
+    monkeypatch.setattr(learner.simulation, "randomise", lambda _: None)
+    with StaysOnDevice():
+        losses = learner.update(0.6)
+    assert all(losses[name].is_meta for name in ("value", "actor", "forward_backward"))
+
+
+def test_a_device_keeps_the_buffer_while_the_host_simulates(tabletop_learner):
+    learner = tabletop_learner(MujocoPhysics(), "meta")
+    learner._replay.add(learner._collector.collect(lambda x: 0 * x[:, :5], 4, 8, 0.5, 0.5))
+    assert learner._replay.sample(8).inputs.is_meta
 
 
 @pytest.mark.parametrize(
@@ -186,7 +248,9 @@ def test_the_pool_hands_out_its_tasks_in_turn_and_is_renewed():
     [
         lambda rng, size: rng.random(size),
         lambda rng, size: rng.standard_normal(size),
-        lambda rng, size: rng.standard_exponential(size),
+        lambda rng, size: rng.normal(rng.random(size), 0.5),
+        lambda rng, size: rng.exponential(rng.random(size)),
+        lambda rng, size: rng.choice((1, 4, 2), size, p=(0.1, 0.6, 0.3)),
         lambda rng, size: rng.uniform(-1, 2, size),
         lambda rng, size: rng.integers(3, size=size),
     ],

@@ -54,6 +54,7 @@ def test_a_go2_moves_as_in_mujoco_with_each_worlds_own_dynamics(device, monkeypa
 
 @pytest.mark.slow
 def test_boxes_and_cylinders_are_lifted_as_in_mujoco(device, monkeypatch):
+    share_draws(monkeypatch)
     monkeypatch.setattr(tabletop, "_CYLINDER_SHARE", 0.5)
     monkeypatch.setattr(tabletop, "_SMALL_SHARE", 1)
     robot, count, ends = load_robot("ur5e_cube"), 6, []
@@ -61,14 +62,29 @@ def test_boxes_and_cylinders_are_lifted_as_in_mujoco(device, monkeypatch):
         simulation = tabletop.BatchSimulation(robot, 0.16, np.random.default_rng(0), engine)
         simulation.randomise(count)
         poses = np.tile([0.5, 0, 0.02, 0], (count, 1))
-        simulation.reset(poses - [0, 0, 0.013, 0], np.full(count, 0.085), poses)
+        start = poses - [0, 0, 0.013, 0], np.full(count, 0.085), poses
+        simulation.reset(*map(engine.xp.place, start))
         for period in range(8):
             velocities = np.tile([0.05, 0, 0.1, 0.3], (count, 1)) * (period > 3)
-            _, contacts = simulation.step(ToolCommand(velocities, np.zeros(count)))
-        ends.append(contacts.poses * [1, 1, 1, 0.05])
+            command = ToolCommand(engine.xp.place(velocities), engine.xp.zeros(count))
+            _, contacts = simulation.step(command)
+        ends.append(on_host(contacts.poses) * [1, 1, 1, 0.05])
     assert 0 < simulation.shapes.cylinder.sum() < count
     assert ends[0][:, 2].min() > 0.05
     assert ends[1] == pytest.approx(ends[0], abs=0.002)
+
+
+@pytest.mark.slow
+def test_a_world_that_diverges_is_reset_and_a_capped_solver_prints_nothing(device, capfd):
+    robot, rng, engine = load_robot("go2"), np.random.default_rng(0), both(device)[1]
+    simulation, kicks = legged.BatchSimulation(robot, 8, rng, engine), np.zeros((8, 2))
+    kicks[3] = np.nan
+    simulation.push(engine.xp.place(kicks))
+    for _ in range(20):
+        readings = simulation.step(engine.xp.place(rng.normal(robot.home, 0.5, (8, 12))))
+        assert all(np.isfinite(on_host(part)).all() for part in readings)
+    assert on_host(readings.velocities).any(1).all()
+    assert "iterations" not in capfd.readouterr().out
 
 
 @pytest.mark.slow

@@ -26,12 +26,16 @@ class Namespace:
         return member
 
     def place(self, array: Array) -> Array:
-        """An array of the host or of this namespace, as one of this namespace."""
-        return array
+        """An array of any namespace, as one of this. It may share their memory."""
+        return on_host(array)
 
     def constant(self, array: np.ndarray) -> Array:
         """`place` for a small array whose values recur. Do not change the result."""
         return array
+
+    def single(self, array: Array) -> Array:
+        """An array as float32."""
+        return self.asarray(array, dtype=self.float32)
 
     def columns(self, parts: Sequence[Array]) -> Array:
         """Arrays (n, k) side by side, as float32."""
@@ -107,13 +111,22 @@ class TorchGenerator:
         """Numbers from `low` to `high`."""
         return low + (high - low) * self.random(size)
 
-    def standard_exponential(self, size: Any) -> Array:
-        """Exponential numbers with a mean of 1."""
-        return -self._xp.log1p(-self.random(size))
+    def normal(self, mean: Array, deviation: Array) -> Array:
+        """Normal numbers in the shape of `mean`."""
+        return mean + deviation * self.standard_normal(mean.shape)
+
+    def exponential(self, means: Array) -> Array:
+        """Exponential numbers in the shape of `means`."""
+        return -means * self._xp.log1p(-self.random(means.shape))
 
     def integers(self, high: Array, *, size: Any) -> Array:
         """Integers from 0 to just below `high`."""
         return (high * self._xp.rand(size, dtype=self._xp.float64)).long()
+
+    def choice(self, options: Sequence[int], size: int, *, p: Sequence[float]) -> Array:
+        """Some of `options`, each with its chance in `p`."""
+        passed = self.random((size, 1)) > self._xp.constant(np.cumsum(p)[:-1])
+        return self._xp.constant(np.array(options))[passed.sum(1)]
 
 
 HOST = Namespace()

@@ -14,7 +14,7 @@ from zs_robot.kinds.mujoco.randomisation import NOISE, noisy
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.style import StyleCost, foot_actions
 from zs_robot.kinds.mujoco.training_tasks import draw_tasks
-from zs_robot.namespaces import HOST, on_host
+from zs_robot.namespaces import HOST
 
 _TASK_TIME, _PUSH_TIME = 3.0, 4.0  # s between new tasks and between pushes, on average
 _PUSH = 0.7  # m/s along each axis at most, on a Go2
@@ -73,8 +73,7 @@ class Collector:
             top = _PUSH * robot.size**0.5
             simulation.push(pushed * self._random.uniform(-top, top, (count, 2)))
         before, previous = self._readings, simulation.targets
-        actions = on_host(actions) if xp is HOST else xp.place(actions)
-        wanted = xp.constant(robot.home) + ACTION_SCALE * actions
+        wanted = xp.constant(robot.home) + ACTION_SCALE * xp.place(actions)
         after = self._readings = simulation.step(wanted)
         costs = self._style_weight * self._style(
             before, after, simulation.base_heights, wanted, previous, self._observer
@@ -101,7 +100,7 @@ class Collector:
         gains = 6 / (space.upper - space.lower)
         features = (readings.features - xp.constant(space.neutral)) * xp.constant(gains)
         errors = (readings.features - peaks) * xp.constant(2 * gains * space.has_neutral)
-        errors = xp.tanh(xp.asarray(errors, dtype=xp.float32))
+        errors = xp.tanh(xp.single(errors))
         frame, clock = observations[:, : frame_size(self._robot)], observations[:, -2:]
         raised = peaks @ xp.constant(self._feet)
         heights = xp.maximum(self._style.swing_heights(self._observer), raised)

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zs_robot.arrays import Array
 from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.namespaces import namespace_of
 
 PLANE_MODES, HEIGHT_MODES, HARMONICS = 32, 16, 32
 """The cosines along each of x and y, those of the height, and the harmonics of the yaw."""
@@ -23,13 +25,13 @@ _NEWTON_STEPS = 4
 class Tasks(NamedTuple):
     """What the networks are told of n task vectors. All of it is worked out from them."""
 
-    peaks: np.ndarray
+    peaks: Array
     """(n, 4) the object's x, y, z and yaw at which B·z is highest."""
-    orders: np.ndarray
+    orders: Array
     """(n,) how often that peak recurs in a turn. It is 0 if B·z does not depend on the yaw."""
-    maps: np.ndarray
+    maps: Array
     """(m, cells, cells) how far B·z lies below a cone round its peak, in units of `PENALTY`."""
-    rows: np.ndarray
+    rows: Array
     """(n,) each task's index into `maps`, whose first is empty."""
 
 
@@ -37,6 +39,7 @@ class Backward:
     """B(pose): the slowest Laplacian eigenfunctions of the table's plane, the height and the yaw.
 
     ρ is uniform on a box a little larger than the features' ranges, and under it E[BBᵀ] = I.
+    Its call, `rewards` and `read` take tensors too.
     """
 
     def __init__(self, robot: TabletopRobot) -> None:
@@ -51,28 +54,30 @@ class Backward:
         self._line_cosines = _cosines(_LINE, HEIGHT_MODES + 1)[:, 1:]
         self._yaw_harmonics = _harmonics(_YAWS)
 
-    def __call__(self, poses: np.ndarray) -> np.ndarray:
+    def __call__(self, poses: Array) -> Array:
         """B (n, d) at poses (n, 4)."""
         along_x, along_y, height, yaw = self._factors(poses)
         return join(along_x[:, :, None] * along_y[:, None], height, yaw)
 
-    def rewards(self, poses: np.ndarray, task_vectors: np.ndarray) -> np.ndarray:
+    def rewards(self, poses: Array, task_vectors: Array) -> Array:
         """B·z (n,) for poses (n, 4) and task vectors (n, d), at far less than the cost of B."""
         along_x, *factors = self._factors(poses)
         planes, *parts = _split(task_vectors)
         parts = [(along_x[:, None] @ planes)[:, 0], *parts]
-        return np.einsum("ni,ni->n", np.hstack(factors), np.hstack(parts))
+        xp = namespace_of(poses)
+        return xp.einsum("ni,ni->n", xp.hstack(factors), xp.hstack(parts))
 
     def maps(self, planes: np.ndarray) -> np.ndarray:
         """The maps (n, cells, cells) that coefficients of the plane's modes stand for."""
         return self._cell_cosines @ planes @ self._cell_cosines.T
 
-    def read(self, maps: np.ndarray, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def read(self, maps: Array, rows: Array, points: Array) -> Array:
         """The values (n, k) of the maps at `rows` (n,), in the cells of points (n, k, 2)."""
+        xp, gains = namespace_of(points), (len(CELLS) / self._span).tolist()
         x, y = (
-            ((points[..., axis] - self._origin.item(axis)) * (len(CELLS) / self._span.item(axis)))
-            .astype(np.int32)
-            .clip(0, len(CELLS) - 1)
+            xp.asarray(
+                (points[..., axis] - self._origin.item(axis)) * gains[axis], dtype=xp.int32
+            ).clip(0, len(CELLS) - 1)
             for axis in (0, 1)
         )
         return maps[rows[:, None], x, y]
@@ -118,16 +123,16 @@ class Backward:
         maps = np.concatenate([0 * depths, depths])
         return Tasks(np.array([peak]), np.array([order]), maps, np.ones(1, int))
 
-    def _factors(self, poses: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _factors(self, poses: Array) -> tuple[Array, ...]:
         """The cosines of x, of y and of the height, and the yaw's harmonics, each (n, modes)."""
         x, y, z = self._quantiles(poses[:, :3]).T
         height = _cosines(z, HEIGHT_MODES + 1)[:, 1:]
         return _cosines(x, PLANE_MODES), _cosines(y, PLANE_MODES), height, _harmonics(poses[:, 3])
 
-    def _quantiles(self, points: np.ndarray) -> np.ndarray:
+    def _quantiles(self, points: Array) -> Array:
         """The places of points (..., 2 or 3) in ρ's box, from 0 to 1."""
-        axes = points.shape[-1]
-        return ((points - self._origin[:axes]) / self._span[:axes]).clip(0, 1)
+        axes, constant = points.shape[-1], namespace_of(points).constant
+        return ((points - constant(self._origin[:axes])) / constant(self._span[:axes])).clip(0, 1)
 
     def _project(self, maps: np.ndarray) -> np.ndarray:
         """The regression on the plane's modes (n, modes, modes) of maps (n, cells, cells)."""
@@ -146,21 +151,22 @@ class Backward:
         return best
 
 
-def join(planes: np.ndarray, heights: np.ndarray, yaws: np.ndarray) -> np.ndarray:
+def join(planes: Array, heights: Array, yaws: Array) -> Array:
     """Vectors (n, d) from their parts for the plane, the height and the yaw."""
-    return np.hstack([planes.reshape(len(planes), -1), heights, yaws], dtype=np.float32)
+    return namespace_of(planes).columns([planes.reshape(len(planes), -1), heights, yaws])
 
 
-def _split(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _split(vectors: Array) -> tuple[Array, Array, Array]:
     """The inverse of `join`."""
-    planes, heights, yaws = np.split(vectors, [PLANE_MODES**2, -2 * HARMONICS], 1)
+    planes, rest = vectors[:, : PLANE_MODES**2], vectors[:, PLANE_MODES**2 :]
+    heights, yaws = rest[:, :HEIGHT_MODES], rest[:, HEIGHT_MODES:]
     return planes.reshape(-1, PLANE_MODES, PLANE_MODES), heights, yaws
 
 
-def nearest_turn(angles: np.ndarray, orders: np.ndarray) -> np.ndarray:
+def nearest_turn(angles: Array, orders: Array) -> Array:
     """The least turns equal to `angles` for symmetries of these orders. Order 0 gives 0."""
-    periods = 2 * np.pi / np.maximum(orders, 1)
-    return (angles - periods * np.round(angles / periods)) * (orders > 0)
+    periods = 2 * np.pi / (orders + (orders == 0))
+    return (angles - periods * (angles / periods).round()) * (orders > 0)
 
 
 def _cone(distances: np.ndarray) -> np.ndarray:
@@ -175,9 +181,10 @@ def _level(coefficients: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     return (coefficients - excess * slopes).astype(np.float32)
 
 
-def _cosines(quantiles: np.ndarray, count: int) -> np.ndarray:
+def _cosines(quantiles: Array, count: int) -> Array:
     """The first cosines (n, count) on 0 to 1, each with a mean square of 1."""
-    cosines = np.cos(np.outer(quantiles.astype(np.float32), np.pi * np.arange(count, dtype="f")))
+    xp = namespace_of(quantiles)
+    cosines = xp.cos(xp.single(quantiles)[:, None] * (np.pi * xp.arange(count, dtype=xp.float32)))
     cosines[:, 1:] *= 2**0.5
     return cosines
 
@@ -188,6 +195,7 @@ def _derivatives(quantiles: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     return cosines, -(2**0.5) * rates * np.sin(np.outer(quantiles, rates)), -(rates**2) * cosines
 
 
-def _harmonics(yaws: np.ndarray) -> np.ndarray:
-    phases = np.outer(yaws.astype(np.float32), np.arange(1, 1 + HARMONICS, dtype="f"))
-    return 2**0.5 * np.hstack([np.cos(phases), np.sin(phases)])
+def _harmonics(yaws: Array) -> Array:
+    xp = namespace_of(yaws)
+    phases = xp.single(yaws)[:, None] * xp.arange(1, 1 + HARMONICS, dtype=xp.float32)
+    return 2**0.5 * xp.hstack([xp.cos(phases), xp.sin(phases)])

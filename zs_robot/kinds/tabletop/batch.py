@@ -5,11 +5,12 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from zs_robot.arrays import norm
+from zs_robot.arrays import Array, norm
 from zs_robot.kinds.mujoco.physics import MujocoPhysics, Physics
 from zs_robot.kinds.tabletop.observation import Shapes, ToolState
 from zs_robot.kinds.tabletop.policy import ToolCommand
 from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.namespaces import namespace_of
 
 _TIMESTEP = 0.01
 _BOTH_WAYS = np.array([-1, 1])
@@ -61,15 +62,15 @@ _FINGER = """
 class Contacts(NamedTuple):
     """What only the simulator knows of n scenes."""
 
-    poses: np.ndarray
+    poses: Array
     """(n, 4) the object's true pose."""
-    tilts: np.ndarray
+    tilts: Array
     """(n,) the object's angle from upright, in rad."""
-    pressing: np.ndarray
+    pressing: Array
     """(n,) the force with which the tool presses down, in N."""
-    squeezing: np.ndarray
+    squeezing: Array
     """(n,) the force with which a finger closes, in N."""
-    gaps: np.ndarray
+    gaps: Array
     """(n,) the distance between the object and the nearer finger, in m."""
 
 
@@ -77,12 +78,13 @@ class BatchSimulation:
     """No arm is simulated: the gripper floats, and follows its velocity command with a lag.
 
     An object's z is given as if it were as high as the robot's own, so that B fits all of them.
+    Its arrays are those of its physics' namespace, `xp`.
     """
 
     own_share = 0.2
     """The share of the objects that are like the robot's own."""
     shapes: Shapes
-    excess: np.ndarray
+    excess: Array
     """(n, 4) each object's true centre, less its pose as it is given."""
 
     def __init__(
@@ -95,90 +97,96 @@ class BatchSimulation:
         self._robot, self._period, self._rng = robot, period, rng
         self._scale, self._substeps = robot.scale, round(period / _TIMESTEP)
         self._physics = physics or MujocoPhysics()
+        self.xp = self._physics.xp
+        self._random = self.xp.generator(rng)
 
     def randomise(self, count: int) -> None:
         """Make this many scenes, with new shapes, masses, frictions, servos and trackers."""
         rng, own_height = self._rng, self._robot.object_half_size[2]
         models, *shapes = zip(*(self._variant() for _ in range(min(_VARIANTS, count))), strict=True)
         rows = np.arange(count) * len(models) // count
-        self._models = models
         self._physics.load(models, rows)
-        self.shapes = Shapes(*(np.array(part, float)[rows] for part in shapes))
-        self.excess = np.outer(self.shapes.object_half_size[:, 2] - own_height, [0, 0, 1, 0])
+        self._velocity_count, place = models[0].nv, self.xp.place
+        sizes, *others = (np.array(part, float)[rows] for part in shapes)
+        self.shapes = Shapes(*map(place, (sizes, *others)))
+        self.excess = place(np.outer(sizes[:, 2] - own_height, [0, 0, 1, 0]))
         times = _TIMESTEP * np.arange(1, 1 + self._substeps)[:, None]
-        self._unsettled = np.exp(-times / rng.uniform(*_LAG, (count, 1, 1)))
-        self._gains = rng.uniform(0.8, 1.05, (count, 1))
-        self._delays = rng.integers(min(round(_MAX_DELAY / _TIMESTEP), self._substeps), size=count)
-        self._noise = _MAX_NOISE * rng.random((count, 1)) ** 0.5 * min(1, 1.5 * self._scale)
+        self._unsettled = place(np.exp(-times / rng.uniform(*_LAG, (count, 1, 1))))
+        self._gains = place(rng.uniform(0.8, 1.05, (count, 1)))
+        latest = min(round(_MAX_DELAY / _TIMESTEP), self._substeps)
+        self._delays = place(rng.integers(latest, size=count))
+        self._noise = place(_MAX_NOISE * rng.random((count, 1)) ** 0.5 * min(1, 1.5 * self._scale))
 
-    def reset(self, tools: np.ndarray, widths: np.ndarray, poses: np.ndarray) -> ToolState:
+    def reset(self, tools: Array, widths: Array, poses: Array) -> ToolState:
         """Put the tools (n, 4), their fingers and the objects (n, 4) here, at rest."""
-        count, half = len(tools), poses[:, 3:] / 2
-        turns = [np.cos(half), 0 * half, 0 * half, np.sin(half)]
-        centres = (poses + self.excess)[:, :3]
-        positions = np.hstack([tools, np.outer(widths, [0.5, 0.5]), centres, *turns])
-        self._states = np.pad(positions, ((0, 0), (1, self._models[0].nv)))
-        self._velocities = np.zeros((count, 4))
-        self._turn_limits = tools[:, 3:] + _BOTH_WAYS * self._rng.uniform(0.3, 6, (count, 2))
+        xp, count, half = self.xp, len(tools), poses[:, 3] / 2
+        turns = [xp.cos(half), 0 * half, 0 * half, xp.sin(half)]
+        positions = [tools, widths / 2, widths / 2, (poses + self.excess)[:, :3], *turns]
+        rest = xp.zeros((count, self._velocity_count))
+        self._states, self._velocities = xp.column_stack([0 * half, *positions, rest]), rest[:, :4]
+        turn_room = self._random.uniform(0.3, 6, (count, 2))
+        self._turn_limits = tools[:, 3:] + xp.constant(_BOTH_WAYS) * turn_room
         return self._measure(self._states)
 
     def step(self, command: ToolCommand) -> tuple[ToolState, Contacts]:
         """Carry out n commands for one period, within the limits that the safety filter sets."""
-        robot, period = self._robot, self._period
+        xp, robot, period = self.xp, self._robot, self._period
         velocities = self._filtered(self._gains * command.velocity)
         opening = (command.width - self._states[:, 5:7].sum(1)) / period
         fingers = opening.clip(-robot.grip_speed, robot.grip_speed)[:, None, None] / 2
-        controls = np.concatenate([velocities, fingers * np.ones((self._substeps, 2))], 2)
+        controls = xp.concatenate([velocities, fingers * xp.ones((self._substeps, 2))], 2)
         states, forces = self._physics.rollout(self._states, controls)
-        self._states, self._velocities = states[:, -1].copy(), velocities[:, -1]
+        self._states, self._velocities = xp.copy(states[:, -1]), velocities[:, -1]
 
-        tilts = 2 * np.arcsin(np.hypot(*self._states[:, 11:13].T).clip(max=1))
+        tilts = 2 * xp.arcsin(xp.hypot(*self._states[:, 11:13].T).clip(max=1))
         above = self._states[:, 3] - self._states[:, 9] - self.shapes.object_half_size[:, 2]
-        gaps = np.maximum(self._finger_gaps(self._states[:, 1:5]), above)
+        gaps = xp.maximum(self._finger_gaps(self._states[:, 1:5]), above)
         pressing, squeezing = -forces.mean(1).T
         contacts = Contacts(_poses(self._states) - self.excess, tilts, pressing, squeezing, gaps)
-        return self._measure(states[np.arange(len(states)), -1 - self._delays]), contacts
+        return self._measure(states[xp.arange(len(states)), -1 - self._delays]), contacts
 
-    def _filtered(self, wanted: np.ndarray) -> np.ndarray:
+    def _filtered(self, wanted: Array) -> Array:
         """The tool's velocities (n, substeps, 4), slowed near the object and stopped at limits."""
-        robot, scale, tools = self._robot, self._scale, self._states[:, 1:5]
+        xp, robot, scale, tools = self.xp, self._robot, self._scale, self._states[:, 1:5]
         half_height = self.shapes.object_half_size[:, 2]
         tops, lifts = self._states[:, 9] + half_height, self._states[:, 9] - half_height
-        gaps = np.minimum(
+        gaps = xp.minimum(
             self._finger_gaps(tools), self._finger_gaps(tools + self._period * wanted)
         )
-        near = np.maximum(gaps, tools[:, 2] - tops) < _NEAR * scale
+        near = xp.maximum(gaps, tools[:, 2] - tops) < _NEAR * scale
         slowed = near & (lifts < robot.table_height + _NEAR * scale)
         cap = _CONTACT_SPEED * scale / norm(wanted[:, :2])
-        wanted[:, :2] *= np.where(slowed[:, None], cap.clip(max=1), 1)
+        wanted[:, :2] *= xp.where(slowed[:, None], cap.clip(max=1), 1)
         velocities = wanted[:, None] + self._unsettled * (self._velocities - wanted)[:, None]
 
         over = (gaps < -0.001) & (tools[:, 2] > tops)
-        floors = np.where(over, tops + 0.0015, robot.table_height + _LOWEST * scale)
-        ceilings = np.full_like(floors, robot.features[2].upper + _HIGHEST * scale)
-        for axis, limits in (2, np.column_stack([floors, ceilings])), (3, self._turn_limits):
+        floors = xp.where(over, tops + 0.0015, robot.table_height + _LOWEST * scale)
+        ceilings = xp.full_like(floors, robot.features[2].upper + _HIGHEST * scale)
+        for axis, limits in (2, xp.column_stack([floors, ceilings])), (3, self._turn_limits):
             room = (limits - tools[:, axis, None]) / _TIMESTEP
             moves = velocities[..., axis].cumsum(1).clip(room[:, :1], room[:, 1:])
-            velocities[..., axis] = np.diff(moves, prepend=0)
+            velocities[..., axis] = xp.diff(moves, prepend=0 * moves[:, :1])
         return velocities
 
-    def _finger_gaps(self, tools: np.ndarray) -> np.ndarray:
+    def _finger_gaps(self, tools: Array) -> Array:
         """The distance (n,) from the nearer finger to the object, as seen from above."""
-        (sizes, cylinder, pads), poses = self.shapes, _poses(self._states)
-        twists = np.exp(1j * (tools[:, 3] - poses[:, 3]))
-        centres = (tools - poses)[:, :2] @ [1, 1j] * np.exp(-1j * poses[:, 3])
-        fingers = centres + [[1j], [-1j]] * twists * (self._states[:, 5] + pads[:, 1])
-        cosines, sines = np.abs(twists.real), np.abs(twists.imag)
-        to_box = np.maximum(
-            np.abs(fingers.real) - sizes[:, 0] - cosines * pads[:, 0] - sines * pads[:, 1],
-            np.abs(fingers.imag) - sizes[:, 1] - sines * pads[:, 0] - cosines * pads[:, 1],
+        xp, (sizes, cylinder, pads), poses = self.xp, self.shapes, _poses(self._states)
+        (dx, dy, _, twists), yaws = (tools - poses).T, poses[:, 3]
+        cosines, sines = xp.cos(twists), xp.sin(twists)
+        reaches = xp.constant(_BOTH_WAYS[:, None]) * (self._states[:, 5] + pads[:, 1])
+        x = xp.cos(yaws) * dx + xp.sin(yaws) * dy - sines * reaches  # in the object's frame
+        y = xp.cos(yaws) * dy - xp.sin(yaws) * dx + cosines * reaches
+        to_box = xp.maximum(
+            abs(x) - sizes[:, 0] - abs(cosines) * pads[:, 0] - abs(sines) * pads[:, 1],
+            abs(y) - sizes[:, 1] - abs(sines) * pads[:, 0] - abs(cosines) * pads[:, 1],
         )
-        return np.where(cylinder, np.abs(fingers) - sizes[:, 0] - pads[:, 1], to_box).min(0)
+        to_cylinder = xp.hypot(x, y) - sizes[:, 0] - pads[:, 1]
+        return xp.amin(xp.where(cylinder > 0, to_cylinder, to_box), 0)
 
-    def _measure(self, delayed: np.ndarray) -> ToolState:
-        tools, widths = self._states[:, 1:5].copy(), self._states[:, 5:7].sum(1)
-        poses = self._rng.normal(_poses(delayed) - self.excess, self._noise)
-        room = (_BOTH_WAYS * (self._turn_limits - tools[:, 3:])).clip(min=0)
+    def _measure(self, delayed: Array) -> ToolState:
+        tools, widths = self.xp.copy(self._states[:, 1:5]), self._states[:, 5:7].sum(1)
+        poses = self._random.normal(_poses(delayed) - self.excess, self._noise)
+        room = (self.xp.constant(_BOTH_WAYS) * (self._turn_limits - tools[:, 3:])).clip(min=0)
         return ToolState(tools, widths, poses, room)
 
     def _variant(self) -> tuple[mujoco.MjModel, np.ndarray, bool, np.ndarray]:
@@ -216,8 +224,9 @@ class BatchSimulation:
         return self._scale * np.array([side, other, height]), form < _CYLINDER_SHARE
 
 
-def _poses(states: np.ndarray) -> np.ndarray:
-    return np.column_stack([states[:, 7:10], 2 * np.arctan2(states[:, 13], states[:, 10])])
+def _poses(states: Array) -> Array:
+    xp = namespace_of(states)
+    return xp.column_stack([states[:, 7:10], 2 * xp.arctan2(states[:, 13], states[:, 10])])
 
 
 def _text(numbers: np.ndarray) -> str:

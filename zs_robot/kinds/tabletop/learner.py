@@ -7,6 +7,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from zs_robot.arrays import Array
 from zs_robot.fb.device import has_bfloat16, torch_backend
 from zs_robot.fb.learner import OPTIMISER, Losses, Optimizer
 from zs_robot.kinds.mujoco.physics import Physics
@@ -17,12 +18,13 @@ from zs_robot.kinds.tabletop.networks import Architecture, Networks
 from zs_robot.kinds.tabletop.replay import Batch, ReplayBuffer
 from zs_robot.kinds.tabletop.robot import TabletopRobot
 from zs_robot.kinds.tabletop.training_tasks import TrainingTasks
+from zs_robot.namespaces import namespace_of, namespace_on
 from zs_robot.schema import Schema
 
 _CHUNK = 8  # minibatches that are sampled at once
 _FB_ROWS = 32  # of each chunk, in the FB loss: it costs far more for a row than the others
 _FB_WEIGHT = 0.3
-_TOPPLING = 15.0  # the cost of style when the object topples, which ends the episode
+_TOPPLING = np.array([0, 15.0])  # added to the costs when the object topples, which ends an episode
 _TARGET_NOISE, _HUBER = 0.08, 0.15
 
 
@@ -43,7 +45,10 @@ class Recipe(Schema):
 
 
 class OffPolicyLearner:
-    """Each update simulates one episode of every gripper, and then learns from the buffer."""
+    """Each update simulates one episode of every gripper, and then learns from the buffer.
+
+    The buffer is on the GPU if the networks are, whichever physics fills it.
+    """
 
     def __init__(
         self,
@@ -62,7 +67,8 @@ class OffPolicyLearner:
         self.simulation = BatchSimulation(robot, architecture.period, rng, physics)
         self._collector = Collector(backward, self._tasks, self.simulation, rng)
         capacity = max(recipe.replay_episodes, recipe.robots)
-        self._replay = ReplayBuffer(backward, self._tasks, capacity, rng)
+        self._xp = self.simulation.xp if device.type == "cpu" else namespace_on(device)
+        self._replay = ReplayBuffer(backward, self._tasks, capacity, rng, self._xp)
 
         weights = self._replay.restore(stored)
         self.weights = {name: backend.asarray(weight) for name, weight in weights.items()}
@@ -108,14 +114,14 @@ class OffPolicyLearner:
         return self._replay.memory()
 
     @torch.no_grad()
-    def _act(self, inputs: np.ndarray) -> np.ndarray:
-        return self._networks.actor(self._tensor(inputs)).numpy(force=True)
+    def _act(self, inputs: Array) -> Array:
+        return namespace_of(inputs).place(self._networks.actor(self._tensor(inputs)))
 
-    def _costs(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def _costs(self, batch: Batch) -> tuple[Array, Array]:
         """Each transition's costs (n, 2), and the discount (n, 1) of what follows it."""
-        discount, costs = self._recipe.architecture.discount, batch.costs.copy()
-        costs[batch.toppled] = costs[batch.toppled] / [1 - discount, 1] + [0, _TOPPLING]
-        return costs, discount * ~batch.toppled[:, None]
+        xp, discount, toppled = self._xp, self._recipe.architecture.discount, batch.toppled[:, None]
+        final = batch.costs / xp.constant(np.array([1 - discount, 1])) + xp.constant(_TOPPLING)
+        return xp.where(toppled, final, batch.costs), discount * ~toppled
 
     def _losses(
         self, inputs: Tensor, actions: Tensor, costs: Tensor, onward: Tensor, next_inputs: Tensor
@@ -136,10 +142,10 @@ class OffPolicyLearner:
     def _fb_loss(self, batch: Batch) -> Tensor:
         """The Bellman error F − B(s′) − γF̄′ of a few rows, along the z of each of the others."""
         networks, discount = self._networks, self._recipe.architecture.discount
-        rows = np.flatnonzero(~batch.toppled)[:_FB_ROWS]
+        rows = slice(_FB_ROWS)
         peaks, orders, maps, regions = batch.tasks
         tasks = Tasks(peaks[rows], orders[rows], maps, regions[rows])
-        inputs, actions, _, _, next_inputs, poses, next_poses = (part[rows] for part in batch[:-1])
+        inputs, actions, _, toppled, next_inputs, poses, next_poses = (x[rows] for x in batch[:-1])
         task_vectors, following = (
             self._tensor(self._tasks.vectors(tasks)),
             self._tensor(next_inputs),
@@ -149,8 +155,10 @@ class OffPolicyLearner:
             onward = networks.forward(outputs, next_poses, tasks, task_vectors)
         outputs = networks.outputs(self._tensor(inputs), self._tensor(actions))
         errors = networks.forward(outputs, poses, tasks, task_vectors) - discount * onward
-        errors = errors - self._tensor(networks.backward(next_poses))
+        errors = (errors - self._tensor(networks.backward(next_poses))) * self._tensor(
+            ~toppled[:, None]
+        )
         return ((1 - discount) * errors @ task_vectors.T).square().mean()
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
+    def _tensor(self, array: Array) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._device)

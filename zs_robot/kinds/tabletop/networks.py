@@ -11,6 +11,7 @@ from zs_robot.fb.on_policy import networks
 from zs_robot.kinds.tabletop.backward import Backward, Tasks, nearest_turn
 from zs_robot.kinds.tabletop.observation import ACTIONS, INPUTS
 from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.namespaces import namespace_of
 
 _VALUE_SCALE = 5.0
 _ANCHORS = np.linspace(0, 1, 8)[:, None]  # shares of the way from the object to the peak
@@ -56,9 +57,7 @@ class Networks:
         """Costs on a scale that is linear near 0 and logarithmic far from it."""
         return self._backend.xp.arcsinh(costs / _VALUE_SCALE)
 
-    def forward(
-        self, outputs: Array, poses: np.ndarray, tasks: Tasks, task_vectors: Array
-    ) -> Array:
+    def forward(self, outputs: Array, poses: Array, tasks: Tasks, task_vectors: Array) -> Array:
         """F (n, d), for objects at poses (n, 4).
 
         It is the sum over anchors, which lie evenly from the object to the peak, of the time spent
@@ -66,8 +65,9 @@ class Networks:
         """
         way = tasks.peaks - poses
         way[:, 3] = nearest_turn(way[:, 3], tasks.orders)
-        embedded = self.backward((poses[:, None] + _ANCHORS * way[:, None]).reshape(-1, 4))
-        anchors = self._backend.asarray(embedded.reshape(len(poses), len(_ANCHORS), -1))
+        places = poses[:, None] + namespace_of(way).constant(_ANCHORS) * way[:, None]
+        embedded = self.backward(places.reshape(-1, 4))
+        anchors = namespace_of(outputs).place(embedded.reshape(len(poses), len(_ANCHORS), -1))
         times = self._backend.xp.exp(outputs[:, 2:].clip(-20, 20))
         times = self._horizon * times / times.sum(-1)[:, None]
         across = (times[..., None] * anchors).sum(1)

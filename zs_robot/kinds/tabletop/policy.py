@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zs_robot.arrays import norm
+from zs_robot.arrays import Array, norm
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.tabletop.backward import Tasks
 from zs_robot.kinds.tabletop.networks import Networks
 from zs_robot.kinds.tabletop.observation import ACTIONS, Shapes, ToolState, observe
 from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.namespaces import namespace_of
 
 _LINEAR_SHARE = 0.35  # the rest of a speed grows with the action's square, for fine motion
 
@@ -17,9 +18,9 @@ _LINEAR_SHARE = 0.35  # the rest of a speed grows with the action's square, for 
 class ToolCommand(NamedTuple):
     """What the arm and the gripper should do for one period."""
 
-    velocity: np.ndarray
+    velocity: Array
     """The tool's vx, vy, vz and wz in the base frame."""
-    width: np.ndarray
+    width: Array
     """The gripper's target opening. One below the object's width squeezes it."""
 
 
@@ -47,11 +48,12 @@ class ActorPolicy:
         return ToolCommand(*(part[0] for part in commands(self._robot, self._action)))
 
 
-def commands(robot: TabletopRobot, actions: np.ndarray) -> ToolCommand:
+def commands(robot: TabletopRobot, actions: Array) -> ToolCommand:
     """The velocities (n, 4) and openings (n,) that actions (n, 5) stand for."""
-    parts = []
+    xp, parts = namespace_of(actions), []
+    actions = xp.asarray(actions, dtype=xp.float_type)
     for part, top in (actions[:, :3], robot.tool_speed), (actions[:, 3:4], robot.turn_speed):
-        size = norm(part.astype(float))
+        size = norm(part)
         share = size.clip(max=1)
         parts.append(top * part / size * share * (_LINEAR_SHARE + (1 - _LINEAR_SHARE) * share))
-    return ToolCommand(np.hstack(parts), robot.max_width * (1 + actions[:, 4].astype(float)) / 2)
+    return ToolCommand(xp.hstack(parts), robot.max_width * (1 + actions[:, 4]) / 2)

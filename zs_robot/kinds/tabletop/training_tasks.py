@@ -1,14 +1,26 @@
 """The made-up rewards of pretraining: a cone round a pose, less a penalised region."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from zs_robot.arrays import Array
 from zs_robot.kinds.tabletop.backward import PENALTY, Backward, Tasks, join
+from zs_robot.namespaces import HOST, Namespace, namespace_of
 
 _PLACES, _HEIGHTS, _YAWS = 64, 64, 256  # at which a cone may peak: along x and y, z, and in a turn
 _ORDERS = np.arange(5)
 _REGIONS = 1024
 _WIDTHS, _LENGTHS = (0.035, 0.15), (0.07, 0.5)  # m, of a region
 _ROUND_SHARE, _INVERTED_SHARE = 0.25, 0.05
+
+
+class _Tables(NamedTuple):
+    planes: Array
+    heights: Array
+    yaws: Array
+    penalties: Array
+    maps: Array
 
 
 class TrainingTasks:
@@ -26,43 +38,52 @@ class TrainingTasks:
             for lower, step, count in zip(backward.lower, self._steps, self._counts, strict=True)
         )
         rows = [backward.plane_cones(np.column_stack([np.full_like(y, each), y])) for each in x]
-        self._planes, self._heights = np.stack(rows), backward.height_cones(heights)
-        self._yaws = np.stack([backward.yaw_cones(yaws, np.full(_YAWS, k)) for k in _ORDERS])
-        self._penalties = backward.penalties(_regions(backward, rng))
-        self._maps = backward.maps(self._penalties) / PENALTY
+        turns = np.stack([backward.yaw_cones(yaws, np.full(_YAWS, k)) for k in _ORDERS])
+        penalties = backward.penalties(_regions(backward, rng))
+        maps = backward.maps(penalties) / PENALTY
+        tables = _Tables(np.stack(rows), backward.height_cones(heights), turns, penalties, maps)
+        self._placed = {HOST: tables}
 
-    def tasks(self, goals: np.ndarray, orders: np.ndarray, regions: np.ndarray) -> Tasks:
+    def tasks(self, goals: Array, orders: Array, regions: Array) -> Tasks:
         """The tasks nearest to these. A region that holds its task's goal is left out."""
-        backward = self._backward
-        peaks = backward.lower + self._steps * self._indices(goals)
+        xp = namespace_of(goals)
+        peaks = xp.constant(self._backward.lower) + xp.constant(self._steps) * self._indices(goals)
         clear = self.depths(peaks[:, None, :2], regions)[:, 0] < 0.005
-        return Tasks(peaks, orders, self._maps, regions * clear)
+        return Tasks(peaks, orders, self._tables(xp).maps, regions * clear)
 
-    def depths(self, points: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    def depths(self, points: Array, regions: Array) -> Array:
         """How deep points (n, k, 2) lie in regions (n,), from about 0 to 1."""
-        return self._backward.read(self._maps, regions, points)
+        return self._backward.read(self._tables(namespace_of(points)).maps, regions, points)
 
-    def random_regions(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def random_regions(self, count: int, rng: np.random.Generator) -> Array:
         """Any but the empty one."""
-        return rng.integers(1, _REGIONS, count)
+        return 1 + rng.integers(_REGIONS - 1, size=count)
 
-    def vectors(self, tasks: Tasks) -> np.ndarray:
+    def vectors(self, tasks: Tasks) -> Array:
         """Z (n, d)."""
-        x, y, height, yaw = self._indices(tasks.peaks).T
-        planes = self._planes[x, y]
-        penalised = np.flatnonzero(tasks.rows)
-        planes[penalised] -= self._penalties[tasks.rows[penalised]]
-        return join(planes, self._heights[height], self._yaws[tasks.orders, yaw])
+        xp = namespace_of(tasks.peaks)
+        tables, (x, y, height, yaw) = self._tables(xp), self._indices(tasks.peaks).T
+        planes, penalised = tables.planes[x, y], xp.possible_rows(tasks.rows)
+        planes[penalised] -= tables.penalties[tasks.rows[penalised]]
+        return join(planes, tables.heights[height], tables.yaws[tasks.orders, yaw])
 
-    def shortfalls(self, tasks: Tasks, poses: np.ndarray) -> np.ndarray:
+    def shortfalls(self, tasks: Tasks, poses: Array) -> Array:
         """B(peak)·z − B(pose)·z (n,), for poses (n, 4)."""
         vectors = self.vectors(tasks)
         return self._backward.rewards(tasks.peaks, vectors) - self._backward.rewards(poses, vectors)
 
-    def _indices(self, goals: np.ndarray) -> np.ndarray:
-        indices = np.round((goals - self._backward.lower) / self._steps).astype(int)
+    def _indices(self, goals: Array) -> Array:
+        xp = namespace_of(goals)
+        places = (goals - xp.constant(self._backward.lower)) / xp.constant(self._steps)
+        indices = xp.asarray(places.round(), dtype=xp.int64)
         indices[:, 3] %= _YAWS
-        return indices.clip(0, self._counts - 1)
+        return xp.minimum(indices.clip(min=0), xp.constant(self._counts - 1))
+
+    def _tables(self, xp: Namespace) -> _Tables:
+        """The tables, which are copied to a device when it first needs them."""
+        if xp not in self._placed:
+            self._placed[xp] = _Tables(*map(xp.place, self._placed[HOST]))
+        return self._placed[xp]
 
 
 def _regions(backward: Backward, rng: np.random.Generator) -> np.ndarray:
