@@ -75,9 +75,9 @@ class Rig(NamedTuple):
         If the guard slowed only the descent of closing fingers, they would grip too high up.
         """
         robot, most = self.robot, self.guard.descent(0.0)
-        if self.estimator.held or not (robot.graspable and command.width < hand.width):
-            return 1.0
-        return max(most / max(-self.settings.speed_scale * command.velocity[2], most), _LEAST_PACE)
+        wanted = self.settings.speed_scale * min(-command.velocity[2], robot.tool_speed)
+        closing = robot.graspable and not self.estimator.held and command.width < hand.width
+        return max(most / wanted, _LEAST_PACE) if closing and wanted > most else 1.0
 
     def drive(
         self, joints: np.ndarray, hand: Hand, command: ToolCommand, pace: float = 1.0
