@@ -29,6 +29,7 @@ from zs_robot.workers import usable_cores
 SAMPLES = 100_000
 KINDS = ("goal", "pose", "reward", "obstacle")
 _EPISODES, _TICKS = 10, 600  # of each kind; at most
+_SETTLING = 1.1  # s
 
 
 class Bench:
@@ -71,7 +72,9 @@ class Bench:
                 robot = Simulation(self._model.arm, start, obstacles)
                 controller.wind_down()
                 controller.set_obstacles(obstacles)
-                controller.step(start)
+                # Until the new pose is confirmed, ticks only wait, and would flatter the median.
+                for _ in range(round(_SETTLING * controller.settings.rate)):
+                    controller.step(start)
                 controller.set_task(task)
                 for _ in range(_TICKS):
                     state, began = robot.positions, self._watch.clock()

@@ -5,16 +5,18 @@ a trace does both only once. A traced function may not branch on values.
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from zs_robot.arrays import Array
+from zs_robot.fb.symbols import Symbol, value_of, varies
 
 Call = Callable[[], object]
 _CACHE_LINE = 64  # bytes
+_VIEWS = (operator.getitem, np.transpose, np.reshape)
 
 
 class TracedFunction:
@@ -29,19 +31,20 @@ class TracedFunction:
         inputs: Sequence[np.ndarray],
         settings: Sequence[np.ndarray] = (),
     ) -> None:
-        symbols = [_Symbol(np.array(x, np.float32, order="C")) for x in (*inputs, *settings)]
+        symbols = [Symbol(np.array(x, np.float32, order="C")) for x in (*inputs, *settings)]
+        for symbol in symbols[: len(inputs)]:
+            symbol.varies = True
         result = function(*symbols)
+        steps = _steps_to(result)
+        _compute_in_place(steps)
+        self._calls: list[Call] = []
+        self._setting_calls: list[Call] = []
+        for step in steps:
+            self._add(step)
         self._inputs = [symbol.value for symbol in symbols[: len(inputs)]]
         self._settings = [symbol.value for symbol in symbols[len(inputs) :]]
         self._result = result.value
-        self._calls: list[Call] = []
-        self._setting_calls: list[Call] = []
-        varying = set(map(id, symbols[: len(inputs)]))
-        for step in _steps_to(result):
-            if varying.intersection(map(id, step.operands)):
-                varying.add(id(step))
-            if call := _call_for(step):
-                (self._calls if id(step) in varying else self._setting_calls).append(call)
+        self.set(*settings)
 
     def set(self, *settings: np.ndarray) -> None:
         """Replace the settings. A single row is broadcast to the batch."""
@@ -58,87 +61,66 @@ class TracedFunction:
             call()
         return self._result.copy()
 
+    def _add(self, step: Symbol) -> None:
+        """Append the calls that recompute a step's value in place. A view needs none."""
+        operation, out, first = step.operation, step.value, value_of(step.operands[0])
+        calls = self._calls if step.varies else self._setting_calls
+        assert operation
+        if operation in _VIEWS:
+            step.value = operation(first, step.options["argument"])
+            if not np.may_share_memory(step.value, first):
+                self._copy(step.operands[0], out.reshape(first.shape))
+                step.value = out
+        elif operation is np.concatenate:
+            for part, slot in zip(step.operands, _slots(step), strict=True):
+                if not np.shares_memory(value_of(part), slot):
+                    self._copy(part, slot)
+        elif operation is np.sum:
+            calls.append(partial(first.sum, out=out, **step.options))
+        elif operation is np.linalg.solve:
+            system = list(map(value_of, step.operands))
+            calls.append(lambda: np.copyto(out, np.linalg.solve(*system)))
+        elif operation is np.matmul:
+            second = step.operands[1]
+            second = second.value if isinstance(second, Symbol) else aligned(second)
+            calls.append(_product(first, second, out))
+        else:
+            operands = [self._elementwise(operand, out) for operand in step.operands]
+            if operation in (np.maximum, np.minimum):  # these take `out` only by name
+                calls.append(partial(operation, *operands, out=out))
+            else:
+                calls.append(partial(operation, *operands, out))
 
-class _Symbol(np.lib.mixins.NDArrayOperatorsMixin):
-    """A node of the trace: an input, or `value = operation(*operands, **options)`.
+    def _elementwise(self, operand: Symbol | np.ndarray, out: np.ndarray) -> np.ndarray:
+        """An operand as NumPy is quickest with it: contiguous, and like the result `out`.
 
-    Its methods are NumPy's. An index may hold slices, integers, None and an ellipsis.
-    """
+        To copy it into that form takes less time than the set-up of NumPy's general loop.
+        """
+        value = value_of(operand)
+        dtype = np.result_type(value, out)
+        if value.dtype == dtype and value.flags.c_contiguous:
+            if value.shape == out.shape:
+                return value
+            if value.size == 1 and varies(operand):
+                return value.reshape(())
+        expanded = np.empty(out.shape, dtype)
+        self._copy(operand, expanded)
+        return expanded
 
-    def __init__(
-        self,
-        value: np.ndarray,
-        operation: Callable[..., Any] | None = None,
-        operands: Sequence[Any] = (),
-        **options: Any,
-    ) -> None:
-        self.value = value
-        self.operation = operation
-        self.operands = operands
-        self.options = options
-        self.shape = value.shape
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __bool__(self) -> bool:
-        raise TypeError("a traced function may not branch on values")
-
-    def __iter__(self) -> Iterator["_Symbol"]:
-        return (self[index] for index in range(len(self)))
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        if method != "__call__" or options:
-            return NotImplemented
-        if ufunc is np.power and np.isscalar(operands[1]) and operands[1] in (0.5, 2):
-            return np.sqrt(self) if operands[1] == 0.5 else self * self
-        if ufunc is np.multiply and isinstance(operands[0], float) and _is_linear(self):
-            return _scaled(self, operands[0])
-        floats = [x if isinstance(x, _Symbol) else np.asarray(x, np.float32) for x in operands]
-        return _Symbol(np.ascontiguousarray(ufunc(*map(_value_of, floats))), ufunc, floats)
-
-    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
-        ours: dict[Any, Any] = {np.clip: _Symbol.clip, np.concatenate: _joined, np.stack: _stacked}
-        return ours[function](*arguments, **options) if function in ours else NotImplemented
-
-    def __getitem__(self, key: Any) -> "_Symbol":
-        parts = key if isinstance(key, tuple) else (key,)
-        if not all(part is None or part is ... or isinstance(part, int | slice) for part in parts):
-            raise TypeError(f"a traced function may not index by {key}")
-        return _Symbol(self.value[key], operator.getitem, [self], key=parts)
-
-    def reshape(self, *shape: int) -> "_Symbol":
-        return _Symbol(self.value.reshape(shape), np.reshape, [self])
-
-    def swapaxes(self, first: int, second: int) -> "_Symbol":
-        order = list(range(len(self.shape)))
-        order[first], order[second] = order[second], order[first]
-        return _Symbol(self.value.transpose(order), np.transpose, [self], order=order)
-
-    def sum(self, axis: int, keepdims: bool = False) -> "_Symbol":
-        total = np.ascontiguousarray(self.value.sum(axis, keepdims=keepdims))
-        return _Symbol(total, np.sum, [self], axis=axis % len(self.shape), keepdims=keepdims)
-
-    def mean(self, axis: int) -> "_Symbol":
-        return self.sum(axis) / self.shape[axis]
-
-    def clip(self, min: Array | None = None, max: Array | None = None) -> Array:
-        raised: Array = self
-        raised = raised if min is None else np.maximum(raised, min)
-        return raised if max is None else np.minimum(raised, max)
+    def _copy(self, source: Symbol | np.ndarray, destination: np.ndarray) -> None:
+        if isinstance(source, Symbol):
+            calls = self._calls if source.varies else self._setting_calls
+            calls.append(partial(operator.setitem, destination, ..., source.value))
+        else:
+            destination[...] = source
 
 
-def _value_of(operand: _Symbol | np.ndarray) -> np.ndarray:
-    """The value of a symbol, or a constant itself."""
-    return operand.value if isinstance(operand, _Symbol) else operand
-
-
-def _steps_to(result: _Symbol) -> list[_Symbol]:
+def _steps_to(result: Symbol) -> list[Symbol]:
     """The operations that the result depends on, in topological order."""
-    steps: dict[int, _Symbol] = {}
+    steps: dict[int, Symbol] = {}
 
     def visit(symbol: Any) -> None:
-        if isinstance(symbol, _Symbol) and symbol.operation and id(symbol) not in steps:
+        if isinstance(symbol, Symbol) and symbol.operation and id(symbol) not in steps:
             for operand in symbol.operands:
                 visit(operand)
             steps[id(symbol)] = symbol
@@ -147,62 +129,36 @@ def _steps_to(result: _Symbol) -> list[_Symbol]:
     return list(steps.values())
 
 
-def _is_linear(symbol: Any) -> bool:
-    """Whether the symbol is x W or x W + b, with constant W and b."""
-    if not isinstance(symbol, _Symbol) or symbol.operation not in (np.add, np.matmul):
-        return False
-    inner, constant = symbol.operands
-    return not isinstance(constant, _Symbol) and (
-        symbol.operation is np.matmul or _is_linear(inner)
-    )
+def _compute_in_place(steps: list[Symbol]) -> None:
+    """Move the parts of concatenations into their slots, where those are contiguous."""
+    moved: set[int] = set()
+    for step in reversed(steps):
+        if step.operation is not np.concatenate:
+            continue
+        for part, slot in zip(step.operands, _slots(step), strict=True):
+            source = _source_of(part)
+            fits = source is not None and slot.flags.c_contiguous
+            if fits and id(source) not in moved and source.value.dtype == slot.dtype:
+                source.value = slot.reshape(source.shape)
+                moved.add(id(source))
 
 
-def _scaled(linear: _Symbol, factor: float) -> _Symbol:
-    """A linear symbol times a factor, folded into its constants. This saves a call per layer."""
-    inner, constant = linear.operands
-    if linear.operation is np.matmul:
-        return inner @ (factor * constant)
-    return _scaled(inner, factor) + factor * constant
+def _source_of(part: Any) -> Any:
+    """The computed symbol that has the entries of `part` in the same order, or else None."""
+    if not isinstance(part, Symbol) or part.operation is None:
+        return None
+    if part.operation not in _VIEWS:
+        return part
+    inner = part.operands[0]
+    whole = part.value.size == inner.value.size and part.value.flags.c_contiguous
+    return _source_of(inner) if whole and inner.value.flags.c_contiguous else None
 
 
-def _joined(parts: Sequence[Any], axis: int = 0) -> _Symbol:
-    value = np.ascontiguousarray(np.concatenate([_value_of(part) for part in parts], axis))
-    return _Symbol(value, np.concatenate, parts, axis=axis)
-
-
-def _stacked(parts: Sequence[Any], axis: int) -> _Symbol:
-    index = (slice(None),) * (axis % (len(parts[0].shape) + 1)) + (None,)
-    return _joined([part[index] for part in parts], axis)
-
-
-def _call_for(step: _Symbol) -> Call | None:
-    """The call that recomputes a step's value in place, or None for a view."""
-    operation, out, operands = step.operation, step.value, list(map(_value_of, step.operands))
-    first = operands[0]
-    assert operation
-    if operation in (operator.getitem, np.transpose, np.reshape):
-        if np.may_share_memory(out, first):
-            return None
-        return partial(out.reshape(first.shape).__setitem__, ..., first)
-    if operation is np.concatenate:
-        return partial(np.concatenate, operands, step.options["axis"], out)
-    if operation is np.sum and step.options["axis"] == first.ndim - 1:
-        ones = np.ones((first.shape[-1], 1), np.float32)
-        return _product(first, ones, out.reshape(*first.shape[:-1], 1))
-    if operation is np.sum:
-        return partial(first.sum, out=out, **step.options)
-    if operation is np.matmul:
-        second = operands[1] if isinstance(step.operands[1], _Symbol) else _aligned(operands[1])
-        return _product(first, second, out)
-    # NumPy has a fast path for operands that are numbers, or have exactly the shape of the result.
-    for index, operand in enumerate(operands):
-        if operand.size == 1:
-            operands[index] = operand.reshape(())
-        elif not isinstance(step.operands[index], _Symbol):
-            operands[index] = np.broadcast_to(operand, out.shape).copy()
-    if operation in (np.maximum, np.minimum):  # which take `out` only by name, and that is slower
-        return partial(operation, *operands, out=out)
-    return partial(operation, *operands, out)
+def _slots(concatenation: Symbol) -> list[np.ndarray]:
+    """The views of a concatenation's value that hold each of its parts."""
+    axis = concatenation.options["axis"]
+    ends = np.cumsum([part.shape[axis] for part in concatenation.operands])
+    return np.split(concatenation.value, ends[:-1], axis)
 
 
 def _product(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> Call:
@@ -216,7 +172,7 @@ def _product(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> Call:
     return partial(np.matmul, first, second, out)
 
 
-def _aligned(constant: np.ndarray) -> np.ndarray:
+def aligned(constant: np.ndarray) -> np.ndarray:
     """A copy that is aligned to a cache line, and so is read twice as fast."""
     memory = np.empty(constant.nbytes + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE

@@ -16,8 +16,6 @@ class Observation(NamedTuple):
     """(n, j) positions, in radians or metres."""
     posture: Array
     """(n, 3j) the sine, the cosine and the normalised position of each joint."""
-    rotations: Array
-    """(n, j, 3, 3) each link's rotation from the zero pose."""
     tool: Array
     """(n, 3) the tool's position in the base frame, in metres."""
     orientation: Array

@@ -26,8 +26,11 @@ class ConstraintProjection:
     """A quadratic program for the nearest velocity under which no gap closes too fast."""
 
     def __init__(self, arm: Arm) -> None:
-        self._limits, self._squared_scales = arm.description.limits, arm.scales**2
-        self.standoff = self._limits.standoff
+        limits, self._squared_scales = arm.description.limits, arm.scales**2
+        # NumPy multiplies by an array sooner than by a float.
+        rates = limits.joint_acceleration, _APPROACH_RATE, -_RETREAT_SPEED
+        self._acceleration, self._approach, self._retreat = map(np.array, rates)
+        self.standoff = limits.standoff
         """The distance in metres at which the arm slides along a surface."""
         self._joint_rows = np.concatenate([np.eye(len(arm.lower)), -np.eye(len(arm.lower))])
         standoffs = _JOINT_STANDOFF * arm.scales
@@ -45,18 +48,18 @@ class ConstraintProjection:
 
         `geometry` is the arm at `joints`. If nothing is in the way, `velocity` itself is returned.
         """
-        (distances, rates), limits = geometry.gaps(), self._limits
+        distances, rates = geometry.gaps()
         rows = np.concatenate([rates, self._joint_rows])
         joint_room = self._joint_rows.dot(joints) - self._joint_bounds
         room = np.concatenate([distances - self.standoff, joint_room])
         levers = np.sqrt((rows * rows).dot(self._squared_scales))
-        stoppable = np.sqrt(limits.joint_acceleration * levers * np.abs(room))  # by half braking
-        closing = np.maximum(np.minimum(_APPROACH_RATE * room, stoppable), -_RETREAT_SPEED * levers)
+        stoppable = np.sqrt(self._acceleration * levers * np.abs(room))  # by half braking
+        closing = np.maximum(np.minimum(self._approach * room, stoppable), self._retreat * levers)
         if others:
             rows = np.concatenate([rows, others.rows])
             closing = np.concatenate([closing, others.closing])
         slack = closing + rows.dot(velocity)
-        if min(slack.tolist()) >= 0:
+        if slack[slack.argmin()] >= 0:
             return velocity
         pushes = rows if metric is None else rows.dot(np.linalg.inv(metric))
         return velocity + _multipliers(pushes.dot(rows.T), slack).dot(pushes)
@@ -67,7 +70,7 @@ def _multipliers(coupling: np.ndarray, slack: np.ndarray) -> np.ndarray:
 
     Few bounds are ever active, so this is quick. SciPy's nnls would cost the node 12 MB.
     """
-    coupling.flat[:: len(slack) + 1] += _RIDGE**2
+    coupling.ravel()[:: len(slack) + 1] += _RIDGE**2
     multipliers, slopes = np.zeros(len(slack)), slack
     active: list[int] = []
     for _ in range(3 * len(slack)):
@@ -76,6 +79,9 @@ def _multipliers(coupling: np.ndarray, slack: np.ndarray) -> np.ndarray:
             break
         active.append(worst)
         while active:
+            if len(active) == 1 and (alone := -slack[active[0]]) > 0:  # the usual case
+                multipliers[active[0]] = alone / coupling[active[0], active[0]]
+                break
             block = coupling.take(active, 0).take(active, 1)
             desired = scipy.linalg.lapack.dposv(block, -slack.take(active))[1]
             if min(desired.tolist()) > 0:

@@ -30,7 +30,7 @@ from zs_robot.reaching.control.rollout_model import RolloutModel
 from zs_robot.reaching.control.task_manager import TaskManager
 from zs_robot.reaching.tasks.feedback import FeedbackObjective
 from zs_robot.reaching.tasks.named_reward import Situation
-from zs_robot.reaching.tasks.objective import Objective, PositionReward, Setpoint
+from zs_robot.reaching.tasks.objective import Objective, PointEncoder, PositionReward, Setpoint
 from zs_robot.robots.obstacles import Obstacle
 from zs_robot.tasks.formula import Formula
 
@@ -80,6 +80,7 @@ class ArmPipeline(ReachingPipeline):
     ) -> None:
         super().__init__(model, settings, ArmTaskEncoder(model), policy or policy_of_mode)
         self.scene, self.inference = scene or Scene(model.arm), self.encoder.inference
+        self._point_encoder = PointEncoder(self.inference)
         self.rollouts = rollouts_on(settings.device, model)
         self.runtime.prepare(np.array([model.arm.description.home]))
         self.task_manager = TaskManager(self._with_overlay)
@@ -145,6 +146,7 @@ class ArmPipeline(ReachingPipeline):
                 swerving = overlaid is not before and not np.array_equal(
                     overlaid.points, before.points
                 )
+                objective.encoder = self._point_encoder
                 objective.steers_by_z = not isinstance(monitor.policy, Assisted)
                 objective.check_pose(tool, self._kinematics.orientation(), swerving)
             paused = monitor.policy.activity or self._evasion.active

@@ -1,11 +1,12 @@
 """The arm among its obstacles: distances and Jacobians of one configuration, from MuJoCo."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 import mujoco
 import numpy as np
 
-from zs_robot.arrays import CROSS, NUMPY
+from zs_robot.arrays import NUMPY
 from zs_robot.errors import InputError
 from zs_robot.kinds.arm.constraint import ArmConstraint
 from zs_robot.kinds.arm.observation import Observer
@@ -14,6 +15,7 @@ from zs_robot.robots.obstacles import Obstacle
 
 _MAX_DRAWS = 10_000
 _HORIZON = 0.3  # m; shapes farther apart than this do not slow the arm
+_DOUBLE = dataclasses.replace(NUMPY, asarray=lambda array: np.asarray(array, float))
 
 
 class Geometry:
@@ -23,16 +25,15 @@ class Geometry:
         self.arm = arm
         self._horizon = horizon
         self._model = arm.compile(horizon, obstacles)
+        _keep_only_normals(self._model)
         self._data = mujoco.MjData(self._model)
         self._tool = self._model.site(arm.description.tool_frame).id
         solids = [self._model.geom(index).name for index in range(self._model.ngeom)]
         self._is_obstacle = np.array([name.startswith("obstacle ") for name in solids])
         self._obstacles = np.flatnonzero(self._is_obstacle)
         # Looking these views up takes longer than most of the work with them.
-        self._joints, self._axes = self._data.qpos, self._data.cdof
-        self._position = self._data.site_xpos[self._tool]
-        self._centre = self._data.subtree_com[self._model.body_rootid[self._model.jnt_bodyid[0]]]
-        self._moved_by = self._dependence()
+        self._joints, self._position = self._data.qpos, self._data.site_xpos[self._tool]
+        self._axes = self._data.site_xmat[self._tool].reshape(3, 3)
 
     def place(self, joints: np.ndarray) -> "Geometry":
         """Pose the arm for the queries that follow."""
@@ -45,8 +46,8 @@ class Geometry:
     def is_clear(self, clearance: float, poses: np.ndarray) -> bool:
         """Whether all of `poses` (n, j) have that clearance. Call `place` before other queries."""
         model, data, joints = self._model, self._data, self._joints
-        for pose in poses:
-            joints[:] = pose
+        for row in range(len(poses)):  # iterating over an array would end in a costly IndexError
+            joints[:] = poses[row]
             mujoco.mj_kinematics(model, data)
             mujoco.mj_collision(model, data)
             if not self.clearance() >= clearance:
@@ -93,17 +94,17 @@ class Geometry:
 
     def orientation(self) -> np.ndarray:
         """The tool's axes, as columns."""
-        return np.array(self._data.site_xmat[self._tool]).reshape(3, 3)
+        return self._axes.copy()
 
     def tool_jacobian(self) -> np.ndarray:
         """The tool's Jacobian (6, j): linear, and then angular velocity."""
-        jacobian = np.empty((6, self._model.nv))
+        jacobian = np.empty((6, len(self._joints)))
         mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._tool)
         return jacobian
 
     def hits_obstacle(self) -> bool:
         """Whether the arm overlaps an obstacle."""
-        if not self._data.ncon:
+        if self.clearance() >= 0:
             return False
         contacts = self._data.contact
         return bool(self._is_obstacle[contacts.geom[contacts.dist < 0]].any())
@@ -119,22 +120,24 @@ class Geometry:
 
     def gaps(self) -> tuple[np.ndarray, np.ndarray]:
         """The distances (k,) between close pairs of shapes, and their Jacobian (k, j)."""
-        contacts = self._data.contact
-        normals, levers = contacts.frame[:, :3], contacts.pos - self._centre
-        # MuJoCo gives each joint's motion as a turn about the centre of mass, and then a shift.
-        moments = (levers[:, :, None] * normals[:, None]).reshape(-1, 9).dot(CROSS)
-        rates = np.concatenate([moments, normals], 1).dot(self._axes.T)
-        moved = self._moved_by.take(contacts.geom, 0)
-        return contacts.dist.copy(), rates * (moved[:, 1] - moved[:, 0])
+        data = self._data
+        mujoco.mj_makeConstraint(self._model, data)
+        rows = data.efc_J.reshape(-1, len(self._joints))
+        if len(rows) == data.ncon:
+            return data.contact.dist.copy(), rows.copy()
+        rates = np.zeros((data.ncon, len(self._joints)))  # MuJoCo drops pairs that cannot move
+        rates[data.efc_id] = rows
+        return data.contact.dist.copy(), rates
 
-    def _dependence(self) -> np.ndarray:
-        """1 where a joint moves a shape, as (shapes, j)."""
-        model = self._model
-        moved = np.zeros((model.nbody, model.nv))
-        moved[model.dof_bodyid, np.arange(model.nv)] = 1
-        for body, parent in enumerate(model.body_parentid):
-            moved[body] += moved[parent]
-        return moved[model.geom_bodyid]
+
+def _keep_only_normals(model: mujoco.MjModel) -> None:
+    """Make the model's constraint Jacobian dense, with one row for each contact and no others."""
+    bits = mujoco.mjtDisableBit
+    for bit in (bits.mjDSBL_EQUALITY, bits.mjDSBL_FRICTIONLOSS, bits.mjDSBL_LIMIT):
+        model.opt.disableflags |= bit
+    model.opt.jacobian = mujoco.mjtJacobian.mjJAC_DENSE
+    model.geom_condim[:] = model.pair_dim[:] = 1
+    model.geom_gap[:] = model.pair_gap[:] = 0
 
 
 class _Kinematics(Geometry):
@@ -161,7 +164,7 @@ class Scene:
         self.arm = arm
         self.bare: Geometry = _Kinematics(arm)
         """The arm without obstacles, for kinematics alone."""
-        self.observe = Observer(arm, NUMPY)
+        self.observe = Observer(arm, _DOUBLE)
         """Forward kinematics for batches."""
         self.obstacles: tuple[Obstacle, ...] = ()
         self.constraint: ArmConstraint | None = None

@@ -27,7 +27,8 @@ class JerkLimiter:
         self._rise = np.linspace(0, 1, 2 * ticks + 1)[1:]  # time to reverse acceleration
         self._fall = np.linspace(1, 0, ticks + 1)[1:]
         self._fading = 1 - self._rise
-        self._lingering, self._ramps = self._fading.sum(), self._rise.sum() + self._fall.sum()
+        self._lingering = float(self._fading.sum())
+        self._ramps = float(self._rise.sum() + self._fall.sum())
         self._profiles: dict[int, np.ndarray] = {}
 
     def towards(self, now: Motion, velocity: np.ndarray) -> Motion:

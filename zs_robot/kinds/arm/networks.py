@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from zs_robot.arrays import CROSS, Array, Backend, norm
+import numpy as np
+
+from zs_robot.arrays import CROSS, Array, Backend
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
@@ -31,6 +33,13 @@ class ArmNetworks(Networks):
         self._max_move = backend.asarray(arm.speeds * architecture.period)
         # From a rotation's nine entries to its axis, times the sine of its angle, times the lever.
         self._twist = backend.asarray(-_LEVER / 2 * CROSS)
+        self._skew = backend.asarray(CROSS.reshape(3, 9))  # from o to the matrix K with a K = o × a
+        self._trace = backend.asarray(np.eye(3).reshape(9, 1))
+        # From squared errors of position and rotation to the squares of four lengths: the distance,
+        # the rotation's chord, the gap that they make up, and that gap softened.
+        weights = np.array([[1, 0, 1, 1], [0, 1 / 2, _LEVER**2 / 2, _LEVER**2 / 2]])
+        self._metrics = backend.asarray(weights.repeat([3, 9], 0))
+        self._softening = backend.asarray(np.array([1e-12, 1e-12, 1e-12, _NEAR**2]))
         self._ones, centres = backend.xp.ones_like(self._upper), self.backward.centres
         self._centre_rbfs = self.backward.dictionary(centres)
         self._moments = backend.xp.concatenate([centres, backend.xp.ones_like(centres[:, :1])], -1)
@@ -56,19 +65,20 @@ class ArmNetworks(Networks):
     ) -> tuple[list[Array], Array, Array]:
         """The task in the links' frames, for symmetry, and as each joint's effect on it."""
         xp, peak, axes = self._backend.xp, task.latent.peak, task.axes
-        count, rotations = state.tool.shape[0], state.rotations
+        count, rotations = state.tool.shape[0], state.frames[..., :3, :3]
         offset = (peak - state.tool) / self._reach
         rotation = axes @ state.orientation.swapaxes(1, 2)
         twist = rotation.reshape(count, 9) @ self._twist
-        chord = norm((axes - task.asked * state.orientation).reshape(count, 9)) / 2**0.5
-        distance = norm(offset)
-        gap = (distance**2 + (_LEVER * chord) ** 2) ** 0.5
-        softened = (gap**2 + _NEAR**2) ** 0.5
-        pull, turn = 2 * offset / softened, 3 * twist / softened
+        mismatch = (axes - task.asked * state.orientation).reshape(count, 9)
+        errors = xp.concatenate([offset, mismatch], -1)
+        lengths = ((errors * errors) @ self._metrics + self._softening) ** 0.5
+        softened = lengths[:, 3:]
+        heading = offset / softened
+        pull, turn = 2 * heading, 3 * twist / softened
         directions = xp.stack([pull, turn, axes[..., 2]], 1)
         ends = xp.stack([state.tool, peak], 1) @ rotations[:, 0] * (2 / self._reach)
-        penalties, pushes = self._penalties(state, task, rbfs, offset / softened)
-        swings, spins = self.observe.jacobian(state.frames, state.tool)
+        penalties, pushes = self._penalties(state, task, rbfs, heading)
+        swings, spins = self.observe.jacobian(state)
         pushes = xp.concatenate([pull[:, None], pushes], 1) / (self._reach / 2)
         overruns = self._overruns(state.joints, swings / self._reach, spins, offset, rotation)
         columns = [
@@ -77,8 +87,7 @@ class ArmNetworks(Networks):
             ends.reshape(count, -1),
             (axes.swapaxes(1, 2) @ rotations[:, 0]).reshape(count, -1),
             peak / self._reach,
-            distance,
-            chord,
+            lengths[:, :2],
             task.asked[..., 2],
             reward_gap / 4,
             task.latent.task_vector[:, :-ORIENTATION_FEATURES],
@@ -88,17 +97,18 @@ class ArmNetworks(Networks):
             penalties,
             overruns,
         ]
-        return columns, gap / softened, overruns
+        return columns, lengths[:, 2:3] / softened, overruns
 
     def _overruns(
         self, joints: Array, swings: Array, spins: Array, offset: Array, rotation: Array
     ) -> Array:
         """`TaskState.overruns`. With one joint turning alone, the gap squared is a sinusoid."""
-        flat, offset = rotation.reshape(-1, 1, 9), offset[:, None]
-        sine = swings * offset + _LEVER * spins * (flat @ self._twist)
-        cosine = swings * swings - offset * self.observe.cross(spins, swings)
-        cosine = cosine + _LEVER**2 / 2 * (flat[..., ::4] - spins * (spins @ rotation))
-        turns = self._backend.xp.arctan2(sine.sum(-1), cosine.sum(-1) + _STIFFNESS)
+        flat, weight = rotation.reshape(-1, 9), _LEVER**2 / 2
+        sine = swings @ offset[..., None] + spins @ (_LEVER * (flat @ self._twist))[..., None]
+        across = spins @ (offset @ self._skew).reshape(-1, 3, 3)
+        cosine = swings * (swings - across) - spins * (spins @ (weight * rotation))
+        cosine = cosine.sum(-1) + (weight * (flat @ self._trace) + _STIFFNESS)
+        turns = self._backend.xp.arctan2(sine[..., 0], cosine)
         ends = joints + _OVERSHOOT * turns
         return (ends > self._upper) * self._ones - (ends < self._lower) * self._ones
 
@@ -113,8 +123,8 @@ class ArmNetworks(Networks):
         """
         xp, product, depths = self._backend.xp, self._backend.product, task.reward_map
         midway = self.backward.dictionary((state.tool + task.latent.peak) / 2)
-        weighted = [depths * rbfs, depths * midway, depths / 4]
-        moments = xp.stack([product(part, self._moments) for part in weighted], 1)
+        parts = [product(part, self._moments) for part in (depths * rbfs, depths * midway, depths)]
+        moments = xp.stack([*parts[:2], parts[2] / 4], 1)
         totals = moments[..., 3:]
         offsets = (moments[..., :3] - totals * state.tool[:, None]) / (
             (totals + 1) * (self._reach / 3)
@@ -122,7 +132,7 @@ class ArmNetworks(Networks):
         ahead = offsets @ heading[..., None]
         across = offsets - ahead * heading[:, None]
         across = across / ((across * across).sum(-1, keepdims=True) + 0.1) ** 0.5
-        parts = [totals / (totals + 8) * 2, ahead, offsets @ state.rotations[:, 0]]
+        parts = [totals / (totals + 8) * 2, ahead, offsets @ state.frames[:, 0, :3, :3]]
         count = state.tool.shape[0]
         return xp.concatenate(parts, -1).reshape(count, -1), xp.concatenate([offsets, across], 1)
 

@@ -28,53 +28,49 @@ class Observer:
         terms = [twists * ~slides, -twists @ twists, shifts * quarter_range[:, None, None]]
         turns = np.einsum("tjab,jk->tjkab", terms, np.eye(count))
         constant = np.eye(4) + twists @ twists + shifts * middle[:, None, None]
-        self._xp, self._cross = backend.xp, backend.asarray(CROSS)
-        self._slides = backend.asarray(slides[:, 0]) if slides.any() else None
-        self._turns = backend.asarray(turns.reshape(3 * count, -1))
-        self._constant = backend.asarray(constant.ravel())
+        self._xp, asarray = backend.xp, backend.asarray
+        self._slides = asarray(slides[:, 0]) if slides.any() else None
+        self._turns = asarray(turns.reshape(3 * count, -1))
+        self._constant = asarray(constant.ravel())
+        self._middle, self._quarter_range = asarray(middle), asarray(quarter_range)
+        self._outer = [asarray(np.eye(3).repeat(3, 1)), asarray(np.tile(np.eye(3), 3))]
+        self._cross = asarray(CROSS)
+        # All else is linear in the links' frames. One product with a matrix is quicker than many
+        # small ones, so each map is applied here to a basis of the frames.
         site, tool = zero.site(arm.description.tool_frame), np.eye(4)
         tool[:3] = np.column_stack([site.xmat.reshape(3, 3), site.xpos])
-        self._tool = backend.asarray(tool)
-        axes = np.stack([np.insert(zero.xaxis, 3, 0, 1), np.insert(zero.xanchor, 3, 1, 1)], -1)
-        self._axes = backend.asarray(axes)
-        self._middle, self._quarter_range = backend.asarray(middle), backend.asarray(quarter_range)
+        basis = np.eye(16 * count).reshape(-1, count, 4, 4)[..., :3, :]
+        tools = basis[:, -1] @ tool
+        axes = np.einsum("njab,jb->nja", basis[..., :3], zero.xaxis)
+        anchors = np.einsum("njab,jb->nja", basis, np.insert(zero.xanchor, 3, 1, 1))
+        self._position = asarray(tools[-16:, :, 3].copy())
+        self._orientation = asarray(tools[-16:, :, :3].reshape(16, 9))
+        self._axes = asarray(axes.reshape(len(basis), -1))
+        self._levers = asarray((tools[:, None, :, 3] - anchors).reshape(len(basis), -1))
 
     def __call__(self, joints: Array) -> Observation:
         """Observe a batch of joint positions (n, j)."""
-        posture = self._posture(joints)
-        links = self._frames(posture)
-        tool, frames = links[-1] @ self._tool, self._xp.stack(links, 1)
+        xp, count = self._xp, joints.shape[0]
+        place = (joints - self._middle) / self._quarter_range
+        posture = xp.concatenate([xp.sin(joints), xp.cos(joints), place], -1)
+        turns = (posture @ self._turns + self._constant).reshape(count, -1, 4, 4)
+        links = list(itertools.accumulate(turns.swapaxes(0, 1), operator.matmul))
+        last = links[-1].reshape(count, 16)
         return Observation(
             joints=joints,
             posture=posture,
-            rotations=frames[..., :3, :3],
-            tool=tool[:, :3, 3],
-            orientation=tool[:, :3, :3],
-            frames=frames,
+            tool=last @ self._position,
+            orientation=(last @ self._orientation).reshape(count, 3, 3),
+            frames=xp.concatenate(links, 1).reshape(count, -1, 4, 4),
         )
 
-    def rates(self, joints: np.ndarray, tool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def jacobian(self, state: Observation) -> tuple[Array, Array]:
         """The linear and the angular velocity (n, j, 3) that each joint gives the tool."""
-        return self.jacobian(np.stack(self._frames(self._posture(joints)), 1), tool)
-
-    def jacobian(self, frames: Array, tool: Array) -> tuple[Array, Array]:
-        """`rates`, from an observation's `frames` and `tool`."""
-        moved = frames @ self._axes
-        axes = moved[..., :3, 0]
-        swings = self.cross(axes, tool[:, None] - moved[..., :3, 1])
+        count, (repeat, tile) = state.tool.shape[0], self._outer
+        frames = state.frames.reshape(count, -1)
+        axes, levers = ((frames @ part).reshape(-1, 3) for part in (self._axes, self._levers))
+        swings = ((axes @ repeat) * (levers @ tile)) @ self._cross
+        swings, axes = swings.reshape(count, -1, 3), axes.reshape(count, -1, 3)
         if self._slides is None:
             return swings, axes
         return swings + self._slides * (axes - swings), axes * (1 - self._slides)
-
-    def cross(self, first: Array, second: Array) -> Array:
-        """The cross products of vectors (n, j, 3), on any backend."""
-        products = first[..., None] * second[..., None, :]
-        return products.reshape(first.shape[0], -1, 9) @ self._cross
-
-    def _posture(self, joints: Array) -> Array:
-        place = (joints - self._middle) / self._quarter_range
-        return self._xp.concatenate([self._xp.sin(joints), self._xp.cos(joints), place], -1)
-
-    def _frames(self, posture: Array) -> list[Array]:
-        turns = (posture @ self._turns + self._constant).reshape(posture.shape[0], -1, 4, 4)
-        return list(itertools.accumulate(turns.swapaxes(0, 1), operator.matmul))

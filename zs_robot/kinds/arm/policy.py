@@ -8,6 +8,8 @@ from zs_robot.reaching.model.runtime import Runtime
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Setpoint
 
+_ALIKE = 0.999  # the cosine between task vectors, above which their peaks are on one hill
+
 
 class ActorPolicy:
     """The actor. It is given z_R alone, from which it finds the peak of B·z."""
@@ -16,17 +18,22 @@ class ActorPolicy:
 
     def __init__(self, runtime: Runtime, inference: Inference) -> None:
         self._runtime, self._networks, self._inference = runtime, runtime.networks, inference
+        self._latent, self._drift = runtime.blank, runtime.blank.peak
 
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
-        """Take a new z_R."""
-        self._latent = self._inference.latent(setpoint.latent.task_vector)
+        """Take a new z_R. Along a path, its peak is sought where the last ones lead."""
+        before, task_vector = self._latent, setpoint.latent.task_vector
+        if setpoint.on_path and np.vdot(before.task_vector, task_vector) > _ALIKE:
+            self._latent = self._inference.latent_near(before.peak + self._drift, task_vector)
+            self._drift = self._latent.peak - before.peak
+        else:
+            self._latent, self._drift = self._inference.latent(task_vector), 0 * before.peak
         return setpoint.nearest(self._latent.peak)
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
         """The joint velocities for this tick."""
-        return VelocityCommand(
-            self._networks.speeds * self._runtime.act(joints[None], self._latent)[0]
-        )
+        action = self._runtime.act(joints[None], self._latent)[0]
+        return VelocityCommand(self._networks.speeds * action.astype(float))
 
 
 def view_of(networks: Networks, joints: np.ndarray, latent: Latent) -> TaskState:

@@ -27,7 +27,7 @@ _CELL, _LINES = 0.1, np.arange(-11, 12)  # windows between a grid's lines, and t
 
 
 class PoseObserver:
-    """The function from poses to observations. The base is its own tool and its only link."""
+    """The function from poses to observations. The base is its own tool."""
 
     def __init__(self, reach: float, backend: Backend) -> None:
         self._xp, self._reach = backend.xp, reach
@@ -45,7 +45,6 @@ class PoseObserver:
         return Observation(
             joints=poses,
             posture=xp.concatenate([sine, cosine, poses[:, :2] / self._reach], -1),
-            rotations=axes[:, None],
             tool=poses * self._flat,
             orientation=axes,
         )

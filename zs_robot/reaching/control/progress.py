@@ -74,7 +74,7 @@ class ProgressMonitor:
             self.setpoint, self.target = setpoint, self.policy.track(setpoint, joints)
             # Far from its target, noise in a streamed goal must not put off the end for ever.
             slight = max(max_error / 2, _PROGRESS * min(self.lag, _MAX_RATIO * max_error))
-            if np.linalg.norm(self.target - self._anchor) > slight:
+            if math.dist(self.target.tolist(), self._anchor.tolist()) > slight:
                 self._anchor = self.target
                 self._reset()
         elif setpoint.posture and self._settings.mode == "assisted" and not self.ended:

@@ -83,10 +83,10 @@ class ModelRollouts:
         tips, axes = ends.tool[: poses + goals], ends.orientation[: poses + goals].clone()
         axes[: round(recipe.axis_share * poses), :, :2].zero_()
         axes[poses:].zero_()
-        cones = inference.from_goals(tips, axes)
-        fields = inference.from_rewards(_fields(inference, count - len(cones), reach))
-        overlaid = torch.rand_like(cones[:, :1]) < _OVERLAID
-        cones += overlaid * torch.randn_like(cones[:, :1]) * 0.5 * pick(fields, len(cones))
+        plain = inference.from_goals(tips, axes)
+        fields = inference.from_rewards(_fields(inference, count - len(plain), reach))
+        overlaid = torch.rand_like(plain[:, :1]) < _OVERLAID
+        cones = plain + overlaid * torch.randn_like(plain[:, :1]) * 0.5 * pick(fields, len(plain))
         if recipe.keep_out_share:
             forbidden = inference.from_rewards(_keep_outs(inference, len(cones), reach))
             cones += (torch.rand_like(cones[:, :1]) < recipe.keep_out_share) * forbidden
@@ -99,7 +99,8 @@ class ModelRollouts:
         # An overlay may move the best place, and then B·z need not peak at the tip.
         peaked = (torch.rand_like(cones[:, :1]) < _PEAKED) | (axes[:, :, 2:].abs().sum(1) > 0)
         fields[:random, :-ORIENTATION_FEATURES].normal_()
-        return torch.cat([torch.where(peaked, inference.peaked_at(cones, tips), cones), fields])
+        cones = torch.where(peaked, inference.peaked_at(cones, tips, plain), cones)
+        return torch.cat([cones, fields])
 
 
 def pick(rows: Tensor, count: int) -> Tensor:

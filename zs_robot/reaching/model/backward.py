@@ -37,6 +37,8 @@ class Backward:
         centres = self.centres = weights["backward.centres"]
         self._width = weights["backward.width"]
         self._mix = weights["backward.mix"]
+        self.bounds = xp.amin(self.references, 0), xp.amax(self.references, 0)
+        """The corners of the box round the references, which holds every peak."""
         self.dimension = self._mix.shape[1]
         self._identity = backend.asarray(np.eye(3))
         # −‖x − c‖² / 2w² is linear in x and ‖x‖².
@@ -64,13 +66,12 @@ class Backward:
     def climb(self, points: Array, task_vectors: Array) -> Array:
         """The local maximum of B(x)·z from each of points (n, 3), by damped Newton steps."""
         backend, heights = self.backend, self.heights(task_vectors)
-        lowest, highest = backend.xp.amin(self.references, 0), backend.xp.amax(self.references, 0)
         for _ in range(_NEWTON_STEPS):
             slope, curvature = self.derivatives(points, heights)
             convexity = backend.top_eigenvalue(curvature).clip(min=0)
             damping = convexity + norm(slope) / (_TRUST_RADIUS * self._width) + 1e-3
             step = backend.solve(damping[..., None] * self._identity - curvature, slope[..., None])
-            points = (points + step[..., 0]).clip(lowest, highest)
+            points = (points + step[..., 0]).clip(*self.bounds)
         return points
 
     def heights(self, task_vectors: Array) -> Array:

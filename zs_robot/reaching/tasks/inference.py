@@ -7,6 +7,7 @@ r(x) ≈ r̄ + B(x)·w. The task vector z is w at unit length.
 import math
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.spatial import KDTree
 
 from zs_robot.arrays import LEAST_EXPONENT, Array, norm
@@ -27,6 +28,7 @@ _FORBIDDEN = -0.5  # of a reward's range: lower rewards mark a keep-out
 # z has unit length, so a keep-out at its true depth would leave nothing of it for the goal.
 _KEEP_OUT_DEPTH = 6.0  # of a reward's range
 _KEEP_OUT_BLUR = 0.1  # of the reach: about the finest detail that B holds
+_LAST_STEP = 3e-4  # m: Newton's next step would be about a micrometre
 # ‖p − o‖² = lifted(o) · this · lifted(p)
 _TO_DISTANCES = np.diag([-2.0, -2, -2, 1, 1])[[0, 1, 2, 4, 3]]
 
@@ -56,6 +58,7 @@ class Inference:
         self._xp, self._product = backend.xp, backend.product
         self._ridge = backend.asarray(1e-9 * np.eye(3))  # on a floor, B has no slope in z
         self._lifted = lifted(self.references, backend.xp) @ backend.asarray(_TO_DISTANCES)
+        self._columns = backend.xp.stack([self.references[:, axis] for axis in range(3)])
         extents = backend.xp.amax(abs(self.references), 0)
         self._blur = _KEEP_OUT_BLUR * extents[:2].max()
         self._flat = 1e6 * backend.xp.diag(extents == 0)  # nor any curvature that counts
@@ -68,6 +71,11 @@ class Inference:
     def squared_distances(self, points: Array) -> Array:
         """Squared distances (n, m) from points (n, 3) to the references. They may round below 0."""
         return self._product(lifted(points, self._xp), self._lifted.T)
+
+    def goal_rewards(self, goal: np.ndarray) -> np.ndarray:
+        """The `goal_reward` (m,) of a goal (3,) at the references, on NumPy."""
+        offsets = self._columns - goal[:, None].astype(np.float32)
+        return goal_reward(np.sqrt((offsets * offsets).sum(0)), np)
 
     def from_rewards(self, rewards: Array) -> Array:
         """Vectors w (n, d) for rewards (n, m) given at the reference states."""
@@ -83,8 +91,7 @@ class Inference:
         (levelled,) = self._levelled([self._cones(goals)], goals)
         if orientations is None:
             return self.padded(levelled)
-        turns = orientation_features(orientations) * self.backward.turn_weight / 3
-        return self._xp.concatenate([levelled, turns], -1)
+        return self._xp.concatenate([levelled, self._turns(orientations)], -1)
 
     def from_task(
         self,
@@ -103,7 +110,7 @@ class Inference:
             forbidden: (k, 3) points inside keep-outs, which may lie between the references.
         """
         goal = best[None].astype(np.float32)
-        cone = goal_reward(norm(self.references - goal)[:, 0], np)
+        cone = self.goal_rewards(best)
         rewards = cone if rewards is None else rewards
         inside = rewards < _FORBIDDEN
         vector = self.from_rewards(np.where(inside, cone, rewards)[None].astype(np.float32))
@@ -115,8 +122,7 @@ class Inference:
             vector += self.from_keep_outs(clearances[None].astype(np.float32), goal)
         if orientation is not None:
             axes = orientation if orientation.ndim == 2 else np.outer(orientation, [0, 0, 1])
-            turn = self.from_goals(goal, axes[None].astype(np.float32))
-            vector[:, -ORIENTATION_FEATURES:] = turn[:, -ORIENTATION_FEATURES:]
+            vector[:, -ORIENTATION_FEATURES:] = self._turns(axes[None].astype(np.float32))
         return self.peaked_at(vector, goal)
 
     def from_keep_outs(self, clearances: Array, goals: Array) -> Array:
@@ -130,15 +136,17 @@ class Inference:
         )
         return _KEEP_OUT_DEPTH * self.from_rewards(near_zone * (near_goal - 1))
 
-    def peaked_at(self, vectors: Array, goals: Array) -> Array:
+    def peaked_at(self, vectors: Array, goals: Array, plain: Array | None = None) -> Array:
         """Vectors (n, d), corrected so that B·w is highest exactly at `goals` (n, 3).
 
         B blurs a reward, which shifts its peak and adds side lobes. So each vector is levelled at
         its goal. It gains some of the goal's cone where it falls away too little, and then as much
         of B(g), B's sharpest bump, as lifts the goal clear of every other place.
+        `plain` is `from_goals(goals)`, if the caller has it.
         """
         xp, backward, at_goals = self._xp, self.backward, self.backward(goals)
-        parts = [vectors[:, :-ORIENTATION_FEATURES], self._cones(goals), at_goals]
+        cones = self._cones(goals) if plain is None else plain[:, :-ORIENTATION_FEATURES]
+        parts = [vectors[:, :-ORIENTATION_FEATURES], cones, at_goals]
         own, cones, bumps = parts = self._levelled(parts, goals)
         own_drops, cone_drops, bump_drops = (
             (at_goals * part).sum(-1)[:, None] - self._product(part, self.features.T)
@@ -160,8 +168,7 @@ class Inference:
 
     def padded(self, vectors: Array) -> Array:
         """Vectors over B's features of position, with zeros for those of orientation."""
-        zeros = self._xp.concatenate([0 * vectors[:, :1]] * ORIENTATION_FEATURES, -1)
-        return self._xp.concatenate([vectors, zeros], -1)
+        return self._xp.concatenate([vectors, *[0 * vectors[:, :1]] * ORIENTATION_FEATURES], -1)
 
     def reconstruct(self, vectors: Array) -> Array:
         """The centred rewards (n, m) that vectors (n, d) stand for, at the references."""
@@ -172,6 +179,19 @@ class Inference:
         task_vectors = vectors / norm(vectors)
         start = self.references[self.reconstruct(task_vectors).argmax(-1)]
         return latent_at(self.backward.climb(start, task_vectors), task_vectors, self.backward)
+
+    def latent_near(self, guess: np.ndarray, task_vector: np.ndarray) -> Latent:
+        """`latent` for one z (1, d) on NumPy: quick if it peaks very close to `guess` (1, 3)."""
+        backward = self.backward
+        slope, curvature = backward.derivatives(guess, backward.heights(task_vector))
+        _, step, indefinite = lapack.sposv(-curvature[0], slope[0])
+        if indefinite or not math.hypot(*step.tolist()) <= _LAST_STEP:
+            return self.latent(task_vector)
+        return latent_at((guess + step).clip(*backward.bounds), task_vector, backward)
+
+    def _turns(self, orientations: Array) -> Array:
+        """The part (n, 9) of w that asks for the tool's axes (n, 3, 3)."""
+        return orientation_features(orientations) * self.backward.turn_weight / 3
 
     def _cones(self, goals: Array) -> Array:
         """The regression of `goal_reward`, less a constant that regression would drop."""

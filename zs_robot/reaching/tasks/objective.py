@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zs_robot.arrays import norm
+from zs_robot.arrays import Array, norm
+from zs_robot.fb.tracing import TracedFunction
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Latent
 from zs_robot.reaching.tasks.inference import Inference, goal_reward, latent_at
@@ -83,6 +84,8 @@ class Setpoint:
 
     def nearest(self, point: np.ndarray) -> np.ndarray:
         """The best point that is nearest to `point`."""
+        if len(self.points) == 1:
+            return self.points[0]
         return self.points[np.linalg.norm(self.points - point, axis=1).argmin()]
 
     def explained_variance(self, inference: Inference) -> float:
@@ -130,11 +133,39 @@ def point_setpoint(
     point: np.ndarray, inference: Inference, turn: np.ndarray | None = None
 ) -> Setpoint:
     """The setpoint for the tool at `point`, with the axes `turn` (3, 3) if those are given."""
-
-    def reward(points: np.ndarray) -> np.ndarray:
-        return goal_reward(norm(points - point)[..., 0], np)
-
     peak = point[None].astype(np.float32)
     vector = inference.from_goals(peak, None if turn is None else turn[None].astype(np.float32))
     latent = latent_at(peak, vector / norm(vector), inference.backward)
-    return Setpoint(vector, latent, reward, reward(inference.references), point[None], point, turn)
+    return _setpoint_at(point, turn, vector, latent, inference)
+
+
+class PointEncoder:
+    """`point_setpoint`, compiled for a goal that moves in every tick. It is not thread-safe."""
+
+    def __init__(self, inference: Inference) -> None:
+        def encode(peak: Array, axes: Array) -> Array:
+            vector = inference.from_goals(peak, axes)
+            latent = latent_at(peak, vector / norm(vector), inference.backward)
+            return np.concatenate([vector, latent.task_vector, latent.peak_features])
+
+        self._inference, self._free = inference, np.zeros((1, 3, 3))
+        self._encode = TracedFunction(encode, [inference.references[:1], self._free])
+
+    def __call__(self, point: np.ndarray, turn: np.ndarray | None) -> Setpoint:
+        """The setpoint for the tool at `point`, with the axes `turn` (3, 3) if those are given."""
+        rows = self._encode(point, self._free if turn is None else turn)
+        latent = Latent(rows[1:2], point[None].astype(np.float32), rows[2:])
+        return _setpoint_at(point, turn, rows[:1], latent, self._inference)
+
+
+def _setpoint_at(
+    point: np.ndarray,
+    turn: np.ndarray | None,
+    vector: np.ndarray,
+    latent: Latent,
+    inference: Inference,
+) -> Setpoint:
+    def reward(points: np.ndarray) -> np.ndarray:
+        return goal_reward(norm(points - point)[..., 0], np)
+
+    return Setpoint(vector, latent, reward, inference.goal_rewards(point), point[None], point, turn)

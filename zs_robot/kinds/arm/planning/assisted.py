@@ -6,6 +6,7 @@ import numpy as np
 
 from zs_robot.control.settings import Settings
 from zs_robot.kinds.arm.geometry import Scene
+from zs_robot.kinds.arm.jerk_limiter import largest
 from zs_robot.kinds.arm.planning.devices import CANDIDATES
 from zs_robot.kinds.arm.planning.ik import is_obstructed
 from zs_robot.kinds.arm.planning.keep_outs import KeepOut, heads_into
@@ -140,8 +141,8 @@ class Assisted:
         seconds = self._period * self._settings.speed_scale
         stalled = self._stall.update(error.size, joints / self._scene.arm.scales, seconds)
         keep_out, goal = setpoint.keep_out, self.moving_goal
-        as_given = setpoint.goal is not None and np.array_equal(self._target, setpoint.goal)
-        if goal and as_given and error.size < self._far:
+        given = setpoint.goal
+        if goal and given is not None and error.size < self._far and (self._target == given).all():
             desired, stalled, self._stall = self._pursue(goal, orientation), False, _Stall()
         else:
             desired = self._approach(joints, error)
@@ -237,6 +238,6 @@ class _Stall:
         self._since_motion += seconds
         if error < _PROGRESS * self._least_error:
             self._least_error, self._since_progress, self._since_motion = error, 0.0, 0.0
-        if np.abs(joints - self._rest).max() > _RESTING:
+        if largest(joints - self._rest) > _RESTING:
             self._rest, self._since_motion = joints, 0.0
         return self._since_motion > _STALL_AT_REST or self._since_progress > _STALL_MOVING

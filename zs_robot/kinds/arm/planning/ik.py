@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from zs_robot.arrays import CROSS
 from zs_robot.kinds.arm.geometry import Geometry, Scene
 from zs_robot.kinds.arm.observation import Observer
 from zs_robot.kinds.arm.planning.servo import LEVER, ToolError
@@ -166,9 +167,9 @@ def linearise(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The tool's errors (n, 3 or 6), and their Jacobians. A radian counts as `lever` metres."""
     state = observe(joints)
-    errors, (columns, axes) = target - state.tool, observe.rates(joints, state.tool)
+    errors, (columns, axes) = target - state.tool, observe.jacobian(state)
     if orientation is not None:
-        turns = np.cross(state.orientation, orientation, axisa=1, axisb=0).sum(1) / 2
+        turns = _turns(state.orientation, orientation)
         errors = np.concatenate([errors, lever * turns], -1)
         columns = np.concatenate([columns, lever * axes], -1)
     return errors, columns.swapaxes(1, 2)
@@ -179,15 +180,16 @@ def turning_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The errors (n, 3) of the tool's z axis, or with `twist` of all its axes, and Jacobians."""
     state = observe(joints)
-    axes, jacobians = (
-        state.orientation[:, :, 2],
-        observe.rates(joints, state.tool)[1].swapaxes(1, 2),
-    )
+    axes, jacobians = state.orientation[:, :, 2], observe.jacobian(state)[1].swapaxes(1, 2)
     if twist:
-        return np.cross(state.orientation, orientation, axisa=1, axisb=0).sum(1) / 2, jacobians
-    return np.cross(axes, orientation[:, 2]), jacobians - axes[..., None] * (
-        axes[:, None] @ jacobians
-    )
+        return _turns(state.orientation, orientation), jacobians
+    tilts = axes @ (orientation[:, 2] @ CROSS.reshape(3, 3, 3))
+    return tilts, jacobians - axes[..., None] * (axes[:, None] @ jacobians)
+
+
+def _turns(orientations: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """The axes (n, 3) of the turns from orientations (n, 3, 3) to `goal`, times their sines."""
+    return (orientations.reshape(-1, 3) @ goal.T).reshape(-1, 9) @ (CROSS / 2)
 
 
 def _constrained(

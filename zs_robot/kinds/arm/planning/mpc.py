@@ -62,11 +62,12 @@ class SamplingMPC:
         tool = self._scene.bare.place(start).tool()
         scores = -_EFFORT * np.linalg.norm(perturbations, axis=1)
         for time in range(_HORIZON):
-            actions = (rollout_model.act(joints) + perturbations * DECAY**time).clip(-1, 1)
+            unperturbed = rollout_model.act(joints if time else start[None])
+            actions = (unperturbed + perturbations * DECAY**time).clip(-1, 1)
             yield
             moves = rollout_model.step(joints, actions) - joints
-            strides = np.linalg.norm(self._observe(joints + moves).tool - tool, axis=1)
-            moves /= (strides / self._tool_stride).clip(min=1)[:, None]
+            strides = norm(self._observe(joints + moves).tool - tool)
+            moves /= np.maximum(strides / self._tool_stride, 1)
             yield
             obstructed = self._obstructed(joints, moves)
             joints = joints + moves * ~obstructed[:, None]

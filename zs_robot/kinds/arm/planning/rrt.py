@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -26,6 +25,7 @@ _BATCH, _DAMPING = 32, 0.05  # samples that are projected at once; the damping o
 _DEPTHS = (0.04, 0.04, 0.04, 0.04, 0.04, 0.02, 0.01, 0.005)  # rad inside a constraint, by step
 _GRADE, _KEPT_ENDS = 0.8, 12  # rad of straying on the straight move that rank alike; ends kept
 _CHECKS_A_BATCH = 12  # poses that could be checked in the time of one batch of kinematics
+_CHECKS_A_PROJECTION = 25  # and in that of one step of `_BATCH` samples
 _CORNER, _TIGHT_CORNER, _ARRIVED = 0.12, 0.04, 0.01  # rad
 _STUCK_TIME = 1.0  # s without getting nearer to a waypoint, after which the route is given up
 
@@ -51,7 +51,7 @@ class RRTConnect:
         self._twist, self._narrow = twist, bool(scene.constraint) or tilt < UPRIGHT
         self._scene, self._rng, self._budget = scene, rng, budget
         self._keep_out, self._upright, self._most_tilt = keep_out, upright, tilt
-        self._checks = self._next_pause = 0
+        self._checks, self._unpaused = 0, _CHECKS_A_PIECE
         self._least, self._depth = scene.arm.description.limits.standoff, 0.0
 
     def route(self, start: np.ndarray, ends: np.ndarray) -> Work[list[np.ndarray] | None]:
@@ -97,36 +97,36 @@ class RRTConnect:
 
     def _connect(self, start: np.ndarray, ends: np.ndarray) -> Work[list[np.ndarray] | None]:
         trees = (_Tree(start[None]), _Tree(ends))
-        for turn, sample in enumerate(self._samples(start, ends)):
-            if self._checks > self._budget:
-                break
-            grown, other = trees[turn % 2], trees[1 - turn % 2]
-            if (yield from self._grow(grown, sample)):
-                while (yield from self._grow(other, grown.newest)):
-                    if np.array_equal(other.newest, grown.newest):
-                        return trees[0].branch()[::-1] + trees[1].branch()[1:]
+        for batch in itertools.count(1):
+            for turn, sample in enumerate((yield from self._samples(start, ends[:batch]))):
+                if self._checks > self._budget:
+                    return None
+                grown, other = trees[turn % 2], trees[1 - turn % 2]
+                if (yield from self._grow(grown, sample)):
+                    while (yield from self._grow(other, grown.newest)):
+                        if np.array_equal(other.newest, grown.newest):
+                            return trees[0].branch()[::-1] + trees[1].branch()[1:]
         return None
 
-    def _samples(self, start: np.ndarray, ends: np.ndarray) -> Iterator[np.ndarray]:
-        """Random postures to grow towards, in a box around ever more of the ends."""
-        arm, count = self._scene.arm, _BATCH if self._is_bounded else 8
-        for batch in itertools.count(1):
-            span = np.vstack([start, ends[:batch]])
-            low = np.maximum(span.min(0) - _SAMPLING_MARGIN, arm.lower)
-            high = np.minimum(span.max(0) + _SAMPLING_MARGIN, arm.upper)
-            samples = self._rng.uniform(low, high, (count, len(start)))
-            yield from self._projected(samples, _DEPTHS) if self._is_bounded else samples
+    def _samples(self, start: np.ndarray, ends: np.ndarray) -> Work[np.ndarray]:
+        """An even number of random postures to grow towards, in a box around these ends."""
+        arm, span = self._scene.arm, np.vstack([start, ends])
+        low = np.maximum(span.min(0) - _SAMPLING_MARGIN, arm.lower)
+        high = np.minimum(span.max(0) + _SAMPLING_MARGIN, arm.upper)
+        samples = self._rng.uniform(low, high, (_BATCH if self._is_bounded else 8, len(start)))
+        for depth in _DEPTHS if self._is_bounded else ():
+            yield from self._pace(_CHECKS_A_PROJECTION)
+            samples = self._projected(samples, depth)
+        return samples.clip(arm.lower, arm.upper)
 
-    def _projected(self, joints: np.ndarray, depths: tuple[float, ...]) -> np.ndarray:
-        """Joints (n, j), moved upright and into the constraint, by one step for each depth."""
+    def _projected(self, joints: np.ndarray, depth: float) -> np.ndarray:
+        """Joints (n, j), moved by one step upright, and towards that depth in the constraint."""
         scene = self._scene
-        for depth in depths:
-            rows = [scene.constraint.shortfalls(joints, depth)] if scene.constraint else []
-            if self._upright is not None:
-                rows.append(turning_rows(scene.observe, joints, self._upright, self._twist))
-            errors, jacobians = (np.concatenate(part, 1) for part in zip(*rows, strict=True))
-            joints = joints + bounded_steps(errors, jacobians, _DAMPING)
-        return joints.clip(scene.arm.lower, scene.arm.upper)
+        rows = [scene.constraint.shortfalls(joints, depth)] if scene.constraint else []
+        if self._upright is not None:
+            rows.append(turning_rows(scene.observe, joints, self._upright, self._twist))
+        errors, jacobians = (np.concatenate(part, 1) for part in zip(*rows, strict=True))
+        return joints + bounded_steps(errors, jacobians, _DAMPING)
 
     def _grow(self, tree: "_Tree", towards: np.ndarray) -> Work[bool]:
         parent, near = tree.nearest(towards)
@@ -135,7 +135,8 @@ class RRTConnect:
         new = towards if distance <= growth else near + (towards - near) * growth / distance
         if self._narrow and distance > growth:
             yield from self._count(_CHECKS_A_BATCH)
-            new = self._projected(new[None], _DEPTHS[-3:-2])[0]
+            arm = self._scene.arm
+            new = self._projected(new[None], _DEPTHS[-3])[0].clip(arm.lower, arm.upper)
             if np.linalg.norm(towards - new) > distance - growth / 4:
                 return False
         free = yield from self._free(near, new, leaving_only=True)
@@ -167,19 +168,24 @@ class RRTConnect:
             if enters(levels, may_end_near=not leaving_only):
                 return False
         for index in count - np.argsort(np.arange(count) * 0.618 % 1):
-            if self._checks >= self._next_pause:
-                yield from self._count(0)
-            self._checks += 1
+            if self._unpaused >= _CHECKS_A_PIECE:
+                yield from self._pace(0)
+            self._checks, self._unpaused = self._checks + 1, self._unpaused + 1
             if self._scene.close.place(poses[index]).clearance() < self._least:
                 return False
         return True
 
     def _count(self, checks: int) -> Work[None]:
-        """Count work against the budget, and pause once a piece is done."""
-        if self._checks >= self._next_pause:
-            self._next_pause = self._checks + _CHECKS_A_PIECE
-            yield
+        """Count work against the budget, and pause first if a piece is done."""
+        yield from self._pace(checks)
         self._checks += checks
+
+    def _pace(self, checks: int) -> Work[None]:
+        """Pause if a piece is done, before work that takes as long as so many checks."""
+        if self._unpaused >= _CHECKS_A_PIECE:
+            self._unpaused = 0
+            yield
+        self._unpaused += checks
 
     @property
     def _is_bounded(self) -> bool:

@@ -109,7 +109,7 @@ def _spare_motion(
 def _gram(jacobian: np.ndarray, damping: float) -> np.ndarray:
     """JᵀJ + λ²I."""
     gram = jacobian.T.dot(jacobian)
-    gram.flat[:: len(gram) + 1] += damping**2
+    gram.ravel()[:: len(gram) + 1] += damping**2
     return gram
 
 

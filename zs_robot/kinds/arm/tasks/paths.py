@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.reaching.tasks.inference import Inference
-from zs_robot.reaching.tasks.objective import Objective, Setpoint, point_setpoint
+from zs_robot.reaching.tasks.objective import Objective, PointEncoder, Setpoint, point_setpoint
 from zs_robot.reaching.workspace import Workspace
 from zs_robot.robots.poses import Polyline, angles_between, turn_between
 from zs_robot.tasks.types import Path
@@ -95,6 +95,8 @@ class PathObjective(Objective):
         self._encoded = start
         self.steers_by_z = True
         """Whether z_R must be exact in each tick. A servo does not read it, which saves time."""
+        self.encoder: PointEncoder | None = None
+        """A quicker way to each tick's z_R, which the pipeline lends."""
 
     def advance(self, tool: np.ndarray, lag: float, period: float) -> None:
         """Move the goal along the path by one tick."""
@@ -171,7 +173,10 @@ class PathObjective(Objective):
         (here, next_), turns = poses_at(self._line, distances)
         turn = None if turns is None else turns[0]
         if self.steers_by_z or ended or math.dist(here, self._encoded.points[0]) > _STALE:
-            self._encoded = point_setpoint(here, self._inference, turn)
+            encode = self.encoder
+            self._encoded = (
+                encode(here, turn) if encode else point_setpoint(here, self._inference, turn)
+            )
         reward, shift = self._encoded.reward, self._encoded.points[0] - here
         return dataclasses.replace(
             self._encoded,

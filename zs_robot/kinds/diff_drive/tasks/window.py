@@ -58,7 +58,7 @@ class Window:
         def reward(points: np.ndarray) -> np.ndarray:
             return goal_reward(norm(points - tip)[:, 0], np) + self.reward_map.rewards(points)
 
-        rewards = goal_reward(norm(inference.references - peak)[:, 0], np) + self._rewards
+        rewards = inference.goal_rewards(peak[0]) + self._rewards
         axes = None if heading is None else axes_at(heading)
         return Setpoint(vector, latent, reward, rewards, target[None], orientation=axes)
 
