@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zs_robot.fb.tracing import _aligned as aligned
+from zs_robot.fb.tracing import aligned
 
 
 class SingleMLP:
