@@ -51,6 +51,11 @@ class MovingObstacles:
         self._positions, self._velocities = np.reshape(motions, (-1, 2, 3)).swapaxes(0, 1)
         return bool(motions)
 
+    def standing(self, now: float) -> tuple[Obstacle, ...]:
+        """The scene's obstacles that do not move at this moment."""
+        self.predict(now)
+        return tuple(x for n, x in enumerate(self._scene.obstacles) if n not in self._numbers)
+
     def gap(self, joints: np.ndarray, ahead: float) -> float:
         """The distance in metres from the arm at `joints` to them, `ahead` seconds from now."""
         if not self._numbers:

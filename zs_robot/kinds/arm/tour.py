@@ -37,7 +37,7 @@ def tour(arm: Arm) -> Tour:
         Stop("A reward: the higher of two hills", TaskFile(RewardSamples(points, hills))),
         Stop("A reward: high up along a ridge", TaskFile(RewardSamples(points, ridge))),
     ]
-    return Tour(stops, lenient(arm.description), "goal X Y Z")
+    return Tour(stops, lenient(arm.description), "goal {:.2f} {:.2f} {:.2f}".format(*ahead))
 
 
 def lenient(description: Description) -> dict[str, dict[str, Any]]:

@@ -21,4 +21,4 @@ def tour(base: MobileBase) -> Tour:
         Stop("A reward: the higher of two hills", TaskFile(RewardSamples(points, hills))),
     ]
     overrides = {"timeouts": long_timeouts(base.description.timeouts)}
-    return Tour(stops, overrides, "goal X Y", world="pillars")
+    return Tour(stops, overrides, "goal 1.7 0.4", world="pillars")
