@@ -11,6 +11,9 @@ from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, 
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning import devices, ik
+from zs_robot.kinds.arm.planning.path_check import FailedStarts, PathCheck
+from zs_robot.kinds.arm.planning.path_follower import PathFollower
+from zs_robot.kinds.arm.tasks.encoder import ArmTaskEncoder
 from zs_robot.reaching.tasks.objective import point_setpoint
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.paths import Poses, path_from_poses
@@ -120,6 +123,30 @@ def test_an_arm_on_a_path_does_not_leave_it_to_change_posture(new_run):
     run = new_run([-2.429, -3.263, 0.911, 0.781, -1.57, -2.429])
     start = run.simulation.tool
     assert_refused_at_rest(run, Path([start, start - [0, 0, 0.14]]), "table")
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_path_that_few_postures_can_follow_is_planned_in_seconds(arm, model, seed):
+    """It passes close over the base, where the wrist meets the forearm from nearly every start."""
+    start = np.array([-2.657, 5.787, -1.419, -0.568, 5.265, 5.658])
+    corners = [[0.145, -0.353, 0.479], [-0.147, -0.241, 0.622], [-0.057, 0.083, 0.553]]
+    path = Path([*corners, [0.235, -0.028, 0.41], corners[0]])
+    setpoint = ArmTaskEncoder(model).encode(path).setpoint
+    follower, ticks = PathFollower(Scene(arm), start, setpoint, np.random.default_rng(seed)), 0
+    while follower.activity == "planning":
+        follower.plan_piece()
+        ticks += 1
+    assert follower.activity == "going to the path"
+    assert ticks < 500
+
+
+def test_a_failed_start_rules_out_its_whole_turns_but_for_those_of_a_joint_near_its_limit(arm):
+    failed, start, turns = FailedStarts(arm), np.full(6, 1.0), 2 * np.pi * np.eye(6)
+    failed.add(start, PathCheck([start + 5.2 * np.eye(6)[0]], "a limit"))
+    assert start + 0.1 in failed
+    assert start - turns[1] in failed
+    assert start - turns[0] not in failed
+    assert start + 0.5 not in failed
 
 
 def test_no_posture_on_that_line_lets_the_elbow_change_sides(arm):

@@ -62,6 +62,7 @@ def find_postures(
     solved = yield from inverse_kinematics(*query)
     if thorough:
         solved = _distinct(np.vstack([solved, (yield from inverse_kinematics(*query))]))
+    yield
     least = arm.description.limits.standoff
     clearances = np.array([scene.close.place(posture).clearance() for posture in solved])
     least = max(min(least, clearances.max(initial=0)), arm.description.limits.clearance)

@@ -1,17 +1,24 @@
 """Path following: simulate the whole path at rest, go to its start, and track it."""
 
-import itertools
 import math
 from collections import deque
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from zs_robot.kinds.arm.constraint_projection import ConstraintProjection
-from zs_robot.kinds.arm.geometry import Geometry, Scene
+from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import Work, find_postures, nearest_postures
 from zs_robot.kinds.arm.planning.keep_outs import enters, nearness
+from zs_robot.kinds.arm.planning.path_check import (
+    LEAD,
+    STRIDE,
+    FailedStarts,
+    OrientationMode,
+    PathCheck,
+    lagging,
+    simulate_path,
+)
 from zs_robot.kinds.arm.planning.rrt import UPRIGHT, UPRIGHT_ENOUGH, RouteFollower, RRTConnect
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
 from zs_robot.kinds.arm.tasks.encoder import swerves_across
@@ -25,104 +32,14 @@ from zs_robot.kinds.arm.tasks.paths import (
 from zs_robot.reaching.control.policy import InfeasibleError, VelocityCommand
 from zs_robot.reaching.tasks.objective import Setpoint
 
-_PERIOD = 0.1  # s that a step stands for
-_TRIES = 3  # steps for one point, where the joints' speed limits slow the tool down
-_STEPS_A_PIECE = 4
-_ON_TRACK, _ALIGNED = 0.0015, np.radians(0.9)  # m, rad
-_AT_LIMIT = 0.04  # rad
-_HELD_OFF = 1.5  # standoffs, within which a surface is taken to be what holds the arm back
-
 _ON_PATH = 0.02  # m, for an arm of full size, within which the tool is on the path
 _NEAREST, _OTHERS = 8, 16  # postures that are simulated: the nearest, and a spread of the rest
 _BUDGET, _ROUTES = 10_000, 4  # poses checked for a route; postures that are tried one by one
-_LEAD, _TRAIL_SPACING = 0.007, 0.001  # m: of the servo's target over the tool, and between targets
+_ENOUGH = 12  # postures that can follow the path, among which a route is sought
+_TRAIL_SPACING = 0.001  # m between the servo's targets
 _POINTS_A_PIECE = 200
 _SLOWINGS = (1.0, 0.5, 0.25, 0.1)  # shares of its speed that are tried near a new obstacle
-_MAX_LAG = 0.0025  # m RMS that slow joints may hold the tool behind a path of positions
-_SPEED_SHARE = 0.8  # of the joints' speed limits, which leaves time to accelerate
 _DEFLECTION = 0.05  # the share of the tool's velocity that sliding may change
-
-
-class OrientationMode(NamedTuple):
-    """The servo's treatment of the tool's orientation along a path."""
-
-    orientation: np.ndarray | None = None
-    """(3, 3) the axes to stay at, where the path gives none. With None, the tool turns freely."""
-    exact: bool = False
-    """Whether the orientation must hold, or may give way to the position."""
-    may_slow: bool = False
-    """Whether the joints' speed limits may hold the tool below 0.1 m/s."""
-
-
-class PathCheck(NamedTuple):
-    """The outcome of simulating a path."""
-
-    postures: list[np.ndarray]
-    """The joint positions at each point that was passed."""
-    failure: str = ""
-    """Where and why the tool would leave the line, if it would."""
-
-
-def simulate_path(
-    scene: Scene,
-    joints: np.ndarray,
-    points: np.ndarray,
-    turns: np.ndarray | None,
-    mode: OrientationMode,
-) -> Work[PathCheck]:
-    """Run the servo and the constraint projection along `points` (n, 3), kinematically.
-
-    `turns` (n, 3, 3) are the tool's axes at those points, if the path gives them.
-    """
-    project, longest = ConstraintProjection(scene.arm), scene.arm.speeds * _PERIOD
-    postures: list[np.ndarray] = []
-    strict, geometry, steps = mode.exact, scene.wide.place(joints), 0
-    for row in [*range(0, len(points) - 1, 2), len(points) - 1]:
-        orientation = mode.orientation if turns is None else turns[row]
-        error = ToolError.of(geometry, points[row], orientation)
-        for _ in range(_TRIES):
-            desired = error.track(0 * error.vector, 1 / _PERIOD, position_first=not strict)
-            step = _PERIOD * project(geometry, joints, *desired)
-            excess = np.abs(step / longest).max()
-            if excess > 1 and not mode.may_slow:
-                return PathCheck(postures, f"at {point_text(points[row])}, a joint is too slow")
-            joints = joints + step / max(1.0, excess)
-            if (steps := steps + 1) % _STEPS_A_PIECE == 0:
-                yield
-            error = ToolError.of(geometry := scene.wide.place(joints), points[row], orientation)
-            aligned = not strict or np.linalg.norm(error.vector[3:]) < error.lever * _ALIGNED
-            if aligned and np.linalg.norm(error.vector[:3]) < _ON_TRACK:
-                break
-        else:
-            return PathCheck(postures, f"at {point_text(points[row])}, {_cause(geometry, joints)}")
-        if scene.constraint and not scene.allows(joints[None])[0]:
-            return PathCheck(postures, f"at {point_text(points[row])}, the constraint would break")
-        postures.append(joints)
-    return PathCheck(postures)
-
-
-def _lagging(scene: Scene, postures: np.ndarray, pace: float) -> str:
-    """Where the joints are too slow for `pace` m/s, if the tool would fall far behind."""
-    tools = scene.observe(postures).tool
-    ways = np.linalg.norm(np.diff(tools, axis=0), axis=1)
-    times = np.abs(np.diff(postures, axis=0) / scene.arm.speeds).max(1) / _SPEED_SHARE
-    losses = pace * np.maximum(times, ways / (pace + GAIN * _LEAD)) - ways
-    lags = np.array(list(itertools.accumulate(losses, lambda a, b: max(0.0, a + b), initial=0.0)))
-    if np.sqrt(np.mean(lags**2)) <= _MAX_LAG:
-        return ""
-    row = (times / (ways + _ON_TRACK)).argmax()
-    fastest = math.floor(1000 * ways[row] / times[row]) / 1000
-    return f"at {point_text(tools[row])}, a joint is too slow: send it at {fastest:g} m/s or less"
-
-
-def _cause(geometry: Geometry, joints: np.ndarray) -> str:
-    arm = geometry.arm
-    if geometry.clearance() < _HELD_OFF * arm.description.limits.standoff:
-        return f"{geometry.closest_pair()} would be too close"
-    room = np.minimum(joints - arm.lower, arm.upper - joints) / arm.scales
-    if room.min() < _AT_LIMIT:
-        return f"{arm.description.joints[room.argmin()]} would meet its limit"
-    return "the arm cannot take the pose, or is near a singularity"
 
 
 class PathFollower:
@@ -144,6 +61,7 @@ class PathFollower:
         self._planning = None if setpoint.ahead is None else self._plan(setpoint.ahead)
         self._checked_obstacles = None if setpoint.ahead is None else scene.obstacles
         self._furthest = PathCheck([])
+        self._failed = FailedStarts(scene.arm)
         self._trail: deque[Setpoint] = deque()
 
     @property
@@ -185,7 +103,7 @@ class PathFollower:
             trail.append(newest)
         while trail:
             offset = trail[0].points[0] - tool
-            if offset @ offset > _LEAD**2 and offset @ trail[0].velocity >= 0:
+            if offset @ offset > LEAD**2 and offset @ trail[0].velocity >= 0:
                 return trail[0]
             trail.popleft()
         return newest
@@ -214,13 +132,15 @@ class PathFollower:
             modes = [
                 OrientationMode(self._own, exact=True),
                 OrientationMode(self._own),
-                OrientationMode(),
                 OrientationMode(may_slow=True),
             ]
         for self._mode in modes:
+            self._failed = FailedStarts(self._scene.arm)
             waypoints = yield from self._by_way_of(0, points)
             if not (waypoints or on_path):
-                waypoints = yield from self._in_another_posture(points)
+                if self._mode.orientation is None:
+                    waypoints = yield from self._past_hardest_place(points)
+                waypoints = waypoints or (yield from self._in_another_posture(points))
             elif not waypoints and beside[0] > 0:
                 waypoints = yield from self._by_way_of(beside[0], points)
             if waypoints:
@@ -279,32 +199,74 @@ class PathFollower:
         upright, tilt = (
             (self._own, UPRIGHT_ENOUGH) if orientation is None else (orientation, UPRIGHT)
         )
+        tilted = np.zeros(len(ends), bool)
         if orientation is None and len(ends):
-            cosines = scene.observe(ends).orientation[:, :, 2] @ upright[:, 2]
-            ends = ends[np.argsort(cosines < np.cos(tilt), kind="stable")]
-        others, keep_out = ends[_NEAREST:], self._setpoint.keep_out
+            tilted = scene.observe(ends).orientation[:, :, 2] @ upright[:, 2] < np.cos(tilt)
+        rows = np.argsort(tilted, kind="stable")
+        rows = np.concatenate([rows[:_NEAREST], _spread(rows[_NEAREST:])])
         fit: list[np.ndarray] = []
-        for end in [*ends[:_NEAREST], *others[:: 1 + len(others) // _OTHERS]]:
+        for end in ends[rows[~tilted[rows]]]:
             if (yield from self._can_follow(end, points)):
                 fit.append(end)
-                if len(fit) <= _ROUTES:
-                    planner = RRTConnect(
-                        scene, self._rng, _BUDGET // _ROUTES, keep_out, upright, tilt
-                    )
-                    if waypoints := (yield from planner.route(self._start, end[None])):
-                        return waypoints
+                if len(fit) <= _ROUTES and (
+                    waypoints := (yield from self._route([end], _BUDGET // _ROUTES, upright, tilt))
+                ):
+                    return waypoints
+                if len(fit) == _ENOUGH:
+                    break
         for axes in (upright, upright, None) if fit else ():
-            planner = RRTConnect(scene, self._rng, 2 * _BUDGET, keep_out, axes, UPRIGHT_ENOUGH)
-            if waypoints := (yield from planner.route(self._start, np.array(fit))):
+            if waypoints := (yield from self._route(fit, 2 * _BUDGET, axes)):
+                return waypoints
+        # No route to these keeps the tool upright, so they come last, and the first fit will do.
+        for end in ends[rows[tilted[rows]]]:
+            if (yield from self._can_follow(end, points)) and (
+                waypoints := (yield from self._route([end], _BUDGET // _ROUTES, None))
+            ):
                 return waypoints
         return []
 
+    def _past_hardest_place(self, points: np.ndarray) -> Work[list[np.ndarray]]:
+        """A route to a start that is found by going back from where the simulations have failed.
+
+        The servo may get past that place from very few of the postures at the start.
+        """
+        scene, row = self._scene, STRIDE * len(self._furthest.postures)
+        if not 0 < row < len(points):
+            return []
+        ends = yield from find_postures(scene, self._start, points[row], None, self._rng)
+        for end in _spread(ends):
+            way, failure = yield from simulate_path(scene, end, points[row::-1], None, self._mode)
+            if not failure and (yield from self._can_follow(way[-1], points)):
+                for axes in (self._own, None):
+                    if waypoints := (yield from self._route(way[-1:], _BUDGET, axes)):
+                        return waypoints
+        return []
+
+    def _route(
+        self,
+        ends: list[np.ndarray],
+        budget: int,
+        upright: np.ndarray | None,
+        tilt: float = UPRIGHT_ENOUGH,
+    ) -> Work[list[np.ndarray] | None]:
+        planner = RRTConnect(self._scene, self._rng, budget, self._setpoint.keep_out, upright, tilt)
+        return (yield from planner.route(self._start, np.array(ends)))
+
     def _can_follow(self, joints: np.ndarray, points: np.ndarray) -> Work[bool]:
+        if joints in self._failed:
+            return False
         turns = self._setpoint.ahead_orientations
         outcome = yield from simulate_path(self._scene, joints, points, turns, self._mode)
         if turns is None and not outcome.failure and isinstance(self._setpoint, PathStart):
-            failure = _lagging(self._scene, np.array(outcome.postures), self._setpoint.pace)
+            failure = lagging(self._scene, np.array(outcome.postures), self._setpoint.pace)
             outcome = outcome._replace(failure=failure)
         if len(outcome.postures) >= len(self._furthest.postures):
             self._furthest = outcome
+        if outcome.failure:
+            self._failed.add(joints, outcome)
         return not outcome.failure
+
+
+def _spread(rows: np.ndarray) -> np.ndarray:
+    """Up to `_OTHERS` of the rows, evenly spaced."""
+    return rows[:: 1 + len(rows) // _OTHERS]
