@@ -371,17 +371,34 @@ def peers(result: Result) -> str:
 
 def gpu(result: Result) -> str:
     """What `make gpu-report` found."""
-    speed, go2 = (result[step].get("figures", {}) for step in ("speed", "go2_score"))
+    steps = result["steps"]
+
+    def figure(step: str, unit: Unit, *keys: str) -> str:
+        found = steps.get(step, {}).get("figures")
+        for key in keys:
+            found = found and found[key]
+        return "not measured" if found is None else unit.value(found)
+
     simulator = "MuJoCo Warp" if result["warp"] else "MuJoCo on the CPU"
-    figures = {
-        "An arm's update with bf16, over the eager baseline": (speed.get("update_bf16"), RATIO),
-        f"A Go2's velocity error after two minutes, with {simulator}": (
-            go2.get("velocity", {}).get("error_mps"),
-            Unit(" m/s", 3),
-        ),
-    }
-    rows = [[name, unit.value(x) if x else "failed"] for name, (x, unit) in figures.items()]
-    return markdown([result["device"], ""], [["GPU tests", result["tests"]["summary"]], *rows])
+    error = Unit(" m/s", 3), "velocity", "error_mps"
+    rows = [
+        [
+            f"`{name}.py`",
+            re.split(r", \d+ deselected| in ", step["summary"])[0] if step["passed"] else "failed",
+        ]
+        for name, step in steps.items()
+        if name.startswith("test_")
+    ]
+    rows += [
+        ["An arm's update in fp32, over the eager baseline", figure("speed", RATIO, "update_fp32")],
+        ["The same with bf16", figure("speed", RATIO, "update_bf16")],
+        [
+            f"A Go2's velocity error after two minutes, with {simulator}",
+            figure("go2_score", *error),
+        ],
+        ["That of the shipped Go2, from a CPU", figure("shipped_go2_score", *error)],
+    ]
+    return markdown([result["device"], ""], rows)
 
 
 def speed_of_learning(result: Result) -> str:

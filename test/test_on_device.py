@@ -3,6 +3,8 @@
 Stand-ins take the place of MuJoCo Warp, which `test_warp.py` compares with MuJoCo.
 """
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -11,14 +13,17 @@ from on_device import share_draws
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from zs_robot.fb.device import torch_backend
 from zs_robot.fb.job import shipped_recipe
 from zs_robot.fb.learner import Optimizer
 from zs_robot.fb.model_folder import Model
 from zs_robot.fb.on_policy.cosines import first_mixing
 from zs_robot.fb.on_policy.experience import PooledTasks
+from zs_robot.fb.on_policy.rollouts import roll_out
 from zs_robot.kinds.mujoco.backward import FeatureSpace
 from zs_robot.kinds.mujoco.collector import Collector
 from zs_robot.kinds.mujoco.learner import Recipe
+from zs_robot.kinds.mujoco.networks import Architecture, Networks, initial_weights
 from zs_robot.kinds.mujoco.physics import MujocoPhysics
 from zs_robot.kinds.mujoco.training_tasks import draw_tasks
 from zs_robot.kinds.tabletop import learner as tabletop
@@ -71,6 +76,10 @@ class MetaPhysics:
         assert states.is_meta
         assert controls.is_meta
         return tuple(META.zeros((*controls.shape[:2], n)) for n in (states.shape[1], self._sensors))
+
+
+class MetaGenerator(torch.Generator):
+    device = META.device
 
 
 class StaysOnDevice(TorchFunctionMode):
@@ -134,12 +143,16 @@ def test_a_legged_robot_has_the_same_experience_on_tensors(robot, monkeypatch):
 
 
 @LEGGED
-def test_a_legged_robots_control_period_stays_on_the_device(robot):
-    collector, actions = legged_collector(robot, MetaPhysics()), META.zeros((16, len(robot.home)))
-    collector.step(actions)  # which uploads the constants
+def test_a_legged_robots_rollout_stays_on_the_device(robot):
+    collector, backend = legged_collector(robot, MetaPhysics()), torch_backend(META.device)
+    architecture = Architecture(hidden=(8,), discount=0.9)
+    weights = initial_weights(robot, architecture, np.random.default_rng(0))
+    networks = Networks(robot, {name: backend.asarray(x) for name, x in weights.items()}, backend)
+    rollout = partial(roll_out, collector, networks, 2, 0.3, MetaGenerator(), torch.float32)
+    rollout()  # which uploads the constants
     collector.prepare(0.6)
     with StaysOnDevice():
-        results = *collector.step(actions), *collector.inputs
+        results = *collector.step(rollout().actions[0]), *collector.inputs
     assert all(part.is_meta and part.dtype in (torch.float32, torch.bool) for part in results)
 
 

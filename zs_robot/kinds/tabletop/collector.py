@@ -8,8 +8,9 @@ import numpy as np
 from zs_robot.arrays import Array, norm
 from zs_robot.kinds.tabletop.backward import Backward, Tasks, nearest_turn
 from zs_robot.kinds.tabletop.batch import BatchSimulation, Contacts
-from zs_robot.kinds.tabletop.observation import ACTIONS, GRASPABLE, Shapes, ToolState, observe
+from zs_robot.kinds.tabletop.observation import ACTIONS, Shapes, ToolState, observe
 from zs_robot.kinds.tabletop.policy import commands
+from zs_robot.kinds.tabletop.robot import GRASPABLE
 from zs_robot.kinds.tabletop.training_tasks import TrainingTasks
 from zs_robot.namespaces import Namespace, namespace_of
 

@@ -6,14 +6,11 @@ import numpy as np
 
 from zs_robot.arrays import Array, norm
 from zs_robot.kinds.tabletop.backward import Backward, Tasks, nearest_turn
-from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.kinds.tabletop.robot import GRASPABLE, TabletopRobot
 from zs_robot.namespaces import namespace_of
 
 ACTIONS = 5
 """The tool's vx, vy, vz and wz and the gripper's opening, each from about -1 to 1."""
-
-GRASPABLE = 0.4
-"""The greatest half size of an object that is grasped, as a share of the gripper's opening."""
 
 # B·z is read at the object, on rings round it, and along lanes beside the straight way to its peak.
 _RINGS = (0.025, 0.055, 0.11)  # m
