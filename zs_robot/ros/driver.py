@@ -61,6 +61,10 @@ class DriverInterface(ABC):
     def send(self, command: Any) -> None:
         """Publish one tick's command."""
 
+    def paused(self, state: Any, now: float) -> bool:
+        """Whether the robot's time has stood still since the last tick, which is then left out."""
+        return False
+
     def idle(self) -> None:
         """Note that this tick has no command."""
         return

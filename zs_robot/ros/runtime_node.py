@@ -40,7 +40,7 @@ class RuntimeNode(LifecycleNode):
     """Configuring loads the model. Commands flow only while the node is active."""
 
     def __init__(self) -> None:
-        super().__init__("zs_runtime")
+        super().__init__(topics.RUNTIME_NODE)
         parameters.declare(self, RuntimeParameters, read_only=False, unstated=["rate"])
         self._settings = parameters.read(self, RuntimeParameters)
         replies = self.create_publisher(DiagnosticStatus, topics.COMMAND_REPLY, topics.RELIABLE)

@@ -169,7 +169,10 @@ class RuntimeSession:
         if heartbeat and now > self._retained.estop_received_at + heartbeat:
             self.controller.estop(True, f"estop has been silent for over {heartbeat:g} s")
         self.tasks.collect()
-        command = self.controller.step(*self.driver.state(now))
+        state, absence = self.driver.state(now)
+        if self.driver.paused(state, now):
+            return
+        command = self.controller.step(state, absence)
         if command is None:
             self.driver.idle()
         else:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from rclpy.node import Node
+from rclpy.time import Time
 from std_msgs.msg import Header
 
 from zs_robot.errors import InputError
@@ -25,14 +26,14 @@ class RealTime:
 
     def __init__(self, node: Node, simulation: Any, max_catch_up: float = 0.1) -> None:
         self._node, self._simulation, self._time = node, simulation, time.monotonic()
-        self._max_catch_up = max_catch_up
+        self._max_catch_up, self._stamp = max_catch_up, node.get_clock().now()
 
     def every(self, period: float, publish: Callable[[Header], None], frame: str = "") -> None:
         """Call `publish` every `period` seconds, with a header for the present state."""
 
         def on_time() -> None:
             self._catch_up()
-            publish(Header(stamp=self._node.get_clock().now().to_msg(), frame_id=frame))
+            publish(Header(stamp=self._stamp.to_msg(), frame_id=frame))
 
         self._node.create_timer(period, on_time, clock=STEADY_CLOCK)
 
@@ -51,7 +52,12 @@ class RealTime:
 
     def _catch_up(self) -> None:
         before, self._time = self._time, time.monotonic()
-        self._simulation.advance(min(self._time - before, self._max_catch_up))
+        self._advance(self._time - before, self._node.get_clock().now())
+
+    def _advance(self, elapsed: float, now: Time) -> None:
+        """Simulate the seconds that have passed, and set the stamp of the new state."""
+        self._simulation.advance(min(elapsed, self._max_catch_up))
+        self._stamp = now
 
 
 def finite_command(values: Sequence[float], size: int) -> np.ndarray:
@@ -64,7 +70,7 @@ def finite_command(values: Sequence[float], size: int) -> np.ndarray:
 def main(arguments: Sequence[str]) -> None:
     """Run the node until a signal ends it."""
     with ros_context(arguments) as ending:
-        node = Node("zs_sim")
+        node = Node(topics.SIM_NODE)
         parameters.declare(node, parameters.SimParameters)
         settings = parameters.read(node, parameters.SimParameters)
         robot = settings.load_robot()

@@ -23,6 +23,7 @@ COMMAND, COMMAND_REPLY = "zs_runtime/command", "zs_runtime/command_reply"
 PROGRESS = "zs_pretrain/progress"
 ODOM, SCAN, REWARD_MAP, IMITATE = "odom", "scan", "reward_map", "imitate"
 CMD_VEL, IMU, JOINT_COMMANDS = "cmd_vel", "imu", "joint_commands"
+RUNTIME_NODE, SIM_NODE = "zs_runtime", "zs_sim"
 REWARD_FORMULA, SIM_FEATURES = "reward_formula", "zs_sim/features"
 HELD_OBSTACLES, HELD_OVERLAY = "zs_runtime/obstacles", "zs_runtime/overlay"
 ACTIVITY = "zs_console/activity"
@@ -97,3 +98,9 @@ def subscribe_volatile(
 def _no_warnings() -> SubscriptionEventCallbacks:
     """A publisher that does not match one subscription matches another: that needs no warning."""
     return SubscriptionEventCallbacks(use_default_callbacks=False)
+
+
+def comes_only_from(node: Node, topic: str, name: str) -> bool:
+    """Whether a topic has one publisher, and that is the node of this name."""
+    publishers = node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
+    return [info.node_name for info in publishers] == [name]

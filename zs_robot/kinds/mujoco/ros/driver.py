@@ -25,6 +25,7 @@ from zs_robot.tasks.types import Velocity
 
 ODOM_FRAME, BODY_FRAME = "odom", "base_link"
 _MAX_SCAN_DELAY = 0.5  # s behind the stamps of odom
+_LEAST_STEP = 0.4  # control periods by which a simulation must have gone on, for another tick
 
 
 class StateTracker:
@@ -88,6 +89,8 @@ class MujocoDriver(DriverInterface):
         self._twist_type = TwistStamped if settings.enable_stamped_cmd_vel else Twist
         self._velocity_task_id, self._still_until = 0, -math.inf
         self._frames, self._odometry = frames, OdometryTracker(math.inf)
+        self._simulated, self._period = False, robot.period
+        self._ticked_stamp = self._ticked_at = -math.inf
         self._polls = [
             self._subscribe_polled(
                 JointState, topics.JOINT_STATES, self._on_joints, topics.BEST_EFFORT
@@ -116,6 +119,20 @@ class MujocoDriver(DriverInterface):
         """The age of the oldest part of the state."""
         self.state(now)
         return max(0.0, self._tracker.age(now))
+
+    def paused(self, state: State | None, now: float) -> bool:
+        """Whether `zs_sim` has stalled, for less than `state_timeout`. A real robot never does."""
+        if state is None or not self._simulated:
+            return False
+        stalled = 0 <= state.stamp - self._ticked_stamp < _LEAST_STEP * self._period
+        if stalled and now < self._ticked_at + self._config.state_timeout:
+            return True
+        self._ticked_stamp, self._ticked_at = state.stamp, now
+        return False
+
+    def refresh(self) -> None:
+        """Find out whether the states come from `zs_sim`."""
+        self._simulated = topics.comes_only_from(self._node, topics.JOINT_STATES, topics.SIM_NODE)
 
     def send(self, command: Command) -> None:
         """Publish one tick's targets. A message without positions asks for damping."""

@@ -11,12 +11,12 @@ from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.driver import Command
 from zs_robot.kinds.mujoco.robot import MujocoRobot
 from zs_robot.kinds.mujoco.ros.driver import BODY_FRAME, ODOM_FRAME
+from zs_robot.kinds.mujoco.ros.lockstep import Lockstep
 from zs_robot.kinds.mujoco.sim import Simulation
 from zs_robot.ros import topics
 from zs_robot.ros.outgoing import assign
 from zs_robot.ros.parameters import SimParameters
 from zs_robot.ros.reporting import key_values
-from zs_robot.ros.sim_node import RealTime
 
 _STATE_RATE, _ODOM_RATE, _FEATURE_RATE = 200.0, 50.0, 20.0  # Hz
 
@@ -33,7 +33,7 @@ class SimulatedDriver:
         self._features = node.create_publisher(
             DiagnosticStatus, topics.SIM_FEATURES, topics.RELIABLE
         )
-        clock = RealTime(node, self._simulation, max_catch_up=robot.period)
+        clock = Lockstep(node, self._simulation)
         rate = settings.rate or max(_STATE_RATE, robot.description.rate)
         clock.every(1 / rate, self._publish_state, BODY_FRAME)
         clock.every(1 / _FEATURE_RATE, self._publish_features)
