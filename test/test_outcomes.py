@@ -43,6 +43,15 @@ def test_each_ending_has_its_outcome(continuous, change, ending, text):
     assert text in outcome.text
 
 
+def test_a_task_whose_time_ends_while_the_robot_stands_up_is_not_done():
+    follower = TaskFollower(3, deadline=5.0, until_started=False)
+    rising = RUNNING | {"continuous": "true", "preparing": "true", "detail": "standing up"}
+    assert follower.update(rising, 1.0) is None
+    outcome = follower.update(RUNNING | {"message": "blocked", "task_ending": "timed_out"}, 2.0)
+    assert (outcome.success, outcome.ending) == (False, "timed_out")
+    assert "standing up" in outcome.text
+
+
 def test_nav2s_messages_are_filled_in_every_distribution():
     odometry = Odometry()
     odometry.header.frame_id, odometry.twist.twist.linear.x = "odom", -0.2

@@ -179,6 +179,11 @@ class Pipeline(ABC):
         return self.target is not None
 
     @property
+    def preparing(self) -> bool:
+        """Whether the task is `running` but not yet carried out, as while a robot stands up."""
+        return False
+
+    @property
     def moving(self) -> bool:
         """Whether the robot depends on commands, so that the loss of its state is a fault."""
         return False

@@ -14,10 +14,12 @@ from zs_robot.ros.action_process import SOURCE
 from zs_robot.ros.command_client import UNANSWERED, CommandClient
 from zs_robot.ros.commands import Reply
 from zs_robot.ros.outcome import Outcome, TaskFollower
+from zs_robot.ros.process import STEADY_CLOCK
 
 FEEDBACK_PERIOD = 0.1
 """Seconds between two feedback messages."""
 _TIMEOUT = 15.0  # s; a legged robot's runtime answers nothing while it lies the robot down
+_SILENCE = 5  # s without a status, after which a runtime that still exists counts as hung
 
 
 @dataclass(eq=False)
@@ -58,6 +60,8 @@ class GoalQueue:
         self.runs: set[GoalRun] = set()
         """The goals that have no outcome yet."""
         self._waiting: deque[GoalRun] = deque()  # the first is on its way to the runtime
+        self._last_status, self._silent_for = self.client.status, 0
+        node.create_timer(1.0, self._watch_runtime, clock=STEADY_CLOCK)
 
     def submit(self, task: tuple[str, Any], limits: dict[str, Any]) -> GoalRun:
         """Queue a task. The running one is pre-empted only if the runtime accepts this."""
@@ -81,6 +85,13 @@ class GoalQueue:
         self.client.retract(lambda _: None, _TIMEOUT)
         for run in list(self.runs):
             self._end(run, Outcome(False, f"stopped: {reason}", "stopped"))
+
+    def _watch_runtime(self) -> None:
+        """Count the seconds by calls, so that a stall of this process is not blamed on it."""
+        silent = self.client.status is self._last_status and any(x.follower for x in self.runs)
+        self._last_status, self._silent_for = self.client.status, silent * (self._silent_for + 1)
+        if self._silent_for >= _SILENCE:
+            self.abort_all(f"zs_runtime has been silent for {_SILENCE} s")
 
     def _send_next(self) -> None:
         while self._waiting and self._waiting[0].cancelled:

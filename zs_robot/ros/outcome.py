@@ -34,6 +34,7 @@ class TaskFollower:
         self.figures: dict[str, float] = {}
         """The task's last known `error_m`, `error_rad` and `explained_variance`."""
         self._started_at = math.inf  # of a continuous task
+        self._carried_out = False  # whether the robot has got beyond preparing for that
 
     def update(self, status: Mapping[str, str], now: float) -> Outcome | None:
         """Take a status, and return the outcome once there is one."""
@@ -48,12 +49,15 @@ class TaskFollower:
         if phase in ("running", "waiting") and not ending:
             if phase == "running" and status.get("continuous") == "true":
                 self._started_at = min(self._started_at, now)
+                self._carried_out |= status.get("preparing") != "true"
             started = self._until_started and now > self._started_at + _START_TIME
             return _started(status) if started else None
         if phase in ("stopped", "fault"):
             return _ended(status, phase)
-        if ending == "timed_out" and self._started_at < math.inf:
+        if ending == "timed_out" and self._carried_out:
             return Outcome(True, "done: the task has run for its time limit", "done")
+        if ending == "timed_out" and last.get("preparing") == "true":
+            return Outcome(False, f"blocked: {status['detail']} ({last['detail']})", ending)
         if ending == "cancelled":
             return Outcome(False, "cancelled", ending)
         if ending == "stopped":

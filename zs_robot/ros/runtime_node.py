@@ -202,6 +202,7 @@ class RuntimeNode(LifecycleNode):
         if self._session:
             self._session.expect_task()
             self._session.tasks.submit_task(QueuedMessage(read, msg_type, raw, given_header=header))
+            self._report()
 
     def _on_command(self, message: UInt8MultiArray) -> None:
         try:
@@ -214,6 +215,7 @@ class RuntimeNode(LifecycleNode):
         if self._session:
             self._session.expect_task()
             self._session.tasks.submit_command(command)
+            self._report()  # or a refusal's reason would come a tick after the refusal
         else:
             self._retained.commands.refuse(command, "zs_runtime is not configured")
 

@@ -94,6 +94,7 @@ class RuntimeSession:
             "standing_constraint": controller.constraint,
             "task_ending": self.tasks.ending,
             "continuous": "true" if target and not len(target.points) else "false",
+            "preparing": "true" if controller.pipeline.preparing else "false",
         }
 
     def tick(self, wait: Callable[[], None] = lambda: None) -> None:

@@ -257,6 +257,12 @@ class MujocoPipeline(Pipeline):
         return self._task is not None and self.moving
 
     @property
+    def preparing(self) -> bool:
+        """Whether the robot has yet to stand up for the task, or to be allowed to travel."""
+        held = self._travels and not self._under_way
+        return self._task is not None and (held or self.safety.phase is not Phase.ACTIVE)
+
+    @property
     def moving(self) -> bool:
         """Whether the robot needs ticks: a legged one does even to stand."""
         return not self.safety.at_rest
