@@ -206,3 +206,15 @@ def test_a_base_refuses_a_task_that_cannot_keep_its_constraint(base, text, task,
     base.controller.set_constraint(text)
     with pytest.raises(InputError, match=reason):
         base.controller.set_task(task)
+
+
+@pytest.mark.parametrize(("speed", "rate"), [(0.005, 100.0), (0.04, 100.0), (0.02, 500.0)])
+def test_an_arm_moves_at_a_low_speed_limit(speed, rate):
+    controller = Controller.load("ur5e", mode="policy", rate=rate)
+    joints, errors = np.array(controller.model.robot.description.home), []
+    controller.set_task(Goal([0.45, -0.3, 0.35]), limits=TaskLimits(speed=speed))
+    for _ in range(round(0.8 * rate)):
+        targets = controller.step(joints)
+        joints = joints if targets is None else targets
+        errors.append(controller.status.error_m)
+    assert 0.5 * speed < (errors[-1 - round(0.4 * rate)] - errors[-1]) / 0.4 <= speed

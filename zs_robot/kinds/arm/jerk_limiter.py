@@ -44,6 +44,10 @@ class JerkLimiter:
         acceleration = now.acceleration + (change if size <= step else change * (step / size))
         return Motion(now.velocity + acceleration * self._period, acceleration)
 
+    def short_of(self, now: Motion, velocity: np.ndarray) -> np.ndarray:
+        """A velocity on the way to that one, from which `braking` does not overshoot it."""
+        return now.velocity + (velocity - now.velocity) / (1 + self._lingering)
+
     def braking(self, now: Motion) -> np.ndarray:
         """The velocities (n, j) of this tick, and of those from it to rest.
 

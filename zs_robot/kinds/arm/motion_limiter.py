@@ -89,9 +89,13 @@ class MotionLimiter:
         if velocity is not desired:
             velocity = self._slowed(velocity, jacobian, leads, limit)
         plan, path = self._braking(target, velocity)
-        speeds = np.abs(plan)
+        if not (slow := self._is_slow(plan, speeds := np.abs(plan), jacobian)):
+            # Under a low limit, the step to it is one tick's, and would overshoot in every tick.
+            velocity = self._jerk_limiter.short_of(self._motion, velocity)
+            plan, path = self._braking(target, velocity)
+            slow = self._is_slow(plan, speeds := np.abs(plan), jacobian)
         if (
-            self._is_slow(plan, speeds, jacobian)
+            slow
             and self._is_in_range(path, target, measured)
             and self._is_clear(path, speeds, geometry.clearance())
             and (guard is None or guard.accepts(path, plan))
