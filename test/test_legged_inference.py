@@ -42,6 +42,9 @@ def assert_peak(task, speed_scale=1.0, **expected):
             "0.5 < vx < 0.6 and 0.5 < wz < 0.6 and 0.24 < height < 0.25",
             {"vx": 0.55, "wz": 0.55, "height": 0.245},
         ),
+        # A ridge that ends at a cliff
+        ("near(vy, vx / 2, 0.2) * (vx > 0.4)", {"vx": (0.5, 0.6), "vy": (0.25, 0.3)}),
+        ("near(wz, 2 * vx, 0.3) * (vx < -0.3)", {"vx": (-0.5, -0.4), "wz": (-1, -0.8)}),
         # Cliffs
         ("vx * (vx < 1.2)", {"vx": (1, 1.12)}),
         ("vx - 1000 * (vx > 1.5)", {"vx": (1.25, 1.42)}),

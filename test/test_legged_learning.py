@@ -111,9 +111,7 @@ def test_the_gradients_of_two_shares_are_averaged(tmp_path):
 
     def noted(batch, *schedule):
         value = losses(batch, *schedule)[0]["policy"]
-        own.append(
-            torch.autograd.grad(value, learner.weights["actor.0.bias"], retain_graph=True)[0]
-        )
+        own.extend(torch.autograd.grad(value, learner.weights["actor.0.bias"], retain_graph=True))
         return {"policy": 1e-3 * value}, torch.zeros(())  # too small to be clipped
 
     learner._policy_losses = noted

@@ -13,7 +13,7 @@ Reward = Callable[[np.ndarray], np.ndarray]
 _ROUNDS, _ELITES, _CHILDREN = 16, 24, 192
 _PREFERENCE = 0.05  # the cost of a squared distance of 1, as a share of the rewards' spread
 # A gait shakes the features, so the best point keeps this many steps of the grid from an edge.
-_PLATEAU_MARGIN, _CLIFF_MARGINS = 40, (16, 8, 4, 2)
+_PLATEAU_MARGIN, _RIDGE_MARGIN, _CLIFF_MARGINS = 40, 20, (16, 8, 4, 2)
 _CLIFF = 20  # a drop of this many times the one before it
 
 
@@ -48,15 +48,51 @@ def evolve(
 def polish(
     reward: Reward, point: np.ndarray, bounds: np.ndarray, preferred: np.ndarray, has_cliffs: bool
 ) -> np.ndarray:
-    """The point, moved along each feature to the best value that is clear of edges."""
-    point = point.copy()
-    for choose in (_top, _top_clear_of_cliffs if has_cliffs else _top):
-        for feature in np.flatnonzero(bounds[0] < bounds[1]).tolist():
-            line = np.append(GRID, [preferred[feature], point[feature]])
-            line = np.unique(line.clip(*bounds[:, feature]))
-            rewards = reward(along(point, feature, line))
-            point[feature] = line[choose(rewards, np.abs(line - preferred[feature]))]
+    """The point, moved to the best values that are clear of edges."""
+    point = _sweep(reward, point, bounds, preferred, _top)
+    point = _sweep(reward, point, bounds, preferred, _top_clear_of_cliffs if has_cliffs else _top)
+    for feature in np.flatnonzero(has_cliffs & (bounds[0] < bounds[1])).tolist():
+        point = _back_along_a_ridge(reward, point, bounds, feature)
     return point
+
+
+def _sweep(
+    reward: Reward,
+    point: np.ndarray,
+    bounds: np.ndarray,
+    preferred: np.ndarray,
+    choose: Callable[[np.ndarray, np.ndarray], int],
+) -> np.ndarray:
+    """The point, moved along each feature in turn to the value that `choose` picks."""
+    point = point.copy()
+    for feature in np.flatnonzero(bounds[0] < bounds[1]).tolist():
+        line = np.append(GRID, [preferred[feature], point[feature]])
+        line = np.unique(line.clip(*bounds[:, feature]))
+        rewards = reward(along(point, feature, line))
+        point[feature] = line[choose(rewards, np.abs(line - preferred[feature]))]
+    return point
+
+
+def _back_along_a_ridge(
+    reward: Reward, point: np.ndarray, bounds: np.ndarray, feature: int
+) -> np.ndarray:
+    """The point, or one as good that is farther from a cliff, with the other features following."""
+    margin = _CLIFF_MARGINS[0]
+    offsets = np.arange(1 - margin, margin) / len(GRID)
+
+    def nearby(centre: np.ndarray) -> np.ndarray:
+        return reward(along(centre, feature, (centre[feature] + offsets).clip(0, 1)))
+
+    rewards = nearby(point)
+    rise = max(np.diff(rewards), key=abs)
+    if abs(rise) <= np.ptp(rewards) / 2:
+        return point
+    held, value = bounds.copy(), point[feature] + np.sign(rise) * _RIDGE_MARGIN / len(GRID)
+    held[:, feature] = value.clip(*bounds[:, feature])
+    moved = _sweep(reward, point.clip(*held), held, point, _top)
+    after = nearby(moved)
+    as_good = after[margin - 1] > rewards[margin - 1] - _PREFERENCE * abs(rise)
+    return moved if as_good and after.min() > rewards.min() + abs(rise) / 2 else point
 
 
 def along(point: np.ndarray, feature: int, quantiles: np.ndarray) -> np.ndarray:
