@@ -8,32 +8,27 @@ received the commands in this process.
 
 import argparse
 import json
-import os
-import subprocess
+import math
 import sys
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PointStamped
 from rclpy.node import Node
-from soak import megabytes
+from soak import benchmark_node, megabytes, wait_until
 from std_msgs.msg import Float64MultiArray
 
 from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.ros import topics
-from zs_robot.ros.isolation import private_settings
 from zs_robot.ros.outgoing import task_message
-from zs_robot.ros.process import ros_context
 from zs_robot.tasks.types import Goal
 
 _EMPTY_NODE = """
 import rclpy, std_msgs.msg, sys
-rclpy.init()
+rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
 node, message = rclpy.create_node("empty"), std_msgs.msg.Float64MultiArray(data=[0.0] * 6)
 publisher = node.create_publisher(type(message), "empty", 10)
 node.create_timer(1 / float(sys.argv[1]), lambda: publisher.publish(message))
@@ -51,10 +46,12 @@ def arrivals(subscription) -> list[float]:
 
 def arrivals_alone(node: Node, seconds: float) -> list[float]:
     """The empty node's times before the other nodes start."""
-    subscription, times = node.create_subscription(Float64MultiArray, "empty", print, 5000), []
-    while not arrivals(subscription):
-        time.sleep(0.5)
-    for _ in range(round(seconds)):
+    first, times = [], []
+    subscription = node.create_subscription(Float64MultiArray, "empty", first.append, 5000)
+    wait_until(lambda: first, node, "the empty node did not publish")
+    time.sleep(0.5)
+    arrivals(subscription)
+    for _ in range(math.ceil(seconds)):
         time.sleep(1)
         times += arrivals(subscription)
     node.destroy_subscription(subscription)
@@ -63,26 +60,21 @@ def arrivals_alone(node: Node, seconds: float) -> list[float]:
 
 def pace(rate: float, seconds: int, mode: str) -> dict:
     """The errors of the periods, in microseconds, and what the runtime's process holds."""
-    os.environ.update(private_settings())
     draw, nodes = Generator(Arm.load("ur5e"), np.random.default_rng(0)), ["-m", "zs_robot", "node"]
     goals = [task_message(Goal(draw.goal()))[1] for _ in range(seconds + 2)]
     paced = ["--ros-args", "-p", f"rate:={rate}"]
-    commands = [
-        ["-c", _EMPTY_NODE, str(rate)],
-        [*nodes, "sim", *paced],
-        [*nodes, "runtime", *paced, "-p", f"mode:={mode}"],
-    ]
-    with ExitStack() as stack, ros_context():
-        stack.callback(stack.enter_context(subprocess.Popen([sys.executable, *commands[0]])).kill)
-        node, statuses = Node("pace"), []
-        alone = arrivals_alone(node, seconds / 2)
-        for command in commands[1:]:
-            runtime = stack.enter_context(subprocess.Popen([sys.executable, *command]))
-            stack.callback(runtime.terminate)
+    with benchmark_node("pace") as (node, start):
+        start("-c", _EMPTY_NODE, str(rate))
+        alone, statuses = arrivals_alone(node, seconds / 2), []
+        start(*nodes, "sim", *paced)
+        runtime = start(*nodes, "runtime", *paced, "-p", f"mode:={mode}")
         node.create_subscription(DiagnosticStatus, topics.STATUS, statuses.append, topics.LATCHED)
         publisher = node.create_publisher(PointStamped, topics.GOAL_POINT, 1)
-        while not statuses or statuses[-1].message != "idle":
-            rclpy.spin_once(node)
+        wait_until(
+            lambda: statuses and statuses[-1].message == "idle",
+            node,
+            "zs_runtime did not become idle",
+        )
         heard = {
             name: (node.create_subscription(Float64MultiArray, topic, print, 5000), [])
             for name, topic in (("zs_runtime", topics.COMMANDS), ("empty", "empty"))
@@ -97,6 +89,8 @@ def pace(rate: float, seconds: int, mode: str) -> dict:
             "torch_loaded": "libtorch" in Path(f"/proc/{runtime.pid}/maps").read_text(),
         }
     for name, (_, times) in (heard | {"empty_alone": (None, alone)}).items():
+        if len(times) < 2:
+            sys.exit(f"{name} sent no commands: is the machine busy?")
         errors = np.percentile(np.abs(np.diff(times) - 1 / rate), [50, 99]) * 1e6
         figures[name] = {"commands": len(times), "median_us": errors[0], "p99_us": errors[1]}
     return {"p99_ratio": figures["zs_runtime"]["p99_us"] / figures["empty"]["p99_us"], **figures}

@@ -4,13 +4,16 @@ python benchmarks/soak.py tasks [MINUTES]    a new task each second, of every ki
 python benchmarks/soak.py bulk [MINUTES]     100,000 reward samples ten times a second
 """
 
+import argparse
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +35,8 @@ from zs_robot.ros.outgoing import cloud_message, task_message
 from zs_robot.ros.process import STEADY_CLOCK, ros_context, spin
 from zs_robot.ros.reporting import TickTimer, key_values
 from zs_robot.tasks.types import Goal, RewardSamples
+
+START_TIME, EXIT_TIME = 60.0, 10.0  # s for a node to come up, and to end
 
 
 def empty_node() -> None:
@@ -82,22 +87,46 @@ def megabytes(process: subprocess.Popen) -> int:
     return round(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
 
 
+@contextmanager
+def benchmark_node(name: str) -> Iterator[tuple[Node, Callable[..., subprocess.Popen]]]:
+    """A node on a private domain, and a starter of Python processes that end with it."""
+    os.environ.update(private_settings())
+    with ExitStack() as stack, ros_context():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.default_int_handler)
+
+        def end(process: subprocess.Popen) -> None:
+            process.terminate()
+            try:
+                process.wait(EXIT_TIME)
+            except subprocess.TimeoutExpired as error:
+                print(error, file=sys.stderr)
+                process.kill()
+
+        def start(*arguments: str) -> subprocess.Popen:
+            stack.callback(end, process := subprocess.Popen([sys.executable, *arguments]))
+            return process
+
+        yield Node(name), start
+
+
+def wait_until(condition: Callable[[], object], node: Node, what: str) -> None:
+    """Spin the node until the condition holds, or else exit and say what did not happen."""
+    deadline = time.monotonic() + START_TIME
+    while not condition():
+        if time.monotonic() > deadline:
+            sys.exit(f"{what} within {START_TIME:g} s")
+        rclpy.spin_once(node, timeout_sec=0.1)
+
+
 def soak(bulk: bool, minutes: float) -> dict:
     """Overruns count from the first task. A fault is counted, and then released."""
-    os.environ.update(private_settings())
     draw = Generator(Arm.load("ur5e"), np.random.default_rng(0))
     tasks = itertools.cycle([cloud(draw, 100_000) for _ in range(8)]) if bulk else mixed_tasks(draw)
-    node_command = [sys.executable, "-m", "zs_robot", "node"]
-    commands = [
-        [sys.executable, __file__, "empty"],
-        [*node_command, "sim"],
-        [*node_command, "runtime"],
-    ]
-    with ExitStack() as stack, ros_context():
-        for command in commands:
-            runtime = stack.enter_context(subprocess.Popen(command))
-            stack.callback(runtime.terminate)
-        node, heard, memory, faults = Node("soak"), {}, [], 0
+    with benchmark_node("soak") as (node, start):
+        start(__file__, "empty")
+        start("-m", "zs_robot", "node", "sim")
+        runtime, heard, memory, faults = start("-m", "zs_robot", "node", "runtime"), {}, [], 0
 
         def hear(entry: DiagnosticStatus, name: str) -> None:
             heard[name] = {"message": entry.message} | {p.key: p.value for p in entry.values}
@@ -110,10 +139,13 @@ def soak(bulk: bool, minutes: float) -> dict:
         kinds = {PointStamped: topics.GOAL_POINT, PoseStamped: topics.GOAL_POSE}
         kinds |= {PointCloud2: topics.REWARD_SAMPLES, PathMessage: topics.PATH}
         publishers = {kind: node.create_publisher(kind, topic, 1) for kind, topic in kinds.items()}
-        while "empty" not in heard or heard.get("zs_runtime", {}).get("message") != "idle":
-            rclpy.spin_once(node)
+        wait_until(
+            lambda: len(heard) == 3 and heard["zs_runtime"]["message"] == "idle",
+            node,
+            "the nodes did not become idle",
+        )
         before, began, period = dict(heard), time.monotonic(), 0.1 if bulk else 1.0
-        for count in range(1, round(60 * minutes / period) + 1):
+        for count in range(1, max(6, round(60 * minutes / period)) + 1):
             message = next(tasks)
             publishers[type(message)].publish(message)
             while (left := began + count * period - time.monotonic()) > 0:
@@ -135,7 +167,11 @@ def soak(bulk: bool, minutes: float) -> dict:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "empty":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("load", choices=["tasks", "bulk", "empty"], help="empty: only that node")
+    parser.add_argument("minutes", type=float, nargs="?", default=30.0)
+    options = parser.parse_args()
+    if options.load == "empty":
         empty_node()
     else:
-        print(json.dumps(soak(sys.argv[1] == "bulk", float(sys.argv[2] if sys.argv[2:] else 30))))
+        print(json.dumps(soak(options.load == "bulk", options.minutes)))

@@ -86,7 +86,7 @@ def test_a_go2_takes_formulas_samples_and_cmd_vel_and_lies_down_at_the_end(bench
     (robot := tmp_path / "go2.yaml").write_text(yaml.safe_dump(values, sort_keys=False))
     odometry = bench.record(Odometry, topics.ODOM, 1)
     features = bench.record(DiagnosticStatus, topics.SIM_FEATURES, 1)
-    bench.start("sim", robot="go2")
+    sim = bench.start("sim", robot="go2")
     doctor = bench.start("doctor", command=("-m", "zs_robot"), robot=robot)
     assert doctor.wait(60) == 0
     commands, runtime = (
@@ -118,10 +118,15 @@ def test_a_go2_takes_formulas_samples_and_cmd_vel_and_lies_down_at_the_end(bench
     bench.expect("running", formula="-abs(pitch - 0.3)", continuous="true")
     wait_for(lambda: feature("pitch") > 0.2 and feature("height") > 0.22)
 
-    while odometry[-1].pose.pose.position.x < 0.5:
+    stalls = [sim, runtime] * 3  # as on a busy computer
+    while (x := odometry[-1].pose.pose.position.x) < 0.5 or stalls:
         assert bench.status["message"] == "running"
         drive(0.6)
         time.sleep(0.05)
+        if x > 0.2 and stalls:
+            stalls[-1].send_signal(signal.SIGSTOP)
+            time.sleep(0.25)
+            stalls.pop().send_signal(signal.SIGCONT)
     assert bench.expect(task_id=2)["formula"] == ""
     drive(0.0)
     bench.send("reward_formula", String(data="-height"))

@@ -1,12 +1,15 @@
 """From statuses to a task's outcome, and from that to Nav2's messages."""
 
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 
+from zs_robot.ros.action_goals import GoalQueue
+from zs_robot.ros.commands import Reply
 from zs_robot.ros.messages import nav2
 from zs_robot.ros.outcome import Outcome, TaskFollower
 
@@ -50,6 +53,22 @@ def test_a_task_whose_time_ends_while_the_robot_stands_up_is_not_done():
     outcome = follower.update(RUNNING | {"message": "blocked", "task_ending": "timed_out"}, 2.0)
     assert (outcome.success, outcome.ending) == (False, "timed_out")
     assert "standing up" in outcome.text
+
+
+def test_a_goal_ends_when_the_runtime_falls_silent(monkeypatch):
+    client, node = MagicMock(status={}), MagicMock()
+    monkeypatch.setattr("zs_robot.ros.action_goals.CommandClient", lambda *_: client)
+    run = GoalQueue(node).submit(("reward_formula", "z"), {})
+    client.announce.call_args.args[3](Reply(task_id=3))
+    each_second = node.create_timer.call_args.args[1]
+    for second in range(14):
+        if second < 10:
+            client.status = dict(RUNNING)
+        each_second()
+    assert not run.outcome.done()
+    each_second()
+    assert run.outcome.result().ending == "stopped"
+    client.retract.assert_called_once()
 
 
 def test_nav2s_messages_are_filled_in_every_distribution():
