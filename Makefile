@@ -1,4 +1,5 @@
 PYTHON ?= python3
+ROBOT := ur5e
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
 WORKERS := --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -41,7 +42,7 @@ interfaces: $(if $(ROS_DISTRO),,.venv/interfaces-ready)
 	$(if $(ROS_DISTRO),$(BIN)/python -m colcon build --packages-select zs_robot_interfaces)
 
 demo: setup
-	$(BIN)/zs-robot demo
+	$(BIN)/zs-robot demo --robot '$(ROBOT)'
 
 check: lint
 	$(PYTEST) -m 'not live and not patient and not slow' $(WORKERS)

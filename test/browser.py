@@ -14,6 +14,12 @@ FLAGS = [
     "--enable-unsafe-swiftshader",
     "--no-first-run",
 ]
+# Drawing takes nearly all of the browser's CPU time, so it is off until `window.drawing` is set.
+SKIP_DRAWING = """
+for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"]) {
+  const gl = WebGL2RenderingContext.prototype, draw = gl[name];
+  gl[name] = function (...values) { if (window.drawing) draw.apply(this, values); };
+}"""
 
 
 def open_page():
@@ -24,6 +30,7 @@ def open_page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         page = browser.new_page(viewport={"width": 800, "height": 500}, device_scale_factor=0.5)
+        page.add_init_script(SKIP_DRAWING)
         page.set_default_timeout(120_000)
         expect.set_options(timeout=120_000)
         yield page

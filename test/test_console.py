@@ -159,7 +159,9 @@ def test_an_operator_in_the_browser(bench, runtime, console, page, tmp_path):
     expect(phase).to_have_text("idle")
     page.add_style_tag(content=".mantine-Notifications-root { display: none }")
 
+    page.evaluate("window.drawing = true")
     start, tip = tool_at(states[-1].position), wait_for(lambda: red_arrow(page), 120)
+    page.evaluate("window.drawing = false")
     drag(page, tip, np.add(tip, [10, 14]))
     expect(phase).to_have_text("reached")
     moved = tool_at(states[-1].position) - start

@@ -61,7 +61,8 @@ def demo(
         typer.secho(address, bold=True)
         prefix = " ".join(f"{name}={value}" for name, value in settings.items())
         typer.echo("Touch any control there to take over. Ctrl-C ends. From another terminal:")
-        typer.echo(f"  {prefix} {shlex.quote(sys.executable)} -m zs_robot {tour.example}\n")
+        typer.echo(f"  export {prefix}")
+        typer.echo(f"  {shlex.quote(sys.executable)} -m zs_robot {tour.example}\n")
         with contextlib.suppress(KeyboardInterrupt):
             player.play(tour.stops, typer.echo, _PAUSE)
             while not player.taken_over:

@@ -15,6 +15,8 @@ from zs_robot.robots.features import Feature
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.task_file import TaskFile
 
+_MAX_ROWS = 10  # a longer list of features starts folded, or it would hide the heat maps
+
 
 class FormulaBox(Tool, ABC):
     """A text box with Send, examples that fill it, and the robot's features."""
@@ -30,8 +32,9 @@ class FormulaBox(Tool, ABC):
         self._add_buttons()
         self._note = gui.add_html("")
         self._refusal: tuple[str, object] = "", None  # and the situation in which it came
-        with gui.add_folder("Features"):
-            gui.add_html(table({one.name: _range(one) for one in context.model.robot.features}))
+        ranges = {one.name: _range(one) for one in context.model.robot.features}
+        with gui.add_folder("Features", expand_by_default=len(ranges) <= _MAX_ROWS):
+            gui.add_html(table(ranges))
 
     def refresh(self, selected: bool) -> None:
         """Show the last refusal while its cause may last, and else the formula in force."""
@@ -114,4 +117,4 @@ def _range(feature: Feature) -> str:
     bounded = math.isfinite(feature.upper - feature.lower)
     span = f"{feature.lower:.3g} to {feature.upper:.3g}" if bounded else "any value in"
     neutral = "" if feature.neutral is None else f", neutral {feature.neutral:.3g}"
-    return f"{span} {feature.unit}".strip() + neutral
+    return f"{span} {'' if feature.unit == '1' else feature.unit}".strip() + neutral

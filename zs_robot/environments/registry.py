@@ -44,4 +44,4 @@ def require(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(f"this needs {error.name}: pip install 'zs_robot[experiments]'") from None
+        raise InputError(f"this needs {error.name}: pip install '.[experiments]'") from None

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable
 
 from zs_robot.errors import InputError
-from zs_robot.imitation.networks import index_of
 from zs_robot.ros.command_client import UNANSWERED
 from zs_robot.ros.commands import Reply
 from zs_robot.ros.outcome import Outcome
@@ -62,6 +61,8 @@ class Client(StatusClient):
                 "a formula or a constraint is always in the robot's own frame: leave out --frame"
             )
         if isinstance(file.task, Imitate):
+            from zs_robot.imitation.networks import index_of  # which is slow to import
+
             known = [one for one in status.get("demonstrators", "").split(",") if one]
             file = dataclasses.replace(file, task=Imitate(known[index_of(file.task.name, known)]))
         try:

@@ -32,6 +32,7 @@ from zs_robot.console.widgets import add_legend
 from zs_robot.ros.messages.frames import Placement
 
 _TRAIL_SPACING = 0.008  # of the extent
+_MAX_AXIS = 1.0  # m; a longer one's label would be out of view
 
 
 class SpatialView:
@@ -62,7 +63,7 @@ class SpatialView:
         layout = robot.layout
         self._floor = add_floor(scene, layout.floor * robot.extent, layout.cell)
         self._lift = np.array([0, 0, layout.lift])
-        add_axes(scene, "/axes", robot.axes, robot.reach, layout.lift)
+        add_axes(scene, "/axes", robot.axes, min(robot.reach, _MAX_AXIS), layout.lift)
         add_legend(context.server.gui, self.legend, layout.cell, "Heat map: brighter is better")
         self._trail = Trail(scene, "/trail", _TRAIL_SPACING * robot.extent)
         self._plumb_line = Line(scene, "/plumb_line", GREY, 1.0)

@@ -28,7 +28,7 @@ from zs_robot.tasks.types import Overlay, RewardSamples
 
 _EXTENT = 2.0  # times the radius of the model's window
 _CELL = 0.5  # m
-_IN_VIEW = 0.4  # of the extent: how far the base may go from the centre
+_IN_VIEW = 0.2  # of the extent: how far the base may go from the centre
 _RETURNS, _WALLS = (255, 212, 59), (222, 226, 230)
 _MAP_POINTS = 140  # along each side
 _HEADINGS = np.linspace(0, 2 * np.pi, 4, endpoint=False)
@@ -47,7 +47,7 @@ class PosedBase(SpatialRobot):
         super().__init__(base.compile(), Frames(base, context.lookup, context.runtime.prefix))
         self.axes, self.centre, self.radius = "xy", np.zeros(3), base.description.radius
         self.reach, self.extent = base.reach, _EXTENT * base.reach
-        self.layout = Layout((-0.1, -0.72, 0.8), _CELL, 8.0, 0.15, lift=0.02)
+        self.layout = Layout((-0.07, -0.52, 0.6), _CELL, 8.0, 0.12, lift=0.02)
         self._tracker = OdometryTracker(STATE_TIMEOUT)
         mujoco.mj_kinematics(self.model, self.data)
 
@@ -163,6 +163,9 @@ class BaseHeatmaps(HeatmapRenderer):
 
     def _task_points(self, points: np.ndarray) -> np.ndarray:
         return point_at(points)
+
+    def _reward_domain(self, square: Square) -> Domain:
+        return Domain(square, lambda p: np.linalg.norm(p - square.centre, axis=1) <= square.half)
 
     def _model_domain(self, square: Square, position: np.ndarray, quaternion: np.ndarray) -> Domain:
         pose, radius = poses_of(np.append(position, np.roll(quaternion, 1))), self._model.base.reach
