@@ -11,7 +11,7 @@ from zs_robot.kinds.mujoco.robot import MujocoRobot
 
 
 class SingleObserver:
-    """What `Observer` gives for a batch of one, from its constants and with three NumPy calls.
+    """What `Observer` gives for a batch of one, from its constants and with few NumPy calls.
 
     Args:
         robot: The robot.
@@ -24,10 +24,11 @@ class SingleObserver:
             np.array(self._constants[key], np.float32)
             for key in ("frame_origin", "frame_scale", "clock_velocity_weights")
         )
-        rates = np.array([1, *self._constants["mean_rates"]], np.float32)
+        rates = np.r_[1, self._constants["mean_rates"]].astype(np.float32)
         self._mixing = np.diag(1 - rates)
         self._mixing[:, 0] = rates
-        self._frames, self._clock = out[:-2].reshape(len(rates), -1), memoryview(out[-2:])
+        self._frames = out[:-2].reshape(len(rates), -1)
+        self._clock: Any = out[-2:].data  # a memoryview, which takes a number faster
         self._history = np.zeros_like(self._frames)
         """The new frame, and the running means of those before it."""
         self._frame, self._pack = self._history[0], struct.Struct(f"{len(self._origin)}f").pack_into

@@ -50,7 +50,7 @@ class MujocoTaskEncoder(TaskEncoder):
         space = self._backward.space
         self._rows = {space.names[row]: row for row in np.flatnonzero(space.is_velocity)}
         self._axes = [VELOCITIES.index(name) for name in self._rows]
-        self._goal = self._inference.traced_goal([*self._rows.values()])
+        self._goal = self._inference.traced_goal([*map(int, self._rows.values())])
         self.neutral = self._inference.neutral()
         """The task vector for standing still."""
         self._last_velocities, self._last_vector = [0.0, 0.0, 0.0], self.neutral
