@@ -8,7 +8,7 @@ from zs_robot.fb.single_mlp import SingleMLP
 from zs_robot.kinds.mujoco.networks import Networks
 from zs_robot.kinds.mujoco.observation import ACTION_SCALE, observation_size
 from zs_robot.kinds.mujoco.robot import MujocoRobot
-from zs_robot.kinds.mujoco.single_observer import SingleObserver
+from zs_robot.kinds.mujoco.single_observer import SingleObserver, unscaled_layer
 
 
 class Senses(NamedTuple):
@@ -43,9 +43,11 @@ class ActorPolicy:
     def __init__(self, robot: MujocoRobot, networks: Networks) -> None:
         # The task's inputs are folded into the first bias, and `home` into the last layer.
         size, joints = observation_size(robot), len(robot.home)
-        (first, self._bias), *middle, (last, bias) = networks.actor_layers
+        (first, first_bias), *middle, (last, bias) = networks.actor_layers
         targets = ACTION_SCALE * last[:joints], robot.home + ACTION_SCALE * bias[:joints]
-        self._actor = SingleMLP([(first[:, :size], self._bias), *middle, targets])
+        on_senses, first_bias = unscaled_layer(robot, first[:, :size], first_bias)
+        self._actor = SingleMLP([(on_senses, first_bias), *middle, targets])
+        self._bias = first_bias.astype(np.float32)
         self._backward, self._on_task = networks.backward, first[:, size:].copy()
         self._observer = SingleObserver(robot, self._actor.inputs)
         self._task_vector: np.ndarray | None = None

@@ -11,7 +11,9 @@ from zs_robot.kinds.mujoco.robot import MujocoRobot
 
 
 class SingleObserver:
-    """What `Observer` gives for a batch of one, from its constants and with few NumPy calls.
+    """What `Observer` gives for a batch of one, from its constants and with two NumPy calls.
+
+    It leaves the senses in their own units: `unscaled_layer` moves the scaling into the actor.
 
     Args:
         robot: The robot.
@@ -20,10 +22,7 @@ class SingleObserver:
 
     def __init__(self, robot: MujocoRobot, out: np.ndarray) -> None:
         self._constants: dict[str, Any] = Observer(robot, 1).constants()
-        self._origin, self._scales, self._weights = (
-            np.array(self._constants[key], np.float32)
-            for key in ("frame_origin", "frame_scale", "clock_velocity_weights")
-        )
+        self._weights = np.array(self._constants["clock_velocity_weights"], np.float32)
         rates = np.r_[1, self._constants["mean_rates"]].astype(np.float32)
         self._mixing = np.diag(1 - rates)
         self._mixing[:, 0] = rates
@@ -31,7 +30,7 @@ class SingleObserver:
         self._clock: Any = out[-2:].data  # a memoryview, which takes a number faster
         self._history = np.zeros_like(self._frames)
         """The new frame, and the running means of those before it."""
-        self._frame, self._pack = self._history[0], struct.Struct(f"{len(self._origin)}f").pack_into
+        self._pack = struct.Struct(f"{self._frames.shape[1]}f").pack_into
         self._period, self._phase = robot.period, 0.0
         self.reset()
         self.pace = self.pace_for(np.zeros(len(self._weights)))
@@ -58,16 +57,24 @@ class SingleObserver:
         targets: list[float],
     ) -> None:
         """Take in one tick's senses, and the last targets that were sent."""
-        history, frame = self._history, self._frame
+        history = self._history
         history[...] = self._frames
-        self._pack(frame, 0, *up, *gyro, *positions, *velocities, *targets)
-        frame -= self._origin
-        frame *= self._scales
+        self._pack(history, 0, *up, *gyro, *positions, *velocities, *targets)
         if self._fresh:
-            history[1:], self._fresh = frame, False
+            history[1:], self._fresh = history[0], False
         self._mixing.dot(history, self._frames)
         self._phase, amplitude = self._phase + self.pace[0], self._amplitude + self.pace[1]
         self._amplitude = 0.0 if amplitude < 0 else 1.0 if amplitude > 1 else amplitude
         radius = self._constants["clock_scale"] * self._amplitude
         self._clock[0] = radius * math.sin(self._phase)
         self._clock[1] = radius * math.cos(self._phase)
+
+
+def unscaled_layer(
+    robot: MujocoRobot, weight: np.ndarray, bias: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A layer on observations, as the same layer on what `SingleObserver` writes."""
+    constants: dict[str, Any] = Observer(robot, 1).constants()
+    frames = 1 + len(constants["mean_rates"])
+    weight = weight * [*constants["frame_scale"] * frames, 1, 1]
+    return weight, bias - weight @ [*constants["frame_origin"] * frames, 0, 0]
