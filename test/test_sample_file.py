@@ -99,6 +99,8 @@ def test_columns_may_be_named_after_any_features(tmp_path):
         ("vx", 0.5, 2),
     ]
     assert samples.rewards.tolist() == [1, 0]
+    noted = read_for_a_dog("remarks,vx,reward,\nslow,0.5,0\n,2,1\n")
+    assert (noted.features["vx"].tolist(), noted.rewards.tolist()) == ([0.5, 2], [0, 1])
     with pytest.raises(InputError, match=r"'heigth' is no feature.*height"):
         read_for_a_dog("vx,heigth,reward\n0,0,0\n1,1,1\n")
     with pytest.raises(InputError, match="no column is named 'reward'"):

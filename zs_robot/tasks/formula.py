@@ -41,7 +41,7 @@ _HINTS = {
     ast.NotEq: "a feature is never exactly equal to a number: write < or >",
     ast.Tuple: "a comma separates a function's arguments, and a decimal is written 0.5",
 }
-_PLAIN = str.maketrans("\n\r\t\xa0−×", "    -*")
+_PLAIN = str.maketrans("\n\r\t\xa0−–×", "    --*") | str.maketrans({"≤": "<=", "≥": ">="})
 
 
 class Formula:

@@ -75,27 +75,28 @@ class SampleFile:
 def _sampled_features(lines: list[Line], features: Collection[str]) -> Names:
     """The features in the header, or else the robot's position.
 
-    Beside a whole position there may be any other columns. Otherwise one that is no feature is
-    refused, since it may be a misspelt one.
+    Beside a whole position there may be any other columns. Otherwise one of numbers that is no
+    feature is refused, since it may be a misspelt one.
     """
     position = tuple(axis for axis in POSITION if axis in features)
     known = {name.lower(): name for name in features}
     valid = f"the header must have reward and some of {', '.join(features)}"
     headers = [
-        cells
-        for (_, line), separator in itertools.product(lines, SEPARATORS)
+        (cells, [cells_of(row, separator) for _, row in lines[index + 1 :]])
+        for (index, (_, line)), separator in itertools.product(enumerate(lines), SEPARATORS)
         if "reward" in (cells := [_name(cell) for cell in cells_of(line.lstrip("# "), separator)])
     ]
     if position and (not headers or len(position) == len(features)):
         return position
     if not headers:
         raise InputError(f"no column is named 'reward': {valid}")
-    header = max(headers, key=lambda cells: len(known.keys() & cells))
+    header, rows = max(headers, key=lambda one: len(known.keys() & one[0]))
     names = [known[name] for name in header if name in known]
     if position and set(position) <= set(names):
         return (*position, *(name for name in names if name not in position))
-    for name in header:
-        if name not in (*known, "reward", ""):
+    for column, name in enumerate(header):
+        numeric = any(is_number(row[column]) for row in rows if column < len(row))
+        if numeric and name not in (*known, "reward", ""):
             raise InputError(f"the column '{name[:20]}' is no feature of this robot: {valid}")
     if not names:
         raise InputError(f"no column is named after a feature: {valid}")
