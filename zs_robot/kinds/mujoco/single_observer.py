@@ -31,6 +31,7 @@ class SingleObserver:
         self._history = np.zeros_like(self._frames)
         """The new frame, and the running means of those before it."""
         self._pack = struct.Struct(f"{self._frames.shape[1]}f").pack_into
+        self._bytes = self._history.data
         self._period, self._phase = robot.period, 0.0
         self.reset()
         self.pace = self.pace_for(np.zeros(len(self._weights)))
@@ -59,7 +60,7 @@ class SingleObserver:
         """Take in one tick's senses, and the last targets that were sent."""
         history = self._history
         history[...] = self._frames
-        self._pack(history, 0, *up, *gyro, *positions, *velocities, *targets)
+        self._pack(self._bytes, 0, *up, *gyro, *positions, *velocities, *targets)
         if self._fresh:
             history[1:], self._fresh = history[0], False
         self._mixing.dot(history, self._frames)
