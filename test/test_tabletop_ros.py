@@ -11,12 +11,13 @@ from unittest import mock
 import numpy as np
 import pytest
 from console_panel import Panel
-from dds import wait_for
+from dds import marker, wait_for
 from geometry_msgs.msg import PoseStamped, TransformStamped
 from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray
+from visualization_msgs.msg import MarkerArray
 
 from zs_robot import Formula, InputError, ObjectGoal, ObjectPose
 from zs_robot.kinds.tabletop.ros.checks import pose_findings
@@ -183,6 +184,9 @@ def test_a_pick_over_dds_with_a_best_effort_tracker_in_another_frame(bench, robo
     assert "it rests on the table" in doctor.stdout, doctor.stderr
     assert doctor.returncode == 0, doctor.stdout
 
+    bench.send("obstacles", MarkerArray(markers=[marker([0.7, -0.2, 0.05])]))
+    bench.send("object_goal", pose_message(0.7, -0.2, 0.02))
+    bench.expect("idle", rejected="the object's goal is inside")
     bench.send("object_goal", pose_message(0.5, 0.05, 0.1))
     bench.expect("reached")
     assert position() == pytest.approx([0.5, 0.05, 0.1], abs=0.012)

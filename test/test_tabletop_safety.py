@@ -39,7 +39,7 @@ def test_the_palm_stops_above_an_object_that_is_taller_than_the_fingers():
     assert 0.008 < bench.sim.tool[2] < 0.012
 
 
-@pytest.mark.parametrize(("offset", "most"), [(0.0, 1), (0.038, 110)])
+@pytest.mark.parametrize(("offset", "most"), [(0.0, 1), (0.038, 40)])
 def test_a_finger_presses_on_the_object_little_even_if_the_tracker_is_wrong(offset, most):
     bench = Bench(heading((0.5, 0, 0.08, 0.003), (0, 0, -1, 0.003)))
     bench.alter = lambda state: state._replace(
@@ -52,6 +52,15 @@ def test_a_finger_presses_on_the_object_little_even_if_the_tracker_is_wrong(offs
     assert bench.sim.tool[2] == pytest.approx(0.041, abs=0.0025)
     assert bench.sim.touching == (offset > 0)
     assert bench.forces[1] < most
+
+
+def test_an_object_that_is_stuck_is_not_pushed_hard():
+    bench = Bench(
+        heading(*BEHIND, (0, 1, 0, 0.003)), load("ur5e_cube").with_object(mass=20, friction=3)
+    )
+    bench.start().run(3)
+    assert bench.sim.touching
+    assert 2 * bench.sim.forces()[0] < 60
 
 
 def test_the_grip_is_limited_and_a_held_object_is_not_pressed_on_the_table():

@@ -7,10 +7,26 @@ import numpy as np
 import pytest
 from tabletop_bench import Bench, Script, grasping, heading
 
-from zs_robot import Controller, Goal, InputError, ObjectGoal, Obstacle, TaskLimits
+from zs_robot import (
+    Controller,
+    Goal,
+    InputError,
+    ObjectGoal,
+    Obstacle,
+    TabletopSimulation,
+    TaskLimits,
+)
 
 OPENING = heading((0, 0, 0, 0.085))
 ERROR = np.array([0.08, 0, 0])
+
+
+def shifted(error):
+    def alter(state):
+        pose = state.object_pose
+        return state._replace(object_pose=pose._replace(position=pose.position + error))
+
+    return alter
 
 
 def with_pose(pose):
@@ -28,9 +44,7 @@ def test_a_tracker_that_freezes_counts_as_hidden_once_the_object_is_carried_away
 
 def test_a_wrong_pose_does_not_end_a_grasp_in_the_air_but_an_empty_gripper_does():
     bench = Bench(grasping()).start().lift()
-    bench.alter = lambda state: state._replace(
-        object_pose=state.object_pose._replace(position=state.object_pose.position + ERROR)
-    )
+    bench.alter = shifted(ERROR)
     assert bench.run(1).detail == "waiting for the object's pose to settle"
     assert "the gripper holds the object, but the tracker" in bench.run(3, "blocked").detail
     assert bench.object[2] > 0.05
@@ -60,6 +74,46 @@ def test_the_grip_stays_tight_if_the_first_pose_after_a_restart_comes_late():
     bench.alter = lambda state: state
     bench.run(0.1)
     assert max(x.gripper for x in bench.commands[-5:]) < tight + 0.0005
+
+
+@pytest.mark.parametrize("error", [-0.015, 0.015])
+def test_a_tracker_with_a_wrong_height_has_the_object_neither_dropped_nor_kept(error):
+    bench = Bench(grasping(), mode="assisted")
+    bench.controller = Controller(
+        bench.controller.model, bench.controller.settings, functools.partial(Script, grasping())
+    )
+    bench.alter = shifted([0, 0, error])
+    bench.run(0.5)
+    bench.start((0.5, 0, 0.07)).run(5, "reached")
+    assert bench.object[2] == pytest.approx(0.07, abs=0.006)
+    bench.start((0.5, 0, 0.02)).run(4, lambda: not bench.controller.pipeline.held)
+    assert not bench.controller.pipeline.held
+    assert np.diff(bench.poses, axis=0)[:, 2].min() * 50 > -0.25  # a fall of 15 mm ends at 0.54 m/s
+
+
+def test_a_tracker_that_has_the_object_in_the_table_blocks_the_task():
+    bench = Bench(grasping())
+    bench.alter = shifted([0, 0, -0.035])
+    assert "too low for the table" in bench.start().run(2, "blocked").detail
+
+
+def test_an_object_that_is_smaller_than_it_should_be_is_not_dropped():
+    bench = Bench(grasping(lambda _, state: ([0, 0, 0.1, 0], 0.085 * (state.object[2] > 0.04))))
+    bench.sim = TabletopSimulation(bench.robot.with_object(size=(0.034, 0.034, 0.04)))
+    bench.start().lift().run(0.5)
+    assert bench.object[2] > 0.08
+
+
+def test_a_goal_for_the_tool_neither_swings_a_held_object_nor_takes_it_off_the_area():
+    bench, tilts = Bench(grasping()).start().lift(), []
+    with pytest.raises(InputError, match="out of its area"):
+        bench.controller.set_task(Goal((0.3, -0.45, 0.3)))
+    bench.controller.set_task(Goal((0.6, -0.1, 0.03)))
+    for _ in range(25):
+        status = bench.run(0.1)
+        tilts.append(math.acos(min(bench.sim.data.body("the object").xmat[8], 1)))
+    assert (status.message, bench.controller.pipeline.held) == ("reached", True)
+    assert max(tilts) < 0.1
 
 
 def test_a_refused_task_with_a_constraint_leaves_the_running_one_alone():

@@ -117,10 +117,7 @@ class Assistant:
         held = self._estimator.held
         end = hand.point[:2] + error[:2] if held else pose[:2]
         distant = math.dist(end, hand.point[:2]) > robot.max_width / 2
-        if not (
-            distant
-            and scene.wide.place(joints).obstacle_gap() < 2 * robot.description.limits.standoff
-        ):
+        if not (distant and self._rig.is_at_obstacle(joints)):
             return None
         x, y, z, _ = robot.features
         top = z.upper + (hand.point[2] - pose[2] if held else robot.object_half_size[2]) - _ABOVE

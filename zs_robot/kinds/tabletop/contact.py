@@ -25,7 +25,7 @@ _HELD_MARGIN, _PUSHED_MARGIN = 0.003, 0.006  # m from a wall, for the error of t
 _TOUCH = 0.002  # m: a finger that is this near may be touching, for all that the tracker can tell
 _ABOVE_TOP = 0.002  # m at which a finger stops over the object
 _STEEP = 0.6  # the sine of the slope from which a contact is with the top
-_CREEP, _RUBBING = 0.1, 0.3  # of the contact speed: down past the top, and down along a side
+_CREEP, _RUBBING = 0.1, 0.3  # of the contact speed: down past the top, and between closing fingers
 _PASSED, _BRAKING = 0.0005, 15.0  # m either side of the top; 1/s
 _SMOOTHING = 0.02  # s, of the measured speeds
 _GRAZE = 0.008  # m below the top, down to which a finger only grazes the object
@@ -92,6 +92,8 @@ class ContactGuard:
         self._measured, self._near = np.empty(0), list[_Finger]()
         self.lead = LeadLimit(self._handling)
         self._opening, self._top = 0.0, robot.table_height + solid.size[2]
+        self._drift = np.zeros(3)
+        """(3,) the tool point's motion for each metre that the fingers part."""
         self._height = math.inf
         """The fingertips' height over the object's top, in metres."""
 
@@ -113,6 +115,9 @@ class ContactGuard:
             self._estimator.push(shift)
             fingers = [one._replace(distance=one.distance + one.normal @ shift) for one in fingers]
         self._near = [finger for finger in fingers if finger.distance < _NEAR]
+        if self._near:
+            point = self._robot.gripper.point
+            self._drift = hand.axes @ (point(hand.width) - point(hand.width - _STEP)) / _STEP
         self._height = min((one.height for one in fingers), default=hand.point[2] - self._top)
         self.gap = 0.0 if self._estimator.held else math.inf
         if fingers:
@@ -149,7 +154,7 @@ class ContactGuard:
         speed = self._handling.contact_speed
         if self._height > -_PASSED:
             return _CREEP * speed + _BRAKING * max(self._height - lead - _PASSED, 0)
-        return _RUBBING * speed + _BRAKING * self.gap
+        return _RUBBING * speed + _BRAKING * self.gap if self._robot.graspable else math.inf
 
     def _carrying(
         self, geometry: ObjectGeometry, hand: Hand, grasp: np.ndarray
@@ -159,7 +164,7 @@ class ContactGuard:
         jacobian = jacobian_at(geometry, centre)
         walls = self._walls(np.append(centre, hand.yaw + grasp[3]))
         motion = jacobian[[0, 1, 2, 5]]
-        limits = [(wall.direction @ motion, _RATE * max(wall.room, 0)) for wall in walls]
+        limits = [(wall.direction @ motion, _RATE * max(wall.room, -_TOUCH)) for wall in walls]
         half = self._robot.object_half_size
         lowest = centre - axes @ (np.sign(axes[2]) * half)
         height = lowest[2] - self._robot.table_height
@@ -181,10 +186,11 @@ class ContactGuard:
             for direction, distance in geometry.obstacles_near_object(2 * _NEAR)
         ]
         limits = []
+        lead = joints - self._measured
         for finger in self._near:
             jacobian = jacobian_at(geometry, finger.point)[:3]
             closing = finger.normal @ jacobian
-            distance = finger.distance - closing @ (joints - self._measured)  # at the target
+            distance = finger.distance - closing @ lead  # at the target
             if finger.beside:
                 pushing = self._pushing(finger._replace(distance=distance), walls)
                 limits += [(way @ jacobian, most) for way, most in pushing]
@@ -194,7 +200,7 @@ class ContactGuard:
 
     def _pushing(self, finger: _Finger, walls: list[Wall]) -> list[tuple[np.ndarray, float]]:
         """Directions (3,), and the greatest speed in each of the hand at that finger."""
-        hand, gripper = self._hand, self._robot.gripper
+        hand = self._hand
         assert hand
         room, limits = math.inf, []
         for wall in walls:
@@ -208,10 +214,7 @@ class ContactGuard:
                 limits.append((outward, _RATE * max(wall.room + max(finger.distance, 0), 0)))
         most = min(self._approach(finger.distance), _RATE * max(finger.distance + room, 0))
         side = math.copysign(0.5, (finger.point - hand.point) @ hand.axes[:, 1])
-        middle = (gripper.point(hand.width) - gripper.point(hand.width - _STEP)) / _STEP
-        own = (
-            self._opening * hand.axes @ (middle + np.array([0, side, 0]))
-        )  # the finger's, in the hand
+        own = self._opening * (self._drift + side * hand.axes[:, 1])  # the finger's, in the hand
         return [(way, speed - way @ own) for way, speed in [*limits, (finger.normal, most)]]
 
     def _approach(self, distance: float) -> float:

@@ -11,13 +11,15 @@ from zs_robot.control.pipeline import Pipeline, Progress, Target
 from zs_robot.control.settings import Settings
 from zs_robot.errors import InputError
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.tabletop.constraint import out_of_touch, split, violation
+from zs_robot.kinds.tabletop.constraint import split, violation
+from zs_robot.kinds.tabletop.feasibility import Feasibility
 from zs_robot.kinds.tabletop.manipulator import Manipulator, ToolPolicy
 from zs_robot.kinds.tabletop.messages import Command, ObjectPose, State
 from zs_robot.kinds.tabletop.policy import ActorPolicy
 from zs_robot.kinds.tabletop.progress import TOLERANCE, loss_of
 from zs_robot.kinds.tabletop.rig import Rig
 from zs_robot.kinds.tabletop.robot import TabletopRobot
+from zs_robot.kinds.tabletop.route import Route
 from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import Context, ObjectTask, TabletopTaskEncoder
 from zs_robot.kinds.tabletop.tool_pipeline import ToolPipeline
@@ -52,6 +54,8 @@ class TabletopPipeline(Pipeline):
         self.robot = model.robot_as(TabletopRobot)
         self._rig = Rig.of(self.robot, settings)
         self._arm, actor = ToolPipeline(self._rig), ActorPolicy(model)
+        self._feasibility = Feasibility(self._rig, self._arm.standing_obstacles)
+        self._route: Route | None = None
         self._make_policy = (lambda: policy(self)) if policy else (lambda: actor)
         self._task: ObjectTask | None = None
         self._run: Manipulator | None = None
@@ -81,9 +85,9 @@ class TabletopPipeline(Pipeline):
 
     @property
     def task_context(self) -> Context:
-        """The object's pose, and the constraint on it."""
-        constraint = self._rig.guard.constraint
-        return Context(self.object, constraint.conditions if constraint else ())
+        """The object's pose, the constraint on it, and the obstacles."""
+        constraint, obstacles = self._rig.guard.constraint, self._arm.standing_obstacles()
+        return Context(self.object, constraint.conditions if constraint else (), obstacles)
 
     def prepare(self, task: Any) -> Any:
         """Encode a task, and count it among the repeats even if it is then refused."""
@@ -99,15 +103,17 @@ class TabletopPipeline(Pipeline):
         if broken := self._violation():
             raise InputError(f"no task is taken now: {broken}")
         if not isinstance(task, _Request):
+            if refusal := self._feasibility.tool_refusal(task.objective, self._hand):
+                raise InputError(refusal)
             if new := self._arm.set_task(task, restart):
                 self._drop_object_task()
             self._take_arm_refusal()
             return new
         task, streamed = task
-        if task.reward and self._conflict(task):  # it came with a constraint of its own
+        if task.reward and self._feasibility.refusal(task):  # it was encoded for other conditions
             task = self.encoder.encode_reward(task.reward, self.task_context)
-        if conflict := self._conflict(task):
-            raise InputError(conflict)
+        if refusal := self._feasibility.refusal(task):
+            raise InputError(refusal)
         if self._task is None and streamed and self._interrupted and not restart:
             self.rejected = f"this repeats a task that was dropped: pause it for {MAX_GAP:g} s"
             return False
@@ -218,9 +224,12 @@ class TabletopPipeline(Pipeline):
         broken = self._violation()
         if self._task is None:
             return self._arm.objection() or self._arm.block(broken)
-        if self._recheck_task and (conflict := self._conflict(self._task)):
+        if self._recheck_task and (conflict := self._feasibility.conflict(self._task)):
             self._block(conflict)
         self._recheck_task = False
+        running = run and run.progress.phase == "running" and not run.progress.arrived
+        if running and (obstruction := self._feasibility.review(self._task, self.time)):
+            self._block(obstruction)
         if recheck and (pair := safety.check_obstacles(self._joints)):
             self._block(f"stopped for an obstacle that appeared too near to avoid ({pair})")
         if run and not (run.progress.ended or recheck or broken):
@@ -248,8 +257,12 @@ class TabletopPipeline(Pipeline):
             if rig.safety.must_back_out(joints):
                 self._preparation = "backing out of an obstacle"
                 return self._command(self._arm.for_driver(rig.safety.back_out(joints)))
-            self.move_task(task)  # which encodes it again, if the object had not been seen
-            self._run, task = Manipulator(rig, self._make_policy), self._task or task
+            try:
+                self.move_task(task)  # which encodes it again, if the object had not been seen
+            except InputError as error:
+                self._block(str(error))
+                return self.stop()
+            self._run, task = self._new_run(), self._task or task
         if self._run.progress.ended:
             return self.stop()
         rig.safety.max_speed = self._max_speed
@@ -308,13 +321,17 @@ class TabletopPipeline(Pipeline):
         broken = broken or violation(self._rig.guard.constraint, self.object)
         return broken and f"{broken}: {WAY_OUT}"
 
-    def _conflict(self, task: ObjectTask) -> str:
-        of_arm = self._rig.scene.constraint
-        return (
-            violation(self._rig.guard.constraint, task.best, "at the goal")
-            or out_of_touch(self.robot, of_arm, task.best, "at the object's goal")
-            or out_of_touch(self.robot, of_arm, self.object, "at the object")
-        )
+    def _new_run(self) -> Manipulator:
+        self._rig.safety.allow_close_work(
+            False
+        )  # which the last goal for the tool may have left on
+        return Manipulator(self._rig, self._make_policy, self._route_of)
+
+    def _route_of(self, task: ObjectTask) -> Route:
+        route, space = self._route, self._feasibility.space
+        if route is None or route.task is not task or route.space is not space:
+            route = self._route = Route(self.robot, self.encoder.inference, space, task)
+        return route
 
     def _classify(self, task: ObjectTask) -> str:
         """Whether a task is the same as the present one, a drifting goal, or new."""
@@ -326,7 +343,7 @@ class TabletopPipeline(Pipeline):
 
     def _block(self, reason: str) -> None:
         """End the object's task as `blocked`. It is kept, so that a repeat starts nothing."""
-        self._run = self._run or Manipulator(self._rig, self._make_policy)
+        self._run = self._run or self._new_run()
         if not self._run.progress.ended:
             self._run.progress.end("blocked", reason)
             self.rejected = reason

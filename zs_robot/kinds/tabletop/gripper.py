@@ -37,6 +37,8 @@ class Gripper:
         self._widths, self._points = first[:, 1] - second[:, 1], (first + second) / 2
         if (np.diff(self._widths) <= 0).any() or self._widths[-1] <= 0:
             raise InputError("gripper: the fingers must part all the way from closed to open")
+        self._rows = np.arange(_POSITIONS, dtype=float)
+        self._slopes = np.diff(self._points, axis=0, append=0)
         self.min_width, self.max_width = max(float(self._widths[0]), 0.0), float(self._widths[-1])
         """The least and the greatest distance between the fingertips, in metres."""
 
@@ -51,7 +53,8 @@ class Gripper:
 
     def point(self, width: float) -> np.ndarray:
         """The tool point (3,) in the hand frame: midway between the fingertips' ends."""
-        return np.array([np.interp(width, self._widths, axis) for axis in self._points.T])
+        row, share = divmod(float(np.interp(width, self._widths, self._rows)), 1)
+        return np.asarray(self._points[int(row)] + share * self._slopes[int(row)])
 
     def with_mimics(self, position: float) -> dict[str, float]:
         """The position of each of `joints`, for one of the commanded joint."""

@@ -9,7 +9,6 @@ import scipy.ndimage
 from zs_robot.errors import InputError
 from zs_robot.kinds.mujoco.search import Reward, evolve, polish
 from zs_robot.kinds.tabletop.backward import Backward, join
-from zs_robot.kinds.tabletop.observation import Shapes
 from zs_robot.kinds.tabletop.robot import FEATURES
 from zs_robot.robots.features import FeatureReward
 
@@ -17,6 +16,7 @@ _REFERENCES = 2048
 _INSET = np.array([0.009, 0.009, 0.009, 0.05])  # m and rad from the ranges' ends, of a best pose
 _LEAST_LIFT = 0.004  # m: a lower best pose is on the table
 _CLEARINGS = (0.04, 0.06, 0.09, 0.14, np.inf)  # m round the best pose, where penalties fade out
+_PENALISED = 0.3  # of the full depth, whose edges are blurred
 _RING = 0.02  # m, the width of the rings round it on which rewards are compared
 
 
@@ -46,13 +46,18 @@ class RewardInference:
         self._grid = np.stack(np.meshgrid(*backward.cells.T, indexing="ij"), -1)
         inset = _INSET * [*[backward.scale] * 3, 1] / self._span
         self._bounds = np.array([inset * [1, 1, 0, 1], 1 - inset])
-        self._bounds[1, 2] *= Shapes.of(backward.robot).graspable(backward.robot)[0]
+        self._bounds[1, 2] *= backward.robot.graspable
 
     def goal(self, position: np.ndarray, yaw: float | None) -> InferredTask:
         """z_R for a position (3,) and, unless it is None, a yaw up to the object's symmetry."""
         order = 0 if yaw is None else self._backward.robot.symmetry
         best, asked = np.append(position, yaw or 0.0), np.array([True, True, True, order > 0])
         return InferredTask(self._task_vector(best, order, 0.0), 1.0, best, asked)
+
+    def penalised(self, task_vector: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Whether z_R penalises each of points (n, k, 2 or more)."""
+        tasks = self._backward.describe(task_vector)
+        return self._backward.read(tasks.maps, tasks.rows.repeat(len(points)), points) > _PENALISED
 
     def infer(
         self,

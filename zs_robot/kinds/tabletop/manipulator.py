@@ -9,8 +9,9 @@ import numpy as np
 from zs_robot.kinds.tabletop.assisted import Assistant
 from zs_robot.kinds.tabletop.observation import ToolState
 from zs_robot.kinds.tabletop.policy import ToolCommand
-from zs_robot.kinds.tabletop.progress import ObjectProgress
+from zs_robot.kinds.tabletop.progress import ObjectProgress, outside
 from zs_robot.kinds.tabletop.rig import Rig
+from zs_robot.kinds.tabletop.route import Route
 from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import ObjectTask
 from zs_robot.kinds.tabletop.transfer import Transfer
@@ -38,8 +39,13 @@ class ToolPolicy(Protocol):
 class Manipulator:
     """Runs one task: it brings the tool to its working posture, and then lets the policy drive."""
 
-    def __init__(self, rig: Rig, make_policy: Callable[[], ToolPolicy]) -> None:
-        self._rig, self._policy = rig, make_policy()
+    def __init__(
+        self,
+        rig: Rig,
+        make_policy: Callable[[], ToolPolicy],
+        route_of: Callable[[ObjectTask], Route],
+    ) -> None:
+        self._rig, self._policy, self._route_of = rig, make_policy(), route_of
         self.progress = ObjectProgress(rig.robot, rig.estimator)
         self._assistant = Assistant(rig)
         self._transfer: Transfer | None = None
@@ -66,20 +72,18 @@ class Manipulator:
         rig, progress = self._rig, self.progress
         seconds = rig.settings.speed_scale / rig.settings.rate
         progress.update(task, rig.guard.gap, 0.0 if self._transfer else seconds)
+        if progress.stalled:
+            progress.end("blocked", self._cause_of_stall(task, joints))
         self._since_evasion = 0.0 if evasion else self._since_evasion + seconds
         if evasion and not progress.ended:
             progress.phase, self.activity = "running", "giving way to a moving obstacle"
             self._interrupt()
             rig.servo.reset()
             rig.grip.keep_hold(hand.width)
-            return rig.safety.move(joints, *evasion)
+            return rig.safety.move(joints, *rig.carefully(joints, evasion))
         if not rig.estimator.settled:
             return self._hold(joints, hand, "waiting for the object's pose to settle")
-        if (
-            rig.estimator.lift > 0
-            and not rig.estimator.held
-            and rig.guard.gap > rig.robot.max_width
-        ):
+        if self._is_off_table():
             return self._hold(joints, hand, "waiting for the object to be put on the table")
         if self._transfer is None and not progress.finished:
             self._transfer = self._way_to_work(joints, hand)
@@ -117,12 +121,32 @@ class Manipulator:
         hidden = time - estimator.measured_at > _HIDDEN
         pose = estimator.pose if assisted or hidden else estimator.sample
         assert pose is not None
-        back = self._assistant.overshoot(task) if assisted else np.zeros(4)
+        task_vector = self._route_of(task).task_vector(pose) if assisted else task.task_vector
+        direct = task_vector is task.task_vector
+        back = self._assistant.overshoot(task) if assisted and direct else np.zeros(4)
         axes = axes_at(back[3])
         tool = np.append(pose[:3] + (hand.point - pose[:3]) @ axes, hand.yaw)
         parts = (tool - back, hand.width, pose - back, self._rig.servo.turn_room(joints))
-        velocity, width = self._policy(ToolState(*(np.array([x]) for x in parts)), task.task_vector)
+        velocity, width = self._policy(ToolState(*(np.array([x]) for x in parts)), task_vector)
         return ToolCommand(np.append(axes @ velocity[:3], velocity[3]), width)
+
+    def _is_off_table(self) -> bool:
+        estimator, distant = self._rig.estimator, self._rig.guard.gap > self._rig.robot.max_width
+        return estimator.lift > 0 and not estimator.held and distant
+
+    def _cause_of_stall(self, task: ObjectTask, joints: np.ndarray) -> str:
+        """The likeliest reason why the object has stopped short of its goal."""
+        rig, pose = self._rig, self._rig.estimator.pose
+        assert pose is not None
+        if outside(rig.robot, pose) > 0:
+            return "the object is out of reach"
+        if self._is_off_table():
+            return f"the tracker has the object {rig.estimator.lift:.3f} m above the table"
+        if barrier := self._route_of(task).barrier(pose):
+            return f"the object gets no nearer: {barrier} is in its way"
+        if rig.is_at_obstacle(joints):
+            return "the object gets no nearer: an obstacle is in the arm's way"
+        return "the object gets no nearer"
 
     def _way_to_work(self, joints: np.ndarray, hand: Hand) -> Transfer | None:
         rig = self._rig
@@ -135,7 +159,7 @@ class Manipulator:
         self._interrupt()
         rig.grip.keep_hold(hand.width)
         if command := transfer(joints, 1 / rig.settings.rate):
-            return rig.safety.move(joints, *command)
+            return rig.safety.move(joints, *rig.carefully(joints, command))
         failed = transfer.purpose == _TO_WORK and not rig.servo.is_working_posture(joints, hand)
         if failed and self._since_evasion > _PASSING_TIME:
             self.progress.end("blocked", "no way to the working posture was found")

@@ -17,6 +17,7 @@ _LET_GO = 0.001  # m between the fingers and the object
 _MOVED, _GAIN = 0.01, 0.002  # m of the object's motion; and of progress
 _STUCK, _FRUITLESS = 25.0, 60.0  # s at full speed: without that motion, and without that progress
 _ROLLING, _DISPUTE = 1.0, 3.0  # s that a pose may take to settle: a free object's, a held one's
+_SUNK = 0.015  # m under the resting height
 _FALLEN, _BEYOND = 0.03, 0.07  # m below the table; m outside the area, for a gripper of full size
 
 
@@ -41,6 +42,11 @@ class ObjectProgress:
         """The seconds, at full speed, since the object last moved."""
         self._anchor = np.full(4, np.inf)
         self._least, self._since_progress = math.inf, 0.0
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the task is to be given up."""
+        return self.still_for > _STUCK or self._since_progress > _FRUITLESS
 
     def end(self, phase: Phase, detail: str) -> None:
         """Make that phase final."""
@@ -78,11 +84,6 @@ class ObjectProgress:
             self._anchor, self.still_for = pose, 0.0
         if (error := math.hypot(*task.error(pose) * levers)) < self._least - _GAIN:
             self._least, self._since_progress = error, 0.0
-        if self.still_for > _STUCK or self._since_progress > _FRUITLESS:
-            outside = _outside(self._robot, pose) > 0
-            self.end(
-                "blocked", "the object is out of reach" if outside else "the object gets no nearer"
-            )
 
 
 def loss_of(robot: TabletopRobot, estimator: ObjectEstimator, stale: bool) -> str:
@@ -98,12 +99,14 @@ def loss_of(robot: TabletopRobot, estimator: ObjectEstimator, stale: bool) -> st
         return f"the gripper holds the object, but the tracker has it at ({place})"
     if pose[2] < robot.table_height - _FALLEN:
         return f"the object has fallen off the table: it is at ({place})"
-    if _outside(robot, pose) > _BEYOND * robot.scale:
+    if estimator.lift < -_SUNK and estimator.at_rest:
+        return f"the tracker has the object {-estimator.lift:.3f} m too low for the table"
+    if outside(robot, pose) > _BEYOND * robot.scale:
         return f"the object is out of reach: it is at ({place})"
     return "" if estimator.standing else "the object has fallen over: stand it up"
 
 
-def _outside(robot: TabletopRobot, pose: np.ndarray) -> float:
+def outside(robot: TabletopRobot, pose: np.ndarray) -> float:
     """The distance of a pose from the features' ranges, along the worst axis. Negative inside."""
     x, y, z, _ = robot.features
     return float(

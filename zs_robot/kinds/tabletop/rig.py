@@ -7,6 +7,7 @@ import numpy as np
 
 from zs_robot.control.pipeline import FaultError
 from zs_robot.control.settings import Settings
+from zs_robot.kinds.arm.planning.servo import holding_orientation
 from zs_robot.kinds.tabletop.contact import ContactGuard
 from zs_robot.kinds.tabletop.messages import ObjectPose
 from zs_robot.kinds.tabletop.policy import ToolCommand
@@ -15,6 +16,7 @@ from zs_robot.kinds.tabletop.safety import ContactSafetyFilter, GripFilter
 from zs_robot.kinds.tabletop.scene import ObjectScene
 from zs_robot.kinds.tabletop.servo import Hand, ToolServo
 from zs_robot.kinds.tabletop.tracking import ObjectEstimator
+from zs_robot.reaching.control.policy import VelocityCommand
 
 _LEAST_PACE = 0.2
 
@@ -38,7 +40,8 @@ class Rig(NamedTuple):
         guard = ContactGuard(robot, estimator)
         safety = ContactSafetyFilter(robot, scene, settings, guard)
         grip = GripFilter(robot, settings, estimator)
-        return cls(robot, settings, scene, ToolServo(robot), estimator, guard, safety, grip)
+        servo = ToolServo(robot, scene.bare)
+        return cls(robot, settings, scene, servo, estimator, guard, safety, grip)
 
     def observe(
         self,
@@ -68,6 +71,23 @@ class Rig(NamedTuple):
         guard.working = working
         self.scene.set_object(estimator.pose, grasp, working)
         return hand
+
+    def is_at_obstacle(self, joints: np.ndarray) -> bool:
+        """Whether the arm, or the object that it holds, is near enough to one to be held up."""
+        standoff = self.robot.description.limits.standoff
+        return self.scene.wide.place(joints).obstacle_gap() < 2 * standoff
+
+    def carefully(self, joints: np.ndarray, command: VelocityCommand) -> VelocityCommand:
+        """A command of the arm's planners, made fit for a tool that may hold the object.
+
+        That turns at `turn_speed` at most, and the safety filter does not swing it to meet a bound.
+        """
+        if not self.estimator.held:
+            return command
+        geometry = self.scene.bare.place(joints)
+        turning = math.hypot(*geometry.tool_jacobian()[3:] @ command.velocity)
+        velocity = command.velocity / max(1.0, turning / self.robot.turn_speed)
+        return holding_orientation(VelocityCommand(velocity), geometry)
 
     def pace(self, hand: Hand, command: ToolCommand) -> float:
         """The share of its speed at which a command is to be carried out.

@@ -51,9 +51,10 @@ class ObjectGeometry(Geometry):
         super().place(joints)
         if self._data.ncon:
             contacts = self._data.contact
-            self._in_use = factors = self._factors[tuple(contacts.geom.T)]
-            magnified = np.minimum(factors * contacts.dist, self._horizon)
-            contacts.dist[:] = np.where(factors > 0, magnified, self._horizon)
+            pairs, distances = contacts.geom, contacts.dist
+            self._in_use = factors = self._factors[pairs[:, 0], pairs[:, 1]]
+            np.minimum(factors * distances, self._horizon, out=distances)
+            distances[factors == 0] = self._horizon
         return self
 
     def is_clear(self, clearance: float, poses: np.ndarray) -> bool:

@@ -46,8 +46,8 @@ class Hand(NamedTuple):
 class ToolServo:
     """Damped least squares on the tool point, which keeps the tool vertical and near the area."""
 
-    def __init__(self, robot: TabletopRobot) -> None:
-        self._robot, self._geometry = robot, Geometry(robot.arm, 0.0)
+    def __init__(self, robot: TabletopRobot, kinematics: Geometry | None = None) -> None:
+        self._robot, self._geometry = robot, kinematics or Geometry(robot.arm, 0.0)
         self._home, self._bounds = np.array(robot.description.home), joint_bounds(robot.arm)
         area, overhang = robot.description.area, OVERHANG * robot.scale
         top = robot.features[2].upper + robot.object_half_size[2] + overhang / 2
@@ -95,7 +95,8 @@ class ToolServo:
             np.minimum(GAIN * (self._lower - hand.point), 0),
             np.maximum(GAIN * (self._upper - hand.point), 0),
         )
-        linear -= hand.axes @ (gripper.point(widths[1]) - gripper.point(widths[0])) / period
+        if widths[0] != widths[1]:
+            linear -= hand.axes @ (gripper.point(widths[1]) - gripper.point(widths[0])) / period
         limits, (right, left) = self._robot.description.limits, self.turn_room(joints)
         step = _WRIST_SHARE * limits.joint_acceleration * self._robot.arm.scales[-1] * period
         turn = min(max(velocity[3], -GAIN * right), GAIN * left)

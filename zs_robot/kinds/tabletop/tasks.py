@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from zs_robot.control.constraint import Constraint
 from zs_robot.control.pipeline import TaskEncoder
 from zs_robot.errors import InputError
 from zs_robot.fb.mlp import random_layers
@@ -15,14 +16,15 @@ from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.robot import Arm
 from zs_robot.kinds.arm.tasks.encoder import ArmTaskEncoder
 from zs_robot.kinds.tabletop.constraint import features_near
+from zs_robot.kinds.tabletop.free_space import FreeSpace
 from zs_robot.kinds.tabletop.inference import InferredTask, RewardInference
-from zs_robot.kinds.tabletop.observation import Shapes
 from zs_robot.kinds.tabletop.robot import FEATURES, TabletopRobot
 from zs_robot.kinds.tabletop.tracking import nearest_yaw, upright
 from zs_robot.reaching.model.networks import Architecture, layer_sizes
 from zs_robot.reaching.tasks.named_reward import NamedReward, Values, reward_of
 from zs_robot.reaching.tasks.objective import Objective
 from zs_robot.robots.features import POSITION, FeatureReward
+from zs_robot.robots.obstacles import Obstacle
 from zs_robot.tasks.formula import Formula
 from zs_robot.tasks.types import Goal, ObjectGoal, Path, RewardFunction, RewardSamples, not_a_task
 
@@ -31,7 +33,7 @@ _LEVEL = math.cos(math.radians(10))
 _PROBES = np.vstack(
     [np.zeros(4), *(sign * np.diag([0.004, 0.004, 0.004, 0.04]) for sign in (1, -1))]
 )
-_NEARLY_BEST = 0.25  # of a reward's range
+_NEARLY_BEST, _WORTHLESS = 0.25, 0.05  # of a reward's range
 _RENAMED = dict(zip(POSITION, FEATURES, strict=False))
 
 
@@ -79,6 +81,10 @@ class ObjectTask:
         level = rewards.min() >= highest and (self.in_air or abs(error[2]) <= tolerance[0])
         return bool(level or (near and rewards[0] >= nearly))
 
+    def obstruction(self, space: FreeSpace, pose: np.ndarray | None) -> str:
+        """What keeps an object at `pose` from the best one, or ""."""
+        return "" if self.provisional else space.obstruction(pose, self.best, not self.asked[3])
+
     def same_as(self, other: "ObjectTask") -> bool:
         """Whether both are the same reward, wherever the object was when each was encoded."""
         if self.reward is None or other.reward is None:
@@ -96,6 +102,8 @@ class Context(NamedTuple):
     """(4,) the object's pose."""
     conditions: tuple[Formula, ...] = ()
     """The clauses of the constraint that are about the object."""
+    obstacles: tuple[Obstacle, ...] = ()
+    """The obstacles that stand still."""
 
 
 class TabletopTaskEncoder(TaskEncoder):
@@ -103,7 +111,7 @@ class TabletopTaskEncoder(TaskEncoder):
 
     def __init__(self, model: Model) -> None:
         self._robot = model.robot_as(TabletopRobot)
-        self._inference = RewardInference(model.networks().backward)
+        self.inference = RewardInference(model.networks().backward)
         self._arm = ArmTaskEncoder(arm_model(self._robot.arm))
         self._lower, self._upper = np.array([one[2:4] for one in self._robot.features]).T
 
@@ -140,7 +148,7 @@ class TabletopTaskEncoder(TaskEncoder):
             )
         if position[2] < self._lower[2] + _ON_TABLE:
             position[2] = self._lower[2]
-        elif not Shapes.of(robot).graspable(robot)[0]:
+        elif not robot.graspable:
             raise InputError("the object's goal is in the air, and the object is too wide to grasp")
         if goal.orientation is not None:
             yaw, standing = upright(goal.orientation, robot.object_half_size)
@@ -149,25 +157,42 @@ class TabletopTaskEncoder(TaskEncoder):
                 raise InputError(
                     "the object's goal is tilted: it can only be turned about the vertical"
                 )
-        inferred = self._inference.goal(position, yaw)
+        inferred = self.inference.goal(position, yaw)
         return self._task(inferred, robot.symmetry, goal=Goal(position, goal.orientation))
 
     def encode_reward(self, reward: NamedReward, context: Context) -> ObjectTask:
-        """The task of a reward of the object's features, whose best pose keeps the constraint."""
+        """The task of a reward of the object's features, at a best pose that it can get to."""
+        task = self._encode_within(reward, context, None)
+        if context.pose is None or not (context.obstacles or context.conditions):
+            return task
+        constraint = Constraint(context.conditions, FEATURES) if context.conditions else None
+        space = FreeSpace(self._robot, context.obstacles, constraint)
+        if not (obstruction := task.obstruction(space, context.pose)):
+            return task
+        other, least = self._encode_within(reward, context, space), reward(_spread(reward)).min()
+        if other.levels[0] - least <= _WORTHLESS * (task.levels[0] - least):
+            raise InputError(obstruction)
+        return other
+
+    def _encode_within(
+        self, reward: NamedReward, context: Context, space: FreeSpace | None
+    ) -> ObjectTask:
+        """The task whose best pose keeps the constraint, and has room in `space`."""
         start = (self._lower + self._upper) / 2 if context.pose is None else context.pose
         values = reward.checked(_spread(reward))
         span = values.max() / 2 - values.min() / 2
         bound = [condition.bind_condition(FEATURES) for condition in context.conditions]
 
-        def allowed(function: FeatureReward) -> FeatureReward:
-            """The function, with a step down to where the constraint is broken."""
-            return lambda features: (
-                function(features)
-                - sum(8 * (span or 1) * (condition.margin(features) <= 0) for condition in bound)
-            )
+        def faults(features: Values) -> Any:
+            broken = sum(condition.margin(features) <= 0 for condition in bound)
+            return broken + ~space.has_room(start, _position(features)) if space else broken
 
-        guide = allowed(reward.guided) if reward.guide or bound else None
-        inferred = self._inference.infer(allowed(reward), reward.names, start, guide)
+        def allowed(function: FeatureReward) -> FeatureReward:
+            """The function, with a step down to where the object may not be."""
+            return lambda features: function(features) - 8 * (span or 1) * faults(features)
+
+        guide = allowed(reward.guided) if reward.guide or bound or space else None
+        inferred = self.inference.infer(allowed(reward), reward.names, start, guide)
         highest = float(reward(features_near(inferred.best, _PROBES[:1]))[0])
         levels = highest, highest - _NEARLY_BEST * (highest - values.min())
         return self._task(
@@ -209,7 +234,11 @@ def _about_object(
 
 
 def _at_object(task: RewardFunction, features: Values) -> np.ndarray:
-    return task.at(np.column_stack([features[name] for name in FEATURES[:3]]))
+    return task.at(_position(features))
+
+
+def _position(features: Values) -> np.ndarray:
+    return np.column_stack([features[name] for name in FEATURES[:3]])
 
 
 def _spread(reward: NamedReward) -> Values:

@@ -10,7 +10,8 @@ from zs_robot.kinds.tabletop.assisted import Clearing
 from zs_robot.kinds.tabletop.rig import Rig
 from zs_robot.kinds.tabletop.servo import Hand
 from zs_robot.kinds.tabletop.tasks import arm_model
-from zs_robot.reaching.control.policy import VelocityCommand
+from zs_robot.reaching.control.policy import Policy, VelocityCommand
+from zs_robot.robots.obstacles import Obstacle
 
 
 class ToolPipeline(ArmPipeline):
@@ -74,9 +75,16 @@ class ToolPipeline(ArmPipeline):
         safety.speed_share = self._evasion.speed_share
         return command
 
+    def standing_obstacles(self) -> tuple[Obstacle, ...]:
+        """The obstacles that do not move."""
+        return self._evasion.obstacles.standing(self.time)
+
     def for_driver(self, targets: np.ndarray | None) -> np.ndarray | None:
         """Targets from the safety filter, in the driver's count of turns."""
         return self._for_driver(targets)
+
+    def _velocity(self, policy: Policy, joints: np.ndarray) -> VelocityCommand:
+        return self._rig.carefully(joints, super()._velocity(policy, joints))
 
     def _planners(self) -> Assisted:
         rollouts = KinematicRolloutModel(self.scene, self.model.architecture)

@@ -22,6 +22,7 @@ _MOST_AVERAGED, _ENOUGH = 20, 8  # samples
 _STILL = 0.0015  # m that a hand at rest may move
 _ON_TABLE = 0.02  # m above its resting height, within which a free object lies on the table
 _FIT, _PRESSED = 0.003, 0.0005  # m: between the opening and the object's width; and the target
+_LEAST_WIDTH = 0.75  # of the YAML's, for an object that is soft or was measured badly
 _GRIP_TIME = 0.04  # s for which the opening must have been steady
 _SAFE_DROP = 0.005  # m, for a gripper of full size
 
@@ -78,6 +79,8 @@ class ObjectEstimator:
         self._last: tuple[list[float], float] = [], math.inf
         self._frozen = False
         """Whether the tracker still repeats the pose from which the object was carried away."""
+        self._height_error, self._rested = 0.0, 0
+        """The tracker's mean error in z, and the number of samples that give it."""
         self._averaged, self._grasp_width, self._jumped_at = 0, 0.0, 0.0
         self._settling: deque[tuple[float, np.ndarray]] = deque()
         self._pushes: deque[tuple[float, np.ndarray]] = deque(maxlen=1000)
@@ -144,6 +147,8 @@ class ObjectEstimator:
             self._jumped_at = before
         if given is not None and self._read(time, given):
             travel = self._travel((self.measured_at if self.held else before) - _UNSTAMPED_DELAY)
+            if self.pose is not None and gap > _FIT:
+                self._calibrate_height()
             self._take(hand, travel, gap < _MOVED and travel > _STILL)
             if self._in_air and not self.held:  # after a restart, before a policy lets go
                 self._watch_grasp(time, hand, target_width)
@@ -183,8 +188,18 @@ class ObjectEstimator:
         if self._robot.object_shape == "cylinder":
             self.standing = abs(1 - 2 * (orientation[:2] @ orientation[:2])) > math.sqrt(0.5)
         self.sample, self.measured_at = np.append(position, yaw), time - max(given.age, 0.0)
+        self.sample[2] -= self._height_error
         self.known_at = max(self.known_at, self.measured_at)
         return True
+
+    def _calibrate_height(self) -> None:
+        """Learn the tracker's error in z. Left in, it would have the object let go in the air."""
+        assert self.sample is not None
+        error = self.sample[2] - self._resting
+        if self.settled and self.standing and abs(error) < _ON_TABLE:
+            self._rested = min(self._rested + 1, 2 * _MOST_AVERAGED)
+            mean = self._height_error + error / self._rested
+            self._height_error = min(max(mean, -_ON_TABLE), _ON_TABLE)
 
     def _take(self, hand: Hand, travel: float, disturbed: bool) -> None:
         sample = self.sample
@@ -219,6 +234,7 @@ class ObjectEstimator:
             error = self._difference(_in_hand(sample, hand), self.grasp)
             # Its height is known better from where it stood when it was grasped.
             error[2] *= 1 if abs(error[2]) > _MOVED else self._averaged / _MOST_AVERAGED
+            error[2] *= travel < _MOVED  # a tracker may be later than it says
             self.grasp += error / (self._averaged + travel / _DRIFT)
 
     def _settle(self, sample: np.ndarray, hand: Hand) -> None:
@@ -268,7 +284,7 @@ class ObjectEstimator:
 
     def _watch_grasp(self, time: float, hand: Hand, target: float | None) -> None:
         """A grasp begins when the fingers have stopped on the object, and ends when they part."""
-        narrowest, widest = 2 * self._half[:2].min(), 2 * math.hypot(*self._half[:2])
+        narrowest, widest = 2 * _LEAST_WIDTH * self._half[:2].min(), 2 * math.hypot(*self._half[:2])
         if self.grasp is not None:
             self.known_at = time
             if not narrowest - _FIT < hand.width < self._grasp_width + _FIT / 2:
