@@ -60,6 +60,7 @@ def test_an_object_that_is_stuck_is_not_pushed_hard():
     )
     bench.start().run(3)
     assert bench.sim.touching
+    assert 2 * bench.forces[0] < 110
     assert 2 * bench.sim.forces()[0] < 60
 
 

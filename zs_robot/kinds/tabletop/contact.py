@@ -135,14 +135,12 @@ class ContactGuard:
         if estimator.grasp is None:
             limits = self._touching(geometry, joints, estimator.pose)
             limits.append((-jacobian[2], self.descent(hand.point[2] - point[2])))
-            near = min(self.gap, self._height) < _NEAR
+            near, lift = min(self.gap, self._height) < _NEAR, None
         else:
             limits = self._carrying(geometry, Hand(point, axes, hand.width), estimator.grasp)
-            near = True
+            near, lift = True, estimator.lift
         if near:
-            limits += [
-                (way @ jacobian, speed) for way, speed in self.lead.limits(estimator.would_fall)
-            ]
+            limits += [(way @ jacobian, speed) for way, speed in self.lead.limits(lift)]
         rows, speeds = zip(*limits, strict=True)
         return Bounds(-np.array(rows), np.array(speeds))
 

@@ -12,6 +12,7 @@ _LAG_MARGIN = 1.5  # times the mean lag, for jitter and for joints that are slow
 _FIRST_LAG, _MOST_LAG = 0.04, 0.2  # s
 _PRIOR, _MEMORY = 1e-5, 0.02  # m²/s of ∫speed² dt: the weight of the first guess, and of the past
 _SMOOTHING = 0.02  # s, of the measured velocity
+_LANDING = 0.002  # m over the table
 _DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -41,13 +42,16 @@ class LeadLimit:
             error = float(self._lead @ self._velocity) - self.lag * squared
             self.lag = min(max(self.lag + error * period / self._weight, 0.0), _MOST_LAG)
 
-    def limits(self, in_air: bool) -> list[tuple[np.ndarray, float]]:
+    def limits(self, lift: float | None) -> list[tuple[np.ndarray, float]]:
         """Directions (3,), and the target's greatest speed in each. A negative one is a retreat.
 
-        A load `in_air` is never given way to sideways, or a soft servo would drift under it.
+        `lift` is the height of a held object in metres. Once that is down, it is not pressed. In
+        the air it is not given way to sideways, or a soft servo would drift under its load.
         """
         press, retreat, limits = self._handling.press, self._handling.contact_speed, []
-        ways = [(_DOWN, press, retreat)]
+        in_air = lift is not None and lift > _LANDING
+        share = 1.0 if lift is None or in_air else max(lift, 0.0) / _LANDING
+        ways = [(_DOWN, share * press, retreat)]
         if length := math.hypot(*self._lead[:2].tolist()):
             way = self._lead * [1, 1, 0] / length
             ways.append((way, _SIDEWAYS * press, 0.0 if in_air else retreat))
