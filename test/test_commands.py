@@ -19,7 +19,7 @@ from visualization_msgs.msg import MarkerArray
 
 from zs_robot.errors import InputError
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.ros import outgoing, topics
+from zs_robot.ros import commands, outgoing, topics
 from zs_robot.ros.messages.frames import UNMOVED
 from zs_robot.ros.messages.paths import path_from_poses, unpack_poses
 from zs_robot.ros.repeat_filter import RepeatFilter
@@ -196,8 +196,11 @@ def test_constraints_and_sequences(bench, runtime, tmp_path):
     assert (broken.returncode, broken.stdout[:34]) == (1, "in force, and the robot is blocked")
 
 
-@pytest.mark.parametrize("successor", [False, True])
-def test_the_tour_ends_at_once_and_leaves_nothing_behind(bench, runtime, successor):
+@pytest.mark.parametrize("cause", [topics.ACTIVITY, topics.GOAL_POINT, topics.COMMAND])
+def test_the_tour_ends_at_once_and_leaves_nothing_behind(bench, runtime, cause):
+    announced = commands.pack({commands.HEADER: Header(), commands.TASK_HEADER: Header()})
+    message = {topics.ACTIVITY: Empty(), topics.GOAL_POINT: goal(NEAR), topics.COMMAND: announced}
+    successor = cause == topics.GOAL_POINT
     far = np.array([-0.4, -0.4, 0.4])
     driver, _ = StandIn(bench), runtime(speed_scale=0.1)
     held = bench.record(MarkerArray, topics.HELD_OBSTACLES, topics.LATCHED)
@@ -209,7 +212,7 @@ def test_the_tour_ends_at_once_and_leaves_nothing_behind(bench, runtime, success
         tour.start()
         bench.expect("running", source="tour")
         wait_for(lambda: [marker.ns for marker in held[-1].markers[1:]] == ["tour"])
-        bench.send(*(("goal_point", goal(NEAR)) if successor else (topics.ACTIVITY, Empty())))
+        bench.send(cause, message[cause])
         tour.join(60)
         wait_for(lambda: len(held[-1].markers) == 1)
     finally:

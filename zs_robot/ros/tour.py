@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from numpy.typing import ArrayLike
-from std_msgs.msg import Empty
+from std_msgs.msg import Empty, UInt8MultiArray
 
 from zs_robot.errors import InputError
 from zs_robot.kinds import registry
 from zs_robot.robots.robot import Robot
 from zs_robot.ros import topics
 from zs_robot.ros.client import Client
+from zs_robot.ros.command_server import Command
 from zs_robot.ros.commands import values_of
 from zs_robot.ros.outcome import Outcome
 from zs_robot.ros.sender import named
@@ -84,6 +85,7 @@ class TourPlayer(Client):
         self._touring, self._title_width = False, 0
         self._features: list[dict[str, str]] | None = None
         self.create_subscription(Empty, topics.ACTIVITY, self._give_way, topics.RELIABLE)
+        self.create_subscription(UInt8MultiArray, topics.COMMAND, self._on_command, topics.RELIABLE)
         self.create_subscription(
             DiagnosticStatus, topics.SIM_FEATURES, self._on_features, topics.BEST_EFFORT
         )
@@ -160,6 +162,11 @@ class TourPlayer(Client):
     def _on_features(self, message: DiagnosticStatus) -> None:
         if self._features is not None:
             self._features.append(values_of(message))
+
+    def _on_command(self, message: UInt8MultiArray) -> None:
+        """Give way now, or the next stop could replace a task that is still being worked out."""
+        if Command.read(message).source != _SOURCE:
+            self._give_way()
 
     def _give_way(self, _: object = None) -> None:
         self.taken_over = True

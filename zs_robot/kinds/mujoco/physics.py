@@ -64,7 +64,7 @@ def make_physics(simulator: str, device: str, threads: int) -> Physics:
     if simulator == "mujoco" or (simulator == "auto" and (device == "cpu" or not installed)):
         return MujocoPhysics(threads)
     if not installed:
-        raise InputError("--simulator warp needs MuJoCo Warp: pip install 'zs_robot[warp]'")
+        raise InputError("--simulator warp needs MuJoCo Warp: pip install '.[warp]'")
     from zs_robot.kinds.mujoco.warp_physics import WarpPhysics
 
     return WarpPhysics(device)
