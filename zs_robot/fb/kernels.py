@@ -23,9 +23,7 @@ def quick_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 def quick_rbfs(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """A layer of Gaussian RBFs on a CPU, where exp2 is several times quicker than exp."""
-    exponent = quick_linear(x, LOG2_E * weight, LOG2_E * bias)
-    exponent.detach().clamp_(min=LOG2_E * LEAST_EXPONENT)  # the slope there is 0 anyway
-    return exponent.exp2_()
+    return _Rbfs.apply(x, weight, bias)
 
 
 def solve(matrices: Tensor, columns: Tensor) -> Tensor:
@@ -54,6 +52,23 @@ def _cofactors(matrices: Tensor) -> tuple[Tensor, Tensor]:
 def _one_dnn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     dense = weight if weight.T.is_contiguous() else weight.contiguous()
     return torch.ops.mkldnn._linear_pointwise(x, dense, bias, "none", [], "")
+
+
+class _Rbfs(torch.autograd.Function):
+    """exp(x Wᵀ + b) for fixed W and b, with as few passes over the result as can be."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        assert not any(context.needs_input_grad[1:])
+        exponent = quick_linear(x, LOG2_E * weight, LOG2_E * bias)
+        rbfs = exponent.clamp_(min=LOG2_E * LEAST_EXPONENT).exp2_()
+        context.save_for_backward(rbfs, weight)
+        return rbfs
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        rbfs, weight = context.saved_tensors
+        return quick_linear(gradient * rbfs, weight.T, None), None, None
 
 
 class _OneDnnLinear(torch.autograd.Function):

@@ -84,14 +84,15 @@ class FeatureLearner(ModelBasedLearner):
         coordinates, triangle = torch.linalg.qr(spanning)
         self._coordinates.copy_(coordinates * triangle.diagonal().sign())
         self._refresh_backward()
+        self._model_rollouts.refresh_terms()
 
     def _batch(self) -> Batch:
         count, networks = self._recipe.batch_size, self._target
         joints, action, next_joints = pick(self._rho_rows, count).split(self._widths, 1)
         skill = None
         if self._method.skills:
-            next_joints, task_vector, _ = self._model_rollouts.batch()
-            skill = task_vector[:, : networks.backward.dimension]
+            next_joints, task = self._model_rollouts.batch()
+            skill = task.latent.task_vector[:, : networks.backward.dimension]
 
         def future() -> Tensor:
             later = next_joints

@@ -18,9 +18,8 @@ from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.learning.transitions import Transitions
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.gpu import captured
-from zs_robot.reaching.model.networks import TaskState
+from zs_robot.reaching.model.networks import TaskState, TaskTerms
 from zs_robot.reaching.robot import ReachingRobot
-from zs_robot.reaching.tasks.inference import latent_at
 
 DYNAMICS_SHARE = 0.08
 """The share of the schedule, at its start, in which the dynamics model (`step`) is fitted."""
@@ -150,15 +149,15 @@ class ModelBasedLearner:
         return torch.nn.functional.smooth_l1_loss(predicted, next_joints, beta=0.05)
 
     def _fb_losses(
-        self, joints: Tensor, task_vector: Tensor, peak: Tensor, fresh: bool
+        self, joints: Tensor, task: TaskTerms, fresh: bool
     ) -> tuple[Tensor, Losses, Tensor]:
         """The total loss, its named terms, and the next joints. Each term trains one network."""
         networks, target, recipe = self._networks, self._target, self._recipe
         discount = recipe.architecture.discount
         # F(s, a, z) depends on s and a only through s′, so a batch holds the states arrived at.
-        latent = latent_at(peak, task_vector, networks.backward)
-        arrival = networks.view(networks.observe(joints), latent)
-        (forward, value), features = networks.forward_and_value(arrival), networks.features(arrival)
+        arrival = networks.view_under(networks.observe(joints), task)
+        features = networks.features(arrival)
+        forward, value = networks.forward_and_value(arrival, features)
         action, effort, next_forward, next_value = self._roll_out(arrival)
 
         # The Bellman error along z.

@@ -7,11 +7,12 @@ from zs_robot.arrays import LEAST_EXPONENT, norm
 from zs_robot.fb.kernels import LOG2_E
 from zs_robot.reaching.learning.recipe import Recipe
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
-from zs_robot.reaching.model.networks import Networks
+from zs_robot.reaching.model.networks import Latent, Networks, TaskTerms
 from zs_robot.reaching.robot import Observation
-from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.inference import Inference, latent_at
 
 _BATCHES = 32
+_PIECE = 64  # tasks whose rewards at the references fit in a CPU's cache
 _NEAR = 0.4  # the share of the window, around the peak, in which near starts lie
 _POSES, _GOALS, _RANDOM = 0.45, 0.35, 0.02  # shares of a batch; the rest are Gaussians and slopes
 _OVERLAID = 0.2  # share of the poses and goals
@@ -30,9 +31,14 @@ class ModelRollouts:
 
     def __init__(self, networks: Networks, starts: Tensor, recipe: Recipe, reach: float) -> None:
         self._networks, self._starts, self._recipe, self._reach = networks, starts, recipe, reach
-        self._inference = Inference(networks.backward)
-        widths = (starts.shape[1], networks.backward.dimension + ORIENTATION_FEATURES, 3)
-        self._batches = [starts.new_zeros(_BATCHES, recipe.batch_size, width) for width in widths]
+        self._inference = Inference(networks.backward, _PIECE if starts.is_cpu else None)
+        blank = starts.new_zeros(
+            recipe.batch_size, networks.backward.dimension + ORIENTATION_FEATURES
+        )
+        self._joints = starts.new_zeros(_BATCHES, recipe.batch_size, starts.shape[1])
+        self._tasks = [
+            part.new_zeros(_BATCHES, *part.shape) for part in self._terms(blank, blank[:, :3])
+        ]
         self._slot = starts.new_zeros(1, dtype=torch.long)
         self._turn = -1
 
@@ -63,14 +69,33 @@ class ModelRollouts:
             starts = torch.cat([positions, starts[:, 2:]], -1)
         return starts, latent.task_vector, latent.peak
 
-    def batch(self) -> list[Tensor]:
-        """The joints, task vectors and peaks of the current batch."""
-        return [stored.index_select(0, self._slot)[0] for stored in self._batches]
+    def batch(self) -> tuple[Tensor, TaskTerms]:
+        """The joints and the tasks of the current batch."""
+        joints, *parts = (x.index_select(0, self._slot)[0] for x in (self._joints, *self._tasks))
+        return joints, TaskTerms(Latent(*parts[:3]), *parts[3:])
 
-    def store(self, *parts: Tensor) -> None:
-        """Replace the current batch's joints, and its task vectors and peaks if they are given."""
-        for stored, part in zip(self._batches, parts, strict=False):
-            stored.index_copy_(0, self._slot, part[None])
+    def store(self, joints: Tensor, *tasks: Tensor) -> None:
+        """Replace the current batch's joints, and its task vectors and peaks if they are given.
+
+        The tasks' terms are kept until the batch restarts: B hardly moves in that time.
+        """
+        self._joints.index_copy_(0, self._slot, joints[None])
+        if tasks:
+            for stored, part in zip(self._tasks, self._terms(*tasks), strict=True):
+                stored.index_copy_(0, self._slot, part[None])
+
+    def refresh_terms(self) -> None:
+        """Work out every batch's terms again, after B has been replaced."""
+        for batch in zip(*self._tasks, strict=True):
+            for stored, part in zip(batch, self._terms(*batch[:2]), strict=True):
+                stored.copy_(part)
+
+    def _terms(self, task_vectors: Tensor, peaks: Tensor) -> list[Tensor]:
+        """The tensors of the tasks' `TaskTerms`, in order."""
+        latent, *rest = self._networks.terms(
+            latent_at(peaks, task_vectors, self._networks.backward)
+        )
+        return [*latent, *rest]
 
     def _task_vectors(self, starts: Tensor, ends: Observation) -> Tensor:
         """Task vectors (n, d) of the kinds that users send, for tools that start at `starts`.
@@ -94,13 +119,17 @@ class ModelRollouts:
             # Goals get zones twice as often as poses do.
             ranks = torch.rand_like(cones[:, 0]) * (2 - axes[..., 2].square().sum(-1))
             rows = ranks.topk(zoned).indices
-            clearances = _zone_clearances(inference, starts[rows], tips[rows], reach)
-            cones[rows] += inference.from_keep_outs(clearances, tips[rows])
+            cones[rows] += inference.in_pieces(self._zones, starts[rows], tips[rows])
         # An overlay may move the best place, and then B·z need not peak at the tip.
         peaked = (torch.rand_like(cones[:, :1]) < _PEAKED) | (axes[:, :, 2:].abs().sum(1) > 0)
         fields[:random, :-ORIENTATION_FEATURES].normal_()
         cones = torch.where(peaked, inference.peaked_at(cones, tips, plain), cones)
         return torch.cat([cones, fields])
+
+    def _zones(self, starts: Tensor, goals: Tensor) -> Tensor:
+        """Vectors w (n, d) for a penalised zone across each way."""
+        clearances = _zone_clearances(self._inference, starts, goals, self._reach)
+        return self._inference.from_keep_outs(clearances, goals)
 
 
 def pick(rows: Tensor, count: int) -> Tensor:
@@ -130,8 +159,9 @@ def _zone_clearances(inference: Inference, starts: Tensor, goals: Tensor, reach:
     normals = normals / norm(normals)
     along = (normals @ inference.references.T - (normals * centres).sum(-1, keepdim=True)).abs()
     across = (inference.squared_distances(centres) - along**2).abs().sqrt()
-    beyond = along - torch.minimum(0.8 * thickness * radius, room), across - radius
-    return torch.hypot(*(part.clamp(min=0) for part in beyond))
+    along = along.sub_(torch.minimum(0.8 * thickness * radius, room)).clamp_(min=0)
+    across = across.sub_(radius).clamp_(min=0)
+    return along.square_().addcmul_(across, across).sqrt_()
 
 
 def _fields(inference: Inference, count: int, reach: float) -> Tensor:

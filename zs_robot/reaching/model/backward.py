@@ -40,6 +40,7 @@ class Backward:
         self.bounds = xp.amin(self.references, 0), xp.amax(self.references, 0)
         """The corners of the box round the references, which holds every peak."""
         self.dimension = self._mix.shape[1]
+        self._columns = xp.stack([centres[:, axis] for axis in range(3)])  # a contiguous transpose
         self._identity = backend.asarray(np.eye(3))
         # −‖x − c‖² / 2w² is linear in x and ‖x‖².
         ones, sharpness = xp.ones_like(centres[:, :1]), -0.5 / self._width**2
@@ -60,8 +61,8 @@ class Backward:
 
     def slopes(self, points: Array) -> Array:
         """∂B/∂x at points (n, 3), as (n, 3, d)."""
-        offsets = (self.centres.T - points[..., None]) / self._width**2
-        return self.backend.product(offsets * self.dictionary(points)[:, None], self._mix)
+        pulls = (self._columns - points[..., None]) * self.dictionary(points)[:, None]
+        return self.backend.product(pulls, self._mix) / self._width**2
 
     def climb(self, points: Array, task_vectors: Array) -> Array:
         """The local maximum of B(x)·z from each of points (n, 3), by damped Newton steps."""

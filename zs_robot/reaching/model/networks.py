@@ -147,12 +147,26 @@ class Networks(ABC):
 
     def view(self, state: Observation, latent: Latent) -> TaskState:
         """The networks' inputs for these states and tasks."""
+        return self.view_under(state, self.terms(latent))
+
+    def terms(self, latent: Latent) -> TaskTerms:
+        """The part of the networks' inputs that depends on the tasks alone."""
         heights = self.backward.heights(latent.task_vector)
         axes = latent.peak_features[:, -ORIENTATION_FEATURES:].reshape(-1, 3, 3) / 3**0.5
         asked = (axes * axes).sum(1, keepdims=True)
         best = _dot(latent.peak_features, latent.task_vector)
-        task = TaskTerms(latent, heights, best, axes, asked, self._reward_map(heights))
-        return self._view(state, task)
+        return TaskTerms(latent, heights, best, axes, asked, self._reward_map(heights))
+
+    def view_under(self, state: Observation, task: TaskTerms) -> TaskState:
+        """`view`, from the tasks' `terms`."""
+        rbfs, turn = self.backward.dictionary(state.tool), task.latent.task_vector
+        turn = 3**0.5 * turn[:, -ORIENTATION_FEATURES:]
+        reward = _dot(rbfs, task.heights) + _dot(state.orientation.reshape(-1, 9), turn)
+        columns, *rest = self._inputs(state, task, rbfs, task.peak_reward - reward)
+        inputs = self._backend.xp.concatenate(columns, -1)
+        if inputs.shape[1] > self._input_count:
+            inputs = inputs[:, : self._input_count]
+        return TaskState(state, task, rbfs, reward, inputs, *rest)
 
     def features(self, view: TaskState) -> Array:
         """B of the state (n, d). The features of an axis that z leaves free are zero."""
@@ -170,17 +184,20 @@ class Networks(ABC):
 
     def after(self, view: TaskState, action: Array) -> TaskState:
         """The same tasks, at the states one period later."""
-        return self._view(self.observe(self.step(view.state, action)), view.task)
+        return self.view_under(self.observe(self.step(view.state, action)), view.task)
 
     def forward(self, arrival: TaskState) -> Array:
         """F (n, d) of any state and action that lead to `arrival`."""
         return self.forward_and_value(arrival)[0]
 
-    def forward_and_value(self, arrival: TaskState) -> tuple[Array, Array]:
+    def forward_and_value(
+        self, arrival: TaskState, features: Array | None = None
+    ) -> tuple[Array, Array]:
         """F (n, d), and Q = F·z (n,), which is computed without the part of F orthogonal to z.
 
         W is the successor features of resting at the peak for ever, plus a learned term that
         vanishes there. That term's part along z has its own output, which is never positive.
+        `features` is B of `arrival`, if the caller has it.
         """
         discount, task = self.architecture.discount, arrival.task
         z, horizon = task.latent.task_vector, discount / (1 - discount)
@@ -188,23 +205,14 @@ class Networks(ABC):
         orthogonal = self._backend.bf16_output_layer(hidden, weight[:-1], bias[:-1])
         along = self._backend.output_layer(hidden, weight[-1:], bias[-1:])
         share, cost = discount * arrival.peak_gap**2, 10 * (along + (along**2 + 0.25) ** 0.5)
-        resting = self.features(arrival) + horizon * task.latent.peak_features
+        features = self.features(arrival) if features is None else features
+        resting = features + horizon * task.latent.peak_features
         forward = resting + share * orthogonal - share * (_dot(orthogonal, z) + cost) * z
         return forward, (arrival.reward + horizon * task.peak_reward - share * cost)[:, 0]
 
     def value(self, view: TaskState, action: Array) -> Array:
         """Q = F(s, a, z)·z, as (n,)."""
         return self.forward_and_value(self.after(view, action))[1]
-
-    def _view(self, state: Observation, task: TaskTerms) -> TaskState:
-        rbfs, turn = self.backward.dictionary(state.tool), task.latent.task_vector
-        turn = 3**0.5 * turn[:, -ORIENTATION_FEATURES:]
-        reward = _dot(rbfs, task.heights) + _dot(state.orientation.reshape(-1, 9), turn)
-        columns, *rest = self._inputs(state, task, rbfs, task.peak_reward - reward)
-        inputs = self._backend.xp.concatenate(columns, -1)
-        if inputs.shape[1] > self._input_count:
-            inputs = inputs[:, : self._input_count]
-        return TaskState(state, task, rbfs, reward, inputs, *rest)
 
 
 def observer_of(robot: ReachingRobot, backend: Backend) -> Callable[[Array], Observation]:

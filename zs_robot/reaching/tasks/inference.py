@@ -5,6 +5,7 @@ r(x) ≈ r̄ + B(x)·w. The task vector z is w at unit length.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import lapack
@@ -50,9 +51,14 @@ def lifted(points: Array, xp: Array) -> Array:
 
 
 class Inference:
-    """Regression of rewards on B over the reference states: w = Cov(B)⁻¹ E_ρ[(r − r̄) B]."""
+    """Regression of rewards on B over the reference states: w = Cov(B)⁻¹ E_ρ[(r − r̄) B].
 
-    def __init__(self, backward: Backward) -> None:
+    With `piece`, a batch's values at the references are worked on so many rows at a time, which
+    keeps them in a CPU's cache.
+    """
+
+    def __init__(self, backward: Backward, piece: int | None = None) -> None:
+        self._piece = piece
         self.backward, backend = backward, backward.backend
         self.references = backward.references
         self._xp, self._product = backend.xp, backend.product
@@ -67,6 +73,13 @@ class Inference:
     def refresh(self) -> None:
         """Recompute B's statistics in place, while B is being trained."""
         self.features[:], self._precision[:], self._regressor[:] = self._statistics()
+
+    def in_pieces(self, function: Callable[..., Array], *batches: Array) -> Array:
+        """`function(*batches)`, for a function that treats each row on its own."""
+        if self._piece is None:
+            return function(*batches)
+        pieces = (slice(row, row + self._piece) for row in range(0, len(batches[0]), self._piece))
+        return self._xp.concatenate([function(*(x[rows] for x in batches)) for rows in pieces])
 
     def squared_distances(self, points: Array) -> Array:
         """Squared distances (n, m) from points (n, 3) to the references. They may round below 0."""
@@ -88,7 +101,7 @@ class Inference:
         regresses a cone around g instead, under the constraint that the fit is level at g.
         An axis whose column is zero is left free.
         """
-        (levelled,) = self._levelled([self._cones(goals)], goals)
+        (levelled,) = self._levelled([self.in_pieces(self._cones, goals)], goals)
         if orientations is None:
             return self.padded(levelled)
         return self._xp.concatenate([levelled, self._turns(orientations)], -1)
@@ -147,21 +160,14 @@ class Inference:
         xp, backward, at_goals = self._xp, self.backward, self.backward(goals)
         cones = self._cones(goals) if plain is None else plain[:, :-ORIENTATION_FEATURES]
         parts = [vectors[:, :-ORIENTATION_FEATURES], cones, at_goals]
-        own, cones, bumps = parts = self._levelled(parts, goals)
-        own_drops, cone_drops, bump_drops = (
-            (at_goals * part).sum(-1)[:, None] - self._product(part, self.features.T)
-            for part in parts
-        )
-        least = xp.amin((own_drops + _SLACK) / (cone_drops.clip(min=0) + _SLACK), -1)[:, None]
-        share = (_LEAST_CONE - least).clip(min=0, max=_LEAST_CONE)
-        own, own_drops = own + share * cones, own_drops + share * cone_drops
+        own, cones, bumps = self._levelled(parts, goals)
+        shares = self.in_pieces(self._corrections, at_goals, own, cones, bumps)
+        own, lift = own + shares[:, :1] * cones, shares[:, 1:]
 
         def convexity(part: Array) -> Array:
             _, curvature = backward.derivatives(goals, backward.heights(self.padded(part)))
             return backward.backend.top_eigenvalue(curvature - self._flat)
 
-        lead = xp.minimum(cone_drops, _LEAD * norm(own))
-        lift = xp.amax((lead - own_drops) / bump_drops.clip(min=1), -1)[:, None]
         bend = convexity(own - cones) / (-convexity(bumps)).clip(min=1)
         own = own + xp.maximum(lift, bend).clip(min=0) * bumps
         return xp.concatenate([own, vectors[:, -ORIENTATION_FEATURES:]], -1)
@@ -177,7 +183,8 @@ class Inference:
     def latent(self, vectors: Array) -> Latent:
         """Scale vectors (n, d) to task vectors, and find the peak of each one's reward."""
         task_vectors = vectors / norm(vectors)
-        start = self.references[self.reconstruct(task_vectors).argmax(-1)]
+        rows = self.in_pieces(lambda piece: self.reconstruct(piece).argmax(-1), task_vectors)
+        start = self.references[rows]
         return latent_at(self.backward.climb(start, task_vectors), task_vectors, self.backward)
 
     def latent_near(self, guess: np.ndarray, task_vector: np.ndarray) -> Latent:
@@ -188,6 +195,20 @@ class Inference:
         if indefinite or not math.hypot(*step.tolist()) <= _LAST_STEP:
             return self.latent(task_vector)
         return latent_at((guess + step).clip(*backward.bounds), task_vector, backward)
+
+    def _corrections(self, at_goals: Array, own: Array, cones: Array, bumps: Array) -> Array:
+        """The shares (n, 2) of its cone and of its bump that `peaked_at` adds to each vector."""
+        xp, parts = self._xp, self._xp.stack([own, cones, bumps])
+        drops = self._product(-parts, self.features.T)
+        drops += (at_goals * parts).sum(-1)[..., None]
+        own_drops, cone_drops, bump_drops = drops
+        least = xp.amin((own_drops + _SLACK) / (cone_drops.clip(min=0) + _SLACK), -1)[:, None]
+        share = (_LEAST_CONE - least).clip(min=0, max=_LEAST_CONE)
+        own_drops += share * cone_drops
+        lacks = xp.minimum(cone_drops, _LEAD * norm(own + share * cones))
+        lacks -= own_drops
+        lacks /= bump_drops.clip(min=1)
+        return xp.concatenate([share, xp.amax(lacks, -1)[:, None]], -1)
 
     def _turns(self, orientations: Array) -> Array:
         """The part (n, 9) of w that asks for the tool's axes (n, 3, 3)."""
@@ -201,9 +222,12 @@ class Inference:
     def _levelled(self, batches: list[Array], goals: Array) -> list[Array]:
         """For each batch of vectors, the nearest ones whose B·w has no slope at `goals`."""
         slopes, solve = self.backward.slopes(goals), self.backward.backend.solve
-        directions = self._product(slopes, self._precision).swapaxes(1, 2)
-        gram = slopes @ directions + self._ridge
-        return [w - (directions @ solve(gram, slopes @ w[..., None]))[..., 0] for w in batches]
+        directions = self._product(slopes, self._precision)
+        gram = slopes @ directions.swapaxes(1, 2) + self._ridge
+        return [
+            w - (solve(gram, slopes @ w[..., None]).swapaxes(1, 2) @ directions)[:, 0]
+            for w in batches
+        ]
 
     def _regress(self, rewards: Array) -> Array:
         return self._product(rewards - rewards.mean(-1)[:, None], self._regressor)
