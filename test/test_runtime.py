@@ -20,6 +20,7 @@ from zs_robot.kinds.arm.policy import view_of
 from zs_robot.reaching.model.gpu import torch_runtime
 from zs_robot.reaching.model.runtime import Runtime
 from zs_robot.reaching.tasks.inference import Inference
+from zs_robot.reaching.tasks.objective import PointEncoder, point_setpoint
 from zs_robot.reaching.tasks.reward_field import RewardField
 
 
@@ -72,6 +73,36 @@ def test_a_traced_function_follows_views_copies_and_settings():
     assert np.allclose(result, function(second[0], second[1, [0] * 4]), rtol=1e-5, atol=1e-5)
     with pytest.raises(TypeError, match="may not branch"):
         TracedFunction(lambda x: x if x[0, 0] else -x, first[:1])
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_a_traced_layer_may_join_inputs_settings_and_one_result_twice(rows):
+    rng = np.random.default_rng(0)
+    weight, square = rng.normal(size=(15, 3)), rng.normal(size=(3, 3))
+
+    def function(x, y):
+        sine = np.sin(x)
+        inner = np.concatenate([sine, (x > y) * y], -1)
+        layer = np.concatenate([inner, y * y, sine, x @ square @ square], -1) @ weight + 1.0
+        return np.concatenate([(layer + y) / 4, (sine * layer).sum(-1, keepdims=True), y], -1)
+
+    first, second = rng.normal(size=(2, 2, rows, 3))
+    traced = TracedFunction(function, first[:1], first[1:])
+    assert np.allclose(traced(second[0]), function(second[0], first[1]), atol=1e-4)
+    traced.set(second[1])
+    assert np.allclose(traced(second[0]), function(*second), atol=1e-4)
+
+
+@pytest.mark.parametrize("turn", [None, np.eye(3)])
+def test_a_moving_goal_has_the_z_and_the_peak_of_a_still_one(model, turn):
+    inference, point = Inference(model.networks().backward), np.array([0.4, -0.2, 0.3])
+    quick, plain = PointEncoder(inference)(point, turn), point_setpoint(point, inference, turn)
+    for ours, theirs in zip(quick.latent, plain.latent, strict=True):
+        assert np.allclose(ours, theirs, atol=1e-4)
+    peak = inference.latent(plain.latent.task_vector).peak
+    for miss in (1e-4, 0.02, 0.5):  # metres
+        found = inference.latent_near(peak + np.float32(miss), plain.latent.task_vector)
+        assert np.allclose(found.peak, peak, rtol=0, atol=1e-5)
 
 
 @pytest.mark.skipif("torch.cuda.is_available()")

@@ -1,6 +1,8 @@
 """The tool positions that tasks may ask for."""
 
 import functools
+import math
+from typing import Any
 
 import numpy as np
 import pydantic
@@ -10,6 +12,11 @@ from zs_robot.schema import Schema
 
 _SLACK = 1e-3  # m; a typed position on the boundary counts as inside
 _FULL_SIZE = 0.85  # m of reach
+
+
+def _clipped(values: np.ndarray, lower: Any, upper: Any) -> np.ndarray:
+    """`np.clip`, at a third of its cost for short arrays."""
+    return np.minimum(np.maximum(values, lower), upper)
 
 
 class Box(Schema):
@@ -72,17 +79,20 @@ class Workspace(Schema):
 
     def pull_in(self, points: np.ndarray) -> np.ndarray:
         """The points (..., 3), with those outside moved to the boundary nearby."""
-        offset = points - self.centre + [1e-9, 0, 0]
-        floor = self.min_height - self.centre[2]
-        radius = np.linalg.norm(offset, axis=-1, keepdims=True)
-        offset *= radius.clip(self.min_radius, self.max_radius) / radius
-        top = np.sqrt(self.max_radius**2 - self.min_axis_distance**2)
-        height = offset[..., 2:].clip(max(floor, -top), min(top, self._ceiling - self.centre[2]))
-        inner = np.sqrt((self.min_radius**2 - height**2).clip(min=self.min_axis_distance**2))
-        outer = np.sqrt((self.max_radius**2 - height**2).clip(min=0))
-        across = np.linalg.norm(offset[..., :2], axis=-1, keepdims=True)
-        level = offset[..., :2] * across.clip(inner, outer) / across
-        return self._in_box(self.centre + np.concatenate([level, height], -1))
+        x, y, z = self._offsets(points)
+        x, floor = x + 1e-9, self.min_height - self.centre[2]
+        across = np.sqrt(x * x + y * y)
+        radius = np.sqrt(x * x + y * y + z * z)
+        share = _clipped(radius, self.min_radius, self.max_radius) / radius
+        top = math.sqrt(self.max_radius**2 - self.min_axis_distance**2)
+        height = _clipped(share * z, max(floor, -top), min(top, self._ceiling - self.centre[2]))
+        inner = np.sqrt(np.maximum(self.min_radius**2 - height**2, self.min_axis_distance**2))
+        outer = np.sqrt(np.maximum(self.max_radius**2 - height**2, 0))
+        share = _clipped(share * across, inner, outer) / across
+        pulled = np.empty(np.shape(points))
+        for axis, offset in enumerate((share * x, share * y, height)):
+            pulled[..., axis] = self.centre[axis] + offset
+        return self._in_box(pulled)
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Uniformly distributed points (count, 3)."""
@@ -119,11 +129,16 @@ class Workspace(Schema):
     def _in_box(self, points: np.ndarray) -> np.ndarray:
         return points.clip(self.box.lower, self.box.upper) if self.box else points
 
+    def _offsets(self, points: np.ndarray) -> list[np.ndarray]:
+        """x, y and z of points (..., 3) from the centre. NumPy is slow along an axis of three."""
+        points = np.asarray(points, float)
+        return [points[..., axis] - middle for axis, middle in enumerate(self.centre)]
+
     def _excesses(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        offset = points - self.centre
-        axis_distance, radius = (
-            np.sqrt(np.einsum("...i,...i", part, part)) for part in (offset[..., :2], offset)
-        )
+        x, y, z = self._offsets(points)
+        with np.errstate(over="ignore"):
+            squares = x * x + y * y
+            axis_distance, radius = np.sqrt(squares), np.sqrt(squares + z * z)
         beyond_box = np.abs(points - self._in_box(points)).max(-1) if self.box else None
         return {
             **({} if beyond_box is None else {"outside the workspace box": beyond_box}),

@@ -54,7 +54,9 @@ class ArmFeatures:
     def _point_and_axis(self, joints: np.ndarray) -> np.ndarray:
         """The tool's point and z axis in the base frame, as (2, 3, n)."""
         positions = np.ascontiguousarray(joints.T)
-        sines, cosines = np.sin(positions), np.cos(positions)
+        tangents = np.tan(positions / 2)  # which is several times quicker than a sine and a cosine
+        doubled = 2 / (1 + tangents * tangents)
+        sines, cosines = tangents * doubled, doubled - 1
         vectors = self._tool[..., None].repeat(len(joints), -1)
         for joint in reversed(range(len(positions))):
             if self._prismatic[joint]:
@@ -64,5 +66,5 @@ class ArmFeatures:
                 vectors[:2] *= cosines[joint]
                 vectors[0] -= turned[1]
                 vectors[1] += turned[0]
-            vectors = (self._links[joint] @ vectors.reshape(4, -1)).reshape(4, 2, -1)
+            vectors = self._links[joint].dot(vectors.reshape(4, -1)).reshape(4, 2, -1)
         return vectors[:3].swapaxes(0, 1)

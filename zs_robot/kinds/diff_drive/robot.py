@@ -65,12 +65,12 @@ class MobileBase(ReachingRobot):
     def feasible(self, twists: np.ndarray, scale: float = 1.0) -> np.ndarray:
         """Twists (..., 2), slowed along the same arcs to `scale` times the speed limits."""
         limits = self.description.limits
-        shares = [
-            np.abs(self.wheel_speeds(twists)).max(-1) / limits.speed,
-            -twists[..., 0] / limits.reverse_speed,
-            np.abs(twists[..., 1]) / limits.turn_speed,
-        ]
-        return twists / np.maximum(1, np.maximum.reduce(shares) / scale)[..., None]
+        wheels, speeds, turns = np.abs(self.wheel_speeds(twists)), twists[..., 0], twists[..., 1]
+        shares = np.maximum(
+            np.maximum(wheels[..., 0], wheels[..., 1]) / limits.speed,
+            np.maximum(-speeds / limits.reverse_speed, np.abs(turns) / limits.turn_speed),
+        )
+        return twists / np.maximum(1, shares / scale)[..., None]
 
     @cached_property
     def mounted_frames(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:

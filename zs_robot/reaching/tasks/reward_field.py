@@ -71,9 +71,10 @@ class RewardScale:
 def _spread_evenly(positions: np.ndarray) -> np.ndarray:
     """The row of one sample in each coarse cell, so that dense regions get no extra weight."""
     stride = 1 + len(positions) // _FITTED
-    offsets = positions[::stride] - positions[::stride].min(0)
-    cells = np.rint(offsets * (_CELLS / (offsets.max() or 1.0))) @ [2.0**16, 2.0**8, 1]
-    return stride * np.unique(cells, return_index=True)[1]
+    columns = positions[::stride].T.copy()
+    offsets = columns - columns.min(1, keepdims=True)
+    x, y, z = np.rint(offsets * (_CELLS / (offsets.max() or 1.0))).astype(np.int16)
+    return stride * np.unique((x * (_CELLS + 1) + y) * (_CELLS + 1) + z, return_index=True)[1]
 
 
 def _outlier_threshold(drops: np.ndarray) -> float:
@@ -189,11 +190,18 @@ def _thinned(
     rows = np.flatnonzero(workspace.contains(samples.positions, _MARGIN))
     positions = samples.positions.take(rows, 0)
     cells = np.rint(positions / _CELL).dot([2.0**32, 2.0**16, 1])
-    order = cells.argsort()
-    first = np.diff(cells[order], prepend=-np.inf) != 0
-    rows, cells = rows[order], first.cumsum() - 1
-    highest = np.full(first.sum(), -np.inf)
-    np.maximum.at(highest, cells, rank[rows])
-    kept = np.full(len(highest), len(rank))
-    np.minimum.at(kept, cells, np.where(rank[rows] == highest[cells], rows, len(rank)))
+    kept = rows[best_in_cells(cells, rank[rows])]
     return samples.positions.take(kept, 0), samples.rewards[kept]
+
+
+def best_in_cells(cells: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """The first row of highest `rank` (n,) for each number in `cells` (n,), in their order."""
+    rows = cells.argsort()
+    first = np.ones(len(rows), bool)
+    first[1:] = np.diff(cells[rows]) != 0
+    groups, rank = first.cumsum() - 1, rank[rows]
+    highest = np.full(first.sum(), -np.inf)
+    np.maximum.at(highest, groups, rank)
+    kept = np.full(len(highest), len(rows))
+    np.minimum.at(kept, groups, np.where(rank == highest[groups], rows, len(rows)))
+    return kept

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from zs_robot.reaching.workspace import Workspace
+from zs_robot.robots.features import POSITION
+from zs_robot.tasks.formula import BoundFormula
 from zs_robot.tasks.types import RewardFunction
 
 Reward = Callable[[np.ndarray], np.ndarray]
@@ -47,7 +49,7 @@ def ascend_all(
     """`ascend` from each of points (k, 3) at once: their end points (k, 3) and rewards (k,)."""
     rows = np.arange(len(points))
     for radius in radii:
-        candidates = points[:, None] + radius * _PATTERN
+        candidates = _sums(points, radius * _PATTERN)
         candidates = workspace.pull_in(candidates.clip(*bounds) if bounds else candidates)
         rewards = reward(candidates.reshape(-1, 3)).reshape(len(points), -1)
         points = candidates[rows, rewards.argmax(1)]
@@ -81,13 +83,20 @@ def best_of_batches(task: RewardFunction, batches: Iterable[np.ndarray]) -> np.n
     Batches of about `BATCH` points stay in the CPU's cache. In Fortran order each coordinate is
     contiguous, which makes typical functions several times quicker.
     """
-    return np.array([batch[task.at(batch).argmax()].tolist() for batch in batches])
+    return np.array([batch[rewards_at(task, batch).argmax()].tolist() for batch in batches])
+
+
+def rewards_at(task: RewardFunction, points: np.ndarray) -> np.ndarray:
+    """`task.at(points)`. A formula changes nothing and has the right shape, so needs no copies."""
+    if isinstance(task.reward, BoundFormula):
+        return task.reward(dict(zip(POSITION, points.T, strict=True)))
+    return task.at(points)
 
 
 def where_defined(task: RewardFunction, points: np.ndarray) -> np.ndarray:
     """The rewards (n,) at points (n, 3), with -inf where the function raises or is not finite."""
     with contextlib.suppress(Exception), np.errstate(all="ignore"):
-        rewards = task.at(points)
+        rewards = rewards_at(task, points)
         return np.where(np.isfinite(rewards), rewards, -np.inf)
     return np.full(len(points), -np.inf)
 
@@ -95,7 +104,7 @@ def where_defined(task: RewardFunction, points: np.ndarray) -> np.ndarray:
 def worst_within(reward: Reward, offsets: np.ndarray) -> Reward:
     """A reward's minimum over `offsets` (k, 3) round each point, whose peak avoids steps."""
     return lambda points: (
-        reward((points[:, None] + offsets).reshape(-1, 3)).reshape(len(points), -1).min(1)
+        reward(_sums(offsets, points).reshape(-1, 3)).reshape(-1, len(points)).min(0)
     )
 
 
@@ -120,6 +129,12 @@ def climb(reward: Reward, start: np.ndarray, step: float, axes: int = 3) -> Loca
     beyond = reward(2 * point[None] - start)[0]
     near = np.linalg.norm(point - start) <= FARTHEST
     return LocalMaximum(point, float(height), bool(near and -np.inf < beyond < height))
+
+
+def _sums(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each of points (k, 3) plus each of (n, 3), as (k, n, 3) with every coordinate contiguous."""
+    sums = np.add(first.T[:, :, None], second.T[:, None], order="C")
+    return sums.transpose(1, 2, 0)
 
 
 @functools.cache

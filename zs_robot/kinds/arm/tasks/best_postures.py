@@ -259,8 +259,8 @@ class _Limits:
     def excesses(self, samples: np.ndarray, values: Values) -> np.ndarray:
         """How far each of samples (k, n, j) is from being allowed, as (k, n). 0 if it is."""
         moves = (samples - self._postures[:, None]).swapaxes(1, 2)
-        excesses = (self._lacks - self._rates @ moves).max(1).clip(min=0)
-        excesses += self._workspace.excess(points_of(values)).clip(min=0).reshape(excesses.shape)
+        excesses = (self._lacks - self._rates @ moves).max(1, initial=0)
+        excesses += np.maximum(self._workspace.excess(points_of(values)), 0).reshape(excesses.shape)
         if constraint := self._constraint:
             margins = constraint.margins(values).reshape(*excesses.shape, -1)
             excesses += (2 * constraint.standoff - margins / self._slopes).clip(0, np.pi).sum(-1)

@@ -25,6 +25,7 @@ from zs_robot.reaching.tasks.search import (
     ascend_all,
     best_of_batches,
     loses_peak,
+    rewards_at,
     where_defined,
     worst_within,
 )
@@ -70,7 +71,8 @@ def function_setpoint(
     field, scale = scaled_field(samples, workspace)
 
     def inside(points: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(scale(task.at(points)), nan=-1)
+        rewards = scale(rewards_at(task, points))
+        return np.where(np.isnan(rewards), -1.0, rewards)
 
     def reward(points: np.ndarray) -> np.ndarray:
         return inside(workspace.pull_in(points))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from zs_robot.kinds.diff_drive.mapping import LocalObstacleMap
+from zs_robot.reaching.tasks.reward_field import best_in_cells
 from zs_robot.tasks.types import Overlay
 
 _CELL = 0.02  # m
@@ -20,8 +21,8 @@ _MARGIN = 0.03  # m
 
 def thinned(points: np.ndarray, rank: np.ndarray) -> np.ndarray:
     """The row of highest rank in each 2 cm cell, so that dense regions get no extra weight."""
-    order = np.argsort(-rank, kind="stable")
-    return order[np.unique(np.round(points[order] / _CELL) @ [1, 1j, 0], return_index=True)[1]]
+    x, y = np.rint(points.T[:2] / _CELL).astype(np.int64)
+    return best_in_cells((x << 32) + y, rank)
 
 
 class RewardLayer:

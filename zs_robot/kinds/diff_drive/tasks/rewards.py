@@ -1,7 +1,6 @@
 """From reward samples or a reward function on an unbounded floor to a base's destination."""
 
 import dataclasses
-import itertools
 import math
 from functools import partial
 
@@ -57,8 +56,8 @@ def samples_destination(samples: RewardSamples, spacing: float | None = None) ->
     """
     points = point_at(samples.positions)
     rows = thinned(points, samples.rewards)
-    rows = rows[np.lexsort(points[rows].T)]
-    points, rewards = points[rows], samples.rewards[rows]
+    rows = rows[np.lexsort(points.take(rows, 0).T[:2])]
+    points, rewards = points.take(rows, 0), samples.rewards[rows]
     if rewards.min() / 2 == rewards.max() / 2:
         raise InputError("the rewards are equal everywhere on the floor")
     field = RewardField(points, RewardScale.fit(points, rewards)(rewards), _SPREAD)
@@ -112,14 +111,16 @@ def _climb(field: RewardField, row: int) -> tuple[np.ndarray, float]:
 
 def _penalties(field: RewardField, spacing: float | None) -> RewardLayer | None:
     """The depth of the reward below its median or a dip's rim. None if it is slight."""
-    lower, usual = field.positions.min(0), max(0.0, np.median(field.rewards))
-    cell = max(0.1, np.ptp(field.positions, axis=0).max() / _CELLS)
-    places = np.round((field.positions - lower)[:, :2] / cell).astype(int)
-    grid = np.full(places.max(0) + 1, -np.inf)
-    np.maximum.at(grid, tuple(places.T), field.rewards)
-    nearest = scipy.ndimage.distance_transform_edt(np.isinf(grid), return_indices=True)[1]
-    grid = grid[tuple(nearest)]
-    dips = (_rims(grid, round(_DIP_WIDTH / cell)) - grid)[tuple(places.T)]
+    columns, usual = field.positions.T[:2].copy(), max(0.0, np.median(field.rewards))
+    columns -= columns.min(1, keepdims=True)
+    cell = max(0.1, columns.max() / _CELLS)
+    x, y = np.round(columns / cell).astype(int)
+    grid = np.full((x.max() + 1, y.max() + 1), -np.inf)
+    places = x * grid.shape[1] + y
+    np.maximum.at(grid.ravel(), places, field.rewards)
+    if (empty := np.isinf(grid)).any():
+        grid = grid[tuple(scipy.ndimage.distance_transform_edt(empty, return_indices=True)[1])]
+    dips = (_rims(grid, round(_DIP_WIDTH / cell)) - grid).take(places)
     depths = np.maximum(dips, usual - field.rewards)
     if depths.max() < _DIP_DEPTH:
         return None
@@ -133,15 +134,21 @@ def _penalties(field: RewardField, spacing: float | None) -> RewardLayer | None:
 
 def _rims(grid: np.ndarray, reach: int) -> np.ndarray:
     """The height to which the grid rises within `reach` cells of each, in all eight directions."""
-    padded, (rows, columns) = np.pad(grid.astype(np.float32), reach), grid.shape
-    rims = np.full_like(grid, np.inf)
-    for way in itertools.product((-1, 0, 1), repeat=2):
-        if any(way):
-            rise = grid.astype(np.float32)
-            for x, y in reach + np.arange(1, reach + 1)[:, None] * way:
-                np.maximum(rise, padded[x : x + rows, y : y + columns], out=rise)
-            rims = np.minimum(rims, rise)
-    return rims
+    padded = np.pad(grid.astype(np.float32), reach + 1)
+    rims, width = np.full(padded.size, np.inf, np.float32), padded.shape[1]
+    for stride in (1, width - 1, width, width + 1):  # of each direction in the flattened grid
+        rise, covered = padded.ravel(), 1
+        while (
+            covered <= reach
+        ):  # the highest of so many cells in a row, for twice as many each time
+            shift = stride * (added := min(covered, reach + 1 - covered))
+            rise, covered = np.maximum(rise[:-shift], rise[shift:]), covered + added
+        for side in (
+            rims[: len(rise)],
+            rims[-len(rise) :],
+        ):  # from a row's first cell, and its last
+            np.minimum(side, rise, out=side)
+    return rims.reshape(padded.shape)[reach + 1 : -reach - 1, reach + 1 : -reach - 1]
 
 
 def function_destination(task: RewardFunction, centre: np.ndarray) -> Destination:
@@ -165,13 +172,14 @@ def function_destination(task: RewardFunction, centre: np.ndarray) -> Destinatio
             points = np.vstack([way, maximum.point])
             rewards = defined(points)
             points, rewards = points[np.isfinite(rewards)], rewards[np.isfinite(rewards)]
+            scale = RewardScale.fit(points, rewards)
         else:
             shortfall = NO_PEAK
     destination = samples_destination(RewardSamples(points, rewards), spacing)
     if shortfall:
         return dataclasses.replace(destination, shortfall=shortfall)
     starts = np.vstack([destination.points, points[rewards.argmax()]])
-    best = _refined(task, starts, RewardScale.fit(points, rewards))
+    best = _refined(task, starts, scale)
     return dataclasses.replace(destination, points=best)
 
 
