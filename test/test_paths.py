@@ -141,7 +141,7 @@ def test_a_path_that_few_postures_can_follow_is_planned_in_seconds(arm, model, s
 
 
 def test_a_failed_start_rules_out_its_whole_turns_but_for_those_of_a_joint_near_its_limit(arm):
-    failed, start, turns = FailedStarts(arm), np.full(6, 1.0), 2 * np.pi * np.eye(6)
+    failed, start, turns = FailedStarts(arm, 0.25), np.full(6, 1.0), 2 * np.pi * np.eye(6)
     failed.add(start, PathCheck([start + 5.2 * np.eye(6)[0]], "a limit"))
     assert start + 0.1 in failed
     assert start - turns[1] in failed

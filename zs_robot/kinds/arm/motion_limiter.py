@@ -10,10 +10,7 @@ from zs_robot.kinds.arm.constraint_guard import ConstraintGuard
 from zs_robot.kinds.arm.constraint_projection import ConstraintProjection
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.jerk_limiter import JerkLimiter, Motion
-from zs_robot.kinds.arm.joint_monitors import (
-    MAX_UNFOLLOWED,
-    Tracking,
-)
+from zs_robot.kinds.arm.joint_monitors import MAX_UNFOLLOWED, Tracking
 
 _PATH_SPACING = 0.04  # rad of summed joint travel between the poses checked on a braking path
 _GAP_MARGIN = 5e-4  # m by which a gap may be narrower between two such poses

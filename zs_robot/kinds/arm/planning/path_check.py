@@ -29,7 +29,7 @@ _AT_LIMIT = 0.04  # rad
 _HELD_OFF = 1.5  # standoffs, within which a surface is taken to be what holds the arm back
 _MAX_LAG = 0.0025  # m RMS that slow joints may hold the tool behind a path of positions
 _SPEED_SHARE = 0.8  # of the joints' speed limits, which leaves time to accelerate
-_ALIKE, _NEAR_LIMIT = 0.25, 0.3  # rad
+_NEAR_LIMIT = 0.3  # rad
 
 
 class OrientationMode(NamedTuple):
@@ -55,11 +55,12 @@ class PathCheck(NamedTuple):
 class FailedStarts:
     """The postures from which a path has failed, so that those like them need no simulation.
 
-    Whole turns of a joint change nothing, unless that joint's limit had a part in the failure.
+    Postures are alike if no joint differs by `tolerance` radians. Whole turns of a joint do not
+    count, unless that joint's limit may have had a part in the failure.
     """
 
-    def __init__(self, arm: Arm) -> None:
-        self._arm = arm
+    def __init__(self, arm: Arm, tolerance: float) -> None:
+        self._arm, self._tolerance = arm, tolerance
         self._starts: list[tuple[np.ndarray, np.ndarray]] = []
 
     def add(self, start: np.ndarray, check: PathCheck) -> None:
@@ -73,7 +74,7 @@ class FailedStarts:
             return False
         starts, periodic = map(np.array, zip(*self._starts, strict=True))
         offsets = np.where(periodic, wrapped(joints - starts), joints - starts)
-        return bool(np.abs(offsets / self._arm.scales).max(1).min() < _ALIKE)
+        return bool(np.abs(offsets / self._arm.scales).max(1).min() < self._tolerance)
 
 
 def simulate_path(

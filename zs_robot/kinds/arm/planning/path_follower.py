@@ -36,6 +36,8 @@ _ON_PATH = 0.02  # m, for an arm of full size, within which the tool is on the p
 _NEAREST, _OTHERS = 8, 16  # postures that are simulated: the nearest, and a spread of the rest
 _BUDGET, _ROUTES = 10_000, 4  # poses checked for a route; postures that are tried one by one
 _ENOUGH = 12  # postures that can follow the path, among which a route is sought
+# Radians within which starts are taken to fail alike: for a preference, and before a refusal.
+_ALIKE, _SAME = 0.25, 0.02
 _TRAIL_SPACING = 0.001  # m between the servo's targets
 _POINTS_A_PIECE = 200
 _SLOWINGS = (1.0, 0.5, 0.25, 0.1)  # shares of its speed that are tried near a new obstacle
@@ -61,7 +63,7 @@ class PathFollower:
         self._planning = None if setpoint.ahead is None else self._plan(setpoint.ahead)
         self._checked_obstacles = None if setpoint.ahead is None else scene.obstacles
         self._furthest = PathCheck([])
-        self._failed = FailedStarts(scene.arm)
+        self._failed = FailedStarts(scene.arm, _SAME)
         self._trail: deque[Setpoint] = deque()
 
     @property
@@ -135,7 +137,8 @@ class PathFollower:
                 OrientationMode(may_slow=True),
             ]
         for self._mode in modes:
-            self._failed = FailedStarts(self._scene.arm)
+            tolerance = _SAME if self._mode is modes[-1] else _ALIKE
+            self._failed = FailedStarts(self._scene.arm, tolerance)
             waypoints = yield from self._by_way_of(0, points)
             if not (waypoints or on_path):
                 if self._mode.orientation is None:
