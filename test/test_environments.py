@@ -93,7 +93,7 @@ def test_what_cannot_be_used_is_refused_by_name():
         (lambda: Spaces.of(Fixed(spaces.Discrete(3))).state.encode([3]), "outside"),
         (lambda: make_environment("CartPol-v1"), "CartPole"),
         (lambda: make_environment("absent:Thing-v0"), "absent"),
-        (lambda: require("absent"), r"zs_robot\[experiments\]"),
+        (lambda: require("absent"), r"pip install '\.\[experiments\]"),
     ]:
         with pytest.raises(InputError, match=text):
             make()

@@ -158,5 +158,5 @@ def test_warp_is_chosen_only_where_it_is_installed_and_fits(tmp_path, monkeypatc
         pretrain(Job(robot="ur5e", out=tmp_path / "model", simulator="warp"))
     monkeypatch.setattr(physics.importlib.util, "find_spec", lambda _: None)
     assert isinstance(make_physics("auto", "cuda:0", 1), MujocoPhysics)
-    with pytest.raises(InputError, match=r"zs_robot\[warp\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[warp\]"):
         make_physics("warp", "cpu", 1)
