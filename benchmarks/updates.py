@@ -64,6 +64,7 @@ class Setting:
             agent.update(states[rows], actions[rows], next_states[rows], tasks)
 
         if graphed:
+            update()  # which builds the networks, or the compiler would trace that too
             agent.critic_loss = compiled(agent.critic_loss, self.device)
             agent.actor_loss = compiled(agent.actor_loss, self.device)
         return captured(update, self.device) if graphed else update

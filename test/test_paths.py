@@ -8,6 +8,8 @@ import pytest
 from scipy.spatial.transform import Rotation, Slerp
 
 from zs_robot import Goal, InputError, Obstacle, Overlay, Path, RewardFunction, RewardSamples
+from zs_robot.control.controller import Controller
+from zs_robot.control.settings import Settings
 from zs_robot.fb.model_folder import Model
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning import devices, ik
@@ -18,6 +20,7 @@ from zs_robot.reaching.tasks.objective import point_setpoint
 from zs_robot.ros.messages.frames import Placement
 from zs_robot.ros.messages.paths import Poses, path_from_poses
 from zs_robot.ros.tour import tour_of
+from zs_robot.tasks.formula import Formula
 
 DOWN = [1, 0, 0, 0]
 LEFT, RIGHT = np.array([0.45, 0.35, 0.2]), np.array([0.45, -0.35, 0.2])
@@ -227,6 +230,19 @@ def test_the_tool_goes_round_a_keep_out(new_run, source, thickness):
     tools, _, _ = finish(run, task)
     assert np.linalg.norm(tools[-1] - RIGHT) < 0.01
     assert gaps(tools).min() > 0
+
+
+@pytest.mark.parametrize("source", ["overlay", "formula"])
+def test_a_small_keep_out_leaves_most_of_a_reward_explained(model, source):
+    controller, text = Controller(model, Settings()), "-distance(0.35, -0.55, 0.3)"
+    if source == "overlay":
+        controller.set_overlay(slab([0.6, 0.25, 0.2], [0.05] * 3))
+    else:
+        text += " - 10 * (distance(0.6, 0.25, 0.2) < 0.07)"
+    controller.step(np.array(model.arm.description.home))
+    controller.set_task(Formula(text))
+    assert controller.target.zones
+    assert 0.7 < controller.status.explained_variance < 1
 
 
 def test_the_tool_may_leave_a_keep_out_that_it_is_in(new_run):

@@ -107,7 +107,7 @@ class NetworksPart(Protocol):
     """The kind's networks, from the robot, the architecture, the weights and a backend."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """A robot's trained weights, with all that is needed to run them."""
 

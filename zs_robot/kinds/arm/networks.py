@@ -37,8 +37,8 @@ class ArmNetworks(Networks):
         self._trace = backend.asarray(np.eye(3).reshape(9, 1))
         # From squared errors of position and rotation to the squares of four lengths: the distance,
         # the rotation's chord, the gap that they make up, and that gap softened.
-        weights = np.array([[1, 0, 1, 1], [0, 1 / 2, _LEVER**2 / 2, _LEVER**2 / 2]])
-        self._metrics = backend.asarray(weights.repeat([3, 9], 0))
+        shares = np.array([[1, 0, 1, 1], [0, 1 / 2, _LEVER**2 / 2, _LEVER**2 / 2]])
+        self._metrics = backend.asarray(shares.repeat([3, 9], 0))
         self._softening = backend.asarray(np.array([1e-12, 1e-12, 1e-12, _NEAR**2]))
         self._ones, centres = backend.xp.ones_like(self._upper), self.backward.centres
         self._centre_rbfs = self.backward.dictionary(centres)

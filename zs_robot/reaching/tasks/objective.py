@@ -92,7 +92,10 @@ class Setpoint:
         """The share of the reward's variance over ρ that B·w accounts for."""
         if self.explained is not None:
             return self.explained
-        residual = np.var(self.reference_rewards - inference.reconstruct(self.vector)[0])
+        fitted = self.vector
+        if self.zones:  # which `vector` deepens on purpose
+            fitted = inference.from_rewards(self.reference_rewards[None].astype(np.float32))
+        residual = np.var(self.reference_rewards - inference.reconstruct(fitted)[0])
         turning = np.sum(self.vector[0, -ORIENTATION_FEATURES:] ** 2)  # which B holds exactly
         return max(0.0, 1 - float(residual / (np.var(self.reference_rewards) + turning + 1e-30)))
 

@@ -1,6 +1,7 @@
 """An arm's task encoder, and the overlay term that is added to every task."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -148,11 +149,17 @@ class OverlayTerm:
         return setpoint.points + self._swerve
 
 
+@functools.lru_cache(maxsize=1)
+def _inference_of(model: Model) -> Inference:
+    """The model's regression on B, which the controllers of an evaluation's episodes share."""
+    return Inference(model.networks().backward)
+
+
 class ArmTaskEncoder(TaskEncoder):
     """Encodes tasks for one arm's model."""
 
     def __init__(self, model: Model) -> None:
-        self.inference = Inference(model.networks().backward)
+        self.inference = _inference_of(model)
         self.workspace = model.arm.description.workspace
         self._arm, self._postures = model.arm, PostureEncoder(model.arm, self.inference)
         self._features = ArmFeatures(model.arm)

@@ -83,6 +83,14 @@ class PostureObjective(Objective):
         )
 
 
+@functools.lru_cache(maxsize=1)
+def _basis_of(arm: Arm, inference: Inference) -> np.ndarray:
+    """An orthonormal basis of the rewards that B can represent, at the tested postures."""
+    state = Observer(arm, NUMPY)(posture_search(arm).pool[:_TESTED].astype(np.float32))
+    features = np.hstack([inference.backward(state.tool), orientation_features(state.orientation)])
+    return np.linalg.qr(features - features.mean(0))[0]
+
+
 class PostureEncoder:
     """Finds a reward's best postures, and infers the z_R that leads to the nearest of them."""
 
@@ -93,11 +101,7 @@ class PostureEncoder:
         rng = np.random.default_rng(0)
         self._in_motion = self._search.features(pool)
         self._in_motion["speed"] = rng.uniform(0, arm.description.limits.tool_speed, len(pool))
-        state = Observer(arm, NUMPY)(pool.astype(np.float32))
-        features = np.hstack(
-            [inference.backward(state.tool), orientation_features(state.orientation)]
-        )
-        self._basis = np.linalg.qr(features - features.mean(0))[0]
+        self._basis = _basis_of(arm, inference)
 
     def encode(
         self,
