@@ -1,13 +1,11 @@
 """PPO specialists for a legged robot's suite of rewards, as the yardstick of `reward.score`.
 
-    python benchmarks/legged_specialists.py [--model go2] [--work FOLDER] [--scratch NAME ...]
+    python benchmarks/legged_specialists.py [--model go2] [--work FOLDER]
 
 Each is trained on its one formula, with pretraining's simulation, senses and cost of style. It
 starts from the model's weights, and the best of its checkpoints counts. Their returns go to
 config/specialists/ROBOT.yaml, and their learning curves to benchmarks/results.
-
-With --scratch, the named ones start from random weights instead, and stop once they match the
-model. That gives the cost of a specialist. Finished specialists in --work are not trained again.
+Finished specialists in --work are not trained again.
 """
 
 import os
@@ -37,7 +35,7 @@ from zs_robot.kinds.mujoco.collector import Collector
 from zs_robot.kinds.mujoco.evaluation.formulas import reward_suite
 from zs_robot.kinds.mujoco.evaluation.suite import EPISODE
 from zs_robot.kinds.mujoco.learner import MujocoLearner, Recipe
-from zs_robot.kinds.mujoco.networks import Networks, initial_weights
+from zs_robot.kinds.mujoco.networks import Networks
 from zs_robot.kinds.mujoco.policy import ActorPolicy
 from zs_robot.kinds.mujoco.training import play
 
@@ -46,6 +44,7 @@ FINE_TUNING = {"learning_rate": 6e-4, "target_kl": 0.03, "action_noise": (0.2, 0
 FINE_TUNING |= {"hint_share": 0, "style_ramp": 1e-6, "coarse_share": 0.7}
 WEIGHT = 4  # of a reward from 0 to 1, beside the cost of style: about the range of B·z
 CRITIC_FIRST = 5  # updates of a fine-tuning in which the value of the new reward alone is learned
+UPDATES, INTERVAL = 120, 20  # in all; between two checkpoints
 CHECK_EPISODES, ROUNDS = 32, 14  # for a point of a learning curve; for a stored return
 
 
@@ -112,44 +111,35 @@ class Specialist:
         return general if task_vector is self._neutral else special
 
 
-def train(model: Model, text: str, scratch: bool) -> tuple[dict, dict]:
+def mean_reward(model: Model, text: str, weights: dict) -> float:
+    """What these weights earn in training's simulation, given the model's z for the formula."""
+    robot, task_vector = model.robot, task_encoder(model).encode(Formula(text)).task_vector
+    vectors, networks = np.tile(task_vector, (CHECK_EPISODES, 1)), Networks(robot, weights, NUMPY)
+    features, fallen = play(robot, networks, vectors, EPISODE, np.random.default_rng(1))
+    columns = dict(zip(robot.feature_names, features.reshape(fallen.size, -1).T, strict=True))
+    return float(np.mean(Formula(text).bind(robot.feature_names)(columns) * ~fallen.ravel()))
+
+
+def train(model: Model, text: str) -> tuple[dict, dict]:
     """The best weights, and the curve: steps, CPU seconds and return in training's simulation."""
-    robot, rng = model.robot, np.random.default_rng(0)
+    robot, best = model.robot, model.weights
     reward = Formula(text).bind(robot.feature_names)
     task_vector = task_encoder(model).encode(Formula(text)).task_vector
-    recipe = Recipe(**model.training["recipe"] | RECIPE | ({} if scratch else FINE_TUNING))
-
-    def check(weights: dict) -> float:
-        vectors, networks = (
-            np.tile(task_vector, (CHECK_EPISODES, 1)),
-            Networks(robot, weights, NUMPY),
-        )
-        features, fallen = play(robot, networks, vectors, EPISODE, np.random.default_rng(1))
-        rows = features.reshape(fallen.size, -1).T
-        return float(
-            np.mean(reward(dict(zip(robot.feature_names, rows, strict=True))) * ~fallen.ravel())
-        )
-
+    recipe = Recipe(**model.training["recipe"] | RECIPE | FINE_TUNING)
     torch.manual_seed(0)
-    best = model.weights
-    if scratch:
-        best = initial_weights(robot, recipe.architecture, rng) | {MIXING: best[MIXING]}
-    collector = OneTask(task_vector, robot, recipe, best[MIXING], rng)
-    learner = PPO(reward, scratch, robot, recipe, best, torch.device("cpu"), [collector])
-    updates, interval = (480, 40) if scratch else (120, 20)
-    curve, seconds, target = [(0, 0.0, check(best))], 0.0, check(model.weights) if scratch else 1.0
-    for update in range(1, 1 + updates):
-        learner.critic_only, began = update <= CRITIC_FIRST and not scratch, time.process_time()
-        learner.update((update - 1) / updates)
+    collector = OneTask(task_vector, robot, recipe, best[MIXING], np.random.default_rng(0))
+    learner = PPO(reward, False, robot, recipe, best, torch.device("cpu"), [collector])
+    curve, seconds = [(0, 0.0, mean_reward(model, text, best))], 0.0
+    for update in range(1, 1 + UPDATES):
+        learner.critic_only, began = update <= CRITIC_FIRST, time.process_time()
+        learner.update((update - 1) / UPDATES)
         seconds += time.process_time() - began
-        if update % interval == 0:
-            value = check(learner.export())
+        if update % INTERVAL == 0:
+            value = mean_reward(model, text, learner.export())
             best = learner.export() if value > max(point[2] for point in curve) else best
             curve.append((update * recipe.robots * recipe.rollout_length, seconds, value))
             print(text, *curve[-1], flush=True)
-            if value >= target:
-                break
-    return best, {"curve": curve} | ({"model": target} if scratch else {})
+    return best, {"curve": curve}
 
 
 def main() -> None:
@@ -157,29 +147,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="go2")
     parser.add_argument("--work", type=Path, default=Path("runs/specialists"))
-    parser.add_argument("--scratch", nargs="+", default=(), metavar="NAME", help="of formulas")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    model, scratch = Model.load(options.model), bool(options.scratch)
+    model = Model.load(options.model)
     suite, formulas, results = load_suite(model, "policy"), reward_suite(model.robot), {}
     options.work.mkdir(parents=True, exist_ok=True)
-    for name in options.scratch or formulas:
-        record = options.work / f"{name}{'-scratch' * scratch}.json"
+    for name in formulas:
+        record = options.work / f"{name}.json"
         if not record.exists():
-            weights, result = train(model, formulas[name], scratch)
+            weights, result = train(model, formulas[name])
             save_file(dict(weights), record.with_suffix(".safetensors"))
             record.write_text(json.dumps(result))
         results[name] = json.loads(record.read_text())
-        if scratch:
-            continue
         policy = partial(Specialist, model, load_file(record.with_suffix(".safetensors")))
         own, first = dataclasses.replace(suite, policy=policy), [*formulas].index(name)
         returns = [own.own_return(first + turn * len(formulas)) for turn in range(ROUNDS)]
         results[name]["return"] = float(np.mean(returns))
         print(name, results[name]["return"], flush=True)
-    if not scratch:
-        write_returns(model.robot, {formulas[name]: one["return"] for name, one in results.items()})
-    stem = f"{model.robot.description.name}-specialists{'-scratch' * scratch}"
+    write_returns(model.robot, {formulas[name]: one["return"] for name, one in results.items()})
+    stem = f"{model.robot.description.name}-specialists"
     result = {"model": model.identity, "processor": processor(), "formulas": results}
     (Path(__file__).parent / f"results/{stem}.json").write_text(json.dumps(result) + "\n")
 

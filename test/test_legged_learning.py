@@ -103,7 +103,7 @@ def test_two_cores_simulate_half_of_the_robots_each_and_a_seed_repeats(tmp_path,
 
 
 def test_the_gradients_of_two_shares_are_averaged(tmp_path):
-    recipe = robot_setup(lever_job(tmp_path, {"epochs": 1, "minibatches": 1})).recipe
+    recipe = robot_setup(lever_job(tmp_path, {"epochs": 1, "minibatches": 1, "soap": False})).recipe
     weights = initial_weights(LEVER, recipe.architecture, np.random.default_rng(0))
     cpu, engines = torch.device("cpu"), [MujocoPhysics(), MujocoPhysics()]
     learner = new_learner(LEVER, recipe, weights, cpu, np.random.default_rng(0), engines)
@@ -111,14 +111,14 @@ def test_the_gradients_of_two_shares_are_averaged(tmp_path):
 
     def noted(batch, *schedule):
         value = losses(batch, *schedule)[0]["policy"]
-        own.extend(torch.autograd.grad(value, learner.weights["actor.0.bias"], retain_graph=True))
+        own.extend(torch.autograd.grad(value, learner._rounded["actor.0.bias"], retain_graph=True))
         return {"policy": 1e-3 * value}, torch.zeros(())  # too small to be clipped
 
     learner._policy_losses = noted
     learner.update(0.0)
     assert not torch.allclose(*own, atol=1e-4)
     mean = 1e3 * learner.weights["actor.0.bias"].grad
-    torch.testing.assert_close(mean, sum(own) / 2, rtol=0, atol=0.02 * mean.abs().max())
+    torch.testing.assert_close(mean, sum(own).float() / 2, rtol=0, atol=0.02 * mean.abs().max())
 
 
 def test_an_advantage_stops_at_a_fall_and_takes_a_replaced_task_to_go_on():

@@ -152,7 +152,7 @@ def test_a_legged_robots_rollout_stays_on_the_device(robot):
     rollout()  # which uploads the constants
     collector.prepare(0.6)
     with StaysOnDevice():
-        results = *collector.step(rollout().actions[0]), *collector.inputs
+        results = *collector.step(rollout().means[0]), *collector.inputs
     assert all(part.is_meta and part.dtype in (torch.float32, torch.bool) for part in results)
 
 

@@ -4,11 +4,12 @@ architecture:
   discount: 0.96             # γ, for each control period
 robots: 768                  # simulated at once, in each process
 rollout_length: 20           # control periods between updates
-epochs: 3                    # passes over each rollout
-minibatches: 8
+epochs: 2                    # passes over each rollout
+minibatches: 4
 trace_decay: 0.88            # λ of generalised advantage estimation
-learning_rate: 0.002         # at most: it adapts so that an update changes the policy by target_kl
+learning_rate: 0.004         # at most: it adapts so that an update changes the policy by target_kl
 backward_learning_rate: 0.001  # of B's joint features; 0 leaves B at its start
+soap: true                   # Adam in the eigenbasis of each layer's inputs, which needs fewer steps
 target_kl: 0.06
 action_noise: [0.45, 0.2]    # the spread of exploration, at the start and at the end
 hint_share: 0.3              # the share of the run in which the actor is shown how to raise its feet

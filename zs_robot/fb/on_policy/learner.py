@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from zs_robot.arrays import Backend
 from zs_robot.fb import processes
@@ -19,13 +20,14 @@ from zs_robot.fb.on_policy.cosines import MIXING
 from zs_robot.fb.on_policy.experience import Experience, Outcome
 from zs_robot.fb.on_policy.networks import VALUE_SCALE, ActorCritic, Architecture
 from zs_robot.fb.on_policy.rollouts import Rollout, advantages, roll_out
+from zs_robot.fb.on_policy.soap import Soap
 from zs_robot.schema import Schema
 from zs_robot.workers import Threads
 
 _CLIP = 0.2
 _SURVIVAL = 1.0  # reward for each step without a fall
 _FB_ROBOTS = 24  # whose rollouts are in the FB loss, which costs more for each row than the others
-_VALUE_WEIGHT = 4.0
+_VALUE_WEIGHT = 8 / VALUE_SCALE**2
 _DECAY_SHARE, _BACKWARD_SHARE = 2 / 3, 0.8  # of the run: the rate's ceiling falls; B is trained
 _LEAST_RATE = 1e-5
 _RATE = "learning_rate"
@@ -41,6 +43,7 @@ class OnPolicyRecipe(Schema):
     trace_decay: float = Field(ge=0, le=1)
     learning_rate: PositiveFloat
     backward_learning_rate: NonNegativeFloat
+    soap: bool = False
     target_kl: PositiveFloat
     action_noise: tuple[PositiveFloat, PositiveFloat]
 
@@ -55,8 +58,9 @@ class Batch(NamedTuple):
     actor_inputs: Tensor
     forward_inputs: Tensor
     labels: Tensor
-    actions: Tensor
     means: Tensor
+    noises: Tensor
+    """What was added to the means, in standard deviations."""
     advantages: Tensor
     returns: Tensor
     """(n, 2) the λ-returns of B·z and of style."""
@@ -76,9 +80,7 @@ class Transitions(NamedTuple):
 class Share(NamedTuple):
     """One collector's part of an update."""
 
-    batch: Batch
-    minibatches: list[Tensor]
-    """The rows of `batch` for each gradient step."""
+    minibatches: list[Batch]
     transitions: Transitions
     figures: Losses
     """Those of the rollout, and the latest losses."""
@@ -101,17 +103,26 @@ class OnPolicyLearner(Generic[RecipeT]):
     ) -> None:
         self._recipe, self._device, self._collectors = recipe, device, collectors
         self.weights = {
-            name: torch.tensor(weights[name], device=device, requires_grad=True)
+            name: torch.tensor(weights[name], device=device)
             for name in sorted(weights.keys() - {_RATE})
         }
         bfloat16 = has_bfloat16(device)
+        self._precision = torch.bfloat16 if bfloat16 else torch.float32
+        self._rounded = {
+            name: weight.detach().to(weight.dtype if name == MIXING else self._precision)
+            for name, weight in self.weights.items()
+        }
+        """The weights at the precision of the layers. The gradients are those of these."""
+        for weight in self._rounded.values():
+            weight.requires_grad_()
         backend = torch_backend(device, bfloat16)
         backend = dataclasses.replace(backend, output_layer=backend.bf16_output_layer)
-        self._networks = make_networks(self.weights, backend)
-        self._input_type = torch.bfloat16 if bfloat16 else torch.float32
+        self._networks = make_networks(self._rounded, backend)
         networks = [weight for name, weight in self.weights.items() if name != MIXING]
         groups = [{"params": networks}, {"params": [self.weights[MIXING]]}]
-        self._optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        self._optimiser = (Soap if recipe.soap else torch.optim.Adam)(
+            groups, betas=(0.9, 0.99), fused=True
+        )
         self.optimisers: dict[str, torch.optim.Optimizer] = {OPTIMISER: self._optimiser}
         self._rate = float(weights.get(_RATE, recipe.learning_rate / 2))
         seeds = torch.randint(2**31, (len(collectors),)).tolist()
@@ -131,12 +142,12 @@ class OnPolicyLearner(Generic[RecipeT]):
         ceiling = recipe.learning_rate * min(1, (1 - progress) / _DECAY_SHARE)
         networks["lr"] = self._rate = max(min(self._rate, ceiling), _LEAST_RATE)
         backward["lr"] = recipe.backward_learning_rate * max(0, 1 - progress / _BACKWARD_SHARE)
-        for step in range(recipe.epochs * recipe.minibatches):
-            self._descend(threads.map(partial(self._gradients, noise, progress, step), shares))
+        for index in recipe.epochs * [*range(recipe.minibatches)]:
+            self._descend(threads.map(partial(self._gradients, noise, progress, index), shares))
         self._orthonormalise()
 
         figures = {
-            name: torch.stack([share.figures[name] for share in shares]).mean()
+            name: torch.stack([share.figures[name].detach() for share in shares]).mean()
             for name in shares[0].figures
         }
         (divergence,) = processes.averaged([figures["divergence"]])
@@ -160,9 +171,9 @@ class OnPolicyLearner(Generic[RecipeT]):
         recipe, networks = self._recipe, self._networks
         collector.prepare(progress)
         rollout = roll_out(
-            collector, networks, recipe.rollout_length, noise, generator, self._input_type
+            collector, networks, recipe.rollout_length, noise, generator, self._precision
         )
-        inputs, means, actions, outcomes = rollout
+        inputs, means, noises, outcomes = rollout
         task_rewards = torch.stack(
             [*map(self._task_rewards, outcomes.quantiles, inputs.task_vectors)]
         )
@@ -172,14 +183,12 @@ class OnPolicyLearner(Generic[RecipeT]):
         gains = gaps.sum(-1)
         gains = (gains - gains.mean()) / (gains.std() + 1e-8)
         seen = (part[:-1] for part in (inputs.actor, inputs.forward, inputs.labels))
-        columns = *seen, actions, means, gains, values[:-1] + gaps
-        shuffle = partial(torch.randperm, gains.numel(), generator=generator, device=self._device)
+        columns = [part.flatten(0, 1) for part in (*seen, means, noises, gains, values[:-1] + gaps)]
+        order = torch.randperm(gains.numel(), generator=generator, device=self._device)
         return Share(
-            Batch(*(part.flatten(0, 1) for part in columns)),
             [
-                rows
-                for _ in range(recipe.epochs)
-                for rows in shuffle().tensor_split(recipe.minibatches)
+                self._minibatch(Batch(*columns), rows)
+                for rows in order.tensor_split(recipe.minibatches)
             ],
             self._transitions(rollout),
             {
@@ -188,6 +197,10 @@ class OnPolicyLearner(Generic[RecipeT]):
                 "falls": outcomes.fallen.mean(),
             },
         )
+
+    def _minibatch(self, batch: Batch, rows: Tensor) -> Batch:
+        """These rows of a rollout. Every epoch has the same minibatches."""
+        return Batch(*(part.index_select(0, rows) for part in batch))
 
     def _task_rewards(self, quantiles: Tensor, task_vectors: Tensor) -> Tensor:
         return (self._networks.backward(quantiles) * task_vectors).sum(1)
@@ -210,30 +223,30 @@ class OnPolicyLearner(Generic[RecipeT]):
         onward = forward[:count] + gaps.flatten(0, 1) - arrived
         return Transitions(states[:count], task_vectors[:count], quantiles, onward)
 
-    def _gradients(self, noise: float, progress: float, step: int, share: Share) -> Gradients:
+    def _gradients(self, noise: float, progress: float, index: int, share: Share) -> Gradients:
         """The gradients of a share's minibatch. The first of each epoch has the FB loss too."""
-        batch = Batch(*(part.index_select(0, share.minibatches[step]) for part in share.batch))
+        batch = share.minibatches[index]
         losses, share.figures["divergence"] = self._policy_losses(batch, noise, progress)
-        if step % self._recipe.minibatches == 0:
+        if index == 0:
             losses["forward_backward"] = self._fb_loss(share.transitions)
-        share.figures.update({name: loss.detach() for name, loss in losses.items()})
-        loss = torch.stack([*losses.values()]).sum() / len(self._collectors)
-        gradients = torch.autograd.grad(loss, [*self.weights.values()], allow_unused=True)
+        share.figures.update(losses)
+        gradients = torch.autograd.grad(
+            [*losses.values()], [*self._rounded.values()], allow_unused=True
+        )
         pairs = zip(self.weights, gradients, strict=True)
         return {name: gradient for name, gradient in pairs if gradient is not None}
 
     def _policy_losses(self, batch: Batch, noise: float, progress: float) -> tuple[Losses, Tensor]:
         """The losses of one minibatch, and the KL divergence of the policy from the rollout's."""
         means, auxiliary = self._act(batch, progress)
-        surprises = (batch.actions - means).square() - (batch.actions - batch.means).square()
-        ratios = (surprises.sum(1) / (-2 * noise**2)).exp()
+        shifts = (means - batch.means) / noise
+        ratios = torch.linalg.vecdot(shifts, batch.noises.sub(shifts, alpha=0.5)).exp()
         gains = torch.min(
             ratios * batch.advantages, ratios.clamp(1 - _CLIP, 1 + _CLIP) * batch.advantages
         )
-        misses = (self._networks.values(batch.forward_inputs) - batch.returns) / VALUE_SCALE
-        value = _VALUE_WEIGHT * misses.square().sum(1).mean()
-        losses = {"policy": -gains.mean(), "value": value, **auxiliary}
-        return losses, 0.5 * ((means.detach() - batch.means) / noise).square().sum(1).mean()
+        value = mse_loss(self._networks.values(batch.forward_inputs), batch.returns)
+        losses = {"policy": -gains.mean(), "value": _VALUE_WEIGHT * value, **auxiliary}
+        return losses, shifts.detach().square().sum() * (0.5 / len(shifts))
 
     def _act(self, batch: Batch, progress: float) -> tuple[Tensor, Losses]:
         """The actor's mean actions, and any auxiliary losses."""
@@ -255,16 +268,20 @@ class OnPolicyLearner(Generic[RecipeT]):
         loss = 0.5 * errors.square().sum() - (forward * backward(quantiles)).sum()
         return loss / (forward.numel() * VALUE_SCALE**2)
 
+    @torch.no_grad()
     def _descend(self, shares: Sequence[Gradients]) -> None:
-        """Step down the sum of the shares' gradients, clipped to a norm of 1."""
+        """Step down the mean of the shares' gradients, clipped to a norm of 1."""
         total, *others = ([*share.values()] for share in shares)
         for gradients in others:
             torch._foreach_add_(total, gradients)
-        averaged = dict(zip(shares[0], processes.averaged(total), strict=True))
+        flat = torch.cat([gradient.flatten() for gradient in total]).float()
+        (flat,) = processes.averaged([flat])
+        flat /= flat.norm().clamp(min=len(shares))
+        parts = dict(zip(shares[0], flat.split([*map(Tensor.numel, total)]), strict=True))
         for name, weight in self.weights.items():
-            weight.grad = averaged[name].contiguous() if name in averaged else None
-        torch.nn.utils.clip_grad_norm_([*self.weights.values()], 1.0, foreach=True)
+            weight.grad = parts[name].view_as(weight) if name in parts else None
         self._optimiser.step()
+        torch._foreach_copy_([*self._rounded.values()], [*self.weights.values()])
 
     @torch.no_grad()
     def _orthonormalise(self) -> None:

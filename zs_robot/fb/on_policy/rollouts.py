@@ -18,7 +18,8 @@ class Rollout(NamedTuple):
     """With one step more, for the state in which the rollout ends."""
     means: Tensor
     """The actions before their noise."""
-    actions: Tensor
+    noises: Tensor
+    """In standard deviations."""
     outcomes: Outcome
 
 
@@ -42,12 +43,12 @@ def roll_out(
     inputs, choices, outcomes = [observe()], [], []
     for _ in range(steps):
         means, _ = networks.actor(inputs[-1].actor)
-        actions = torch.empty_like(means).normal_(0, noise, generator=generator) + means
-        choices.append((means, actions))
-        outcomes.append(Outcome(*map(copied, collector.step(actions))))
+        noises = torch.randn(means.shape, generator=generator, device=generator.device)
+        choices.append((means, noises))
+        outcomes.append(Outcome(*map(copied, collector.step(means + noise * noises))))
         inputs.append(observe())
-    means, actions = _stacked(choices)
-    return Rollout(Inputs(*_stacked(inputs)), means, actions, Outcome(*_stacked(outcomes)))
+    means, noises = _stacked(choices)
+    return Rollout(Inputs(*_stacked(inputs)), means, noises, Outcome(*_stacked(outcomes)))
 
 
 def advantages(

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from zs_robot.fb.learner import Losses
 from zs_robot.fb.on_policy.experience import Experience
@@ -60,22 +61,26 @@ class MujocoLearner(OnPolicyLearner[Recipe]):
             for mirror in mirrors or ()
         ]
 
+    def _minibatch(self, batch: Batch, rows: Tensor) -> Batch:
+        """The actor's inputs are followed by the mirror images of the first few."""
+        batch = super()._minibatch(batch, rows)
+        if not self._mirrors:
+            return batch
+        images = _mirror(batch.actor_inputs[: len(rows) // _MIRRORED_SHARE], *self._mirrors[0])
+        return batch._replace(actor_inputs=torch.cat([batch.actor_inputs, images]))
+
     def _act(self, batch: Batch, progress: float) -> tuple[Tensor, Losses]:
-        recipe, count = self._recipe, len(batch.actions)
-        inputs, mirrored = batch.actor_inputs, count // _MIRRORED_SHARE if self._mirrors else 0
-        if mirrored:
-            inputs = torch.cat([inputs, _mirror(inputs[:mirrored], *self._mirrors[0])])
-        means, estimates = self._networks.actor(inputs)
-        means, images = means[:count], means[count:]
+        recipe, count = self._recipe, len(batch.means)
+        means, estimates = self._networks.actor(batch.actor_inputs)
+        means, images = means.split([count, len(means) - count])
         features, hints = batch.labels.tensor_split([estimates.shape[1]], 1)
-        errors = estimates[:count] - features
-        losses = {"estimation": recipe.estimation_weight * errors.square().mean()}
+        losses = {"estimation": recipe.estimation_weight * mse_loss(estimates[:count], features)}
         if progress < recipe.hint_share:  # or standing on all feet would be a local optimum
             weight = _HINT_WEIGHT * (1 - progress / recipe.hint_share) ** 2
-            losses["hints"] = weight * (means - hints).square().mean()
-        if mirrored:
-            errors = images - _mirror(means[:mirrored].detach(), *self._mirrors[1])
-            losses["symmetry"] = recipe.symmetry_weight * errors.square().mean()
+            losses["hints"] = weight * mse_loss(means, hints)
+        if len(images):
+            mirrored = _mirror(means.detach()[: len(images)], *self._mirrors[1])
+            losses["symmetry"] = recipe.symmetry_weight * mse_loss(images, mirrored)
         return means, losses
 
 

@@ -101,11 +101,10 @@ def new_learner(
     engines: Sequence[Physics],
 ) -> MujocoLearner:
     """A learner whose robots are divided among the engines."""
-    shares = np.array_split(range(recipe.robots), len(engines))
-    collectors = [
-        Collector(robot, recipe.model_copy(update={"robots": len(share)}), weights[MIXING], *own)
-        for share, *own in zip(shares, rng.spawn(len(engines)), engines, strict=True)
-    ]
+    count, collectors = len(engines), []
+    for index, own_rng in enumerate(rng.spawn(count)):
+        share = recipe.model_copy(update={"robots": len(range(index, recipe.robots, count))})
+        collectors.append(Collector(robot, share, weights[MIXING], own_rng, engines[index]))
     return MujocoLearner(robot, recipe, weights, device, collectors)
 
 
