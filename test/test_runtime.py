@@ -1,5 +1,6 @@
 """The tick's fast paths against the plain networks."""
 
+import dataclasses
 import subprocess
 import sys
 
@@ -16,7 +17,7 @@ from zs_robot.fb.tracing import TracedFunction
 from zs_robot.kinds.arm import constraint_projection as sliding
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.kinds.arm.planning import devices
-from zs_robot.kinds.arm.policy import view_of
+from zs_robot.kinds.arm.policy import ActorPolicy, view_of
 from zs_robot.reaching.model.gpu import torch_runtime
 from zs_robot.reaching.model.runtime import Runtime
 from zs_robot.reaching.tasks.inference import Inference
@@ -99,10 +100,12 @@ def test_a_moving_goal_has_the_z_and_the_peak_of_a_still_one(model, turn):
     quick, plain = PointEncoder(inference)(point, turn), point_setpoint(point, inference, turn)
     for ours, theirs in zip(quick.latent, plain.latent, strict=True):
         assert np.allclose(ours, theirs, atol=1e-4)
-    peak = inference.latent(plain.latent.task_vector).peak
-    for miss in (1e-4, 0.02, 0.5):  # metres
-        found = inference.latent_near(peak + np.float32(miss), plain.latent.task_vector)
-        assert np.allclose(found.peak, peak, rtol=0, atol=1e-5)
+    policy = ActorPolicy(Runtime(model.networks()), inference)
+    for step in [0.001] * 4 + [-0.004] * 3 + [0.3]:  # m: steadily, round a corner, and by a jump
+        setpoint = point_setpoint(point := np.add(point, [0, step, 0]), inference, turn)
+        policy.track(dataclasses.replace(setpoint, on_path=True), np.zeros(6))
+        peak = inference.latent(setpoint.latent.task_vector).peak
+        assert np.allclose(policy._latent.peak, peak, rtol=0, atol=1e-5)
 
 
 @pytest.mark.skipif("torch.cuda.is_available()")

@@ -1,5 +1,7 @@
 """The zero-shot policy: the trained actor, with no planner or servo."""
 
+import math
+
 import numpy as np
 
 from zs_robot.reaching.control.policy import VelocityCommand
@@ -9,6 +11,8 @@ from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Setpoint
 
 _ALIKE = 0.999  # the cosine between task vectors, above which their peaks are on one hill
+_AS_HIGH = 0.95  # of the last peak's height: a level place below that is not the peak
+_STEPS, _LAST_STEP = 3, 3e-4  # at most; m, after which the next would be a few micrometres
 
 
 class ActorPolicy:
@@ -23,12 +27,22 @@ class ActorPolicy:
     def track(self, setpoint: Setpoint, joints: np.ndarray) -> np.ndarray:
         """Take a new z_R. Along a path, its peak is sought where the last ones lead."""
         before, task_vector = self._latent, setpoint.latent.task_vector
-        if setpoint.on_path and np.vdot(before.task_vector, task_vector) > _ALIKE:
-            self._latent = self._inference.latent_near(before.peak + self._drift, task_vector)
-            self._drift = self._latent.peak - before.peak
-        else:
-            self._latent, self._drift = self._inference.latent(task_vector), 0 * before.peak
+        follows = setpoint.on_path and np.vdot(before.task_vector, task_vector) > _ALIKE
+        found = self._followed(before, task_vector) if follows else None
+        self._latent = found or self._inference.latent(task_vector)
+        self._drift = (self._latent.peak - before.peak) * follows
         return setpoint.nearest(self._latent.peak)
+
+    def _followed(self, before: Latent, task_vector: np.ndarray) -> Latent | None:
+        """The latent of a z like that of `before`, if a few Newton steps find its peak."""
+        guess = before.peak + self._drift
+        for _ in range(_STEPS):
+            latent = self._runtime.newton_step(guess, task_vector)
+            if math.dist(latent.peak[0].tolist(), guess[0].tolist()) <= _LAST_STEP:
+                height, last = (np.vdot(x.peak_features, x.task_vector) for x in (latent, before))
+                return latent if height >= _AS_HIGH * last else None
+            guess = latent.peak
+        return None
 
     def __call__(self, joints: np.ndarray) -> VelocityCommand:
         """The joint velocities for this tick."""

@@ -37,8 +37,7 @@ class Backward:
         centres = self.centres = weights["backward.centres"]
         self._width = weights["backward.width"]
         self._mix = weights["backward.mix"]
-        self.bounds = xp.amin(self.references, 0), xp.amax(self.references, 0)
-        """The corners of the box round the references, which holds every peak."""
+        self._bounds = xp.amin(self.references, 0), xp.amax(self.references, 0)
         self.dimension = self._mix.shape[1]
         self._columns = xp.stack([centres[:, axis] for axis in range(3)])  # a contiguous transpose
         self._identity = backend.asarray(np.eye(3))
@@ -66,14 +65,20 @@ class Backward:
 
     def climb(self, points: Array, task_vectors: Array) -> Array:
         """The local maximum of B(x)·z from each of points (n, 3), by damped Newton steps."""
-        backend, heights = self.backend, self.heights(task_vectors)
+        heights = self.heights(task_vectors)
         for _ in range(_NEWTON_STEPS):
             slope, curvature = self.derivatives(points, heights)
-            convexity = backend.top_eigenvalue(curvature).clip(min=0)
-            damping = convexity + norm(slope) / (_TRUST_RADIUS * self._width) + 1e-3
-            step = backend.solve(damping[..., None] * self._identity - curvature, slope[..., None])
-            points = (points + step[..., 0]).clip(*self.bounds)
+            convexity = self.backend.top_eigenvalue(curvature).clip(min=0)
+            points = self.newton_step(points, slope, curvature, convexity)
         return points
+
+    def newton_step(
+        self, points: Array, slope: Array, curvature: Array, convexity: Array = 0.0
+    ) -> Array:
+        """Points (n, 3) one damped step uphill. `convexity` (n, 1) bounds the upward curvature."""
+        damping = convexity + norm(slope) / (_TRUST_RADIUS * self._width) + 1e-3
+        step = self.backend.solve(damping[..., None] * self._identity - curvature, slope[..., None])
+        return (points + step[..., 0]).clip(*self._bounds)
 
     def heights(self, task_vectors: Array) -> Array:
         """The coefficient (n, k) of each RBF in B·z."""

@@ -9,6 +9,7 @@ from zs_robot.arrays import Array
 from zs_robot.fb.tracing import TracedFunction
 from zs_robot.reaching.model.backward import ORIENTATION_FEATURES
 from zs_robot.reaching.model.networks import Latent, Networks
+from zs_robot.reaching.tasks.inference import latent_at
 
 
 class Program(Protocol):
@@ -58,6 +59,11 @@ class Runtime:
         """F·z (n,) of arriving at `states`."""
         return self._run(self._value, latent, states)
 
+    def newton_step(self, guess: np.ndarray, task_vector: np.ndarray) -> Latent:
+        """The latent of one z (1, d), with its peak one Newton step on from `guess` (1, 3)."""
+        row = self._run(self._newton_step, None, guess, task_vector)
+        return Latent(task_vector, row[:, :3], row[:, 3:])
+
     def _run(
         self, function: Callable[..., Array], latent: Latent | None, *inputs: np.ndarray
     ) -> np.ndarray:
@@ -76,6 +82,13 @@ class Runtime:
 
     def _step(self, states: Array, actions: Array) -> Array:
         return self.networks.step(self.networks.observe(states), actions)
+
+    def _newton_step(self, guesses: Array, task_vectors: Array) -> Array:
+        backward = self.networks.backward
+        slope, curvature = backward.derivatives(guesses, backward.heights(task_vectors))
+        peaks = backward.newton_step(guesses, slope, curvature)
+        features = latent_at(peaks, task_vectors, backward).peak_features
+        return backward.backend.xp.concatenate([peaks, features], -1)
 
     def _value(self, states: Array, *latent: Array) -> Array:
         view = self.networks.view(self.networks.observe(states), Latent(*latent))

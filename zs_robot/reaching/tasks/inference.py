@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.spatial import KDTree
 
 from zs_robot.arrays import LEAST_EXPONENT, Array, norm
@@ -29,7 +28,6 @@ _FORBIDDEN = -0.5  # of a reward's range: lower rewards mark a keep-out
 # z has unit length, so a keep-out at its true depth would leave nothing of it for the goal.
 _KEEP_OUT_DEPTH = 6.0  # of a reward's range
 _KEEP_OUT_BLUR = 0.1  # of the reach: about the finest detail that B holds
-_LAST_STEP = 3e-4  # m: Newton's next step would be about a micrometre
 # ‖p − o‖² = lifted(o) · this · lifted(p)
 _TO_DISTANCES = np.diag([-2.0, -2, -2, 1, 1])[[0, 1, 2, 4, 3]]
 
@@ -186,15 +184,6 @@ class Inference:
         rows = self.in_pieces(lambda piece: self.reconstruct(piece).argmax(-1), task_vectors)
         start = self.references[rows]
         return latent_at(self.backward.climb(start, task_vectors), task_vectors, self.backward)
-
-    def latent_near(self, guess: np.ndarray, task_vector: np.ndarray) -> Latent:
-        """`latent` for one z (1, d) on NumPy: quick if it peaks very close to `guess` (1, 3)."""
-        backward = self.backward
-        slope, curvature = backward.derivatives(guess, backward.heights(task_vector))
-        _, step, indefinite = lapack.sposv(-curvature[0], slope[0])
-        if indefinite or not math.hypot(*step.tolist()) <= _LAST_STEP:
-            return self.latent(task_vector)
-        return latent_at((guess + step).clip(*backward.bounds), task_vector, backward)
 
     def _corrections(self, at_goals: Array, own: Array, cones: Array, bumps: Array) -> Array:
         """The shares (n, 2) of its cone and of its bump that `peaked_at` adds to each vector."""
