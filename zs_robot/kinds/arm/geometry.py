@@ -34,7 +34,6 @@ class Geometry:
         # Looking these views up takes longer than most of the work with them.
         self._joints, self._position = self._data.qpos, self._data.site_xpos[self._tool]
         self._axes = self._data.site_xmat[self._tool].reshape(3, 3)
-        self._moved_by = self._dependence()
 
     def place(self, joints: np.ndarray) -> "Geometry":
         """Pose the arm for the queries that follow."""
@@ -129,15 +128,6 @@ class Geometry:
         rates = np.zeros((data.ncon, len(self._joints)))  # MuJoCo drops pairs that cannot move
         rates[data.efc_id] = rows
         return data.contact.dist.copy(), rates
-
-    def _dependence(self) -> np.ndarray:
-        """1 where a joint moves a shape, as (shapes, j)."""
-        model = self._model
-        moved = np.zeros((model.nbody, model.nv))
-        moved[model.dof_bodyid, np.arange(model.nv)] = 1
-        for body, parent in enumerate(model.body_parentid):
-            moved[body] += moved[parent]
-        return moved[model.geom_bodyid]
 
 
 def _keep_only_normals(model: mujoco.MjModel) -> None:

@@ -99,7 +99,7 @@ class ObjectGeometry(Geometry):
         magnified = robot.description.limits.standoff / (WORKING_GAP * robot.scale)
         table = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
         welds = model.body_weldid[model.geom_bodyid]
-        on_arm = self._moved_by.any(1)
+        on_arm = model.body_dofnum[welds] > 0
         factors = np.ones((model.ngeom, model.ngeom))
         factors[self._held] = held & ~table
         factors[self._object] = on_arm * np.where(welds == welds[self._held], magnified, 1)
