@@ -107,7 +107,9 @@ class FreeSpace:
         return int(self._regions.flat[np.where(self._regions, distances, np.inf).argmin()])
 
     def _grid(self, counts: np.ndarray) -> np.ndarray:
-        return np.asarray(self._lower + np.moveaxis(np.indices(counts), 0, -1) * self._steps)
+        return np.asarray(
+            self._lower + np.moveaxis(np.indices(counts.tolist()), 0, -1) * self._steps
+        )
 
     def _at(self, goal: np.ndarray, any_yaw: bool) -> str:
         """Text that names an obstacle which leaves no room for the object at its goal, or ""."""
