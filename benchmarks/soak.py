@@ -120,22 +120,32 @@ def wait_until(condition: Callable[[], object], node: Node, what: str) -> None:
 
 
 def soak(bulk: bool, minutes: float) -> dict:
-    """Overruns count from the first task. A fault is counted, and then released."""
+    """The figures under load. Each fault is listed, and then released.
+
+    They count from a first, small cloud, which waits for the runtime's second process to start.
+    """
     draw = Generator(Arm.load("ur5e"), np.random.default_rng(0))
     tasks = itertools.cycle([cloud(draw, 100_000) for _ in range(8)]) if bulk else mixed_tasks(draw)
     with benchmark_node("soak") as (node, start):
         start(__file__, "empty")
         start("-m", "zs_robot", "node", "sim")
-        runtime, heard, memory, faults = start("-m", "zs_robot", "node", "runtime"), {}, [], 0
+        runtime, heard, memory, faults = start("-m", "zs_robot", "node", "runtime"), {}, [], []
+        resume = node.create_client(Trigger, topics.RESUME)
 
         def hear(entry: DiagnosticStatus, name: str) -> None:
             heard[name] = {"message": entry.message} | {p.key: p.value for p in entry.values}
 
+        def on_status(entry: DiagnosticStatus) -> None:
+            was_fault = heard.get("status", {}).get("message") == "fault"
+            hear(entry, "status")
+            if entry.message == "fault" and not was_fault:
+                faults.append(heard["status"]["detail"])
+                resume.call_async(Trigger.Request())
+
         node.create_subscription(
             DiagnosticArray, "/diagnostics", lambda m: hear(m.status[0], m.status[0].name), 10
         )
-        node.create_subscription(DiagnosticStatus, topics.STATUS, lambda m: hear(m, "status"), 10)
-        resume = node.create_client(Trigger, topics.RESUME)
+        node.create_subscription(DiagnosticStatus, topics.STATUS, on_status, 10)
         kinds = {PointStamped: topics.GOAL_POINT, PoseStamped: topics.GOAL_POSE}
         kinds |= {PointCloud2: topics.REWARD_SAMPLES, PathMessage: topics.PATH}
         publishers = {kind: node.create_publisher(kind, topic, 1) for kind, topic in kinds.items()}
@@ -144,18 +154,20 @@ def soak(bulk: bool, minutes: float) -> dict:
             node,
             "the nodes did not become idle",
         )
+        publishers[PointCloud2].publish(cloud(draw, 1000))
+        wait_until(lambda: heard["status"]["task_id"] == "1", node, "no cloud was taken")
         before, began, period = dict(heard), time.monotonic(), 0.1 if bulk else 1.0
-        for count in range(1, max(6, round(60 * minutes / period)) + 1):
+        sent = max(6, round(60 * minutes / period))
+        for count in range(1, sent + 1):
             message = next(tasks)
             publishers[type(message)].publish(message)
+            rclpy.spin_once(node, timeout_sec=0)  # even if this process has fallen behind
             while (left := began + count * period - time.monotonic()) > 0:
                 rclpy.spin_once(node, timeout_sec=left)
             memory.append(megabytes(runtime))
-            if heard["status"]["message"] == "fault":
-                faults += 1
-                resume.call_async(Trigger.Request())
     return {
-        "tasks_taken": int(heard["status"]["task_id"]),
+        "tasks_sent": sent,
+        "tasks_taken": int(heard["status"]["task_id"]) - 1,
         "faults": faults,
         "overruns": {
             name: int(heard[name]["overruns"]) - int(before[name]["overruns"])

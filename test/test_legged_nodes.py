@@ -2,6 +2,8 @@
 
 import signal
 import time
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -20,10 +22,11 @@ from test_nodes import command
 from zs_robot import Controller, Formula, InputError
 from zs_robot.control.pipeline import task_encoder
 from zs_robot.fb.model_folder import Model
-from zs_robot.kinds.mujoco.ros.driver import StateTracker
+from zs_robot.kinds.mujoco.ros.driver import MujocoDriver, StateTracker
 from zs_robot.kinds.mujoco.sim import Simulation
 from zs_robot.resources import find_robot
 from zs_robot.ros import topics
+from zs_robot.ros.parameters import RuntimeParameters
 from zs_robot.ros.task_handler import RepeatFilter
 from zs_robot.ros.tour import tour_of
 
@@ -44,6 +47,19 @@ def test_a_state_needs_every_joints_velocity_by_name_and_a_fresh_imu():
     assert "imu is stale" in tracker.state(1.08)[1]
     imu.orientation_covariance[0] = -1
     assert "no orientation" in tracker.state(1.0)[1]
+
+
+def test_ticks_are_left_out_only_for_zs_sim_and_only_until_the_state_timeout():
+    node, state = MagicMock(), Simulation(GO2).state()
+    driver = MujocoDriver(node, RuntimeParameters(), Controller.load("go2"), MagicMock(), None)
+    times = GO2.description.safety.state_timeout * np.array([0, 0.5, 1.1])
+    for start, (names, expected) in enumerate(
+        [(["zs_sim"], [0, 1, 0]), (["go2_driver"], [0, 0, 0]), (["zs_sim", "other"], [0, 0, 0])]
+    ):
+        publishers = [SimpleNamespace(node_name=name) for name in names]
+        node.get_publishers_info_by_topic.return_value = publishers
+        driver.refresh()
+        assert [driver.paused(state, start + now) for now in times] == expected
 
 
 def test_a_formula_that_is_streamed_does_not_start_again_after_a_cancel():

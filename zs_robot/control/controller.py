@@ -8,12 +8,7 @@ from typing import Any
 import numpy as np
 
 from zs_robot.control.limits import NO_LIMITS, TaskLimits, conditions_of
-from zs_robot.control.pipeline import (
-    EncodedOverlay,
-    PolicyFactory,
-    Target,
-    control_part,
-)
+from zs_robot.control.pipeline import EncodedOverlay, PolicyFactory, Target, control_part
 from zs_robot.control.settings import Mode, Settings
 from zs_robot.control.status import InhibitReason
 from zs_robot.control.supervisor import Supervisor

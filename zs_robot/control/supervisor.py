@@ -4,11 +4,7 @@ import math
 from typing import Any
 
 from zs_robot.control.limits import NO_LIMITS, TaskLimits, conditions_of
-from zs_robot.control.pipeline import (
-    STALE_TICKS,
-    FaultError,
-    Pipeline,
-)
+from zs_robot.control.pipeline import STALE_TICKS, FaultError, Pipeline
 from zs_robot.control.status import InhibitReason, Interlock, Status
 from zs_robot.errors import InputError
 from zs_robot.tasks.formula import Formula

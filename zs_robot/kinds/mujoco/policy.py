@@ -51,12 +51,8 @@ class ActorPolicy:
         self._backward, self._on_task = networks.backward, first[:, size:].copy()
         self._observer = SingleObserver(robot, self._actor.inputs)
         self._task_vector: np.ndarray | None = None
-        self._prepared: tuple[np.ndarray | None, tuple[float, float], np.ndarray] = (
-            None,
-            (0, 0),
-            bias,
-        )
-        """A task vector, with the gait clock's pace and the first layer's bias for it."""
+        self._prepared: np.ndarray | None = None
+        """The task vector that `_pace` and `_task_bias` belong to."""
 
     def reset(self) -> None:
         """Forget the history of observations."""
@@ -64,16 +60,16 @@ class ActorPolicy:
 
     def prepare(self, task_vector: np.ndarray) -> None:
         """Read a task vector now, so that the first tick under it need not."""
-        if task_vector is not self._prepared[0]:
+        if task_vector is not self._prepared:
             peak, inputs = self._backward.describe_one(task_vector)
-            bias = self._bias + self._on_task.dot(inputs)
-            self._prepared = task_vector, self._observer.pace_for(peak), bias
+            self._task_bias = self._bias + self._on_task.dot(inputs)
+            self._prepared, self._pace = task_vector, self._observer.pace_for(peak)
 
     def __call__(self, senses: Senses, targets: list[float], task_vector: np.ndarray) -> np.ndarray:
         """The joint targets that the actor wants, before any limit. The array is reused."""
         if task_vector is not self._task_vector:
             self.prepare(task_vector)
-            self._task_vector, self._observer.pace, bias = self._prepared
-            self._actor.set_first_bias(bias)
+            self._task_vector, self._observer.pace = task_vector, self._pace
+            self._actor.set_first_bias(self._task_bias)
         self._observer.update(*senses, targets)
         return self._actor()

@@ -34,8 +34,8 @@ class ClockMonitor:
     def __init__(self, topic: str = "joint_states") -> None:
         self.stamped = False
         """Whether the last state had a stamp."""
-        self.lag_hint = "check use_sim_time"
-        """What the warning says of stamps that are behind the node's clock."""
+        self.slow_motion = False
+        """Whether the stamps come from a simulation that falls behind on a busy computer."""
         self._topic = topic
         self._offset = self._last = 0.0
         self._jumped_at: float | None = None
@@ -54,8 +54,9 @@ class ClockMonitor:
         if self._jumped_at is not None and self._last < self._jumped_at + _JUMP_WARNING:
             return "the clock jumped back, so the task was dropped and the filters were reset"
         if abs(self._offset) > MAX_SKEW:
-            ahead = self._offset > 0
-            side, hint = ("ahead of", "check use_sim_time") if ahead else ("behind", self.lag_hint)
+            side, hint = "ahead of" if self._offset > 0 else "behind", "check use_sim_time"
+            if self.slow_motion and self._offset < 0:
+                hint = "zs_sim is short of CPU time, or use_sim_time differs"
             return f"the stamps of {self._topic} are {side} this node's clock: {hint}"
         return ""
 

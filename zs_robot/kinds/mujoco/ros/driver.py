@@ -133,8 +133,7 @@ class MujocoDriver(DriverInterface):
     def refresh(self) -> None:
         """Find out whether the states come from `zs_sim`."""
         self._simulated = topics.comes_only_from(self._node, topics.JOINT_STATES, topics.SIM_NODE)
-        if self._simulated:
-            self._clock_monitor.lag_hint = "zs_sim is short of CPU time, or use_sim_time differs"
+        self._clock_monitor.slow_motion = self._simulated
 
     def send(self, command: Command) -> None:
         """Publish one tick's targets. A message without positions asks for damping."""
