@@ -193,9 +193,9 @@ class Inference:
         own_drops, cone_drops, bump_drops = drops
         least = xp.amin((own_drops + _SLACK) / (cone_drops.clip(min=0) + _SLACK), -1)[:, None]
         share = (_LEAST_CONE - least).clip(min=0, max=_LEAST_CONE)
-        own_drops += share * cone_drops
         lacks = xp.minimum(cone_drops, _LEAD * norm(own + share * cones))
         lacks -= own_drops
+        lacks -= share * cone_drops
         lacks /= bump_drops.clip(min=1)
         return xp.concatenate([share, xp.amax(lacks, -1)[:, None]], -1)
 
