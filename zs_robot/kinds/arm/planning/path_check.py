@@ -12,9 +12,7 @@ from zs_robot.kinds.arm.jerk_limiter import largest
 from zs_robot.kinds.arm.planning.ik import Work
 from zs_robot.kinds.arm.planning.servo import GAIN, ToolError
 from zs_robot.kinds.arm.robot import Arm
-from zs_robot.kinds.arm.tasks.paths import (
-    point_text,
-)
+from zs_robot.kinds.arm.tasks.paths import point_text
 from zs_robot.robots.poses import wrapped
 
 LEAD = 0.007

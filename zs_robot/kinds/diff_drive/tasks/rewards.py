@@ -137,16 +137,11 @@ def _rims(grid: np.ndarray, reach: int) -> np.ndarray:
     padded = np.pad(grid.astype(np.float32), reach + 1)
     rims, width = np.full(padded.size, np.inf, np.float32), padded.shape[1]
     for stride in (1, width - 1, width, width + 1):  # of each direction in the flattened grid
-        rise, covered = padded.ravel(), 1
-        while (
-            covered <= reach
-        ):  # the highest of so many cells in a row, for twice as many each time
+        rise, covered = padded.ravel(), 1  # the maximum over `covered` cells in a row
+        while covered <= reach:
             shift = stride * (added := min(covered, reach + 1 - covered))
             rise, covered = np.maximum(rise[:-shift], rise[shift:]), covered + added
-        for side in (
-            rims[: len(rise)],
-            rims[-len(rise) :],
-        ):  # from a row's first cell, and its last
+        for side in rims[: len(rise)], rims[-len(rise) :]:  # from a row's first and last cell
             np.minimum(side, rise, out=side)
     return rims.reshape(padded.shape)[reach + 1 : -reach - 1, reach + 1 : -reach - 1]
 
