@@ -83,6 +83,8 @@ class ArmPipeline(ReachingPipeline):
         self._point_encoder = PointEncoder(self.inference)
         self.rollouts = rollouts_on(settings.device, model)
         self.runtime.prepare(np.array([model.arm.description.home]))
+        blank = self.runtime.blank
+        self.runtime.newton_step(blank.peak, blank.task_vector)  # compiled now, and not in a tick
         self.task_manager = TaskManager(self._with_overlay)
         self.safety, self._kinematics = SafetyFilter(self.scene, settings), self.scene.bare
         self._unwrapper, self._at_rest = AngleUnwrapper(model.arm), True
