@@ -91,6 +91,14 @@ def test_a_tracker_with_a_wrong_height_has_the_object_neither_dropped_nor_kept(e
     assert np.diff(bench.poses, axis=0)[:, 2].min() * 50 > -0.25  # a fall of 15 mm ends at 0.54 m/s
 
 
+def test_a_height_learned_while_the_object_lay_on_a_board_is_unlearned():
+    bench = Bench(grasping())
+    for error in (0.015, -0.015):
+        bench.alter = shifted([0, 0, error])
+        bench.run(2)
+    assert bench.start().run(0.5).message == "running"
+
+
 def test_a_tracker_that_has_the_object_in_the_table_blocks_the_task():
     bench = Bench(grasping())
     bench.alter = shifted([0, 0, -0.035])

@@ -322,9 +322,7 @@ class TabletopPipeline(Pipeline):
         return broken and f"{broken}: {WAY_OUT}"
 
     def _new_run(self) -> Manipulator:
-        self._rig.safety.allow_close_work(
-            False
-        )  # which the last goal for the tool may have left on
+        self._rig.safety.allow_close_work(False)  # the last goal for the tool may have allowed it
         return Manipulator(self._rig, self._make_policy, self._route_of)
 
     def _route_of(self, task: ObjectTask) -> Route:

@@ -86,7 +86,13 @@ class RewardInference:
             starts = np.vstack([found, starts])
         found = polish(at, evolve(at, starts, bounds, preferred), bounds, preferred, bool(guide))
         if not np.ptp(at(np.vstack([found, starts.clip(*bounds)]))):
-            raise InputError("the reward is constant wherever the object can go")
+            ranges = zip(FEATURES, *backward.lower + bounds * self._span, strict=True)
+            searched = [
+                f"{x} from {low:.3g} to {high:.3g}" for x, low, high in ranges if x in names
+            ]
+            raise InputError(
+                f"the reward is constant wherever the object can go: {', '.join(searched)}"
+            )
         found[2] *= found[2] * self._span[2] > _LEAST_LIFT * backward.scale
 
         best = backward.lower + found * self._span

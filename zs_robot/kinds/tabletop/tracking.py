@@ -195,11 +195,10 @@ class ObjectEstimator:
     def _calibrate_height(self) -> None:
         """Learn the tracker's error in z. Left in, it would have the object let go in the air."""
         assert self.sample is not None
-        error = self.sample[2] - self._resting
+        error = self.sample[2] + self._height_error - self._resting  # as the tracker gave it
         if self.settled and self.standing and abs(error) < _ON_TABLE:
             self._rested = min(self._rested + 1, 2 * _MOST_AVERAGED)
-            mean = self._height_error + error / self._rested
-            self._height_error = min(max(mean, -_ON_TABLE), _ON_TABLE)
+            self._height_error += (error - self._height_error) / self._rested
 
     def _take(self, hand: Hand, travel: float, disturbed: bool) -> None:
         sample = self.sample
