@@ -6,7 +6,7 @@ import numpy as np
 
 from zs_robot.kinds.tabletop.config import Handling
 
-_RATE = 25.0  # 1/s, at which an excess of lead is taken back
+_TAKING, _RETURNING = 40.0, 25.0  # 1/s, at which spare lead is used, and an excess taken back
 _SIDEWAYS = 4.0  # times `press`, so that a push or a carry can gather speed
 _LAG_MARGIN = 1.5  # times the mean lag, for jitter and for joints that are slower than the rest
 _FIRST_LAG, _MOST_LAG = 0.04, 0.2  # s
@@ -58,5 +58,6 @@ class LeadLimit:
         for way, spare, most in ways:
             speed = max(float(way @ self._velocity), 0.0)
             room = spare + _LAG_MARGIN * self.lag * speed - float(way @ self._lead)
-            limits.append((way, max(speed + _RATE * room, -most)))
+            rate = _TAKING if room > 0 else _RETURNING
+            limits.append((way, max(speed + rate * room, -most)))
         return limits
