@@ -24,7 +24,7 @@ from zs_robot.kinds.arm.evaluation.generators import Generator
 from zs_robot.kinds.arm.evaluation.rollout import Rollout
 from zs_robot.kinds.arm.geometry import Scene
 from zs_robot.kinds.arm.planning.ik import damped_steps, joint_bounds
-from zs_robot.robots.poses import turn_between
+from zs_robot.robots.rotation_vector import turn_between
 
 DATA = Path(sysconfig.get_path("purelib"), "cmeel.prefix/share/example-robot-data/robots")
 ARMS = {

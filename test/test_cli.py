@@ -92,6 +92,19 @@ def test_mistakes_give_one_line_and_a_failure(tmp_path, robot_file):
         assert_one_line(run(*arguments), text)
 
 
+def test_a_command_that_sends_a_task_loads_no_slow_library():
+    pytest.importorskip("rclpy")
+    script = (
+        "import sys, zs_robot.cli.send, zs_robot.ros.client;"
+        "from zs_robot.ros import outgoing, sender; from zs_robot import Obstacle;"
+        "box = outgoing.obstacle_marker(Obstacle('box', (1, 0, 0), (1, 1, 1), name='a/1'), '');"
+        "sender.obstacle_of(box, sender.UNMOVED); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "rclpy" in loaded
+    assert not {"mujoco", "onnxruntime", "scipy", "torch"} & set(loaded)
+
+
 @pytest.mark.live
 def test_the_demo_plays_its_tour():
     result = run("demo", "--headless")

@@ -1,13 +1,15 @@
 """Solids that no part of the robot may touch."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import mujoco
 import numpy as np
 
 from zs_robot.errors import InputError
 from zs_robot.values import as_quaternion, as_vector
+
+if TYPE_CHECKING:
+    import mujoco
 
 MAX_OBSTACLES = 256
 _MAX_SIZE = 100.0  # m
@@ -40,8 +42,10 @@ class Obstacle:
         for field, value in values.items():
             object.__setattr__(self, field, tuple(value.tolist()))
 
-    def add_to(self, body: mujoco.MjsBody, name: str) -> None:
+    def add_to(self, body: "mujoco.MjsBody", name: str) -> None:
         """Fix this solid to a body of a MuJoCo model. It has no mass, and collides with all."""
+        import mujoco  # which would delay each command's start
+
         half, kinds = np.array(self.size) / 2, mujoco.mjtGeom
         kind, size = {
             "box": (kinds.mjGEOM_BOX, half),

@@ -2,7 +2,6 @@
 
 import math
 
-import mujoco
 import numpy as np
 
 from zs_robot.arrays import Array
@@ -56,17 +55,6 @@ def seen_from(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
 def placed_by(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Points (..., 3) in the world, from the frame of a base at `pose`."""
     return points @ axes_at(pose[2]).T + point_at(pose)
-
-
-def turn_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The rotation vector, in the base frame, that takes the axes `start` (3, 3) to `end`.
-
-    SciPy's rotations would cost a tenth of a tick.
-    """
-    quaternion, turn = np.empty(4), np.empty(3)
-    mujoco.mju_mat2Quat(quaternion, (end @ start.T).ravel())
-    mujoco.mju_quat2Vel(turn, quaternion, 1.0)
-    return turn
 
 
 class Polyline:

@@ -20,7 +20,8 @@ class StatusClient(Node):
     """Gives up on a runtime that is silent for `timeout` seconds."""
 
     def __init__(self, ending: threading.Event, namespace: str, timeout: float) -> None:
-        super().__init__(f"zs_client_{os.getpid()}", namespace=namespace)
+        name = f"zs_client_{os.getpid()}"
+        super().__init__(name, namespace=namespace, start_parameter_services=False)
         self._ending, self._timeout = ending, timeout
         self._statuses: deque[DiagnosticStatus] = deque()
         self._cancel = self.create_client(Trigger, topics.CANCEL)
@@ -64,8 +65,11 @@ class StatusClient(Node):
 
     def _call(self, client: Any, timeout: float) -> Any:
         """A Trigger service's response, or None if none comes in time."""
-        if not client.wait_for_service(timeout):
-            return None
+        deadline = time.monotonic() + timeout
+        while not client.service_is_ready():  # wait_for_service looks only every 0.25 s
+            if time.monotonic() > deadline:
+                return None
+            time.sleep(0.005)
         call = client.call_async(Trigger.Request())
         rclpy.spin_until_future_complete(self, call, None, timeout)
         return call.result()

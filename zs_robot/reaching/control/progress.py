@@ -9,7 +9,7 @@ from zs_robot.control.settings import Settings
 from zs_robot.control.status import Phase
 from zs_robot.reaching.control.policy import Policy
 from zs_robot.reaching.tasks.objective import Setpoint
-from zs_robot.robots.poses import turn_between
+from zs_robot.robots.rotation_vector import turn_between
 
 _DWELL = 0.3  # s within the tolerance before `reached`
 _PROGRESS = 0.02  # the least fall that counts, as a share of the error or of the tolerance

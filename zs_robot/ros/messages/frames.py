@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from zs_robot.errors import InputError
 from zs_robot.robots.poses import axes_at
@@ -30,8 +29,12 @@ class Placement(NamedTuple):
 
     def quaternion(self, turn: Any, what: str) -> np.ndarray:
         """A Quaternion message of this frame, in the base frame."""
-        local = Rotation.from_quat(as_quaternion([turn.x, turn.y, turn.z, turn.w], what))
-        return (Rotation.from_matrix(self.rotation) * local).as_quat()
+        local = as_quaternion([turn.x, turn.y, turn.z, turn.w], what)
+        if self is UNMOVED:
+            return local
+        from scipy.spatial.transform import Rotation  # which would delay each command's start
+
+        return (Rotation.from_matrix(self.rotation) * Rotation.from_quat(local)).as_quat()
 
     def differs_from(self, other: "Placement") -> bool:
         """Whether the frame has noticeably moved."""

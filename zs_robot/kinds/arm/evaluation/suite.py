@@ -32,7 +32,8 @@ from zs_robot.reaching.control.policy import Policy
 from zs_robot.reaching.evaluation.suite import ReachingSuite, Viewpoint
 from zs_robot.reaching.tasks.search import Reward, ascend
 from zs_robot.robots.obstacles import Obstacle
-from zs_robot.robots.poses import Polyline, turn_between
+from zs_robot.robots.poses import Polyline
+from zs_robot.robots.rotation_vector import turn_between
 from zs_robot.tasks.types import Goal, Path, RewardFunction, RewardSamples
 
 if TYPE_CHECKING:

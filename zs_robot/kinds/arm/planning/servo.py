@@ -8,7 +8,7 @@ import scipy.linalg
 
 from zs_robot.kinds.arm.geometry import Geometry
 from zs_robot.reaching.control.policy import VelocityCommand
-from zs_robot.robots.poses import turn_between
+from zs_robot.robots.rotation_vector import turn_between
 
 LEVER = 0.15
 """In metres: the distance that counts as much as a radian, for an arm of full size."""

@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 from zs_robot.reaching.tasks.inference import Inference
 from zs_robot.reaching.tasks.objective import Objective, PointEncoder, Setpoint, point_setpoint
 from zs_robot.reaching.workspace import Workspace
-from zs_robot.robots.poses import Polyline, angles_between, turn_between
+from zs_robot.robots.poses import Polyline, angles_between
+from zs_robot.robots.rotation_vector import turn_between
 from zs_robot.tasks.types import Path
 
 _SPACING, _MAX_CHECKS = 0.005, 200_000  # m between the points that must be in the workspace
