@@ -170,3 +170,12 @@ def test_a_state_has_the_gripper_too(controller):
     for state, cause in [(TabletopState(joints), "finger_joint"), (np.zeros(7), "TabletopState")]:
         with pytest.raises(InputError, match=cause):
             controller.step(state)
+
+
+def test_a_formula_lifts_the_object_as_high_as_it_may_go_and_names_that_height():
+    bench = Bench(grasping(), "so101_cube", "assisted")
+    with pytest.raises(InputError, match=r"object_z from 0\.01 to 0\.0515"):
+        bench.controller.set_task(Formula("object_z > 0.053"))
+    bench.controller.set_task(Formula("object_z > 0.05"))
+    assert bench.run(6, "reached").message == "reached"
+    assert bench.object[2] > 0.05

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from tabletop_bench import Bench, Script, grasping, heading
+from tabletop_bench import Bench, Script, grasping, heading, load
 
 from zs_robot import (
     Controller,
@@ -89,6 +89,29 @@ def test_a_tracker_with_a_wrong_height_has_the_object_neither_dropped_nor_kept(e
     bench.start((0.5, 0, 0.02)).run(4, lambda: not bench.controller.pipeline.held)
     assert not bench.controller.pipeline.held
     assert np.diff(bench.poses, axis=0)[:, 2].min() * 50 > -0.25  # a fall of 15 mm ends at 0.54 m/s
+
+
+@pytest.mark.parametrize(("drift", "slip"), [(-0.035, 0), (0.018, 0), (0, 0.008)])
+def test_the_arm_knows_when_a_carried_object_is_down_whatever_the_tracker_says(drift, slip):
+    bench = Bench(grasping(), mode="assisted").start((0.5, 0, 0.07))
+    assert bench.run(5, "reached").message == "reached"
+    bench.sim.data.joint("the object").qpos[2] -= slip
+    for share in np.linspace(0, 1, 8):
+        bench.alter = shifted([0, 0, share * drift])
+        bench.run(0.1)
+    bench.poses.clear()
+    assert bench.start((0.5, 0, 0.02)).run(5, "reached").message == "reached"
+    assert np.diff(bench.poses, axis=0)[:, 2].min() * 50 > -0.25
+
+
+@pytest.mark.parametrize(("tilt", "end"), [(0.1, "reached"), (0.5, "blocked"), (1.13, "blocked")])
+def test_a_tipped_object_at_its_goal_is_not_reached(tilt, end, monkeypatch):
+    monkeypatch.setattr("zs_robot.kinds.tabletop.progress._STUCK", 0.6)
+    bench = Bench(OPENING, load("ur5e_cube").with_object(shape="cylinder", size=(0.05, 0.05, 0.07)))
+    leaning = [math.sin(tilt / 2), 0, 0, math.cos(tilt / 2)]
+    bench.alter = lambda x: x._replace(object_pose=x.object_pose._replace(orientation=leaning))
+    status = bench.start(bench.object[:3]).run(1.5, end)
+    assert (status.message, "stand it up" in status.detail) == (end, end == "blocked")
 
 
 def test_a_height_learned_while_the_object_lay_on_a_board_is_unlearned():

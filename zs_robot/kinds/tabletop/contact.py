@@ -169,7 +169,8 @@ class ContactGuard:
         if height < 2 * _NEAR:
             level = hand.axes[2, 2] > 1 - 1e-4  # then no corner is lowest for long
             rising = jacobian[2] if level else jacobian_at(geometry, lowest)[2]
-            limits.append((-rising, min(_RATE * max(height, 0), self._approach(height))))
+            approach = self._approach(height - self._estimator.doubt)
+            limits.append((-rising, min(_RATE * max(height, 0), approach)))
         return limits
 
     def _touching(

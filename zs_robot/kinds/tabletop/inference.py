@@ -14,6 +14,7 @@ from zs_robot.robots.features import FeatureReward
 
 _REFERENCES = 2048
 _INSET = np.array([0.009, 0.009, 0.009, 0.05])  # m and rad from the ranges' ends, of a best pose
+_TOP_INSET = 0.0035  # m from the top of the height's range: a held object is stopped 3 mm under it
 _LEAST_LIFT = 0.004  # m: a lower best pose is on the table
 _CLEARINGS = (0.04, 0.06, 0.09, 0.14, np.inf)  # m round the best pose, where penalties fade out
 _PENALISED = 0.3  # of the full depth, whose edges are blurred
@@ -47,6 +48,7 @@ class RewardInference:
         inset = _INSET * [*[backward.scale] * 3, 1] / self._span
         self._bounds = np.array([inset * [1, 1, 0, 1], 1 - inset])
         self._bounds[1, 2] *= backward.robot.graspable
+        self._highest = max(1 - _TOP_INSET / self._span[2], 0) * backward.robot.graspable
 
     def goal(self, position: np.ndarray, yaw: float | None) -> InferredTask:
         """z_R for a position (3,) and, unless it is None, a yaw up to the object's symmetry."""
@@ -80,18 +82,18 @@ class RewardInference:
         here = np.append(here[:3], here[3] % 1).clip(0, 1)
         preferred = (here * [1, 1, 0, 1]).clip(*self._bounds)
         bounds = np.where(asked, self._bounds, preferred)
-        starts = np.vstack([preferred, self._references])
-        if guide:
-            found = evolve(self._on_quantiles(guide), starts[:512], bounds, preferred)
-            starts = np.vstack([found, starts])
-        found = polish(at, evolve(at, starts, bounds, preferred), bounds, preferred, bool(guide))
-        if not np.ptp(at(np.vstack([found, starts.clip(*bounds)]))):
+        found = self._search(at, guide, bounds, preferred)
+        if found is None and asked[2]:
+            bounds[1, 2] = self._highest
+            found = self._search(at, guide, bounds, preferred)
+        if found is None:
             ranges = zip(FEATURES, *backward.lower + bounds * self._span, strict=True)
             searched = [
                 f"{x} from {low:.3g} to {high:.3g}" for x, low, high in ranges if x in names
             ]
             raise InputError(
-                f"the reward is constant wherever the object can go: {', '.join(searched)}"
+                f"the reward is constant wherever the object can go: {', '.join(searched)} "
+                "(it is kept clear of the ends of its area)"
             )
         found[2] *= found[2] * self._span[2] > _LEAST_LIFT * backward.scale
 
@@ -104,6 +106,17 @@ class RewardInference:
             if np.allclose(backward.describe(task_vector).peaks[0, :2], best[:2], atol=0.001):
                 break
         return InferredTask(task_vector, self._explained_variance(at), best, asked)
+
+    def _search(
+        self, at: Reward, guide: FeatureReward | None, bounds: np.ndarray, preferred: np.ndarray
+    ) -> np.ndarray | None:
+        """The best pose (4,) as shares of the ranges, or None if the reward is constant."""
+        starts = np.vstack([preferred, self._references])
+        if guide:
+            found = evolve(self._on_quantiles(guide), starts[:512], bounds, preferred)
+            starts = np.vstack([found, starts])
+        found = polish(at, evolve(at, starts, bounds, preferred), bounds, preferred, bool(guide))
+        return found if np.ptp(at(np.vstack([found, starts.clip(*bounds)]))) else None
 
     def _task_vector(
         self, best: np.ndarray, order: int, penalties: np.ndarray | float

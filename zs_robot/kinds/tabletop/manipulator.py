@@ -140,6 +140,8 @@ class Manipulator:
         assert pose is not None
         if outside(rig.robot, pose) > 0:
             return "the object is out of reach"
+        if not rig.estimator.standing or (rig.estimator.tipped and not task.in_air):
+            return "the object has tipped: stand it up"
         if self._is_off_table():
             return f"the tracker has the object {rig.estimator.lift:.3f} m above the table"
         if barrier := self._route_of(task).barrier(pose):

@@ -13,6 +13,7 @@ _FIRST_LAG, _MOST_LAG = 0.04, 0.2  # s
 _PRIOR, _MEMORY = 1e-5, 0.02  # m²/s of ∫speed² dt: the weight of the first guess, and of the past
 _SMOOTHING = 0.02  # s, of the measured velocity
 _LANDING = 0.002  # m over the table
+_STILL, _STOPPED = 0.001, 0.3  # m/s, and s for which a tool that is led down is slower than that
 _DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -29,6 +30,12 @@ class LeadLimit:
         """The time by which the tool follows its target, in seconds."""
         self._tool: np.ndarray | None = None
         self._lead, self._velocity, self._weight = np.zeros(3), np.zeros(3), _PRIOR
+        self._stopped_for = 0.0
+
+    @property
+    def stopped(self) -> bool:
+        """Whether something under the tool keeps it from following its target down."""
+        return self._stopped_for > _STOPPED
 
     def observe(self, tool: np.ndarray, target: np.ndarray, period: float) -> None:
         """Take one tick's positions (3,) of the tool and of its target."""
@@ -36,6 +43,8 @@ class LeadLimit:
             change = (tool - self._tool) / period - self._velocity
             self._velocity += min(1.0, period / _SMOOTHING) * change
         self._tool, self._lead = tool, target - tool
+        pressing = -self._lead[2] > 0.8 * self._handling.press and abs(self._velocity[2]) < _STILL
+        self._stopped_for = self._stopped_for + period if pressing else 0.0
         if self._lead.any():  # recursive least squares, while targets are being sent
             squared = float(self._velocity @ self._velocity)
             self._weight = min(self._weight, _MEMORY) + squared * period

@@ -68,7 +68,8 @@ class ObjectProgress:
             else gap > _LET_GO or (self.finished and not estimator.held)
         )
         self.finished = self.arrived and in_hand
-        if self.finished and (estimator.at_rest or self.phase == "reached"):
+        upright = estimator.standing if task.in_air else not estimator.tipped
+        if self.finished and ((upright and estimator.at_rest) or self.phase == "reached"):
             self.phase = "reached"
             return self.restart()
         self.phase = "running"

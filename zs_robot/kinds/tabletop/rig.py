@@ -60,6 +60,8 @@ class Rig(NamedTuple):
         tool, target = (bare.place(x).tool() for x in (joints, self.safety.target_or(joints)))
         guard.lead.observe(tool, target, 1 / self.settings.rate)
         estimator.update(time, hand, self.grip.width, guard.gap, pose)
+        if guard.lead.stopped:
+            estimator.touch_down()
         guard.observe(joints, hand, 1 / self.settings.rate)
         grasp, limits = estimator.grasp, robot.description.limits
         if grasp is not None:

@@ -25,6 +25,8 @@ _FIT, _PRESSED = 0.003, 0.0005  # m: between the opening and the object's width;
 _LEAST_WIDTH = 0.75  # of the YAML's, for an object that is soft or was measured badly
 _GRIP_TIME = 0.04  # s for which the opening must have been steady
 _SAFE_DROP = 0.005  # m, for a gripper of full size
+_PLAY = 0.003  # m, for that gripper, between the tracker's and the joints' height of the object
+_TIPPED = math.radians(15)
 
 
 def upright(orientation: np.ndarray, half_size: np.ndarray) -> tuple[float, bool]:
@@ -53,7 +55,8 @@ class ObjectEstimator:
     """A filter of the object's x, y, z and yaw, with detectors of a grasp and of a jump.
 
     A free object that nothing disturbs is averaged over many samples. A held one moves with the
-    hand, and samples correct its place there.
+    hand, and samples correct its place there. But it is never taken to be down on the table until
+    the hand is as low as it was at the grasp, or is stopped where the tracker has the object down.
     """
 
     def __init__(self, robot: TabletopRobot) -> None:
@@ -62,6 +65,7 @@ class ObjectEstimator:
             robot.object_half_size,
             robot.features[2].lower,
         )
+        self._safe_drop, self._play = _SAFE_DROP * robot.scale, _PLAY * robot.scale
         self.pose: np.ndarray | None = None
         """(4,) the estimate. None before the first sample."""
         self.sample: np.ndarray | None = None
@@ -72,6 +76,8 @@ class ObjectEstimator:
         """That time, or the last at which the object was held, if that is later."""
         self.standing = True
         """Whether the object has the right face up."""
+        self.tipped = False
+        """Whether it leans too far to be resting on a face."""
         self.problem = ""
         """Why the latest sample cannot be used, if so."""
         self.grasp: np.ndarray | None = None
@@ -81,6 +87,8 @@ class ObjectEstimator:
         """Whether the tracker still repeats the pose from which the object was carried away."""
         self._height_error, self._rested = 0.0, 0
         """The tracker's mean error in z, and the number of samples that give it."""
+        self._grasp_height, self._drift = 0.0, 0.0
+        """The object's z in the hand frame at the grasp, and the change in that error since."""
         self._averaged, self._grasp_width, self._jumped_at = 0, 0.0, 0.0
         self._settling: deque[tuple[float, np.ndarray]] = deque()
         self._pushes: deque[tuple[float, np.ndarray]] = deque(maxlen=1000)
@@ -110,6 +118,13 @@ class ObjectEstimator:
     def would_fall(self) -> bool:
         """Whether the object is held too high to be let go."""
         return self.held and self._in_air
+
+    @property
+    def doubt(self) -> float:
+        """The metres by which a held object may be lower than the estimate has it."""
+        if self.grasp is None:
+            return 0.0
+        return max(float(self.grasp[2] - self._grasp_height) - self._play, -self._drift, 0.0)
 
     @property
     def at_rest(self) -> bool:
@@ -162,9 +177,20 @@ class ObjectEstimator:
         self._pushes.append((self._hands[-1][0], np.append(shift, 0)))
         self.pose = self.pose + self._pushes[-1][1]
 
+    def touch_down(self) -> None:
+        """Take note that the arm cannot get any lower, which tells a slip from a drift."""
+        if self.grasp is None or not self._in_air:
+            return
+        if self.lift + self._grasp_height - self.grasp[2] < self._safe_drop:
+            self._distrust_height(self.grasp)
+        elif abs(self.lift + self._drift) < self._safe_drop:  # the tracker was right
+            self.grasp[2] = self._grasp_height = self.grasp[2] - self.lift
+            self._add_drift(-self._drift)
+        self._carry(self._hands[-1][1])
+
     @property
     def _in_air(self) -> bool:
-        return self.lift > _SAFE_DROP * self._robot.scale
+        return self.lift > self._safe_drop
 
     def _read(self, time: float, given: ObjectPose) -> bool:
         """Keep a sample, and return whether it is new and usable."""
@@ -185,8 +211,11 @@ class ObjectEstimator:
             self.problem = str(error)
             return False
         self.problem, (yaw, self.standing) = "", upright(orientation, self._half)
+        x, y, z, w = orientation.tolist()
+        ups = abs(1 - 2 * (x * x + y * y)), 2 * abs(x * z - w * y), 2 * abs(y * z + w * x)
         if self._robot.object_shape == "cylinder":
-            self.standing = abs(1 - 2 * (orientation[:2] @ orientation[:2])) > math.sqrt(0.5)
+            self.standing = ups[0] > math.sqrt(0.5)
+        self.tipped = not self.standing or max(ups) < math.cos(_TIPPED)
         self.sample, self.measured_at = np.append(position, yaw), time - max(given.age, 0.0)
         self.sample[2] -= self._height_error
         self.known_at = max(self.known_at, self.measured_at)
@@ -231,6 +260,9 @@ class ObjectEstimator:
             most = _MOST_AVERAGED if travel < 2 * _STILL else 2
             self._averaged = min(self._averaged + 1, most)
             error = self._difference(_in_hand(sample, hand), self.grasp)
+            if self._drift:  # no sample's height is trusted now
+                self._add_drift(error[2] / _ENOUGH)
+                error[2] = 0.0
             # Its height is known better from where it stood when it was grasped.
             error[2] *= 1 if abs(error[2]) > _MOVED else self._averaged / _MOST_AVERAGED
             error[2] *= travel < _MOVED  # a tracker may be later than it says
@@ -323,9 +355,27 @@ class ObjectEstimator:
         if self._robot.symmetry and abs(hand.width - 2 * self._half[1 - quarters % 2]) < _FIT / 2:
             grasp[3] = quarters * math.pi / 2
         grasp[1] = 0
+        if not self.held:
+            self._grasp_height, self._drift = grasp[2], 0.0
         self.grasp, self._grasp_width, self._averaged = grasp, hand.width, 1
 
+    def _distrust_height(self, grasp: np.ndarray) -> None:
+        """Go back to the object's height in the hand at the grasp, and blame the tracker."""
+        self._add_drift(float(grasp[2] - self._grasp_height))
+        grasp[2] = self._grasp_height
+
+    def _add_drift(self, change: float) -> None:
+        self._height_error, self._rested = self._height_error + change, 0
+        self._drift += change
+
     def _carry(self, hand: Hand) -> None:
-        if self.grasp is not None:
-            yaw = heading_of(hand.axes @ axes_at(self.grasp[3]))
-            self.pose = np.append(hand.point + hand.axes @ self.grasp[:3], yaw)
+        if (grasp := self.grasp) is None:
+            return
+        if hand.points_down:  # the table pushes the object up between the fingers
+            self._grasp_height = max(self._grasp_height, self._resting - hand.point[2])
+        yaw = heading_of(hand.axes @ axes_at(grasp[3]))
+        self.pose = np.append(hand.point + hand.axes @ grasp[:3], yaw)
+        slip = hand.axes[2, 2] * (self._grasp_height - grasp[2])
+        if not self._in_air and self.lift + slip > self._safe_drop + self._play:
+            self._distrust_height(grasp)
+            self.pose[:3] = hand.point + hand.axes @ grasp[:3]
