@@ -2,8 +2,9 @@
 
     python benchmarks/legged_peers.py [--cores N] [--rounds N] [--cpu-time]
 
-All three get our simulation, observations and rewards, and the default recipe's networks, batches
-and epochs. The peers run PPO alone: they have no FB loss and no auxiliary losses.
+All three get our simulation, observations and rewards, and the default recipe's networks and
+rollouts. The peers run PPO alone, with Adam: they have no FB loss, auxiliary losses or SOAP. Each
+is timed with the gradient steps that suit Adam on this task, and with as few as ours.
 """
 
 import os
@@ -15,6 +16,7 @@ import contextlib
 import json
 import sys
 import time
+from functools import partial
 from importlib.metadata import version
 
 import gymnasium
@@ -43,6 +45,7 @@ ROBOT, RECIPE = MujocoRobot.load("go2"), read_yaml(Recipe, shipped_recipe("mujoc
 WEIGHTS = initial_weights(ROBOT, RECIPE.architecture, np.random.default_rng(0))
 HIDDEN, JOINTS = [*RECIPE.architecture.hidden], len(ROBOT.home)
 STEPS, NOISE = RECIPE.robots * RECIPE.rollout_length, RECIPE.action_noise[0]
+SCHEDULES = {"adam": (3, 8), "equal": (RECIPE.epochs, RECIPE.minibatches)}  # epochs, minibatches
 
 
 def new_collector(cores):
@@ -108,11 +111,11 @@ class BaselinesEnvironment(VecEnv):
         return self.reset(), rewards, ended, [{}] * self.num_envs
 
 
-def rsl_rl(cores, mixed_precision):
+def rsl_rl(cores, epochs, minibatches, mixed_precision=False):
     """A function that makes one update."""
     network = {"class_name": "MLPModel", "hidden_dims": HIDDEN, "activation": "swish"}
     noise = {"class_name": "GaussianDistribution", "init_std": NOISE}
-    algorithm = {"num_learning_epochs": RECIPE.epochs, "num_mini_batches": RECIPE.minibatches}
+    algorithm = {"num_learning_epochs": epochs, "num_mini_batches": minibatches}
     settings = {
         "num_steps_per_env": RECIPE.rollout_length,
         "check_for_nan": False,
@@ -125,15 +128,15 @@ def rsl_rl(cores, mixed_precision):
     return lambda: runner.learn(1)
 
 
-def baselines(cores):
+def baselines(cores, epochs, minibatches):
     """A function that makes one update."""
     networks = {"net_arch": HIDDEN, "activation_fn": torch.nn.SiLU, "log_std_init": np.log(NOISE)}
     model = PPO(
         "MlpPolicy",
         BaselinesEnvironment(new_collector(cores)),
         n_steps=RECIPE.rollout_length,
-        batch_size=STEPS // RECIPE.minibatches,
-        n_epochs=RECIPE.epochs,
+        batch_size=STEPS // minibatches,
+        n_epochs=epochs,
         policy_kwargs=networks,
         device="cpu",
     )
@@ -158,17 +161,22 @@ def measure(cores, rounds, clock):
     keep_freed_memory()
     alone, rng = new_collector(cores), np.random.default_rng(0)
     actions = rng.normal(0, NOISE, (RECIPE.rollout_length, RECIPE.robots, JOINTS))
-    peers = {
-        "rsl_rl": rsl_rl(cores, False),
-        "rsl_rl_bf16": rsl_rl(cores, True),
-        "stable_baselines3": baselines(cores),
+    makers = {
+        "rsl_rl": rsl_rl,
+        "stable_baselines3": baselines,
+        "rsl_rl_bf16": partial(rsl_rl, mixed_precision=True),
     }
-    peers = {name: on_threads(cores, update) for name, update in peers.items()}
+    peers = {
+        f"{name}/{key}": on_threads(cores, make(cores, *schedule))
+        for name, make in makers.items()
+        for key, schedule in SCHEDULES.items()
+    }
     others = {"ours": ours(cores), "simulation": lambda: [*map(alone.step, actions)]}
-    rates = {name: STEPS / t for name, t in Stopwatch(clock).race(peers | others, rounds).items()}
+    # Four updates at a time, so that ours includes SOAP's eigenvectors.
+    times = Stopwatch(clock).race(peers | others, rounds, calls=4)
     return {
-        "steps_per_second": {name: round(rate) for name, rate in rates.items()},
-        "ratio": round(rates["ours"] / max(rates[name] for name in peers), 2),
+        "steps_per_second": {name: round(STEPS / seconds) for name, seconds in times.items()},
+        "schedules": SCHEDULES,
         "versions": {name: version(name) for name in ("rsl-rl-lib", "stable-baselines3")},
         "hardware": {"cpu": processor(), "cores": cores},
     }
@@ -177,7 +185,7 @@ def measure(cores, rounds, clock):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cores", type=int, default=usable_cores())
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cpu-time", action="store_true", help="for one core of a busy machine")
     options = parser.parse_args()
     with contextlib.redirect_stdout(sys.stderr):

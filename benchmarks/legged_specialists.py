@@ -72,9 +72,9 @@ class PPO(MujocoLearner):
         self._reward, self._shaped = reward, shaped
 
     def _task_rewards(self, quantiles, task_vectors):
-        space = self._collector.backward.space
+        space = self._collectors[0].backward.space
         features = dict(zip(space.names, space.values(quantiles.numpy()).T, strict=True))
-        rewards = WEIGHT * self._tensor(self._reward(features))
+        rewards = WEIGHT * torch.as_tensor(self._reward(features), dtype=torch.float32)
         if self._shaped:
             return rewards / 2 + super()._task_rewards(quantiles, task_vectors)
         return rewards
@@ -83,7 +83,7 @@ class PPO(MujocoLearner):
         return None
 
     def _fb_loss(self, transitions):
-        return torch.zeros(())
+        return torch.zeros((), requires_grad=True)
 
     def _policy_losses(self, *arguments):
         losses, divergence = super()._policy_losses(*arguments)

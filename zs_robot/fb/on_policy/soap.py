@@ -1,7 +1,5 @@
 """One-sided SOAP (Vyas et al. 2024): Adam, in the eigenbasis of each layer's inputs."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -22,7 +20,7 @@ class Soap(torch.optim.Adam):
     """
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self) -> None:  # type: ignore[override]
         """Move every weight that has a gradient."""
         turned = [
             (weight, weight.clone(), self._basis(weight, weight.grad))
@@ -51,7 +49,7 @@ class Soap(torch.optim.Adam):
             state["exp_avg"] = state["exp_avg"] @ change
             state["exp_avg_sq"] = state["exp_avg_sq"] @ change.square()
             state["basis"] = basis
-        return state["basis"]  # type: ignore[no-any-return]
+        return state["basis"]
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
