@@ -185,7 +185,7 @@ def measure(cores, rounds, clock):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cores", type=int, default=usable_cores())
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--cpu-time", action="store_true", help="for one core of a busy machine")
     options = parser.parse_args()
     with contextlib.redirect_stdout(sys.stderr):
