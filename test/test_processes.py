@@ -147,7 +147,7 @@ def train_a_lever(folder):
 
     def make_learner(*arguments):
         learner = make(*arguments)
-        made.extend([learner.weights, torch.tensor(learner._collector.inputs.task_vectors)])
+        made.extend([learner.weights, torch.tensor(learner._collectors[0].inputs.task_vectors)])
         return learner
 
     Setup.make_learner, Setup.scores = make_learner, lambda *_: {}
