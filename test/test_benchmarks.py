@@ -18,3 +18,13 @@ def test_a_benchmark_imports_and_says_what_it_measures(name, monkeypatch):
     monkeypatch.setitem(sys.modules, spec.name, module)
     spec.loader.exec_module(module)
     assert module.__doc__
+
+
+@pytest.mark.slow
+def test_a_specialist_trains_with_the_present_learner(monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
+    benchmark = importlib.import_module("legged_break_even")
+    monkeypatch.setattr(benchmark, "INTERVAL", 2)
+    [(seconds, reward)] = benchmark.specialist_curve("height > 0.2", target=0.0)
+    assert seconds > 0
+    assert 0 < reward <= 1
